@@ -1,0 +1,66 @@
+"""Adjustment of p-values for many comparisons."""
+
+from collections.abc import Callable
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from discordant.stats.arrays import Floats, floats
+
+Adjustment = Literal["holm", "bonferroni", "bh", "by", "none"]
+
+TIE_TOLERANCE = 1e-7  # a resample that repeats the observed statistic must count, whatever rounding did to it
+
+
+def adjust_pvalues(pvalues: ArrayLike, method: Adjustment = "holm") -> Floats:
+    """Adjusts one family of p-values. A None or NaN is no member of the family, and comes back as NaN.
+
+    >>> adjust_pvalues([0.01, None, 0.04, 0.03]).tolist()
+    [0.03, nan, 0.06, 0.06]
+    """
+    if method not in get_args(Adjustment):
+        raise ValueError(f"method is {method!r}, but must be one of {', '.join(get_args(Adjustment))}")
+    raw = floats(pvalues)
+    if raw.ndim != 1 or np.any((raw < 0) | (raw > 1)):
+        raise ValueError("pvalues must be a flat sequence of numbers from 0 to 1")
+    size = int(np.count_nonzero(~np.isnan(raw)))
+    order = np.argsort(raw, kind="stable")[:size]  # NaN sorts last
+    ascending, place = raw[order], np.arange(1, size + 1)
+    if method == "holm":
+        ascending = np.maximum.accumulate(ascending * (size - place + 1))
+    elif method == "bonferroni":
+        ascending = ascending * size
+    elif method != "none":
+        dependence = np.sum(1 / place) if method == "by" else 1.0
+        ascending = np.minimum.accumulate((ascending * size * dependence / place)[::-1])[::-1]
+    adjusted = np.full(len(raw), np.nan)
+    adjusted[order] = np.minimum(ascending, 1)
+    return adjusted
+
+
+def romano_wolf(observed: Floats, resampled: Callable[[int], Floats]) -> tuple[Floats, Floats]:
+    """Raw and Romano-Wolf step-down p-values, where `resampled(i)` gives hypothesis i's statistics under the null.
+
+    Walking up from the smallest statistic needs one running maximum per resample, and no table of them all.
+    """
+    raw, adjusted = np.full((2, len(observed)), np.nan)
+    order = np.argsort(observed, kind="stable")[: np.count_nonzero(~np.isnan(observed))]
+    largest: Floats | None = None
+    for hypothesis in order.tolist():
+        null, bar = resampled(hypothesis), observed[hypothesis] - TIE_TOLERANCE
+        largest = null.copy() if largest is None else np.maximum(largest, null, out=largest)
+        raw[hypothesis] = (1 + np.count_nonzero(null >= bar)) / (len(null) + 1)
+        adjusted[hypothesis] = (1 + np.count_nonzero(largest >= bar)) / (len(null) + 1)
+    adjusted[order[::-1]] = np.maximum.accumulate(adjusted[order[::-1]])
+    return raw, adjusted
+
+
+def resamples_to_settle(raw: Floats, adjusted: Floats, alpha: float, shared_tail: bool) -> Floats:
+    """The resamples at which each adjusted p-value would stand three of its standard errors clear of `alpha`.
+
+    Romano-Wolf counts a tail of its own (`shared_tail`). The other methods multiply a raw p-value, and its noise.
+    """
+    multiplier = 1.0 if shared_tail else adjusted / raw
+    with np.errstate(divide="ignore"):
+        return floats(np.where(adjusted < 1, 9 * alpha * (multiplier - alpha) / (adjusted - alpha) ** 2, 0.0))

@@ -1,0 +1,28 @@
+"""Groups: the blocks of samples that the jackknife leaves out and the bootstrap draws."""
+
+import numpy as np
+
+from discordant.stats.arrays import Ints
+
+MAX_GROUPS = 16_384
+LARGEST_KEPT_APART = 1_024
+
+
+def deal_samples(samples: int, seed: int, groups: int = MAX_GROUPS) -> Ints:
+    """Each sample's group: its own while there are enough, else one of `groups` that differ in size by one at most."""
+    dealt = np.arange(samples, dtype=np.int32)
+    if samples > groups:
+        dealt %= groups
+        np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0,))).shuffle(dealt)
+    return dealt
+
+
+def deal_clusters(sizes: Ints, seed: int, groups: int = MAX_GROUPS) -> Ints:
+    """Each cluster's group. Two of the largest clusters in one group would act as one, so they are kept apart."""
+    if len(sizes) <= groups:
+        return deal_samples(len(sizes), seed, groups)
+    order = np.argsort(-sizes, kind="stable")
+    np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0,))).shuffle(order[LARGEST_KEPT_APART:])
+    dealt = np.empty(len(sizes), np.int32)
+    dealt[order] = np.arange(len(sizes)) % groups
+    return dealt

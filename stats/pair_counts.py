@@ -1,0 +1,60 @@
+"""Models × models tables over a run of samples. Tables of separate runs of samples add up."""
+
+import numpy as np
+
+from discordant.stats.arrays import Array, Floats, Ints
+
+
+def pack(flags: Array) -> Array:
+    """One bit per sample, in 64-bit words; the last word is padded with zeros."""
+    packed = np.zeros(-(-len(flags) // 64) * 8, np.uint8)
+    packed[: -(-len(flags) // 8)] = np.packbits(flags)
+    return packed.view(np.uint64)
+
+
+def pack_codes(codes: Array, bits: int) -> Array:
+    """Each binary digit of `codes`, packed: bits × words."""
+    return np.stack([pack((codes & (1 << bit)) != 0) for bit in range(bits)])
+
+
+def count_both(words: Array) -> Ints:
+    """For each two rows of packed flags, the samples at which both are set."""
+    counts = np.zeros((len(words), len(words)), np.int64)
+    for row in range(len(words)):
+        counts[row, row:] = counts[row:, row] = np.bitwise_count(words[row] & words[row:]).sum(axis=1)
+    return counts
+
+
+def count_unequal(planes: Array) -> Ints:
+    """For each two models of `planes` (models × bits × words), the samples at which their codes differ."""
+    counts = np.zeros((len(planes), len(planes)), np.int64)
+    for row in range(len(planes) - 1):
+        differ = planes[row, 0] ^ planes[row + 1 :, 0]
+        for bit in range(1, planes.shape[1]):
+            differ |= planes[row, bit] ^ planes[row + 1 :, bit]
+        counts[row, row + 1 :] = counts[row + 1 :, row] = np.bitwise_count(differ).sum(axis=1)
+    return counts
+
+
+def squared_distances(values: Floats) -> Floats:
+    """Σ(x − y)² for each two rows, from their Gram matrix."""
+    gram = values @ values.T
+    scale = np.diag(gram)[:, None] + np.diag(gram)[None, :]
+    distances: Floats = scale - 2 * gram
+    # For near-identical rows the subtraction above cancels, and leaves only rounding.
+    for a, b in zip(*np.nonzero(np.triu(distances < 1e-6 * scale, 1)), strict=True):
+        distances[a, b] = distances[b, a] = np.sum((values[a] - values[b]) ** 2)
+    np.fill_diagonal(distances, 0)
+    return distances
+
+
+def count_differing(values: Array, a: Ints, b: Ints, cap: int) -> Ints:
+    """The columns in which rows `a` and `b` differ, counted no further than `cap`."""
+    counts = np.zeros(len(a), np.int64)
+    for start in range(0, values.shape[1], 128):
+        block, open_pairs = values[:, start : start + 128], np.flatnonzero(counts < cap)
+        if not len(open_pairs):
+            break
+        for some in np.array_split(open_pairs, 1 + len(open_pairs) // 4096):
+            counts[some] += np.count_nonzero(block[a[some]] != block[b[some]], axis=1)
+    return np.minimum(counts, cap)

@@ -1,0 +1,55 @@
+"""How many samples a question needs, and how small a gap a test set can show.
+
+`discordance` is the share of samples that exactly one of the two models gets right.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from discordant.stats.arrays import Floats, floats, ratio
+
+POWER = 0.8
+
+
+def samples_for_gap(gap: float, discordance: float, alpha: float, power: float = POWER, sides: int = 2) -> float:
+    """The samples that detect a difference in accuracy of `gap` (Connor's formula)."""
+    null, alternative = np.sqrt(discordance), np.sqrt(discordance - gap**2)
+    return float((special.ndtri(1 - alpha / sides) * null + special.ndtri(power) * alternative) ** 2 / gap**2)
+
+
+def detectable_gap(samples: float, discordance: float, alpha: float, power: float = POWER) -> float | None:
+    """The smallest gap that `samples` detect; None if not even a total one would show.
+
+    A gap can't exceed the discordance, so where the models hardly disagree, the discordance grows with the gap.
+    """
+    too_small, enough = 0.0, 1.0
+    if samples_for_gap(enough, 1.0, alpha, power) > samples:
+        return None
+    for _ in range(50):
+        gap = (too_small + enough) / 2
+        if samples_for_gap(gap, max(discordance, gap), alpha, power) > samples:
+            too_small = gap
+        else:
+            enough = gap
+    return enough
+
+
+def detectable_difference(standard_error: float, alpha: float, power: float = POWER) -> float:
+    """The smallest gap that shows on any metric, from the standard error of its difference."""
+    return float((special.ndtri(1 - alpha / 2) + special.ndtri(power)) * standard_error)
+
+
+def units_to_clear(distance: ArrayLike, variance: ArrayLike, alpha: float, power: float = POWER) -> Floats:
+    """The units at which a one-sided test clears a bar `distance` away, where one unit has this `variance`."""
+    return ratio((special.ndtri(1 - alpha) + special.ndtri(power)) ** 2 * floats(variance), floats(distance) ** 2)
+
+
+def units_if_identical(margin: ArrayLike, alpha: float) -> Floats:
+    """The samples at which Tango's interval for two identical models fits inside `margin`."""
+    return ratio(special.ndtri(1 - alpha) ** 2 * (1 - floats(margin)), margin)
+
+
+def samples_for_margin(margin: float, discordance: float, alpha: float, power: float = POWER) -> float:
+    """The samples that let an equally accurate model pass a gate with this `margin`."""
+    return float(max(units_to_clear(margin, discordance, alpha, power), units_if_identical(margin, alpha)))

@@ -1,0 +1,49 @@
+"""Intervals for an accuracy, for a paired difference of accuracies, and for its odds ratio."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from discordant.stats.arrays import Floats, Interval, floats, ratio
+from discordant.stats.tails import normal_quantile
+
+
+def wilson(right: ArrayLike, n: ArrayLike, confidence_level: float) -> Interval:
+    """Wilson's score interval for a proportion."""
+    right, n, z = floats(right), floats(n), normal_quantile(confidence_level)
+    centre = (right + z**2 / 2) / (n + z**2)
+    half = z * np.sqrt(np.maximum(right * (n - right), 0) / n + z**2 / 4) / (n + z**2)
+    return np.where(right <= 0, 0.0, centre - half), np.where(right >= n, 1.0, centre + half)
+
+
+def tango(only_a: ArrayLike, only_b: ArrayLike, n: ArrayLike, confidence_level: float) -> Interval:
+    """Tango's score interval for A's accuracy minus B's."""
+    b, c = floats(only_a), floats(only_b)
+    # The lower limit is minus the upper limit with the models swapped, so one search finds both.
+    upper = _tango_upper(np.stack([c, b]), np.stack([b, c]), floats(n), normal_quantile(confidence_level))
+    return -upper[0], upper[1]
+
+
+def _tango_upper(b: Floats, c: Floats, n: Floats, z: float) -> Floats:
+    inside = (b - c) / n
+    step = 1 - inside
+    for _ in range(42):
+        step = step / 2
+        gap = inside + step
+        w = -b - c + (2 * n - b + c) * gap
+        spread = gap * (1 - gap)
+        q = (np.sqrt(np.maximum(w**2 + 8 * n * c * spread, 0)) - w) / (4 * n)
+        inside = np.where((b - c - n * gap) ** 2 <= z**2 * n * (2 * q + spread), gap, inside)
+    return inside
+
+
+def odds_ratio(only_a: ArrayLike, only_b: ArrayLike, confidence_level: float) -> tuple[Floats, Floats, Floats]:
+    """b / c with Clopper-Pearson limits: infinite at c = 0, and NaN where the models never disagree."""
+    b, c, tail = floats(only_a), floats(only_b), (1 - confidence_level) / 2
+
+    def lower_limit(top: Floats, bottom: Floats) -> Floats:
+        share = np.where(top > 0, special.betaincinv(np.maximum(top, 1), bottom + 1, tail), 0.0)
+        return np.where(top + bottom > 0, share / (1 - share), np.nan)
+
+    estimate = np.where(b + c > 0, ratio(b, c, otherwise=np.inf), np.nan)
+    return estimate, lower_limit(b, c), ratio(1, lower_limit(c, b), otherwise=np.inf)

@@ -1,0 +1,74 @@
+"""Weights for the two bootstraps, and percentiles of their results.
+
+A chunk's weights depend on the seed, the chunk's number and the number of groups alone, so every model gets the same
+draws whichever worker computes them, and whenever.
+"""
+
+import numpy as np
+
+from discordant.stats.arrays import Array, Floats, Interval, Ints
+
+CHUNK = 250  # resamples per stream of random numbers; changing it changes every resampled figure
+
+
+def _stream(seed: int, purpose: int, chunk: int) -> np.random.PCG64:
+    # Raw bits, because NumPy promises that they, unlike its distributions, never change between versions.
+    return np.random.PCG64(np.random.SeedSequence(seed, spawn_key=(purpose, chunk)))
+
+
+def multinomial_weights(seed: int, chunk: int, resamples: int, groups: int) -> Floats:
+    """How often each group is drawn in each resample of the paired bootstrap: resamples × groups."""
+    stream, words = _stream(seed, 1, chunk), -(-groups // 2)
+    weights = np.empty((resamples, groups), np.float32)
+    together = max(1, 16_384 // groups)  # as many resamples at once as stay in the processor's cache
+    for start in range(0, resamples, together):
+        rows = min(together, resamples - start)
+        drawn = stream.random_raw((rows, words)).view(np.uint32)[:, :groups].astype(np.int64)
+        drawn *= groups
+        drawn >>= 32
+        if rows > 1:
+            drawn += np.arange(rows)[:, None] * groups
+        weights[start : start + rows] = np.bincount(drawn.ravel(), minlength=rows * groups).reshape(rows, groups)
+    return weights
+
+
+def sign_flips(seed: int, chunk: int, resamples: int, groups: int) -> Array:
+    """A random sign for each group in each resample of the wild bootstrap: resamples × groups."""
+    words = _stream(seed, 2, chunk).random_raw((resamples, -(-groups // 64)))
+    signs = np.unpackbits(words.view(np.uint8), axis=1, count=groups).view(np.int8)
+    signs += signs
+    signs -= 1
+    return signs
+
+
+def snap(values: Floats) -> Floats:
+    """Rounds to the finest grid on which every weighted sum of these per-group values is exact in float64.
+
+    An exact sum is the same in any order, so no BLAS build, thread count or batch of models can move a result.
+    """
+    bound = float(np.abs(values).max(initial=0)) * len(values)
+    grid = 2.0 ** max(int(np.frexp(bound)[1]) - 52, -1000)
+    return np.round(values / grid) * grid
+
+
+def percentile_interval(draws: Floats, confidence_level: float) -> Interval:
+    """The percentile interval of each row, over the resamples in which it is defined. Sorts `draws` in place."""
+    draws.sort(axis=1)
+    defined = np.full(len(draws), draws.shape[1])
+    gaps = np.isnan(draws[:, -1])  # NaN sorts last
+    defined[gaps] = np.count_nonzero(~np.isnan(draws[gaps]), axis=1)
+    low = np.maximum(np.floor((defined + 1) * (1 - confidence_level) / 2 + 1e-9).astype(np.int64), 1) - 1
+    rows = np.arange(len(draws))
+    return draws[rows, low].astype(np.float64), draws[rows, defined - 1 - low].astype(np.float64)
+
+
+def paired_percentile_interval(draws: Floats, a: Ints, b: Ints, confidence_level: float) -> Interval:
+    """The percentile interval of each pair's difference, from the models × resamples table of `draws`."""
+    limits = np.empty((2, len(a)))
+    block = np.empty((64, draws.shape[1]), np.float32)  # float32 sorts twice as fast, and seven digits are plenty
+    for start in range(0, len(a), len(block)):
+        pairs = slice(start, start + len(block))
+        for row, (first, second) in enumerate(zip(a[pairs], b[pairs], strict=True)):
+            np.subtract(draws[first], draws[second], out=block[row], casting="same_kind")
+        limits[:, pairs] = percentile_interval(block[: len(a[pairs])], confidence_level)
+    return limits[0], limits[1]

@@ -1,0 +1,1 @@
+"""The steps: plain typed functions that know nothing of Prefect."""

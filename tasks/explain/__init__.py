@@ -1,0 +1,1 @@
+"""Where the models differ: classes, confusions, samples and agreement."""

@@ -1,0 +1,1 @@
+"""From counts and resamples to the tables of estimates, tests and verdicts."""

@@ -1,0 +1,1 @@
+"""From files of any format and layout to feeds of one shape."""

@@ -1,0 +1,57 @@
+"""What passes between finding files, reading a format, and everything after. No later step knows a file's format."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Source:
+    """Files that are read as one table: a single file, one model's part files, or one model's harness logs."""
+
+    name: str  # the model's name, unless the table names its models itself
+    shown: str  # how messages refer to it: the path as the user would type it
+    files: tuple[str, ...]  # absolute local paths or object-store URIs, in a fixed order; all that reading it opens
+    kind: Literal["table", "lm-eval", "inspect"] = "table"
+    named: bool = False  # whether the user gave this very file, not a folder or a pattern that holds it
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    # For each role that the table must fill, the `column_key`s that can fill it. The header is the first line that
+    # splits into a column for every role.
+    needs: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    encoding: str = "utf-8"
+    filter: tuple[str, ...] = ()  # lm-evaluation-harness filters to keep
+    keep_epochs: bool = False  # give Inspect's epochs a row each, in a column `epoch`, instead of their mean
+
+
+@dataclass(frozen=True)
+class KnownColumns:
+    """The roles of the columns, where the format itself fixes them."""
+
+    id: tuple[str, ...]
+    scores: tuple[str, ...]  # all on offer; with several, the user must choose
+    fingerprint: str | None = None  # a column on which all models must agree, for their samples to be the same ones
+    lower_is_better: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    """An opened source. Columns are asked for by position, since a user's column name can be a regex to Polars."""
+
+    columns: Sequence[str]  # as written, less surrounding spaces; nested fields by dotted name
+    # Reads the columns at these positions once, in file order, in batches of bounded size. The frames hold them in the
+    # order asked for, under any names. Blank rows are left out. A fault in the file raises InputError, with the place.
+    batches: Callable[[Sequence[int]], Iterator[pl.DataFrame]]
+    scan: pl.LazyFrame | None = None  # all the columns, for a format that is as quick to read again as a copy would be
+    known: KnownColumns | None = None
+    notes: Sequence[str] = ()  # whole sentences for the report's warnings
+
+
+def column_key(name: str) -> str:
+    """What two spellings of one header share: 'Sample ID', 'sample-id' and 'sample_id' are one column."""
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())

@@ -1,0 +1,1 @@
+"""From the result's tables to Markdown, figures and files."""
