@@ -1,0 +1,157 @@
+"""Groups the files that a user points at into sources, and names them."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from discordant.configs.errors import InputError, counted, listed, nearest
+from discordant.tasks.read import remote
+from discordant.tasks.read.formats import format_extension, unknown_format
+from discordant.tasks.read.listing import Found, is_output, list_pattern
+from discordant.tasks.read.table import Source
+
+_NOT_DATA = re.compile(r"(readme|licen[cs]e|notice)(\.\w+)?|.*\.(md|toml|py)|thumbs\.db|desktop\.ini", re.IGNORECASE)
+# As Spark, Dask, PyArrow, DuckDB and Polars name their part files.
+_PART = re.compile(r"part[-_.]?\d+|part-(\w-)?\d{5}\b.*|\d+\.part|data_\d+|0\d{7}|[0-9a-f]{32}-\d+")
+_SHARD = re.compile(r"(?:(?P<prefix>.*?)[-_.])?\d{3,}-of-(?P<total>\d{3,})(-[0-9a-f]+)?")
+
+# A source under its first name, with the path whose parts can tell it from others of that name.
+Candidate = tuple[Source, tuple[str, ...]]
+
+
+class NoInputError(InputError):
+    """A path, folder or pattern holds nothing to read."""
+
+
+def discover(patterns: Sequence[str], skip: Sequence[Path] = ()) -> tuple[list[Source], list[str]]:
+    """The sources in some files, folders, globs or URIs, sorted by name, and warnings about what was passed over.
+
+    Folders in `skip`, and earlier outputs, are not descended into.
+    """
+    files: dict[str, Found] = {}
+    unknown: dict[str, str] = {}
+    for pattern in patterns:
+        found = [file for file in list_pattern(pattern, skip) if file.named or not _NOT_DATA.fullmatch(file.name)]
+        others = [file for file in found if not _is_readable(file)]
+        if others and others[0].named:
+            raise unknown_format(others[0].shown)
+        if len(others) == len(found):
+            raise _nothing_in(pattern, others)
+        unknown.update({file.location: file.shown for file in others})
+        for file in filter(_is_readable, found):
+            if file.named or file.location not in files:
+                files[file.location] = file
+
+    warnings: list[str] = []
+    if unknown:
+        warnings.append(f"Passed over {counted(len(unknown), 'file')} of unknown format: {listed(unknown.values())}.")
+    tables = [files[location] for location in sorted(files)]
+    sources = _named_apart(_table_candidates(tables))
+    _check_names(sources)
+    return sorted(sources, key=lambda source: source.name), warnings
+
+
+def _is_readable(file: Found) -> bool:
+    return bool(format_extension(file.name))
+
+
+def _nothing_in(pattern: str, others: Sequence[Found]) -> NoInputError:
+    if others:
+        way_out = str(unknown_format(pattern)).partition("\n")[2].replace("Save it", "Save them")
+        names = listed(file.name for file in others)
+        return NoInputError(f"{pattern} holds no file of a format that can be read, only {names}.\n{way_out}")
+    if remote.is_remote(pattern):
+        folder, _, name = pattern.rstrip("/").rpartition("/")
+        beside = remote.list_files(folder, recursive=False) if "://" in folder and "*" not in folder else []
+        hint = nearest(name, (uri.rpartition("/")[2] for uri in beside))
+        return NoInputError(f"No file matches {pattern}.{hint}\nCheck the bucket's name and the path.")
+    path = Path(os.path.expanduser(pattern))  # noqa: PTH111
+    if is_output(path):
+        return NoInputError(f"{pattern} is the output of an earlier run.\nKeep predictions in a folder of their own.")
+    if path.is_dir():
+        return NoInputError(f"The folder {pattern} holds no files to read.\nCheck the path.")
+    absent = next((step for step in (path, *path.parents) if step.parent.is_dir()), path)
+    hint = nearest(absent.name, (entry.name for entry in absent.parent.iterdir() if entry.name != absent.name))
+    return NoInputError(f"No file matches {pattern}.{hint}\nCheck the path.")
+
+
+def _stem(name: str) -> str:
+    if not (extension := format_extension(name)):
+        return name
+    return re.sub(r"\.(snappy|zstd|gz|gzip|lz4)$", "", name[: -len(extension)]) or name
+
+
+def _folder_name(name: str) -> str:
+    """A hive partition, `model=x`, is named by its value."""
+    partition = re.fullmatch(r"\w+=([^=]+)", name)
+    return unquote(partition[1]) if partition else _stem(name)
+
+
+def _table_candidates(files: Sequence[Found]) -> list[Candidate]:
+    by_folder = defaultdict(list)
+    for file in files:
+        by_folder[file.folder].append(file)
+
+    candidates: list[Candidate] = []
+    for folder, held in by_folder.items():
+        path = tuple(map(_folder_name, folder.split("/")))
+        stems = {_stem(file.name) for file in held}
+        parts = defaultdict(list)
+        for file in held:
+            stem = _stem(file.name)
+            if shard := _SHARD.fullmatch(stem):
+                parts[shard["prefix"] or ""].append(file)
+            # DuckDB counts from zero; people who name two models data_1 and data_2 don't.
+            elif _PART.fullmatch(stem) and (not stem.startswith("data_") or "data_0" in stems):
+                parts[""].append(file)
+            else:
+                candidates.append((Source(stem, file.shown, (file.location,), named=file.named), (*path, stem)))
+        for prefix, group in parts.items():
+            group.sort(key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), file.name))
+            _check_shards(group)
+            own_path = (*path, prefix) if prefix and len(group) < len(held) else path
+            shown = group[0].shown_folder if len(group) > 1 else group[0].shown
+            locations = tuple(file.location for file in group)
+            named = all(file.named for file in group)
+            candidates.append((Source(own_path[-1], shown, locations, named=named), own_path))
+    return candidates
+
+
+def _check_shards(group: Sequence[Found]) -> None:
+    shard = _SHARD.fullmatch(_stem(group[0].name))
+    if shard and len(group) != int(shard["total"]):
+        raise InputError(
+            f"{group[0].shown} is one of {counted(int(shard['total']), 'part')}, but {len(group):,} of them were "
+            "found.\nGive the folder with all of its parts, and none from an earlier run."
+        )
+
+
+def _named_apart(candidates: Sequence[Candidate]) -> list[Source]:
+    """Sources that share a name are named by the parts of their paths that differ."""
+    uses = Counter(source.name for source, _ in candidates)
+    paths = [path for source, path in candidates if uses[source.name] > 1]
+    if not paths:
+        return [source for source, _ in candidates]
+    start = len(os.path.commonprefix(paths))
+    end = len(os.path.commonprefix([path[start:][::-1] for path in paths]))
+    middles = {path: path[start : len(path) - end] for path in paths}
+    shared = set.intersection(*(set(enumerate(middle)) for middle in middles.values()))
+    names = {
+        path: "/".join(part for place, part in enumerate(middle) if (place, part) not in shared)
+        for path, middle in middles.items()
+    }
+    return [replace(source, name=names.get(path) or source.name) for source, path in candidates]
+
+
+def _check_names(sources: Sequence[Source]) -> None:
+    seen: dict[str, Source] = {}
+    for source in sources:
+        if (other := seen.setdefault(source.name, source)) is not source:
+            raise InputError(
+                f'{other.shown} and {source.shown} would both be the model "{source.name}".\n'
+                "Rename one of them, or leave it out."
+            )
