@@ -9,9 +9,11 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from discordant.configs.errors import InputError, counted, listed, nearest
-from discordant.tasks.read import remote
+from discordant.tasks.read import inspect_logs, lm_eval, remote
 from discordant.tasks.read.formats import format_extension, unknown_format
-from discordant.tasks.read.listing import Found, is_output, list_pattern
+from discordant.tasks.read.harness import model_sources
+from discordant.tasks.read.inspect_files import ARCHIVE_EXTENSION
+from discordant.tasks.read.listing import Found, differing_parts, is_output, list_pattern
 from discordant.tasks.read.table import Source
 
 _NOT_DATA = re.compile(r"(readme|licen[cs]e|notice)(\.\w+)?|.*\.(md|toml|py)|thumbs\.db|desktop\.ini", re.IGNORECASE)
@@ -46,17 +48,23 @@ def discover(patterns: Sequence[str], skip: Sequence[Path] = ()) -> tuple[list[S
             if file.named or file.location not in files:
                 files[file.location] = file
 
-    warnings: list[str] = []
+    inspect_runs, rest = inspect_logs.find_runs([files[location] for location in sorted(files)])
+    lm_eval_runs, tables, warnings = lm_eval.find_runs(rest)
+    sources = _named_apart(_table_candidates(tables))
+    for runs in (inspect_runs, lm_eval_runs):
+        models, repeats = model_sources(runs)
+        sources += models
+        warnings += repeats
+    if warnings and not sources:
+        raise NoInputError(f"{warnings[0]}\nRun it again with that flag.")
     if unknown:
         warnings.append(f"Passed over {counted(len(unknown), 'file')} of unknown format: {listed(unknown.values())}.")
-    tables = [files[location] for location in sorted(files)]
-    sources = _named_apart(_table_candidates(tables))
     _check_names(sources)
     return sorted(sources, key=lambda source: source.name), warnings
 
 
 def _is_readable(file: Found) -> bool:
-    return bool(format_extension(file.name))
+    return bool(format_extension(file.name)) or file.name.lower().endswith(ARCHIVE_EXTENSION)
 
 
 def _nothing_in(pattern: str, others: Sequence[Found]) -> NoInputError:
@@ -134,16 +142,7 @@ def _named_apart(candidates: Sequence[Candidate]) -> list[Source]:
     """Sources that share a name are named by the parts of their paths that differ."""
     uses = Counter(source.name for source, _ in candidates)
     paths = [path for source, path in candidates if uses[source.name] > 1]
-    if not paths:
-        return [source for source, _ in candidates]
-    start = len(os.path.commonprefix(paths))
-    end = len(os.path.commonprefix([path[start:][::-1] for path in paths]))
-    middles = {path: path[start : len(path) - end] for path in paths}
-    shared = set.intersection(*(set(enumerate(middle)) for middle in middles.values()))
-    names = {
-        path: "/".join(part for place, part in enumerate(middle) if (place, part) not in shared)
-        for path, middle in middles.items()
-    }
+    names = dict(zip(paths, differing_parts(paths), strict=True))
     return [replace(source, name=names.get(path) or source.name) for source, path in candidates]
 
 

@@ -9,7 +9,10 @@ import polars as pl
 from discordant.configs.errors import InputError, listed
 from discordant.tasks.read.columnar import lazy_table, open_ipc, open_parquet
 from discordant.tasks.read.delimited import open_delimited
+from discordant.tasks.read.excel import open_excel
+from discordant.tasks.read.inspect_logs import open_inspect
 from discordant.tasks.read.json_tables import open_json
+from discordant.tasks.read.lm_eval import open_lm_eval
 from discordant.tasks.read.table import ReadOptions, Source, Table
 
 _TEXT_READERS = {
@@ -28,8 +31,9 @@ READERS: dict[str, Callable[[Path, str, ReadOptions], Table]] = {
     ".arrow": open_ipc,
     ".feather": open_ipc,
     ".ipc": open_ipc,
+    ".xlsx": open_excel,
 }
-HARNESS_READERS: dict[str, Callable[[Source, ReadOptions], Table]] = {}
+HARNESS_READERS: dict[str, Callable[[Source, ReadOptions], Table]] = {"lm-eval": open_lm_eval, "inspect": open_inspect}
 
 
 def open_table(source: Source, options: ReadOptions) -> Table:

@@ -101,7 +101,7 @@ def open_json(path: Path, shown: str, options: ReadOptions) -> Table:
                 if regular and (rows := _read_regular(block, wanted)) is not None:
                     yield rows
                 else:
-                    yield from _frames(_line_records(enumerate(block.split("\n"), first_line), shown), wanted, shown)
+                    yield from _frames(line_records(enumerate(block.split("\n"), first_line), shown), wanted, shown)
 
     return Table([".".join(keys).strip() for keys in columns], batches)
 
@@ -136,14 +136,14 @@ def _survey_block(block: str, first_line: int, shown: str, survey: _Survey) -> N
     for _ in range(MOST_SHAPES):
         if unmatched.is_empty():
             break
-        [(_, record)] = _line_records([unmatched.row(0)], shown)
+        [(_, record)] = line_records([unmatched.row(0)], shown)
         survey.add(record)
         try:
             unmatched = unmatched.filter(~line.str.contains(rf"\A{_SPACE}{_shape(record)}{_SPACE}\z"))
         except pl.exceptions.PolarsError:  # too many keys for one pattern
             break
     survey.regular_blocks.append(unmatched.is_empty())
-    for _, record in _line_records(unmatched.iter_rows(), shown):
+    for _, record in line_records(unmatched.iter_rows(), shown):
         survey.add(record)
 
 
@@ -203,7 +203,7 @@ def _frames(records: Iterator[tuple[int, Record]], wanted: Sequence[Keys], shown
             ) from None
 
 
-def _line_records(lines: Iterable[tuple[int, str]], shown: str) -> Iterator[tuple[int, Record]]:
+def line_records(lines: Iterable[tuple[int, str]], shown: str) -> Iterator[tuple[int, Record]]:
     for number, line in lines:
         if line := line.strip().removeprefix("\ufeff"):
             try:

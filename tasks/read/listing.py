@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -62,6 +63,19 @@ def siblings(file: Found) -> list[Found]:
     if remote.is_remote(file.location):
         return [Found(uri, uri) for uri in remote.list_files(file.folder, recursive=False)]
     return [_local(path) for path in sorted(Path(file.shown_folder).iterdir()) if path.is_file()]
+
+
+def differing_parts(paths: Sequence[tuple[str, ...]]) -> list[str]:
+    """Each path without the parts that all of them share."""
+    start = _shared_length(paths)
+    end = _shared_length([path[start:][::-1] for path in paths])
+    middles = [list(enumerate(path[start : len(path) - end])) for path in paths]
+    uses = Counter(step for middle in middles for step in middle)
+    return ["/".join(step[1] for step in middle if uses[step] < len(paths)) for middle in middles]
+
+
+def _shared_length(paths: Sequence[tuple[str, ...]]) -> int:
+    return len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))))
 
 
 def is_output(folder: Path) -> bool:

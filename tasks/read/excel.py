@@ -1,0 +1,80 @@
+"""Excel workbooks, through fastexcel. The table is the one visible sheet that has the columns needed."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from discordant.configs.errors import InputError, listed
+from discordant.tasks.read.header import (
+    ROWS_SEARCHED,
+    find_header,
+    repeated_header_error,
+    repeated_header_row,
+    roles_filled,
+)
+from discordant.tasks.read.table import ReadOptions, Table
+
+
+def open_excel(path: Path, shown: str, options: ReadOptions) -> Table:
+    try:
+        import fastexcel
+    except ImportError:
+        raise InputError(
+            f"{shown} is an Excel workbook, which needs the xlsx extra.\n"
+            'In the checkout, run: pip install ".[xlsx]". Or save the sheet as CSV.'
+        ) from None
+    try:
+        workbook = fastexcel.read_excel(path.read_bytes())
+        sheets = {name: _cells(workbook, name) for name in workbook.sheet_names}
+    except fastexcel.FastExcelError:
+        raise InputError(
+            f"{shown} is damaged, protected by a password, or not an Excel workbook.\nSave it again, or as CSV."
+        ) from None
+
+    headers = {}
+    for name, cells in sheets.items():
+        top = [[cell or "" for cell in row] for row in cells.head(ROWS_SEARCHED).iter_rows()]
+        if found := find_header([top], options.needs):
+            headers[name] = found[1], top[found[1]]
+    if not headers:
+        raise InputError(f"{shown} is empty.\nWrite it again, or leave it out.")
+    filled = {name: roles_filled(header, options.needs) for name, (_, header) in headers.items()}
+    if len(fitting := [name for name in filled if filled[name] == len(options.needs)]) > 1:
+        raise InputError(
+            f"{shown} has several sheets that could be the table: {listed(fitting)}.\n"
+            "Save each as a file of its own, or hide those that aren't meant."
+        )
+    sheet = max(filled, key=filled.__getitem__)
+    start, header = headers[sheet]
+    rows = sheets[sheet].slice(start + 1)
+    if (repeat := repeated_header_row(rows, header)) is not None:
+        raise repeated_header_error(f'{shown}, sheet "{sheet}", row {start + repeat + 2:,}')
+    blank = rows.select(pl.all_horizontal(pl.all().is_null())).to_series()
+    if sum(map(bool, header)) == 1 and (gaps := (blank & ~blank.shift(-1, fill_value=True)).arg_true()).len():
+        raise InputError(
+            f'{shown}, sheet "{sheet}", row {start + gaps[0] + 2:,}, is blank, which in a table of one column may be a '
+            "missing value.\nRemove the row, or add an id column."
+        )
+    rows = rows.filter(~blank)
+
+    def batches(positions: Sequence[int]) -> Iterator[pl.DataFrame]:  # a sheet has at most about a million rows
+        yield pl.DataFrame({str(order): rows.to_series(place) for order, place in enumerate(positions)})
+
+    return Table(header, batches)
+
+
+def _cells(workbook: Any, name: str) -> pl.DataFrame:
+    """A sheet's cells as text, from its first row; none if it is hidden."""
+    sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+    if sheet.visible != "visible":
+        return pl.DataFrame()
+    # fastexcel rounds a number to nine decimals when it makes it text, so numbers are read a second time.
+    numbers = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    columns = []
+    for text, number in zip(sheet.to_polars(), numbers, strict=True):
+        rounded = (text.cast(pl.Float64, strict=False) != number) & number.is_finite()
+        exact = number.cast(pl.String).zip_with(rounded.fill_null(False), text)
+        columns.append(exact.str.strip_chars().replace("", None))
+    return pl.DataFrame(columns)
