@@ -28,9 +28,9 @@ def open_ipc(path: Path, shown: str, options: ReadOptions) -> Table:
     with path.open("rb") as file, _damage_reported(shown):
         # Hugging Face's datasets write Arrow's stream format under the same extension.
         is_stream = file.read(4) == b"\xff\xff\xff\xff"
-        file.seek(0)
-        frame = pl.read_ipc_stream(file).lazy() if is_stream else pl.scan_ipc(path, glob=False, hive_partitioning=False)
-        return lazy_table(frame, shown)
+        if is_stream:
+            return lazy_table(pl.read_ipc_stream(path.read_bytes()).lazy(), shown)
+        return lazy_table(pl.scan_ipc(path, glob=False, hive_partitioning=False), shown)
 
 
 def lazy_table(frame: pl.LazyFrame, shown: str) -> Table:

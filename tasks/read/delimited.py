@@ -51,7 +51,7 @@ class _Layout:
 def open_delimited(path: Path, shown: str, options: ReadOptions) -> Table:
     csv.field_size_limit(LONGEST_FIELD)
     with open_text(path, shown, options.encoding) as stream:
-        lines = list(islice(stream, ROWS_SEARCHED))
+        lines = [line if line.strip(SEPARATORS + " \n") else "\n" for line in islice(stream, ROWS_SEARCHED)]
     separators = SEPARATORS
     if lines and (declared := re.match(r'"?sep=([\t -~])"?\1*\s*$', lines[0], re.IGNORECASE)):  # Excel's convention
         separators, lines[0] = declared[1], "\n"
@@ -91,7 +91,8 @@ def _parse_regular(block: str, layout: _Layout) -> tuple[pl.DataFrame, int] | No
     if quoted and not _well_quoted(block, separator):
         return None
     # A header of our own keeps Polars from taking the block's first bytes for the mark of a compressed file.
-    data = "".join([separator.join(layout.schema), "\n", block]).encode()
+    body = block.rstrip("\n") + "\n" if block.endswith("\n\n") and layout.width > 1 else block
+    data = "".join([separator.join(layout.schema), "\n", body]).encode()
     try:
         rows = pl.read_csv(data, separator=separator, infer_schema=False, truncate_ragged_lines=False)
     except pl.exceptions.PolarsError:
@@ -99,11 +100,12 @@ def _parse_regular(block: str, layout: _Layout) -> tuple[pl.DataFrame, int] | No
 
     # Polars refuses long rows, so the separators add up only if no row is short.
     codes = np.frombuffer(data, np.uint8)
-    separators = int(np.count_nonzero(codes == ord(separator)))
+    separators, line_ends = int(np.count_nonzero(codes == ord(separator))), codes == ord("\n")
+    empty_lines = 0 if quoted else int(np.count_nonzero(line_ends[1:] & line_ends[:-1]))
     if quoted and any(column.null_count() or (column == "").any() for column in rows[:, -1:]):
         inside = pl.all().str.count_matches(separator, literal=True).cast(pl.Int64).sum()
         separators -= sum(rows.select(inside).row(0))
-    if separators < (rows.height + 1) * (layout.width - 1):
+    if separators < (1 + rows.height - empty_lines) * (layout.width - 1):
         return None
 
     if quoted or " " in block:
@@ -112,7 +114,7 @@ def _parse_regular(block: str, layout: _Layout) -> tuple[pl.DataFrame, int] | No
         return None
     if repeated_header_row(rows, layout.header) is not None:
         return None
-    lines = int(np.count_nonzero(codes == ord("\n"))) - 1
+    lines = int(np.count_nonzero(line_ends)) - 1 + len(block) - len(body)
     if all(column.null_count() for column in rows):
         return None if layout.width == 1 else (_without_blank_rows(rows), lines)
     return rows, lines
@@ -126,28 +128,31 @@ def _well_quoted(block: str, separator: str) -> bool:
 def _parse_by_line(block: str, rest: TextIO, lines_read: int, layout: _Layout) -> tuple[pl.DataFrame, int]:
     """As `_parse_regular`, for any block. It reads on into `rest` if the block ends inside quotes."""
     lines, width, named = block.count("\n"), layout.width, len(layout.header)
-    reader = csv.reader(chain(io.StringIO(block), rest), delimiter=layout.separator, skipinitialspace=True, strict=True)
+    source = chain(io.StringIO(block), rest)
+    reader = csv.reader(source, delimiter=layout.separator, skipinitialspace=True, strict=True)
     fields: list[str] = []
     starts: list[int] = []
     while reader.line_num < lines:
         line = lines_read + reader.line_num + 1
         try:
-            row = next(reader)
+            row = next(reader, None)
         except csv.Error:
             raise InputError(
                 f"{layout.shown}, line {line:,}, opens a quote that doesn't close at the end of its field.\n"
                 'If the file was cut short, write it again. A quote inside a quoted field is written twice: "".'
             ) from None
+        if row is None:
+            break
         if len(row) == width and (width == named or extent(row) <= named):
-            if width == 1 and starts and line > starts[-1] + fields[-1].count("\n") + 1:
-                raise InputError(
-                    f"{layout.shown}, line {line - 1:,}, is blank, which in a file of one column may be a missing "
-                    'value.\nRemove the line, or write "" for a missing value.'
-                )
             fields += row
             starts.append(line)
         elif extent(row):
             raise _ragged_error(layout, line, row)
+        elif width == 1 and any(text.strip() for text in source):
+            raise InputError(
+                f"{layout.shown}, line {line:,}, is blank, which in a file of one column may be a missing value.\n"
+                'Remove the line, or write "" for a missing value.'
+            )
 
     values = pl.Series(fields, dtype=pl.String)
     rows = _tidied(pl.DataFrame({name: values.gather_every(width, int(name)) for name in layout.schema}))

@@ -27,7 +27,9 @@ MOST_SHAPES = 8  # tried on one block
 RECORDS_PER_BATCH = 100_000
 
 _SPACE = r"[ \t]*"
-_STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
+# Surrogates only in pairs: Polars would misread a lone one.
+_CODE_POINT = r"(?i-u:[0-9a-cef][0-9a-f]{3}|d[0-7][0-9a-f]{2}|d[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})"
+_STRING = rf'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u{_CODE_POINT})*"'
 # Polars would round a longer integer.
 _SCALAR = rf"(?:{_STRING}|-?(?:0|[1-9][0-9]{{0,29}})(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?|true|false|null)"
 _LIST = rf"\[{_SPACE}(?:{_SCALAR}{_SPACE}(?:,{_SPACE}{_SCALAR}{_SPACE})*)?\]"

@@ -16,7 +16,9 @@ from discordant.tasks.read import remote
 OUTPUT_FILES = ("run.json", "report.md")  # a folder with both is an earlier output
 _WILDCARD = re.compile(r"[*?\[]")
 # Hidden files, Office's lock files, and what Spark, Delta and archivers leave beside the data.
-_HIDDEN = re.compile(r"\.|~\$|_(SUCCESS|committed|started|temporary|(common_|spark_)?metadata|delta_log|_\w+)")
+_HIDDEN = re.compile(
+    r"\.|~\$|_(SUCCESS|committed|started|temporary|(common_|spark_)?metadata|delta_log|_MACOSX|_pycache__)"
+)
 
 
 @dataclass(frozen=True)

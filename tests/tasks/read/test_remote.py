@@ -1,0 +1,71 @@
+import gzip
+from pathlib import Path
+
+import pytest
+from object_store import s3_bucket  # noqa: F401
+
+from discordant.configs.errors import InputError
+from discordant.tasks.read import remote
+from discordant.tasks.read.discover import NoInputError, discover
+
+
+@pytest.fixture
+def bucket(request):
+    return request.getfixturevalue("s3_bucket")
+
+
+def names(pattern):
+    return [source.name for source in discover([pattern])[0]]
+
+
+def test_folders_globs_and_files(bucket, tmp_path):
+    content = gzip.compress(b"id,pred\n1,a\n")
+    for key in "a b.csv.gz", "r[1].csv", "m/part-0.csv", "m/part-1.csv", "m/_SUCCESS", "out/run.json", "out/report.md":
+        bucket.put(f"runs/{key}", content)
+    assert names(bucket.uri) == names(f"{bucket.uri}/runs/") == ["a b", "m", "r[1]"]
+    assert names(f"{bucket.uri}/*/*.csv") == names(f"{bucket.uri}/runs/r[1].csv") == ["r[1]"]
+    assert names(f"{bucket.uri}/**/part-?.csv") == names(f"{bucket.uri}/runs/?") == ["m"]
+    remote.download(discover([bucket.uri])[0][0].files[0], tmp_path / "copy")
+    assert (tmp_path / "copy").read_bytes() == content
+
+    with pytest.raises(NoInputError, match=r'Did you mean "a b.csv.gz"'):
+        names(f"{bucket.uri}/runs/ab.csv.gz")
+    with pytest.raises(InputError):
+        names(f"{bucket.uri}-absent/runs")
+    for uri in f"{bucket.uri}/absent.csv", f"{bucket.uri}-absent/a.csv":
+        with pytest.raises(InputError, match="doesn't exist"):
+            remote.download(uri, tmp_path / "copy")
+
+
+def test_harness_logs_are_named_by_their_models(bucket):
+    logs = Path(__file__).parent / "logs"
+    for path in logs.rglob("*.*"):
+        bucket.put(path.relative_to(logs).as_posix(), path.read_bytes())
+    assert names(bucket.uri) == ["demo/model-1", "demo/model-2", "mockllm/alpha", "mockllm/beta"]
+
+
+def test_denied_access_is_bad_input(bucket, monkeypatch, tmp_path):
+    uri = bucket.put("a.csv", "id\n1\n")
+    monkeypatch.setattr("moto.settings.INITIAL_NO_AUTH_ACTION_COUNT", 0)  # moto now checks keys, and knows none
+    for attempt in lambda: names(uri), lambda: remote.download(uri, tmp_path / "copy"):
+        with pytest.raises(InputError, match="denied"):
+            attempt()
+
+
+def test_a_network_fault_stays_one(monkeypatch, tmp_path):
+    def fail(scheme, bucket):
+        raise OSError("AWS Error NETWORK_CONNECTION during HeadObject operation: curlCode: 7")
+
+    monkeypatch.setattr(remote, "_connect", fail)
+    with pytest.raises(OSError, match="NETWORK_CONNECTION"):
+        remote.download("s3://bucket/a.csv", tmp_path / "copy")
+
+
+@pytest.mark.parametrize(
+    "uri", ["s3://key:hunter2@bucket/a.csv", "s3://key:a/hunter2@bucket/a.csv", "s3://bucket/a.csv?Signature=hunter2"]
+)
+def test_a_secret_is_refused_unseen(monkeypatch, uri):
+    monkeypatch.delattr(remote, "_connect")
+    with pytest.raises(InputError, match="password or a query") as raised:
+        names(uri)
+    assert "hunter2" not in str(raised.value)
