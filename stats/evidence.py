@@ -49,7 +49,12 @@ class Evidence:
         if self.both_one is not None and not self.averaged:
             ones = np.diag(self.both_one)
             return floats((ones[a] - ones[b]) / self.samples)
-        return self.estimates[a] - self.estimates[b]
+        gaps = self.estimates[a] - self.estimates[b]
+        return np.where(np.abs(gaps) <= self.rounding(a, b), 0.0, gaps)
+
+    def rounding(self, a: Ints, b: Ints) -> Floats:
+        """The gap that floating point alone can put between two estimates."""
+        return floats(1e-14 * np.maximum(np.abs(self.estimates[a]), np.abs(self.estimates[b])))
 
     def table(self, a: Ints, b: Ints) -> tuple[Ints, Ints, Ints, Ints]:
         """For a binary metric, the samples on which both, only A, only B and neither have the value 1."""

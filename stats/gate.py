@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discordant.stats.arrays import Array, Bools, Floats, Ints
+from discordant.stats.arrays import Array, Bools, Floats, Ints, ratio
 from discordant.stats.methods import Jackknife, RepeatedRuns
 from discordant.stats.power import units_if_identical, units_to_clear
 
@@ -18,8 +18,8 @@ class GateChecks:
     verdict: Array
     better: Bools
     worse: Bools
-    close_call: Bools  # within 2% of the interval's width of another verdict
-    samples_needed: Floats  # to settle an inconclusive check, if the gap stays as it is; else NaN
+    close_call: Bools  # within 1% of the interval's width of another verdict
+    samples_needed: Floats  # to settle an inconclusive check, if the gap stays as it is and samples can; else NaN
 
 
 def check_gate(
@@ -33,22 +33,10 @@ def check_gate(
     surely_at_most = strict[1] if sign > 0 else -strict[0]
     verdict = np.select([least > -margin, surely_at_most < -margin], ["pass", "fail"], "inconclusive")
 
-    room = sign * evidence.difference(candidates, baselines) + margin
-    variance = method.variance(candidates, baselines)
-    # More samples shrink only the test set's share of the noise.
-    fixed = variance - evidence.jackknife_distances[candidates, baselines] if isinstance(method, RepeatedRuns) else 0.0
-    level = np.where(room > 0, 0, 1)
-    scale = np.array([units_to_clear(1, 1, alpha), units_to_clear(1, 1, alpha / checks)])[level]
-    allowed = room**2 / scale - fixed
-    units = np.divide(
-        evidence.units * (variance - fixed), allowed, out=np.full(len(room), np.nan), where=allowed > 1e-20
-    )
-    if evidence.metric.percent:
-        units = np.maximum(units, units_if_identical(np.abs(room), alpha))
-    needed = np.ceil(units * evidence.samples / evidence.units)
-    # Where an estimate says that the test set is already large enough, the interval's own width is the better guide.
-    by_width = np.ceil(evidence.samples * np.divide(most - least, 2 * np.abs(room), out=units * 0, where=room != 0))
-    needed = np.where(needed > evidence.samples, needed, np.maximum(by_width, 1.25 * evidence.samples))
+    gain = sign * evidence.difference(candidates, baselines)
+    room = gain + margin
+    reach = np.where(room > 0, gain - least, surely_at_most - gain)
+    needed = _samples_to_settle(method, candidates, baselines, room, reach, np.where(room > 0, alpha, alpha / checks))
     return GateChecks(
         low,
         high,
@@ -58,3 +46,17 @@ def check_gate(
         close_call=np.minimum(np.abs(least + margin), np.abs(surely_at_most + margin)) < 0.01 * (most - least),
         samples_needed=np.where(verdict == "inconclusive", needed, np.nan),
     )
+
+
+def _samples_to_settle(method: Jackknife, a: Ints, b: Ints, room: Floats, reach: Floats, alpha: Floats) -> Floats:
+    """The samples at which an interval that now extends `reach` towards the bar, `room` away, would likely clear it."""
+    evidence, variance = method.evidence, method.variance(a, b)
+    # More samples shrink only the test set's share of the noise, not that of the runs.
+    shrinking = evidence.jackknife_distances[a, b] if isinstance(method, RepeatedRuns) else variance
+    allowed = ratio(1, units_to_clear(room, 1, alpha)) - (variance - shrinking)
+    growth = ratio(shrinking, np.where(allowed > 1e-20, allowed, np.nan))
+    # Models that hardly differ show no variance. Their interval is at its floor, which falls as 1/n at best.
+    growth = np.maximum(growth, ratio(reach, np.abs(room)))
+    if evidence.both_one is not None:
+        growth = np.maximum(growth, units_if_identical(np.abs(room), alpha) / evidence.units)
+    return np.maximum(np.ceil(growth * evidence.samples), evidence.samples + 1)

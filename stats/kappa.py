@@ -15,7 +15,7 @@ POWERS = {"linear": 1, "quadratic": 2}
 
 @dataclass(frozen=True)
 class KappaResult:
-    """Kappa with its Wald interval, and the raw share of agreement. Where kappa is undefined, `reason` says why."""
+    """Kappa with its Wald interval, and the raw share of agreement. Where a value is None, `reason` says why."""
 
     kappa: float | None
     standard_error: float | None
@@ -61,7 +61,7 @@ def kappa_of_cells(
     """
     share = floats(count) / count.sum()
     size = int(max(first.max(), second.max())) + 1 if distances is None else len(distances)
-    rows, columns = np.bincount(first, share, size), np.bincount(second, share, size)
+    rows, columns = (np.bincount(codes, count, size) / count.sum() for codes in (first, second))
     agreement = float(count[first == second].sum() / count.sum())
     if distances is None:
         apart, from_row, from_column = floats(first != second), 1 - columns, 1 - rows
@@ -70,13 +70,16 @@ def kappa_of_cells(
     observed, chance = np.sum(share * apart), np.sum(rows * from_row)
     if chance < 1e-14:
         return KappaResult(None, None, None, None, agreement, "both always give one and the same label")
+    kappa = float(1 - observed / chance)
     influence = (observed * (from_row[first] + from_column[second] - chance) / chance - apart) / chance
     if cluster is None:
         variance = np.sum(share * influence**2) / count.sum()
     else:
-        sums = np.bincount(cluster, share * influence)
-        variance = np.sum(sums**2) * len(sums) / max(len(sums) - 1, 1)
-    kappa, error = float(1 - observed / chance), float(np.sqrt(variance))
+        clusters = np.count_nonzero(np.bincount(cluster))
+        if clusters == 1:
+            return KappaResult(kappa, None, None, None, agreement, "one cluster gives no standard error")
+        variance = np.sum(np.bincount(cluster, share * influence) ** 2) * clusters / (clusters - 1)
+    error = float(np.sqrt(variance))
     half = normal_quantile(confidence_level) * error
     return KappaResult(kappa, error, kappa - half, kappa + half, agreement)
 

@@ -91,7 +91,7 @@ class Jackknife:
         difference, error = self.evidence.difference(a, b), np.sqrt(self.variance(a, b))
         tests = student(ratio(difference, error, otherwise=0), self.df(a, b))
         # A gap that is the same on every unit has no t, but all its signs agree, which is a test of its own.
-        constant = (error <= 1e-12 * np.abs(difference)) & (difference != 0)
+        constant = (error <= self.evidence.rounding(a, b) / 10) & (difference != 0)
         signs = sign_test(floats([self.evidence.groups]), floats([0]))
         return Tests(
             np.where(constant, np.nan, tests.statistic),
@@ -164,7 +164,8 @@ class Clustered(Jackknife):
     def test(self, a: Ints, b: Ints) -> Tests:
         tallies = self.evidence.tallies
         totals = tallies.sum(axis=1)
-        return obuchowski(totals[a] - totals[b], squared_distances(tallies)[a, b], self.evidence.groups)
+        gaps = np.where(self.evidence.difference(a, b) == 0, 0, totals[a] - totals[b])
+        return obuchowski(gaps, squared_distances(tallies)[a, b], self.evidence.groups)
 
     def model_variances(self) -> Floats:
         return super().model_variances() * (1 - 1 / self.evidence.groups)
@@ -236,7 +237,7 @@ class RepeatedRuns(Jackknife):
         return spread.added, ratio(spread.observed**2, spread.runs - 1, otherwise=0)
 
     def _satterthwaite(self, of_samples: Floats, of_runs: Floats, doubt: Floats) -> Floats:
-        most = max(self.evidence.groups - 1, 1)
+        most = self.evidence.groups - 1 or np.nan  # no number of runs shows how one group differs from the next
         return np.clip(ratio((of_samples + of_runs) ** 2, of_samples**2 / most + doubt, otherwise=most), 1, most)
 
 

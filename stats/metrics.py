@@ -58,7 +58,8 @@ def _chance_terms(c: ClassCounts) -> tuple[Array, ...]:
 
 def _mcc(hits: Floats, n: Floats, chance: Floats, predicted: Floats, support: Floats) -> Floats:
     """Zero for a model that always gives one answer; undefined when the truth has one class."""
-    value = ratio(hits * n - chance, np.sqrt((n**2 - predicted) * (n**2 - support)), otherwise=0)
+    spread = np.maximum((n**2 - predicted) * (n**2 - support), 0)  # squares above 2⁵³ are rounded
+    value = ratio(hits * n - chance, np.sqrt(spread), otherwise=0)
     return np.where(n**2 > support, value, np.nan)
 
 

@@ -14,7 +14,8 @@ def pack(flags: Array) -> Array:
 
 def pack_codes(codes: Array, bits: int) -> Array:
     """Each binary digit of `codes`, packed: bits × words."""
-    return np.stack([pack((codes & (1 << bit)) != 0) for bit in range(bits)])
+    unsigned = codes.view(f"u{codes.itemsize}")  # a signed type cannot hold the mask of its own top digit
+    return np.stack([pack((unsigned & (1 << bit)) != 0) for bit in range(max(bits, 1))])
 
 
 def count_both(words: Array) -> Ints:

@@ -14,6 +14,8 @@ POWER = 0.8
 
 def samples_for_gap(gap: float, discordance: float, alpha: float, power: float = POWER, sides: int = 2) -> float:
     """The samples that detect a difference in accuracy of `gap` (Connor's formula)."""
+    if not 0 < abs(gap) <= discordance <= 1:
+        raise ValueError(f"gap is {gap}, but its size must be above 0 and at most the discordance, {discordance}")
     null, alternative = np.sqrt(discordance), np.sqrt(discordance - gap**2)
     return float((special.ndtri(1 - alpha / sides) * null + special.ndtri(power) * alternative) ** 2 / gap**2)
 
@@ -40,12 +42,12 @@ def detectable_difference(standard_error: float, alpha: float, power: float = PO
     return float((special.ndtri(1 - alpha / 2) + special.ndtri(power)) * standard_error)
 
 
-def units_to_clear(distance: ArrayLike, variance: ArrayLike, alpha: float, power: float = POWER) -> Floats:
+def units_to_clear(distance: ArrayLike, variance: ArrayLike, alpha: Floats | float, power: float = POWER) -> Floats:
     """The units at which a one-sided test clears a bar `distance` away, where one unit has this `variance`."""
     return ratio((special.ndtri(1 - alpha) + special.ndtri(power)) ** 2 * floats(variance), floats(distance) ** 2)
 
 
-def units_if_identical(margin: ArrayLike, alpha: float) -> Floats:
+def units_if_identical(margin: ArrayLike, alpha: Floats | float) -> Floats:
     """The samples at which Tango's interval for two identical models fits inside `margin`."""
     return ratio(special.ndtri(1 - alpha) ** 2 * (1 - floats(margin)), margin)
 

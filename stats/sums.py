@@ -1,6 +1,6 @@
 """The three shapes that a metric can have. Each is a function of sums over groups of samples.
 
-A shape gives every metric built on it an estimate, jackknife values and the bootstrap. See `metrics.py` for the metrics.
+A shape gives every metric built on it an estimate, jackknife values and the bootstrap. `metrics.py` has the metrics.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -59,6 +59,7 @@ class Outcomes:
         width = self.classes + 1
         shape = (len(self.sizes), width)
         row = self.group.astype(np.int64) * width
+        keys: Ints
         if shape[0] * width <= len(row):
             support = np.bincount(row + self.truth, minlength=shape[0] * width)
             row += self.predicted

@@ -38,8 +38,9 @@ class TestResult:
 
 def with_log(statistic: Floats, pvalue: Floats, far_tail: Callable[[Bools], Floats]) -> Tests:
     """Adds log10 p, asking `far_tail` for the natural log of those that are too small to hold."""
-    tiny = pvalue < TINY
-    log10 = np.log10(np.where(tiny, 1.0, pvalue))
+    tiny = (pvalue < TINY) & np.isfinite(statistic)
+    with np.errstate(divide="ignore"):
+        log10 = np.log10(pvalue)
     if tiny.any():
         log10[tiny] = far_tail(tiny) / LN10
     return Tests(statistic, pvalue, log10)
@@ -73,17 +74,37 @@ def student(statistic: ArrayLike, df: ArrayLike) -> Tests:
     value, freedom = np.broadcast_arrays(np.atleast_1d(floats(statistic)), floats(df))
 
     def far_tail(tiny: Bools) -> Floats:
-        # p is the incomplete beta function I_x(df/2, 1/2), here by its hypergeometric series after Pfaff's transform.
-        a, odds = freedom[tiny] / 2, freedom[tiny] / value[tiny] ** 2
-        series = special.hyp2f1(1, 0.5, a + 1, -odds)
-        lead = -a * np.log1p(1 / odds) + 0.5 * np.log1p(odds) - np.log(a) - special.betaln(a, 0.5)
-        return floats(lead + np.log(series))
+        log_odds = np.log(freedom[tiny]) - 2 * np.log(np.abs(value[tiny]))
+        return _log_beta_tail(freedom[tiny] / 2, 0.5, log_odds)
 
     return with_log(value, floats(2 * special.stdtr(freedom, -np.abs(value))), far_tail)
 
 
+def fisher(statistic: ArrayLike, df_top: int, df_bottom: int) -> Tests:
+    """The upper tail of F."""
+    value = np.atleast_1d(floats(statistic))
+
+    def far_tail(tiny: Bools) -> Floats:
+        return _log_beta_tail(df_bottom / 2, df_top / 2, np.log(df_bottom / df_top) - np.log(value[tiny]))
+
+    return with_log(value, floats(special.fdtrc(df_top, df_bottom, value)), far_tail)
+
+
+def _log_beta_tail(a: Floats | float, b: float, log_odds: Floats) -> Floats:
+    """ln I_x(a, b) far below the mean, at x / (1 − x) = odds, by its series after Pfaff's transform.
+
+    The series is asymptotic where the odds pass 1, so it is cut before it diverges.
+    """
+    odds = np.exp(log_odds)
+    series = sum_series(lambda step: odds * (b - 1 - step) / (a + 1 + step) * (step < b + 50))
+    lead = -a * np.logaddexp(0, -log_odds) + (1 - b) * np.log1p(odds) - np.log(a) - special.betaln(a, b)
+    return floats(lead + np.log(series))
+
+
 def normal_quantile(confidence_level: float) -> float:
     """The z of a two-sided interval."""
+    if not 0 < confidence_level < 1:
+        raise ValueError(f"confidence_level is {confidence_level}, but must lie between 0 and 1, such as 0.95")
     return float(special.ndtri(0.5 + confidence_level / 2))
 
 
