@@ -16,7 +16,9 @@ from discordant.tasks.read.inspect_files import ARCHIVE_EXTENSION
 from discordant.tasks.read.listing import Found, differing_parts, is_output, list_pattern
 from discordant.tasks.read.table import Source
 
-_NOT_DATA = re.compile(r"(readme|licen[cs]e|notice)(\.\w+)?|.*\.(md|toml|py)|thumbs\.db|desktop\.ini", re.IGNORECASE)
+_NOT_DATA = re.compile(
+    r"(readme|licen[cs]e|notice)(\.txt)?|.*\.(md|rst|toml|py)|thumbs\.db|desktop\.ini", re.IGNORECASE
+)
 # As Spark, Dask, PyArrow, DuckDB and Polars name their part files.
 _PART = re.compile(r"part[-_.]?\d+|part-(\w-)?\d{5}\b.*|\d+\.part|data_\d+|0\d{7}|[0-9a-f]{32}-\d+")
 _SHARD = re.compile(r"(?:(?P<prefix>.*?)[-_.])?\d{3,}-of-(?P<total>\d{3,})(-[0-9a-f]+)?")

@@ -14,7 +14,7 @@ SCHEMES = ("s3", "gs", "gcs", "abfs", "abfss")
 
 _URI = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://([^/]*)/?(.*)", re.DOTALL)
 # A password before the host (it may hold slashes), or a query. A lone `container@account` is Azure's usual form.
-_SECRET = re.compile(r"://[^/]*:.*@|\?.*=", re.DOTALL)
+_SECRET = re.compile(r"://[^/]*:.*@|\?[^/]*=", re.DOTALL)
 _ABSENT = re.compile(r"NO_SUCH_(BUCKET|KEY)|RESOURCE_NOT_FOUND|NOT_FOUND|NotFound|does not exist|not found")
 _DENIED = re.compile(
     r"ACCESS_DENIED|INVALID_ACCESS_KEY|SIGNATURE_DOES_NOT_MATCH|ExpiredToken|InvalidToken|PERMISSION_DENIED"
@@ -54,9 +54,12 @@ def open_binary(location: str) -> Iterator[BinaryIO]:
     if is_remote(location):
         with _located(location) as (store, path), store.open_input_file(path) as file:
             yield file
-    else:
+        return
+    try:
         with Path(location).open("rb") as file:
             yield file
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(f"{location} can't be read ({error.strerror}).\nCheck its path and permissions.") from None
 
 
 def is_file(uri: str) -> bool:

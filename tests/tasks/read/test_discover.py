@@ -37,6 +37,7 @@ def names(*patterns, skip=()):
         ("a/x/1/p.csv a/x/2/p.csv b/x/1/p.csv", {"a/1": 1, "a/2": 1, "b/1": 1}),
         ("a/val.csv a/test.csv b/val.csv b/test.csv", {"a/test": 1, "a/val": 1, "b/test": 1, "b/val": 1}),
         ("a/data/part-0.csv b/data/part-0.csv", {"a": 1, "b": 1}),
+        ("license.csv LICENSE.txt", {"license": 1}),
         ("p.csv old/p.csv", {"old": 1, "p": 1}),
         ("__init__.csv _base.csv __MACOSX/a.csv", {"__init__": 1, "_base": 1}),
     ],
@@ -95,6 +96,12 @@ def test_nothing_to_read(pattern, message):
     make("models/bert.csv empty/.keep arrays/a.npy out/run.json out/report.md out/pairs.parquet")
     with pytest.raises(NoInputError, match=message):
         names("models", pattern)
+
+
+def test_a_broken_link():
+    Path("a.json").symlink_to("gone.json")
+    with pytest.raises(InputError, match=r"a.json can't be read"):
+        names(".")
 
 
 def test_a_named_file_of_unknown_format():

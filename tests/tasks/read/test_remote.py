@@ -2,11 +2,11 @@ import gzip
 from pathlib import Path
 
 import pytest
-from object_store import s3_bucket  # noqa: F401
 
 from discordant.configs.errors import InputError
 from discordant.tasks.read import remote
 from discordant.tasks.read.discover import NoInputError, discover
+from object_store import s3_bucket  # noqa: F401
 
 
 @pytest.fixture
@@ -69,3 +69,8 @@ def test_a_secret_is_refused_unseen(monkeypatch, uri):
     with pytest.raises(InputError, match="password or a query") as raised:
         names(uri)
     assert "hunter2" not in str(raised.value)
+
+
+def test_a_glob_over_partitions_is_no_query(bucket):
+    bucket.put("run-1/model=x/part-0.csv", "id\n1\n")
+    assert names(f"{bucket.uri}/run-?/model=*") == ["x"]
