@@ -10,8 +10,6 @@ import numpy as np
 from discordant.stats.arrays import Floats, floats
 from discordant.stats.sums import Block, Cells
 
-DENSE_ENTRIES = 8_000_000  # a block up to this size is worth holding whole, since dense products are far quicker
-
 
 @dataclass(frozen=True)
 class Coefficients:

@@ -10,12 +10,13 @@ from itertools import combinations
 import numpy as np
 
 from discordant.stats.arrays import Floats, Ints, floats, ratio
-from discordant.stats.coefficients import DENSE_ENTRIES, Coefficients
+from discordant.stats.coefficients import Coefficients
 from discordant.stats.kappa import Weights
 from discordant.stats.metrics import KAPPA, LABEL_METRICS, Classes
 from discordant.stats.resampling import CHUNK, snap
 from discordant.stats.sums import Cells, Measurement, Metric, Outcomes
 
+MOST_SUMS = 2_000_000
 CANDIDATE = ("candidate_kappa", "raters_kappa", "candidate_difference")
 
 
@@ -82,7 +83,7 @@ def _means(
         estimates += [kappa.estimate for kappa in team]
         influence += np.transpose([kappa.influence for kappa in team])
         widths = [block.shape[1] for block in team[0].blocks]
-        too_many = teams * kappas * sum(widths) * max(groups, CHUNK) > DENSE_ENTRIES
+        too_many = teams * kappas * sum(widths) * max(groups, CHUNK) > MOST_SUMS
         if too_many:
             held.clear()
         else:

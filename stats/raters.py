@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from discordant.stats.arrays import Floats, Ints, floats, ratio
-from discordant.stats.coefficients import DENSE_ENTRIES, Coefficients
+from discordant.stats.coefficients import Coefficients
 from discordant.stats.resampling import snap
 from discordant.stats.sums import Block, Cells
 
+DENSE_ENTRIES = 8_000_000  # a block up to this size is worth holding whole, since dense products are far quicker
 RATINGS_AT_ONCE = 1_000_000
 NOMINAL = ("agreement", "fleiss_kappa", "gwet_ac1", "krippendorff_alpha_nominal")
 ORDERED = ("krippendorff_alpha_ordinal", "krippendorff_alpha_interval")

@@ -6,6 +6,7 @@ from discordant.stats.evidence import RunSpread
 from discordant.stats.gate import check_gate
 from discordant.stats.methods import choose_method
 from discordant.stats.metrics import KAPPA
+from discordant.stats.proportions import tango
 
 
 @pytest.fixture
@@ -45,8 +46,9 @@ def test_failing_is_adjusted_for_the_checks_and_passing_is_not(gate, two_models)
 @pytest.mark.parametrize(("counts", "verdict"), [((400, 25, 25, 50), "pass"), ((400, 18, 32, 50), "fail")])
 def test_the_samples_needed_settle_the_gate_four_times_in_five(counts, verdict, gate, two_models, rng):
     needed = gate(two_models(*counts)).samples_needed[0]
-    tables = rng.multinomial(int(needed), np.divide(counts, 500), 200)
-    assert np.mean([gate(two_models(*table)).verdict[0] == verdict for table in tables]) == approx(0.8, abs=0.08)
+    tables = rng.multinomial(int(needed), np.divide(counts, 500), 5000)
+    low, high = tango(tables[:, 1], tables[:, 2], needed, 0.9)
+    assert np.mean(low > -0.01 if verdict == "pass" else high < -0.01) == approx(0.8, abs=0.03)
 
 
 def test_the_samples_needed_bring_a_floored_interval_near_the_margin(gate):

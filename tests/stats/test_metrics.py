@@ -41,7 +41,7 @@ ORACLES = {
 }
 
 every_metric = pytest.mark.parametrize("name", LABEL_METRICS)
-both_layouts = pytest.mark.parametrize("groups", [6, 40], ids=["dense", "sparse"])
+both_layouts = pytest.mark.parametrize("groups", [6, 20], ids=["dense", "sparse"])
 
 
 def oracle(name, truth, predicted):

@@ -47,7 +47,7 @@ def test_resamples_match_scikit_learn_on_the_resampled_items(weights, ratings):
 def test_the_first_order_bootstrap_gives_the_same_estimates_and_nearly_the_same_limits(weights, ratings, monkeypatch):
     draws = np.vstack([np.ones(300), multinomial_weights(0, 0, 2000, 300)])
     exact = resample(ratings, draws, weights)
-    monkeypatch.setattr(rater_pairs, "DENSE_ENTRIES", 10_000)
+    monkeypatch.setattr(rater_pairs, "MOST_SUMS", 10_000)
     first_order = resample(ratings, draws, weights)
     assert first_order[:, 0] == approx(exact[:, 0], rel=1e-9)
     assert not np.allclose(first_order, exact)
