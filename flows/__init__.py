@@ -1,1 +1,19 @@
-"""The order of the steps, and the Prefect flows that run them."""
+"""The order of the steps, and the Prefect flows that run them. Prefect is imported only when a flow is asked for."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from discordant.flows.environment import PRIVATE, set_defaults
+
+if TYPE_CHECKING:
+    from discordant.flows.compare_on_prefect import compare_flow
+
+__all__ = ["compare_flow"]
+
+set_defaults(PRIVATE)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{name.removesuffix('_flow')}_on_prefect"), name)

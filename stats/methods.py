@@ -105,6 +105,7 @@ class RightWrong(Jackknife):
     """Independent samples that are each right or wrong: Wilson, Tango and McNemar."""
 
     variant: Variant = "exact"
+    test_name = "mcnemar"
     interval_name = "tango"
 
     def test(self, a: Ints, b: Ints) -> Tests:

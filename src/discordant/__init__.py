@@ -1,1 +1,20 @@
-"""Discordant."""
+"""Is this model really better, by how much, and where? Paired tests on per-sample predictions."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from discordant.configs.errors import InputError
+from discordant.configs.version import VERSION
+
+if TYPE_CHECKING:
+    from discordant.api import Comparison, compare
+
+__all__ = ["Comparison", "InputError", "__version__", "compare"]
+__version__ = VERSION
+
+
+def __getattr__(name: str) -> Any:
+    # On demand, so that `--help` and `discordant.stats` don't wait for Polars.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("discordant.api"), name)

@@ -1,0 +1,61 @@
+"""Types of settings that accept each of the ways in which a flag, a TOML key or a keyword can spell them."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+FIRST_METRIC = ""  # the key of a bare margin
+EVERY_MODEL = "*"  # the key of a label map that names no model
+SPELLED_AS_ONE = ("scale",)  # lists that one flag gives whole, with commas
+
+
+def _text(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    value = value.item() if hasattr(value, "item") else value  # a NumPy scalar
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _several(value: Any) -> Any:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
+
+
+def _comma_separated(value: Any) -> Any:
+    return value.split(",") if isinstance(value, str) else value
+
+
+def _margins(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return value
+    margins = {}
+    for entry in _several(value):
+        metric, _, size = str(entry).rpartition("=")
+        if metric in margins:
+            raise ValueError(f"{metric or 'the first metric'} has two margins; write each as METRIC=X")
+        margins[metric] = size
+    return margins
+
+
+def _label_maps(value: Any) -> Any:
+    maps: dict[str, dict[Any, Any]] = {}
+    if isinstance(value, Mapping):
+        for key, entry in value.items():
+            model, pairs = (key, entry) if isinstance(entry, Mapping) else (EVERY_MODEL, {key: entry})
+            maps.setdefault(model, {}).update(pairs)
+        return maps
+    for entry in _several(value):
+        left, equals, meaning = str(entry).rpartition("=")
+        if not equals:
+            raise ValueError("write it as MODEL:FROM=TO, or as FROM=TO for every model")
+        model, _, answer = left.rpartition(":")
+        maps.setdefault(model or EVERY_MODEL, {})[answer] = meaning
+    return maps
+
+
+Text = Annotated[str, BeforeValidator(_text)]
+Texts = Annotated[list[Text], BeforeValidator(_several), AfterValidator(lambda texts: list(dict.fromkeys(texts)))]
+Scale = Annotated[list[Text], BeforeValidator(_comma_separated)]
+Margins = Annotated[dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]], BeforeValidator(_margins)]
+LabelMaps = Annotated[dict[Text, dict[Text, Text]], BeforeValidator(_label_maps)]

@@ -1,0 +1,65 @@
+"""From a TOML file, flags or keywords to checked settings."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from discordant.configs.errors import InputError, clipped, flag, nearest
+from discordant.configs.settings import PATH, Settings
+
+AnySettings = TypeVar("AnySettings", bound=Settings)
+
+
+def load_settings(kind: type[AnySettings], given: Mapping[str, Any], config: str | Path | None = None) -> AnySettings:
+    """The settings of the file `config`, overridden by those `given`. A None counts as not given."""
+    given = {name: value for name, value in given.items() if value is not None}
+    from_file = {} if config is None else _read_toml(kind, Path(config))
+    try:
+        return kind.model_validate(from_file | given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        path = [str(part) for part in problem["loc"]]
+        in_file = bool(path) and path[0] not in given and config is not None
+        place = f"{config}: " if in_file else ""
+        if problem["type"] == "extra_forbidden":
+            hint = nearest(path[-1].replace("-", "_"), kind.model_fields)
+            raise InputError(f'{place}there is no setting "{".".join(path)}".{hint}') from None
+        if problem["type"] == "missing":
+            raise InputError(f'{place}the setting "{".".join(path)}" is missing.') from None
+        reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        if not path:
+            raise InputError(f"{reason}.") from None
+        name = path[0] if in_file else flag(path[0])
+        raise InputError(f"{place}{name} can't be {clipped(repr(problem['input']))}: {reason}.") from None
+
+
+def anchored(location: str, folder: Path) -> str:
+    """`location` as seen from `folder`. URIs and absolute paths stay as they are."""
+    return location if "://" in location else str(folder / Path(location).expanduser())
+
+
+def anchor_paths(kind: type[Settings], values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """`values`, with the paths among them taken to start at `folder`."""
+
+    def anchor(value: Any) -> Any:
+        if isinstance(value, list):
+            return [anchor(each) for each in value]
+        return anchored(value, folder) if isinstance(value, str) else value
+
+    paths = {name for name, field in kind.model_fields.items() if field.json_schema_extra == PATH}
+    return {name: anchor(value) if name in paths else value for name, value in values.items()}
+
+
+def _read_toml(kind: type[Settings], config: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(config.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"can't read the settings file {config}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{config} is not UTF-8.\nSave it as UTF-8, which TOML requires.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{config} is not valid TOML: {error}.") from None
+    return anchor_paths(kind, values, config.parent)

@@ -1,0 +1,62 @@
+"""A runner maps a step over its inputs. The pipelines are written once against it, for threads, Prefect and Dask."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from discordant.configs.settings import Running
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+
+MOST_DEFAULT_WORKERS = 8  # each holds a model's rows in memory
+
+
+class Progress:
+    """Hears how the work is going. This one tells nobody; the command line sets one that does."""
+
+    @contextmanager
+    def step(self, name: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+        """Spans a step, and gives a function to call with each number of items done."""
+        yield lambda done: None
+
+
+progress: ContextVar[Progress] = ContextVar("progress", default=Progress())  # noqa: B039, it has no state
+
+
+def worker_count(running: Running) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return running.workers or min(cores, MOST_DEFAULT_WORKERS)
+
+
+class Runner:
+    """Runs steps on a pool of threads, which NumPy and Polars keep busy since they release the GIL."""
+
+    def __init__(self, workers: int) -> None:
+        self.workers = workers
+
+    def map(
+        self, name: str, step: Callable[[Item], Output], items: Sequence[Item], label: Callable[[Item], str] = str
+    ) -> list[Output]:
+        """Results in the order of `items`. Of several failures the first item's is raised, whichever came first."""
+        outputs: list[Output] = []
+        with progress.get().step(name, len(items)) as advance:
+            for batch in self._batches(name, step, items, label):
+                outputs += batch
+                advance(len(batch))
+        return outputs
+
+    def call(self, name: str, step: Callable[[], Output]) -> Output:
+        return self.map(name, lambda _: step(), [""])[0]
+
+    def _batches(
+        self, name: str, step: Callable[[Item], Output], items: Sequence[Item], label: Callable[[Item], str]
+    ) -> Iterator[list[Output]]:
+        if self.workers == 1 or len(items) == 1:
+            yield from ([step(item)] for item in items)
+            return
+        with ThreadPoolExecutor(self.workers) as pool:
+            yield from ([output] for output in pool.map(step, items))

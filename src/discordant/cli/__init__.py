@@ -1,0 +1,48 @@
+"""The command line. Each command is a module of its name, imported only when it is run."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError
+
+from discordant.cli.exits import BAD_INPUT, DONE, FAULT, INTERRUPTED
+from discordant.cli.terminal import TerminalProgress, say
+from discordant.configs.errors import InputError
+from discordant.configs.version import VERSION
+from discordant.flows.runner import progress
+
+COMMANDS = {
+    "compare": "Rank models and test every pair, from their per-sample predictions.",
+    "work": "Show or clear the work files.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # a model's name must not crash a terminal that lacks its letters
+    app = App(
+        name="discordant",
+        help="Is this model really better, by how much, and where?",
+        version=VERSION,
+        result_action="return_value",
+    )
+    for name, summary in COMMANDS.items():
+        app.command(f"discordant.cli.{name}:{name}", name=name, help=summary)
+    listening = progress.set(TerminalProgress())
+    try:
+        command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+        return command(*bound.args, **bound.kwargs) or DONE
+    except (InputError, CycloptsError) as error:
+        say(f"error: {error}")
+        return BAD_INPUT
+    except OSError as error:
+        say(f"error: {error}")
+        return FAULT
+    except KeyboardInterrupt:
+        say("Interrupted. The same command will resume from the work done so far.")
+        return INTERRUPTED
+    finally:
+        progress.reset(listening)

@@ -1,0 +1,61 @@
+"""Commands whose flags follow from a settings model. Flags stay text here; the model alone converts and checks them."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+
+from cyclopts import Group, Parameter
+from pydantic.fields import FieldInfo
+
+from discordant.configs.fields import SPELLED_AS_ONE
+from discordant.configs.settings import Reading, Running, Settings, Testing
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+GROUPS: dict[type[Settings], Group] = {
+    Reading: Group("Reading", sort_key=2),
+    Testing: Group("Tests and intervals", sort_key=3),
+    Running: Group("Running", sort_key=4),
+}
+OWN_GROUP = Group("Settings", sort_key=1)
+
+
+def with_flags(kind: type[Settings], only: tuple[str, ...] | None = None) -> Callable[[Command], Command]:
+    """Gives a command a flag for each setting that it doesn't declare itself. They arrive in its `**flags`."""
+
+    def decorate(command: Command) -> Command:
+        signature = inspect.signature(command)
+        own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+        names = [name for name in only or kind.model_fields if name not in signature.parameters]
+        flags = [_flag(name, kind.model_fields[name]) for name in names]
+        command.__signature__ = signature.replace(parameters=[*own, *flags])  # type: ignore[attr-defined]
+        command.__annotations__ = {each.name: each.annotation for each in (*own, *flags)}
+        return command
+
+    return decorate
+
+
+def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
+    switch = field.annotation is bool
+    repeatable = get_origin(field.annotation) in (list, dict) and name not in SPELLED_AS_ONE
+    notes = [field.description or ""]
+    if choices := list(_choices(field.annotation)):
+        notes.append(f"One of: {', '.join(choices)}.")
+    if field.default and not switch and not field.is_required():
+        notes.append(f"Default: {field.default}.")
+    options = Parameter(
+        help=" ".join(notes + ["Repeatable."] * repeatable),
+        group=next((group for base, group in GROUPS.items() if name in base.model_fields), OWN_GROUP),
+        negative=None if switch else (),
+        allow_leading_hyphen=name in ("scale", "label_map"),
+        show_default=False,
+    )
+    value = bool if switch else list[str] if repeatable else str
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[value | None, options]
+    )
+
+
+def _choices(annotation: Any) -> Iterator[str]:
+    for part in get_args(annotation):
+        yield from [part] if get_origin(annotation) is Literal else _choices(part)

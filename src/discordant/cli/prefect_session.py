@@ -1,0 +1,34 @@
+"""Starting Prefect for a command: quietly, and saying what the wait is for."""
+
+import logging
+
+from discordant.cli.terminal import say
+from discordant.configs.errors import InputError
+from discordant.flows.environment import COMMAND_LINE, set_defaults
+
+
+def start_prefect() -> None:
+    """Call before importing any flow."""
+    set_defaults(COMMAND_LINE)
+    from prefect import get_client
+    from prefect.settings import get_current_settings
+
+    for name in ("prefect.flow_runs", "prefect.task_runs"):
+        logging.getLogger(name).addFilter(_without_input_traceback)
+    if get_current_settings().api.url is None:
+        say(
+            "Starting Prefect's embedded server, which takes 10 to 30 seconds. --direct gives the same result without it."
+        )
+        return
+    with get_client(sync_client=True) as client:
+        if client.api_healthcheck() is not None:
+            raise InputError(
+                "the Prefect server that PREFECT_API_URL or your Prefect profile names doesn't answer.\n"
+                "Start it, unset PREFECT_API_URL to use the embedded one, or use --direct."
+            )
+
+
+def _without_input_traceback(record: logging.LogRecord) -> bool:
+    if record.exc_info and isinstance(record.exc_info[1], InputError):
+        record.exc_info = None
+    return True

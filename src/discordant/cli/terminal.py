@@ -1,0 +1,78 @@
+"""What the terminal shows: progress on standard error, and the answer on standard output."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from discordant.flows.runner import Progress
+from discordant.tasks.report.document import Block, Bullets, Document, Grid, Paragraph, printable
+
+PATIENCE_SECONDS = 2.0  # a step that ends sooner is not worth a line in a log
+PIPED_WIDTH = 200
+
+
+def console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else PIPED_WIDTH)
+
+
+def say(text: str) -> None:
+    """A line for the user that is no part of the result."""
+    print("\n".join(map(printable, text.split("\n"))), file=sys.stderr)
+
+
+def show_blocks(blocks: Iterable[Block]) -> None:
+    out = console()
+    for block in blocks:
+        if isinstance(block, Paragraph):
+            out.print(
+                Text.assemble((printable(block.lead), "bold"), printable(block.text)), soft_wrap=not out.is_terminal
+            )
+        elif isinstance(block, Bullets):
+            out.print("\n".join(f"- {printable(item)}" for item in block.items), soft_wrap=True)
+        elif isinstance(block, Grid):
+            table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+            for title in block.header:
+                justify = "right" if title.startswith(">") else "left"
+                table.add_column(Text(printable(title.removeprefix(">"))), justify=justify, overflow="fold")  # type: ignore[arg-type]
+            for row in block.rows:
+                table.add_row(*(Text(printable(cell)) for cell in row))
+            out.print(table)
+        else:
+            continue
+        out.print()
+
+
+def show_report(document: Document, path: Path | None) -> None:
+    warnings = [Paragraph(f" {warning}", "Warning:") for warning in document.warnings]
+    show_blocks([*document.opening, *document.glance, *warnings])
+    if path is not None:
+        console().print(f"Report: {printable(str(path))}", soft_wrap=True)
+
+
+class TerminalProgress(Progress):
+    """A bar on a terminal; in a log, a line for each step that takes a while."""
+
+    @contextmanager
+    def step(self, name: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+        if not sys.stderr.isatty():
+            timer = threading.Timer(PATIENCE_SECONDS, say, [f"{name} ..."])
+            timer.start()
+            try:
+                yield lambda done: None
+            finally:
+                timer.cancel()
+            return
+        from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
+        from rich.progress import Progress as Bars
+
+        columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+        with Bars(*columns, console=Console(stderr=True), transient=True) as bars:
+            bar = bars.add_task(name, total=total)
+            yield lambda done: bars.advance(bar, done)

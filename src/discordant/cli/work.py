@@ -1,0 +1,27 @@
+"""`discordant work`."""
+
+from typing import Any
+
+from discordant.cli.flags import with_flags
+from discordant.configs.errors import counted
+from discordant.configs.settings import Running
+from discordant.tasks.report.document import printable
+from discordant.tasks.work import WorkFolder
+
+
+@with_flags(Running, only=("work_dir",))
+def work(*, clear: bool = False, **flags: Any) -> None:
+    """Show where the work files are and how large, or clear them.
+
+    Parameters
+    ----------
+    clear
+        Remove them. Nothing is lost but time, though a run that is still going will fail.
+    """
+    folder = WorkFolder(flags.get("work_dir"))
+    entries = folder.entries()
+    if clear:
+        for _, _, entry in entries:
+            folder.discard(entry)
+    size = f"{counted(len(entries), 'entry', 'entries')}, {sum(size for _, size, _ in entries) / 1e6:,.1f} MB"
+    print(f"{printable(str(folder.folder))}: {'removed ' * clear}{size}")

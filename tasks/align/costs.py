@@ -1,0 +1,80 @@
+"""A table of the cost of each prediction given each truth."""
+
+import numpy as np
+import polars as pl
+
+from discordant.configs import limits
+from discordant.configs.errors import InputError, counted, listed
+from discordant.configs.settings import Reading
+from discordant.stats.arrays import Floats
+from discordant.tasks.align.labels import Vocabulary
+from discordant.tasks.align.lineup import Lineup
+from discordant.tasks.read.formats import frame_table, open_table
+from discordant.tasks.read.layout import USUAL_NAMES, Header
+from discordant.tasks.read.stage import FrameSource, local_copy
+from discordant.tasks.read.table import ReadOptions, Source, Table
+from discordant.tasks.read.values import factor, label_of, numbers
+from discordant.tasks.work import Workspace
+
+
+def read_costs(work: Workspace, source: Source | FrameSource, reading: Reading, lineup: Lineup) -> Floats:
+    if not lineup.has_predictions:
+        raise InputError("--costs needs predicted labels, and these files hold scores.")
+    vocabulary = Vocabulary(lineup.index.classes)
+    if isinstance(source, FrameSource):
+        return cost_matrix(frame_table(source.frame.lazy(), source.shown), source.shown, vocabulary)
+    with local_copy(work, source) as local:
+        table = open_table(local, ReadOptions({"truth": USUAL_NAMES["label_column"]}, reading.encoding))
+        return cost_matrix(table, source.shown, vocabulary)
+
+
+def cost_matrix(table: Table, shown: str, vocabulary: Vocabulary) -> Floats:
+    """Truth × prediction, with a last column for no valid answer.
+
+    The table is long (label, prediction, cost), or a grid with a label column and a column per prediction.
+    A right answer costs 0 unless it is listed, and no valid answer costs as much as its truth's worst mistake.
+    """
+    classes, header = vocabulary.classes, Header(table.columns, shown)
+    limits.check("classes with costs", len(classes), limits.COST_CLASSES, "Save each sample's cost as a score instead.")
+    columns = pl.concat(table.batches(range(len(table.columns)))).get_columns()
+    truth_at, predicted_at, cost_at = (
+        header.usual("label_column"),
+        header.usual("prediction_column"),
+        header.find("cost"),
+    )
+    if truth_at is None or (predicted_at is None) != (cost_at is None):
+        raise InputError(f"{shown} is not a table of costs. {header.describe()}\nIt needs label, prediction and cost.")
+
+    def labels(place: int) -> list[str]:
+        column = factor(columns[place])
+        return [column.labels[code] for code in column.codes]
+
+    truths = labels(truth_at)
+    if predicted_at is not None and cost_at is not None:
+        cells = list(zip(truths, labels(predicted_at), numbers(columns[cost_at], f"the costs in {shown}"), strict=True))
+    else:
+        cells = [
+            (truth, label_of(name), cost)
+            for place, name in enumerate(table.columns)
+            if place != truth_at and name
+            for truth, cost in zip(truths, numbers(columns[place], f'the column "{name}" of {shown}'), strict=True)
+        ]
+    costs = np.full((len(classes), len(classes) + 1), np.nan)
+    for truth, predicted, cost in cells:
+        row, column = vocabulary.code(truth), vocabulary.code(predicted) if predicted else len(classes)
+        if row is None or column is None:  # a class that this test set doesn't have
+            continue
+        if not np.isnan(costs[row, column]):
+            raise InputError(
+                f"{shown} gives two costs for predicting {predicted} when the truth is {truth}.\nKeep one."
+            )
+        costs[row, column] = cost
+    np.fill_diagonal(costs, np.nan_to_num(np.diag(costs)))
+    unpriced = [f"{classes[column]} for {classes[row]}" for row, column in np.argwhere(np.isnan(costs[:, :-1]))]
+    if unpriced:
+        raise InputError(
+            f"{shown} has no cost for {counted(len(unpriced), 'mistake')}, such as predicting {listed(unpriced, most=3)}\n"
+            "Give every mistake a cost, even if it is 0."
+        )
+    costs[:, -1] = np.where(np.isnan(costs[:, -1]), costs[:, :-1].max(axis=1), costs[:, -1])
+    return costs

@@ -1,0 +1,102 @@
+"""Matching ids by their 64-bit hashes, which is several times faster than joining on text.
+
+A hash only ever finds a row. The order of rows, and so every result, comes from the ids themselves.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from discordant.configs.errors import InputError, counted, listed
+from discordant.stats.arrays import Array, Ints
+from discordant.tasks.read.feeds import ID_SEPARATOR, Feed
+
+EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Match:
+    source: Ints  # for each sample of the test set, its row in the feed, or -1
+    absent: Ints  # the samples that the feed lacks
+    outside: Ints  # the feed's rows that are not in the test set
+
+
+def id_hashes(seed: int) -> pl.Expr:
+    return pl.when(pl.col("id").is_not_null()).then(pl.col("id").hash(seed)).alias("id")
+
+
+def sort_hashes(hashes: Array) -> tuple[Array, Ints]:
+    """The hashes in order, and their rows. A row number rides in each hash's low bits, as sort is far quicker than argsort."""
+    bits = np.uint64(len(hashes).bit_length())
+    packed = hashes >> bits
+    packed <<= bits
+    packed |= np.arange(len(hashes), dtype=np.uint32)
+    packed.sort()
+    order = packed.astype(np.uint32)
+    order &= np.uint32((1 << int(bits)) - 1)
+    packed >>= bits
+    tied = np.flatnonzero(packed[1:] == packed[:-1])
+    tied = np.union1d(tied, tied + 1)
+    order[tied] = order[tied][np.argsort(hashes[order[tied]], kind="stable")]
+    del packed
+    return hashes[order], order.view(np.int32)
+
+
+def match_rows(feed: Feed, hashes: pl.Series, known: Array, known_rows: Ints) -> Match:
+    """Matches a feed's id `hashes` with the index's sorted ones."""
+    refuse_empty_ids(feed, hashes)
+    own, rows = sort_hashes(hashes.to_numpy())
+    source = np.full(len(known), -1, np.int32)
+    if np.array_equal(own, known):
+        source[known_rows] = rows
+        return Match(source, rows[:0], rows[:0])
+    if np.any(own[1:] == own[:-1]):
+        refuse_duplicates(feed, feed.collect(feed.scan("id"))["id"])
+    place = np.minimum(np.searchsorted(known, own), len(known) - 1)
+    found = known[place] == own
+    source[known_rows[place[found]]] = rows[found]
+    return Match(source, np.flatnonzero(source < 0), np.sort(rows[~found]))
+
+
+def refuse_empty_ids(feed: Feed, ids: pl.Series) -> None:
+    if not len(ids):
+        raise InputError(f"{feed.shown} has no rows.")
+    if ids.has_nulls():
+        rows = listed(ids.is_null().arg_true().head(EXAMPLES) + 1, total=ids.null_count())
+        raise InputError(
+            f"{feed.shown} has {counted(ids.null_count(), 'row')} without an id (data rows {rows}).\n"
+            "Give each row its id, or remove the rows that are not samples."
+        )
+
+
+def refuse_duplicates(feed: Feed, ids: pl.Series) -> None:
+    repeated = ids.filter(ids.is_duplicated()).unique().sort()
+    if len(repeated):
+        raise InputError(
+            f"{feed.shown} has {counted(len(repeated), 'id')} on more than one row ({show_ids(repeated)}).\n"
+            "Remove the repeats. If they are seeds or epochs, use --run-column; if they are models, --model-column; "
+            "if an id is unique only within a task, give --id-column for both columns."
+        )
+
+
+def show_ids(ids: pl.Series, total: int | None = None) -> str:
+    return listed(readable(ids.head(EXAMPLES)), total=total or len(ids))
+
+
+def readable(ids: pl.Series) -> pl.Series:
+    return ids.str.replace_all(ID_SEPARATOR, " / ", literal=True)
+
+
+def pick_rows(frame: pl.LazyFrame, rows: Ints) -> pl.DataFrame:
+    """Some rows, in the table's order and with their numbers in `row`, without holding the whole table."""
+    wanted = pl.Series(rows).cast(pl.get_index_type()).implode()
+    return frame.head(int(rows.max(initial=-1)) + 1).with_row_index("row").filter(pl.col("row").is_in(wanted)).collect()
+
+
+def lookalikes(expected: pl.Series, found: pl.Series) -> tuple[int, str, str] | None:
+    """How many ids differ only in leading zeros, a `.0` or letter case, and one such pair."""
+    loose = pl.first().str.to_lowercase().str.replace(r"[.,]0*$", "").str.replace_all(r"\b0+(\d)", "$1").alias("loose")
+    sides = [ids.to_frame(name).with_columns(loose).unique("loose") for name, ids in (("a", expected), ("b", found))]
+    pairs = sides[0].join(sides[1], on="loose").sort("a")
+    return (len(pairs), readable(pairs["a"])[0], readable(pairs["b"])[0]) if len(pairs) else None

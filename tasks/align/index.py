@@ -1,0 +1,126 @@
+"""The index step: the test set's ids in order, with their truth and attributes."""
+
+from collections.abc import Sequence
+from itertools import count
+
+import numpy as np
+import polars as pl
+
+from discordant.configs.errors import InputError, counted
+from discordant.stats.arrays import Array, Ints
+from discordant.tasks.align.ids import pick_rows, refuse_duplicates, refuse_empty_ids, show_ids, sort_hashes
+from discordant.tasks.align.labels import Vocabulary, encode, truth_classes
+from discordant.tasks.read.feeds import Feed
+from discordant.tasks.read.layout import FINGERPRINT, TRUTH
+from discordant.tasks.read.values import as_text, compact, factor
+from discordant.tasks.work import Contents, Entry, Workspace, digest, digest_bytes
+
+BATCH = 500_000
+
+Lender = tuple[Feed, Sequence[str]]  # a feed, and those of its columns that the labels file lacks
+
+
+class Index:
+    """The test set. Row i is the sample with the i-th id in sorted order, in every array of the run."""
+
+    def __init__(self, entry: Entry) -> None:
+        self.entry = entry
+        self.size: int = entry.facts["size"]
+        self.classes: list[str] = entry.facts["classes"]  # none where the models hold only scores
+        self.columns: list[str] = entry.facts["columns"]  # attributes and fingerprint, by their names in a feed
+        self.test_set: str = entry.facts["test_set"]  # a digest of the ids and the truth, the same in every release
+        self.digest: str = entry.facts["digest"]  # of those and the columns
+
+    def truth(self, rows: slice = slice(None)) -> Ints:
+        return self.entry.array("truth", rows)
+
+    def column(self, name: str) -> pl.Series:
+        return self.entry.table().select(pl.nth(1 + self.columns.index(name))).collect().to_series()
+
+    def ids(self, rows: Ints) -> pl.Series:
+        return pick_rows(self.entry.table().select("id"), rows)["id"]
+
+
+def build_index(
+    work: Workspace, columns: Sequence[str], trusted: bool, feeds: Sequence[Feed], lenders: Sequence[Lender]
+) -> Index:
+    """The samples of all `feeds`, with the truth and other `columns` of the first feed that has each sample."""
+    inputs = [[feed.key for feed in feeds], columns, trusted, [(feed.key, names) for feed, names in lenders]]
+    return Index(work.get("index", inputs, lambda: _index_feeds(feeds, columns, trusted, lenders)))
+
+
+def without_rows(work: Workspace, index: Index, dropped: Ints) -> Index:
+    def make() -> Contents:
+        kept = np.delete(np.arange(index.size), dropped)
+        table = index.entry.table().collect()[kept]
+        if not index.classes:
+            return _contents(table, None, [])
+        left, truth = np.unique(index.truth()[kept], return_inverse=True)
+        return _contents(table, truth.astype(index.truth().dtype), [index.classes[code] for code in left])
+
+    return Index(work.get("index", [index.digest, digest_bytes([dropped.astype(np.int64)])], make))
+
+
+def _scan_as_text(feed: Feed, columns: Sequence[str], keep: str | None = None) -> pl.LazyFrame:
+    frame = feed.scan("id", *columns)
+    dtypes = frame.collect_schema()
+    return frame.select(
+        "id", *(name if name == keep else as_text(pl.col(name), dtypes[name]).alias(name) for name in columns)
+    )
+
+
+def _index_feeds(feeds: Sequence[Feed], columns: Sequence[str], trusted: bool, lenders: Sequence[Lender]) -> Contents:
+    first = feeds[0]
+    described = [name for name in columns if name != TRUTH]
+    frame = _scan_as_text(first, columns, keep=TRUTH)
+    if len(feeds) > 1:
+        frame = pl.concat(_scan_as_text(feed, columns) for feed in feeds).unique("id", keep="first")
+    for lender, names in lenders:
+        frame = frame.join(_scan_as_text(lender, names).unique("id"), on="id", how="left", maintain_order="left")
+        described += names
+    if TRUTH in columns:
+        frame = frame.with_columns(compact(TRUTH, frame.collect_schema()[TRUTH]))
+    table = first.collect(frame)
+    refuse_empty_ids(first, table["id"])
+    table = table.sort("id")
+    if (table["id"].head(-1) == table["id"].tail(-1)).any():
+        refuse_duplicates(first, table["id"])
+    if TRUTH not in columns:
+        return _contents(table.select("id", *described), None, [])
+
+    column = factor(table[TRUTH])
+    classes = truth_classes(column, first.shown, trusted)
+    truth = encode(column, Vocabulary(classes), {}).codes
+    unlabelled = np.flatnonzero(truth == len(classes))
+    if len(unlabelled):
+        raise InputError(
+            f"{first.shown} has no truth for {counted(len(unlabelled), 'sample')} "
+            f"(ids {show_ids(table['id'].gather(unlabelled))}).\n"
+            "Fill it in, or give --labels a file of only the samples that have one; other rows are then ignored."
+        )
+    return _contents(table.select("id", *described), truth, classes)
+
+
+def _contents(table: pl.DataFrame, truth: Array | None, classes: list[str]) -> Contents:
+    for seed in count():  # the index proves its own hashes distinct, which fails once in 400,000 tries at 10M ids
+        hashes, rows = sort_hashes(table["id"].hash(seed).to_numpy())
+        if not np.any(hashes[1:] == hashes[:-1]):
+            break
+    texts = {name: _digest_text(table[name]) for name in table.columns}
+    labels = None if truth is None else digest_bytes([truth.astype("<i4")])
+    test_set = digest(texts["id"], texts.get(FINGERPRINT), classes, labels)
+    facts = {
+        "size": len(table),
+        "classes": classes,
+        "columns": table.columns[1:],
+        "seed": seed,
+        "test_set": test_set,
+        "digest": digest(test_set, texts),
+    }
+    arrays = {"hashes": hashes, "rows": rows} | ({} if truth is None else {"truth": truth})
+    return Contents(facts, arrays, table.iter_slices(BATCH), 65_536)
+
+
+def _digest_text(column: pl.Series) -> str:
+    pieces = (column.slice(start, BATCH).fill_null("").str.join("\0").item() for start in range(0, len(column), BATCH))
+    return digest_bytes(f"{piece}\0".encode() for piece in pieces)

@@ -1,0 +1,156 @@
+"""Labels as codes: the truth's classes from 0, then no answer, then a model's answers outside the classes."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from discordant.configs import limits
+from discordant.configs.errors import InputError, listed, nearest
+from discordant.stats.arrays import Bools, Ints
+from discordant.tasks.read.values import NUMBER, Factor, label_of, natural_order
+
+FRACTION = re.compile(r"[+-]?(\d*[.,]\d+([eE][+-]?\d+)?|\d+[eE]-\d+)")
+LABEL_SET = re.compile(r"[\[({].*[,\s].*[\])}]", re.DOTALL)
+
+
+class Vocabulary:
+    """The truth's classes. Letter case counts only among classes that the truth itself tells apart by it."""
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        self.classes = list(classes)
+        self._exact = {name: code for code, name in enumerate(classes)}
+        spellings = Counter(name.casefold() for name in classes)
+        self._folded = {name.casefold(): code for name, code in self._exact.items() if spellings[name.casefold()] == 1}
+
+    def code(self, label: str) -> int | None:
+        return self._exact.get(label, self._folded.get(label.casefold()))
+
+    def require(self, label: str, setting: str) -> int:
+        code = self.code(label_of(label))
+        if code is None:
+            raise InputError(
+                f'"{label}", which {setting} names, is not a class of the truth.{nearest(label, self.classes)}\n'
+                f"The classes are {listed(self.classes, most=20)}."
+            )
+        return code
+
+
+@dataclass(frozen=True)
+class Encoded:
+    codes: Ints
+    strays: list[str]  # the answers outside the classes, in the order of their codes
+    recased: list[str]  # the spellings that matched a class only when letter case was ignored
+
+
+def code_type(codes: int) -> np.dtype[np.signedinteger]:
+    return np.dtype(np.int8 if codes < 2**7 else np.int16 if codes < 2**15 else np.int32)
+
+
+def encode(column: Factor, vocabulary: Vocabulary, meanings: Mapping[str, str]) -> Encoded:
+    """A column's codes, after the user's label map `meanings`."""
+    meanings = {label_of(answer): label_of(meaning) for answer, meaning in meanings.items()}
+    any_case = {answer.casefold(): meaning for answer, meaning in meanings.items()}
+    labels = [meanings.get(label, any_case.get(label.casefold(), label)) for label in column.labels]
+    classes = len(vocabulary.classes)
+    known = {label: vocabulary.code(label) if label else classes for label in labels}
+    strays = sorted((label for label, code in known.items() if code is None), key=natural_order)
+    codes = known | {label: classes + 1 + place for place, label in enumerate(strays)}
+    recased = [
+        name for name, code in known.items() if code not in (None, classes) and name != vocabulary.classes[code or 0]
+    ]
+    lookup = np.array([codes[label] for label in labels], code_type(classes + 1 + len(strays)))
+    return Encoded(lookup[column.codes], strays, sorted(recased))
+
+
+def truth_classes(column: Factor, place: str, trusted: bool) -> list[str]:
+    """The distinct labels of a truth column, which must be single classes."""
+    used = np.bincount(column.codes, minlength=len(column.labels)) > 0
+    classes = sorted(
+        {label for label, seen in zip(column.labels, used, strict=True) if seen and label}, key=natural_order
+    )
+    if not trusted and len(classes) > 50 and _mostly(FRACTION, classes):
+        raise InputError(
+            f"the truth in {place} holds probabilities or measurements ({listed(classes, most=3)}), not classes.\n"
+            "For a regression, save each sample's error and use --score-column with --lower-is-better."
+        )
+    if not trusted and (sets := _label_sets(classes)):
+        raise InputError(
+            f"the truth in {place} is multi-label ({listed(sets, most=3)}), which Discordant doesn't support yet.\n"
+            "Save a score per sample and use --score-column, or use --trust-labels to treat each set as one class."
+        )
+    way_out = "If the truth is free text, grade each sample and use --score-column."
+    limits.check(f"classes in {place}", len(classes), limits.CLASSES, way_out)
+    return classes
+
+
+def _label_sets(classes: Sequence[str]) -> list[str]:
+    """Labels such as `[1, 2]`, or `a|b` where `a` and `b` are classes too."""
+    lists = [name for name in classes if LABEL_SET.fullmatch(name)]
+    if lists and all(name[0] + name[-1] in ("[]", "()", "{}") for name in classes):
+        return lists
+    known = set(classes)
+    split = (
+        (name, [part.strip() for part in re.split(r"[|;,]", name)]) for name in classes if not NUMBER.fullmatch(name)
+    )
+    joined = [name for name, parts in split if len(parts) > 1 and known.issuperset(parts)]
+    return joined if len(joined) > 1 else []
+
+
+def _mostly(pattern: re.Pattern[str], labels: Sequence[str]) -> bool:
+    return 2 * sum(1 for label in labels if pattern.fullmatch(label)) > len(labels)
+
+
+def positive_and_negative(vocabulary: Vocabulary, positive: str | None) -> tuple[int, int]:
+    """The classes on either side of a threshold."""
+    classes = vocabulary.classes
+    if len(classes) != 2:
+        raise InputError(
+            f"--threshold needs a truth with two classes, but it has {len(classes):,} ({listed(classes)}).\n"
+            "Give a probability column per class with --probability-column, and no threshold."
+        )
+    if positive is None and classes not in (["0", "1"], ["-1", "1"], ["false", "true"]):
+        raise InputError(f"is the probability that of {classes[0]} or of {classes[1]}?\nSay which with --positive.")
+    code = 1 if positive is None else vocabulary.require(positive, "--positive")
+    return code, 1 - code
+
+
+def encoding_problem(truth: Ints, answers: Encoded, classes: Sequence[str], present: Bools | slice) -> str | None:
+    """Why these answers can't be labels in the truth's encoding, or None if they can.
+
+    A few invalid answers are merely wrong. An encoding shows itself by answers that stand in for a class.
+    """
+    strays, size = answers.strays, len(classes)
+    truth, codes = truth[present], answers.codes[present]
+    counts = np.bincount(codes, minlength=size + 1 + len(strays))
+    stray_counts = counts[size + 1 :]
+    if not stray_counts.any():
+        return None
+    if stray_counts.sum() > counts[:size].sum():
+        if _mostly(FRACTION, strays):
+            return "probabilities"
+        if _mostly(LABEL_SET, strays):
+            return "label sets"
+        return "free text" if len(strays) > 2 * size + 5 and not _mostly(NUMBER, strays) else "encoding"
+    support = np.bincount(truth, minlength=size)
+    unused = np.flatnonzero((counts[:size] == 0) & (support > 0))
+    numeric = all(NUMBER.fullmatch(label) for label in (*classes, *strays))
+    if numeric and _is_shifted(truth, codes, classes, strays):
+        return "encoding"
+    if not len(unused):
+        return None
+    if len(strays) <= len(unused) and size <= 20:  # as many new labels as missing ones
+        enough = max(2, 0.1 * support[unused].sum()) if numeric else max(3, 0.2 * len(codes))
+        if stray_counts.sum() >= enough:
+            return "encoding"
+    beside = np.bincount(truth[codes == size + 1 + stray_counts.argmax()], minlength=size)[unused]
+    stands_in = (beside >= 3) & (2 * beside > support[unused]) & (2 * beside > stray_counts.max())
+    return "encoding" if stands_in.any() else None
+
+
+def _is_shifted(truth: Ints, codes: Ints, classes: Sequence[str], strays: Sequence[str]) -> bool:
+    values = np.array([natural_order(label)[1] if label else np.nan for label in (*classes, "", *strays)])
+    gap = values[codes[:100_000]] - values[truth[:100_000]]
+    return bool(max(np.count_nonzero(gap == 1), np.count_nonzero(gap == -1)) > 2 * np.count_nonzero(gap == 0) + 10)

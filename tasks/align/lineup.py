@@ -1,0 +1,131 @@
+"""The lineup: every run of every model, aligned with one test set."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from discordant.configs.errors import counted, listed
+from discordant.configs.settings import Reading
+from discordant.stats.arrays import Ints
+from discordant.tasks.align.index import Index
+from discordant.tasks.align.labels import code_type
+from discordant.tasks.align.match import Aligned
+from discordant.tasks.read.feeds import Feed
+
+
+@dataclass(frozen=True)
+class Lineup:
+    index: Index
+    series: Sequence[Aligned]  # in order of model, then of run
+    reference: Feed  # where the truth and the attributes came from
+    inputs: Mapping[str, str]  # the digest of each source
+    test_set: str  # the digest of the ids and the truth, before any sample was dropped
+    warnings: Sequence[str] = ()
+    lower_is_better: Sequence[str] = ()  # scores that their format marks so
+    ignored: Mapping[str, int] = field(default_factory=dict)  # each model's rows outside the labels file
+    lacking: Mapping[str, int] = field(default_factory=dict)  # each model's gaps, before any were dropped
+    dropped: int = 0
+
+    @cached_property
+    def runs(self) -> dict[str, list[int]]:
+        """Each model's places in `series`."""
+        places: dict[str, list[int]] = {}
+        for place, series in enumerate(self.series):
+            places.setdefault(series.feed.model, []).append(place)
+        return places
+
+    @property
+    def models(self) -> list[str]:
+        return list(self.runs)
+
+    @property
+    def repeated(self) -> bool:
+        return len(self.series) > len(self.runs)
+
+    @property
+    def first_runs(self) -> list[Aligned]:
+        """What stands for each model wherever single samples are looked at."""
+        return [self.series[places[0]] for places in self.runs.values()]
+
+    @property
+    def has_predictions(self) -> bool:
+        return self.series[0].feed.has_predictions
+
+    @cached_property
+    def shared_codes(self) -> list[Ints]:
+        """For each model, a table from its own codes to ones that are equal between models just when the answers are."""
+        strays = [[label.casefold() for label in series.facts["strays"]] for series in self.first_runs]
+        users = Counter(label for own in strays for label in set(own))
+        first = len(self.index.classes) + 1
+        common = {label: first + code for code, label in enumerate(sorted(s for s in users if users[s] > 1))}
+        private = first + len(common)  # answers that only one model gives need not be told apart
+        dtype = code_type(private + len(strays))
+        return [
+            np.array([*range(first), *(common.get(label, private + model) for label in own)], dtype)
+            for model, own in enumerate(strays)
+        ]
+
+    def answers(self, model: int, rows: slice = slice(None)) -> Ints:
+        """A model's first run in the shared codes."""
+        series = self.series[self.runs[self.models[model]][0]]
+        codes = series.codes(rows)
+        return self.shared_codes[model][codes] if series.facts["strays"] else codes
+
+    def answer_counts(self, model: int) -> Ints:
+        """How often a model gives each of the shared codes."""
+        counts = self.series[self.runs[self.models[model]][0]].entry.array("counts")
+        return np.bincount(self.shared_codes[model], counts, minlength=self.answer_codes).astype(np.int64)
+
+    @cached_property
+    def answer_codes(self) -> int:
+        return 1 + max(int(table.max()) for table in self.shared_codes)
+
+    def describe(self, reading: Reading) -> dict[str, Any]:
+        """What was aligned, dropped and ignored, for `run.json`."""
+
+        def total(model: str, fact: str) -> int:
+            return sum(self.series[place].facts.get(fact, 0) for place in self.runs[model])
+
+        return {
+            "samples": self.index.size,
+            "classes": len(self.index.classes) if self.has_predictions else None,
+            "aligned_by": reading.align,
+            "dropped": self.dropped,
+            "models": {
+                model: {
+                    "runs": len(places),
+                    "missing": self.lacking.get(model, 0),
+                    "ignored": self.ignored.get(model, 0),
+                    "no_answer": total(model, "no_answer"),
+                    "invalid": total(model, "invalid"),
+                }
+                for model, places in self.runs.items()
+            },
+        }
+
+    def notes(self) -> list[str]:
+        """Everything that was done to the user's rows, as warnings."""
+        notes = list(self.warnings)
+        lacking = _by_size(self.lacking)
+        if self.dropped:
+            notes.append(
+                f"Dropped for all models: {counted(self.dropped, 'sample')}, which some lack: {lacking}. "
+                "If a model lacks the samples that it finds hard, this flatters it."
+            )
+        elif lacking:
+            notes.append(f"Missing samples were counted as wrong: {lacking}.")
+        if self.ignored:
+            notes.append(f"Rows that are not in the labels file were ignored: {_by_size(self.ignored)}.")
+        recased = {series.feed.model: series.facts["recased"] for series in self.series if series.facts.get("recased")}
+        if recased:
+            example = next(iter(recased.values()))[0]
+            notes.append(f'Letter case was ignored in the labels of {listed(recased, most=4)}, as in "{example}".')
+        return notes
+
+
+def _by_size(counts: Mapping[str, int]) -> str:
+    return listed([f"{model} ({count:,})" for model, count in Counter(counts).most_common()], most=4)

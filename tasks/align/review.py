@@ -1,0 +1,203 @@
+"""Whether aligned models may be compared: the refusals that need all of them in view, and what to tell the reader."""
+
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from discordant.configs.errors import InputError, clipped, counted, listed, nearest
+from discordant.configs.fields import EVERY_MODEL
+from discordant.configs.settings import Reading
+from discordant.stats.arrays import Ints
+from discordant.tasks.align.ids import EXAMPLES, show_ids
+from discordant.tasks.align.index import Index
+from discordant.tasks.align.match import Aligned
+from discordant.tasks.read.feeds import Feed
+from discordant.tasks.read.layout import ATTRIBUTE, FINGERPRINT, TRUTH
+from discordant.tasks.read.values import natural_order
+
+
+def check_kinds(feeds: Sequence[Feed], reading: Reading) -> None:
+    """All models must hold the same things."""
+
+    def holds(feed: Feed) -> str:
+        return " and ".join(
+            ["predicted labels"] * feed.has_predictions + [f'the score "{name}"' for name in feed.scores]
+        )
+
+    for feed in feeds:
+        if holds(feed) != holds(feeds[0]):
+            raise InputError(
+                f"{feeds[0].shown} holds {holds(feeds[0])}, but {feed.shown} holds {holds(feed)}.\n"
+                "Name the column that all have with --prediction-column or --score-column, or use --exclude."
+            )
+    models = [feed.model for feed in feeds]
+    for name in reading.label_map:
+        if name not in (EVERY_MODEL, *models, *reading.exclude) and not reading.models:
+            raise InputError(f'the label map is for "{name}", but there is no such model.{nearest(name, models)}')
+    if reading.run_column and all(feed.run is None for feed in feeds):
+        hint = nearest(reading.run_column, feeds[0].header)
+        raise InputError(f'no file has the column "{reading.run_column}", which --run-column names.{hint}')
+
+
+def find_reference(feeds: Sequence[Feed], columns: Sequence[str], reading: Reading) -> Feed:
+    """The feed that supplies the truth and the attributes: the first that has them all."""
+    reference = max(feeds, key=lambda feed: (TRUTH in feed.columns, sum(name in feed.columns for name in columns)))
+    header = f"Its columns are {listed([name for name in reference.header if name], most=15)}."
+    for name in columns:
+        if name == TRUTH and name not in reference.columns:
+            wanted = reading.label_column
+            lack = (
+                f'no column "{wanted}".{nearest(wanted, reference.header)}' if wanted else "no column with the truth."
+            )
+            raise InputError(
+                f"{reference.parts[0].shown} has {lack} {header}\n"
+                "Name the truth's column with --label-column, or give a file of ids and labels with --labels."
+            )
+        if name not in reference.columns:
+            name = name.removeprefix(ATTRIBUTE)
+            raise InputError(
+                f'{reference.parts[0].shown} has no column "{name}".{nearest(name, reference.header)}\n{header}'
+            )
+    return reference
+
+
+def check_ids_correspond(aligned: Sequence[Aligned], index: Index, reference: Feed, reading: Reading) -> None:
+    """Refuses ids that fail to match for a reason that no choice of --missing would mend."""
+    for model in aligned:
+        absent, outside, alike = model.facts["absent"], model.facts["outside"], model.facts.get("lookalikes")
+        if model.feed.by_position and (absent or outside):
+            raise InputError(
+                f"{model.feed.shown} has {counted(index.size - absent + outside, 'row')}, but {reference.shown} has "
+                f"{index.size:,}, so they can't be paired by position.\nSave an id with each row."
+            )
+        if alike and 2 * alike[0] > min(absent, outside):
+            raise InputError(
+                f'{model.feed.shown} spells {counted(alike[0], "id")} differently from {reference.shown}: "{alike[2]}" '
+                f'for "{alike[1]}". Ids are text, so leading zeros, decimals and letter case count.\n'
+                "Save the ids the same way in both; spreadsheets and pandas change them unless they are read as text."
+            )
+        if absent == index.size:
+            raise InputError(
+                f"{model.feed.shown} shares no id with {reference.shown}: it has {model.facts['outside_ids']}, against "
+                f"{show_ids(index.ids(np.arange(min(EXAMPLES, index.size))), index.size)}.\n"
+                "Check --id-column, and that both are from the same test set."
+            )
+
+
+def check_same_samples(aligned: Sequence[Aligned], reference: Feed, has_labels: bool) -> list[str]:
+    """Refuses files that disagree on what a sample is. Returns warnings for disagreements that the user has settled."""
+    warnings = []
+    for name in dict.fromkeys(name for model in aligned for name in model.facts["differs"]):
+        odd = [model for model in aligned if name in model.facts["differs"]]
+        found = {model.feed.parts[0].shown: model.facts["differs"][name] for model in odd}
+        details = "; ".join(
+            f"{file} on {counted(d['count'], 'id')} ({d['ids']})" for file, d in list(found.items())[:4]
+        )
+        details += f"; and {len(found) - 4} more" * (len(found) > 4)
+        if name == FINGERPRINT:
+            raise InputError(
+                f"the documents behind some ids differ from those of {reference.shown}: {details}.\n"
+                "These runs saw different versions of the task, so their samples can't be paired. "
+                "Evaluate them again on one version, or use --exclude."
+            )
+        if name == TRUTH and not has_labels:
+            raise _truth_error(aligned, odd, reference, details)
+        what = "truth" if name == TRUTH else f'column "{name.removeprefix(ATTRIBUTE)}"'
+        caution = " Those models may have seen another version of the test set." if name == TRUTH else ""
+        warnings.append(f"The {what} was taken from {reference.parts[0].shown}. It differs in {details}.{caution}")
+    return warnings
+
+
+def _truth_error(aligned: Sequence[Aligned], odd: Sequence[Aligned], reference: Feed, details: str) -> InputError:
+    # The reference is merely first by name, so it may itself be the odd one out.
+    verdicts = Counter(str(model.facts["differs"].get(TRUTH)) for model in aligned)
+    usual = max(verdicts, key=lambda verdict: (verdicts[verdict], verdict == "None"))
+    majority = [model.feed for model in aligned if str(model.facts["differs"].get(TRUTH)) == usual]
+    others = dict.fromkeys(model.feed.model for model in aligned if model.feed not in majority)
+    part = majority[0].parts[0]
+    labels = f"--labels {shlex.quote(part.shown)}" if part.series is None else "--labels FILE"
+    support = f", which {len(majority)} of the {len(aligned)} models share" if len(majority) > 1 else ""
+    exclude = " ".join(f"--exclude {shlex.quote(name)}" for name in list(others)[:4]) + " ..." * (len(others) > 4)
+    return InputError(
+        f"the files disagree on the truth. {reference.parts[0].shown} differs from {details}.\n"
+        f"Use {labels} to score all models against that truth{support}; or {exclude} to leave the others out."
+    )
+
+
+def find_gaps(aligned: Sequence[Aligned], index: Index, reading: Reading) -> Ints:
+    """The samples that some model lacks, if the user has said what to do about them."""
+    lacking = sorted((model for model in aligned if model.facts["gaps"]), key=lambda model: -model.facts["gaps"])
+    if not lacking:
+        return np.zeros(0, np.int64)
+    gaps: Ints = np.unique(np.concatenate([model.gaps() for model in lacking]))
+    worst, shared = lacking[0], index.size - len(gaps)
+    if reading.missing == "wrong" or (reading.missing == "drop" and shared):
+        return gaps
+    count = worst.facts["gaps"]
+    lacks = "lacks" if count == worst.facts["absent"] else "has no score for"
+    more = f" So {'does' if len(lacking) == 2 else 'do'} {listed([m.feed.model for m in lacking[1:]], most=4)}."
+    drop = f"Use --missing drop to compare all models on the {shared:,} that they share, or"
+    raise InputError(
+        f"{worst.feed.shown} {lacks} {count:,} of the {counted(index.size, 'sample')} "
+        f"(ids {show_ids(index.ids(worst.gaps()[:EXAMPLES]), count)}).{more * (len(lacking) > 1)}\n"
+        f"{drop if shared else 'No sample is shared by all models. Use --exclude, or'} "
+        f"--missing wrong to count {'those' if count > 1 else 'it'} as wrong."
+    )
+
+
+def check_labels(aligned: Sequence[Aligned], index: Index, reading: Reading) -> None:
+    """Refuses answers that are not labels in the truth's encoding."""
+    for model in aligned:
+        problem, feed = model.facts.get("problem"), model.feed
+        if not feed.has_predictions:
+            continue
+        counts = model.entry.array("counts")
+        names = [*index.classes, "", *model.facts["strays"]]
+        mostly_valid = 2 * counts[: len(index.classes)].sum() > index.size - model.facts["absent"]
+        if not (problem and not reading.trust_labels) and (mostly_valid or not feed.guessed):
+            continue
+        used = sorted((name for name, count in zip(names, counts, strict=True) if count and name), key=natural_order)
+        both = f"{listed(used, most=12) or 'nothing'}, but the truth's classes are {listed(index.classes, most=12)}"
+        if feed.guessed:
+            raise InputError(
+                f'{feed.parts[0].shown} has no prediction column, and its column "{feed.model}" doesn\'t look like a '
+                f"model's: it holds {both}.\nName the models' columns with --models, one at a time, or the one column "
+                "of predictions with --prediction-column."
+            )
+        raise InputError(
+            f"{feed.shown} {_LABEL_PROBLEMS[problem or ''][0]}: it predicts {both}.\n" + _way_out(model, index, used)
+        )
+
+
+_LABEL_PROBLEMS = {
+    "encoding": ("seems to use another encoding than the truth", ""),
+    "probabilities": (
+        "holds probabilities or scores, not labels",
+        "Use --threshold 0.5 to turn a binary model's probability into labels, or --score-column for a per-sample score.",
+    ),
+    "label sets": (
+        "holds lists, as multi-label data or class probabilities do, which Discordant doesn't support yet",
+        "Save one label per sample, or a score per sample for --score-column.",
+    ),
+    "free text": (
+        "holds free text, not labels",
+        "Extract the label from each answer first, or use --trust-labels to count every such answer as wrong.",
+    ),
+}
+
+
+def _way_out(model: Aligned, index: Index, used: Sequence[str]) -> str:
+    if advice := _LABEL_PROBLEMS[model.facts["problem"]][1]:
+        return advice
+    # Each answer most likely means the class beside which it most often stands.
+    names, truth, codes = [*index.classes, "", *model.facts["strays"]], index.truth(), model.codes()
+    likely = {name: index.classes[int(np.bincount(truth[codes == names.index(name)]).argmax())] for name in used[:50]}
+    changes = [(answer, meaning) for answer, meaning in likely.items() if answer != meaning]
+    changes = changes or [(model.facts["strays"][0], index.classes[0])]
+    flags = [shlex.quote(f"--label-map={model.feed.model}:{clipped(a)}={meaning}") for a, meaning in changes[:10]]
+    return (
+        f"Say what its answers mean, with label_map in the settings or perhaps {' '.join(flags)}"
+        f"{' ...' * (len(changes) > 10)}\nIf they really are invalid answers, --trust-labels counts them as wrong."
+    )

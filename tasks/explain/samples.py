@@ -1,0 +1,71 @@
+"""Tables of single samples: those that a model fixed or broke, and those whose label is probably wrong."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from discordant.stats.arrays import Ints
+from discordant.tasks import schemas
+from discordant.tasks.align.ids import pick_rows, readable
+from discordant.tasks.infer.pairing import Pairing
+from discordant.tasks.read.layout import ATTRIBUTE
+from discordant.tasks.schemas import Schema, build_table, named
+from discordant.tasks.study import Study
+from discordant.tasks.work import Entry
+
+
+def changed_samples(study: Study, pairing: Pairing, contrasts: Sequence[Entry]) -> pl.DataFrame:
+    lineup, rows = study.lineup, [entry.array("rows") for entry in contrasts]
+    sizes = [len(own) for own in rows]
+    broken = [np.arange(size) >= entry.facts["fixed"] for size, entry in zip(sizes, contrasts, strict=True)]
+    values = {
+        "model": named(lineup.models, np.repeat(pairing.candidates, sizes)),
+        "baseline": named(lineup.models, np.repeat(pairing.references, sizes)),
+        "change": named(["fixed", "broken"], np.concatenate(broken)),
+    }
+    if not lineup.has_predictions:
+        scores = np.concatenate([entry.array("scores") for entry in contrasts], axis=1)
+        return _with_ids(
+            study, schemas.SAMPLES, values | {"score": scores[0], "baseline_score": scores[1]}, np.concatenate(rows)
+        )
+
+    # All models' strays in one list, after the classes; no answer is null.
+    classes, strays = lineup.index.classes, [series.facts["strays"] for series in lineup.first_runs]
+    names, starts = [*classes, *(label for own in strays for label in own)], np.cumsum([0, *map(len, strays)])
+    answers = np.concatenate([entry.array("answers") for entry in contrasts], axis=1).astype(np.int64)
+    for column, codes, models in zip(
+        ("prediction", "baseline_prediction"), answers, (pairing.candidates, pairing.references), strict=True
+    ):
+        stray = codes - 1 + starts[np.repeat(models, sizes)]
+        values[column] = named(names, np.select([codes < len(classes), codes == len(classes)], [codes, -1], stray))
+    values["label"] = named(classes, np.concatenate([entry.array("truth") for entry in contrasts]))
+    return _with_ids(study, schemas.SAMPLES, values, np.concatenate(rows))
+
+
+def label_errors(study: Study, suspects: Ints) -> pl.DataFrame:
+    index = study.lineup.index
+    rows, answer, witnesses = suspects[np.argsort(-suspects[:, 2], kind="stable")[: study.settings.max_examples]].T
+    values = {
+        "label": named(index.classes, index.truth()[rows]),
+        "prediction": named(index.classes, answer),
+        "models_agreeing": witnesses,
+        "models": len(study.lineup.models),
+    }
+    return _with_ids(study, schemas.LABEL_ERRORS, values, rows)
+
+
+def _with_ids(study: Study, schema: Schema, values: dict[str, Any], rows: Ints) -> pl.DataFrame:
+    """Adds the ids of `rows`, and the columns that the user asked to carry along."""
+    index, carry = study.lineup.index, study.settings.carry
+    places = [0, *(1 + index.columns.index(ATTRIBUTE + name) for name in carry)]
+    distinct, place = np.unique(rows, return_inverse=True)
+    _, ids, *carried = pick_rows(index.entry.table().select(pl.nth(places)), distinct)[place].get_columns()
+    table = build_table(schema, values | {"id": readable(ids)})
+    return table.hstack(
+        [
+            column.alias(f"{name}_carried" if name in schema else name)
+            for name, column in zip(carry, carried, strict=True)
+        ]
+    )

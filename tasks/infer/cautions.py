@@ -1,0 +1,151 @@
+"""Warnings for the situations in which a method's stated error rate is not to be relied on."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import polars as pl
+
+from discordant.configs.errors import counted, listed
+from discordant.stats.mcnemar import FEW_DISAGREEMENTS
+from discordant.stats.sums import ClassMetric
+from discordant.tasks.infer.pairing import Pairing
+from discordant.tasks.report.phrases import about, joined
+from discordant.tasks.study import Study
+
+FEW_CLUSTERS = 30
+RARE_CLASS = 20  # samples
+
+
+def cautions(study: Study, pairing: Pairing, tables: Mapping[str, pl.DataFrame]) -> list[str]:
+    return [
+        *_clusters(study),
+        *_runs(study),
+        *_few_disagreements(study, pairing, tables["pairs"]),
+        *_rare_classes(study),
+        *_bootstrap(study, tables),
+        *_adjustment(study, tables),
+        *_seed(tables),
+        *_undefined(tables["leaderboard"]),
+    ]
+
+
+def _clusters(study: Study) -> Iterator[str]:
+    clusters, risk = study.scopes.clusters, "so intervals may be too narrow, and wins too many"
+    if not clusters:
+        return
+    if clusters["count"] < FEW_CLUSTERS:
+        yield f"There are only {clusters['count']} clusters. Below {FEW_CLUSTERS}, their spread is poorly known, {risk}."
+    elif clusters["even_count"] < FEW_CLUSTERS:
+        yield (
+            f"A few large clusters dominate: the largest has {clusters['largest_share']:.0%} of the samples, and all "
+            f"{clusters['count']:,} count for about {clusters['even_count']:.0f} of equal size, {risk}."
+        )
+    if thin := [scope.name for scope in study.scopes[1:] if scope.units < FEW_CLUSTERS]:
+        yield f"{counted(len(thin), 'slice')} ({listed(thin, most=3)}) each span fewer than {FEW_CLUSTERS} clusters, {risk} there."
+
+
+def _runs(study: Study) -> Iterator[str]:
+    single = [model for model, places in study.lineup.runs.items() if len(places) == 1]
+    if study.settings.run_column and single:
+        yield f"With a single run of {joined(single)}, the noise between runs there is unknown, and no verdict covers it."
+
+
+def _few_disagreements(study: Study, pairing: Pairing, pairs: pl.DataFrame) -> Iterator[str]:
+    models = study.lineup.models
+    focus = {(models[a], models[b]) for a, b in zip(pairing.focus.a, pairing.focus.b, strict=True)}
+    few = dict.fromkeys(pairs.filter("few_disagreements").select("model_a", "model_b").iter_rows())
+    if not few:
+        return
+    first = min(few, key=lambda pair: pair not in focus)
+    more = (
+        f", as do {counted(len(few) - 1, 'other pair')}"
+        if len(few) > 2
+        else ", as does one other pair" * (len(few) == 2)
+    )
+    yield (
+        f"{first[0]} and {first[1]} fare differently on fewer than {FEW_DISAGREEMENTS} "
+        f"{'clusters' if study.scopes.clusters else 'samples'}{more}. That is little evidence either way."
+    )
+
+
+def _rare_classes(study: Study) -> Iterator[str]:
+    titles = [
+        metric.title
+        for metric in study.metrics
+        if isinstance(metric, ClassMetric) and metric.name not in ("mcc", "kappa")
+    ]
+    if not titles:
+        return
+    index = study.lineup.index
+    rare = int(np.count_nonzero(np.bincount(index.truth()) < RARE_CLASS))
+    if rare:
+        remedy = " Percentile intervals are unreliable then; the default ones do better." * (
+            study.settings.interval == "bootstrap"
+        )
+        yield (
+            f"{rare:,} of the {counted(len(index.classes), 'class', 'classes')} {'has' if rare == 1 else 'have'} fewer than "
+            f"{RARE_CLASS} samples. Estimates of {joined(titles, most=6)} then tend to run low, by up to a few points, "
+            f"and their intervals describe a test set of this size only.{remedy}"
+        )
+
+
+def _bootstrap(study: Study, tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
+    if study.settings.interval != "bootstrap":
+        return
+    missed = [
+        name
+        for table, value in ((tables["leaderboard"], "estimate"), (tables["pairs"], "difference"))
+        for name in table.filter(~pl.col(value).is_between(pl.col("ci_low") - 1e-7, pl.col("ci_high") + 1e-7))["metric"]
+    ]
+    if missed:
+        yield f"Some bootstrap intervals of {joined(sorted(set(missed)))} miss their own estimate. Leave out --interval bootstrap."
+    if tables["pairs"]["few_disagreements"].any():
+        yield "Where two models seldom disagree, bootstrap intervals are far too narrow. Leave out --interval bootstrap."
+
+
+def _adjustment(study: Study, tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
+    settings = study.settings
+    size = max(len(tables[name]) for name in ("pairs", "slices") if name in tables) // len(study.metrics)
+    if settings.adjust in ("none", "bh", "by") and size > 1:
+        what = (
+            "No adjustment was made"
+            if settings.adjust == "none"
+            else "This adjustment limits only the share of false wins"
+        )
+        yield f"{what}, so some wins may be chance, and the rank ranges don't hold jointly."
+    resampled = [metric.title for metric in study.metrics if study.needs_signs(metric)]
+    needed = int(np.ceil((size if settings.adjust in ("holm", "bonferroni") else 1) / settings.alpha)) - 1
+    if resampled and size and settings.resamples < needed:
+        yield (
+            f"With {settings.resamples:,} resamples and a family of {size:,}, no p-value of {joined(resampled)} can be small "
+            f"enough to count. Use --resamples {needed} or more"
+            + ", or leave out --adjust" * (settings.adjust is not None)
+            + "."
+        )
+
+
+def _seed(tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
+    close = [
+        row
+        for name in ("pairs", "slices")
+        if name in tables
+        for row in tables[name].filter("seed_sensitive").to_dicts()
+    ]
+    if close:
+        row = min(close, key=lambda each: each["resamples_needed"] or np.inf)
+        where = f" in the slice {row['slice']}" if "slice" in row else ""
+        needed = row["resamples_needed"]
+        remedy = (
+            f"About {about(needed)} resamples would settle it"
+            if needed and needed <= 1_000_000
+            else "It is too close to α for more resamples to settle"
+        )
+        more = f" The same goes for {len(close) - 1:,} more; see the column seed_sensitive." if len(close) > 1 else ""
+        yield f"The verdict on {row['model_a']} against {row['model_b']} in {row['metric']}{where} could change with another --seed. {remedy}.{more}"
+    if "gate" in tables and len(gate := tables["gate"].filter("seed_sensitive")):
+        yield f"The gate's verdict on {joined(gate['model'].unique().sort().to_list())} could change with another --seed. --no-grouping would settle it."
+
+
+def _undefined(leaderboard: pl.DataFrame) -> Iterator[str]:
+    for (metric,), rows in leaderboard.filter(pl.col("estimate").is_null()).group_by("metric", maintain_order=True):
+        yield f"{metric} is undefined for {joined(rows['model'].to_list())}, because the truth, or a task of it, lacks a class that it needs."

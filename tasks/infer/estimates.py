@@ -1,0 +1,87 @@
+"""One metric on one scope, before adjustment: the columns for each model and for each pair."""
+
+from typing import Any
+
+import numpy as np
+
+from discordant.stats.arrays import Floats, ratio
+from discordant.stats.methods import Jackknife, independent_variance
+from discordant.stats.proportions import odds_ratio
+from discordant.stats.resampling import paired_percentile_interval, percentile_interval
+from discordant.tasks.infer.pairing import Pairs
+from discordant.tasks.infer.verdicts import margin_column
+from discordant.tasks.study import Study
+
+
+def model_columns(study: Study, method: Jackknife, draws: Floats | None) -> dict[str, Any]:
+    evidence, level = method.evidence, 1 - study.settings.alpha
+    bootstrap = draws is not None and study.settings.interval == "bootstrap"
+    low, high = percentile_interval(np.array(draws), level) if bootstrap else method.model_interval(level)
+    return {
+        "metric": evidence.metric.name,
+        "higher_is_better": evidence.metric.higher_is_better,
+        "model": study.lineup.models,
+        "n": evidence.samples,
+        "estimate": evidence.estimates,
+        "ci_low": low,
+        "ci_high": high,
+    }
+
+
+def pair_columns(study: Study, method: Jackknife, pairs: Pairs, draws: Floats | None) -> dict[str, Any]:
+    evidence, level, a, b = method.evidence, 1 - study.settings.alpha, pairs.a, pairs.b
+    values: dict[str, Any] = {
+        "metric": evidence.metric.name,
+        "n": evidence.samples,
+        "difference": evidence.difference(a, b),
+        "test": method.test_names(a, b),
+        "standard_error": np.sqrt(method.variance(a, b)) + 0 * evidence.difference(a, b),  # undefined with it
+        "few_disagreements": method.too_alike(a, b),
+    }
+    if draws is not None:
+        values["bootstrap_low"], values["bootstrap_high"] = paired_percentile_interval(draws, a, b, level)
+    if study.settings.interval == "bootstrap":
+        low, high = values["bootstrap_low"], values["bootstrap_high"]
+    else:
+        low, high = method.interval(a, b, level)
+    values |= {
+        "ci_low": low,
+        "ci_high": high,
+        "exceeds_margin": margin_column(low, high, study.margins.get(evidence.metric.name)),
+    }
+
+    if (tests := method.test(a, b)) is not None:
+        values |= {"statistic": tests.statistic, "pvalue": tests.pvalue, "log10_pvalue": tests.log10_pvalue}
+    if evidence.both_one is not None:
+        both, only_a, only_b, neither = evidence.table(a, b)[
+            :: evidence.metric.sign
+        ]  # where less is better, 0 is right
+        values |= {"both_correct": both, "only_a_correct": only_a, "only_b_correct": only_b, "both_wrong": neither}
+        odds, odds_low, odds_high = odds_ratio(only_a, only_b, level)
+        values["odds_ratio"] = odds
+        if not evidence.clustered:  # its limits count every sample as independent
+            values |= {"odds_ratio_low": odds_low, "odds_ratio_high": odds_high}
+    if (
+        evidence.clustered
+        and not evidence.averaged
+        and (evidence.both_one is not None or evidence.distances is not None)
+    ):
+        values["effective_n"] = evidence.samples * ratio(independent_variance(evidence, a, b), method.variance(a, b))
+    if (spread := evidence.run_spread) is not None:
+        values["test_set_error"] = np.sqrt(evidence.jackknife_distances[a, b])
+        values["run_error"] = np.sqrt(spread.added[a] + spread.added[b])
+    return values
+
+
+def run_columns(study: Study, merit: Floats, pairs: Pairs) -> dict[str, Any]:
+    """In how many runs each model of a pair is ahead, given the `merit` of every series."""
+    table = merit_by_run(study, merit)
+    a, b = table[pairs.a], table[pairs.b]
+    return {"runs_compared": table.shape[1], "runs_a_ahead": (a > b).sum(axis=1), "runs_b_ahead": (b > a).sum(axis=1)}
+
+
+def merit_by_run(study: Study, merit: Floats) -> Floats:
+    """Models × runs: first runs together, then second runs, as far as all go. A model with one run stands in each."""
+    runs = study.lineup.runs.values()
+    shared = min(len(places) for places in runs if len(places) > 1)
+    return np.stack([np.resize(merit[places], shared) for places in runs])

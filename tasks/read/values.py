@@ -1,0 +1,109 @@
+"""What a cell means: as an id, as a label or as a number, whichever format it came in."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from discordant.configs.errors import InputError, counted, listed
+from discordant.stats.arrays import Floats, Ints
+
+WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:\.0*|,00?)?")
+NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
+NO_NUMBER = ("nan", "na", "n/a", "#n/a", "null", "none")
+
+
+def as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """As a CSV file would spell it, without surrounding spaces; null if that leaves nothing."""
+    if dtype.is_float():  # pandas turns a column of integers into floats as soon as one is missing
+        column = column.fill_nan(None)
+        whole = column.cast(pl.Int64, strict=False)
+        return pl.when(whole == column).then(whole.cast(pl.String)).otherwise(column.cast(pl.String))
+    if dtype.is_nested():
+        return pl.struct(column.alias("v")).struct.json_encode().str.slice(5).str.head(-1).replace("null", None)
+    if dtype.is_integer():
+        return column.cast(pl.String)
+    text = (column.bin.encode("hex") if dtype == pl.Binary else column.cast(pl.String)).str.strip_chars()
+    return pl.when(text.str.len_bytes() > 0).then(text)
+
+
+def label_of(text: str) -> str:
+    """The one spelling of a label: `1`, `1.0` and ` 1` are one, as are `True` and `true`. Empty is no label."""
+    text = text.strip()
+    if whole := WHOLE_NUMBER.fullmatch(text):
+        return "0" if whole[1] == "-0" else whole[1]
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
+def natural_order(text: str) -> tuple[bool, float, str]:
+    """Sorts numbers first, by value, and then the rest."""
+    return (False, float(text.replace(",", ".")), text) if NUMBER.fullmatch(text) else (True, 0.0, text)
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A column of labels, as codes into its distinct spellings. Two spellings may be of one label."""
+
+    codes: Ints
+    labels: list[str]
+
+
+def compact(name: str, dtype: pl.DataType) -> pl.Expr:
+    """Reads a column of text as categories, so that its strings are never all in memory. Follow it with `factor`."""
+    column = pl.col(name)
+    return column if dtype.is_numeric() else column.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
+
+
+def factor(column: pl.Series) -> Factor:
+    if column.dtype.is_integer() and len(column) and not column.has_nulls():
+        values = column.to_numpy()
+        low, high = int(values.min()), int(values.max())
+        if low > -4096 and high < 4096:
+            codes = values.astype(np.int16) - low
+            seen = np.bincount(codes) > 0
+            return Factor((np.cumsum(seen, dtype=np.int16) - 1)[codes], [str(low + i) for i in np.flatnonzero(seen)])
+    if not isinstance(column.dtype, pl.Categorical):
+        text = as_text(pl.first(), column.dtype).cast(pl.Categorical(pl.Categories.random()))
+        column = column.to_frame().select(text).to_series()
+    assert isinstance(column.dtype, pl.Categorical)
+    labels = [label_of(text) for text in column.dtype.categories.to_series().fill_null("")]
+    return Factor(column.cat.physical().fill_null(len(labels)).to_numpy(), [*labels, ""])
+
+
+def numbers(column: pl.Series, place: str) -> Floats:
+    """As float64, with NaN for a gap. `place` names the column in a message."""
+    if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+        column = _parse_numbers(column.to_frame().select(as_text(pl.first(), column.dtype)).to_series(), place)
+    values: Floats = column.cast(pl.Float64).to_numpy()
+    if huge := int(np.count_nonzero(np.abs(values) > 1e100)):
+        raise InputError(
+            f"{place} has {counted(huge, 'infinite value')}, so it has no mean.\n"
+            "Cap them, or empty those cells and use --missing drop."
+        )
+    return values
+
+
+def _parse_numbers(text: pl.Series, place: str) -> pl.Series:
+    values = text.cast(pl.Float64, strict=False)
+    if values.null_count() == text.null_count():
+        return values
+    text = text.str.to_lowercase().replace({"true": "1", "false": "0"} | dict.fromkeys(NO_NUMBER))
+    text = text.str.replace("−", "-", literal=True)
+    commas = text.filter(text.str.contains(r"^[+-]?\d*,\d+(e[+-]?\d+)?$"))
+    if len(commas):
+        if text.str.contains(".", literal=True).any() or commas.str.contains(r"^[+-]?[1-9]\d{0,2},\d{3}$").all():
+            raise InputError(
+                f'{place} holds "{commas[0]}", whose comma could mark decimals or thousands.\n'
+                "Save the numbers with a decimal point and no thousands separator."
+            )
+        text = text.str.replace(",", ".", literal=True)
+    values = text.cast(pl.Float64, strict=False)
+    bad = text.filter(values.is_null() & text.is_not_null())
+    if len(bad):
+        raise InputError(
+            f"{place} has {counted(len(bad), 'value')} that can't be read as a number "
+            f"({listed(bad.unique(maintain_order=True).head(4), most=3)}).\n"
+            "It must hold plain numbers, or true and false. If it holds labels, name it with --prediction-column."
+        )
+    return values

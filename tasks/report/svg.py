@@ -1,0 +1,129 @@
+"""A canvas for the figures. Writing SVG directly is quick, and leaves every script's glyphs to the viewer's fonts."""
+
+import html
+import math
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from discordant.tasks.report.document import printable
+
+INK, MUTED, GRID, PALE = "#1f2328", "#656d76", "#e2e5e9", "#eceef1"
+BLUE, ORANGE, GREY = "#1f6fb5", "#d9661f", "#8b949e"  # told apart in every common colour blindness
+FONT_SIZE = 12
+LONGEST_LABEL = 44
+
+
+def shortened(label: str) -> str:
+    """Cut in the middle, since names of one family differ at either end."""
+    label, half = printable(label), LONGEST_LABEL // 2
+    return label if len(label) <= LONGEST_LABEL else f"{label[: half - 1]}…{label[-half:]}"
+
+
+def text_width(text: str, size: float = FONT_SIZE) -> float:
+    """A generous guess, since the font is the viewer's."""
+    return size * sum(
+        1.0 if unicodedata.east_asian_width(c) in "WF" or c in "MWmw@%" else 0.72 if c.isupper() else 0.6 for c in text
+    )
+
+
+def widest(texts: Iterable[str], size: float = FONT_SIZE) -> float:
+    return max((text_width(text, size) for text in texts), default=0)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Maps values onto pixels from `start` to `end`, with round ticks."""
+
+    low: float
+    high: float
+    start: float
+    end: float
+
+    @classmethod
+    def around(cls, values: Iterable[float], start: float, end: float) -> "Axis":
+        finite = [value for value in values if math.isfinite(value)] or [0.0]
+        low, high = min(finite), max(finite)
+        room = 0.05 * ((high - low) or abs(high) or 1)
+        return cls(low - room, high + room, start, end)
+
+    def __call__(self, value: float) -> float:
+        return self.start + (value - self.low) / (self.high - self.low) * (self.end - self.start)
+
+    def ticks(self) -> list[float]:
+        rough = (self.high - self.low) / 7
+        power = 10.0 ** math.floor(math.log10(rough))
+        step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough)
+        return [number * step for number in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
+
+
+class Canvas:
+    """Content starts at `Canvas.TOP`, below the title and subtitle."""
+
+    TOP = 62
+
+    def __init__(self, width: float, height: float, title: str, subtitle: str) -> None:
+        self.width, self.height = max(width, text_width(title, 15) + 32, text_width(subtitle) + 16), height
+        self._title, self._parts = title, list[str]()
+        self.text(16, 24, title, size=15, bold=True)
+        self.text(16, 43, subtitle, colour=MUTED)
+
+    def text(
+        self,
+        x: float,
+        y: float,
+        text: str,
+        anchor: str = "start",
+        colour: str = INK,
+        size: float = FONT_SIZE,
+        bold: bool = False,
+        angle: float = 0,
+    ) -> None:
+        """`y` is the middle of the line."""
+        style = f'text-anchor="{anchor}" fill="{colour}" font-size="{size:g}"' + ' font-weight="bold"' * bold
+        place = f'transform="translate({x:.1f} {y:.1f}) rotate({angle:g})" y="{0.35 * size:.1f}"'
+        self._parts.append(f"<text {place} {style}>{html.escape(printable(text), quote=False)}</text>")
+
+    def line(self, points: Sequence[tuple[float, float]], colour: str, width: float = 1, dashed: bool = False) -> None:
+        dashes = ' stroke-dasharray="4 3"' * dashed
+        self._parts.append(
+            f'<polyline points="{_points(points)}" fill="none" stroke="{colour}" stroke-width="{width:g}"{dashes}/>'
+        )
+
+    def area(self, points: Sequence[tuple[float, float]], colour: str, opacity: float = 0.15) -> None:
+        self._parts.append(f'<polygon points="{_points(points)}" fill="{colour}" fill-opacity="{opacity:g}"/>')
+
+    def box(self, x: float, y: float, width: float, height: float, colour: str, opacity: float = 1) -> None:
+        faded = f' fill-opacity="{opacity:.2f}"' * (opacity < 1)
+        self._parts.append(
+            f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}" fill="{colour}"{faded}/>'
+        )
+
+    def dot(self, x: float, y: float, colour: str, radius: float = 3.5) -> None:
+        self._parts.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius:g}" fill="{colour}"/>')
+
+    def x_grid(self, axis: Axis, top: float, bottom: float, label: Callable[[float], str]) -> None:
+        for tick in axis.ticks():
+            self.line([(axis(tick), top), (axis(tick), bottom)], GRID)
+            self.text(axis(tick), bottom + 12, label(tick), "middle", MUTED, 11)
+
+    def legend(self, x: float, y: float, entries: Sequence[tuple[str, str]]) -> None:
+        """A row of colours and their meanings."""
+        for colour, meaning in entries:
+            self.box(x, y - 5, 10, 10, colour)
+            self.text(x + 15, y, meaning, size=11)
+            x += 30 + text_width(meaning, 11)
+        self.width = max(self.width, x)
+
+    def svg(self) -> str:
+        width, height = math.ceil(self.width), math.ceil(self.height)
+        head = (
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
+            f'role="img" font-family="Helvetica, Arial, sans-serif">\n<title>{html.escape(printable(self._title))}</title>\n'
+            f'<rect width="{width}" height="{height}" fill="#ffffff"/>'
+        )
+        return "\n".join([head, *self._parts, "</svg>\n"])
+
+
+def _points(points: Sequence[tuple[float, float]]) -> str:
+    return " ".join(f"{x:.1f},{y:.1f}" for x, y in points)

@@ -1,0 +1,147 @@
+"""The resample step: a matrix product of weights, the same for all models, with each model's per-group values."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from discordant.stats.arrays import Array, Floats, Ints, ratio
+from discordant.stats.evidence import wild_values
+from discordant.stats.resampling import CHUNK, multinomial_weights, sign_flips, snap
+from discordant.tasks.blocks import BlockStack
+from discordant.tasks.study import Study
+from discordant.tasks.work import Contents, Entry, Workspace
+
+BATCH_BYTES = 80_000_000  # of per-group values that one task holds
+CHUNKS_PER_TASK = 10
+
+
+@dataclass(frozen=True)
+class Job:
+    """Some chunks of resamples for some models."""
+
+    summaries: Sequence[Entry]
+    chunks: range
+
+    def __str__(self) -> str:
+        return f"{self.chunks.start * CHUNK + 1} onwards"
+
+
+def find_draws(work: Workspace, study: Study, summary: Entry) -> Entry | None:
+    return work.find("draws", _inputs(study, summary))
+
+
+def plan_jobs(study: Study, summaries: Sequence[Entry]) -> list[list[Job]]:
+    """For each batch of models, the jobs that together give all of its resamples."""
+    batches: list[list[Entry]] = []
+    room = 0
+    signed = sum(len(scope.groups) for scope in study.scopes) * sum(map(study.needs_signs, study.metrics))
+    for summary in summaries:
+        shapes = summary.facts["shapes"].values()
+        size = 8 * signed + sum(4 * each["shape"][0] * (8 if each["sparse"] else each["shape"][1]) for each in shapes)
+        if size > room or not batches:
+            batches.append([])
+            room = BATCH_BYTES
+        batches[-1].append(summary)
+        room -= size
+    chunks = range(-(-study.settings.resamples // CHUNK))
+    spans = [chunks[start : start + CHUNKS_PER_TASK] for start in chunks[::CHUNKS_PER_TASK]]
+    return [[Job(batch, span) for span in spans] for batch in batches]
+
+
+def resample(work: Workspace, study: Study, job: Job) -> Entry:
+    inputs = [[_inputs(study, summary) for summary in job.summaries], job.chunks.start, job.chunks.stop]
+    return work.get("chunk", inputs, lambda: _resample(study, job))
+
+
+def keep_draws(work: Workspace, study: Study, jobs: Sequence[Job], chunks: Sequence[Entry]) -> list[Entry]:
+    """Files the resamples of one batch by model, so that a later run with other models finds them."""
+    return [
+        work.keep(
+            "draws",
+            _inputs(study, summary),
+            Contents(
+                arrays={
+                    name: np.concatenate([chunk.array(name, slice(place, place + 1))[0] for chunk in chunks], axis=1)
+                    for name in chunks[0].facts["arrays"]
+                }
+            ),
+        )
+        for place, summary in enumerate(jobs[0].summaries)
+    ]
+
+
+def _inputs(study: Study, summary: Entry) -> list[object]:
+    return [summary.key, study.settings.resamples, [study.needs_signs(metric) for metric in study.metrics]]
+
+
+def _resample(study: Study, job: Job) -> Contents:
+    """For each metric, `percentile` and `wild` values: models × scopes × resamples."""
+    settings, groups = study.settings, study.scopes.groups
+    first, last = job.chunks.start * CHUNK, min(job.chunks.stop * CHUNK, settings.resamples)
+    arrays: dict[str, Array] = {}
+    for name, needs, draw, prepare in (
+        ("percentile", study.needs_weights, multinomial_weights, _paired_bootstrap),
+        ("wild", study.needs_signs, sign_flips, _wild_bootstrap),
+    ):
+        numbers = [number for number, metric in enumerate(study.metrics) if needs(metric)]
+        if not numbers:
+            continue
+        values = np.empty((len(numbers), len(job.summaries), len(study.scopes), last - first))
+        evaluators = [prepare(study, job.summaries, scope.number, numbers) for scope in study.scopes]
+        for chunk in job.chunks:
+            start = chunk * CHUNK - first
+            weights = draw(settings.seed, chunk, min(CHUNK, last - first - start), groups)
+            for scope, evaluate in enumerate(evaluators):
+                values[:, :, scope, start : start + len(weights)] = evaluate(weights)
+        arrays |= {f"{number}/{name}": own for number, own in zip(numbers, values, strict=True)}
+    return Contents({"arrays": list(arrays)}, arrays)
+
+
+def _columns(weights: Array, groups: Ints) -> Array:
+    return weights if len(groups) == weights.shape[1] else weights.take(groups, axis=1)
+
+
+def _paired_bootstrap(
+    study: Study, summaries: Sequence[Entry], number: int, metrics: Sequence[int]
+) -> Callable[[Array], Floats]:
+    scope, strata = study.scopes[number], []
+    for part in range(scope.strata):
+        names = [[summary.facts["blocks"][f"{number}/{part}/{metric}"] for summary in summaries] for metric in metrics]
+        homes = {name: summary for row in names for summary, own in zip(summaries, row, strict=True) for name in own}
+        strata.append((scope.stratum_groups(part), BlockStack(homes), names))
+
+    def evaluate(weights: Array) -> Floats:
+        total, defined = np.zeros((2, len(metrics), len(summaries), len(weights)))
+        for groups, stack, names in strata:
+            totals = stack.weigh(_columns(weights, groups))
+            values = np.array(
+                [
+                    [study.metrics[metric].value(*(totals[name] for name in own)) for own in row]
+                    for metric, row in zip(metrics, names, strict=True)
+                ]
+            )
+            # A task that a resample misses drops out of its mean.
+            total, defined = total + np.nan_to_num(values), defined + ~np.isnan(values)
+        return ratio(total, defined)
+
+    return evaluate
+
+
+def _wild_bootstrap(
+    study: Study, summaries: Sequence[Entry], number: int, metrics: Sequence[int]
+) -> Callable[[Array], Floats]:
+    groups, shares = study.scopes[number].groups, study.scopes[number].shares
+    values = np.empty((len(metrics), len(summaries), len(groups)))
+    for place, summary in enumerate(summaries):
+        estimates = summary.array("estimates")[number]
+        for row, metric in enumerate(metrics):
+            values[row, place] = snap(
+                wild_values(estimates[metric], summary.array(f"{number}/{metric}/influence"), shares)
+            )
+
+    def evaluate(signs: Array) -> Floats:
+        sums: Floats = values.reshape(-1, len(groups)) @ _columns(signs, groups).astype(np.float64).T
+        return sums.reshape(len(metrics), len(summaries), -1)
+
+    return evaluate

@@ -1,0 +1,87 @@
+"""The columns of the output tables. Users' scripts rely on them: add columns, and never change or remove one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+TEXT, COUNT, NUMBER, FLAG = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean()
+Schema = Mapping[str, pl.DataType]
+
+
+def columns(dtype: pl.DataType, names: str) -> dict[str, pl.DataType]:
+    return dict.fromkeys(names.split(), dtype)
+
+
+PAIR = columns(TEXT, "model_a model_b")
+SLICE = columns(TEXT, "slice_by slice")
+TEST = columns(NUMBER, "statistic pvalue log10_pvalue pvalue_adjusted") | {"significant": FLAG, "winner": TEXT}
+TWO_BY_TWO = columns(COUNT, "both_correct only_a_correct only_b_correct both_wrong")
+ESTIMATE = {"metric": TEXT, "higher_is_better": FLAG, "model": TEXT, "n": COUNT} | columns(
+    NUMBER, "estimate ci_low ci_high"
+)
+
+LEADERBOARD = ESTIMATE | columns(COUNT, "rank rank_low rank_high") | {"could_be_best": FLAG}
+PAIRS = (
+    {"metric": TEXT}
+    | PAIR
+    | {"n": COUNT}
+    | columns(NUMBER, "difference ci_low ci_high")
+    | {"test": TEXT}
+    | TEST
+    | columns(NUMBER, "bootstrap_low bootstrap_high")
+    | TWO_BY_TWO
+    | columns(NUMBER, "odds_ratio odds_ratio_low odds_ratio_high standard_error")
+    | columns(FLAG, "exceeds_margin few_disagreements seed_sensitive")
+    | {"resamples_needed": COUNT, "effective_n": NUMBER}
+    | columns(NUMBER, "test_set_error run_error")
+    | columns(COUNT, "runs_compared runs_a_ahead runs_b_ahead")
+)
+SLICES = SLICE | PAIRS | columns(NUMBER, "estimate_a estimate_b")
+SLICE_METRICS = SLICE | ESTIMATE
+RUNS = columns(TEXT, "metric model run") | {"estimate": NUMBER}
+GATE = (
+    columns(TEXT, "model baseline metric")
+    | SLICE
+    | columns(NUMBER, "difference ci_low ci_high confidence_level margin")
+    | columns(TEXT, "verdict note")
+    | {"higher_is_better": FLAG, "n": COUNT, "samples_needed": COUNT, "seed_sensitive": FLAG}
+)
+AGREEMENT = PAIR | columns(NUMBER, "agreement kappa error_kappa kappa_low kappa_high")
+ENSEMBLES = PAIR | TWO_BY_TWO | columns(NUMBER, "best_accuracy oracle_accuracy gain")
+CLASSES = columns(TEXT, "model class") | columns(COUNT, "support predicted") | columns(NUMBER, "precision recall f1")
+CLASS_PAIRS = (
+    PAIR | {"class": TEXT} | columns(COUNT, "only_a_correct only_b_correct") | columns(NUMBER, "f1_a f1_b") | TEST
+)
+CONFUSIONS = columns(TEXT, "model baseline label prediction") | columns(COUNT, "count baseline_count change")
+LABEL_SHIFT = PAIR | {"statistic": NUMBER, "df": COUNT} | columns(NUMBER, "pvalue log10_pvalue pvalue_adjusted")
+SAMPLES = columns(TEXT, "model baseline change id label prediction baseline_prediction") | columns(
+    NUMBER, "score baseline_score"
+)
+LABEL_ERRORS = columns(TEXT, "id label prediction") | columns(COUNT, "models_agreeing models")
+
+
+def build_table(schema: Schema, values: Mapping[str, Any] | None = None) -> pl.DataFrame:
+    """A table in `schema` from arrays, lists and single values. NaN, and a column that isn't given, become null."""
+    values = values or {}
+    if unknown := values.keys() - schema.keys():
+        raise KeyError(f"not in the schema: {unknown}")
+    sized = [value for value in values.values() if isinstance(value, list | pl.Series) or np.ndim(value)]
+    height = len(sized[0]) if sized else 0
+    return pl.DataFrame([_column(name, dtype, values.get(name), height) for name, dtype in schema.items()])
+
+
+def _column(name: str, dtype: pl.DataType, value: Any, height: int) -> pl.Series:
+    if isinstance(value, pl.Series):
+        return value.cast(dtype).alias(name)
+    if isinstance(value, np.ndarray) and value.ndim:
+        return pl.Series(name, value, nan_to_null=True).cast(dtype)
+    items = value if isinstance(value, list) else [value]
+    column = pl.Series(name, [None if item != item else item for item in items], dtype)
+    return column if isinstance(value, list) else column.new_from_index(0, height)
+
+
+def named(names: list[str], codes: Any) -> pl.Series:
+    """The names of `codes`; null for -1."""
+    return pl.Series([*names, None], dtype=pl.String).gather(np.asarray(codes, np.int64))
