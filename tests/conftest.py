@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from prefect_server import prefect_server  # noqa: F401
+
 os.environ["DO_NOT_TRACK"] = "1"
 os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
 
