@@ -39,7 +39,7 @@ def _task(work: Callable[[], Any]) -> Any:
 
 
 def _each(step: Callable[[Item], Output], items: Sequence[Item]) -> Callable[[], list[Output]]:
-    # Prefect walks the lists and dataclasses in a task's arguments and result, which is slow. It leaves a partial alone.
+    # Prefect walks the lists and dataclasses in a task's arguments and result, which is slow, but not a partial.
     return partial(list, [step(item) for item in items])
 
 
@@ -58,7 +58,7 @@ class PrefectRunner(Runner):
             title = f"{name} {clipped(printable(label(batch[0])))}".strip() + f" and {len(batch) - 1} more" * (
                 len(batch) > 1
             )
-            named = _task.with_options(name=name, task_run_name=partial(str, title))  # a string would be a template
+            named = _task.with_options(name=name, task_run_name=title.replace("{", "{{").replace("}", "}}"))
             futures.append(self._tasks.submit(named, {"work": partial(_each, step, batch)}))
         for future in futures:
             yield future.result()()

@@ -76,7 +76,10 @@ class BlockStack:
 
 
 class Totals(dict[str, Floats]):
-    """Each block's weighted totals, resamples × columns. Sparse blocks are wide, so theirs are made only when asked for."""
+    """Each block's weighted totals, resamples × columns.
+
+    Sparse blocks are wide, so theirs are made only when asked for.
+    """
 
     def __init__(self, sparse: Mapping[str, Any], weights: Floats) -> None:
         self._sparse = sparse

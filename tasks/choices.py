@@ -92,7 +92,8 @@ def _score(name: str, settings: CompareSettings, lineup: Lineup) -> Metric:
     higher = name not in (*settings.lower_is_better, *lineup.lower_is_better)
     if not higher and settings.missing == "wrong" and lineup.lacking:
         raise InputError(
-            f'--missing wrong gives a missing sample a score of 0, which for "{name}" is no penalty, as less is better.\n'
+            f'--missing wrong gives a missing sample a score of 0, which for "{name}" is no penalty, as less is '
+            "better.\n"
             "Use --missing drop, or fill in those scores."
         )
     facts = [series.facts["scores"][name] for series in lineup.series]

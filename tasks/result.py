@@ -82,7 +82,10 @@ def document_of(result: Result) -> Document:
 
 
 def start_record(command: str, settings: Settings, inputs: Mapping[str, str]) -> dict[str, Any]:
-    """The part of `run.json` that every command has. It holds no time and no machine, so equal runs write equal files."""
+    """The part of `run.json` that every command has.
+
+    It holds no time and no machine, so equal runs write equal files.
+    """
     fields = type(settings).model_fields
     values = settings.model_dump(mode="json", exclude={*Running.model_fields, "out"})
     changed = [

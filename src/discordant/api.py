@@ -22,9 +22,9 @@ __all__ = ["Comparison", "compare"]
 def compare(predictions: Any, labels: Any = None, **settings: Any) -> Comparison:
     """Ranks models and tests every pair of them.
 
-    `predictions` is paths, a Polars, pandas or Arrow table, or a dict by model name of paths, tables or arrays. `labels` is
-    a path, a table or an array. Arrays pair by position, and without labels they are scores. Each setting of
-    `discordant compare` is a keyword, and `config` names a TOML file of them. Bad input raises `InputError`.
+    `predictions` is paths, a Polars, pandas or Arrow table, or a dict by model name of paths, tables or arrays.
+    `labels` is a path, a table or an array. Arrays pair by position, and without labels they are scores. Each setting
+    of `discordant compare` is a keyword, and `config` names a TOML file of them. Bad input raises `InputError`.
 
     >>> result = compare({"new": [0, 1, 1, 0], "old": [0, 1, 0, 1]}, labels=[0, 1, 1, 0], metric="accuracy")
     >>> result.pairs["difference"].item(), result.pairs["significant"].item()

@@ -73,7 +73,8 @@ def cost_matrix(table: Table, shown: str, vocabulary: Vocabulary) -> Floats:
     unpriced = [f"{classes[column]} for {classes[row]}" for row, column in np.argwhere(np.isnan(costs[:, :-1]))]
     if unpriced:
         raise InputError(
-            f"{shown} has no cost for {counted(len(unpriced), 'mistake')}, such as predicting {listed(unpriced, most=3)}\n"
+            f"{shown} has no cost for {counted(len(unpriced), 'mistake')}, such as predicting "
+            f"{listed(unpriced, most=3)}\n"
             "Give every mistake a cost, even if it is 0."
         )
     costs[:, -1] = np.where(np.isnan(costs[:, -1]), costs[:, :-1].max(axis=1), costs[:, -1])

@@ -27,7 +27,7 @@ def id_hashes(seed: int) -> pl.Expr:
 
 
 def sort_hashes(hashes: Array) -> tuple[Array, Ints]:
-    """The hashes in order, and their rows. A row number rides in each hash's low bits, as sort is far quicker than argsort."""
+    """The hashes in order, and their rows. The row rides in the low bits, as sort is far quicker than argsort."""
     bits = np.uint64(len(hashes).bit_length())
     packed = hashes >> bits
     packed <<= bits

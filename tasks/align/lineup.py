@@ -57,7 +57,7 @@ class Lineup:
 
     @cached_property
     def shared_codes(self) -> list[Ints]:
-        """For each model, a table from its own codes to ones that are equal between models just when the answers are."""
+        """A table per model, from its own codes to ones that two models share just when their answers are equal."""
         strays = [[label.casefold() for label in series.facts["strays"]] for series in self.first_runs]
         users = Counter(label for own in strays for label in set(own))
         first = len(self.index.classes) + 1

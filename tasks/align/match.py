@@ -155,7 +155,8 @@ def _answers(feed: Feed, vocabulary: Vocabulary, reading: Reading, meanings: dic
     if 2 * len(unknown) > len(names):
         raise InputError(
             f"{feed.shown} has probabilities for {listed(names)}, but the truth's classes are "
-            f"{listed(vocabulary.classes)}.\nSay which is which, as in --label-map {unknown[0]}={vocabulary.classes[0]}."
+            f"{listed(vocabulary.classes)}.\nSay which is which, as in --label-map "
+            f"{unknown[0]}={vocabulary.classes[0]}."
         )
     columns = (_numbers(feed, PROBABILITY + name, name) for name in names)
     best = next(columns)

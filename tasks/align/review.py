@@ -175,7 +175,8 @@ _LABEL_PROBLEMS = {
     "encoding": ("seems to use another encoding than the truth", ""),
     "probabilities": (
         "holds probabilities or scores, not labels",
-        "Use --threshold 0.5 to turn a binary model's probability into labels, or --score-column for a per-sample score.",
+        "Use --threshold 0.5 to turn a binary model's probability into labels, or --score-column for a per-sample "
+        "score.",
     ),
     "label sets": (
         "holds lists, as multi-label data or class probabilities do, which Discordant doesn't support yet",

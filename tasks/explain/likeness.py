@@ -92,11 +92,9 @@ class Likeness:
             )
         strangers = [models[model] for model in np.flatnonzero(self._unrelated())]
         if strangers:
+            sign = "near chance, and" if self.study.lineup.has_predictions else "which samples are right is"
             warnings.append(
-                f"{listed(strangers)} may be misaligned: near chance, and unrelated to all other models. "
-                "Check that the ids were saved with the rows that they belong to."
-                if self.study.lineup.has_predictions
-                else f"{listed(strangers)} may be misaligned: which samples are right is unrelated to all other models. "
+                f"{listed(strangers)} may be misaligned: {sign} unrelated to all other models. "
                 "Check that the ids were saved with the rows that they belong to."
             )
         return warnings

@@ -34,20 +34,27 @@ def _clusters(study: Study) -> Iterator[str]:
     if not clusters:
         return
     if clusters["count"] < FEW_CLUSTERS:
-        yield f"There are only {clusters['count']} clusters. Below {FEW_CLUSTERS}, their spread is poorly known, {risk}."
+        yield (
+            f"There are only {clusters['count']} clusters. Below {FEW_CLUSTERS}, their spread is poorly known, {risk}."
+        )
     elif clusters["even_count"] < FEW_CLUSTERS:
         yield (
             f"A few large clusters dominate: the largest has {clusters['largest_share']:.0%} of the samples, and all "
             f"{clusters['count']:,} count for about {clusters['even_count']:.0f} of equal size, {risk}."
         )
     if thin := [scope.name for scope in study.scopes[1:] if scope.units < FEW_CLUSTERS]:
-        yield f"{counted(len(thin), 'slice')} ({listed(thin, most=3)}) each span fewer than {FEW_CLUSTERS} clusters, {risk} there."
+        yield (
+            f"{counted(len(thin), 'slice')} ({listed(thin, most=3)}) each span fewer than {FEW_CLUSTERS} clusters, "
+            f"{risk} there."
+        )
 
 
 def _runs(study: Study) -> Iterator[str]:
     single = [model for model, places in study.lineup.runs.items() if len(places) == 1]
     if study.settings.run_column and single:
-        yield f"With a single run of {joined(single)}, the noise between runs there is unknown, and no verdict covers it."
+        yield (
+            f"With a single run of {joined(single)}, the noise between runs there is unknown, and no verdict covers it."
+        )
 
 
 def _few_disagreements(study: Study, pairing: Pairing, pairs: pl.DataFrame) -> Iterator[str]:
@@ -83,7 +90,8 @@ def _rare_classes(study: Study) -> Iterator[str]:
             study.settings.interval == "bootstrap"
         )
         yield (
-            f"{rare:,} of the {counted(len(index.classes), 'class', 'classes')} {'has' if rare == 1 else 'have'} fewer than "
+            f"{rare:,} of the {counted(len(index.classes), 'class', 'classes')} {'has' if rare == 1 else 'have'} "
+            "fewer than "
             f"{RARE_CLASS} samples. Estimates of {joined(titles, most=6)} then tend to run low, by up to a few points, "
             f"and their intervals describe a test set of this size only.{remedy}"
         )
@@ -98,9 +106,14 @@ def _bootstrap(study: Study, tables: Mapping[str, pl.DataFrame]) -> Iterator[str
         for name in table.filter(~pl.col(value).is_between(pl.col("ci_low") - 1e-7, pl.col("ci_high") + 1e-7))["metric"]
     ]
     if missed:
-        yield f"Some bootstrap intervals of {joined(sorted(set(missed)))} miss their own estimate. Leave out --interval bootstrap."
+        yield (
+            f"Some bootstrap intervals of {joined(sorted(set(missed)))} miss their own estimate. Leave out --interval "
+            "bootstrap."
+        )
     if tables["pairs"]["few_disagreements"].any():
-        yield "Where two models seldom disagree, bootstrap intervals are far too narrow. Leave out --interval bootstrap."
+        yield (
+            "Where two models seldom disagree, bootstrap intervals are far too narrow. Leave out --interval bootstrap."
+        )
 
 
 def _adjustment(study: Study, tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
@@ -117,7 +130,8 @@ def _adjustment(study: Study, tables: Mapping[str, pl.DataFrame]) -> Iterator[st
     needed = int(np.ceil((size if settings.adjust in ("holm", "bonferroni") else 1) / settings.alpha)) - 1
     if resampled and size and settings.resamples < needed:
         yield (
-            f"With {settings.resamples:,} resamples and a family of {size:,}, no p-value of {joined(resampled)} can be small "
+            f"With {settings.resamples:,} resamples and a family of {size:,}, no p-value of {joined(resampled)} can "
+            "be small "
             f"enough to count. Use --resamples {needed} or more"
             + ", or leave out --adjust" * (settings.adjust is not None)
             + "."
@@ -141,11 +155,20 @@ def _seed(tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
             else "It is too close to α for more resamples to settle"
         )
         more = f" The same goes for {len(close) - 1:,} more; see the column seed_sensitive." if len(close) > 1 else ""
-        yield f"The verdict on {row['model_a']} against {row['model_b']} in {row['metric']}{where} could change with another --seed. {remedy}.{more}"
+        yield (
+            f"The verdict on {row['model_a']} against {row['model_b']} in {row['metric']}{where} could change with "
+            f"another --seed. {remedy}.{more}"
+        )
     if "gate" in tables and len(gate := tables["gate"].filter("seed_sensitive")):
-        yield f"The gate's verdict on {joined(gate['model'].unique().sort().to_list())} could change with another --seed. --no-grouping would settle it."
+        yield (
+            f"The gate's verdict on {joined(gate['model'].unique().sort().to_list())} could change with another "
+            "--seed. --no-grouping would settle it."
+        )
 
 
 def _undefined(leaderboard: pl.DataFrame) -> Iterator[str]:
     for (metric,), rows in leaderboard.filter(pl.col("estimate").is_null()).group_by("metric", maintain_order=True):
-        yield f"{metric} is undefined for {joined(rows['model'].to_list())}, because the truth, or a task of it, lacks a class that it needs."
+        yield (
+            f"{metric} is undefined for {joined(rows['model'].to_list())}, because the truth, or a task of it, lacks "
+            "a class that it needs."
+        )

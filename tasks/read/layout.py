@@ -247,7 +247,8 @@ def _probabilities(header: Header, reading: Reading) -> dict[str, int]:
         )
     # The class is what is left of a column's name after the words that all the columns start with.
     names = [header.columns[place] for place in places]
-    prefix = re.match(r".*[_.:\s]|[A-Za-z]*(?=$)", os.path.commonprefix(names))
+    shared = os.path.commonprefix(names)  # noqa: RUF071, these are not paths
+    prefix = re.match(r".*[_.:\s]|[A-Za-z]*(?=$)", shared)
     start = prefix.end() if prefix else 0
     if start and names[0][start - 1].isalpha() and not all(name[start:].isdigit() for name in names):
         start = 0

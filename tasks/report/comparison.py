@@ -60,7 +60,8 @@ def comparison_report(tables: Mapping[str, pl.DataFrame], run: Mapping[str, Any]
 def _methods(view: View) -> Iterator[Block]:
     settings, data, alpha = view.settings, view.data, view.settings["alpha"]
     sentences = [
-        f"We compared {counted(len(view.models), 'model')} on the same {counted(data['samples'], 'sample')}, paired by {data['aligned_by']}."
+        f"We compared {counted(len(view.models), 'model')} on the same {counted(data['samples'], 'sample')}, paired "
+        f"by {data['aligned_by']}."
     ]
     by_method: dict[tuple[str, str, str], list[str]] = {}
     for metric in view.metrics:
@@ -73,7 +74,8 @@ def _methods(view: View) -> Iterator[Block]:
             f"adjusted over {pairs} by {ADJUSTMENTS[adjustment]}" if adjustment != "none" else "without adjustment"
         )
         sentences.append(
-            f"For {joined(titles, most=20)} we used {TESTS.get(test) or MCNEMAR[settings['test']]}, {adjusted}, and {INTERVALS[interval]}."
+            f"For {joined(titles, most=20)} we used {TESTS.get(test) or MCNEMAR[settings['test']]}, {adjusted}, and "
+            f"{INTERVALS[interval]}."
         )
     sentences.append(
         f"Tests are two-sided at α = {alpha:g}, with one family per metric, and intervals are at {level(1 - alpha)}."
@@ -82,7 +84,8 @@ def _methods(view: View) -> Iterator[Block]:
         sentences.append("Rank ranges count each model's significant wins and losses.")
     if view.run["gate"]:
         sentences.append(
-            f"The gate tests non-inferiority with {level(1 - 2 * alpha)} intervals: a candidate passes if every check does, "
+            f"The gate tests non-inferiority with {level(1 - 2 * alpha)} intervals: a candidate passes if every check "
+            "does, "
             "and fails if any does after α is split over its checks."
         )
     units = "clusters" if data["clusters"] else "samples"

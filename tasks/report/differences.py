@@ -48,7 +48,10 @@ def _slices(view: View) -> Iterator[Block]:
         real, noise = (
             [_slice_name(view, row) for row in own if row["significant"] == wanted] for wanted in (True, False)
         )
-        lead = f"{own[0]['model_a']} has the worse {metric.title} overall, but the better in {len(own):,} of {counted(count, 'slice')} against {own[0]['model_b']}."
+        lead = (
+            f"{own[0]['model_a']} has the worse {metric.title} overall, but the better in {len(own):,} of "
+            f"{counted(count, 'slice')} against {own[0]['model_b']}."
+        )
         yield Paragraph(
             f" In {joined(real, 6)} that is more than noise." * bool(real)
             + f" In {joined(noise, 6)} it could be noise." * bool(noise),
@@ -79,7 +82,8 @@ def _slices(view: View) -> Iterator[Block]:
             ],
         )
     yield Paragraph(
-        f"The verdicts allow for all {counted(len(rows), 'test')} of a slice and a focus pair. The intervals don't, so one "
+        f"The verdicts allow for all {counted(len(rows), 'test')} of a slice and a focus pair. The intervals don't, "
+        "so one "
         "can leave out zero where the verdict is open. slices.parquet has them all."
     )
     if count:
@@ -182,7 +186,8 @@ def _classes(view: View, model: str, reference: str) -> Iterator[Block]:
     for row in _pair_rows(view, "label_shift", model, reference):
         if row["pvalue_adjusted"] is not None and row["pvalue_adjusted"] <= view.settings["alpha"]:
             yield Paragraph(
-                f"The two also differ in how often they give each label (Stuart-Maxwell, {p_equals(row['pvalue_adjusted'])}). "
+                "The two also differ in how often they give each label (Stuart-Maxwell, "
+                f"{p_equals(row['pvalue_adjusted'])}). "
                 "That test never sees the truth, so it says nothing about which model is better."
             )
 
@@ -209,7 +214,8 @@ def _samples(view: View, model: str, reference: str) -> Iterator[Block]:
         [[row["change"], *(_cell(row[name]) for name in ("id", *names, *carried))] for row in rows],
     )
     yield Paragraph(
-        f"samples.parquet lists up to {view.settings['max_examples']:,} fixed and as many broken samples for each focus pair."
+        f"samples.parquet lists up to {view.settings['max_examples']:,} fixed and as many broken samples for each "
+        "focus pair."
     )
 
 

@@ -18,7 +18,10 @@ def likeness(view: View) -> Iterator[Block]:
     row, column = view.focus_rows(table)[0], "kappa" if labels else "error_kappa"
     pair, sentences = f"{row['model_a']} and {row['model_b']}", []
     if labels:
-        kappa = f"kappa {coefficient(row['kappa'])}, {view.interval} {coefficient(row['kappa_low'])} to {coefficient(row['kappa_high'])}"
+        kappa = (
+            f"kappa {coefficient(row['kappa'])}, {view.interval} {coefficient(row['kappa_low'])} to "
+            f"{coefficient(row['kappa_high'])}"
+        )
         kappa = "kappa is undefined, as both always give that one answer" if row["kappa"] is None else kappa
         sentences.append(f"{pair} give the same answer on {share(row['agreement'])} of the samples ({kappa}).")
     if row["error_kappa"] is not None:

@@ -165,7 +165,8 @@ def focus_pairs(view: View) -> Iterator[Block]:
             several if len(metric.pairs) > 1 and metric.facts["adjustment"] != "none" else "is the stricter of the two"
         )
         notes.append(
-            f"For {joined(puzzling)} the interval leaves out zero, yet the verdict is open: the test decides, and it {why}."
+            f"For {joined(puzzling)} the interval leaves out zero, yet the verdict is open: the test decides, and it "
+            f"{why}."
         )
     if any(row["winner"] is None for row in rows):
         notes.append(
@@ -192,7 +193,8 @@ def _dependence(view: View) -> Iterator[Block]:
         amount = f"about {about(worth)}" if worth else f"at least {about(clusters['even_count'])}"
         size = f" For telling {pair} apart, the {row['n']:,} samples are worth {amount} independent ones."
         yield Paragraph(
-            f"Every test and interval counts the {clusters['count']:,} clusters of {view.settings['cluster']} as its units.{size}"
+            f"Every test and interval counts the {clusters['count']:,} clusters of {view.settings['cluster']} as its "
+            f"units.{size}"
         )
     if (runs := metric.facts.get("runs")) and row["test_set_error"] is not None:
         lead, count = (
@@ -202,7 +204,8 @@ def _dependence(view: View) -> Iterator[Block]:
             f"Between {pair}, the standard error from the test set is {metric.units.rough(row['test_set_error'])}, and "
             f"that from run to run adds {metric.units.rough(row['run_error'])}; the verdicts cover both. "
             f"{row[lead]} has the better {metric.title} in {row[count]} of {runs['compared']} runs. "
-            f"The whole ranking holds in {runs['same_ranking']} of them, and {view.models[0]} leads in {runs['same_leader']}. "
+            f"The whole ranking holds in {runs['same_ranking']} of them, and {view.models[0]} leads in "
+            f"{runs['same_leader']}. "
             "Whatever is said below of single samples and classes is of each model's first run."
         )
 
@@ -217,7 +220,8 @@ def _fixed_and_broken(view: View) -> Iterator[Block]:
         if row["both_correct"] is not None
     }
     yield Paragraph(
-        f"A sample is fixed where the model is right and {view.reference} is wrong, and broken where it is the other way round."
+        f"A sample is fixed where the model is right and {view.reference} is wrong, and broken where it is the other "
+        "way round."
     )
     yield Grid(
         [
@@ -261,7 +265,10 @@ def all_pairs(view: View) -> Iterator[Block]:
     text = f"Pairs that can be told apart, of {len(metric.pairs):,}: {joined(tallies, most=6)}."
     if (overall := view.run["summary"].get("cochran_q")) and len(view.models) > 2:
         finding = "finds" if overall["pvalue"] <= view.settings["alpha"] else "doesn't show"
-        text += f" Cochran's Q {finding} that the models differ in how often they are right (Q = {overall['statistic']:,.1f} on {overall['df']} df, {p_equals(overall['pvalue'])})."
+        text += (
+            f" Cochran's Q {finding} that the models differ in how often they are right (Q = "
+            f"{overall['statistic']:,.1f} on {overall['df']} df, {p_equals(overall['pvalue'])})."
+        )
     yield Paragraph(text)
     rows = metric.pairs.filter(pl.col("model_a").is_in(names) & pl.col("model_b").is_in(names))
     found = {

@@ -119,7 +119,8 @@ class Canvas:
         width, height = math.ceil(self.width), math.ceil(self.height)
         head = (
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
-            f'role="img" font-family="Helvetica, Arial, sans-serif">\n<title>{html.escape(printable(self._title))}</title>\n'
+            'role="img" font-family="Helvetica, Arial, '
+            f'sans-serif">\n<title>{html.escape(printable(self._title))}</title>\n'
             f'<rect width="{width}" height="{height}" fill="#ffffff"/>'
         )
         return "\n".join([head, *self._parts, "</svg>\n"])

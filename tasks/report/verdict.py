@@ -94,7 +94,10 @@ def _against_baseline(view: View) -> tuple[str, str]:
     target = f"the baseline {view.reference}" if view.reference in scores else "the baseline"
     lead = f"{joined(ahead) or 'No model'} {'are' if len(ahead) > 1 else 'is'} ahead of {target} on {metric.title}"
     best = min(rows, key=lambda row: view.models.index(row["model_a"]))
-    rest = f". The best candidate, {best['model_a']}, has {scores[best['model_a']]} against {scores[best['model_b']]} ({_size(view, best)})."
+    rest = (
+        f". The best candidate, {best['model_a']}, has {scores[best['model_a']]} against {scores[best['model_b']]} "
+        f"({_size(view, best)})."
+    )
     rest += f" {joined(unclear)} can't be told apart from the baseline." * bool(unclear)
     return lead, rest + f" {joined(behind)} {'are' if len(behind) > 1 else 'is'} behind it." * bool(behind)
 

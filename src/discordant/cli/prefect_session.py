@@ -17,7 +17,8 @@ def start_prefect() -> None:
         logging.getLogger(name).addFilter(_without_input_traceback)
     if get_current_settings().api.url is None:
         say(
-            "Starting Prefect's embedded server, which takes 10 to 30 seconds. --direct gives the same result without it."
+            "Starting Prefect's embedded server, which takes 10 to 30 seconds. --direct gives the same result "
+            "without it."
         )
         return
     with get_client(sync_client=True) as client:
