@@ -32,11 +32,28 @@ class Running(Settings):
     """Samples per counting task."""
 
 
-class Reading(Settings):
-    """How files are read."""
+class Matching(Settings):
+    """How files are opened and their rows matched, whatever they hold."""
 
     id_column: Texts = []
     """Column that identifies a sample; repeat it for an id of several parts. Default: `id`, or a usual name."""
+    align: Literal["id", "position"] = "id"
+    """Pair rows by id, or by position for files without ids."""
+    encoding: str = "utf-8"
+    """Encoding of text files, such as `cp1252` or `utf-16`."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            return codecs.lookup(name).name
+        except LookupError:
+            raise ValueError("that is no encoding; usual ones are utf-8, cp1252, utf-16 and gb18030") from None
+
+
+class Reading(Matching):
+    """How predictions are read."""
+
     label_column: Text | None = None
     """Column with the truth. Default: `label`, or a usual name such as `y_true`."""
     prediction_column: Text | None = None
@@ -51,12 +68,8 @@ class Reading(Settings):
     """Compare only these models. In a wide table, these columns."""
     exclude: Texts = []
     """Leave these models out."""
-    align: Literal["id", "position"] = "id"
-    """Pair rows by id, or by position for files without ids."""
     missing: Literal["error", "drop", "wrong"] = "error"
     """A sample that some model lacks, or a null score: stop, drop it for all models, or count it as wrong."""
-    encoding: str = "utf-8"
-    """Encoding of text files, such as `cp1252` or `utf-16`."""
     filter: Texts = []
     """The lm-evaluation-harness filter whose scores count."""
     probability_column: Texts = []
@@ -69,14 +82,6 @@ class Reading(Settings):
     """What a model's answer means in the truth's labels: `MODEL:FROM=TO`, or `FROM=TO` for every model."""
     trust_labels: bool = False
     """Take labels as they are, even where they look like another encoding, free text or label sets."""
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str) -> str:
-        try:
-            return codecs.lookup(name).name
-        except LookupError:
-            raise ValueError("that is no encoding; usual ones are utf-8, cp1252, utf-16 and gb18030") from None
 
 
 class Testing(Settings):

@@ -15,6 +15,10 @@ from discordant.tasks.read.feeds import ID_SEPARATOR, Feed
 EXAMPLES = 3
 
 
+class RepeatedIdError(InputError):
+    """One model has an id on several rows."""
+
+
 @dataclass(frozen=True)
 class Match:
     source: Ints  # for each sample of the test set, its row in the feed, or -1
@@ -73,7 +77,7 @@ def refuse_empty_ids(feed: Feed, ids: pl.Series) -> None:
 def refuse_duplicates(feed: Feed, ids: pl.Series) -> None:
     repeated = ids.filter(ids.is_duplicated()).unique().sort()
     if len(repeated):
-        raise InputError(
+        raise RepeatedIdError(
             f"{feed.shown} has {counted(len(repeated), 'id')} on more than one row ({show_ids(repeated)}).\n"
             "Remove the repeats. If they are seeds or epochs, use --run-column; if they are models, --model-column; "
             "if an id is unique only within a task, give --id-column for both columns."

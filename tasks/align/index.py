@@ -81,6 +81,9 @@ def _index_feeds(feeds: Sequence[Feed], columns: Sequence[str], trusted: bool, l
     if TRUTH in columns:
         frame = frame.with_columns(compact(TRUTH, frame.collect_schema()[TRUTH]))
     table = first.collect(frame)
+    if len(feeds) > 1 and table["id"].has_nulls():  # only each feed's own rows can say where
+        for feed in feeds:
+            refuse_empty_ids(feed, feed.collect(feed.scan("id"))["id"])
     refuse_empty_ids(first, table["id"])
     table = table.sort("id")
     if (table["id"].head(-1) == table["id"].tail(-1)).any():

@@ -71,12 +71,12 @@ def truth_classes(column: Factor, place: str, trusted: bool) -> list[str]:
     classes = sorted(
         {label for label, seen in zip(column.labels, used, strict=True) if seen and label}, key=natural_order
     )
-    if not trusted and len(classes) > 50 and _mostly(FRACTION, classes):
+    if not trusted and len(classes) > 50 and mostly(FRACTION, classes):
         raise InputError(
             f"the truth in {place} holds probabilities or measurements ({listed(classes, most=3)}), not classes.\n"
             "For a regression, save each sample's error and use --score-column with --lower-is-better."
         )
-    if not trusted and (sets := _label_sets(classes)):
+    if not trusted and (sets := label_sets(classes)):
         raise InputError(
             f"the truth in {place} is multi-label ({listed(sets, most=3)}), which Discordant doesn't support yet.\n"
             "Save a score per sample and use --score-column, or use --trust-labels to treat each set as one class."
@@ -86,7 +86,7 @@ def truth_classes(column: Factor, place: str, trusted: bool) -> list[str]:
     return classes
 
 
-def _label_sets(classes: Sequence[str]) -> list[str]:
+def label_sets(classes: Sequence[str]) -> list[str]:
     """Labels such as `[1, 2]`, or `a|b` where `a` and `b` are classes too."""
     lists = [name for name in classes if LABEL_SET.fullmatch(name)]
     if lists and all(name[0] + name[-1] in ("[]", "()", "{}") for name in classes):
@@ -99,7 +99,7 @@ def _label_sets(classes: Sequence[str]) -> list[str]:
     return joined if len(joined) > 1 else []
 
 
-def _mostly(pattern: re.Pattern[str], labels: Sequence[str]) -> bool:
+def mostly(pattern: re.Pattern[str], labels: Sequence[str]) -> bool:
     return 2 * sum(1 for label in labels if pattern.fullmatch(label)) > len(labels)
 
 
@@ -129,11 +129,11 @@ def encoding_problem(truth: Ints, answers: Encoded, classes: Sequence[str], pres
     if not stray_counts.any():
         return None
     if stray_counts.sum() > counts[:size].sum():
-        if _mostly(FRACTION, strays):
+        if mostly(FRACTION, strays):
             return "probabilities"
-        if _mostly(LABEL_SET, strays):
+        if mostly(LABEL_SET, strays):
             return "label sets"
-        return "free text" if len(strays) > 2 * size + 5 and not _mostly(NUMBER, strays) else "encoding"
+        return "free text" if len(strays) > 2 * size + 5 and not mostly(NUMBER, strays) else "encoding"
     support = np.bincount(truth, minlength=size)
     unused = np.flatnonzero((counts[:size] == 0) & (support > 0))
     numeric = all(NUMBER.fullmatch(label) for label in (*classes, *strays))

@@ -119,19 +119,22 @@ def _align(feed: Feed, rows: _Rows, index: Index, reading: Reading, meanings: di
         answers = Encoded(rows.in_order(answers.codes, len(classes)), answers.strays, answers.recased)
         present = rows.match.source >= 0 if len(rows.match.absent) else slice(None)
         counts = np.bincount(answers.codes, minlength=len(classes) + 1 + len(answers.strays))
-        way_out = "They look like free text or probabilities, not labels. Grade each sample and use --score-column."
+        way_out = "They look like free text or probabilities, not labels."
+        way_out += " Grade each sample and use --score-column." * bool(classes)
         limits.check(f"different answers in {feed.shown}", len(answers.strays), limits.CLASSES, way_out)
         facts |= {
             "strays": answers.strays,
             "recased": answers.recased,
             "no_answer": int(counts[len(classes)]) - len(rows.match.absent),
             "invalid": int(counts[len(classes) + 1 :].sum()),
-            "problem": encoding_problem(index.truth(), answers, classes, present),
         }
-        width = len(classes) + 1
-        cell = index.truth().astype(np.int64) * width + np.minimum(answers.codes, len(classes))
-        cells, (members,) = sum_by_key(cell, width**2, np.broadcast_to(1.0, len(cell)))
-        arrays |= {"codes": answers.codes, "counts": counts, "cells": cells, "members": members.astype(np.int64)}
+        arrays |= {"codes": answers.codes, "counts": counts}
+        if classes:  # ratings have no truth, so all their labels are strays
+            facts["problem"] = encoding_problem(index.truth(), answers, classes, present)
+            width = len(classes) + 1
+            cell = index.truth().astype(np.int64) * width + np.minimum(answers.codes, len(classes))
+            cells, (members,) = sum_by_key(cell, width**2, np.broadcast_to(1.0, len(cell)))
+            arrays |= {"cells": cells, "members": members.astype(np.int64)}
     return Contents(facts | {"gaps": len(gaps)}, arrays | {"gaps": gaps})
 
 

@@ -9,6 +9,7 @@ import polars as pl
 from discordant.stats.arrays import Ints
 from discordant.tasks import schemas
 from discordant.tasks.align.ids import pick_rows, readable
+from discordant.tasks.align.index import Index
 from discordant.tasks.infer.pairing import Pairing
 from discordant.tasks.read.layout import ATTRIBUTE
 from discordant.tasks.schemas import Schema, build_table, named
@@ -27,9 +28,8 @@ def changed_samples(study: Study, pairing: Pairing, contrasts: Sequence[Entry]) 
     }
     if not lineup.has_predictions:
         scores = np.concatenate([entry.array("scores") for entry in contrasts], axis=1)
-        return _with_ids(
-            study, schemas.SAMPLES, values | {"score": scores[0], "baseline_score": scores[1]}, np.concatenate(rows)
-        )
+        values |= {"score": pl.Series(scores[0]), "baseline_score": pl.Series(scores[1])}
+        return with_ids(lineup.index, study.settings.carry, schemas.SAMPLES, values, np.concatenate(rows))
 
     # All models' strays in one list, after the classes; no answer is null.
     classes, strays = lineup.index.classes, [series.facts["strays"] for series in lineup.first_runs]
@@ -41,7 +41,7 @@ def changed_samples(study: Study, pairing: Pairing, contrasts: Sequence[Entry]) 
         stray = codes - 1 + starts[np.repeat(models, sizes)]
         values[column] = named(names, np.select([codes < len(classes), codes == len(classes)], [codes, -1], stray))
     values["label"] = named(classes, np.concatenate([entry.array("truth") for entry in contrasts]))
-    return _with_ids(study, schemas.SAMPLES, values, np.concatenate(rows))
+    return with_ids(lineup.index, study.settings.carry, schemas.SAMPLES, values, np.concatenate(rows))
 
 
 def label_errors(study: Study, suspects: Ints) -> pl.DataFrame:
@@ -53,12 +53,11 @@ def label_errors(study: Study, suspects: Ints) -> pl.DataFrame:
         "models_agreeing": witnesses,
         "models": len(study.lineup.models),
     }
-    return _with_ids(study, schemas.LABEL_ERRORS, values, rows)
+    return with_ids(index, study.settings.carry, schemas.LABEL_ERRORS, values, rows)
 
 
-def _with_ids(study: Study, schema: Schema, values: dict[str, Any], rows: Ints) -> pl.DataFrame:
+def with_ids(index: Index, carry: Sequence[str], schema: Schema, values: dict[str, Any], rows: Ints) -> pl.DataFrame:
     """Adds the ids of `rows`, and the columns that the user asked to carry along."""
-    index, carry = study.lineup.index, study.settings.carry
     places = [0, *(1 + index.columns.index(ATTRIBUTE + name) for name in carry)]
     distinct, place = np.unique(rows, return_inverse=True)
     _, ids, *carried = pick_rows(index.entry.table().select(pl.nth(places)), distinct)[place].get_columns()

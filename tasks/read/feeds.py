@@ -142,32 +142,34 @@ class Feed:
                     part.data.check_unchanged()
 
 
-def select_feeds(found: Sequence[Feed], reading: Reading) -> list[Feed]:
+def select_feeds(found: Sequence[Feed], reading: Reading, noun: str = "model") -> list[Feed]:
     """The models that the user wants, in name order. A model whose rows are in several long tables becomes one feed."""
     available = sorted({feed.model for feed in found})
-    for setting, names in (("--models", reading.models), ("--exclude", reading.exclude)):
+    for setting, names in ((f"--{noun}s", reading.models), ("--exclude", reading.exclude)):
         for name in names:
             if name not in available:
                 raise InputError(
-                    f'there is no model "{name}", which {setting} names.{nearest(name, available)}\n'
-                    f"The models are {listed(available, most=30)}."
+                    f'there is no {noun} "{name}", which {setting} names.{nearest(name, available)}\n'
+                    f"The {noun}s are {listed(available, most=30)}."
                 )
     pieces: dict[tuple[str, str | None], list[Feed]] = defaultdict(list)
     for feed in found:
         if feed.model in (reading.models or available) and feed.model not in reading.exclude:
             pieces[feed.model, feed.run].append(feed)
-    limits.check("models and runs", len(pieces), limits.MODELS, "Choose among them with --models or --exclude.")
+    what = f"{noun}s{' and runs' * bool(reading.run_column)}"
+    limits.check(what, len(pieces), limits.MODELS, f"Choose among them with --{noun}s or --exclude.")
     order = sorted(pieces, key=lambda series: (series[0], natural_order(series[1] or "")))
-    return [_merged(pieces[series]) for series in order]
+    return [_merged(pieces[series], noun) for series in order]
 
 
-def _merged(feeds: Sequence[Feed]) -> Feed:
+def _merged(feeds: Sequence[Feed], noun: str) -> Feed:
     first = feeds[0]
     parts = tuple(sorted((part for feed in feeds for part in feed.parts), key=lambda part: part.shown))
     if len(feeds) > 1 and any(part.series is None for part in parts):
-        column = f" If that column holds each file's predictions, use --prediction-column {first.model}."
+        role = "prediction" if noun == "model" else "label"
+        column = f" If that column holds each file's {role}s, use --{role}-column {first.model}."
         raise InputError(
-            f'{listed([part.shown for part in parts], most=3)} each have a model "{first.model}".\n'
-            f"Give each model a name of its own.{column if first.guessed else ''}"
+            f'{listed([part.shown for part in parts], most=3)} each have a {noun} "{first.model}".\n'
+            f"Give each {noun} a name of its own.{column if first.guessed else ''}"
         )
     return replace(first, parts=parts)

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from discordant.configs.errors import InputError, flag, listed, nearest
 from discordant.configs.settings import Reading
@@ -44,6 +45,10 @@ class Request:
     has_labels: bool = False  # whether the truth comes from a labels file
     is_labels: bool = False  # whether this is that file
     wants_labels: bool = False  # whether a metric of predicted labels was asked for by name
+    noun: ClassVar[str] = "model"  # whose answers the table holds
+
+    def layout(self, table: Table, shown: str) -> "Layout":
+        return resolve_layout(table, shown, self)
 
     def read_options(self) -> ReadOptions:
         reading = self.reading
@@ -102,8 +107,8 @@ class Header:
             )
         return place
 
-    def usual(self, setting: str) -> int | None:
-        first, *others = USUAL_NAMES[setting]
+    def usual(self, setting: str, names: Sequence[str] = ()) -> int | None:
+        first, *others = names or USUAL_NAMES[setting]
         found = [first] if first in self.keys else [name for name in others if name in self.keys]
         if len(found) > 1:
             role = setting.removesuffix("_column")
@@ -116,13 +121,15 @@ class Header:
         return self.require(name, setting) if name else self.usual(setting)
 
 
+def ids_and_attributes(header: Header, table: Table, request: Request) -> Layout:
+    shared = {f"{ID}{number}": place for number, place in enumerate(_id_columns(header, table, request.reading))}
+    found = {ATTRIBUTE + name: header.find(name) for name in request.attributes}
+    return Layout(shared | {name: place for name, place in found.items() if place is not None})
+
+
 def resolve_layout(table: Table, shown: str, request: Request) -> Layout:
-    header, reading, layout = Header(table.columns, shown), request.reading, Layout()
-    for number, place in enumerate(_id_columns(header, table, reading)):
-        layout.shared[f"{ID}{number}"] = place
-    for name in request.attributes:
-        if (found := header.find(name)) is not None:
-            layout.shared[ATTRIBUTE + name] = found
+    header, reading = Header(table.columns, shown), request.reading
+    layout = ids_and_attributes(header, table, request)
     if table.known:
         layout.run = header.require(reading.run_column, "run_column") if reading.run_column else None
         _add_harness_scores(layout, header, table, reading)
@@ -153,7 +160,7 @@ def _id_columns(header: Header, table: Table, reading: Reading) -> list[int]:
     if place is None:
         likely = next((name for name in header.columns if re.search(r"id$", name, re.IGNORECASE)), None)
         raise InputError(
-            f"{header.shown} has no id column, so its rows can't be matched with other models'. {header.describe()}\n"
+            f"{header.shown} has no id column, so its rows can't be matched with others. {header.describe()}\n"
             f"Name it with --id-column {likely or 'NAME'} or, if all files hold the same samples in the same order, "
             "use --align position."
         )

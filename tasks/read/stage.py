@@ -16,7 +16,7 @@ from discordant.configs.errors import InputError, counted
 from discordant.configs.settings import Reading
 from discordant.tasks.read.feeds import SERIES, Feed, FileInPlace, Part
 from discordant.tasks.read.formats import frame_table, open_table
-from discordant.tasks.read.layout import Layout, Request, resolve_layout
+from discordant.tasks.read.layout import Layout, Request
 from discordant.tasks.read.remote import download, is_remote
 from discordant.tasks.read.table import Source, Table
 from discordant.tasks.read.values import as_text
@@ -91,7 +91,7 @@ def _read(
             table = frame_table(source.frame.lazy(), source.shown)
         else:
             table = open_table(source, request.read_options())
-        layout = resolve_layout(table, source.shown, request)
+        layout = request.layout(table, source.shown)
         facts: dict[str, Any] = {
             "header": list(table.columns),
             "layout": asdict(layout),
@@ -104,10 +104,11 @@ def _read(
             "copied": sorted({*layout.shared.values(), *(p for own in layout.wide.values() for p in own.values())})
         }
         long = layout.model is not None or layout.run is not None
-        return Contents(facts, {}, _copy(table, layout, facts, source.shown, files), 16_384 if long else 131_072)
+        batches = _copy(table, layout, facts, source.shown, files, request.noun)
+        return Contents(facts, {}, batches, 16_384 if long else 131_072)
 
     reading = request.reading.model_dump(include=set(Reading.model_fields) - {"exclude", "missing", "label_map"})
-    asked = [reading, request.attributes, request.has_labels, request.is_labels, request.wants_labels]
+    asked = [reading, request.attributes, request.has_labels, request.is_labels, request.wants_labels, request.noun]
     names = [Path(file.path).name for file in files], isinstance(source, Source) and source.kind
     entry = work.get("read", [content, source.shown, names, may_stay, asked], stage)
     feeds = _feeds(entry, source, content, files, request.reading)
@@ -115,7 +116,7 @@ def _read(
 
 
 def _copy(
-    table: Table, layout: Layout, facts: dict[str, Any], shown: str, files: Sequence[FileInPlace]
+    table: Table, layout: Layout, facts: dict[str, Any], shown: str, files: Sequence[FileInPlace], noun: str
 ) -> Iterator[pl.DataFrame]:
     """The needed columns. A long table's batches are sorted by model, so that a model's rows are found unread."""
     keys = {role: place for role, place in (("model", layout.model), ("run", layout.run)) if place is not None}
@@ -131,12 +132,13 @@ def _copy(
             )
             for role in keys:
                 if lacking := names[role].null_count():
+                    what = noun if role == "model" else role
                     raise InputError(
-                        f"{shown} has {counted(lacking, 'row')} without a {role}.\nFill in or remove them."
+                        f"{shown} has {counted(lacking, 'row')} without a {what}.\nFill in or remove them."
                     )
             distinct = names.unique(maintain_order=True)
             way_out = f'Is "{table.columns[next(iter(keys.values()))]}" the right column? Else split the table.'
-            limits.check(f"models and runs in {shown}", len(distinct), limits.MODELS, way_out)
+            limits.check(f"{noun}s{' and runs' * ('run' in keys)} in {shown}", len(distinct), limits.MODELS, way_out)
             numbers = pl.Series(SERIES, [series.setdefault(row, len(series)) for row in distinct.rows()], pl.UInt16)
             number = names.join(distinct.with_columns(numbers), on=list(keys), how="left", maintain_order="left")[
                 SERIES
