@@ -127,7 +127,7 @@ def choose_margins(settings: CompareSettings, metrics: Sequence[Metric]) -> dict
             raise InputError(f"{name} has two margins, since a bare one is the first metric's.\nKeep one.")
         if margin >= 1 and (by_name[name].percent or np.isfinite(by_name[name].bounds[1])):
             raise InputError(
-                f"a margin of {margin:g} on {name} would pass anything.\nFor {margin:g} points, use {margin / 100:g}."
+                f"a margin of {margin:g} on {name} would pass anything.\nOne point is 0.01, so try {margin / 100:g}."
             )
         margins[name] = margin
     return margins

@@ -88,10 +88,10 @@ def _methods(view: View) -> Iterator[Block]:
             "does, "
             "and fails if any does after α is split over its checks."
         )
-    units = "clusters" if data["clusters"] else "samples"
+    units = "clusters" if data["clusters"] else "the test set"
     dealt = data["groups"] < (data["clusters"]["count"] if data["clusters"] else data["samples"])
     units += f", dealt into {data['groups']:,} groups" * dealt
-    sentences.append(f"Bootstraps drew {settings['resamples']:,} resamples of the {units}.")
+    sentences.append(f"Bootstraps drew {settings['resamples']:,} resamples of {units}.")
     if data["classes"] and any(metric.name.startswith(("macro", "balanced")) for metric in view.metrics):
         sentences.append(f"Macro averages run over the truth's {counted(data['classes'], 'class', 'classes')}.")
     if not view.first.facts.get("runs"):

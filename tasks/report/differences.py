@@ -53,8 +53,8 @@ def _slices(view: View) -> Iterator[Block]:
             f"{counted(count, 'slice')} against {own[0]['model_b']}."
         )
         yield Paragraph(
-            f" In {joined(real, 6)} that is more than noise." * bool(real)
-            + f" In {joined(noise, 6)} it could be noise." * bool(noise),
+            f" Its lead is more than noise in {joined(real, 6)}." * bool(real)
+            + f" Its lead could be noise in {joined(noise, 6)}." * bool(noise),
             lead,
         )
     else:

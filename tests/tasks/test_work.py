@@ -1,0 +1,146 @@
+"""Work files: reused when whole and current, and else made again."""
+
+import os
+import time
+from collections import Counter
+
+import pytest
+
+import discordant
+from command import run
+from contest import Contest, assert_same_tables
+from discordant.flows import compare as pipeline
+from discordant.tasks import work
+
+CONTEST = Contest.simulate({"a": 0.8, "b": 0.78, "c": 0.7, "d": 0.75})
+
+
+@pytest.fixture
+def compare(tmp_path):
+    predictions, _, labels = CONTEST.save(tmp_path)
+    return lambda **settings: discordant.compare(
+        predictions, labels, **{"work_dir": tmp_path / "work", "resamples": 499} | settings
+    ).tables
+
+
+@pytest.fixture
+def made(monkeypatch):
+    """Counts the entries that are written, by kind."""
+    kinds, keep = Counter(), work.WorkFolder.keep
+
+    def counting(self, kind, *rest):
+        kinds[kind] += 1
+        return keep(self, kind, *rest)
+
+    monkeypatch.setattr(work.WorkFolder, "keep", counting)
+    return kinds
+
+
+def test_an_unchanged_run_makes_nothing_anew(compare, made):
+    first = compare()
+    assert made.total()
+    made.clear()
+    assert_same_tables(first, compare())
+    assert not made
+
+
+def test_adding_a_model_works_on_that_model_alone(compare, made, tmp_path):
+    (tmp_path / "predictions" / "d.parquet").rename(tmp_path / "d.parquet")
+    compare()
+    (tmp_path / "d.parquet").rename(tmp_path / "predictions" / "d.parquet")
+    made.clear()
+    warm = compare()
+    assert set(made.values()) == {1} and {"sums", "draws"} <= made.keys() and "index" not in made
+    assert_same_tables(warm, CONTEST.compare().tables)
+
+
+def test_an_interrupted_run_resumes(compare, made, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(pipeline, "resample", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            compare()
+    done = set(made)
+    made.clear()
+    resumed = compare()
+    assert "sums" in done and "draws" in made and not done & made.keys()
+    assert_same_tables(resumed, CONTEST.compare().tables)
+
+
+def flip_a_bit(file):
+    content = bytearray(file.read_bytes() or b"0")
+    content[len(content) // 2] ^= 1
+    file.write_bytes(content)
+
+
+@pytest.mark.parametrize("pattern", ["*.bin", "*.json", "*.parquet"])
+@pytest.mark.parametrize("damage", [flip_a_bit, lambda file: os.truncate(file, 3), os.remove], ids=["bit", "cut", "gone"])
+def test_a_damaged_file_is_made_again(compare, made, tmp_path, pattern, damage):
+    first = compare()
+    for file in (tmp_path / "work").rglob(pattern):
+        damage(file)
+    made.clear()
+    assert_same_tables(first, compare())
+    assert made.total()
+
+
+def test_an_edited_input_is_noticed_even_with_its_old_time(compare, tmp_path):
+    compare()
+    files = [tmp_path / "predictions" / f"{name}.parquet" for name in "ab"]
+    for file, content in zip(files, [file.read_bytes() for file in files[::-1]], strict=True):
+        before = file.stat()
+        file.write_bytes(content)
+        os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+    swapped = Contest(CONTEST.truth, CONTEST.models | {"a": CONTEST.models["b"], "b": CONTEST.models["a"]})
+    assert_same_tables(compare(), swapped.compare().tables)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"seed": 1},
+        {"resamples": 299},
+        {"alpha": 0.1},
+        {"interval": "bootstrap"},
+        {"adjust": "romano-wolf"},
+        {"metric": ["mcc", "accuracy"]},
+        {"metric": "f1", "positive": 2},
+        {"scale": "3,1,2,0"},
+        {"baseline": "c"},
+        {"max_examples": 2},
+        {"label_map": {"a": {"0": "1", "1": "0"}}},
+        {"cluster": "label"},
+        {"slice": "label"},
+    ],
+    ids=str,
+)
+def test_work_from_other_settings_never_stands_in(compare, settings):
+    compare()
+    compare(metric="f1", positive=1)
+    compare(scale="0,1,2,3")
+    assert_same_tables(compare(**settings), CONTEST.compare(**settings).tables)
+
+
+def test_work_from_other_code_never_stands_in(compare, made, monkeypatch):
+    compare()
+    first = made.copy()
+    monkeypatch.setattr(work, "code_version", lambda: "another")
+    compare()
+    assert made == first + first
+
+
+def test_the_folder_is_kept_to_its_limit_and_only_our_files_are_removed(compare, tmp_path):
+    folder = tmp_path / "work"
+    compare()
+    (folder / "my-notes").mkdir()
+    old = set(folder.iterdir())
+    for entry in old:
+        os.utime(entry, (time.time() - 7_200,) * 2)
+    compare(seed=1, work_limit_gb=1e-9)
+    left = set(folder.iterdir())
+    assert not [entry for entry in old & left if entry.name.startswith("draws-")]
+    assert [entry for entry in left - old if entry.name.startswith("draws-")]
+    assert "removed" in run("work", "--clear", "--work-dir", folder).out
+    assert [entry.name for entry in folder.iterdir()] == ["my-notes"]

@@ -1,0 +1,56 @@
+"""What the architecture promises: imports run one way, and Prefect is loaded only for a flow."""
+
+import ast
+import doctest
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from discordant import api
+
+ROOT = Path(__file__).resolve().parents[1]
+MAY_IMPORT = {
+    "stats": {"stats"},
+    "configs": {"configs"},
+    "tasks": {"tasks", "stats", "configs"},
+    "flows": {"flows", "tasks", "stats", "configs"},
+}
+
+
+def imports_of(folder):
+    for file in (ROOT / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.split(".") for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                assert not node.level, f"{file} has a relative import"
+                yield from (f"{node.module}.{alias.name}".split(".") for alias in node.names)
+
+
+@pytest.mark.parametrize("folder", MAY_IMPORT)
+def test_imports_run_one_way(folder):
+    assert {parts[1] for parts in imports_of(folder) if parts[0] == "discordant"} <= MAY_IMPORT[folder]
+
+
+def test_stats_needs_only_numpy_and_scipy_and_steps_know_nothing_of_prefect():
+    assert {parts[0] for parts in imports_of("stats")} - sys.stdlib_module_names == {"discordant", "numpy", "scipy"}
+    assert "prefect" not in {parts[0] for parts in imports_of("tasks")}
+
+
+def test_direct_runs_and_the_api_never_import_prefect(tmp_path):
+    program = f"""
+import sys, discordant
+from discordant.cli import main
+discordant.compare({{"a": [0, 1], "b": [1, 1]}})
+assert main(["compare", "--config", "examples/digits/compare.toml", "--direct", "--out", {str(tmp_path)!r}]) == 0
+assert "prefect" not in sys.modules
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_examples_in_the_api_docstrings():
+    outcome = doctest.testmod(api)
+    assert outcome.attempted and not outcome.failed
