@@ -32,13 +32,9 @@ class Running(Settings):
     """Samples per counting task."""
 
 
-class Matching(Settings):
-    """How files are opened and their rows matched, whatever they hold."""
+class Decoding(Settings):
+    """How files are opened."""
 
-    id_column: Texts = []
-    """Column that identifies a sample; repeat it for an id of several parts. Default: `id`, or a usual name."""
-    align: Literal["id", "position"] = "id"
-    """Pair rows by id, or by position for files without ids."""
     encoding: str = "utf-8"
     """Encoding of text files, such as `cp1252` or `utf-16`."""
 
@@ -49,6 +45,15 @@ class Matching(Settings):
             return codecs.lookup(name).name
         except LookupError:
             raise ValueError("that is no encoding; usual ones are utf-8, cp1252, utf-16 and gb18030") from None
+
+
+class Matching(Decoding):
+    """How rows are matched, whatever they hold."""
+
+    id_column: Texts = []
+    """Column that identifies a sample; repeat it for an id of several parts. Default: `id`, or a usual name."""
+    align: Literal["id", "position"] = "id"
+    """Pair rows by id, or by position for files without ids."""
 
 
 class Reading(Matching):
@@ -84,11 +89,14 @@ class Reading(Matching):
     """Take labels as they are, even where they look like another encoding, free text or label sets."""
 
 
-class Testing(Settings):
-    """What every test and interval shares."""
-
+class Significance(Settings):
     alpha: float = Field(0.05, gt=0, lt=0.5)
     """The accepted rate of false findings. Intervals have confidence 1 − alpha."""
+
+
+class Testing(Significance):
+    """What every test and interval on per-sample data shares."""
+
     resamples: int = Field(10_000, ge=19, le=limits.RESAMPLES)
     """Bootstrap resamples."""
     seed: int = Field(0, ge=0)

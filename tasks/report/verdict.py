@@ -25,7 +25,7 @@ def standing(view: View) -> tuple[str, str]:
         interval = metric.units.value_range(leader["ci_low"], leader["ci_high"])
         return f"{leader['model']} has {_score(metric, leader)}", f" ({view.interval} {interval})."
     lead, rest = _against_baseline(view) if view.baselines else _among_all(view)
-    return lead, rest + _other_metrics(view)
+    return lead, rest + other_metrics(view)
 
 
 def _score(metric: MetricView, row: Row) -> str:
@@ -102,7 +102,7 @@ def _against_baseline(view: View) -> tuple[str, str]:
     return lead, rest + f" {joined(behind)} {'are' if len(behind) > 1 else 'is'} behind it." * bool(behind)
 
 
-def _other_metrics(view: View) -> str:
+def other_metrics(view: View) -> str:
     """Says so where another metric tells the opposite story."""
     leader, sentences = view.models[0], []
     for metric in view.metrics[1:]:
