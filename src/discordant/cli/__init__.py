@@ -14,6 +14,7 @@ from discordant.flows.runner import progress
 
 COMMANDS = {
     "compare": "Rank models and test every pair, from their per-sample predictions.",
+    "scores": "Rank models and test every pair, from one score per split or data set.",
     "work": "Show or clear the work files.",
 }
 

@@ -1,0 +1,56 @@
+"""The settings of `discordant scores`."""
+
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from discordant.configs.fields import Text, Texts
+from discordant.configs.settings import PATH, Decoding, Significance
+
+
+class ScoresSettings(Significance, Decoding):
+    file: Text | None = Field(None, json_schema_extra=PATH)
+    """The table of scores."""
+    design: Literal["5x2cv", "repeated-cv", "datasets"] | None = None
+    """How the scores came about, which decides the test. Required."""
+    out: Text | None = Field(None, json_schema_extra=PATH)
+    """Folder for the tables and the report."""
+
+    model_column: Text | None = None
+    """Column that names the model. Default: `model`."""
+    score_column: Texts = []
+    """Columns with scores, of which the first ranks. Default: `score`."""
+    repeat_column: Text | None = None
+    """Column that names the repeat of a cross-validation. Default: `repeat`."""
+    fold_column: Text | None = None
+    """Column that names the fold within a repeat. Default: `fold`."""
+    dataset_column: Text | None = None
+    """Column that names the data set. Default: `dataset`."""
+    models: Texts = []
+    """Compare only these models. In a wide table, these columns."""
+    exclude: Texts = []
+    """Leave these models out."""
+    lower_is_better: Texts = []
+    """Scores of which less is better, such as a loss."""
+
+    test: Literal["alpaydin-f", "dietterich-t"] | None = None
+    """The test for 5x2cv. Default: Alpaydin's F."""
+    test_train_ratio: float | None = Field(None, gt=0, allow_inf_nan=False)
+    """For repeated-cv, a split's test samples per training sample, as `0.25` or `200/800`. Default: from the folds."""
+    adjust: Literal["holm", "bonferroni", "bh", "by", "none"] = "holm"
+    """Adjustment for many comparisons."""
+    pairs: Literal["all", "baseline"] = "all"
+    """Test all pairs, or only each model against the baseline. Rank ranges need all."""
+    baseline: Text | None = None
+    """The model that the others are held against."""
+
+    @field_validator("test_train_ratio", mode="before")
+    @classmethod
+    def _divided(cls, value: Any) -> Any:
+        if not isinstance(value, str) or "/" not in value:
+            return value
+        try:
+            test, train = map(float, value.split("/"))
+            return test / train
+        except (ValueError, ZeroDivisionError):
+            raise ValueError("write it as a number, or as TEST/TRAIN with the sizes of a split") from None

@@ -1,0 +1,29 @@
+"""`discordant scores`."""
+
+from typing import Any
+
+from discordant.cli.flags import with_flags
+from discordant.cli.terminal import show_report
+from discordant.configs.errors import InputError
+from discordant.configs.load import load_settings
+from discordant.configs.scores import ScoresSettings
+from discordant.flows.scores import run_scores
+from discordant.tasks.result import document_of
+
+
+@with_flags(ScoresSettings)
+def scores(file: str | None = None, /, *, config: str | None = None, **flags: Any) -> None:
+    """Rank models and test every pair, from one score per cross-validation split or per data set.
+
+    Parameters
+    ----------
+    file
+        A table with the columns `model`, `score`, and either `repeat` and `fold`, or `dataset`.
+    config
+        A TOML file of settings, which flags override.
+    """
+    settings = load_settings(ScoresSettings, flags | {"file": file}, config)
+    if settings.out is None:
+        raise InputError("there is nowhere to write the report.\nName a folder with --out.")
+    result = run_scores(settings)
+    show_report(document_of(result), result.write(settings.out))

@@ -1,0 +1,1 @@
+"""The steps of `discordant scores`, for when only summary scores exist."""
