@@ -53,5 +53,12 @@ def units_if_identical(margin: ArrayLike, alpha: Floats | float) -> Floats:
 
 
 def samples_for_margin(margin: float, discordance: float, alpha: float, power: float = POWER) -> float:
-    """The samples that let an equally accurate model pass a gate with this `margin`."""
-    return float(max(units_to_clear(margin, discordance, alpha, power), units_if_identical(margin, alpha)))
+    """The samples that let an equally accurate model pass a gate with this `margin`.
+
+    Tango's interval takes its variance from a model that is worse by the margin, which must disagree at least that
+    often. With the discordance in its place, a promised power of 80% is as low as 53% where disagreements are rare.
+    """
+    w = discordance + 2 * margin
+    at_margin = (np.sqrt(w**2 - 4 * discordance * margin * (1 + margin)) + w) / 2 - margin * (1 + margin)
+    reach = special.ndtri(1 - alpha) * np.sqrt(at_margin) + special.ndtri(power) * np.sqrt(discordance)
+    return float((reach / margin) ** 2)

@@ -15,6 +15,7 @@ from discordant.flows.runner import progress
 COMMANDS = {
     "compare": "Rank models and test every pair, from their per-sample predictions.",
     "scores": "Rank models and test every pair, from one score per split or data set.",
+    "power": "Give the samples needed for a gap or a gate, or the smallest gap that a test set can detect.",
     "work": "Show or clear the work files.",
 }
 

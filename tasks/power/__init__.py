@@ -1,0 +1,1 @@
+"""The steps of `discordant power`, which plans a test set."""
