@@ -11,6 +11,11 @@ RESAMPLES = 1_000_000
 DRAWS = 250_000_000  # models × metrics × (slices + 1) × resamples, at 8 bytes each
 PAIR_CELLS = 100_000_000  # models² × (slices + 1)
 GROUP_CELLS = 250_000_000  # models × groups
+RATED_CLASSES = 5_000  # of ratings, which have no truth
+RATING_CELLS = 250_000_000  # raters × items, rated or not
+RATER_PAIRS = 20_000  # past this or either of the next two, agreement leaves out what is measured pair by pair
+RATING_PAIRS = 5_000_000_000
+CONFUSION_CELLS = 20_000_000
 
 
 def check(what: str, size: int, limit: int, way_out: str) -> None:

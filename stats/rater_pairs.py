@@ -4,7 +4,7 @@ The sums behind every pair's kappa grow with raters² × classes × groups. Wher
 group's jackknife influence on the mean stands in for them, which gives the same bootstrap to first order.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import combinations
 
 import numpy as np
@@ -17,6 +17,7 @@ from discordant.stats.resampling import CHUNK, snap
 from discordant.stats.sums import Cells, Measurement, Metric, Outcomes
 
 MOST_SUMS = 2_000_000
+ITEMS_AT_ONCE = 16_384
 CANDIDATE = ("candidate_kappa", "raters_kappa", "candidate_difference")
 
 
@@ -24,9 +25,8 @@ def mean_pairwise_kappa(
     ratings: Ints, group: Ints, groups: int, classes: int, weights: Weights | None = None
 ) -> Coefficients:
     """Light's kappa: the mean over the pairs whose kappa is defined. With `weights`, codes are places on a scale."""
-    metric, teams = _kappa(classes, weights), combinations(range(ratings.shape[1]), 2)
-    measured = _measure(metric, ratings, group, groups, classes, teams)
-    blocks, means = _means(metric, measured, groups, kappas=1)
+    metric = _kappa(classes, weights)
+    blocks, means = _means(metric, _measure(metric, ratings, group, groups, classes), groups, kappas=1)
     return Coefficients(["mean_pairwise_kappa"], blocks, means)
 
 
@@ -37,9 +37,10 @@ def candidate_agreement(
 
     The candidate meets each two raters on the items that all three rated, so it gains nothing by skipping hard ones.
     """
-    metric, others = _kappa(classes, weights), [rater for rater in range(ratings.shape[1]) if rater != candidate]
-    teams = ((candidate, *pair) for pair in combinations(others, 2))
-    blocks, means = _means(metric, _measure(metric, ratings, group, groups, classes, teams), groups, kappas=3)
+    metric, rated = _kappa(classes, weights), ratings[:, candidate] >= 0
+    others = np.delete(ratings, candidate, axis=1)[rated]
+    measured = _measure(metric, others, group[rated], groups, classes, ratings[rated, candidate])
+    blocks, means = _means(metric, measured, groups, kappas=3)
 
     def value(*totals: Floats) -> Floats:
         with_first, with_second, raters = np.moveaxis(means(*totals), -1, 0)
@@ -49,25 +50,48 @@ def candidate_agreement(
     return Coefficients(CANDIDATE, blocks, value)
 
 
+def shared_counts(ratings: Ints) -> Ints:
+    """The raters × raters table of how many items both rated."""
+    counts = np.zeros((ratings.shape[1],) * 2, np.int64)
+    for start in range(0, len(ratings), ITEMS_AT_ONCE):
+        rated = (ratings[start : start + ITEMS_AT_ONCE] >= 0).astype(np.float32)
+        counts += (rated.T @ rated).astype(np.int64)
+    return counts
+
+
+def partners(by_rater: Ints, first: int) -> Iterator[tuple[int, Ints | slice]]:
+    """Each later row of a raters × items matrix that shares items with row `first`, and those items."""
+    own, later = np.flatnonzero(by_rater[first] >= 0), by_rater[first + 1 :]
+    complete = len(own) == by_rater.shape[1]
+    rated = (later if complete else later.take(own, axis=1)) >= 0
+    for place in np.flatnonzero(rated.any(axis=1)).tolist():
+        yield first + 1 + place, slice(None) if complete and rated[place].all() else own[rated[place]]
+
+
 def _kappa(classes: int, weights: Weights | None) -> Metric:
     return LABEL_METRICS[f"{weights}_kappa"](Classes(scale=(np.arange(classes), classes))) if weights else KAPPA
 
 
 def _measure(
-    metric: Metric, ratings: Ints, group: Ints, groups: int, classes: int, teams: Iterable[tuple[int, ...]]
+    metric: Metric, ratings: Ints, group: Ints, groups: int, classes: int, *joining: Ints
 ) -> Iterator[list[Measurement]]:
-    """For each team of raters whose kappas are all defined, those of each two members, on the whole team's items."""
-    by_rater = np.ascontiguousarray(ratings.T)
-    rated = by_rater >= 0
-    for team in teams:
-        shared = rated[list(team)].all(axis=0)
-        if not shared.any():
-            continue
-        codes, their_group = [by_rater[rater][shared] for rater in team], group[shared]
-        sizes = floats(np.bincount(their_group, minlength=groups))
-        kappas = [metric.measure(Outcomes(their_group, sizes, classes, *pair)) for pair in combinations(codes, 2)]
-        if not any(np.isnan(kappa.estimate) for kappa in kappas):
-            yield kappas
+    """For each team whose kappas are all defined, those of each two members, on the whole team's items.
+
+    A team is two raters, after those `joining` every team, who rated all the items.
+    """
+    order = np.argsort(group, kind="stable")  # sums by group are several times quicker in the groups' order
+    by_rater, group = ratings.T.take(order, axis=1), group[order]
+    joining = tuple(codes[order] for codes in joining)
+    for first in range(len(by_rater)):
+        for second, shared in partners(by_rater, first):
+            team, their_group = (
+                [codes[shared] for codes in (*joining, by_rater[first], by_rater[second])],
+                group[shared],
+            )
+            sizes = floats(np.bincount(their_group, minlength=groups))
+            kappas = [metric.measure(Outcomes(their_group, sizes, classes, *pair)) for pair in combinations(team, 2)]
+            if not any(np.isnan(kappa.estimate) for kappa in kappas):
+                yield kappas
 
 
 def _means(

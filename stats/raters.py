@@ -81,7 +81,7 @@ def _tally(ratings: Ints, group: Ints, groups: int, classes: int, ordered: bool)
 
 def _contributions(ratings: Ints, classes: int, ordered: bool) -> Iterator[tuple[int, Ints, Ints, Floats]]:
     """What some items add: the table's number, and each entry's item, column and amount."""
-    item, code, count = _class_counts(ratings)
+    item, code, count = class_counts(ratings)
     given = np.bincount(item, count, len(ratings))
     yield 1, item, code, count / given[item]  # each class's share of the item
 
@@ -101,7 +101,7 @@ def _contributions(ratings: Ints, classes: int, ordered: bool) -> Iterator[tuple
         yield 4, item[low], code[low] * classes + code[low + apart], count[low] * count[low + apart] / others[low]
 
 
-def _class_counts(ratings: Ints) -> tuple[Ints, Ints, Floats]:
+def class_counts(ratings: Ints) -> tuple[Ints, Ints, Floats]:
     """Each item, class and count for which the count isn't zero, in order."""
     ascending = np.sort(ratings, axis=1)
     opens = np.ones(ascending.shape, bool)

@@ -1,0 +1,1 @@
+"""The steps of `discordant agreement` that `compare` has no use for."""

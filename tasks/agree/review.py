@@ -1,0 +1,81 @@
+"""Whether the raters' rows may be paired. Any rater may skip any item, so a gap is no fault by itself."""
+
+from collections.abc import Sequence
+
+from discordant.configs.agreement import AgreementSettings
+from discordant.configs.errors import InputError, counted, listed, nearest
+from discordant.configs.fields import EVERY_MODEL
+from discordant.tasks.align.ids import RepeatedIdError
+from discordant.tasks.align.match import Aligned
+from discordant.tasks.read.feeds import Feed
+from discordant.tasks.read.layout import ATTRIBUTE
+
+NAME_THE_RATERS = (
+    "Give a file for each rater, name the column that tells them apart with --rater-column, or name each rater's "
+    "column with --raters."
+)
+
+
+def check_raters(feeds: Sequence[Feed], settings: AgreementSettings) -> None:
+    raters = [feed.model for feed in feeds]
+    if len(raters) < 2:
+        found = f"there is only one rater, {feeds[0].shown}" if feeds else "no rater is left"
+        raise InputError(f"{found}, and agreement takes two.\n{NAME_THE_RATERS}")
+    for name in settings.label_map:
+        if name not in (EVERY_MODEL, *raters, *settings.exclude) and not settings.raters:
+            raise InputError(f'the label map is for "{name}", but there is no such rater.{nearest(name, raters)}')
+    if settings.cluster and not any(feed.named(ATTRIBUTE) for feed in feeds):
+        raise InputError(
+            f'no file has the column "{settings.cluster}", which --cluster names.'
+            f"{nearest(settings.cluster, feeds[0].header)}"
+        )
+
+
+def check_candidate(candidate: str | None, raters: Sequence[str]) -> None:
+    if candidate is not None and candidate not in raters:
+        raise InputError(
+            f'there are no ratings by "{candidate}", which --candidate names.{nearest(candidate, raters)}\n'
+            f"The raters are {listed(raters, most=30)}."
+        )
+    if candidate is not None and len(raters) < 3:
+        raise InputError(
+            "--candidate needs two other raters, since their agreement is what it is held against.\n"
+            "Add a rater, or leave --candidate out to get the kappa of these two."
+        )
+
+
+def id_sources(feeds: Sequence[Feed]) -> list[Feed]:
+    """One feed for each set of rows. Those with the cluster column go first, as an item takes it from its first."""
+    distinct = {feed.rows_key: feed for feed in reversed(feeds)}
+    return sorted(distinct.values(), key=lambda feed: (not feed.named(ATTRIBUTE), feed.model))
+
+
+def check_ids(aligned: Sequence[Aligned], reference: Feed) -> None:
+    """Refuses rows that would pass for ratings of other items than they are."""
+    for rater in aligned:
+        absent, outside, alike = rater.facts["absent"], rater.facts["outside"], rater.facts.get("lookalikes")
+        if rater.feed.by_position and (absent or outside):
+            raise InputError(
+                f"{rater.feed.shown} has {'fewer' if absent else 'more'} rows than another rater, so they can't be "
+                "paired by position.\nSave an id with each row, or leave the label empty where there is no rating."
+            )
+        if alike and 2 * alike[0] > min(absent, outside):
+            raise InputError(
+                f"{rater.feed.shown} spells {counted(alike[0], 'id')} differently from {reference.parts[0].shown}: "
+                f'"{alike[2]}" for "{alike[1]}". Ids are text, so leading zeros, decimals and letter case count.\n'
+                "Save the ids the same way in both; spreadsheets and pandas change them unless they are read as text."
+            )
+        for column, differs in rater.facts["differs"].items():
+            raise InputError(
+                f'{rater.feed.shown} differs from another rater in the column "{column.removeprefix(ATTRIBUTE)}", on '
+                f"{counted(differs['count'], 'id')} ({differs['ids']}).\n"
+                "--cluster needs a column that belongs to the item, such as its document or conversation."
+            )
+
+
+def repeated_rating(error: RepeatedIdError) -> InputError:
+    """The alignment's finding, with the ways out that ratings have."""
+    return InputError(
+        f"{str(error).rpartition(chr(10))[0]}\nA rater may rate an item once: keep one row of each. If the rows are "
+        "different raters', use --rater-column; if an id is unique only within a task, give --id-column for both."
+    )
