@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 from discordant.flows.environment import PRIVATE, set_defaults
 
 if TYPE_CHECKING:
+    from discordant.flows.agreement_on_prefect import agreement_flow
     from discordant.flows.compare_on_prefect import compare_flow
 
-__all__ = ["compare_flow"]
+__all__ = ["agreement_flow", "compare_flow"]
 
 set_defaults(PRIVATE)
 

@@ -7,9 +7,9 @@ from discordant.configs.errors import InputError
 from discordant.configs.version import VERSION
 
 if TYPE_CHECKING:
-    from discordant.api import Comparison, compare
+    from discordant.api import Agreement, Comparison, agreement, compare
 
-__all__ = ["Comparison", "InputError", "__version__", "compare"]
+__all__ = ["Agreement", "Comparison", "InputError", "__version__", "agreement", "compare"]
 __version__ = VERSION
 
 

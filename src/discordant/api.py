@@ -4,19 +4,22 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from discordant.configs.agreement import AgreementSettings
 from discordant.configs.errors import InputError
 from discordant.configs.load import load_settings
 from discordant.configs.settings import CompareSettings, Running
+from discordant.flows.agreement import find_ratings, run_agreement
 from discordant.flows.compare import run_comparison
 from discordant.flows.loading import Inputs, find_inputs, find_one
 from discordant.flows.runner import Runner, worker_count
 from discordant.frames import array_sources, check_positions, is_path, is_paths, is_table, table_source
+from discordant.tasks.agree.conclude import Agreement
 from discordant.tasks.read.stage import FrameSource
 from discordant.tasks.read.table import Source
 from discordant.tasks.result import Comparison
 from discordant.tasks.work import WorkFolder, Workspace
 
-__all__ = ["Comparison", "compare"]
+__all__ = ["Agreement", "Comparison", "agreement", "compare"]
 
 
 def compare(predictions: Any, labels: Any = None, **settings: Any) -> Comparison:
@@ -69,6 +72,36 @@ def compare(predictions: Any, labels: Any = None, **settings: Any) -> Comparison
         inputs = replace(inputs, costs=table_source(costs, "costs", "the costs"))
     sources = [*inputs.predictions, inputs.labels, inputs.costs]
     return run_comparison(chosen, inputs, direct_runner(chosen), workspace(chosen, sources))
+
+
+def agreement(ratings: Any, **settings: Any) -> Agreement:
+    """Measures how well raters agree.
+
+    `ratings` is paths, a long or wide table, or a dict by rater of paths, tables or arrays. Arrays pair by position,
+    with None for no rating. Each setting of `discordant agreement` is a keyword, and `config` names a TOML file of
+    them. Bad input raises `InputError`.
+
+    >>> result = agreement({"ann": ["cat", "cat", "dog", "dog"], "bo": ["cat", "dog", "dog", "dog"]})
+    >>> result.pairs["agreement"].item(), result.pairs["kappa"].item()
+    (0.75, 0.5)
+    """
+    config = settings.pop("config", None)
+    raters = {str(name): value for name, value in ratings.items()} if isinstance(ratings, Mapping) else {}
+    arrays = {name: value for name, value in raters.items() if not is_path(value) and not is_table(value)}
+    if arrays and len(arrays) < len(raters):
+        raise InputError("some raters are arrays, which pair by position, and some have ids.\nPass all in one form.")
+    implied = {"ratings": ratings} if is_paths(ratings) else {"align": "position"} if arrays else {}
+    chosen = load_settings(AgreementSettings, settings | implied, config)
+    if arrays:
+        check_positions(arrays)
+        inputs = Inputs(array_sources(arrays, chosen.label_column or "label"))
+    elif raters:
+        inputs = Inputs([_named_source(name, value) for name, value in raters.items()])
+    else:
+        inputs = (
+            find_ratings(chosen) if is_paths(ratings) else Inputs([table_source(ratings, "ratings", "the ratings")])
+        )
+    return run_agreement(chosen, inputs, direct_runner(chosen), workspace(chosen, [*inputs.predictions]))
 
 
 def _named_source(name: str, value: Any) -> Source | FrameSource:

@@ -14,6 +14,7 @@ from discordant.flows.runner import progress
 
 COMMANDS = {
     "compare": "Rank models and test every pair, from their per-sample predictions.",
+    "agreement": "Measure how well raters agree, be they people or models.",
     "scores": "Rank models and test every pair, from one score per split or data set.",
     "power": "Give the samples needed for a gap or a gate, or the smallest gap that a test set can detect.",
     "work": "Show or clear the work files.",
