@@ -7,9 +7,11 @@ from discordant.flows.environment import PRIVATE, set_defaults
 
 if TYPE_CHECKING:
     from discordant.flows.agreement_on_prefect import agreement_flow
+    from discordant.flows.backfill_on_prefect import backfill_flow
     from discordant.flows.compare_on_prefect import compare_flow
+    from discordant.flows.nightly_on_prefect import nightly_flow
 
-__all__ = ["agreement_flow", "compare_flow"]
+__all__ = ["agreement_flow", "backfill_flow", "compare_flow", "nightly_flow"]
 
 set_defaults(PRIVATE)
 

@@ -14,6 +14,9 @@ from discordant.flows.runner import progress
 
 COMMANDS = {
     "compare": "Rank models and test every pair, from their per-sample predictions.",
+    "nightly": "Compare one night's models with their baseline, and store the result.",
+    "backfill": "Store the nights of a range that are new or have changed.",
+    "schedule": "Serve the nightly flow on its cron, against a Prefect server.",
     "agreement": "Measure how well raters agree, be they people or models.",
     "scores": "Rank models and test every pair, from one score per split or data set.",
     "power": "Give the samples needed for a gap or a gate, or the smallest gap that a test set can detect.",

@@ -6,9 +6,13 @@ from discordant.cli.terminal import say
 from discordant.configs.errors import InputError
 from discordant.flows.environment import COMMAND_LINE, set_defaults
 
+NEEDS_SERVER = (
+    "Run `prefect server start` and set PREFECT_API_URL=http://127.0.0.1:4200/api, or set that to your own server."
+)
 
-def start_prefect() -> None:
-    """Call before importing any flow."""
+
+def start_prefect(embedded: bool = True) -> None:
+    """Call before importing any flow. Without `embedded`, only a real server will do."""
     set_defaults(COMMAND_LINE)
     from prefect import get_client
     from prefect.settings import get_current_settings
@@ -16,6 +20,8 @@ def start_prefect() -> None:
     for name in ("prefect.flow_runs", "prefect.task_runs"):
         logging.getLogger(name).addFilter(_without_input_traceback)
     if get_current_settings().api.url is None:
+        if not embedded:
+            raise InputError(f"a schedule needs a Prefect server, and none is configured.\n{NEEDS_SERVER}")
         say(
             "Starting Prefect's embedded server, which takes 10 to 30 seconds. --direct gives the same result "
             "without it."
@@ -23,9 +29,10 @@ def start_prefect() -> None:
         return
     with get_client(sync_client=True) as client:
         if client.api_healthcheck() is not None:
+            way_out = "Start it, unset PREFECT_API_URL to use the embedded one, or use --direct."
             raise InputError(
                 "the Prefect server that PREFECT_API_URL or your Prefect profile names doesn't answer.\n"
-                "Start it, unset PREFECT_API_URL to use the embedded one, or use --direct."
+                + (way_out if embedded else NEEDS_SERVER)
             )
 
 

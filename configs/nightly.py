@@ -1,0 +1,129 @@
+"""The settings of nightly runs: those of `compare`, and what a series of dated runs needs besides."""
+
+import datetime as dt
+import re
+import zoneinfo
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from discordant.configs.errors import nearest
+from discordant.configs.fields import Text, Texts
+from discordant.configs.settings import PATH, CompareSettings, Settings
+
+PREVIOUS = "@previous"
+DATE_IN_PATH = re.compile(r"\{date(?::([^}]+))?\}")
+_PINNED = re.compile(r"(.+)@(\d{4}-\d\d?-\d\d?)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Pin:
+    """A model as it was on one night."""
+
+    model: str
+    date: dt.date
+
+    def __str__(self) -> str:
+        return f"{self.model}@{self.date}"
+
+
+def pin_of(baseline: str | None) -> Pin | None:
+    found = _PINNED.fullmatch(baseline or "")
+    return Pin(found[1], parse_date(found[2])) if found else None
+
+
+def parse_date(text: str) -> dt.date:
+    try:
+        return dt.date.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text} is not a date; write it as YYYY-MM-DD") from None
+
+
+class Schedule(Settings):
+    cron: str | None = None
+    """When `discordant schedule` runs the flow."""
+    timezone: str = "UTC"
+    """The zone of the cron expression, and the one in which a run's date is read."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            zoneinfo.ZoneInfo(name)
+        except (KeyError, ValueError, OSError):
+            hint = nearest(name, zoneinfo.available_timezones())
+            raise ValueError(f"that is no time zone.{hint} They are named like Europe/Berlin or UTC") from None
+        return name
+
+
+class NightlySettings(CompareSettings):
+    name: Text
+    """Names the series of nights: its folder in the store, and its deployment."""
+    store: Text = Field(json_schema_extra=PATH)
+    """Folder that keeps the nights."""
+    date_offset: int = Field(0, ge=-366)
+    """Days added to the day of a run that is given no date: -1 makes it yesterday's night."""
+    expected_models: Texts | int = Field([], union_mode="left_to_right")
+    """The models that a night must have, or how many."""
+    retries: int = Field(3, ge=0, le=1_000)
+    """How often to look again for expected models."""
+    retry_delay_seconds: float = Field(30, ge=0, le=86_400)
+    """The wait before each such look."""
+    concurrency: int = Field(2, ge=1, le=64)
+    """Nights that a backfill runs at a time. They share the workers."""
+    schedule: Schedule | None = None
+
+    @field_validator("name")
+    @classmethod
+    def _folder_name(cls, name: str) -> str:
+        if not re.fullmatch(r"[^\W_]([\w.-]{0,98}[^\W_])?", name):
+            raise ValueError("it names a folder, so use letters and digits, with - _ or . between them")
+        return name
+
+    @field_validator("store")
+    @classmethod
+    def _one_folder(cls, store: str) -> str:
+        if DATE_IN_PATH.search(store):
+            raise ValueError("it holds all nights, each in a folder of its own, so leave out {date}")
+        return store
+
+    @field_validator("out")
+    @classmethod
+    def _no_out(cls, out: str | None) -> None:
+        if out is not None:
+            raise ValueError("a night is written into the store, so leave it out")
+
+    @field_validator("date_offset")
+    @classmethod
+    def _not_ahead(cls, days: int) -> int:
+        if days > 0:
+            raise ValueError("that is in the future; yesterday is -1")
+        return days
+
+    @field_validator("expected_models", mode="wrap")
+    @classmethod
+    def _names_or_count(cls, value: Any, as_names: Any) -> Any:
+        return value if type(value) is int and value > 0 else as_names(value)
+
+    @field_validator("baseline")
+    @classmethod
+    def _real_date(cls, baseline: str | None) -> str | None:
+        pin_of(baseline)
+        return baseline
+
+    def date_at(self, moment: dt.datetime) -> dt.date:
+        """The night of a run that is due at `moment`. Without a schedule, the machine's own zone counts."""
+        zone = zoneinfo.ZoneInfo(self.schedule.timezone) if self.schedule else None
+        return moment.astimezone(zone).date() + dt.timedelta(self.date_offset)
+
+    def on(self, date: dt.date) -> CompareSettings:
+        """One night's comparison."""
+
+        def dated(location: str) -> str:
+            return DATE_IN_PATH.sub(lambda found: format(date, found[1] or ""), location)
+
+        values = {name: getattr(self, name) for name in CompareSettings.model_fields}
+        values["predictions"] = [dated(location) for location in self.predictions]
+        values |= {name: dated(values[name]) for name in ("labels", "costs") if values[name]}
+        return CompareSettings.model_validate(values)

@@ -1,0 +1,167 @@
+"""The backfill pipeline: each night of a range that is new or has changed, a few at a time."""
+
+import datetime as dt
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from discordant.configs.errors import InputError, counted, listed
+from discordant.configs.nightly import DATE_IN_PATH, PREVIOUS, NightlySettings, pin_of
+from discordant.flows.nightly import EmptyNightError, find_night, open_store, run_night
+from discordant.flows.runner import Progress, Runner, progress, worker_count
+from discordant.tasks.store.changes import reason_to_run
+from discordant.tasks.store.history_page import write_history
+from discordant.tasks.store.night import Night
+from discordant.tasks.store.nights import Store
+from discordant.tasks.work import WorkFolder
+
+MOST_NIGHTS = 3_660
+
+Launch = Callable[[dt.date, Callable[[], Night]], Night]  # runs one night's work; on Prefect, as a flow run
+
+
+@dataclass(frozen=True)
+class Outcome:
+    date: dt.date
+    status: Literal["to run", "stored", "unchanged", "no files", "failed"]
+    detail: str = ""  # why it is run, or why it failed
+    verdict: str | None = None
+
+
+# Told of each night as it ends. The command line sets one that prints it.
+listener: ContextVar[Callable[[Outcome], None]] = ContextVar("listener", default=lambda outcome: None)
+
+
+def date_range(settings: NightlySettings, first: dt.date, last: dt.date) -> list[dt.date]:
+    if not any(map(DATE_IN_PATH.search, settings.predictions)):
+        raise InputError(
+            "the predictions' path has no {date}, so every night would be the same files.\n"
+            'Put it in, as in predictions = "runs/{date}".'
+        )
+    if first > last:
+        raise InputError(f"the range starts on {first}, after its end on {last}.\nSwap --from and --to.")
+    if (last - first).days >= MOST_NIGHTS:
+        raise InputError(f"from {first} to {last} is more than {MOST_NIGHTS:,} nights.\nCheck the years, or split it.")
+    return [first + dt.timedelta(day) for day in range((last - first).days + 1)]
+
+
+def plan_backfill(settings: NightlySettings, dates: Sequence[dt.date], force: bool) -> list[Outcome]:
+    """What a backfill would do. It writes nothing, so it can't tell whether a rerun will change a stored baseline."""
+    store, pin = open_store(settings), pin_of(settings.baseline)
+    with progress.get().step("check", len(dates)) as advance:
+        plans = []
+        for date in dates:
+            plans.append(_attempt(date, lambda date: _plan(settings, store, date, force)))
+            advance(1)
+    changing = [plan.date for plan in plans if plan.status == "to run" and plan.detail != "baseline changed"]
+
+    def may_change(date: dt.date) -> bool:
+        if settings.baseline != PREVIOUS:
+            return pin is not None and pin.date in changing
+        with store.locked():
+            night = store.night(date)
+        sources = night.facts["stored_baselines"] if night else {}
+        since = min(sources.get(model, {}).get("date", "") for model in night.facts["models"]) if night else ""
+        return any(since <= str(other) and other < date for other in changing)
+
+    for place, plan in enumerate(plans):
+        if plan.status == "unchanged" and may_change(plan.date):
+            plans[place] = Outcome(plan.date, "to run", "if its baseline changes")
+        listener.get()(plans[place])
+    return _without_failures(plans)
+
+
+def run_backfill(
+    settings: NightlySettings,
+    dates: Sequence[dt.date],
+    force: bool,
+    launch: Launch = lambda _, work: work(),
+    shared_runner: Runner | None = None,
+) -> list[Outcome]:
+    """Raises an `InputError` that names the nights that failed, after all the others are stored."""
+    store, work = open_store(settings), WorkFolder(settings.work_dir)
+    impatient = settings.model_copy(update={"retries": 0})  # the files of past nights aren't on their way
+
+    def fill(date: dt.date, runner: Runner) -> Outcome:
+        progress.set(Progress())  # the nights are counted, and not each one's steps
+        plan = _plan(settings, store, date, force)
+        if plan.status != "to run":
+            return plan
+        night = launch(date, lambda: run_night(impatient, date, store, runner, work))
+        return Outcome(date, "stored", plan.detail, night.run["night"]["verdict"])
+
+    outcomes = []
+    pool = ThreadPoolExecutor(settings.concurrency)
+    try:
+        with progress.get().step("nights", len(dates)) as advance:
+            for wave in _waves(settings.baseline, dates):
+                at_once = min(settings.concurrency, len(wave))
+                runner = shared_runner or Runner(max(1, worker_count(settings) // at_once))
+                step = partial(fill, runner=runner)
+                for future in [pool.submit(copy_context().run, _attempt, date, step) for date in wave]:
+                    outcomes.append(future.result())
+                    advance(1)
+                    listener.get()(outcomes[-1])
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if store.dates():
+        write_history(store)
+    work.prune(settings.work_limit_gb)
+    return _without_failures(sorted(outcomes, key=lambda outcome: outcome.date))
+
+
+def summary(outcomes: Sequence[Outcome]) -> str:
+    """Such as '31 nights: 28 unchanged, 3 without files.'"""
+
+    def tally(words: Iterable[str | None]) -> str:
+        return ", ".join(f"{count:,} {word}" for word, count in Counter(filter(None, words)).most_common())
+
+    statuses = tally(outcome.status.replace("no files", "without files") for outcome in outcomes)
+    verdicts = tally(outcome.verdict for outcome in outcomes)
+    return f"{counted(len(outcomes), 'night')}: {statuses}." + f" Verdicts of those stored: {verdicts}." * bool(
+        verdicts
+    )
+
+
+def _without_failures(outcomes: list[Outcome]) -> list[Outcome]:
+    causes: dict[str, list[dt.date]] = {}
+    for outcome in outcomes:
+        if outcome.status == "failed":
+            causes.setdefault(outcome.detail, []).append(outcome.date)
+    if causes:
+        lines = [f"{listed(dates, most=len(dates))}: {cause}" for cause, dates in causes.items()]
+        raise InputError("\n".join([summary(outcomes), *lines]))
+    return outcomes
+
+
+def _waves(baseline: str | None, dates: Sequence[dt.date]) -> Iterator[Sequence[dt.date]]:
+    """Nights that may run together. One that gives others their baseline is finished before they start."""
+    pin = pin_of(baseline)
+    if baseline == PREVIOUS:
+        yield from ([date] for date in dates)
+    elif pin and pin.date in dates:
+        yield from filter(None, [[pin.date], [date for date in dates if date != pin.date]])
+    else:
+        yield dates
+
+
+def _plan(settings: NightlySettings, store: Store, date: dt.date, force: bool) -> Outcome:
+    _, content = find_night(settings, date, store)
+    reason = reason_to_run(store, date, settings.on(date), content) or "forced" * force
+    return Outcome(date, "to run", reason) if reason else Outcome(date, "unchanged")
+
+
+def _attempt(date: dt.date, step: Callable[[dt.date], Outcome]) -> Outcome:
+    """One night's failure, of whatever kind, must not stop the others."""
+    try:
+        return step(date)
+    except EmptyNightError:
+        return Outcome(date, "no files")
+    except (InputError, OSError) as error:
+        return Outcome(date, "failed", str(error))
+    except Exception as error:
+        return Outcome(date, "failed", f"unexpected {error!r}\n`discordant nightly --date {date}` shows the traceback.")

@@ -1,0 +1,73 @@
+"""`discordant backfill`."""
+
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from discordant.api import direct_runner
+from discordant.cli.flags import with_flags
+from discordant.cli.nightly import date_flag, flags_without
+from discordant.cli.prefect_session import start_prefect
+from discordant.configs.load import load_settings
+from discordant.configs.nightly import NightlySettings
+from discordant.flows.backfill import Outcome, date_range, listener, plan_backfill, run_backfill, summary
+from discordant.flows.nightly import open_store
+from discordant.tasks.report.document import printable
+from discordant.tasks.store.nights import HISTORY_FILE
+
+
+@with_flags(NightlySettings, only=flags_without("date_offset", "retries", "retry_delay_seconds"))
+def backfill(
+    config: str,
+    /,
+    *,
+    first: Annotated[str, Parameter(name="--from")],
+    last: Annotated[str, Parameter(name="--to")],
+    force: Annotated[bool, Parameter(negative=())] = False,
+    dry_run: Annotated[bool, Parameter(negative=())] = False,
+    **flags: Any,
+) -> None:
+    """Store the nights of a range that are new or have changed.
+
+    Exits with 2 if a night failed, and otherwise with 0, whatever the gates say.
+
+    Parameters
+    ----------
+    config
+        A TOML file of settings, which flags override.
+    first
+        The first night, as YYYY-MM-DD.
+    last
+        The last night, which is included.
+    force
+        Run unchanged nights too.
+    dry_run
+        Only say what would be run, and why.
+    """
+    settings = load_settings(NightlySettings, flags, config)
+    store = open_store(settings)  # before Prefect, which must never be given a URI with a password
+    dates = date_range(settings, date_flag("--from", first), date_flag("--to", last))
+    listening = listener.set(_show)
+    try:
+        if dry_run:
+            outcomes = plan_backfill(settings, dates, force)
+        elif settings.direct:
+            direct_runner(settings)  # refuses --dask
+            outcomes = run_backfill(settings, dates, force)
+        else:
+            start_prefect()
+            from discordant.flows import backfill_flow
+
+            given = {name: value for name, value in flags.items() if value is not None}
+            outcomes = backfill_flow(config, dates[0], dates[-1], force, given)
+    finally:
+        listener.reset(listening)
+    print(summary(outcomes))
+    if not dry_run and store.dates():
+        print(f"History: {printable(str(store.folder / HISTORY_FILE))}")
+
+
+def _show(outcome: Outcome) -> None:
+    detail = f" ({outcome.detail.splitlines()[0]})" if outcome.detail else ""
+    verdict = f": {outcome.verdict}" if outcome.verdict else ""
+    print(printable(f"{outcome.date}  {outcome.status}{detail}{verdict}"), flush=True)

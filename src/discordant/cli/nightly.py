@@ -1,0 +1,56 @@
+"""`discordant nightly`."""
+
+import datetime as dt
+from typing import Any
+
+from discordant.api import direct_runner
+from discordant.cli.exits import gate_exit_code
+from discordant.cli.flags import with_flags
+from discordant.cli.prefect_session import start_prefect
+from discordant.cli.terminal import show_report
+from discordant.configs.errors import InputError
+from discordant.configs.load import load_settings
+from discordant.configs.nightly import NightlySettings, parse_date
+from discordant.flows.nightly import open_store, run_nightly
+from discordant.tasks.report.output import REPORT_FILE
+from discordant.tasks.result import document_of
+
+FILE_ONLY = ("name", "out", "schedule", "expected_models")
+
+
+def flags_without(*names: str) -> tuple[str, ...]:
+    return tuple(name for name in NightlySettings.model_fields if name not in (*FILE_ONLY, *names))
+
+
+def date_flag(name: str, text: str) -> dt.date:
+    try:
+        return parse_date(text)
+    except ValueError as error:
+        raise InputError(f"{name} {error}.") from None
+
+
+@with_flags(NightlySettings, only=flags_without("concurrency"))
+def nightly(config: str, /, *, date: str | None = None, **flags: Any) -> int:
+    """Compare one night's models with their baseline, and store the result.
+
+    Exits with 0 when done or the gate passed, 2 for bad input, 3 if the gate failed, and 4 if it was inconclusive.
+
+    Parameters
+    ----------
+    config
+        A TOML file of settings, which flags override.
+    date
+        The night, as YYYY-MM-DD. Default: today in the schedule's zone, moved by the date offset.
+    """
+    settings = load_settings(NightlySettings, flags, config)
+    day = settings.date_at(dt.datetime.now(dt.UTC)) if date is None else date_flag("--date", date)
+    store = open_store(settings)  # before Prefect, which must never be given a URI with a password
+    if settings.direct:
+        night = run_nightly(settings, day, direct_runner(settings))
+    else:
+        start_prefect()
+        from discordant.flows import nightly_flow
+
+        night = nightly_flow(config, day, {name: value for name, value in flags.items() if value is not None})
+    show_report(document_of(night), store.night_folder(day) / REPORT_FILE)
+    return gate_exit_code(night.gate_outcome, None)

@@ -1,0 +1,103 @@
+"""What each of a night's models is held against: a model of the same night, or one from the store."""
+
+import datetime as dt
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from discordant.configs.errors import InputError, listed, nearest
+from discordant.configs.nightly import PREVIOUS, Pin, pin_of
+from discordant.tasks.align.lineup import Lineup
+from discordant.tasks.choices import choose_baselines
+from discordant.tasks.read.feeds import Feed
+from discordant.tasks.store.nights import Store, StoredNight
+from discordant.tasks.store.outcomes import stored_feeds
+from discordant.tasks.work import Workspace
+
+Sources = Mapping[str, StoredNight]  # the night from which each baseline model comes
+
+
+@dataclass(frozen=True)
+class Baselines:
+    of: Mapping[str, str] = field(default_factory=dict)  # each candidate's, by its name in the lineup
+    feeds: Sequence[Feed] = ()  # those that come from the store
+    sources: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # as `describe_sources` gives them
+    not_comparable: Mapping[str, str] = field(default_factory=dict)  # the cause, for each model that has none
+    pin_unusable: bool = False
+
+
+def find_sources(store: Store, baseline: str | None, date: dt.date, models: Sequence[str]) -> Sources:
+    """The stored nights that a night looks to, whether or not they turn out to be comparable."""
+    if (pin := pin_of(baseline)) and pin.date != date:
+        night = store.night(pin.date)
+        return {pin.model: night} if night and pin.model in night.facts["models"] else {}
+    sources: dict[str, StoredNight] = {}
+    for earlier in reversed(store.dates() if baseline == PREVIOUS else []):
+        if earlier < date and len(sources) < len(models) and (night := store.night(earlier)):
+            sources = {model: night for model in models if model in night.facts["models"]} | sources
+    return sources
+
+
+def describe_sources(sources: Sources) -> dict[str, dict[str, str]]:
+    """For `run.json`. A night is out of date once this differs from what it recorded."""
+    return {
+        model: {"date": str(night.date), "digest": night.facts["models"][model]}
+        for model, night in sorted(sources.items())
+    }
+
+
+def is_outdated(store: Store, night: StoredNight) -> bool:
+    """Whether the store would now give the night other baselines than those that it was held against."""
+    sources = find_sources(store, night.run["settings"]["baseline"], night.date, list(night.facts["models"]))
+    return bool(describe_sources(sources) != night.facts["stored_baselines"])
+
+
+def load_baselines(work: Workspace, store: Store, baseline: str | None, date: dt.date, lineup: Lineup) -> Baselines:
+    pin, models = pin_of(baseline), lineup.models
+    if pin and pin.date == date and pin.model in models:
+        return _same_night(pin.model, models)
+    if not pin and baseline != PREVIOUS:
+        return _same_night(baseline, models)
+
+    with store.locked():
+        sources = find_sources(store, baseline, date, models)
+        obstacles = {model: cause for model, night in sources.items() if (cause := _obstacle(night, lineup))}
+        usable = {model: night for model, night in sources.items() if model not in obstacles}
+        feeds = [
+            feed
+            for night in {night.date: night for night in usable.values()}.values()
+            for feed in stored_feeds(work, night, [m for m in usable if usable[m] is night], lineup.series[0].feed)
+        ]
+        absence = _absence(store, pin, date, models) if pin and not sources else "there is no earlier run yet"
+    if clash := next((feed.model for feed in feeds if feed.model in models), None):
+        raise InputError(f'a model of this night is named "{clash}", as its stored baseline is.\nRename it.')
+    wanted = {model: pin.model if pin else model for model in models}
+    return Baselines(
+        {model: str(Pin(source, usable[source].date)) for model, source in wanted.items() if source in usable},
+        feeds,
+        describe_sources(sources),
+        {model: obstacles.get(source, absence) for model, source in wanted.items() if source not in usable},
+        pin_unusable=bool(pin) and not usable,
+    )
+
+
+def _same_night(baseline: str | None, models: Sequence[str]) -> Baselines:
+    chosen = choose_baselines(baseline, models)
+    alone = baseline is not None and not chosen
+    return Baselines(chosen, not_comparable={models[0]: "it is the baseline, and the only model"} if alone else {})
+
+
+def _obstacle(night: StoredNight, lineup: Lineup) -> str | None:
+    if night.run["data"]["test_set"] != lineup.test_set:
+        return f"the test set is not the same as on {night.date}"
+    if lacking := [name for name in lineup.series[0].feed.scores if name not in night.facts["scores"]]:
+        return f"the night of {night.date} didn't keep {listed(lacking)}"
+    return None
+
+
+def _absence(store: Store, pin: Pin, date: dt.date, models: Sequence[str]) -> str:
+    if pin.date != date:
+        if not (night := store.night(pin.date)):
+            return f"the store has no night of {pin.date}"
+        models = list(night.facts["models"])
+    hint = nearest(pin.model, models) or f" It has {listed(models)}"
+    return f'the night of {pin.date} has no model "{pin.model}".{hint}'

@@ -1,0 +1,95 @@
+"""`outcomes.parquet`: a night's per-sample results, from which it can be a baseline when its inputs are long gone.
+
+Every later release must read this format. It has a row per sample of the test set, and the columns `id`, `label`,
+`prediction/MODEL` and `score/SCORE/MODEL`, with `/RUN` after a model that has runs. In those names `%` and `/` are
+written `%25` and `%2F`. Predictions are in the truth's labels; an empty one is no answer, and null is a missing sample.
+"""
+
+from collections.abc import Iterator, Sequence
+from urllib.parse import unquote
+
+import numpy as np
+import polars as pl
+
+from discordant.configs.nightly import Pin
+from discordant.stats.arrays import Array
+from discordant.tasks.align.lineup import Lineup
+from discordant.tasks.align.match import Aligned
+from discordant.tasks.read.feeds import Feed, Part
+from discordant.tasks.read.layout import ID, PREDICTION, SCORE
+from discordant.tasks.store.nights import StoredNight
+from discordant.tasks.work import Contents, Workspace, digest, digest_bytes
+
+OUTCOMES = "outcomes"
+
+
+def outcomes_table(lineup: Lineup) -> pl.DataFrame:
+    index = lineup.index
+    columns = [index.entry.table().select("id").collect().to_series()]
+    if lineup.has_predictions:
+        columns.append(_labels(index.classes, index.truth()).alias("label"))
+    return pl.DataFrame([*columns, *(column for series in lineup.series for column in _columns(series, index.classes))])
+
+
+def _columns(series: Aligned, classes: Sequence[str]) -> Iterator[pl.Series]:
+    feed, gaps = series.feed, series.gaps()
+    owner = [feed.model] if feed.run is None else [feed.model, feed.run]
+    if feed.has_predictions:
+        codes = series.codes()
+        column = _labels([*classes, "", *series.facts["strays"]], codes).alias(_name("prediction", *owner))
+        yield column.scatter(gaps[codes[gaps] == len(classes)], None)
+    for score in feed.scores:
+        values = series.score(score)
+        column = pl.Series(_name("score", score, *owner), values, pl.Float64)
+        yield column.scatter(gaps[values[gaps] == 0], None)
+
+
+def _labels(names: Sequence[str], codes: Array) -> pl.Series:
+    return pl.Series(names, dtype=pl.Enum(names)).gather(codes)
+
+
+def _name(*parts: str) -> str:
+    return "/".join(part.replace("%", "%25").replace("/", "%2F") for part in parts)
+
+
+def model_digests(lineup: Lineup) -> dict[str, str]:
+    """For each model, a digest that changes just when its results do, whatever file they came in."""
+
+    def of(series: Aligned) -> object:
+        feed = series.feed
+        answers = (digest_bytes([series.codes().astype("<i4")]), series.facts["strays"]) if feed.has_predictions else ()
+        scores = {name: digest_bytes([series.score(name).astype("<f8")]) for name in feed.scores}
+        return feed.run, answers, scores, digest_bytes([np.asarray(series.gaps(), "<i8")])
+
+    return {
+        model: digest(lineup.test_set, [of(lineup.series[place]) for place in places])
+        for model, places in lineup.runs.items()
+    }
+
+
+def stored_feeds(work: Workspace, night: StoredNight, models: Sequence[str], like: Feed) -> list[Feed]:
+    """Some models of a stored night, named by their date, with those columns that the feed `like` has.
+
+    They are copied to work files, since the night may be replaced while they are in use.
+    """
+    path = night.file(f"{OUTCOMES}.parquet")
+    table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    roles = [PREDICTION] * like.has_predictions + [SCORE + name for name in like.scores]
+    held: dict[tuple[str, str | None], dict[str, str]] = {}
+    for column in table.collect_schema().names():
+        kind, *parts = map(unquote, column.split("/"))
+        if parts:
+            role = PREDICTION if kind == "prediction" else SCORE + parts.pop(0)
+            held.setdefault((parts[0], parts[1] if parts[1:] else None), {})[role] = column
+
+    feeds = []
+    for (model, run), columns in held.items():
+        if model in models:
+            names = [columns[role] for role in roles]
+            rows = table.select("id", *names).filter(pl.any_horizontal(pl.col(names).is_not_null()))
+            content = digest(night.run["files"][path.name], names)
+            entry = work.find("stored", content) or work.keep("stored", content, Contents(batches=[rows.collect()]))
+            places = {role: place for place, role in enumerate([ID + "0", *roles])}
+            part = Part(str(path), content, entry, places, ["id", *names])
+            feeds.append(Feed(str(Pin(model, night.date)), run, (part,)))
+    return feeds
