@@ -24,7 +24,7 @@ def test_mmlu_pro(shared_data):
 
     def accuracy(model):
         table = pl.read_csv(next((shared_data / "mmlu-pro" / "predictions").glob(f"{model}.*")))
-        return dict(table.group_by("category").agg(pl.col("pred").eq_missing("answer").mean()).rows())
+        return dict(table.group_by("category").agg(pl.col("pred").eq_missing(pl.col("answer")).mean()).rows())
 
     llama, qwen = accuracy(LLAMA), accuracy(QWEN)
     ahead = [subject for subject in llama if qwen[subject] > llama[subject]]

@@ -1,0 +1,184 @@
+"""Whole-process time and peak memory, as ratios to yardsticks that are measured in the same run.
+
+    python benchmarks/speed.py DATA_FOLDER [CASE ...] [--repeats N]
+
+The data is written on first use, and takes about 3 GB. Each figure is the median of the repeats.
+"""
+
+import argparse
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+RESAMPLES, PEER_RESAMPLES = 10_000, 200
+READ = """
+import pathlib, sys, polars
+for file in pathlib.Path(sys.argv[1]).rglob("*.parquet"):
+    polars.read_parquet(file)
+"""
+IMPORTS = "import numpy, polars, scipy.stats, matplotlib.pyplot"
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    gigabytes: float
+    printed: str = ""
+
+
+Row = tuple[str, Cost, str]
+
+
+class Bench:
+    def __init__(self, folder: Path, scratch: Path, repeats: int) -> None:
+        self.folder, self.repeats = folder, repeats
+        self.work, self.out, self.scratch = scratch / "work", scratch / "out", scratch
+        self.read = cache(lambda name: self.median(lambda: self.python("-c", READ, self.data(name))))
+
+    def data(self, name: str) -> Path:
+        if not (self.folder / name).exists():
+            self.python(HERE / "workloads.py", name, self.folder / "draft")
+            (self.folder / "draft").rename(self.folder / name)
+        return self.folder / name
+
+    def python(self, *arguments: object) -> Cost:
+        # This process imports nothing large, since a child's peak memory starts at its parent's.
+        with tempfile.TemporaryFile("w+") as printed:
+            environment = os.environ | {"PREFECT_HOME": str(self.scratch / "prefect")}
+            environment.pop("PREFECT_API_URL", None)
+            started = time.perf_counter()
+            command = [sys.executable, *map(str, arguments)]
+            child = subprocess.Popen(command, stdout=printed, stderr=printed, env=environment)
+            _, status, usage = os.wait4(child.pid, 0)
+            seconds, child.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
+            printed.seek(0)
+            if child.returncode:
+                sys.exit(printed.read())
+            return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, printed.read())
+
+    def median(self, measure: Callable[[], Cost]) -> Cost:
+        costs = [measure() for _ in range(self.repeats)]
+        return Cost(statistics.median(cost.seconds for cost in costs), max(cost.gigabytes for cost in costs))
+
+    def discordant(self, *arguments: object, cold: bool = True) -> Cost:
+        if cold:
+            shutil.rmtree(self.work, ignore_errors=True)
+        shutil.rmtree(self.out, ignore_errors=True)
+        return self.python("-m", "discordant", *arguments, "--out", self.out, "--work-dir", self.work)
+
+    def inputs(self, name: str) -> list[object]:
+        return [self.data(name) / "predictions", "--labels", self.data(name) / "labels.parquet"]
+
+    def compare(self, name: str, *options: object) -> Cost:
+        return self.median(lambda: self.discordant("compare", *self.inputs(name), "--direct", *options))
+
+    def against_read(self, cost: Cost, name: str) -> str:
+        return f"{cost.seconds / self.read(name).seconds:.1f}× a read of {name} ({self.read(name).seconds:.2f} s)"
+
+
+def both_intervals(bench: Bench, name: str, yardstick: str) -> Iterator[Row]:
+    for options in ([], ["--interval", "bootstrap"]):
+        cost = bench.compare(name, *options)
+        yield " ".join([name, *options]), cost, bench.against_read(cost, yardstick)
+
+
+def large(bench: Bench) -> Iterator[Row]:
+    return both_intervals(bench, "large", "large")
+
+
+def tall(bench: Bench) -> Iterator[Row]:
+    return both_intervals(bench, "tall", "tall")
+
+
+def wide(bench: Bench) -> Iterator[Row]:
+    cost = bench.compare("wide")
+    yield "wide", cost, bench.against_read(cost, "large")
+
+
+def one_more(bench: Bench) -> Iterator[Row]:
+    cold = []
+
+    def add() -> Cost:
+        cold.append(bench.discordant("compare", *bench.inputs("large"), "--direct").seconds)
+        extra = bench.data("large-plus-one") / "predictions"
+        return bench.discordant("compare", extra, *bench.inputs("large"), "--direct", cold=False)
+
+    cost = bench.median(add)
+    yield "large, one model added", cost, f"{cost.seconds / statistics.median(cold):.0%} of the cold time"
+
+
+def digits(bench: Bench) -> Iterator[Row]:
+    imports = bench.median(lambda: bench.python("-c", IMPORTS))
+    cost = bench.median(lambda: bench.discordant("compare", *_digits(), "--direct"))
+    yield "digits", cost, f"{cost.seconds / imports.seconds:.1f}× the imports ({imports.seconds:.2f} s)"
+
+
+def one_file(bench: Bench) -> Iterator[Row]:
+    for layout in ("long", "wide"):
+        cost = bench.compare(f"large-{layout}")
+        yield f"large, as one {layout} file", cost, bench.against_read(cost, "large")
+
+
+def agreement(bench: Bench) -> Iterator[Row]:
+    cost = bench.median(lambda: bench.discordant("agreement", bench.data("ratings") / "predictions", "--direct"))
+    yield "agreement", cost, bench.against_read(cost, "large")
+
+
+def prefect(bench: Bench) -> Iterator[Row]:
+    """The start-up is what Prefect adds to the digits example, whose steps cost next to nothing."""
+    first = bench.discordant("compare", *_digits())
+    yield "digits on Prefect, first ever", first, "creates Prefect's database"
+    small, big = (
+        [bench.median(lambda a=arguments, r=runner: bench.discordant("compare", *a, *r)) for runner in ([], ["--direct"])]
+        for arguments in (_digits(), bench.inputs("large"))
+    )
+    start_up = small[0].seconds - small[1].seconds
+    yield "digits on Prefect", small[0], f"{start_up:.1f} s of start-up"
+    yield "large on Prefect", big[0], f"start-up, and {(big[0].seconds - start_up) / big[1].seconds - 1:+.0%}"
+
+
+def peer(bench: Bench) -> Iterator[Row]:
+    theirs = bench.scratch / "peer.parquet"
+    cost = bench.python(HERE / "peer.py", bench.data("large"), PEER_RESAMPLES, theirs)
+    resampling = float(cost.printed.split()[-1])
+    whole = cost.seconds + resampling * (RESAMPLES / PEER_RESAMPLES - 1)
+    how = f"extrapolated: {cost.seconds - resampling:.0f} s, and {resampling / PEER_RESAMPLES:.3f} s a resample"
+    yield "the peer on large", Cost(whole, cost.gigabytes), how
+    for options in ([], ["--interval", "bootstrap"]):
+        ours = bench.compare("large", *options)
+        agrees = bench.python(HERE / "same_answers.py", bench.out / "pairs.parquet", theirs).printed.strip()
+        yield " ".join(["large", *options]), ours, f"{whole / ours.seconds:.0f}× faster than the peer; {agrees}"
+
+
+def _digits() -> list[object]:
+    return ["--config", HERE.parent / "examples" / "digits" / "compare.toml"]
+
+
+CASES = {case.__name__: case for case in (large, peer, tall, wide, one_more, digits, one_file, agreement, prefect)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    print("| Workload | Seconds | Peak GB | Ratio |\n|---|--:|--:|---|")
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(options.folder, Path(scratch), options.repeats)
+        for case in options.cases:
+            for name, cost, ratio in CASES[case](bench):
+                print(f"| {name} | {cost.seconds:,.1f} | {cost.gigabytes:.2f} | {ratio} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

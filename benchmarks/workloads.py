@@ -1,0 +1,72 @@
+"""The benchmarks' data: correlated models, string ids, and every file in an order of its own.
+
+python benchmarks/workloads.py NAME FOLDER
+"""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Workload:
+    models: int
+    samples: int
+    classes: int
+    layout: str = "files"
+
+
+WORKLOADS = {
+    "large": Workload(50, 1_000_000, 10),
+    "large-plus-one": Workload(51, 1_000_000, 10, "last"),
+    "large-long": Workload(50, 1_000_000, 10, "long"),
+    "large-wide": Workload(50, 1_000_000, 10, "wide"),
+    "tall": Workload(20, 10_000_000, 10),
+    "wide": Workload(300, 50_000, 1_000),
+    "ratings": Workload(5, 1_000_000, 10, "raters"),
+}
+
+
+def simulate(workload: Workload) -> Iterator[tuple[str, pl.DataFrame]]:
+    """The labels, then each model's predictions. A model is the same however many others there are."""
+    rng, samples, classes = np.random.default_rng(0), workload.samples, workload.classes
+    ids = "sample-" + pl.Series("id", rng.permutation(samples)).cast(pl.String).str.zfill(9)
+    truth, hardness = rng.integers(classes, size=samples), rng.random(samples)
+    yield "labels", pl.DataFrame({"id": ids, "label": truth})
+    for number in range(workload.models):
+        right = np.where(rng.random(samples) < 0.7, hardness, rng.random(samples)) < rng.uniform(0.80, 0.82)
+        guesses = (truth + rng.integers(1, classes, samples)) % classes
+        yield f"model-{number:03}", pl.DataFrame({"id": ids, "prediction": np.where(right, truth, guesses)})
+
+
+def write(workload: Workload, folder: Path) -> None:
+    def shuffled(table: pl.DataFrame, seed: int) -> pl.DataFrame:
+        return table.sample(fraction=1, shuffle=True, seed=seed)
+
+    predictions = folder / "predictions"
+    predictions.mkdir(parents=True, exist_ok=True)
+    tables = simulate(workload)
+    if workload.layout == "raters":
+        next(tables)
+    else:
+        next(tables)[1].write_parquet(folder / "labels.parquet")
+    if workload.layout == "wide":
+        models = dict(tables)
+        table = models["model-000"].select("id", **{name: own["prediction"] for name, own in models.items()})
+        shuffled(table, 0).write_parquet(predictions / "all.parquet")
+    elif workload.layout == "long":
+        parts = [shuffled(own, seed).with_columns(model=pl.lit(name)) for seed, (name, own) in enumerate(tables)]
+        pl.concat(parts, rechunk=False).write_parquet(predictions / "all.parquet")
+    else:
+        for seed, (name, own) in enumerate(tables):
+            if workload.layout != "last" or seed == workload.models - 1:
+                table = own.rename({"prediction": "label"}) if workload.layout == "raters" else own
+                shuffled(table, seed).write_parquet(predictions / f"{name}.parquet")
+
+
+if __name__ == "__main__":
+    write(WORKLOADS[sys.argv[1]], Path(sys.argv[2]))
