@@ -1,7 +1,7 @@
 """Writes March 2026 as a month of nightly retraining, on the digits data that comes with scikit-learn.
 
-Each night `candidate` is trained again, on a little more data. From 18 March a fault in its training job blanks the
-left part of every image. `neighbours` joins on 10 March, and on 7 March nothing ran. `production` stays as it is.
+Each night `candidate` is trained again, on a little more data. From 18 March a fault in its training job labels
+every 9 as a 4. `neighbours` joins on 10 March, and on 7 March nothing ran. `production` stays as it is.
 
 The data is "Optical Recognition of Handwritten Digits" by E. Alpaydin and C. Kaynak, from the UCI repository.
 """
@@ -33,8 +33,8 @@ def main() -> None:
         if day == OUTAGE:
             continue
         rows = np.random.default_rng(day).choice(train, 500 + 8 * day, replace=False)
-        images = pixels[rows] * (np.arange(64) % 8 >= 3 if day >= FAULT else 1)
-        models = {"production": production, "candidate": SVC(C=3).fit(images, digits[rows])}
+        labels = np.where((digits[rows] == 9) & (day >= FAULT), 4, digits[rows])
+        models = {"production": production, "candidate": SVC(C=3).fit(pixels[rows], labels)}
         if day >= NEWCOMER:
             models["neighbours"] = KNeighborsClassifier(3).fit(pixels[rows], digits[rows])
         folder = runs / str(dt.date(2026, 3, day))

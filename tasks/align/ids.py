@@ -13,6 +13,7 @@ from discordant.stats.arrays import Array, Ints
 from discordant.tasks.read.feeds import ID_SEPARATOR, Feed
 
 EXAMPLES = 3
+_SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "avg", "overall", "accuracy")
 
 
 class RepeatedIdError(InputError):
@@ -81,6 +82,17 @@ def refuse_duplicates(feed: Feed, ids: pl.Series) -> None:
             f"{feed.shown} has {counted(len(repeated), 'id')} on more than one row ({show_ids(repeated)}).\n"
             "Remove the repeats. If they are seeds or epochs, use --run-column; if they are models, --model-column; "
             "if an id is unique only within a task, give --id-column for both columns."
+        )
+
+
+def refuse_summary_row(feed: Feed, ids: pl.Series) -> None:
+    """Refuses a spreadsheet's row of totals, unless ids are words anyway. `ids` are sorted."""
+    words = pl.Series([spell(word) for word in _SUMMARIES for spell in (str.lower, str.title, str.upper)])
+    found = words.filter(ids.gather(ids.search_sorted(words).clip(upper_bound=len(ids) - 1)) == words)
+    if len(found) and 2 * ids.str.contains(r"\d").sum() > len(ids):
+        raise InputError(
+            f'{feed.shown} has a row with the id "{found[0]}", which looks like a summary and not a sample.\n'
+            "Remove that row, or give it another id if it is a sample."
         )
 
 

@@ -8,7 +8,14 @@ import polars as pl
 
 from discordant.configs.errors import InputError, counted
 from discordant.stats.arrays import Array, Ints
-from discordant.tasks.align.ids import pick_rows, refuse_duplicates, refuse_empty_ids, show_ids, sort_hashes
+from discordant.tasks.align.ids import (
+    pick_rows,
+    refuse_duplicates,
+    refuse_empty_ids,
+    refuse_summary_row,
+    show_ids,
+    sort_hashes,
+)
 from discordant.tasks.align.labels import Vocabulary, encode, truth_classes
 from discordant.tasks.read.feeds import Feed
 from discordant.tasks.read.layout import FINGERPRINT, TRUTH
@@ -17,7 +24,7 @@ from discordant.tasks.work import Contents, Entry, Workspace, digest, digest_byt
 
 BATCH = 500_000
 
-Lender = tuple[Feed, Sequence[str]]  # a feed, and those of its columns that the labels file lacks
+Lender = tuple[Feed, Sequence[str]]  # a feed, and the columns that the labels file lacks, the same for each lender
 
 
 class Index:
@@ -75,9 +82,10 @@ def _index_feeds(feeds: Sequence[Feed], columns: Sequence[str], trusted: bool, l
     frame = _scan_as_text(first, columns, keep=TRUTH)
     if len(feeds) > 1:
         frame = pl.concat(_scan_as_text(feed, columns) for feed in feeds).unique("id", keep="first")
-    for lender, names in lenders:
-        frame = frame.join(_scan_as_text(lender, names).unique("id"), on="id", how="left", maintain_order="left")
-        described += names
+    if lenders:
+        lent = pl.concat(_scan_as_text(lender, names) for lender, names in lenders).unique("id", keep="first")
+        frame = frame.join(lent, on="id", how="left", maintain_order="left")
+        described += lenders[0][1]
     if TRUTH in columns:
         frame = frame.with_columns(compact(TRUTH, frame.collect_schema()[TRUTH]))
     table = first.collect(frame)
@@ -88,6 +96,8 @@ def _index_feeds(feeds: Sequence[Feed], columns: Sequence[str], trusted: bool, l
     table = table.sort("id")
     if (table["id"].head(-1) == table["id"].tail(-1)).any():
         refuse_duplicates(first, table["id"])
+    if len(feeds) == 1:
+        refuse_summary_row(first, table["id"])
     if TRUTH not in columns:
         return _contents(table.select("id", *described), None, [])
 

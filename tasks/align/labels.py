@@ -14,6 +14,8 @@ from discordant.tasks.read.values import NUMBER, Factor, label_of, natural_order
 
 FRACTION = re.compile(r"[+-]?(\d*[.,]\d+([eE][+-]?\d+)?|\d+[eE]-\d+)")
 LABEL_SET = re.compile(r"[\[({].*[,\s].*[\])}]", re.DOTALL)
+HALF_GRADE = re.compile(r"-?\d+,5")  # with a decimal comma
+SENTENCE = re.compile(r"(\S+\s+){3}.*", re.DOTALL)
 
 
 class Vocabulary:
@@ -71,10 +73,17 @@ def truth_classes(column: Factor, place: str, trusted: bool) -> list[str]:
     classes = sorted(
         {label for label, seen in zip(column.labels, used, strict=True) if seen and label}, key=natural_order
     )
-    if not trusted and len(classes) > 50 and mostly(FRACTION, classes):
+    seldom_repeated = len(classes) > max(10, 0.8 * len(column.codes))
+    if not trusted and (len(classes) > 50 or seldom_repeated) and mostly(FRACTION, classes):
         raise InputError(
             f"the truth in {place} holds probabilities or measurements ({listed(classes, most=3)}), not classes.\n"
-            "For a regression, save each sample's error and use --score-column with --lower-is-better."
+            "For a regression, save each sample's error and use --score-column with --lower-is-better. "
+            "If each is an answer to be matched exactly, use --trust-labels."
+        )
+    if not trusted and seldom_repeated and mostly(SENTENCE, classes):
+        raise InputError(
+            f"the truth in {place} holds free text ({listed(classes, most=2)}), not classes.\n"
+            "Grade each sample and use --score-column. If only an exact match is right, use --trust-labels."
         )
     if not trusted and (sets := label_sets(classes)):
         raise InputError(
@@ -92,9 +101,7 @@ def label_sets(classes: Sequence[str]) -> list[str]:
     if lists and all(name[0] + name[-1] in ("[]", "()", "{}") for name in classes):
         return lists
     known = set(classes)
-    split = (
-        (name, [part.strip() for part in re.split(r"[|;,]", name)]) for name in classes if not NUMBER.fullmatch(name)
-    )
+    split = ((name, re.split(r"\s*[|;,]\s*", name)) for name in classes if not HALF_GRADE.fullmatch(name))
     joined = [name for name, parts in split if len(parts) > 1 and known.issuperset(parts)]
     return joined if len(joined) > 1 else []
 
@@ -127,7 +134,10 @@ def encoding_problem(truth: Ints, answers: Encoded, classes: Sequence[str], pres
     counts = np.bincount(codes, minlength=size + 1 + len(strays))
     stray_counts = counts[size + 1 :]
     if not stray_counts.any():
-        return None
+        # Among many classes, a model that is off by one may never give the one label that would betray it.
+        suspect = size > 20 and 10 * np.count_nonzero(truth == codes) < len(codes)
+        numeric = suspect and all(map(NUMBER.fullmatch, (*classes, *strays)))
+        return "encoding" if numeric and _is_shifted(truth, codes, classes, strays) else None
     if stray_counts.sum() > counts[:size].sum():
         if mostly(FRACTION, strays):
             return "probabilities"

@@ -1,5 +1,6 @@
 """The lineup: every run of every model, aligned with one test set."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,15 @@ from discordant.tasks.align.index import Index
 from discordant.tasks.align.labels import code_type
 from discordant.tasks.align.match import Aligned
 from discordant.tasks.read.feeds import Feed
+from discordant.tasks.read.values import NUMBER
+
+_NO_CLASS = re.compile(r"nan|NaN|<NA>|#N/A|#NAME\?|#[A-Z/0]+!")
+_THRESHOLD_NOTES = {
+    "beyond_probability": "The threshold was applied to values outside 0 to 1 in {}. If they are percentages or "
+    "logits, give the threshold in those units.",
+    "already_labels": "The threshold was applied to what look like labels already, not probabilities, in {}. "
+    "Name another column with --probability-column.",
+}
 
 
 @dataclass(frozen=True)
@@ -124,7 +134,22 @@ class Lineup:
         if recased:
             example = next(iter(recased.values()))[0]
             notes.append(f'Letter case was ignored in the labels of {listed(recased, most=4)}, as in "{example}".')
-        return notes
+        for fact, note in _THRESHOLD_NOTES.items():
+            if models := dict.fromkeys(series.feed.model for series in self.series if series.facts.get(fact)):
+                notes.append(note.format(listed(models, most=4)))
+        return notes + _odd_classes(self.index.classes)
+
+
+def _odd_classes(classes: Sequence[str]) -> list[str]:
+    """R and spreadsheets write a missing truth as NA or #N/A, which among words may well be a class."""
+    words = [name for name in classes if not NUMBER.fullmatch(name)]
+    odd = words if len(words) <= 2 <= len(classes) - len(words) else [w for w in words if _NO_CLASS.fullmatch(w)]
+    if not odd:
+        return []
+    return [
+        f"The truth holds {listed(odd)}, which was taken for a class like the others. If it marks a missing or "
+        "mistyped truth, mend or remove those samples."
+    ]
 
 
 def _by_size(counts: Mapping[str, int]) -> str:

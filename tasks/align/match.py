@@ -18,7 +18,7 @@ from discordant.tasks.align.labels import Encoded, Vocabulary, encode, encoding_
 from discordant.tasks.read.feeds import Feed
 from discordant.tasks.read.layout import PREDICTION, PROBABILITY, SCORE, TRUTH
 from discordant.tasks.read.values import Factor, as_text, compact, factor, label_of, natural_order, numbers
-from discordant.tasks.work import Contents, Entry, Workspace
+from discordant.tasks.work import Contents, Entry, Workspace, digest_bytes
 
 
 @dataclass(frozen=True)
@@ -82,17 +82,23 @@ class _Rows:
             self._describe_outside(feed, index, match)
         for name in table.columns:
             if name == TRUTH:
-                values, expected = encode(factor(table[name]), Vocabulary(index.classes), {}).codes, index.truth()
+                own_truth = encode(factor(table[name]), Vocabulary(index.classes), {})
+                values, expected = own_truth.codes, index.truth()
             else:
                 values, expected = table[name].to_numpy(), index.column(name).hash().to_numpy()
             differs = np.flatnonzero((values[match.source] != expected) & (match.source >= 0))
             if len(differs):
                 ids = show_ids(index.ids(differs[:EXAMPLES]), len(differs))
                 self.facts["differs"][name] = {"count": len(differs), "ids": ids}
+                if name == TRUTH:
+                    spelled = [*index.classes, "", *own_truth.strays]
+                    pair = values[match.source[differs[0]]], expected[differs[0]]
+                    self.facts["differs"][name]["example"] = [spelled[code] for code in pair]
 
     def _describe_outside(self, feed: Feed, index: Index, match: Match) -> None:
         outside = pick_rows(feed.scan("id"), match.outside)["id"].sort()
         self.facts["outside_ids"] = show_ids(outside)
+        self.facts["outside_digest"] = digest_bytes([outside.hash().to_numpy()])
         if len(match.absent):
             self.facts["lookalikes"] = lookalikes(index.ids(match.absent), outside)
 
@@ -115,12 +121,12 @@ def _align(feed: Feed, rows: _Rows, index: Index, reading: Reading, meanings: di
         arrays[SCORE + name] = values.astype(np.int8) if binary else values
     if feed.has_predictions:
         classes, vocabulary = index.classes, Vocabulary(index.classes)
-        answers = encode(_answers(feed, vocabulary, reading, meanings), vocabulary, meanings)
+        answers = encode(_answers(feed, vocabulary, reading, meanings, facts), vocabulary, meanings)
         answers = Encoded(rows.in_order(answers.codes, len(classes)), answers.strays, answers.recased)
         present = rows.match.source >= 0 if len(rows.match.absent) else slice(None)
         counts = np.bincount(answers.codes, minlength=len(classes) + 1 + len(answers.strays))
         way_out = "They look like free text or probabilities, not labels."
-        way_out += " Grade each sample and use --score-column." * bool(classes)
+        way_out += " Use --threshold for probabilities, or grade each sample and use --score-column." * bool(classes)
         limits.check(f"different answers in {feed.shown}", len(answers.strays), limits.CLASSES, way_out)
         facts |= {
             "strays": answers.strays,
@@ -142,7 +148,9 @@ def _numbers(feed: Feed, column: str, shown: str) -> Floats:
     return numbers(feed.collect(feed.scan(column)).to_series(), f'the column "{shown}" of {feed.shown}')
 
 
-def _answers(feed: Feed, vocabulary: Vocabulary, reading: Reading, meanings: dict[str, str]) -> Factor:
+def _answers(
+    feed: Feed, vocabulary: Vocabulary, reading: Reading, meanings: dict[str, str], facts: dict[str, Any]
+) -> Factor:
     """The predicted labels, as given or from probabilities. An empty probability is no answer."""
     if PREDICTION in feed.columns:
         frame = feed.scan(PREDICTION)
@@ -150,6 +158,8 @@ def _answers(feed: Feed, vocabulary: Vocabulary, reading: Reading, meanings: dic
     if reading.threshold is not None:
         positive, negative = positive_and_negative(vocabulary, reading.positive)
         chance = _numbers(feed, PROBABILITY, "probability")
+        facts["beyond_probability"] = 0 < reading.threshold < 1 and bool(np.any(np.abs(chance - 0.5) > 0.5001))
+        facts["already_labels"] = not np.any((chance != 0) & (np.abs(chance) != 1) & ~np.isnan(chance))
         codes = np.select([chance >= reading.threshold, chance < reading.threshold], [positive, negative], 2)
         return Factor(codes, [*vocabulary.classes, ""])
 

@@ -1,8 +1,10 @@
 """Whether aligned models may be compared: the refusals that need all of them in view, and what to tell the reader."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +16,10 @@ from discordant.tasks.align.ids import EXAMPLES, show_ids
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.match import Aligned
 from discordant.tasks.read.feeds import Feed
-from discordant.tasks.read.layout import ATTRIBUTE, FINGERPRINT, TRUTH
-from discordant.tasks.read.values import natural_order
+from discordant.tasks.read.layout import ATTRIBUTE, FINGERPRINT, ID, TRUTH, Header
+from discordant.tasks.read.stage import Staged
+
+_LIKE_A_TRUTH = re.compile(r"^(answer|class|y|expected|reference|true)$|label|truth|target|gold", re.IGNORECASE)
 
 
 def check_kinds(feeds: Sequence[Feed], reading: Reading) -> None:
@@ -41,6 +45,47 @@ def check_kinds(feeds: Sequence[Feed], reading: Reading) -> None:
         raise InputError(f'no file has the column "{reading.run_column}", which --run-column names.{hint}')
 
 
+def check_filters(staged: Sequence[Staged], reading: Reading) -> list[str]:
+    """Refuses to pair scores of different filters unless the user named both, and then returns a warning."""
+    users: dict[str, dict[str, str]] = {}
+    for each in staged:
+        for task, name in each.filters.items():
+            users.setdefault(task, {}).setdefault(name, each.shown)
+    mixed = {task: filters for task, filters in users.items() if len(filters) > 1}
+    warnings = []
+    for task, filters in mixed.items():
+        who = " and ".join(f'"{name}" in {shown}' for name, shown in filters.items())
+        fault = f"task {task} was scored under different filters: {who}."
+        if not set(filters) <= set(reading.filter):
+            both = " ".join(f"--filter {shlex.quote(name)}" for name in filters)
+            raise InputError(
+                f"the {fault} A gap could come from how answers were extracted.\n"
+                f"Evaluate the models with one filter, or give {both} to compare them all the same."
+            )
+        warnings.append(f"The {fault}")
+    return warnings[:1]
+
+
+def check_id_columns(feeds: Sequence[Feed], reference: Feed, reading: Reading) -> list[str]:
+    """Refuses to match one file's row numbers with another's real ids. Returns a warning about ids left unused."""
+    tables = {feed.parts[0].shown: Header(feed.header, feed.parts[0].shown) for feed in (reference, *feeds)}
+    if reading.align == "position":
+        unused = [shown for shown, header in tables.items() if header.likely_id()]
+        warning = f"Rows were paired by position, though there is an id column in {listed(unused, most=3)}."
+        return [warning] * (len(unused) > 1)
+    if reading.id_column or any(len(feed.named(ID)) > 1 for feed in feeds):
+        return []
+    chosen = {header.likely_id(): header for header in tables.values()}
+    for name, header in chosen.items():
+        for other in chosen.keys() - {name}:
+            if other in header.keys:
+                raise InputError(
+                    f'{header.shown} has the columns "{name}" and "{other}", and {chosen[other].shown} only the '
+                    f"latter, so they may number samples differently.\nChoose with --id-column {other}."
+                )
+    return []
+
+
 def find_reference(feeds: Sequence[Feed], columns: Sequence[str], reading: Reading) -> Feed:
     """The feed that supplies the truth and the attributes: the first that has them all."""
     reference = max(feeds, key=lambda feed: (TRUTH in feed.columns, sum(name in feed.columns for name in columns)))
@@ -51,9 +96,11 @@ def find_reference(feeds: Sequence[Feed], columns: Sequence[str], reading: Readi
             lack = (
                 f'no column "{wanted}".{nearest(wanted, reference.header)}' if wanted else "no column with the truth."
             )
+            likely = next((name for name in reference.header if _LIKE_A_TRUTH.search(name)), "NAME")
+            other_way = ", or give a file of ids and labels with --labels" * bool(reference.model)
             raise InputError(
                 f"{reference.parts[0].shown} has {lack} {header}\n"
-                "Name the truth's column with --label-column, or give a file of ids and labels with --labels."
+                f"Name the truth's column with --label-column {shlex.quote(likely)}{other_way}."
             )
         if name not in reference.columns:
             name = name.removeprefix(ATTRIBUTE)
@@ -91,10 +138,8 @@ def check_same_samples(aligned: Sequence[Aligned], reference: Feed, has_labels: 
     warnings = []
     for name in dict.fromkeys(name for model in aligned for name in model.facts["differs"]):
         odd = [model for model in aligned if name in model.facts["differs"]]
-        found = {model.feed.parts[0].shown: model.facts["differs"][name] for model in odd}
-        details = "; ".join(
-            f"{file} on {counted(d['count'], 'id')} ({d['ids']})" for file, d in list(found.items())[:4]
-        )
+        found = {_table_of(model.feed): model.facts["differs"][name] for model in odd}
+        details = "; ".join(f"{file} on {_difference(each)}" for file, each in list(found.items())[:4])
         details += f"; and {len(found) - 4} more" * (len(found) > 4)
         if name == FINGERPRINT:
             raise InputError(
@@ -110,6 +155,16 @@ def check_same_samples(aligned: Sequence[Aligned], reference: Feed, has_labels: 
     return warnings
 
 
+def _table_of(feed: Feed) -> str:
+    """The file, and the model too where it has rows of its own there."""
+    return feed.parts[0].shown if feed.parts[0].series is None else feed.shown
+
+
+def _difference(facts: dict[str, Any]) -> str:
+    values = ' has "{}" for "{}"'.format(*map(clipped, facts["example"])) if "example" in facts else ""
+    return f"{counted(facts['count'], 'id')} ({facts['ids']}{'; the first' * bool(values)}{values})"
+
+
 def _truth_error(aligned: Sequence[Aligned], odd: Sequence[Aligned], reference: Feed, details: str) -> InputError:
     # The reference is merely first by name, so it may itself be the odd one out.
     verdicts = Counter(str(model.facts["differs"].get(TRUTH)) for model in aligned)
@@ -121,7 +176,7 @@ def _truth_error(aligned: Sequence[Aligned], odd: Sequence[Aligned], reference: 
     support = f", which {len(majority)} of the {len(aligned)} models share" if len(majority) > 1 else ""
     exclude = " ".join(f"--exclude {shlex.quote(name)}" for name in list(others)[:4]) + " ..." * (len(others) > 4)
     return InputError(
-        f"the files disagree on the truth. {reference.parts[0].shown} differs from {details}.\n"
+        f"the files disagree on the truth. {_table_of(reference)} differs from {details}.\n"
         f"Use {labels} to score all models against that truth{support}; or {exclude} to leave the others out."
     )
 
@@ -137,68 +192,12 @@ def find_gaps(aligned: Sequence[Aligned], index: Index, reading: Reading) -> Int
         return gaps
     count = worst.facts["gaps"]
     lacks = "lacks" if count == worst.facts["absent"] else "has no score for"
-    more = f" So {'does' if len(lacking) == 2 else 'do'} {listed([m.feed.model for m in lacking[1:]], most=4)}."
+    others = [f"{model.feed.model} ({model.facts['gaps']:,})" for model in lacking[1:]]
+    more = f" Also incomplete: {listed(others, most=4)}."
     drop = f"Use --missing drop to compare all models on the {shared:,} that they share, or"
     raise InputError(
         f"{worst.feed.shown} {lacks} {count:,} of the {counted(index.size, 'sample')} "
         f"(ids {show_ids(index.ids(worst.gaps()[:EXAMPLES]), count)}).{more * (len(lacking) > 1)}\n"
         f"{drop if shared else 'No sample is shared by all models. Use --exclude, or'} "
         f"--missing wrong to count {'those' if count > 1 else 'it'} as wrong."
-    )
-
-
-def check_labels(aligned: Sequence[Aligned], index: Index, reading: Reading) -> None:
-    """Refuses answers that are not labels in the truth's encoding."""
-    for model in aligned:
-        problem, feed = model.facts.get("problem"), model.feed
-        if not feed.has_predictions:
-            continue
-        counts = model.entry.array("counts")
-        names = [*index.classes, "", *model.facts["strays"]]
-        mostly_valid = 2 * counts[: len(index.classes)].sum() > index.size - model.facts["absent"]
-        if not (problem and not reading.trust_labels) and (mostly_valid or not feed.guessed):
-            continue
-        used = sorted((name for name, count in zip(names, counts, strict=True) if count and name), key=natural_order)
-        both = f"{listed(used, most=12) or 'nothing'}, but the truth's classes are {listed(index.classes, most=12)}"
-        if feed.guessed:
-            raise InputError(
-                f'{feed.parts[0].shown} has no prediction column, and its column "{feed.model}" doesn\'t look like a '
-                f"model's: it holds {both}.\nName the models' columns with --models, one at a time, or the one column "
-                "of predictions with --prediction-column."
-            )
-        raise InputError(
-            f"{feed.shown} {_LABEL_PROBLEMS[problem or ''][0]}: it predicts {both}.\n" + _way_out(model, index, used)
-        )
-
-
-_LABEL_PROBLEMS = {
-    "encoding": ("seems to use another encoding than the truth", ""),
-    "probabilities": (
-        "holds probabilities or scores, not labels",
-        "Use --threshold 0.5 to turn a binary model's probability into labels, or --score-column for a per-sample "
-        "score.",
-    ),
-    "label sets": (
-        "holds lists, as multi-label data or class probabilities do, which Discordant doesn't support yet",
-        "Save one label per sample, or a score per sample for --score-column.",
-    ),
-    "free text": (
-        "holds free text, not labels",
-        "Extract the label from each answer first, or use --trust-labels to count every such answer as wrong.",
-    ),
-}
-
-
-def _way_out(model: Aligned, index: Index, used: Sequence[str]) -> str:
-    if advice := _LABEL_PROBLEMS[model.facts["problem"]][1]:
-        return advice
-    # Each answer most likely means the class beside which it most often stands.
-    names, truth, codes = [*index.classes, "", *model.facts["strays"]], index.truth(), model.codes()
-    likely = {name: index.classes[int(np.bincount(truth[codes == names.index(name)]).argmax())] for name in used[:50]}
-    changes = [(answer, meaning) for answer, meaning in likely.items() if answer != meaning]
-    changes = changes or [(model.facts["strays"][0], index.classes[0])]
-    flags = [shlex.quote(f"--label-map={model.feed.model}:{clipped(a)}={meaning}") for a, meaning in changes[:10]]
-    return (
-        f"Say what its answers mean, with label_map in the settings or perhaps {' '.join(flags)}"
-        f"{' ...' * (len(changes) > 10)}\nIf they really are invalid answers, --trust-labels counts them as wrong."
     )

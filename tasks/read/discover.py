@@ -1,5 +1,6 @@
 """Groups the files that a user points at into sources, and names them."""
 
+import json
 import os
 import re
 from collections import Counter, defaultdict
@@ -13,8 +14,9 @@ from discordant.tasks.read import inspect_logs, lm_eval, remote
 from discordant.tasks.read.formats import format_extension, unknown_format
 from discordant.tasks.read.harness import model_sources
 from discordant.tasks.read.inspect_files import ARCHIVE_EXTENSION
+from discordant.tasks.read.layout import USUAL_NAMES
 from discordant.tasks.read.listing import Found, differing_parts, is_output, list_pattern
-from discordant.tasks.read.table import Source
+from discordant.tasks.read.table import Source, column_key
 
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e|notice)(\.txt)?|.*\.(md|rst|toml|py)|thumbs\.db|desktop\.ini", re.IGNORECASE
@@ -22,6 +24,9 @@ _NOT_DATA = re.compile(
 # As Spark, Dask, PyArrow, DuckDB and Polars name their part files.
 _PART = re.compile(r"part[-_.]?\d+|part-(\w-)?\d{5}\b.*|\d+\.part|data_\d+|0\d{7}|[0-9a-f]{32}-\d+")
 _SHARD = re.compile(r"(?:(?P<prefix>.*?)[-_.])?\d{3,}-of-(?P<total>\d{3,})(-[0-9a-f]+)?")
+_LARGEST_SETTINGS = 1 << 18  # bytes
+# Keys by which a JSON object shows that it holds samples, if in a shape that must be refused.
+_SAMPLE_KEYS = {"columns", "samples", *USUAL_NAMES["id_column"], *USUAL_NAMES["prediction_column"]}
 
 # A source under its first name, with the path whose parts can tell it from others of that name.
 Candidate = tuple[Source, tuple[str, ...]]
@@ -52,6 +57,13 @@ def discover(patterns: Sequence[str], skip: Sequence[Path] = ()) -> tuple[list[S
 
     inspect_runs, rest = inspect_logs.find_runs([files[location] for location in sorted(files)])
     lm_eval_runs, tables, warnings = lm_eval.find_runs(rest)
+    settings = [file for file in tables if _holds_settings(file)]
+    if settings and (len(settings) < len(tables) or inspect_runs or lm_eval_runs):
+        tables = [file for file in tables if file not in settings]
+        warnings.append(
+            f"Passed over {counted(len(settings), 'JSON file')} with a single object, such as settings, in place of a "
+            f"table: {listed((file.shown for file in settings), most=4)}."
+        )
     sources = _named_apart(_table_candidates(tables))
     for runs in (inspect_runs, lm_eval_runs):
         models, repeats = model_sources(runs)
@@ -67,6 +79,20 @@ def discover(patterns: Sequence[str], skip: Sequence[Path] = ()) -> tuple[list[S
 
 def _is_readable(file: Found) -> bool:
     return bool(format_extension(file.name)) or file.name.lower().endswith(ARCHIVE_EXTENSION)
+
+
+def _holds_settings(file: Found) -> bool:
+    """Whether it is like the config.json or metrics.json that training leaves beside the predictions."""
+    if file.named or not file.name.lower().endswith(".json"):
+        return False
+    with remote.open_binary(file.location) as stream:
+        try:
+            content = json.loads(stream.read(_LARGEST_SETTINGS))
+        except ValueError:
+            return False
+    return isinstance(content, dict) and not any(
+        column_key(key) in _SAMPLE_KEYS and isinstance(value, list | dict) for key, value in content.items()
+    )
 
 
 def _nothing_in(pattern: str, others: Sequence[Found]) -> NoInputError:

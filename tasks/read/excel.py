@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from discordant.configs.errors import InputError, listed
+from discordant.configs.errors import InputError, counted, listed
 from discordant.tasks.read.header import (
     ROWS_SEARCHED,
     find_header,
@@ -27,7 +27,9 @@ def open_excel(path: Path, shown: str, options: ReadOptions) -> Table:
         ) from None
     try:
         workbook = fastexcel.read_excel(path.read_bytes())
-        sheets = {name: _cells(workbook, name) for name in workbook.sheet_names}
+        sheets, errors = {}, {}
+        for name in workbook.sheet_names:
+            sheets[name], errors[name] = _cells(workbook, name)
     except fastexcel.FastExcelError:
         raise InputError(
             f"{shown} is damaged, protected by a password, or not an Excel workbook.\nSave it again, or as CSV."
@@ -60,21 +62,29 @@ def open_excel(path: Path, shown: str, options: ReadOptions) -> Table:
     rows = rows.filter(~blank)
 
     def batches(positions: Sequence[int]) -> Iterator[pl.DataFrame]:  # a sheet has at most about a million rows
+        for place in positions:
+            if failed := [row + 1 for row, column in errors[sheet] if column == place and row > start]:
+                raise InputError(
+                    f'{shown}, sheet "{sheet}", has {counted(len(failed), "cell")} with an error, such as #N/A or '
+                    f'#DIV/0!, in the column "{header[place]}" (rows {listed(failed, most=3)}).\n'
+                    "Mend those formulas, or empty the cells to mean that the value is missing."
+                )
         yield pl.DataFrame({str(order): rows.to_series(place) for order, place in enumerate(positions)})
 
     return Table(header, batches)
 
 
-def _cells(workbook: Any, name: str) -> pl.DataFrame:
-    """A sheet's cells as text, from its first row; none if it is hidden."""
+def _cells(workbook: Any, name: str) -> tuple[pl.DataFrame, list[tuple[int, int]]]:
+    """A sheet's cells as text, from its first row, and the places of those with an error; none if it is hidden."""
     sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
     if sheet.visible != "visible":
-        return pl.DataFrame()
+        return pl.DataFrame(), []
+    cells, errors = sheet.to_arrow_with_errors()
     # fastexcel rounds a number to nine decimals when it makes it text, so numbers are read a second time.
     numbers = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
     columns = []
-    for text, number in zip(sheet.to_polars(), numbers, strict=True):
+    for text, number in zip(pl.DataFrame(cells), numbers, strict=True):
         rounded = (text.cast(pl.Float64, strict=False) != number) & number.is_finite()
         exact = number.cast(pl.String).zip_with(rounded.fill_null(False), text)
         columns.append(exact.str.strip_chars().replace("", None))
-    return pl.DataFrame(columns)
+    return pl.DataFrame(columns), sorted(error.offset_position for error in (errors.errors if errors else ()))

@@ -99,10 +99,8 @@ def _joined(parts: dict[str, Table]) -> Table:
                         )
                 yield batch
 
-    scans = [part.scan for part in parts.values() if part.scan is not None]
-    alike = len(scans) == len(parts) and all(scan.collect_schema() == scans[0].collect_schema() for scan in scans)
     notes = [note for part in parts.values() for note in part.notes]
-    return Table(first.columns, batches, scan=pl.concat(scans) if alike else None, notes=notes)
+    return Table(first.columns, batches, notes=notes)
 
 
 def _same_kind(first: pl.DataType, second: pl.DataType) -> bool:

@@ -34,7 +34,7 @@ _STRING = rf'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u{_CODE_POINT})*"'
 _SCALAR = rf"(?:{_STRING}|-?(?:0|[1-9][0-9]{{0,29}})(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?|true|false|null)"
 _LIST = rf"\[{_SPACE}(?:{_SCALAR}{_SPACE}(?:,{_SPACE}{_SCALAR}{_SPACE})*)?\]"
 _BETWEEN_RECORDS = re.compile(r"[\s,]*")
-_WAY_OUT = 'Write an object for each sample, one a line or in an array; in pandas, to_json(orient="records").'
+_WAY_OUT = 'A table is an object for each sample, one a line or in an array; in pandas, to_json(orient="records").'
 
 
 class _Twice:
@@ -83,7 +83,7 @@ def open_json(path: Path, shown: str, options: ReadOptions) -> Table:
             for _, record in _array_records(stream, shown):
                 survey.add(record)
         elif re.match(r"\{\s*\n", start):
-            raise InputError(f"{shown} holds a JSON object that spans several lines, not a table.\n{_WAY_OUT}")
+            raise _not_a_table(shown, "a JSON object that spans several lines")
         else:
             for first_line, block in _numbered_blocks(stream):
                 _survey_block(block, first_line, shown, survey)
@@ -91,7 +91,7 @@ def open_json(path: Path, shown: str, options: ReadOptions) -> Table:
     if not columns:
         raise InputError(f"{shown} is empty.\nWrite it again, or leave it out.")
     if survey.records == 1 and ".jsonl" not in path.name.lower():
-        raise InputError(f"{shown} holds one JSON object, not a table.\n{_WAY_OUT}")
+        raise _not_a_table(shown, "one JSON object")
 
     def batches(positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         wanted = [columns[place] for place in positions]
@@ -106,6 +106,12 @@ def open_json(path: Path, shown: str, options: ReadOptions) -> Table:
                     yield from _frames(line_records(enumerate(block.split("\n"), first_line), shown), wanted, shown)
 
     return Table([".".join(keys).strip() for keys in columns], batches)
+
+
+def _not_a_table(shown: str, content: str) -> InputError:
+    return InputError(
+        f"{shown} holds {content}, not a table.\nIf it holds settings or totals, leave it out. {_WAY_OUT}"
+    )
 
 
 def as_text(value: Any) -> str | None:

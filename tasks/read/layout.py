@@ -3,10 +3,12 @@
 import fnmatch
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+from discordant.configs import limits
 from discordant.configs.errors import InputError, flag, listed, nearest
 from discordant.configs.settings import Reading
 from discordant.tasks.read.table import ReadOptions, Table, column_key
@@ -28,8 +30,10 @@ USUAL_NAMES = {
     "prediction_column": ("prediction", "y_pred", "pred", "predicted", "predicted_label", "pred_label", "predictions"),
     "model_column": ("model", "model_name"),
     "score_column": ("score",),
+    "probability_column": ("probability", "prob", "proba", "y_prob", "y_proba", "y_score", "score"),
 }
 PANDAS_INDEX = re.compile(r"|unnamed: \d+|__index_level_\d+__|index", re.IGNORECASE)
+_LIKE_AN_ID = re.compile(r"(?i:(\b|_)(uu|gu)?id|^(idx|index|key|file_?name))$|[a-z]I[dD]$")
 
 # The names of a feed's columns. The prefixes are followed by a part number, or by the user's name for the column.
 TRUTH, PREDICTION, FINGERPRINT = "truth", "prediction", "fingerprint"
@@ -117,6 +121,10 @@ class Header:
             )
         return self.find(found[0]) if found else None
 
+    def likely_id(self) -> str:
+        """The key of the column that is the id unless another is named, or nothing."""
+        return next((name for name in USUAL_NAMES["id_column"] if name in self.keys), "")
+
     def role(self, name: str | None, setting: str) -> int | None:
         return self.require(name, setting) if name else self.usual(setting)
 
@@ -137,6 +145,8 @@ def resolve_layout(table: Table, shown: str, request: Request) -> Layout:
 
     # Only the file that supplies the truth must have it; prediction files that have it too are checked against it.
     truth = header.find(reading.label_column) if reading.label_column else header.usual("label_column")
+    if truth is not None and not request.is_labels and _names_the_predictions(header, truth, request):
+        truth = None
     if truth is not None:
         layout.shared[TRUTH] = truth
     if request.is_labels:
@@ -150,6 +160,19 @@ def resolve_layout(table: Table, shown: str, request: Request) -> Layout:
     return layout
 
 
+def _names_the_predictions(header: Header, truth: int, request: Request) -> bool:
+    """Whether what looks like the truth is the model's answer, as `label` is in a contest's submission."""
+    reading = request.reading
+    if truth not in [header.find(name) for name in (reading.prediction_column, *reading.probability_column) if name]:
+        return False
+    if not request.has_labels:
+        raise InputError(
+            f'in {header.shown}, the column "{header.columns[truth]}" would be both the truth and the prediction.\n'
+            "Name the truth's column with --label-column, or give a file of ids and labels with --labels."
+        )
+    return True
+
+
 def _id_columns(header: Header, table: Table, reading: Reading) -> list[int]:
     if reading.align == "position":
         return []
@@ -158,10 +181,10 @@ def _id_columns(header: Header, table: Table, reading: Reading) -> list[int]:
         return [header.require(name, "id_column") for name in names]
     place = header.usual("id_column")
     if place is None:
-        likely = next((name for name in header.columns if re.search(r"id$", name, re.IGNORECASE)), None)
-        raise InputError(
+        likely = next((name for name in header.columns if _LIKE_AN_ID.search(name)), "NAME")
+        raise MissingColumnError(
             f"{header.shown} has no id column, so its rows can't be matched with others. {header.describe()}\n"
-            f"Name it with --id-column {likely or 'NAME'} or, if all files hold the same samples in the same order, "
+            f"Name it with --id-column {shlex.quote(likely)} or, if all files hold the same samples in the same order, "
             "use --align position."
         )
     return [place]
@@ -195,9 +218,9 @@ def _add_values(layout: Layout, header: Header, request: Request) -> None:
     if any(name == PREDICTION or name.startswith((SCORE, PROBABILITY)) for name in columns):
         return
 
-    score = header.usual("score_column")
+    score = header.usual("score_column") if reading.threshold is None else None
     if score is not None and has_truth:
-        raise InputError(
+        raise MissingColumnError(
             f'{header.shown} has a column "score" and no prediction. Beside a truth, that is usually a probability, '
             "whose mean says nothing about which model is better.\n"
             "Use --threshold 0.5 to turn it into predictions, or --score-column score if it does grade each sample."
@@ -205,11 +228,13 @@ def _add_values(layout: Layout, header: Header, request: Request) -> None:
     if score is not None:
         columns[SCORE + "score"] = score
     else:
-        _add_model_columns(layout, header, reading, has_truth)
+        _add_model_columns(layout, header, reading, request.has_labels)
 
 
-def _add_model_columns(layout: Layout, header: Header, reading: Reading, has_truth: bool) -> None:
-    taken = {*layout.shared.values(), layout.run}
+def _add_model_columns(layout: Layout, header: Header, reading: Reading, has_labels: bool) -> None:
+    has_truth = has_labels or TRUTH in layout.shared
+    unused_id = header.find(header.likely_id()) if reading.align == "position" else None
+    taken = {*layout.shared.values(), layout.run, unused_id}
     spare = {name: place for place, name in enumerate(header.columns) if place not in taken}
     chosen = {name: header.find(name) for name in reading.models}
     spare = {name: place for name, place in chosen.items() if place is not None} or {
@@ -223,12 +248,16 @@ def _add_model_columns(layout: Layout, header: Header, reading: Reading, has_tru
         raise MissingColumnError(
             f"{header.shown} has no column of predictions or scores. {header.describe()}\n"
             f"Name one with --prediction-column or --score-column{wide}."
+            + " If this file is the truth, give it with --labels."
+            * (TRUTH in layout.shared and not has_labels)
         )
+    limits.check(f"columns of models in {header.shown}", len(spare), limits.MODELS, "Choose among them with --models.")
     for name in spare:
         header.find(name)  # refuses two columns of one name
-    layout.wide = {name: {PREDICTION if has_truth else SCORE + "score": place} for name, place in spare.items()}
+    role = PROBABILITY if reading.threshold is not None else PREDICTION if has_truth else SCORE + "score"
+    layout.wide = {name: {role: place} for name, place in spare.items()}
     layout.guessed = not named
-    if not has_truth:
+    if role.startswith(SCORE):
         layout.notes.append(
             f"{header.shown} has no truth, so its columns were read as scores. "
             "If they hold predicted labels, give the truth with --labels or --label-column."
@@ -241,16 +270,20 @@ def _probabilities(header: Header, reading: Reading) -> dict[str, int]:
         matches = [place for place, key in enumerate(header.keys) if fnmatch.fnmatchcase(key, column_key(pattern))]
         places += matches if "*" in pattern and matches else [header.require(pattern, "probability_column")]
     if not places:
-        named = reading.prediction_column
-        found = (header.role(named, "prediction_column"), header.usual("score_column"), header.find("probability"))
-        places = [place for place in found if place is not None][:1]
+        # A threshold on the column of predicted labels would leave them as they are, so a probability comes first.
+        place = None if reading.prediction_column else header.usual("probability_column")
+        place = header.role(reading.prediction_column, "prediction_column") if place is None else place
+        if place is None and any(header.find(name) is not None for name in reading.models):
+            return {}  # a wide table
+        places = [] if place is None else [place]
     if len(places) == 1 and reading.threshold is not None:
         return {PROBABILITY: places[0]}
     if len(places) < 2 or reading.threshold is not None:
-        raise InputError(
+        raise MissingColumnError(
             f"{header.shown}: a threshold needs one probability column, and without one there must be a column per "
             f"class; here there are {len(places)}. {header.describe()}\n"
-            "Use --probability-column NAME --threshold 0.5, or --probability-column 'prob_*'."
+            "Use --probability-column NAME --threshold 0.5, or --probability-column 'prob_*'. "
+            "If each model has a column of its own, name them with --models."
         )
     # The class is what is left of a column's name after the words that all the columns start with.
     names = [header.columns[place] for place in places]

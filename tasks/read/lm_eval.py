@@ -81,12 +81,19 @@ def open_lm_eval(source: Source, options: ReadOptions) -> Table:
         for path in paths
         if (match := _SAMPLES.fullmatch(path.name))
     ]
-    filters = [_chosen_filter(task, tasks, options.filter, source.shown) for task in tasks]
+    present = dict.fromkeys(name for task in tasks for name in task.rows)
+    if options.filter and present.keys().isdisjoint(options.filter):
+        raise InputError(
+            f'{source.shown} has no filter "{options.filter[0]}".{nearest(options.filter[0], present)}\n'
+            f"Give --filter one of {listed(present)}."
+        )
+    filters = {task.name: _chosen_filter(task, tasks, options.filter, source.shown) for task in tasks}
 
     rows, notes, short = [], [], []
     means: dict[str, None] = {}
     lower_is_better = set()
-    for task, chosen in zip(tasks, filters, strict=True):
+    for task in tasks:
+        chosen = filters[task.name]
         offered = _mean_metrics(task, chosen)
         means.update(dict.fromkeys(offered))
         directions = task.results.get("higher_is_better", {}).get(task.name, {})
@@ -110,7 +117,7 @@ def open_lm_eval(source: Source, options: ReadOptions) -> Table:
     if not_means:
         notes.append(f"These metrics are not means of per-sample numbers, so can't be compared: {listed(not_means)}.")
     fingerprint = "doc_hash" if all(row["doc_hash"] for row in rows) else None
-    known = KnownColumns(("task", "doc_id"), tuple(means), fingerprint, tuple(sorted(lower_is_better)))
+    known = KnownColumns(("task", "doc_id"), tuple(means), fingerprint, tuple(sorted(lower_is_better)), filters)
     return sample_table(rows, known, notes, source.shown)
 
 
@@ -153,12 +160,6 @@ def _read_task(path: Path, name: str, results: Record) -> _Task:
 
 
 def _chosen_filter(task: _Task, tasks: Sequence[_Task], wanted: Sequence[str], shown: str) -> str:
-    present = dict.fromkeys(name for each in tasks for name in each.rows)
-    for name in wanted:
-        if name not in present:
-            raise InputError(
-                f'{shown} has no filter "{name}".{nearest(name, present)}\nGive --filter one of {listed(present)}.'
-            )
     chosen = [name for name in task.rows if name in wanted] or list(task.rows)
     if len(chosen) == 1:
         return chosen[0]

@@ -2,7 +2,7 @@
 
 import io
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -39,6 +39,7 @@ class Staged:
     feeds: Sequence[Feed]
     notes: Sequence[str]
     lower_is_better: Sequence[str]
+    filters: Mapping[str, str]  # of each task of an evaluation harness
 
 
 def read_source(work: Workspace, request: Request, source: Source | FrameSource) -> Staged:
@@ -97,6 +98,7 @@ def _read(
             "layout": asdict(layout),
             "notes": [*table.notes, *layout.notes],
             "lower_is_better": list(table.known.lower_is_better) if table.known else [],
+            "filters": dict(table.known.filters) if table.known else {},
         }
         if may_stay and table.scan is not None and layout.model is None and layout.run is None:
             return Contents(facts | {"copied": None})
@@ -112,7 +114,8 @@ def _read(
     names = [Path(file.path).name for file in files], isinstance(source, Source) and source.kind
     entry = work.get("read", [content, source.shown, names, may_stay, asked], stage)
     feeds = _feeds(entry, source, content, files, request.reading)
-    return Staged(source.shown, content, feeds, entry.facts["notes"], entry.facts["lower_is_better"])
+    facts = entry.facts
+    return Staged(source.shown, content, feeds, facts["notes"], facts["lower_is_better"], facts["filters"])
 
 
 def _copy(
@@ -138,11 +141,11 @@ def _copy(
                     )
             distinct = names.unique(maintain_order=True)
             way_out = f'Is "{table.columns[next(iter(keys.values()))]}" the right column? Else split the table.'
-            limits.check(f"{noun}s{' and runs' * ('run' in keys)} in {shown}", len(distinct), limits.MODELS, way_out)
+            what = f"{noun}s{' and runs' * ('run' in keys)} in {shown}"
+            limits.check(what, max(len(distinct), len(series)), limits.MODELS, way_out)
             numbers = pl.Series(SERIES, [series.setdefault(row, len(series)) for row in distinct.rows()], pl.UInt16)
-            number = names.join(distinct.with_columns(numbers), on=list(keys), how="left", maintain_order="left")[
-                SERIES
-            ]
+            numbered = distinct.with_columns(numbers)
+            number = names.join(numbered, on=list(keys), how="left", maintain_order="left")[SERIES]
             batch = batch.select(f"c{place}" for place in facts["copied"]).with_columns(number)
             batch = batch[np.argsort(number.to_numpy(), kind="stable")]
         yield batch

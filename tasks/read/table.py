@@ -1,6 +1,7 @@
 """What passes between finding files, reading a format, and everything after. No later step knows a file's format."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -37,6 +38,7 @@ class KnownColumns:
     scores: tuple[str, ...]  # all on offer; with several, the user must choose
     fingerprint: str | None = None  # a column on which all models must agree, for their samples to be the same ones
     lower_is_better: tuple[str, ...] = ()
+    filters: Mapping[str, str] = field(default_factory=dict)  # by task: how answers were extracted before scoring
 
 
 @dataclass(frozen=True)
@@ -54,4 +56,4 @@ class Table:
 
 def column_key(name: str) -> str:
     """What two spellings of one header share: 'Sample ID', 'sample-id' and 'sample_id' are one column."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name.strip().casefold()))

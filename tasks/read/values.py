@@ -1,7 +1,9 @@
 """What a cell means: as an id, as a label or as a number, whichever format it came in."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 import polars as pl
@@ -11,6 +13,8 @@ from discordant.stats.arrays import Floats, Ints
 
 WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:\.0*|,00?)?")
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
+EXPONENT = re.compile(r"[+-]?\d(\.\d+)?[eE]\+\d\d?")  # as numpy.savetxt writes every number
+PLAIN_DIGITS = {0xFF10 + digit: str(digit) for digit in range(10)} | {ord("−"): "-"}  # from full-width ones
 NO_NUMBER = ("nan", "na", "n/a", "#n/a", "null", "none")
 
 
@@ -30,8 +34,11 @@ def as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
 
 def label_of(text: str) -> str:
     """The one spelling of a label: `1`, `1.0` and ` 1` are one, as are `True` and `true`. Empty is no label."""
-    text = text.strip()
-    if whole := WHOLE_NUMBER.fullmatch(text):
+    text = unicodedata.normalize("NFC", text.strip())  # macOS spells é as two characters in names of folders
+    number = text.translate(PLAIN_DIGITS)
+    if EXPONENT.fullmatch(number):
+        number = format(Decimal(number), "f")
+    if whole := WHOLE_NUMBER.fullmatch(number):
         return "0" if whole[1] == "-0" else whole[1]
     return text.lower() if text.lower() in ("true", "false") else text
 

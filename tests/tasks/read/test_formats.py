@@ -276,11 +276,10 @@ def test_part_files_are_matched_by_column_name(saved):
         opened(folder)
 
 
-def test_parquet_parts_share_a_scan_only_if_their_types_agree(saved):
+def test_parquet_parts_must_agree_on_their_types(saved):
     saved("m/part-0.parquet", PARQUET)
     folder = saved("m/part-1.parquet", PARQUET).parent
-    assert opened(folder).scan.collect().height == 1000
+    assert len(rows_of(opened(folder))) == 1000
     saved("m/part-2.parquet", as_bytes(pl.DataFrame({"id": ["a"]}), "write_parquet"))
-    assert opened(folder).scan is None
     with pytest.raises(InputError, match=r'part-2.parquet\) holds "id" as String'):
         rows_of(opened(folder))

@@ -1,0 +1,165 @@
+"""Ranges of nights: what is skipped, what is redone, and what the history says."""
+
+import re
+import shutil
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from command import refusal, run
+from discordant.flows import backfill
+from nights import Project, answers, day, statuses
+
+UNCHANGED = dict.fromkeys((1, 2, 3), "unchanged")
+
+
+@pytest.fixture
+def project(tmp_path):
+    project = Project(tmp_path / "project")
+    for number in (1, 2, 3):
+        project.add(number, production=20, new=20 + number)
+    return project
+
+
+@pytest.mark.parametrize("baseline", ["production", "@previous", f"production@{day(2)}"])
+def test_a_backfill_equals_its_nights_run_alone(project, baseline):
+    project.set(baseline=baseline)
+    assert project.backfill(1, 3, "--concurrency", 3).code == 0
+    together = project.contents()
+    shutil.rmtree(project.store.parent)
+    for number in (2, 1, 3) if day(2) in baseline else (1, 2, 3):
+        project.nightly(number, "--work-dir", project.folder / f"work-{number}")
+    assert project.contents() == together
+    assert statuses(project.backfill(1, 3)) == UNCHANGED
+
+
+def test_only_what_the_user_changed_is_redone(project, tmp_path, monkeypatch):
+    project.backfill(1, 3)
+    before = project.contents()
+    moved = Project(shutil.move(project.folder, tmp_path / "moved"), alpha=0.05)
+    monkeypatch.setattr("discordant.tasks.result.VERSION", "9.0.0")
+    monkeypatch.setattr("discordant.tasks.work.code_version", lambda: "another")
+    assert statuses(moved.backfill(1, 3, "--workers", 3, "--work-dir", tmp_path / "work")) == UNCHANGED
+    assert moved.contents() == before
+
+    moved.add(2, new=90)
+    assert statuses(moved.backfill(1, 3)) == UNCHANGED | {2: "stored: inputs changed"}
+    (moved.night(3) / "pairs.parquet").write_bytes(b"")
+    assert statuses(moved.backfill(1, 3)) == UNCHANGED | {3: "stored: damaged in the store"}
+    assert statuses(moved.backfill(1, 1, "--force")) == {1: "stored: forced"}
+    assert statuses(moved.backfill(1, 1, "--margin", 0.02)) == {1: "stored: settings changed"}
+    moved.label(answers(1))
+    assert statuses(moved.backfill(3, 3)) == {3: "stored: inputs changed"}
+
+
+@pytest.mark.parametrize(("baseline", "dependent"), [("@previous", [2]), (f"production@{day(1)}", [2, 3])])
+def test_a_changed_baseline_redoes_just_the_nights_that_rest_on_it(project, baseline, dependent):
+    project.set(baseline=baseline)
+    project.backfill(1, 3)
+    before = project.add(1, production=10).contents()
+    plan = statuses(project.backfill(1, 3, "--dry-run"))
+    assert plan == UNCHANGED | {1: "to run: inputs changed"} | dict.fromkeys(
+        dependent, "to run: if its baseline changes"
+    )
+    assert project.contents() == before
+    done = statuses(project.backfill(1, 3))
+    assert done == UNCHANGED | {1: "stored: inputs changed"} | dict.fromkeys(dependent, "stored: baseline changed")
+    assert project.table(2, "gate").filter(model="production")["difference"].item() == pytest.approx(-10 / 400)
+
+
+def test_a_dry_run_makes_no_store(project):
+    assert statuses(project.backfill(3, 4, "--dry-run")) == {3: "to run: new", 4: "no files"}
+    assert not project.store.parent.exists()
+
+
+def test_gaps_and_failed_gates_are_no_error_but_a_bad_night_is(project):
+    project.add(5, production=20, new=99)
+    outcome = project.backfill(3, 5)
+    assert outcome.code == 0 and statuses(outcome) == {3: "stored: new", 4: "no files", 5: "stored: new"}
+    (project.folder / "runs" / day(1) / "new.parquet").write_text("cut short")
+    outcome = project.backfill(1, 2)
+    assert outcome.code == 2 and re.search(f"1 failed, 1 stored.*\n{day(1)}: .*new.parquet", outcome.err)
+    assert not project.night(1).exists() and day(2) in project.history()
+
+
+def test_missing_labels_are_a_bad_night_and_not_a_night_without_files(project):
+    (project.folder / "labels.parquet").unlink()
+    outcome = project.backfill(1, 1)
+    assert outcome.code == 2 and "labels.parquet" in outcome.err
+
+
+def test_concurrency_is_reached_and_bounded(project, monkeypatch):
+    pair, running, most, real = threading.Barrier(2, timeout=60), [], [], backfill.run_night
+
+    def watched(*arguments):
+        running.append(1)
+        pair.wait()
+        most.append(len(running))
+        night = real(*arguments)
+        running.pop()
+        return night
+
+    monkeypatch.setattr(backfill, "run_night", watched)
+    assert project.add(4, production=20, new=20).backfill(1, 4, "--concurrency", 2).code == 0
+    assert max(most) == 2
+
+
+def test_ranges_that_make_no_sense_are_refused(project):
+    assert "Swap" in refusal("backfill", project.config, "--from", day(2), "--to", day(1))
+    assert "--to 3/1/26 is not a date" in refusal("backfill", project.config, "--from", day(2), "--to", "3/1/26")
+    project.set(predictions=f"runs/{day(1)}")
+    assert "has no {date}" in refusal("backfill", project.config, "--from", day(1), "--to", day(2))
+
+
+def history_of(tmp_path, wrong, **settings):
+    project = Project(tmp_path, **settings)
+    for number, own in enumerate(wrong, 1):
+        project.add(number, production=20, new=own)
+    project.backfill(1, len(wrong))
+    return project
+
+
+def test_a_regression_lasts_through_inconclusive_nights_until_a_pass(tmp_path):
+    history = history_of(tmp_path, [20, 32, 80, 32, 80, 20, 90]).history()
+    assert history.splitlines()[2].startswith(f"**new regressed on {day(7)}.**")
+    first = next(line for line in history.splitlines() if line.startswith(f"- new regressed on {day(3)}."))
+    assert (
+        "by −15.0 points" in first and f"last good night was {day(1)}, from which it went from 95.0% to 80.0%" in first
+    )
+    assert f"inconclusive from {day(2)}" in first and f"clear again on {day(6)}" in first
+    assert f"regressed on {day(5)}" not in history
+    assert "seen 4 different candidates on 7 nights" in history
+    assert f"| {day(3)} | 80.0% (75.8 to 83.6%) | 95.0% (92.4 to 96.7%) |" in history  # Wilson, by statsmodels
+
+
+@pytest.mark.parametrize("settings", [{"baseline": "@previous"}, {"margin": None}, {"baseline": f"new@{day(1)}"}])
+def test_the_night_of_a_regression_is_found_with_each_kind_of_baseline(tmp_path, settings):
+    history = history_of(tmp_path, [20, 80, 80], **settings).history()
+    assert history.splitlines()[2].startswith(f"**new regressed on {day(2)}.**") and "clear again" not in history
+
+
+def test_the_history_marks_a_new_test_set_and_traces_nothing_across_it(tmp_path):
+    project = history_of(tmp_path, [20, 21])
+    project.label(answers(1))
+    project.add(3, production=20, new=80, **{"<b>|x": 20}).nightly(3)
+    history = project.history()
+    assert "regressed" not in history and f"from its first comparison, on {day(3)}" in history
+    assert f"The test set changed on {day(3)}" in history and "seen 2 different candidates on 1 night" in history
+    assert "TEST SET CHANGED; fail: new; new: &lt;b&gt;\\|x" in history
+    assert "stroke-dasharray" in (project.store / "figures" / "history-1.svg").read_text()
+
+
+def test_the_example_points_at_the_night_of_its_fault(tmp_path):
+    for name in ("make_nights.py", "nightly.toml"):
+        shutil.copy(Path(__file__).parents[2] / "examples" / "nightly" / name, tmp_path)
+    subprocess.run([sys.executable, tmp_path / "make_nights.py"], check=True)
+    assert run("backfill", tmp_path / "nightly.toml", "--from", day(1), "--to", day(31), "--direct").code == 0
+    history = (tmp_path / "results" / "digits" / "history.md").read_text()
+    assert history.splitlines()[2].startswith(f"**candidate regressed on {day(18)}.**")
+    assert history.count("regressed") == 1
+    gates = pl.read_parquet(tmp_path / "results/digits/date=*/gate.parquet", hive_partitioning=True)
+    assert gates.filter(verdict="fail")["date"].dt.day().sort().to_list() == list(range(18, 32))
