@@ -138,7 +138,10 @@ def prefect(bench: Bench) -> Iterator[Row]:
     first = bench.discordant("compare", *_digits())
     yield "digits on Prefect, first ever", first, "creates Prefect's database"
     small, big = (
-        [bench.median(lambda a=arguments, r=runner: bench.discordant("compare", *a, *r)) for runner in ([], ["--direct"])]
+        [
+            bench.median(lambda a=arguments, r=runner: bench.discordant("compare", *a, *r))
+            for runner in ([], ["--direct"])
+        ]
         for arguments in (_digits(), bench.inputs("large"))
     )
     start_up = small[0].seconds - small[1].seconds

@@ -27,7 +27,9 @@ def test_ten_copies_of_each_sample_in_one_cluster_add_no_evidence(interval):
     for name in ("leaderboard", "pairs", "slices", "gate"):
         assert widths(clustered.tables[name]) == pytest.approx(widths(once.tables[name]), rel=0.1)
     for name in ("pairs", "class_pairs", "label_shift"):
-        assert clustered.tables[name]["pvalue"].to_list() == pytest.approx(once.tables[name]["pvalue"].to_list(), rel=0.3, abs=0.02)
+        assert clustered.tables[name]["pvalue"].to_list() == pytest.approx(
+            once.tables[name]["pvalue"].to_list(), rel=0.3, abs=0.02
+        )
     assert clustered.pairs["effective_n"][0] == pytest.approx(800, rel=0.02)
     assert clustered.run["summary"]["detectable_gap"] == pytest.approx(once.run["summary"]["detectable_gap"], rel=0.1)
     assert "8,000 samples in 800 clusters" in clustered.verdict

@@ -37,7 +37,10 @@ def test_slices_are_tested_as_one_family_per_metric(result):
     table = result.tables["slices"].filter(metric="accuracy")
     assert len(table) == 2 * (3 + 4)
     assert table.filter(slice_by="length")["n"].to_list() == [225] * 8
-    raw = [exact_p(CONTEST.right(row["model_a"])[members(row)], CONTEST.right("old")[members(row)]) for row in table.to_dicts()]
+    raw = [
+        exact_p(CONTEST.right(row["model_a"])[members(row)], CONTEST.right("old")[members(row)])
+        for row in table.to_dicts()
+    ]
     assert table["pvalue"].to_list() == pytest.approx(raw)
     assert table["pvalue_adjusted"].to_list() == pytest.approx(multipletests(raw, method="holm")[1])
 
@@ -52,7 +55,9 @@ def test_a_slice_has_the_figures_of_its_samples_compared_alone(result):
             assert ours[name] == pytest.approx(theirs[name])
         assert ours["pvalue"] == pytest.approx(theirs["pvalue"], abs=0.1)  # from other resamples
     expected = metrics.f1_score(TRUTH[rows], MODELS["b"][rows], average="macro")
-    assert row_of(result.tables["slice_metrics"], metric="macro_f1", slice="y", model="b")["estimate"] == pytest.approx(expected)
+    assert row_of(result.tables["slice_metrics"], metric="macro_f1", slice="y", model="b")["estimate"] == pytest.approx(
+        expected
+    )
 
 
 def test_the_report_leads_with_the_slice_that_the_winner_loses():
@@ -67,7 +72,9 @@ def test_the_report_leads_with_the_slice_that_the_winner_loses():
 def test_average_over_weighs_tasks_equally_and_so_does_its_interval():
     result = CONTEST.compare(average_over="task", resamples=1_999)
     for row in result.leaderboard.filter(metric="macro_f1").to_dicts():
-        scores = [metrics.f1_score(TRUTH[task == TASK], MODELS[row["model"]][task == TASK], average="macro") for task in "xyz"]
+        scores = [
+            metrics.f1_score(TRUTH[task == TASK], MODELS[row["model"]][task == TASK], average="macro") for task in "xyz"
+        ]
         assert row["estimate"] == pytest.approx(np.mean(scores))
     gaps = [(CONTEST.right("a") * 1 - CONTEST.right("old"))[task == TASK] for task in "xyz"]
     error = np.sqrt(sum(own.var(ddof=1) / len(own) for own in gaps)) / 3
@@ -83,7 +90,9 @@ def test_classes_have_scikit_learns_scores_and_a_test_against_the_rest(result):
         assert own.to_numpy().T == pytest.approx(np.array(metrics.precision_recall_fscore_support(TRUTH, predicted)))
     table = result.tables["class_pairs"]
     raw = [
-        exact_p(*((MODELS[name] == int(row["class"])) == (int(row["class"]) == TRUTH) for name in (row["model_a"], "old")))
+        exact_p(
+            *((MODELS[name] == int(row["class"])) == (int(row["class"]) == TRUTH) for name in (row["model_a"], "old"))
+        )
         for row in table.to_dicts()
     ]
     assert len(raw) == 2 * 4
@@ -122,14 +131,19 @@ def test_ensembles_and_agreement(result):
         assert row["oracle_accuracy"] == pytest.approx(either.mean())
     expected = fleiss_kappa(aggregate_raters(np.column_stack(list(MODELS.values())))[0])
     assert result.run["summary"]["fleiss_kappa"] == pytest.approx(expected)
-    row, kappa = row_of(result.tables["agreement"], model_a="a", model_b="old"), cohens_kappa(metrics.confusion_matrix(MODELS["a"], MODELS["old"]))
+    row, kappa = (
+        row_of(result.tables["agreement"], model_a="a", model_b="old"),
+        cohens_kappa(metrics.confusion_matrix(MODELS["a"], MODELS["old"])),
+    )
     assert (row["kappa_low"], row["kappa_high"]) == pytest.approx((kappa.kappa_low, kappa.kappa_upp))
 
 
 @pytest.mark.parametrize("layout", ["long", "grid"])
 def test_costs_give_a_metric_on_which_less_wins(tmp_path, layout):
     prices = np.abs(np.subtract.outer(range(4), range(4))) * np.array([[1.0], [2.0], [3.0], [10.0]])
-    table = pl.DataFrame([(*cell, cost) for cell, cost in np.ndenumerate(prices)], ["label", "prediction", "cost"], orient="row")
+    table = pl.DataFrame(
+        [(*cell, cost) for cell, cost in np.ndenumerate(prices)], ["label", "prediction", "cost"], orient="row"
+    )
     (table if layout == "long" else table.pivot("prediction", index="label")).write_csv(tmp_path / "costs.csv")
     board = CONTEST.compare(costs=tmp_path / "costs.csv", metric="cost").leaderboard
     expected = sorted((prices[TRUTH, own].mean(), model) for model, own in MODELS.items())
@@ -142,5 +156,9 @@ def test_a_mistake_without_a_cost_is_refused():
 
 
 def test_weights_come_from_the_declared_scale():
-    result = Contest(np.array([1, 2, 4, 4]), {"a": np.array([1, 4, 2, 4]), "b": np.array([1, 2, 4, 4])}).compare(scale="1,2,3,4")
-    assert row_of(result.leaderboard, metric="quadratic_kappa", model="a")["estimate"] == pytest.approx(0.4074, abs=5e-5)
+    result = Contest(np.array([1, 2, 4, 4]), {"a": np.array([1, 4, 2, 4]), "b": np.array([1, 2, 4, 4])}).compare(
+        scale="1,2,3,4"
+    )
+    assert row_of(result.leaderboard, metric="quadratic_kappa", model="a")["estimate"] == pytest.approx(
+        0.4074, abs=5e-5
+    )

@@ -23,7 +23,9 @@ def save(folder, samples, seed):
 
 @pytest.mark.parametrize("samples", [700, 20_000], ids=["a group per sample", "dealt into groups"])
 @pytest.mark.parametrize(
-    "options", [[], ["--interval", "bootstrap", "--metric", "macro_f1", "--metric", "accuracy"]], ids=["auto", "bootstrap"]
+    "options",
+    [[], ["--interval", "bootstrap", "--metric", "macro_f1", "--metric", "accuracy"]],
+    ids=["auto", "bootstrap"],
 )
 def test_row_order_file_order_shards_and_workers_change_nothing(tmp_path, samples, options):
     outputs = []
@@ -31,7 +33,9 @@ def test_row_order_file_order_shards_and_workers_change_nothing(tmp_path, sample
         folder = tmp_path / str(seed)
         files, labels = save(folder, samples, 10 * seed)
         running = ["--shard-size", shard, "--workers", workers, "--work-dir", folder / "work", "--out", folder / "out"]
-        outcome = run("compare", *files[::order], *labels, "--prediction-column", "prediction", *SETTINGS, *options, *running)
+        outcome = run(
+            "compare", *files[::order], *labels, "--prediction-column", "prediction", *SETTINGS, *options, *running
+        )
         assert outcome.code == 0, outcome.err
         outputs.append(read_tables(folder / "out"))
     assert_same_tables(*outputs)

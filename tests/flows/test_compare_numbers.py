@@ -163,7 +163,9 @@ def test_a_tiny_p_keeps_its_logarithm():
 def test_a_baseline_is_always_model_b_and_can_limit_the_family():
     result = CONTEST.compare(metric="accuracy", baseline="b", pairs="baseline")
     assert result.pairs.select("model_a", "model_b").rows() == [("a", "b"), ("c", "b"), ("d", "b")]
-    assert result.pairs["pvalue_adjusted"].to_list() == pytest.approx(multipletests(result.pairs["pvalue"], method="holm")[1])
+    assert result.pairs["pvalue_adjusted"].to_list() == pytest.approx(
+        multipletests(result.pairs["pvalue"], method="holm")[1]
+    )
     assert result.leaderboard["rank_low"].null_count() == 4
 
 

@@ -53,7 +53,10 @@ def test_the_flow_equals_a_direct_run_and_shows_its_tasks_and_report(tmp_path, p
         return httpx.post(f"{prefect_server}/{kind}/filter", json=query, trust_env=False).json()
 
     artifact = records("artifacts", artifacts={"key": {"any_": ["discordant-comparison"]}}, sort="CREATED_DESC")[0]
-    assert artifact["data"] == discordant.compare(tmp_path / "predictions", tmp_path / "labels.parquet", resamples=499)._repr_markdown_()
+    assert (
+        artifact["data"]
+        == discordant.compare(tmp_path / "predictions", tmp_path / "labels.parquet", resamples=499)._repr_markdown_()
+    )
     own = {"id": {"any_": [artifact["flow_run_id"]]}}
     wanted = {"read a", "align {b}", "infer macro_f1", "conclude"}
     eventually(lambda: wanted <= {run["name"] for run in records("task_runs", flow_runs=own)})

@@ -39,7 +39,10 @@ def test_odd_names_stay_text_in_the_report_its_figures_and_the_terminal(tmp_path
 @pytest.mark.parametrize(
     ("counts", "verdict"),
     [
-        ((700, 120, 60, 120), "new leads with 82.0% accuracy, and is ahead of old (+6.0 points, 95% interval +3.4 to +8.6)."),
+        (
+            (700, 120, 60, 120),
+            "new leads with 82.0% accuracy, and is ahead of old (+6.0 points, 95% interval +3.4 to +8.6).",
+        ),
         ((700, 60, 70, 170), "old leads with 77.0% accuracy, but can't be told apart from new (+1.0 points, 95%"),
         ((700, 60, 60, 180), "new and old share the lead with 76.0% accuracy"),
     ],

@@ -18,9 +18,9 @@ CONTEST = Contest.simulate({"a": 0.8, "b": 0.78, "c": 0.7, "d": 0.75})
 @pytest.fixture
 def compare(tmp_path):
     predictions, _, labels = CONTEST.save(tmp_path)
-    return lambda **settings: discordant.compare(
-        predictions, labels, **{"work_dir": tmp_path / "work", "resamples": 499} | settings
-    ).tables
+    return lambda **settings: (
+        discordant.compare(predictions, labels, **{"work_dir": tmp_path / "work", "resamples": 499} | settings).tables
+    )
 
 
 @pytest.fixture
@@ -76,7 +76,9 @@ def flip_a_bit(file):
 
 
 @pytest.mark.parametrize("pattern", ["*.bin", "*.json", "*.parquet"])
-@pytest.mark.parametrize("damage", [flip_a_bit, lambda file: os.truncate(file, 3), os.remove], ids=["bit", "cut", "gone"])
+@pytest.mark.parametrize(
+    "damage", [flip_a_bit, lambda file: os.truncate(file, 3), os.remove], ids=["bit", "cut", "gone"]
+)
 def test_a_damaged_file_is_made_again(compare, made, tmp_path, pattern, damage):
     first = compare()
     for file in (tmp_path / "work").rglob(pattern):

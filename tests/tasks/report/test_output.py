@@ -20,7 +20,10 @@ def test_a_rerun_removes_its_own_stale_files_and_no_others(tmp_path):
     (tmp_path / "out" / "figures" / "mine.svg").write_text("mine")
     PLAIN.write(tmp_path / "out")
     PLAIN.write(tmp_path / "fresh")
-    assert contents(tmp_path / "out") == contents(tmp_path / "fresh") | {"notes.txt": b"mine", "figures/mine.svg": b"mine"}
+    assert contents(tmp_path / "out") == contents(tmp_path / "fresh") | {
+        "notes.txt": b"mine",
+        "figures/mine.svg": b"mine",
+    }
 
 
 def test_a_file_of_the_users_with_one_of_our_names_is_not_overwritten(tmp_path):
