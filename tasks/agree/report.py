@@ -241,13 +241,14 @@ def _methods(view: View) -> Iterator[Block]:
         f"{counted(data['raters'], 'rater')} gave {counted(data['ratings'], 'rating')} to "
         f"{counted(data['items'], 'item')}, matched by {data['aligned_by']}, in "
         f"{counted(data['classes'], 'class', 'classes')}{scale}.",
-        f"Intervals are at {level(1 - settings['alpha'])}: percentile intervals from {settings['resamples']:,} bootstrap "
-        f"resamples of {units}{dealt}, and for single pairs delta-method "
+        f"Intervals are at {level(1 - settings['alpha'])}: percentile intervals from {settings['resamples']:,} "
+        f"bootstrap resamples of {units}{dealt}, and for single pairs delta-method "
         f"intervals{' on cluster sums' * bool(data['clusters'])}.",
         f"Weighted kappa has {settings['weights']} weights." * bool(settings["scale"]),
         "The candidate was held against each two other raters on the items that all three rated, with one bootstrap "
         "for both sides of the difference." * (settings["candidate"] is not None),
-        f"Leanings and Stuart-Maxwell tests are two families, each adjusted by Holm's method at α = {settings['alpha']:g}.",
+        "Leanings and Stuart-Maxwell tests are two families, each adjusted by Holm's method at "
+        f"α = {settings['alpha']:g}.",
         "The intervals cover the choice of items, and not that of raters.",
     ]
     yield Paragraph(" ".join(filter(None, sentences)))

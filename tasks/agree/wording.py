@@ -166,8 +166,9 @@ def _findings(view: View) -> Iterator[str]:
     ranked = view.tables["raters"].drop_nulls(column).sort(column, maintain_order=True).to_dicts()
     if len(ranked) > 2 and ranked[0][column] < ranked[1][column] - 1e-9:
         last, rest = ranked[0], dict.fromkeys(written(row[column]) for row in (ranked[1], ranked[-1]))
+        measure = f"mean {view.kappa}" if by_kappa else "raw agreement"
         yield (
-            f"{clipped(last['rater'])} agrees least with the others: {f'mean {view.kappa}' if by_kappa else 'raw agreement'} "
+            f"{clipped(last['rater'])} agrees least with the others: {measure} "
             f"{written(last[column])} on {counted(last['n'], 'item')}, where the rest have {' to '.join(rest)}."
         )
     mixed = confused_classes(view)

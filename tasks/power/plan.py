@@ -113,7 +113,8 @@ def _caveats(settings: PowerSettings, assumed: Assumptions, pilot: Pilot | None)
     seen = ""
     if pilot:
         seen = f", as for {' and '.join(pilot.models)} on {pilot.metric} ({pilot.disagreements:,} of {pilot.samples:,})"
-    yield f"This assumes that exactly one of the two models is right on {_percent(assumed.discordance)} of samples{seen}."
+    share = _percent(assumed.discordance)
+    yield f"This assumes that exactly one of the two models is right on {share} of samples{seen}."
     if pilot and pilot.disagreements < FEW_DISAGREEMENTS:
         yield "So few disagreements make that share a rough one: try a higher --discordance too."
     if assumed.design_effect > 1:

@@ -87,7 +87,7 @@ def test_average_over_weighs_tasks_equally_and_so_does_its_interval():
 def test_classes_have_scikit_learns_scores_and_a_test_against_the_rest(result):
     for model, predicted in MODELS.items():
         own = result.tables["classes"].filter(model=model).select("precision", "recall", "f1", "support")
-        assert own.to_numpy().T == pytest.approx(np.array(metrics.precision_recall_fscore_support(TRUTH, predicted)))
+        assert pytest.approx(np.array(metrics.precision_recall_fscore_support(TRUTH, predicted))) == own.to_numpy().T
     table = result.tables["class_pairs"]
     raw = [
         exact_p(
