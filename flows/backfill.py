@@ -72,7 +72,8 @@ def plan_backfill(settings: NightlySettings, dates: Sequence[dt.date], force: bo
         if plan.status == "unchanged" and may_change(plan.date):
             plans[place] = Outcome(plan.date, "to run", "if its baseline changes")
         listener.get()(plans[place])
-    return _without_failures(plans)
+    _raise_failures(plans)
+    return plans
 
 
 def run_backfill(
@@ -108,10 +109,14 @@ def run_backfill(
                     listener.get()(outcomes[-1])
     finally:
         pool.shutdown(cancel_futures=True)
-    if store.dates():
-        write_history(store)
-    work.prune(settings.work_limit_gb)
-    return _without_failures(sorted(outcomes, key=lambda outcome: outcome.date))
+    outcomes.sort(key=lambda outcome: outcome.date)
+    try:
+        if store.dates():
+            write_history(store)
+        work.prune(settings.work_limit_gb)
+    finally:
+        _raise_failures(outcomes)  # on a full disk the history fails too, but the nights are what the user must hear of
+    return outcomes
 
 
 def summary(outcomes: Sequence[Outcome]) -> str:
@@ -122,12 +127,11 @@ def summary(outcomes: Sequence[Outcome]) -> str:
 
     statuses = tally(outcome.status.replace("no files", "without files") for outcome in outcomes)
     verdicts = tally(outcome.verdict for outcome in outcomes)
-    return f"{counted(len(outcomes), 'night')}: {statuses}." + f" Verdicts of those stored: {verdicts}." * bool(
-        verdicts
-    )
+    of_stored = f" Verdicts of those stored: {verdicts}." if verdicts else ""
+    return f"{counted(len(outcomes), 'night')}: {statuses}.{of_stored}"
 
 
-def _without_failures(outcomes: list[Outcome]) -> list[Outcome]:
+def _raise_failures(outcomes: Sequence[Outcome]) -> None:
     causes: dict[str, list[dt.date]] = {}
     for outcome in outcomes:
         if outcome.status == "failed":
@@ -135,7 +139,6 @@ def _without_failures(outcomes: list[Outcome]) -> list[Outcome]:
     if causes:
         lines = [f"{listed(dates, most=len(dates))}: {cause}" for cause, dates in causes.items()]
         raise InputError("\n".join([summary(outcomes), *lines]))
-    return outcomes
 
 
 def _waves(baseline: str | None, dates: Sequence[dt.date]) -> Iterator[Sequence[dt.date]]:

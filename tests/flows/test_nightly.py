@@ -145,7 +145,7 @@ def test_a_stored_baseline_gives_what_its_own_file_would(project, make, options)
 
 def test_a_baseline_in_format_1_is_read(project):
     """The format as docs/nightly.md gives it, which every release must open."""
-    project.add(1, a=0).nightly(1)
+    project.add(1, a=0).nightly(1, "--baseline", "@previous")
     path = project.night(1) / "outcomes.parquet"
     pl.DataFrame({"id": IDS, "label": TRUTH.astype(str), "prediction/a": answers(40).astype(str)}).write_parquet(path)
     record = project.record(1)

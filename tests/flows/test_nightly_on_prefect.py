@@ -41,7 +41,7 @@ def post(server, path, **body):
 
 
 def eventually(find):
-    deadline = time.monotonic() + 240
+    deadline = time.monotonic() + 120
     while not (found := find()):
         assert time.monotonic() < deadline
         time.sleep(0.5)
@@ -56,8 +56,8 @@ def ended_runs(server, name):
 
 
 def test_scheduled_runs_store_their_nights_however_late_they_start(tmp_path, prefect_server):
-    # Half a year from now, so that the only runs that start are those which the test makes overdue.
-    cron = f"30 0 1 {(dt.date.today().month + 5) % 12 + 1} *"
+    # In two months, so that only the runs which the test makes overdue start. Prefect plans 100 days ahead at most.
+    cron = f"30 0 1 {(dt.date.today().month + 1) % 12 + 1} *"
     project = Project(tmp_path, name="served", **{"schedule.cron": cron, "schedule.timezone": "Europe/Berlin"})
     project.add(2, production=20, new=80)
     server = start(prefect_server, "schedule", project.config)
