@@ -15,7 +15,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -42,7 +42,6 @@ class Bench:
     def __init__(self, folder: Path, scratch: Path, repeats: int) -> None:
         self.folder, self.repeats = folder, repeats
         self.work, self.out, self.scratch = scratch / "work", scratch / "out", scratch
-        self.read = cache(lambda name: self.median(lambda: self.python("-c", READ, self.data(name))))
 
     def data(self, name: str) -> Path:
         if not (self.folder / name).exists():
@@ -78,39 +77,45 @@ class Bench:
     def inputs(self, name: str) -> list[object]:
         return [self.data(name) / "predictions", "--labels", self.data(name) / "labels.parquet"]
 
-    def compare(self, name: str, *options: object) -> Cost:
-        return self.median(lambda: self.discordant("compare", *self.inputs(name), "--direct", *options))
+    def compare(self, name: str, *options: object) -> list[object]:
+        return ["compare", *self.inputs(name), "--direct", *options]
 
-    def against_read(self, cost: Cost, name: str) -> str:
-        return f"{cost.seconds / self.read(name).seconds:.1f}× a read of {name} ({self.read(name).seconds:.2f} s)"
+    def against_read(self, arguments: list[object], name: str) -> tuple[Cost, str]:
+        """Runs and reads take turns, so that a machine whose speed drifts treats both alike."""
+        reads = []
+
+        def measure() -> Cost:
+            reads.append(self.python("-c", READ, self.data(name)).seconds)
+            return self.discordant(*arguments)
+
+        cost, read = self.median(measure), statistics.median(reads)
+        return cost, f"{cost.seconds / read:.1f}× a read of {name} ({read:.2f} s)"
 
 
-def both_intervals(bench: Bench, name: str, yardstick: str) -> Iterator[Row]:
+def both_intervals(bench: Bench, name: str) -> Iterator[Row]:
     for options in ([], ["--interval", "bootstrap"]):
-        cost = bench.compare(name, *options)
-        yield " ".join([name, *options]), cost, bench.against_read(cost, yardstick)
+        yield " ".join([name, *options]), *bench.against_read(bench.compare(name, *options), name)
 
 
 def large(bench: Bench) -> Iterator[Row]:
-    return both_intervals(bench, "large", "large")
+    return both_intervals(bench, "large")
 
 
 def tall(bench: Bench) -> Iterator[Row]:
-    return both_intervals(bench, "tall", "tall")
+    return both_intervals(bench, "tall")
 
 
 def wide(bench: Bench) -> Iterator[Row]:
-    cost = bench.compare("wide")
-    yield "wide", cost, bench.against_read(cost, "large")
+    yield "wide", *bench.against_read(bench.compare("wide"), "large")
 
 
 def one_more(bench: Bench) -> Iterator[Row]:
     cold = []
 
     def add() -> Cost:
-        cold.append(bench.discordant("compare", *bench.inputs("large"), "--direct").seconds)
+        cold.append(bench.discordant(*bench.compare("large")).seconds)
         extra = bench.data("large-plus-one") / "predictions"
-        return bench.discordant("compare", extra, *bench.inputs("large"), "--direct", cold=False)
+        return bench.discordant(*bench.compare("large", extra), cold=False)
 
     cost = bench.median(add)
     yield "large, one model added", cost, f"{cost.seconds / statistics.median(cold):.0%} of the cold time"
@@ -124,13 +129,11 @@ def digits(bench: Bench) -> Iterator[Row]:
 
 def one_file(bench: Bench) -> Iterator[Row]:
     for layout in ("long", "wide"):
-        cost = bench.compare(f"large-{layout}")
-        yield f"large, as one {layout} file", cost, bench.against_read(cost, "large")
+        yield f"large, as one {layout} file", *bench.against_read(bench.compare(f"large-{layout}"), "large")
 
 
 def agreement(bench: Bench) -> Iterator[Row]:
-    cost = bench.median(lambda: bench.discordant("agreement", bench.data("ratings") / "predictions", "--direct"))
-    yield "agreement", cost, bench.against_read(cost, "large")
+    yield "agreement", *bench.against_read(["agreement", bench.data("ratings") / "predictions", "--direct"], "large")
 
 
 def prefect(bench: Bench) -> Iterator[Row]:
@@ -157,7 +160,7 @@ def peer(bench: Bench) -> Iterator[Row]:
     how = f"extrapolated: {cost.seconds - resampling:.0f} s, and {resampling / PEER_RESAMPLES:.3f} s a resample"
     yield "the peer on large", Cost(whole, cost.gigabytes), how
     for options in ([], ["--interval", "bootstrap"]):
-        ours = bench.compare("large", *options)
+        ours = bench.median(partial(bench.discordant, *bench.compare("large", *options)))
         agrees = bench.python(HERE / "same_answers.py", bench.out / "pairs.parquet", theirs).printed.strip()
         yield " ".join(["large", *options]), ours, f"{whole / ours.seconds:.0f}× faster than the peer; {agrees}"
 

@@ -1,8 +1,11 @@
-"""Prefect's environment, which must be set before Prefect is imported. A user's own values always win."""
+"""Environment variables, which must be set before their library is imported. A user's own values always win."""
 
 import os
 
 PRIVATE = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
+
+# The workers keep the cores busy already; BLAS's own threads would only make them wait for each other.
+ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 
 # For the command line, which owns its process and the embedded server that it may start.
 COMMAND_LINE = {

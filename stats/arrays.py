@@ -1,5 +1,7 @@
 """Array types, and the few array idioms that every method shares."""
 
+from collections.abc import Iterator
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +12,8 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 Array: TypeAlias = NDArray[Any]
 Interval: TypeAlias = tuple[Floats, Floats]
+
+PIECE = 65_536
 
 
 def floats(values: ArrayLike) -> Floats:
@@ -34,10 +38,56 @@ def square_table(table: ArrayLike, size: int | None = None) -> Floats:
     return counts
 
 
-def sum_by_key(keys: Array, size: int, *weights: Array) -> tuple[Ints, list[Floats]]:
-    """The distinct `keys`, which lie in `range(size)`, and the sum of each of `weights` over them."""
+def pieces(length: int) -> Iterator[slice]:
+    """Runs of rows short enough that a calculation's temporary arrays stay in the processor's cache."""
+    return (slice(start, min(start + PIECE, length)) for start in range(0, length, PIECE))
+
+
+def take(values: Array, rows: Ints) -> Array:
+    """`values[rows]`, without first widening all of `rows` to 64 bits."""
+    taken = np.empty(len(rows), values.dtype)
+    for piece in pieces(len(rows)):
+        values.take(rows[piece], out=taken[piece], mode="wrap")
+    return taken
+
+
+def sort_order(keys: Array, bits: int = 64) -> Ints:
+    """A stable argsort of whole numbers below 2**bits. Each row rides in its key's low bits, as sort is far quicker."""
+    row_bits = len(keys).bit_length()
+    lost = max(bits + row_bits - 64, 0)
+    packed = np.empty(len(keys), np.uint64)
+    for piece in pieces(len(keys)):
+        np.right_shift(keys[piece].astype(np.uint64, copy=False), lost, out=packed[piece])
+        packed[piece] <<= row_bits
+        packed[piece] |= np.arange(piece.start, piece.stop, dtype=np.uint64)
+    packed.sort()
+    order = packed.astype(np.int32)
+    order &= (1 << row_bits) - 1
+    if lost:  # keys that differ only in the bits that made room for the row are still to be put in order
+        ahead, behind = packed[1:], packed[:-1]
+        ties = [np.flatnonzero(ahead[p] ^ behind[p] < 1 << row_bits) + p.start for p in pieces(len(ahead))]
+        tied = np.unique(np.concatenate([order[:0], *ties, *(places + 1 for places in ties)]))
+        order[tied] = order[tied][np.argsort(keys[order[tied]], kind="stable")]
+    return order
+
+
+def count_keys(keys: Array, size: int, weights: Array | None = None) -> Array:
+    """`np.bincount` of `keys` in `range(size)`."""
+    if size > PIECE or len(keys) <= 4 * PIECE:
+        return np.bincount(keys, weights, minlength=size)
+    parts = (np.bincount(keys[p], None if weights is None else weights[p], size) for p in pieces(len(keys)))
+    return reduce(np.add, parts)
+
+
+def sum_by_key(keys: Array, size: int, *weights: Array | None) -> tuple[Ints, list[Floats]]:
+    """The distinct `keys`, which lie in `range(size)`, and the sum of each of `weights` over them; None counts them."""
     if size <= 4 * len(keys):  # a dense table is quicker than a sort, and no larger
-        distinct = np.flatnonzero(np.bincount(keys, minlength=size))
-        return distinct, [floats(np.bincount(keys, each, minlength=size)[distinct]) for each in weights]
-    distinct, place = np.unique(keys, return_inverse=True)
-    return distinct, [floats(np.bincount(place, each, minlength=len(distinct))) for each in weights]
+        counts = count_keys(keys, size)
+        distinct = np.flatnonzero(counts)
+        return distinct, [floats((counts if each is None else count_keys(keys, size, each))[distinct]) for each in weights]
+    order = sort_order(keys, int(size).bit_length()).astype(np.intp)
+    keys = keys[order]
+    first = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=first[1:])
+    place = np.cumsum(first) - 1
+    return keys[first], [floats(np.bincount(place, None if each is None else each[order])) for each in weights]

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from discordant.stats.arrays import Array, Bools, Floats, Ints, floats, ratio, sum_by_key
+from discordant.stats.arrays import Array, Bools, Floats, Ints, count_keys, floats, ratio, sum_by_key
 from discordant.stats.resampling import snap
 
 
@@ -51,7 +51,7 @@ class Outcomes:
         return np.equal(self.truth, self.predicted)
 
     def sum_by_group(self, values: Array) -> Floats:
-        return floats(np.bincount(self.group, values, minlength=len(self.sizes)))
+        return floats(count_keys(self.group, len(self.sizes), values))
 
     @cached_property
     def class_cells(self) -> tuple[Cells, Cells, Cells]:

@@ -22,24 +22,28 @@ class BlockWriter:
 
     def add(self, block: Block) -> str:
         if id(block) not in self._seen:
-            pieces = _pieces(block)
-            name = digest_bytes([str(block.shape).encode(), *pieces.values()])
+            facts, pieces = _pieces(block)
+            name = digest_bytes([str(facts).encode(), *pieces.values()])[:32]
             self.arrays |= {f"{name}/{part}": array for part, array in pieces.items()}
-            self.shapes[name] = {"shape": list(block.shape), "sparse": "dense" not in pieces}
+            self.shapes[name] = facts | {"bytes": sum(array.nbytes for array in pieces.values())}
             self._seen[id(block)] = block, name
         return self._seen[id(block)][1]
 
 
-def _pieces(block: Block) -> dict[str, Array]:
+def _pieces(block: Block) -> tuple[dict[str, Any], dict[str, Array]]:
+    facts: dict[str, Any] = {"shape": list(block.shape), "sparse": True}
     if isinstance(block, Cells) and block.shape[1] > DENSE_COLUMNS:
         used = block.count != 0
         cells = {"group": block.group, "column": block.column, "count": block.count}
-        return {part: array[used].astype(np.int32) for part, array in cells.items()}
+        return facts, {part: array[used].astype(np.int32) for part, array in cells.items()}
     table = block.dense() if isinstance(block, Cells) else block
+    sizes = np.abs(table)
+    totals = sizes.sum(axis=0)
     # Counts are exact in float32, at twice the speed, as long as no resample's total reaches 2**24.
     counts = isinstance(block, Cells) or np.array_equal(table, np.round(table))
-    small = counts and min(4 * np.abs(table).sum(axis=0).max(), len(table) * np.abs(table).max()) < 2**24
-    return {"dense": np.ascontiguousarray(table.T, np.float32 if small else np.float64)}
+    small = counts and min(4 * totals.max(), len(table) * sizes.max()) < 2**24
+    facts |= {"sparse": False, "dtype": "float32" if small else "float64", "used": np.flatnonzero(totals).tolist()}
+    return facts, {"dense": table.T.astype(facts["dtype"], order="C")[facts["used"]]}
 
 
 class BlockStack:
@@ -47,7 +51,7 @@ class BlockStack:
 
     def __init__(self, homes: Mapping[str, Entry]) -> None:
         self._sparse: dict[str, Any] = {}
-        dense: dict[Any, dict[str, Array]] = {}
+        dense: dict[str, list[str]] = {}
         for name, entry in homes.items():
             facts = entry.facts["shapes"][name]
             if facts["sparse"]:
@@ -56,23 +60,32 @@ class BlockStack:
                 count, column, group = (entry.array(f"{name}/{part}") for part in ("count", "column", "group"))
                 self._sparse[name] = sparse.csr_array((count.astype(np.float32), (column, group)), facts["shape"][::-1])
             else:
-                table = entry.array(f"{name}/dense")
-                dense.setdefault(table.dtype, {})[name] = table
-        self._dense = [
-            (
-                list(tables),
-                np.cumsum([len(table) for table in tables.values()])[:-1],
-                np.concatenate(list(tables.values())),
-            )
-            for tables in dense.values()
-        ]
+                dense.setdefault(facts["dtype"], []).append(name)
+        self._dense = [_DenseStack({name: homes[name] for name in names}, dtype) for dtype, names in dense.items()]
 
     def weigh(self, weights: Floats) -> "Totals":
         totals = Totals(self._sparse, weights)
-        for names, cuts, stacked in self._dense:
-            product = (weights.astype(stacked.dtype, copy=False) @ stacked.T).astype(np.float64, copy=False)
-            totals.update(zip(names, np.split(product, cuts, axis=1), strict=True))
+        for stack in self._dense:
+            totals.update(stack.weigh(weights))
         return totals
+
+
+class _DenseStack:
+    def __init__(self, homes: Mapping[str, Entry], dtype: str) -> None:
+        facts = [entry.facts["shapes"][name] for name, entry in homes.items()]
+        self._names, self._ends = list(homes), np.cumsum([each["shape"][1] for each in facts])
+        starts = [0, *self._ends[:-1]]
+        self._used = np.array([start + c for start, each in zip(starts, facts, strict=True) for c in each["used"]], int)
+        self._columns, filled = np.empty((len(self._used), facts[0]["shape"][0]), dtype), 0
+        for name, entry in homes.items():
+            own = entry.array(f"{name}/dense")
+            self._columns[filled : filled + len(own)] = own
+            filled += len(own)
+
+    def weigh(self, weights: Floats) -> dict[str, Floats]:
+        product = np.zeros((self._ends[-1], len(weights)))
+        product[self._used] = self._columns @ weights.astype(self._columns.dtype, copy=False).T
+        return dict(zip(self._names, np.split(product.T, self._ends[:-1], axis=1), strict=True))
 
 
 class Totals(dict[str, Floats]):

@@ -12,8 +12,9 @@ from discordant.tasks.blocks import BlockStack
 from discordant.tasks.study import Study
 from discordant.tasks.work import Contents, Entry, Workspace
 
-BATCH_BYTES = 80_000_000  # of per-group values that one task holds
+BATCH_BYTES = 100_000_000  # of per-group values that one task holds
 CHUNKS_PER_TASK = 10
+GROUPS_AT_ONCE = 1_024  # whose signs, as floats, stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -34,16 +35,16 @@ def find_draws(work: Workspace, study: Study, summary: Entry) -> Entry | None:
 def plan_jobs(study: Study, summaries: Sequence[Entry]) -> list[list[Job]]:
     """For each batch of models, the jobs that together give all of its resamples."""
     batches: list[list[Entry]] = []
-    room = 0
+    room, held = 0, set[str]()
     signed = sum(len(scope.groups) for scope in study.scopes) * sum(map(study.needs_signs, study.metrics))
     for summary in summaries:
-        shapes = summary.facts["shapes"].values()
-        size = 8 * signed + sum(4 * each["shape"][0] * (8 if each["sparse"] else each["shape"][1]) for each in shapes)
-        if size > room or not batches:
+        sizes = {name: facts["bytes"] for name, facts in summary.facts["shapes"].items()}
+        if not batches or 8 * signed + sum(sizes.values()) > room:
             batches.append([])
-            room = BATCH_BYTES
+            room, held = BATCH_BYTES, set()
         batches[-1].append(summary)
-        room -= size
+        room -= 8 * signed + sum(size for name, size in sizes.items() if name not in held)
+        held |= sizes.keys()
     chunks = range(-(-study.settings.resamples // CHUNK))
     spans = [chunks[start : start + CHUNKS_PER_TASK] for start in chunks[::CHUNKS_PER_TASK]]
     return [[Job(batch, span) for span in spans] for batch in batches]
@@ -141,7 +142,11 @@ def _wild_bootstrap(
             )
 
     def evaluate(signs: Array) -> Floats:
-        sums: Floats = values.reshape(-1, len(groups)) @ _columns(signs, groups).astype(np.float64).T
+        rows, signs = values.reshape(-1, len(groups)), _columns(signs, groups)
+        sums = np.zeros((len(rows), len(signs)))
+        for start in range(0, len(groups), GROUPS_AT_ONCE):
+            some = slice(start, start + GROUPS_AT_ONCE)
+            sums += rows[:, some] @ signs[:, some].astype(np.float64).T
         return sums.reshape(len(metrics), len(summaries), -1)
 
     return evaluate

@@ -33,20 +33,20 @@ STALE_SECONDS = 30 * 86_400
 
 def digest(*things: object) -> str:
     """A digest of JSON-like values."""
-    return digest_bytes([json.dumps(things, sort_keys=True).encode()])
+    return digest_bytes([json.dumps(things, sort_keys=True).encode()])[:32]
 
 
 def digest_bytes(pieces: Iterable[bytes | Array]) -> str:
-    hasher = hashlib.blake2b(digest_size=16)
+    hasher = hashlib.sha256()  # the quickest of the standard ones, since processors have instructions for it
     for piece in pieces:
         hasher.update(piece if isinstance(piece, bytes) else np.ascontiguousarray(piece).data)
     return hasher.hexdigest()
 
 
 def digest_file(path: str | Path) -> str:
-    """As `b2sum -l 128` gives it."""
+    """As `sha256sum` gives it."""
     with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, lambda: hashlib.blake2b(digest_size=16)).hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @cache

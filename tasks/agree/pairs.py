@@ -54,7 +54,7 @@ def _measure(panel: Panel, first: int, second: int, shared: Ints | slice) -> Pai
 
 
 def _count(keys: Ints, size: int) -> tuple[Ints, Array]:
-    distinct, (count,) = sum_by_key(keys, size, np.ones(len(keys)))
+    distinct, (count,) = sum_by_key(keys, size, None)
     return distinct, count
 
 

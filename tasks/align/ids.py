@@ -4,13 +4,15 @@ A hash only ever finds a row. The order of rows, and so every result, comes from
 """
 
 from dataclasses import dataclass
+from os.path import commonprefix
 
 import numpy as np
 import polars as pl
 
 from discordant.configs.errors import InputError, counted, listed
-from discordant.stats.arrays import Array, Ints
+from discordant.stats.arrays import Array, Ints, sort_order, take
 from discordant.tasks.read.feeds import ID_SEPARATOR, Feed
+from discordant.tasks.work import Entry
 
 EXAMPLES = 3
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "avg", "overall", "accuracy")
@@ -31,37 +33,34 @@ def id_hashes(seed: int) -> pl.Expr:
     return pl.when(pl.col("id").is_not_null()).then(pl.col("id").hash(seed)).alias("id")
 
 
-def sort_hashes(hashes: Array) -> tuple[Array, Ints]:
-    """The hashes in order, and their rows. The row rides in the low bits, as sort is far quicker than argsort."""
-    bits = np.uint64(len(hashes).bit_length())
-    packed = hashes >> bits
-    packed <<= bits
-    packed |= np.arange(len(hashes), dtype=np.uint32)
-    packed.sort()
-    order = packed.astype(np.uint32)
-    order &= np.uint32((1 << int(bits)) - 1)
-    packed >>= bits
-    tied = np.flatnonzero(packed[1:] == packed[:-1])
-    tied = np.union1d(tied, tied + 1)
-    order[tied] = order[tied][np.argsort(hashes[order[tied]], kind="stable")]
-    del packed
-    return hashes[order], order.view(np.int32)
+def checksum(hashes: Array) -> list[int]:
+    """The same for the same hashes in any order. Other ids pass for them no more often than two hashes collide."""
+    return [len(hashes), int(hashes.sum()), int(hashes @ hashes)]
 
 
-def match_rows(feed: Feed, hashes: pl.Series, known: Array, known_rows: Ints) -> Match:
-    """Matches a feed's id `hashes` with the index's sorted ones."""
+def match_rows(feed: Feed, hashes: pl.Series, index: Entry) -> Match:
+    """Matches a feed's id `hashes` with those of the index."""
     refuse_empty_ids(feed, hashes)
-    own, rows = sort_hashes(hashes.to_numpy())
-    source = np.full(len(known), -1, np.int32)
-    if np.array_equal(own, known):
-        source[known_rows] = rows
-        return Match(source, rows[:0], rows[:0])
+    own = hashes.to_numpy()
+    rows, places = sort_order(own), index.array("places")
+    if checksum(own) == index.facts["checksum"]:
+        return Match(take(rows, places), rows[:0], rows[:0])
+    own, known = take(own, rows), index.array("hashes")
     if np.any(own[1:] == own[:-1]):
         refuse_duplicates(feed, feed.collect(feed.scan("id"))["id"])
     place = np.minimum(np.searchsorted(known, own), len(known) - 1)
-    found = known[place] == own
-    source[known_rows[place[found]]] = rows[found]
+    found, by_hash = known[place] == own, np.full(len(known), -1, np.int32)
+    by_hash[place[found]] = rows[found]
+    source = take(by_hash, places)
     return Match(source, np.flatnonzero(source < 0), np.sort(rows[~found]))
+
+
+def sort_by_id(table: pl.DataFrame) -> pl.DataFrame:
+    """As `table.sort("id")`, but several times faster: eight bytes as a number settle most comparisons."""
+    ends = [str(end).encode() for end in table.lazy().select(low=pl.min("id"), high=pl.max("id")).collect().row(0)]
+    telling = pl.col("id").cast(pl.Binary).bin.slice(len(commonprefix(ends)), 8)
+    number = (telling + bytes(8)).bin.slice(0, 8).bin.reinterpret(dtype=pl.UInt64, endianness="big")
+    return table.sort(table.lazy().select(number.alias("number")).collect().to_series(), "id")
 
 
 def refuse_empty_ids(feed: Feed, ids: pl.Series) -> None:

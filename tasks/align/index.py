@@ -7,14 +7,15 @@ import numpy as np
 import polars as pl
 
 from discordant.configs.errors import InputError, counted
-from discordant.stats.arrays import Array, Ints
+from discordant.stats.arrays import Array, Ints, sort_order, take
 from discordant.tasks.align.ids import (
+    checksum,
     pick_rows,
     refuse_duplicates,
     refuse_empty_ids,
     refuse_summary_row,
     show_ids,
-    sort_hashes,
+    sort_by_id,
 )
 from discordant.tasks.align.labels import Vocabulary, encode, truth_classes
 from discordant.tasks.read.feeds import Feed
@@ -93,7 +94,7 @@ def _index_feeds(feeds: Sequence[Feed], columns: Sequence[str], trusted: bool, l
         for feed in feeds:
             refuse_empty_ids(feed, feed.collect(feed.scan("id"))["id"])
     refuse_empty_ids(first, table["id"])
-    table = table.sort("id")
+    table = sort_by_id(table)
     if (table["id"].head(-1) == table["id"].tail(-1)).any():
         refuse_duplicates(first, table["id"])
     if len(feeds) == 1:
@@ -116,7 +117,9 @@ def _index_feeds(feeds: Sequence[Feed], columns: Sequence[str], trusted: bool, l
 
 def _contents(table: pl.DataFrame, truth: Array | None, classes: list[str]) -> Contents:
     for seed in count():  # the index proves its own hashes distinct, which fails once in 400,000 tries at 10M ids
-        hashes, rows = sort_hashes(table["id"].hash(seed).to_numpy())
+        hashes = table["id"].hash(seed).to_numpy()
+        rows = sort_order(hashes)
+        hashes = take(hashes, rows)
         if not np.any(hashes[1:] == hashes[:-1]):
             break
     texts = {name: _digest_text(table[name]) for name in table.columns}
@@ -127,10 +130,13 @@ def _contents(table: pl.DataFrame, truth: Array | None, classes: list[str]) -> C
         "classes": classes,
         "columns": table.columns[1:],
         "seed": seed,
+        "checksum": checksum(hashes),
         "test_set": test_set,
         "digest": digest(test_set, texts),
     }
-    arrays = {"hashes": hashes, "rows": rows} | ({} if truth is None else {"truth": truth})
+    places = np.empty_like(rows)  # of each sample's hash among the sorted ones
+    places[rows] = np.arange(len(rows), dtype=rows.dtype)
+    arrays = {"hashes": hashes, "places": places} | ({} if truth is None else {"truth": truth})
     return Contents(facts, arrays, table.iter_slices(BATCH), 65_536)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from discordant.configs import limits
 from discordant.configs.errors import InputError, listed, nearest
-from discordant.stats.arrays import Bools, Ints
+from discordant.stats.arrays import Bools, Ints, count_keys, take
 from discordant.tasks.read.values import NUMBER, Factor, label_of, natural_order
 
 FRACTION = re.compile(r"[+-]?(\d*[.,]\d+([eE][+-]?\d+)?|\d+[eE]-\d+)")
@@ -48,7 +48,7 @@ class Encoded:
 
 
 def code_type(codes: int) -> np.dtype[np.signedinteger]:
-    return np.dtype(np.int8 if codes < 2**7 else np.int16 if codes < 2**15 else np.int32)
+    return np.min_scalar_type(-codes - 1)
 
 
 def encode(column: Factor, vocabulary: Vocabulary, meanings: Mapping[str, str]) -> Encoded:
@@ -64,7 +64,7 @@ def encode(column: Factor, vocabulary: Vocabulary, meanings: Mapping[str, str]) 
         name for name, code in known.items() if code not in (None, classes) and name != vocabulary.classes[code or 0]
     ]
     lookup = np.array([codes[label] for label in labels], code_type(classes + 1 + len(strays)))
-    return Encoded(lookup[column.codes], strays, sorted(recased))
+    return Encoded(take(lookup, column.codes), strays, sorted(recased))
 
 
 def truth_classes(column: Factor, place: str, trusted: bool) -> list[str]:
@@ -131,7 +131,7 @@ def encoding_problem(truth: Ints, answers: Encoded, classes: Sequence[str], pres
     """
     strays, size = answers.strays, len(classes)
     truth, codes = truth[present], answers.codes[present]
-    counts = np.bincount(codes, minlength=size + 1 + len(strays))
+    counts = count_keys(codes, size + 1 + len(strays))
     stray_counts = counts[size + 1 :]
     if not stray_counts.any():
         # Among many classes, a model that is off by one may never give the one label that would betray it.

@@ -11,10 +11,10 @@ from discordant.configs import limits
 from discordant.configs.errors import InputError, counted, listed
 from discordant.configs.fields import EVERY_MODEL
 from discordant.configs.settings import Reading
-from discordant.stats.arrays import Array, Floats, Ints, sum_by_key
+from discordant.stats.arrays import Array, Floats, Ints, count_keys, sum_by_key, take
 from discordant.tasks.align.ids import EXAMPLES, Match, id_hashes, lookalikes, match_rows, pick_rows, show_ids
 from discordant.tasks.align.index import Index
-from discordant.tasks.align.labels import Encoded, Vocabulary, encode, encoding_problem, positive_and_negative
+from discordant.tasks.align.labels import Encoded, Vocabulary, code_type, encode, encoding_problem, positive_and_negative
 from discordant.tasks.read.feeds import Feed
 from discordant.tasks.read.layout import PREDICTION, PROBABILITY, SCORE, TRUTH
 from discordant.tasks.read.values import Factor, as_text, compact, factor, label_of, natural_order, numbers
@@ -74,9 +74,7 @@ class _Rows:
         table = feed.collect(
             frame.select(id_hashes(index.entry.facts["seed"]), *own, *(compact(n, dtypes[n]) for n in truth))
         )
-        self.match = match = match_rows(
-            feed, table.drop_in_place("id"), index.entry.array("hashes"), index.entry.array("rows")
-        )
+        self.match = match = match_rows(feed, table.drop_in_place("id"), index.entry)
         self.facts: dict[str, Any] = {"absent": len(match.absent), "outside": len(match.outside), "differs": {}}
         if len(match.outside):
             self._describe_outside(feed, index, match)
@@ -86,7 +84,7 @@ class _Rows:
                 values, expected = own_truth.codes, index.truth()
             else:
                 values, expected = table[name].to_numpy(), index.column(name).hash().to_numpy()
-            differs = np.flatnonzero((values[match.source] != expected) & (match.source >= 0))
+            differs = np.flatnonzero((take(values, match.source) != expected) & (match.source >= 0))
             if len(differs):
                 ids = show_ids(index.ids(differs[:EXAMPLES]), len(differs))
                 self.facts["differs"][name] = {"count": len(differs), "ids": ids}
@@ -103,7 +101,7 @@ class _Rows:
             self.facts["lookalikes"] = lookalikes(index.ids(match.absent), outside)
 
     def in_order(self, values: Array, filler: float) -> Array:
-        ordered = values[self.match.source]
+        ordered = take(values, self.match.source)
         ordered[self.match.absent] = filler
         return ordered
 
@@ -124,7 +122,7 @@ def _align(feed: Feed, rows: _Rows, index: Index, reading: Reading, meanings: di
         answers = encode(_answers(feed, vocabulary, reading, meanings, facts), vocabulary, meanings)
         answers = Encoded(rows.in_order(answers.codes, len(classes)), answers.strays, answers.recased)
         present = rows.match.source >= 0 if len(rows.match.absent) else slice(None)
-        counts = np.bincount(answers.codes, minlength=len(classes) + 1 + len(answers.strays))
+        counts = count_keys(answers.codes, len(classes) + 1 + len(answers.strays))
         way_out = "They look like free text or probabilities, not labels."
         way_out += " Use --threshold for probabilities, or grade each sample and use --score-column." * bool(classes)
         limits.check(f"different answers in {feed.shown}", len(answers.strays), limits.CLASSES, way_out)
@@ -136,11 +134,11 @@ def _align(feed: Feed, rows: _Rows, index: Index, reading: Reading, meanings: di
         }
         arrays |= {"codes": answers.codes, "counts": counts}
         if classes:  # ratings have no truth, so all their labels are strays
-            facts["problem"] = encoding_problem(index.truth(), answers, classes, present)
-            width = len(classes) + 1
-            cell = index.truth().astype(np.int64) * width + np.minimum(answers.codes, len(classes))
-            cells, (members,) = sum_by_key(cell, width**2, np.broadcast_to(1.0, len(cell)))
-            arrays |= {"cells": cells, "members": members.astype(np.int64)}
+            truth, width = index.truth(), len(classes) + 1
+            facts["problem"] = encoding_problem(truth, answers, classes, present)
+            cell = truth.astype(code_type(width**2)) * width + np.minimum(answers.codes, len(classes))
+            cells, (members,) = sum_by_key(cell, width**2, None)
+            arrays |= {"cells": cells.astype(np.int64), "members": members.astype(np.int64)}
     return Contents(facts | {"gaps": len(gaps)}, arrays | {"gaps": gaps})
 
 

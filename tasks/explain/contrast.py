@@ -61,7 +61,7 @@ def _contrast_labels(study: Study, pair: tuple[int, int], truth: Ints) -> tuple[
     apart = np.flatnonzero(own != other)
     a, b, true = own[apart], other[apart], truth[apart]
     keys, (count, a_right, b_right) = sum_by_key(
-        a.astype(np.int64) * width + b, width**2, np.broadcast_to(1.0, len(a)), a == true, b == true
+        a.astype(np.int64) * width + b, width**2, None, a == true, b == true
     )
     first, second = np.divmod(keys, width)
 

@@ -35,7 +35,7 @@ class FrameSource:
 @dataclass(frozen=True)
 class Staged:
     shown: str
-    digest: str  # of the content; for a single file, what `b2sum -l 128` gives
+    digest: str  # of the content; for a single file, what `sha256sum` gives
     feeds: Sequence[Feed]
     notes: Sequence[str]
     lower_is_better: Sequence[str]

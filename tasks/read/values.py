@@ -4,12 +4,13 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import cast
 
 import numpy as np
 import polars as pl
 
 from discordant.configs.errors import InputError, counted, listed
-from discordant.stats.arrays import Floats, Ints
+from discordant.stats.arrays import Floats, Ints, count_keys, take
 
 WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:\.0*|,00?)?")
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -28,8 +29,8 @@ def as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         return pl.struct(column.alias("v")).struct.json_encode().str.slice(5).str.head(-1).replace("null", None)
     if dtype.is_integer():
         return column.cast(pl.String)
-    text = (column.bin.encode("hex") if dtype == pl.Binary else column.cast(pl.String)).str.strip_chars()
-    return pl.when(text.str.len_bytes() > 0).then(text)
+    text = column.bin.encode("hex") if dtype == pl.Binary else column.cast(pl.String)
+    return text.str.strip_chars().replace("", None)
 
 
 def label_of(text: str) -> str:
@@ -64,12 +65,12 @@ def compact(name: str, dtype: pl.DataType) -> pl.Expr:
 
 def factor(column: pl.Series) -> Factor:
     if column.dtype.is_integer() and len(column) and not column.has_nulls():
-        values = column.to_numpy()
-        low, high = int(values.min()), int(values.max())
+        low, high = cast(int, column.min()), cast(int, column.max())
         if low > -4096 and high < 4096:
-            codes = values.astype(np.int16) - low
-            seen = np.bincount(codes) > 0
-            return Factor((np.cumsum(seen, dtype=np.int16) - 1)[codes], [str(low + i) for i in np.flatnonzero(seen)])
+            codes = column.cast(pl.Int16).to_numpy() - low
+            seen = count_keys(codes, high - low + 1) > 0
+            codes = codes if seen.all() else take(np.cumsum(seen, dtype=np.int16) - 1, codes)
+            return Factor(codes, [str(low + i) for i in np.flatnonzero(seen)])
     if not isinstance(column.dtype, pl.Categorical):
         text = as_text(pl.first(), column.dtype).cast(pl.Categorical(pl.Categories.random()))
         column = column.to_frame().select(text).to_series()

@@ -149,7 +149,7 @@ def test_a_baseline_in_format_1_is_read(project):
     path = project.night(1) / "outcomes.parquet"
     pl.DataFrame({"id": IDS, "label": TRUTH.astype(str), "prediction/a": answers(40).astype(str)}).write_parquet(path)
     record = project.record(1)
-    record["files"][path.name] = hashlib.blake2b(path.read_bytes(), digest_size=16).hexdigest()
+    record["files"][path.name] = hashlib.sha256(path.read_bytes()).hexdigest()
     (project.night(1) / "run.json").write_text(json.dumps(record))
     project.add(2, a=0).nightly(2, "--baseline", "@previous")
     assert project.table(2, "pairs")["only_a_correct"].item() == 40

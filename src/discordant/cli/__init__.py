@@ -10,6 +10,7 @@ from discordant.cli.exits import BAD_INPUT, DONE, FAULT, INTERRUPTED
 from discordant.cli.terminal import TerminalProgress, say
 from discordant.configs.errors import InputError
 from discordant.configs.version import VERSION
+from discordant.flows.environment import ONE_BLAS_THREAD, set_defaults
 from discordant.flows.runner import progress
 
 COMMANDS = {
@@ -25,10 +26,9 @@ COMMANDS = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            errors="backslashreplace"
-        )  # a model's name must not crash a terminal that lacks its letters
+    set_defaults(ONE_BLAS_THREAD)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a model's name must not crash a terminal that lacks its letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     app = App(
         name="discordant",
         help="Is this model really better, by how much, and where?",
