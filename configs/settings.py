@@ -29,7 +29,7 @@ class Running(Settings):
     work_limit_gb: float = Field(5, gt=0)
     """After a run, the work files that have been unused for longest are removed down to this size."""
     shard_size: int = Field(262_144, ge=1)
-    """Samples per counting task."""
+    """The most samples in one counting task."""
 
 
 class Decoding(Settings):

@@ -84,10 +84,18 @@ def sum_by_key(keys: Array, size: int, *weights: Array | None) -> tuple[Ints, li
     if size <= 4 * len(keys):  # a dense table is quicker than a sort, and no larger
         counts = count_keys(keys, size)
         distinct = np.flatnonzero(counts)
-        return distinct, [floats((counts if each is None else count_keys(keys, size, each))[distinct]) for each in weights]
+        return distinct, [
+            floats((counts if each is None else count_keys(keys, size, each))[distinct]) for each in weights
+        ]
     order = sort_order(keys, int(size).bit_length()).astype(np.intp)
-    keys = keys[order]
-    first = np.ones(len(keys), bool)
-    np.not_equal(keys[1:], keys[:-1], out=first[1:])
-    place = np.cumsum(first) - 1
-    return keys[first], [floats(np.bincount(place, None if each is None else each[order])) for each in weights]
+    distinct, place = number_runs(keys[order])
+    return distinct, [floats(np.bincount(place, None if each is None else each[order])) for each in weights]
+
+
+def number_runs(ordered: Array) -> tuple[Array, Ints]:
+    """The distinct values of a sorted array, and each item's place among them."""
+    place = np.zeros(len(ordered), np.intp)
+    np.cumsum(ordered[1:] != ordered[:-1], out=place[1:])
+    distinct = np.empty(place[-1] + 1 if len(place) else 0, ordered.dtype)
+    distinct[place] = ordered
+    return distinct, place

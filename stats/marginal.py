@@ -33,11 +33,12 @@ def marginal_shift(first: Ints, second: Ints, count: Array, classes: int) -> Tes
 
     from scipy import sparse  # slow to import, and few runs come this far
 
-    table = sparse.csr_array((count, (first, second)), shape=(classes, classes))
-    df = classes - int(sparse.csgraph.connected_components(table, directed=False, return_labels=False))
-    covariance = sparse.diags_array(degree) - table - table.T
-    scaling = sparse.diags_array(1 / np.maximum(degree, 1))
-    solution, _ = sparse.linalg.cg(covariance, excess, rtol=1e-10, M=scaling)
+    each, scale = np.arange(classes), 1 / np.sqrt(np.maximum(degree, 1))  # a unit diagonal takes fewer iterations
+    rows, columns = np.concatenate([first, second, each]), np.concatenate([second, first, each])
+    entries = np.concatenate([-count, -count, degree]) * scale[rows] * scale[columns]
+    covariance, excess = sparse.csr_array((entries, (rows, columns)), shape=(classes, classes)), excess * scale
+    df = classes - int(sparse.csgraph.connected_components(covariance, connection="strong", return_labels=False))
+    solution, _ = sparse.linalg.cg(covariance, excess, rtol=1e-10)
     return TestResult.first_of(chi_square(excess @ solution, df), df)
 
 

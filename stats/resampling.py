@@ -52,12 +52,15 @@ def snap(values: Floats) -> Floats:
 
 
 def percentile_interval(draws: Floats, confidence_level: float) -> Interval:
-    """The percentile interval of each row, over the resamples in which it is defined. Sorts `draws` in place."""
-    draws.sort(axis=1)
-    defined = np.full(len(draws), draws.shape[1])
-    gaps = np.isnan(draws[:, -1])  # NaN sorts last
-    defined[gaps] = np.count_nonzero(~np.isnan(draws[gaps]), axis=1)
+    """The percentile interval of each row, over the resamples in which it is defined. Reorders `draws` in place."""
+    gaps = np.isnan(draws)
+    defined = draws.shape[1] - (np.count_nonzero(gaps, axis=1) if gaps.any() else np.zeros(len(draws), np.int64))
     low = np.maximum(np.floor((defined + 1) * (1 - confidence_level) / 2 + 1e-9).astype(np.int64), 1) - 1
+    if gaps.any() or draws.shape[1] < 2 or not len(draws):
+        draws.sort(axis=1)  # NaN sorts last
+    else:  # one at a time, since NumPy has a vectorised partition only for that
+        draws.partition(low[0], axis=1)
+        draws[:, low[0] + 1 :].partition(-1 - low[0], axis=1)
     rows = np.arange(len(draws))
     return draws[rows, low].astype(np.float64), draws[rows, defined - 1 - low].astype(np.float64)
 

@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from discordant.stats.arrays import Array, Bools, Floats, Ints, count_keys, floats, ratio, sum_by_key
+from discordant.stats.arrays import Array, Bools, Floats, Ints, count_keys, floats, number_runs, ratio
 from discordant.stats.resampling import snap
 
 
@@ -69,11 +69,14 @@ class Outcomes:
             keys = np.flatnonzero(support + misses)
             counts = [floats(each[keys]) for each in (hits, hits + misses, support)]
         else:
-            wrong = ~self.correct  # a right answer touches one cell, and a wrong one two
-            touched = np.concatenate([row + self.truth, (row + self.predicted)[wrong]])
-            is_truth = np.arange(len(touched)) < len(row)
-            is_hit = np.concatenate([self.correct, np.zeros(len(touched) - len(row), bool)])
-            keys, counts = sum_by_key(touched, shape[0] * width, is_hit, is_hit | ~is_truth, is_truth)
+            # The last two bits say what befell a cell: a miss, a hit, or a wrong answer that names its class.
+            events = np.concatenate(
+                [(row + self.truth) << 2 | self.correct, (row + self.predicted)[~self.correct] << 2 | 2]
+            )
+            events.sort()
+            keys, place = number_runs(events >> 2)
+            misses, hits, wrong = np.bincount((events & 3) * len(keys) + place, minlength=3 * len(keys)).reshape(3, -1)
+            counts = [floats(each) for each in (hits, hits + wrong, hits + misses)]
         group, column = np.divmod(keys, width)
         hit_cells, predicted_cells, true_cells = (Cells(group, column, count, shape) for count in counts)
         return hit_cells, predicted_cells, true_cells

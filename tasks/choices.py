@@ -62,7 +62,7 @@ def choose_metrics(settings: CompareSettings, lineup: Lineup, costs: Floats | No
     if lineup.has_predictions:
         defaults = ["accuracy", "macro_f1", *["linear_kappa", "quadratic_kappa"] * bool(settings.scale), *scores]
     names = list(dict.fromkeys([*(settings.metric or defaults), *["cost"] * (costs is not None)]))
-    vocabulary = Vocabulary(lineup.index.classes)
+    vocabulary = lineup.index.vocabulary
     known = Classes()
     if lineup.has_predictions:
         positive = None if settings.positive is None else vocabulary.require(settings.positive, "--positive")

@@ -11,6 +11,7 @@ from discordant.tasks.study import Study, is_binary
 from discordant.tasks.work import Contents, Entry, Workspace
 
 NUMERIC_SHARD = 32_768
+SHARD_CELLS = 8_000_000  # models × samples that one task holds
 NEARLY_ALL = 0.85  # of the models, whose common wrong answer makes a label suspect
 FEWEST_WITNESSES = 3
 
@@ -28,7 +29,8 @@ class PairCounts(dict[str, Array]):
 def plan_shards(study: Study) -> list[range]:
     # A float sum depends on how it is split, so numeric scores get shards of a fixed size.
     numeric = any(isinstance(metric, MeanMetric) and not metric.binary for metric in study.measures)
-    size, samples = NUMERIC_SHARD if numeric else study.settings.shard_size, study.lineup.index.size
+    size = min(study.settings.shard_size, SHARD_CELLS // len(study.lineup.models))
+    size, samples = NUMERIC_SHARD if numeric else size, study.lineup.index.size
     return [range(start, min(start + size, samples)) for start in range(0, samples, size)]
 
 

@@ -92,6 +92,7 @@ class StoredEntry(Entry):
     def __init__(self, folder: Path) -> None:
         self.key = folder.name
         self.folder = folder
+        self._arrays = folder / ARRAYS
 
     def __reduce__(self) -> tuple[type["StoredEntry"], tuple[Path]]:
         return StoredEntry, (self.folder,)
@@ -113,9 +114,11 @@ class StoredEntry(Entry):
         offset, dtype, (length, *shape) = self._manifest["arrays"][name]
         start, stop, _ = rows.indices(length)
         array = np.empty((max(stop - start, 0), *shape), dtype)
-        with (self.folder / ARRAYS).open("rb", buffering=0) as file:
+        with self._arrays.open("rb") as file:
             file.seek(offset + start * array[:1].nbytes)
-            return np.fromfile(file, dtype, array.size).reshape(array.shape)
+            if file.readinto(array.reshape(-1).view(np.uint8).data) < array.nbytes:
+                raise OSError(f"{self._arrays} was cut short while it was in use")
+        return array
 
     def table(self) -> pl.LazyFrame:
         files = [self.folder / name for name in self._manifest["files"] if name.endswith(".parquet")]

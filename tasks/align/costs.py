@@ -20,7 +20,7 @@ from discordant.tasks.work import Workspace
 def read_costs(work: Workspace, source: Source | FrameSource, reading: Reading, lineup: Lineup) -> Floats:
     if not lineup.has_predictions:
         raise InputError("--costs needs predicted labels, and these files hold scores.")
-    vocabulary = Vocabulary(lineup.index.classes)
+    vocabulary = lineup.index.vocabulary
     if isinstance(source, FrameSource):
         return cost_matrix(frame_table(source.frame.lazy(), source.shown), source.shown, vocabulary)
     with local_copy(work, source) as local:

@@ -4,7 +4,6 @@ A hash only ever finds a row. The order of rows, and so every result, comes from
 """
 
 from dataclasses import dataclass
-from os.path import commonprefix
 
 import numpy as np
 import polars as pl
@@ -58,7 +57,8 @@ def match_rows(feed: Feed, hashes: pl.Series, index: Entry) -> Match:
 def sort_by_id(table: pl.DataFrame) -> pl.DataFrame:
     """As `table.sort("id")`, but several times faster: eight bytes as a number settle most comparisons."""
     ends = [str(end).encode() for end in table.lazy().select(low=pl.min("id"), high=pl.max("id")).collect().row(0)]
-    telling = pl.col("id").cast(pl.Binary).bin.slice(len(commonprefix(ends)), 8)
+    shared = next((place for place, (low, high) in enumerate(zip(*ends, strict=False)) if low != high), len(ends[0]))
+    telling = pl.col("id").cast(pl.Binary).bin.slice(shared, 8)
     number = (telling + bytes(8)).bin.slice(0, 8).bin.reinterpret(dtype=pl.UInt64, endianness="big")
     return table.sort(table.lazy().select(number.alias("number")).collect().to_series(), "id")
 

@@ -1,6 +1,7 @@
 """The index step: the test set's ids in order, with their truth and attributes."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import count
 
 import numpy as np
@@ -38,6 +39,10 @@ class Index:
         self.columns: list[str] = entry.facts["columns"]  # attributes and fingerprint, by their names in a feed
         self.test_set: str = entry.facts["test_set"]  # a digest of the ids and the truth, the same in every release
         self.digest: str = entry.facts["digest"]  # of those and the columns
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.classes)
 
     def truth(self, rows: slice = slice(None)) -> Ints:
         return self.entry.array("truth", rows)

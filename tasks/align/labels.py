@@ -28,7 +28,7 @@ class Vocabulary:
         self._folded = {name.casefold(): code for name, code in self._exact.items() if spellings[name.casefold()] == 1}
 
     def code(self, label: str) -> int | None:
-        return self._exact.get(label, self._folded.get(label.casefold()))
+        return self._exact[label] if label in self._exact else self._folded.get(label.casefold())
 
     def require(self, label: str, setting: str) -> int:
         code = self.code(label_of(label))
@@ -55,7 +55,9 @@ def encode(column: Factor, vocabulary: Vocabulary, meanings: Mapping[str, str]) 
     """A column's codes, after the user's label map `meanings`."""
     meanings = {label_of(answer): label_of(meaning) for answer, meaning in meanings.items()}
     any_case = {answer.casefold(): meaning for answer, meaning in meanings.items()}
-    labels = [meanings.get(label, any_case.get(label.casefold(), label)) for label in column.labels]
+    labels = column.labels
+    if meanings:
+        labels = [meanings.get(label, any_case.get(label.casefold(), label)) for label in labels]
     classes = len(vocabulary.classes)
     known = {label: vocabulary.code(label) if label else classes for label in labels}
     strays = sorted((label for label, code in known.items() if code is None), key=natural_order)

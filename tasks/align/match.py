@@ -14,7 +14,14 @@ from discordant.configs.settings import Reading
 from discordant.stats.arrays import Array, Floats, Ints, count_keys, sum_by_key, take
 from discordant.tasks.align.ids import EXAMPLES, Match, id_hashes, lookalikes, match_rows, pick_rows, show_ids
 from discordant.tasks.align.index import Index
-from discordant.tasks.align.labels import Encoded, Vocabulary, code_type, encode, encoding_problem, positive_and_negative
+from discordant.tasks.align.labels import (
+    Encoded,
+    Vocabulary,
+    code_type,
+    encode,
+    encoding_problem,
+    positive_and_negative,
+)
 from discordant.tasks.read.feeds import Feed
 from discordant.tasks.read.layout import PREDICTION, PROBABILITY, SCORE, TRUTH
 from discordant.tasks.read.values import Factor, as_text, compact, factor, label_of, natural_order, numbers
@@ -80,7 +87,7 @@ class _Rows:
             self._describe_outside(feed, index, match)
         for name in table.columns:
             if name == TRUTH:
-                own_truth = encode(factor(table[name]), Vocabulary(index.classes), {})
+                own_truth = encode(factor(table[name]), index.vocabulary, {})
                 values, expected = own_truth.codes, index.truth()
             else:
                 values, expected = table[name].to_numpy(), index.column(name).hash().to_numpy()
@@ -118,7 +125,7 @@ def _align(feed: Feed, rows: _Rows, index: Index, reading: Reading, meanings: di
         facts["scores"][name] = {"binary": binary, "low": float(values.min()), "high": float(values.max())}
         arrays[SCORE + name] = values.astype(np.int8) if binary else values
     if feed.has_predictions:
-        classes, vocabulary = index.classes, Vocabulary(index.classes)
+        classes, vocabulary = index.classes, index.vocabulary
         answers = encode(_answers(feed, vocabulary, reading, meanings, facts), vocabulary, meanings)
         answers = Encoded(rows.in_order(answers.codes, len(classes)), answers.strays, answers.recased)
         present = rows.match.source >= 0 if len(rows.match.absent) else slice(None)

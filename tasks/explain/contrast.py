@@ -60,9 +60,7 @@ def _contrast_labels(study: Study, pair: tuple[int, int], truth: Ints) -> tuple[
     own, other = (lineup.answers(model) for model in pair)
     apart = np.flatnonzero(own != other)
     a, b, true = own[apart], other[apart], truth[apart]
-    keys, (count, a_right, b_right) = sum_by_key(
-        a.astype(np.int64) * width + b, width**2, None, a == true, b == true
-    )
+    keys, (count, a_right, b_right) = sum_by_key(a.astype(np.int64) * width + b, width**2, None, a == true, b == true)
     first, second = np.divmod(keys, width)
 
     # On "is it class k?", the two differ just where one of them says k, and that one is right if k is the truth.

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 from typing import cast
 
 import numpy as np
@@ -33,6 +34,7 @@ def as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     return text.str.strip_chars().replace("", None)
 
 
+@lru_cache(maxsize=65_536)  # every model brings the same labels
 def label_of(text: str) -> str:
     """The one spelling of a label: `1`, `1.0` and ` 1` are one, as are `True` and `true`. Empty is no label."""
     text = unicodedata.normalize("NFC", text.strip())  # macOS spells é as two characters in names of folders

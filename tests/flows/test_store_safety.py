@@ -42,8 +42,7 @@ def whole_nights(project):
         listed = json.loads((night / "run.json").read_text())["files"]
         files = (file for file in night.rglob("*") if file.is_file() and file.name != "run.json")
         assert listed == {
-            file.relative_to(night).as_posix(): hashlib.sha256(file.read_bytes()).hexdigest()
-            for file in files
+            file.relative_to(night).as_posix(): hashlib.sha256(file.read_bytes()).hexdigest() for file in files
         }
     assert sorted(file.parent for file in project.store.rglob("leaderboard.parquet")) == nights
     return [int(night.name[-2:]) for night in nights]
