@@ -1,5 +1,7 @@
+import json
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,6 +11,17 @@ os.environ["DO_NOT_TRACK"] = "1"
 os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
 
 ROOT = Path(__file__).resolve().parents[1]
+CASES = json.loads(Path(__file__).with_name("reference-values.json").read_text(encoding="utf-8"))
+
+
+def pytest_generate_tests(metafunc):
+    """An argument named `METHOD_case` takes each case of that method in reference-values.json."""
+    for name in metafunc.fixturenames:
+        if name.endswith("_case"):
+            cases = [case for case in CASES if case["method"] == name.removesuffix("_case")]
+            assert cases, f"reference-values.json has no cases for {name}"
+            values = [SimpleNamespace(**case["input"], expected=case["expected"]) for case in cases]
+            metafunc.parametrize(name, values, ids=[case["id"] for case in cases])
 
 
 @pytest.fixture(scope="session", autouse=True)

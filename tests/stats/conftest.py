@@ -1,7 +1,4 @@
-import json
 import warnings
-from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,18 +6,6 @@ import pytest
 from discordant.stats.evidence import Evidence
 from discordant.stats.metrics import score_metric
 from discordant.stats.sums import Outcomes
-
-CASES = json.loads(Path(__file__).with_name("reference-values.json").read_text(encoding="utf-8"))
-
-
-def pytest_generate_tests(metafunc):
-    """An argument named `METHOD_case` takes each case of that method in reference-values.json."""
-    for name in metafunc.fixturenames:
-        if name.endswith("_case"):
-            cases = [case for case in CASES if case["method"] == name.removesuffix("_case")]
-            assert cases, f"reference-values.json has no cases for {name}"
-            values = [SimpleNamespace(**case["input"], expected=case["expected"]) for case in cases]
-            metafunc.parametrize(name, values, ids=[case["id"] for case in cases])
 
 
 @pytest.fixture(autouse=True)

@@ -68,3 +68,13 @@ def test_reference_interval(paired_percentile_bootstrap_case, two_models):
     draws = right @ multinomial_weights(0, 0, 10_000, right.shape[1]).T / right.shape[1]
     limits = paired_percentile_interval(draws, np.array([0]), np.array([1]), case.level)
     assert np.ravel(limits) == approx(case.expected["ci"], abs=1e-6)
+
+
+@pytest.mark.parametrize("resamples", [1, 2, 3, 19, 20, 399, 1_000])
+@pytest.mark.parametrize("confidence_level", [0.51, 0.9, 0.95, 0.999])
+def test_partitioning_finds_the_percentiles_that_sorting_does(rng, resamples, confidence_level):
+    draws = rng.integers(resamples // 2 + 2, size=(5, resamples)).astype(float)
+    outside = max(int(round((resamples + 1) * (1 - confidence_level) / 2, 6)), 1)
+    ascending = np.sort(draws, axis=1)
+    low, high = percentile_interval(draws, confidence_level)
+    assert np.array_equal(low, ascending[:, outside - 1]) and np.array_equal(high, ascending[:, -outside])
