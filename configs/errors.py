@@ -24,7 +24,9 @@ def listed(items: Iterable[object], most: int = 8, total: int | None = None) -> 
 
 
 def clipped(text: str, most: int = 70) -> str:
-    return text if len(text) <= most else text[: most - 3] + "..."
+    """Cut in the middle, since paths and models' names often differ only at their ends."""
+    tail = (most - 3) // 2
+    return text if len(text) <= most else f"{text[: most - 3 - tail]}...{text[-tail:]}"
 
 
 def nearest(name: str, choices: Iterable[str]) -> str:

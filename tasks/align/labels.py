@@ -143,7 +143,7 @@ def encoding_problem(truth: Ints, answers: Encoded, classes: Sequence[str], pres
     if stray_counts.sum() > counts[:size].sum():
         if mostly(FRACTION, strays):
             return "probabilities"
-        if mostly(LABEL_SET, strays):
+        if mostly(LABEL_SET, strays) or label_sets(strays):
             return "label sets"
         return "free text" if len(strays) > 2 * size + 5 and not mostly(NUMBER, strays) else "encoding"
     support = np.bincount(truth, minlength=size)

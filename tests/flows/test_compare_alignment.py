@@ -96,7 +96,8 @@ def test_empty_and_stray_answers_are_wrong_and_counted(tmp_path):
 
 def test_rows_outside_the_labels_are_ignored_and_counted():
     result = discordant.compare(CONTEST.predictions(), CONTEST.labels().head(150), resamples=99)
-    assert set(result.leaderboard["n"]) == {150} and any("50 " in warning for warning in result.warnings)
+    assert set(result.leaderboard["n"]) == {150}
+    assert "Rows that are not in the labels file were ignored: a (50), b (50)." in result.warnings
 
 
 def test_pairing_by_position_is_stated(tmp_path):
@@ -114,7 +115,7 @@ def test_series_whose_indexes_differ_are_refused():
 
 
 def test_a_shuffled_model_and_a_copy_are_warned_of():
-    contest = Contest.simulate({"a": 0.85, "b": 0.8})
+    contest = Contest.simulate({"a": 0.85, "b": 0.7})
     assert not contest.compare().warnings
     contest.models |= {"copy": contest.models["a"], "lost": np.random.default_rng(0).permutation(contest.models["b"])}
     warnings = " ".join(contest.compare().warnings)

@@ -24,13 +24,13 @@ def rewrite(file, change):
 def test_lm_eval_tasks_are_slices_with_the_harnesss_own_means(runs):
     for file in runs.glob("*/samples_sums_written*"):
         file.unlink()
-    with pytest.raises(discordant.InputError, match="--score-column"):
-        discordant.compare(runs)
-    slices = discordant.compare(f"{runs}/*/samples_sums_choice*", score_column="acc", slice="task").tables
+    result = discordant.compare(runs, slice="task")
+    assert set(result.leaderboard["n"]) == {8}  # two tasks, whose doc_ids both start at 0
     for file in runs.glob("*/results*"):
         results = json.loads(file.read_text())
-        row = slices["slice_metrics"].filter(model=results["model_name"], slice="sums_choice")
-        assert row["estimate"].item() == results["results"]["sums_choice"]["acc,none"]
+        for task in ("sums_choice", "sums_likelihood"):
+            row = result.tables["slice_metrics"].filter(model=results["model_name"], slice=task)
+            assert row["estimate"].item() == results["results"][task]["acc,none"]
 
 
 def test_documents_that_differ_are_not_paired(runs):
@@ -57,3 +57,10 @@ def test_published_inspect_logs_with_half_credit(shared_data):
 def test_inspect_logs_whose_ids_overlap_in_part_are_refused(shared_data):
     with pytest.raises(discordant.InputError, match="--missing"):
         discordant.compare(shared_data / "inspect" / "arc_json")
+
+
+def test_several_scores_are_listed_and_never_chosen_among(runs):
+    for file in runs.glob("*/samples_sums_choice*"):
+        rewrite(file, lambda rows: [row | {"metrics": ["acc", "acc_norm"], "acc_norm": 1} for row in rows])
+    with pytest.raises(discordant.InputError, match=r"acc, acc_norm.\nChoose with --score-column"):
+        discordant.compare(f"{runs}/*/samples_sums_choice*")
