@@ -90,7 +90,7 @@ def simulate(number: int, rng: np.random.Generator) -> list[list[float]]:
             np.mean([holds(row, true[place[row["model_a"]]] - true[place[row["model_b"]]]) for row in pairs[metric]]),
             all(row["rank_low"] <= place[row["model"]] + 1 <= row["rank_high"] for row in board[metric]),
             verdicts[metric, world.names[-1]] == "pass",
-            bool(result.warnings),
+            any("--seed" not in text for text in result.warnings),  # that one is due to the study's few resamples
         ]
         for metric, true in truths.items()
     ]

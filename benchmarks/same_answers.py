@@ -10,7 +10,7 @@ import polars as pl
 
 ours, theirs = map(pl.read_parquet, sys.argv[1:])
 both = ours.join(theirs, on=["metric", "model_a", "model_b"], suffix="_peer")
-np.testing.assert_equal([len(both), len(ours)], len(theirs))
+np.testing.assert_array_equal([len(both), len(ours)], len(theirs))
 np.testing.assert_allclose(both["difference"], both["difference_peer"], atol=1e-12)
 
 tested = both.filter(metric="accuracy")

@@ -13,6 +13,8 @@ from discordant.stats.proportions import tango, wilson
 from discordant.stats.sums import MeanMetric, Metric
 from discordant.stats.tails import Tests, student, student_quantile
 
+FEWEST_DF = 5  # where one cluster dominates, the jackknife's variance already errs on the large side
+
 
 def has_analytic_test(metric: Metric, averaged: bool, repeated: bool) -> bool:
     """Whether the method that `choose_method` picks does without the wild bootstrap."""
@@ -52,10 +54,15 @@ class Jackknife:
         return self.evidence.jackknife_distances[a, b]
 
     def model_df(self) -> Floats:
-        return floats(self.evidence.groups - 1)
+        """Large clusters carry most of a model's variance, so uneven ones count as fewer (Satterthwaite's rule)."""
+        evidence = self.evidence
+        if not evidence.clustered:
+            return floats(evidence.groups - 1)
+        as_if_even = np.sum(evidence.shares**2) ** 2 / np.sum(evidence.shares**4)
+        return floats(min(evidence.groups - 1, max(as_if_even, FEWEST_DF)))
 
     def df(self, a: Ints, b: Ints) -> Floats:
-        return self.model_df()
+        return floats(self.evidence.groups - 1)
 
     def model_interval(self, confidence_level: float) -> Interval:
         evidence = self.evidence
@@ -151,6 +158,9 @@ class PairedT(Jackknife):
     def model_df(self) -> Floats:
         return floats(self.evidence.samples - 1)
 
+    def df(self, a: Ints, b: Ints) -> Floats:
+        return self.model_df()
+
     def too_alike(self, a: Ints, b: Ints) -> Bools:
         # A small sample on which the scores mostly differ is what Student's t is made for.
         return self.evidence.disagreements(a, b) < min(FEW_DISAGREEMENTS, self.evidence.groups / 2)
@@ -222,11 +232,11 @@ class RepeatedRuns(Jackknife):
         return super().variance(a, b) + added[a] + added[b]
 
     def model_df(self) -> Floats:
-        return self._satterthwaite(super().model_variances(), *self._runs())
+        return self._satterthwaite(super().model_variances(), super().model_df(), *self._runs())
 
     def df(self, a: Ints, b: Ints) -> Floats:
         added, doubt = self._runs()
-        return self._satterthwaite(super().variance(a, b), added[a] + added[b], doubt[a] + doubt[b])
+        return self._satterthwaite(super().variance(a, b), super().df(a, b), added[a] + added[b], doubt[a] + doubt[b])
 
     def too_alike(self, a: Ints, b: Ints) -> Bools:
         return self.evidence.disagreements(a, b) < min(FEW_DISAGREEMENTS, self.evidence.groups / 2)
@@ -237,8 +247,8 @@ class RepeatedRuns(Jackknife):
         assert spread is not None
         return spread.added, ratio(spread.observed**2, spread.runs - 1, otherwise=0)
 
-    def _satterthwaite(self, of_samples: Floats, of_runs: Floats, doubt: Floats) -> Floats:
-        most = self.evidence.groups - 1 or np.nan  # no number of runs shows how one group differs from the next
+    def _satterthwaite(self, of_samples: Floats, samples_df: Floats, of_runs: Floats, doubt: Floats) -> Floats:
+        most = float(samples_df) or np.nan  # no number of runs shows how one group differs from the next
         return np.clip(ratio((of_samples + of_runs) ** 2, of_samples**2 / most + doubt, otherwise=most), 1, most)
 
 

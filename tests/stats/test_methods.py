@@ -74,6 +74,16 @@ def test_copies_within_clusters_leave_intervals_as_wide(counts, method_for, two_
     assert np.ptp(copied.model_interval(0.95), axis=0) == approx(np.ptp(plain.model_interval(0.95), axis=0), rel=0.1)
 
 
+def test_a_model_s_interval_holds_under_uneven_clusters(method_for, rng):
+    """On one degree of freedom per cluster, this coverage is about 91%."""
+    sizes = np.ceil(20 * np.exp(stats.norm.ppf((np.arange(15) + 0.5) / 15))).astype(int)
+    cluster = np.repeat(np.arange(15), sizes)
+    scores = rng.normal(size=(3000, 15))[:, cluster] + rng.normal(size=(3000, len(cluster)))
+    intervals = [method_for(models, cluster).model_interval(0.95) for models in np.split(scores, 30)]
+    low, high = np.hstack(intervals)
+    assert 0.94 <= np.mean((low <= 0) & (high >= 0)) <= 0.985
+
+
 def test_the_jackknife_has_a_floor_only_for_models_that_hardly_differ(method_for, rng):
     truth = rng.integers(3, size=200)
     first, other = np.where(rng.random((2, 200)) < 0.7, truth, 0)
