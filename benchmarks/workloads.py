@@ -3,6 +3,7 @@
 python benchmarks/workloads.py NAME FOLDER
 """
 
+import datetime as dt
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ WORKLOADS = {
     "tall": Workload(20, 10_000_000, 10),
     "wide": Workload(300, 50_000, 1_000),
     "ratings": Workload(5, 1_000_000, 10, "raters"),
+    "nights": Workload(1_000, 20_000, 10, "nights"),  # ten to a night
 }
 
 
@@ -61,6 +63,11 @@ def write(workload: Workload, folder: Path) -> None:
     elif workload.layout == "long":
         parts = [shuffled(own, seed).with_columns(model=pl.lit(name)) for seed, (name, own) in enumerate(tables)]
         pl.concat(parts, rechunk=False).write_parquet(predictions / "all.parquet")
+    elif workload.layout == "nights":
+        for seed, (_, own) in enumerate(tables):
+            night = folder / str(dt.date(2026, 1, 1) + dt.timedelta(seed // 10))
+            night.mkdir(exist_ok=True)
+            shuffled(own, seed).write_parquet(night / f"model-{seed % 10:03}.parquet")
     else:
         for seed, (name, own) in enumerate(tables):
             if workload.layout != "last" or seed == workload.models - 1:
