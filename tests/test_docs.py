@@ -1,0 +1,88 @@
+"""The manual is true: its examples run, and what it lists is what the code has."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import discordant
+from command import run
+from discordant.configs.load import load_settings
+from discordant.configs.nightly import NightlySettings
+from discordant.configs.settings import CompareSettings
+from discordant.tasks import schemas
+from discordant.tasks.agree import schemas as agreement_schemas
+from discordant.tasks.read.layout import USUAL_NAMES
+from settings_table import settings_tables
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+RUNNABLE = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+ON_PREFECT = ("compare", "agreement", "nightly", "backfill")
+
+
+def text_of(name):
+    return PAGES[name].read_text(encoding="utf-8")
+
+
+def run_line(line):
+    program, *arguments = shlex.split(line, comments=True)
+    if program == "python":
+        subprocess.run([sys.executable, *arguments], check=True)
+    elif program == "discordant":
+        outcome = run(*arguments, *(["--direct"] if arguments[0] in ON_PREFECT else []))
+        assert outcome.code == 0, (line, outcome)
+    else:
+        assert program == "make", f"nothing runs {line}"
+
+
+@pytest.mark.parametrize("name", [name for name in PAGES if RUNNABLE.search(text_of(name))])
+def test_a_pages_examples_run_in_order(name, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("runs", "results"))
+    monkeypatch.chdir(tmp_path)
+    for language, code in RUNNABLE.findall(text_of(name)):
+        if language == "python":
+            exec(code, {})
+        else:
+            for line in code.replace("\\\n", "").splitlines():
+                run_line(line)
+
+
+def test_the_readme_shows_the_examples_own_verdict_and_figure(tmp_path):
+    result = discordant.compare(ROOT / "examples/digits/predictions", ROOT / "examples/digits/labels.csv")
+    result.write(tmp_path)
+    assert " ".join(re.findall(r"^> (.*)", text_of("README.md"), re.MULTILINE)) == result.verdict
+    assert (ROOT / "docs/forest.svg").read_bytes() == (tmp_path / "figures/forest.svg").read_bytes()
+
+
+def test_the_settings_page_is_what_settings_table_prints():
+    assert text_of("settings.md").endswith(settings_tables())
+
+
+def test_the_example_settings_load():
+    assert load_settings(CompareSettings, {}, ROOT / "configs/compare.toml").predictions
+    assert load_settings(NightlySettings, {}, ROOT / "configs/nightly.toml").schedule.cron
+
+
+def test_every_output_column_and_usual_name_is_documented():
+    tables = [
+        value for module in (schemas, agreement_schemas) for name, value in vars(module).items() if name.isupper()
+    ]
+    columns = {column for table in tables if isinstance(table, dict) for column in table}
+    assert columns - set(re.findall(r"`(\w+)`", text_of("outputs.md"))) == set()
+    for role in ("id_column", "label_column", "prediction_column", "model_column"):
+        assert ", ".join(f"`{name}`" for name in USUAL_NAMES[role]) in text_of("inputs.md")
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_links_lead_somewhere(name):
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text_of(name)):
+        target = PAGES[name].parent / path if path else PAGES[name]
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
