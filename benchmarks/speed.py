@@ -19,7 +19,7 @@ from functools import partial
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-RESAMPLES, PEER_RESAMPLES = 10_000, 200
+RESAMPLES, PEER_RESAMPLES = 10_000, 500
 READ = """
 import pathlib, sys, polars
 for file in pathlib.Path(sys.argv[1]).rglob("*.parquet"):
