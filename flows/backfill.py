@@ -154,7 +154,7 @@ def _waves(baseline: str | None, dates: Sequence[dt.date]) -> Iterator[Sequence[
 
 def _plan(settings: NightlySettings, store: Store, date: dt.date, force: bool) -> Outcome:
     _, content = find_night(settings, date, store)
-    reason = reason_to_run(store, date, settings.on(date), content) or "forced" * force
+    reason = reason_to_run(store, date, settings.on(date), content) or ("forced" if force else "")
     return Outcome(date, "to run", reason) if reason else Outcome(date, "unchanged")
 
 

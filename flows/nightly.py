@@ -115,7 +115,7 @@ def _load_when_complete(
 
 def _check_expected(expected: list[str] | int, models: list[str], date: dt.date) -> None:
     if isinstance(expected, int):
-        lack = f"{expected - len(models):,} of the {counted(expected, 'model')}" * (len(models) < expected)
+        lack = f"{expected - len(models):,} of the {counted(expected, 'model')}" if len(models) < expected else ""
     else:
         lack = listed(name for name in expected if name not in models)
     if lack:

@@ -55,8 +55,8 @@ class PrefectRunner(Runner):
         futures = []
         for start in range(0, len(items), size):
             batch = items[start : start + size]
-            title = f"{name} {clipped(printable(label(batch[0])))}".strip() + f" and {len(batch) - 1} more" * (
-                len(batch) > 1
+            title = f"{name} {clipped(printable(label(batch[0])))}".strip() + (
+                f" and {len(batch) - 1} more" if len(batch) > 1 else ""
             )
             named = _task.with_options(name=name, task_run_name=title.replace("{", "{{").replace("}", "}}"))
             futures.append(self._tasks.submit(named, {"work": partial(_each, step, batch)}))

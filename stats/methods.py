@@ -59,7 +59,7 @@ class Jackknife:
         if not evidence.clustered:
             return floats(evidence.groups - 1)
         as_if_even = np.sum(evidence.shares**2) ** 2 / np.sum(evidence.shares**4)
-        return floats(min(evidence.groups - 1, max(as_if_even, FEWEST_DF)))
+        return floats(np.minimum(evidence.groups - 1, np.maximum(as_if_even, FEWEST_DF)))
 
     def df(self, a: Ints, b: Ints) -> Floats:
         return floats(self.evidence.groups - 1)

@@ -38,7 +38,9 @@ def f1(counts: ClassCounts) -> Floats:
 
 def _macro(name: str, title: str, per_class: Callable[[ClassCounts], Floats], _: Classes) -> Metric:
     # A class without true members has no hits, so it adds nothing to either sum.
-    return ClassMetric(name=name, title=title, terms=lambda c: (per_class(c), c.support > 0), combine=ratio)
+    return ClassMetric(
+        name=name, title=title, terms=lambda c: (per_class(c), c.support > 0), combine=ratio, divides_by_class=True
+    )
 
 
 def _positive_f1(classes: Classes) -> Metric:
@@ -49,7 +51,7 @@ def _positive_f1(classes: Classes) -> Metric:
         chosen = c.code == classes.positive
         return 2 * c.hits * chosen, (c.predicted + c.support) * chosen
 
-    return ClassMetric(name="f1", title="F1", terms=terms, combine=ratio)
+    return ClassMetric(name="f1", title="F1", terms=terms, combine=ratio, divides_by_class=True)
 
 
 def _chance_terms(c: ClassCounts) -> tuple[Array, ...]:

@@ -167,6 +167,7 @@ class ClassMetric(Metric):
 
     terms: Callable[[ClassCounts], Sequence[Array]]
     combine: Callable[..., Floats]
+    divides_by_class: bool = False  # a ratio of one class's counts is biased when the class is rare
 
     def measure(self, outcomes: Outcomes) -> Measurement:
         cells = outcomes.class_cells

@@ -93,7 +93,7 @@ def start_record(command: str, settings: Settings, inputs: Mapping[str, str]) ->
         for name, value in values.items()
         if name not in ("seed", "margin") and value != fields[name].default and fields[name].json_schema_extra != PATH
     ]
-    changed += [f"margin={name}{'=' * bool(name)}{size:g}" for name, size in values.get("margin", {}).items()]
+    changed += [f"margin={name}{'=' if name else ''}{size:g}" for name, size in values.get("margin", {}).items()]
     seed = [f"seed={values['seed']}"] if "seed" in values else []
     versions = {"discordant": VERSION, "python": platform.python_version()}
     return {

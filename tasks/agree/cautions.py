@@ -58,7 +58,7 @@ def cautions(panel: Panel, tables: Mapping[str, pl.DataFrame], counts: Mapping[s
         yield (
             f"{np.count_nonzero(panel.pair_sizes < FEW):,} of the {counted(len(panel.pair_sizes), 'pair')} of raters "
             f"share fewer than {FEW} items. Their kappas are noisy and biased, and so is every mean over pairs"
-            f"{', such as those of the candidate' * bool(panel.settings.candidate)}. Alpha doesn't depend on pairs."
+            f"{', such as those of the candidate' if panel.settings.candidate else ''}. Alpha doesn't depend on pairs."
         )
     if not panel.weights and 2 < len(panel.classes) <= 20 and all(map(NUMBER.fullmatch, panel.classes)):
         yield (

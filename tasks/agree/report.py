@@ -103,7 +103,7 @@ def _class_grid(view: View) -> Grid:
 def _classes(view: View) -> Iterator[Block]:
     if not view.data["disputed_items"]:
         return
-    cut = f" These are the lowest {SOME_ROWS} of {view.data['classes']:,}." * (view.data["classes"] > SOME_ROWS)
+    cut = f" These are the lowest {SOME_ROWS} of {view.data['classes']:,}." if view.data["classes"] > SOME_ROWS else ""
     yield Paragraph(f"When one rater gives a class, its agreement is how often another gives that item the same.{cut}")
     yield _class_grid(view)
     mixed = confused_classes(view).head(FEW_ROWS)
@@ -120,7 +120,7 @@ def _raters(view: View) -> Iterator[Block]:
         return
     kappa = f"mean_{view.weighted}kappa"
     table = view.tables["raters"].sort(kappa, "agreement", nulls_last=True, maintain_order=True)
-    cut = f" These are {MOST_ROWS} of {len(table):,}." * (len(table) > MOST_ROWS)
+    cut = f" These are {MOST_ROWS} of {len(table):,}." if len(table) > MOST_ROWS else ""
     yield Paragraph(f"Each rater against the others, the lowest first. The order is no test.{cut}")
     yield Grid(
         ["Rater", ">Ratings", ">Shared items", ">Raw agreement", f">Mean {view.kappa}"],
@@ -140,7 +140,7 @@ def _raters(view: View) -> Iterator[Block]:
 def _leanings(view: View) -> Iterator[Block]:
     found = view.leanings()
     if found:
-        cut = f" These are the largest {FEW_ROWS} of {len(found):,}." * (len(found) > FEW_ROWS)
+        cut = f" These are the largest {FEW_ROWS} of {len(found):,}." if len(found) > FEW_ROWS else ""
         yield Paragraph(f"Classes that a rater gives significantly more often than others do on the same items.{cut}")
         yield Grid(
             ["Rater", "Leans towards", ">Its share", ">Others' share", ">Adjusted p"],
@@ -168,7 +168,7 @@ def _pairs(view: View) -> Iterator[Block]:
     busiest = view.tables["raters"].sort("n", descending=True, maintain_order=True)["rater"].head(MOST_ROWS).sort()
     kappas = {(a, b): value for a, b, value in table.select("rater_a", "rater_b", kappa).rows()}
     yield kappa_matrix(f"{capital(view.kappa)} between raters", busiest.to_list(), kappas)
-    cut = f" These are the lowest {SOME_ROWS} of {len(ranked):,}." * (len(ranked) > SOME_ROWS)
+    cut = f" These are the lowest {SOME_ROWS} of {len(ranked):,}." if len(ranked) > SOME_ROWS else ""
     yield Paragraph(f"Each pair on the items that both rated. The intervals are per pair.{cut}")
     yield Grid(
         ["Pair", ">Items", ">Raw agreement", f">{capital(view.kappa)}", f">{view.interval}"],
@@ -197,7 +197,7 @@ def _one_pair(view: View, pair: Mapping[str, Any]) -> Iterator[Block]:
     if shift["df"]:
         text += (
             f" How often they give each class {'differs' if shift['significant'] else 'is not shown to differ'} "
-            f"(Stuart-Maxwell, {'adjusted ' * (len(view.raters) > 2)}{p_equals(shift['pvalue_adjusted'])})."
+            f"(Stuart-Maxwell, {'adjusted ' if len(view.raters) > 2 else ''}{p_equals(shift['pvalue_adjusted'])})."
         )
     if len(margins) > SOME_ROWS:
         yield Paragraph(f"{text} Their confusion table is in rater_confusions.parquet.")
@@ -233,8 +233,10 @@ def _disputed(view: View) -> Iterator[Block]:
 def _methods(view: View) -> Iterator[Block]:
     settings, data = view.settings, view.data
     units = f'{data["clusters"]["count"]:,} clusters by "{settings["cluster"]}"' if data["clusters"] else "the items"
-    dealt = f", dealt into {data['groups']:,} groups" * (
-        data["groups"] < (data["clusters"] or {}).get("count", data["items"])
+    dealt = (
+        f", dealt into {data['groups']:,} groups"
+        if data["groups"] < (data["clusters"] or {}).get("count", data["items"])
+        else ""
     )
     scale = f", in the order {', '.join(settings['scale'])}" if settings["scale"] else " with no order"
     sentences = [
@@ -243,10 +245,12 @@ def _methods(view: View) -> Iterator[Block]:
         f"{counted(data['classes'], 'class', 'classes')}{scale}.",
         f"Intervals are at {level(1 - settings['alpha'])}: percentile intervals from {settings['resamples']:,} "
         f"bootstrap resamples of {units}{dealt}, and for single pairs delta-method "
-        f"intervals{' on cluster sums' * bool(data['clusters'])}.",
-        f"Weighted kappa has {settings['weights']} weights." * bool(settings["scale"]),
+        f"intervals{' on cluster sums' if data['clusters'] else ''}.",
+        f"Weighted kappa has {settings['weights']} weights." if settings["scale"] else "",
         "The candidate was held against each two other raters on the items that all three rated, with one bootstrap "
-        "for both sides of the difference." * (settings["candidate"] is not None),
+        "for both sides of the difference."
+        if settings["candidate"] is not None
+        else "",
         "Leanings and Stuart-Maxwell tests are two families, each adjusted by Holm's method at "
         f"α = {settings['alpha']:g}.",
         "The intervals cover the choice of items, and not that of raters.",

@@ -7,6 +7,7 @@ from discordant.configs.errors import InputError, counted, listed, nearest
 from discordant.configs.fields import EVERY_MODEL
 from discordant.tasks.align.ids import RepeatedIdError
 from discordant.tasks.align.match import Aligned
+from discordant.tasks.align.review import check_spelling
 from discordant.tasks.read.feeds import Feed
 from discordant.tasks.read.layout import ATTRIBUTE
 
@@ -53,18 +54,13 @@ def id_sources(feeds: Sequence[Feed]) -> list[Feed]:
 def check_ids(aligned: Sequence[Aligned], reference: Feed) -> None:
     """Refuses rows that would pass for ratings of other items than they are."""
     for rater in aligned:
-        absent, outside, alike = rater.facts["absent"], rater.facts["outside"], rater.facts.get("lookalikes")
+        absent, outside = rater.facts["absent"], rater.facts["outside"]
         if rater.feed.by_position and (absent or outside):
             raise InputError(
                 f"{rater.feed.shown} has {'fewer' if absent else 'more'} rows than another rater, so they can't be "
                 "paired by position.\nSave an id with each row, or leave the label empty where there is no rating."
             )
-        if alike and 2 * alike[0] > min(absent, outside):
-            raise InputError(
-                f"{rater.feed.shown} spells {counted(alike[0], 'id')} differently from {reference.parts[0].shown}: "
-                f'"{alike[2]}" for "{alike[1]}". Ids are text, so leading zeros, decimals and letter case count.\n'
-                "Save the ids the same way in both; spreadsheets and pandas change them unless they are read as text."
-            )
+        check_spelling(rater, reference.parts[0].shown)
         for column, differs in rater.facts["differs"].items():
             raise InputError(
                 f'{rater.feed.shown} differs from another rater in the column "{column.removeprefix(ATTRIBUTE)}", on '

@@ -54,7 +54,7 @@ class View:
     @property
     def weighted(self) -> str:
         """The prefix of the columns of the kappa that is shown for pairs."""
-        return "weighted_" * bool(self.settings["scale"])
+        return "weighted_" if self.settings["scale"] else ""
 
     @property
     def kappa(self) -> str:
@@ -127,7 +127,7 @@ def _overall(view: View) -> Paragraph:
     word, doubt = row["landis_koch"], f" ({row['note']})."
     if row["ci_low"] is not None:
         lowest, highest = landis_koch(row["ci_low"]), landis_koch(row["ci_high"])
-        span = f", or {lowest} to {highest}" * (lowest != highest)
+        span = f", or {lowest} to {highest}" if lowest != highest else ""
         doubt = f" ({view.interval} {limits(row['ci_low'], row['ci_high'])}{span})."
     raw = f" Two ratings of an item are the same {share(view.coefficients['agreement']['estimate'])} of the time."
     lead = f"Agreement {'between' if len(view.raters) == 2 else 'among'} {who} is {word}: {title} is {estimate(row)}"
@@ -178,7 +178,8 @@ def _findings(view: View) -> Iterator[str]:
     for row in view.leanings()[:1]:
         yield (
             f'{clipped(row["rater"])} leans towards "{clipped(row["class"])}": {share(row["share"])} of its ratings, '
-            f"against {share(row['others_share'])} from the other{'s' * (len(view.raters) > 2)} on the same items "
+            f"against {share(row['others_share'])} from the {'others' if len(view.raters) > 2 else 'other'} "
+            "on the same items "
             f"(adjusted {p_equals(row['pvalue_adjusted'])})."
         )
 

@@ -68,7 +68,7 @@ def _suggested_map(model: Aligned, index: Index, names: list[str], used: Sequenc
     if len(set(likely.values())) < len(likely):  # too weak a model to tell by, so leave valid answers as they are
         changes = {answer: meaning for answer, meaning in changes.items() if answer not in index.classes} or changes
     flags = [shlex.quote(f"--label-map={model.feed.model}:{answer}={meaning}") for answer, meaning in changes.items()]
-    example = " ".join(flags[:MOST_SUGGESTED]) + " ..." * (len(flags) > MOST_SUGGESTED)
+    example = " ".join(flags[:MOST_SUGGESTED]) + (" ..." if len(flags) > MOST_SUGGESTED else "")
     return (
         f"Say what its answers mean, with label_map in the settings or perhaps {example or '--label-map FROM=TO'}\n"
         "If they really are invalid answers, --trust-labels counts them as wrong."

@@ -131,7 +131,7 @@ def _align(feed: Feed, rows: _Rows, index: Index, reading: Reading, meanings: di
         present = rows.match.source >= 0 if len(rows.match.absent) else slice(None)
         counts = count_keys(answers.codes, len(classes) + 1 + len(answers.strays))
         way_out = "They look like free text or probabilities, not labels."
-        way_out += " Use --threshold for probabilities, or grade each sample and use --score-column." * bool(classes)
+        way_out += " Use --threshold for probabilities, or grade each sample and use --score-column." if classes else ""
         limits.check(f"different answers in {feed.shown}", len(answers.strays), limits.CLASSES, way_out)
         facts |= {
             "strays": answers.strays,

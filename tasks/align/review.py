@@ -97,7 +97,7 @@ def find_reference(feeds: Sequence[Feed], columns: Sequence[str], reading: Readi
                 f'no column "{wanted}".{nearest(wanted, reference.header)}' if wanted else "no column with the truth."
             )
             likely = next((name for name in reference.header if _LIKE_A_TRUTH.search(name)), "NAME")
-            other_way = ", or give a file of ids and labels with --labels" * bool(reference.model)
+            other_way = ", or give a file of ids and labels with --labels" if reference.model else ""
             raise InputError(
                 f"{reference.parts[0].shown} has {lack} {header}\n"
                 f"Name the truth's column with --label-column {shlex.quote(likely)}{other_way}."
@@ -110,21 +110,27 @@ def find_reference(feeds: Sequence[Feed], columns: Sequence[str], reading: Readi
     return reference
 
 
+def check_spelling(model: Aligned, reference: str) -> None:
+    """Refuses ids of which most that fail to match are the reference's, spelled another way."""
+    count, theirs, own = model.facts.get("lookalikes") or (0, "", "")
+    if 2 * count > min(model.facts["absent"], model.facts["outside"]):
+        raise InputError(
+            f'{model.feed.shown} spells {counted(count, "id")} differently from {reference}: "{own}" for "{theirs}". '
+            "Ids are text, so leading zeros, decimals and letter case count.\n"
+            "Save the ids the same way in both; spreadsheets and pandas change them unless they are read as text."
+        )
+
+
 def check_ids_correspond(aligned: Sequence[Aligned], index: Index, reference: Feed, reading: Reading) -> None:
     """Refuses ids that fail to match for a reason that no choice of --missing would mend."""
     for model in aligned:
-        absent, outside, alike = model.facts["absent"], model.facts["outside"], model.facts.get("lookalikes")
+        absent, outside = model.facts["absent"], model.facts["outside"]
         if model.feed.by_position and (absent or outside):
             raise InputError(
                 f"{model.feed.shown} has {counted(index.size - absent + outside, 'row')}, but {reference.shown} has "
                 f"{index.size:,}, so they can't be paired by position.\nSave an id with each row."
             )
-        if alike and 2 * alike[0] > min(absent, outside):
-            raise InputError(
-                f'{model.feed.shown} spells {counted(alike[0], "id")} differently from {reference.shown}: "{alike[2]}" '
-                f'for "{alike[1]}". Ids are text, so leading zeros, decimals and letter case count.\n'
-                "Save the ids the same way in both; spreadsheets and pandas change them unless they are read as text."
-            )
+        check_spelling(model, reference.shown)
         if absent == index.size:
             raise InputError(
                 f"{model.feed.shown} shares no id with {reference.shown}: it has {model.facts['outside_ids']}, against "
@@ -140,7 +146,7 @@ def check_same_samples(aligned: Sequence[Aligned], reference: Feed, has_labels: 
         odd = [model for model in aligned if name in model.facts["differs"]]
         found = {_table_of(model.feed): model.facts["differs"][name] for model in odd}
         details = "; ".join(f"{file} on {_difference(each)}" for file, each in list(found.items())[:4])
-        details += f"; and {len(found) - 4} more" * (len(found) > 4)
+        details += f"; and {len(found) - 4} more" if len(found) > 4 else ""
         if name == FINGERPRINT:
             raise InputError(
                 f"the documents behind some ids differ from those of {reference.shown}: {details}.\n"
@@ -162,7 +168,7 @@ def _table_of(feed: Feed) -> str:
 
 def _difference(facts: dict[str, Any]) -> str:
     values = ' has "{}" for "{}"'.format(*map(clipped, facts["example"])) if "example" in facts else ""
-    return f"{counted(facts['count'], 'id')} ({facts['ids']}{'; the first' * bool(values)}{values})"
+    return f"{counted(facts['count'], 'id')} ({facts['ids']}{'; the first' if values else ''}{values})"
 
 
 def _truth_error(aligned: Sequence[Aligned], odd: Sequence[Aligned], reference: Feed, details: str) -> InputError:
@@ -174,7 +180,9 @@ def _truth_error(aligned: Sequence[Aligned], odd: Sequence[Aligned], reference: 
     part = majority[0].parts[0]
     labels = f"--labels {shlex.quote(part.shown)}" if part.series is None else "--labels FILE"
     support = f", which {len(majority)} of the {len(aligned)} models share" if len(majority) > 1 else ""
-    exclude = " ".join(f"--exclude {shlex.quote(name)}" for name in list(others)[:4]) + " ..." * (len(others) > 4)
+    exclude = " ".join(f"--exclude {shlex.quote(name)}" for name in list(others)[:4]) + (
+        " ..." if len(others) > 4 else ""
+    )
     return InputError(
         f"the files disagree on the truth. {_table_of(reference)} differs from {details}.\n"
         f"Use {labels} to score all models against that truth{support}; or {exclude} to leave the others out."

@@ -67,7 +67,7 @@ def _few_disagreements(study: Study, pairing: Pairing, pairs: pl.DataFrame) -> I
     more = (
         f", as do {counted(len(few) - 1, 'other pair')}"
         if len(few) > 2
-        else ", as does one other pair" * (len(few) == 2)
+        else (", as does one other pair" if len(few) == 2 else "")
     )
     yield (
         f"{first[0]} and {first[1]} fare differently on fewer than {FEW_DISAGREEMENTS} "
@@ -76,24 +76,21 @@ def _few_disagreements(study: Study, pairing: Pairing, pairs: pl.DataFrame) -> I
 
 
 def _rare_classes(study: Study) -> Iterator[str]:
-    titles = [
-        metric.title
-        for metric in study.metrics
-        if isinstance(metric, ClassMetric) and metric.name not in ("mcc", "kappa")
-    ]
+    titles = [metric.title for metric in study.metrics if isinstance(metric, ClassMetric) and metric.divides_by_class]
     if not titles:
         return
     index = study.lineup.index
     rare = int(np.count_nonzero(np.bincount(index.truth()) < RARE_CLASS))
     if rare:
-        remedy = " Percentile intervals are unreliable then; the default ones do better." * (
-            study.settings.interval == "bootstrap"
+        remedy = (
+            " Percentile intervals are unreliable then; the default ones do better."
+            if study.settings.interval == "bootstrap"
+            else ""
         )
         yield (
             f"{rare:,} of the {counted(len(index.classes), 'class', 'classes')} {'has' if rare == 1 else 'have'} "
-            "fewer than "
-            f"{RARE_CLASS} samples. Estimates of {joined(titles, most=6)} then tend to run low, by up to a few points, "
-            f"and their intervals describe a test set of this size only.{remedy}"
+            f"fewer than {RARE_CLASS} samples. Estimates of {joined(titles, most=6)} then tend to run low, by up to a "
+            f"few points, and their intervals describe a test set of this size only.{remedy}"
         )
 
 
@@ -131,9 +128,8 @@ def _adjustment(study: Study, tables: Mapping[str, pl.DataFrame]) -> Iterator[st
     if resampled and size and settings.resamples < needed:
         yield (
             f"With {settings.resamples:,} resamples and a family of {size:,}, no p-value of {joined(resampled)} can "
-            "be small "
-            f"enough to count. Use --resamples {needed} or more"
-            + ", or leave out --adjust" * (settings.adjust is not None)
+            f"be small enough to count. Use --resamples {needed} or more"
+            + (", or leave out --adjust" if settings.adjust is not None else "")
             + "."
         )
 

@@ -53,9 +53,8 @@ def pair_columns(study: Study, method: Jackknife, pairs: Pairs, draws: Floats | 
     if (tests := method.test(a, b)) is not None:
         values |= {"statistic": tests.statistic, "pvalue": tests.pvalue, "log10_pvalue": tests.log10_pvalue}
     if evidence.both_one is not None:
-        both, only_a, only_b, neither = evidence.table(a, b)[
-            :: evidence.metric.sign
-        ]  # where less is better, 0 is right
+        ones = evidence.table(a, b)  # where less is better, it is the zeros that are right
+        both, only_a, only_b, neither = ones if evidence.metric.higher_is_better else ones[::-1]
         values |= {"both_correct": both, "only_a_correct": only_a, "only_b_correct": only_b, "both_wrong": neither}
         odds, odds_low, odds_high = odds_ratio(only_a, only_b, level)
         values["odds_ratio"] = odds

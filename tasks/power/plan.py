@@ -77,8 +77,11 @@ def _for_margin(margin: float, settings: PowerSettings, assumed: Assumptions) ->
     return Paragraph(
         f", for a model that is exactly as accurate as the baseline to pass {level(settings.power)} of the time "
         f"(one-sided, α = {settings.alpha:g}). A model that is slightly worse needs more."
-        + " Each candidate's gate is a decision of its own, so the number of comparisons doesn't change this."
-        * (settings.comparisons > 1),
+        + (
+            " Each candidate's gate is a decision of its own, so the number of comparisons doesn't change this."
+            if settings.comparisons > 1
+            else ""
+        ),
         f"A gate with a margin of {POINTS.amount(margin)} takes about {_samples(needed, assumed)}",
     )
 
@@ -90,8 +93,12 @@ def _for_samples(samples: int, settings: PowerSettings, assumed: Assumptions) ->
         return Paragraph(f", {_test(settings)}.", f"A test set of {size} is too small to detect any gap")
     return Paragraph(
         f", {_test(settings)}."
-        + " That is more than the discordance below allows, so this figure is for models that disagree just that often."
-        * (gap > assumed.discordance),
+        + (
+            " That is more than the discordance below allows, so this figure is for models that disagree just that "
+            "often."
+            if gap > assumed.discordance
+            else ""
+        ),
         f"The smallest gap that {size} can detect is about {POINTS.rough(gap)}",
     )
 
@@ -101,7 +108,7 @@ def _samples(independent: float, assumed: Assumptions) -> str:
 
 
 def _test(settings: PowerSettings) -> str:
-    split = f", split over {settings.comparisons:,} comparisons" * (settings.comparisons > 1)
+    split = f", split over {settings.comparisons:,} comparisons" if settings.comparisons > 1 else ""
     return f"with {level(settings.power)} power (McNemar's test, two-sided, α = {settings.alpha:g}{split})"
 
 
@@ -118,7 +125,7 @@ def _caveats(settings: PowerSettings, assumed: Assumptions, pilot: Pilot | None)
     if pilot and pilot.disagreements < FEW_DISAGREEMENTS:
         yield "So few disagreements make that share a rough one: try a higher --discordance too."
     if assumed.design_effect > 1:
-        measured = ", as in the pilot" * (settings.design_effect is None)
+        measured = ", as in the pilot" if settings.design_effect is None else ""
         yield f"Clusters are taken to make {assumed.design_effect:,.3g} samples worth one independent sample{measured}."
         yield "More samples must come as more clusters, not as larger ones."
     else:

@@ -142,21 +142,25 @@ class Feed:
                     part.data.check_unchanged()
 
 
-def select_feeds(found: Sequence[Feed], reading: Reading, noun: str = "model") -> list[Feed]:
-    """The models that the user wants, in name order. A model whose rows are in several long tables becomes one feed."""
-    available = sorted({feed.model for feed in found})
-    for setting, names in ((f"--{noun}s", reading.models), ("--exclude", reading.exclude)):
+def select_names(available: Sequence[str], wanted: Sequence[str], exclude: Sequence[str], noun: str) -> list[str]:
+    for setting, names in ((f"--{noun}s", wanted), ("--exclude", exclude)):
         for name in names:
             if name not in available:
                 raise InputError(
                     f'there is no {noun} "{name}", which {setting} names.{nearest(name, available)}\n'
                     f"The {noun}s are {listed(available, most=30)}."
                 )
+    return [name for name in wanted or available if name not in exclude]
+
+
+def select_feeds(found: Sequence[Feed], reading: Reading, noun: str = "model") -> list[Feed]:
+    """The models that the user wants, in name order. A model whose rows are in several long tables becomes one feed."""
+    chosen = set(select_names(sorted({feed.model for feed in found}), reading.models, reading.exclude, noun))
     pieces: dict[tuple[str, str | None], list[Feed]] = defaultdict(list)
     for feed in found:
-        if feed.model in (reading.models or available) and feed.model not in reading.exclude:
+        if feed.model in chosen:
             pieces[feed.model, feed.run].append(feed)
-    what = f"{noun}s{' and runs' * bool(reading.run_column)}"
+    what = f"{noun}s{' and runs' if reading.run_column else ''}"
     limits.check(what, len(pieces), limits.MODELS, f"Choose among them with --{noun}s or --exclude.")
     order = sorted(pieces, key=lambda series: (series[0], natural_order(series[1] or "")))
     return [_merged(pieces[series], noun) for series in order]

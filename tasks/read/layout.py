@@ -248,8 +248,11 @@ def _add_model_columns(layout: Layout, header: Header, reading: Reading, has_lab
         raise MissingColumnError(
             f"{header.shown} has no column of predictions or scores. {header.describe()}\n"
             f"Name one with --prediction-column or --score-column{wide}."
-            + " If this file is the truth, give it with --labels."
-            * (TRUTH in layout.shared and not has_labels)
+            + (
+                " If this file is the truth, give it with --labels."
+                if TRUTH in layout.shared and not has_labels
+                else ""
+            )
         )
     limits.check(f"columns of models in {header.shown}", len(spare), limits.MODELS, "Choose among them with --models.")
     for name in spare:

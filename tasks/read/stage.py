@@ -141,7 +141,7 @@ def _copy(
                     )
             distinct = names.unique(maintain_order=True)
             way_out = f'Is "{table.columns[next(iter(keys.values()))]}" the right column? Else split the table.'
-            what = f"{noun}s{' and runs' * ('run' in keys)} in {shown}"
+            what = f"{noun}s{' and runs' if 'run' in keys else ''} in {shown}"
             limits.check(what, max(len(distinct), len(series)), limits.MODELS, way_out)
             numbers = pl.Series(SERIES, [series.setdefault(row, len(series)) for row in distinct.rows()], pl.UInt16)
             numbered = distinct.with_columns(numbers)

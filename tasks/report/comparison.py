@@ -85,12 +85,11 @@ def _methods(view: View) -> Iterator[Block]:
     if view.run["gate"]:
         sentences.append(
             f"The gate tests non-inferiority with {level(1 - 2 * alpha)} intervals: a candidate passes if every check "
-            "does, "
-            "and fails if any does after α is split over its checks."
+            "does, and fails if any does after α is split over its checks."
         )
     units = "clusters" if data["clusters"] else "the test set"
     dealt = data["groups"] < (data["clusters"]["count"] if data["clusters"] else data["samples"])
-    units += f", dealt into {data['groups']:,} groups" * dealt
+    units += f", dealt into {data['groups']:,} groups" if dealt else ""
     sentences.append(f"Bootstraps drew {settings['resamples']:,} resamples of {units}.")
     if data["classes"] and any(metric.name.startswith(("macro", "balanced")) for metric in view.metrics):
         sentences.append(f"Macro averages run over the truth's {counted(data['classes'], 'class', 'classes')}.")

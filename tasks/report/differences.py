@@ -53,8 +53,8 @@ def _slices(view: View) -> Iterator[Block]:
             f"{counted(count, 'slice')} against {own[0]['model_b']}."
         )
         yield Paragraph(
-            f" Its lead is more than noise in {joined(real, 6)}." * bool(real)
-            + f" Its lead could be noise in {joined(noise, 6)}." * bool(noise),
+            (f" Its lead is more than noise in {joined(real, 6)}." if real else "")
+            + (f" Its lead could be noise in {joined(noise, 6)}." if noise else ""),
             lead,
         )
     else:
@@ -64,7 +64,13 @@ def _slices(view: View) -> Iterator[Block]:
     if others:
         yield Paragraph(f"Among the other focus pairs, {counted(len(others), 'reversal')} can't be put down to noise.")
     if shown := [*own[: REVERSALS - min(len(others), REVERSALS // 2)], *others][:REVERSALS]:
-        header = ["Slice", ">Samples", "Better here", "Better overall", f">Gap{', points' * metric.units.percent}"]
+        header = [
+            "Slice",
+            ">Samples",
+            "Better here",
+            "Better overall",
+            f">Gap{', points' if metric.units.percent else ''}",
+        ]
         yield Grid(
             [*header, f">{view.interval}", f">{p_title(view)}", "Verdict"],
             [
@@ -83,8 +89,7 @@ def _slices(view: View) -> Iterator[Block]:
         )
     yield Paragraph(
         f"The verdicts allow for all {counted(len(rows), 'test')} of a slice and a focus pair. The intervals don't, "
-        "so one "
-        "can leave out zero where the verdict is open. slices.parquet has them all."
+        "so one can leave out zero where the verdict is open. slices.parquet has them all."
     )
     if count:
         yield _slice_figure(view, [row for row in rows if row["model_a"] == model], overall[model])
@@ -115,9 +120,8 @@ def _slice_figure(view: View, rows: list[Row], overall: Row) -> Figure:
         if row["difference"] is not None
     ]
     title = f"{shortened(model)} minus {shortened(reference)}, by slice"
-    subtitle = (
-        f"{metric.column}{', in points' * metric.units.percent}, with {view.interval}s."
-        + f" The {len(rows)} most extreme of {total:,}." * (total > len(rows))
+    subtitle = f"{metric.column}{', in points' if metric.units.percent else ''}, with {view.interval}s." + (
+        f" The {len(rows)} most extreme of {total:,}." if total > len(rows) else ""
     )
     legend = [
         (BLUE, f"{shortened(model)} is ahead"),

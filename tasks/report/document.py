@@ -93,7 +93,7 @@ def _block(block: Block) -> str:
             return f"{'#' * block.level} {escape(block.text)}"
         case Paragraph():
             lead = f"**{escape(block.lead)}**" if block.lead else ""
-            return lead + " " * (bool(lead) and block.text.startswith(" ")) + escape(block.text)
+            return lead + (" " if bool(lead) and block.text.startswith(" ") else "") + escape(block.text)
         case Bullets():
             return "\n".join(f"- {escape(item)}" for item in block.items)
         case Figure():

@@ -26,7 +26,7 @@ class Units:
         return text.lstrip("+-") if not round(value * scale, decimals) else text.replace("-", "−")
 
     def value(self, value: float | None) -> str:
-        return UNDEFINED if value is None else self._number(value, None, signed=False) + "%" * self.percent
+        return UNDEFINED if value is None else self._number(value, None, signed=False) + ("%" if self.percent else "")
 
     def value_range(self, low: float | None, high: float | None) -> str:
         return UNDEFINED if low is None or high is None else f"{self.value(low).rstrip('%')} to {self.value(high)}"
@@ -44,17 +44,18 @@ class Units:
     def amount(self, value: float) -> str:
         """An unsigned size with its unit, such as '1 point'."""
         size = float(f"{abs(value) * (100 if self.percent else 1):.3g}")
-        return f"{size:g}" + (" point" + "s" * (size != 1)) * self.percent
+        unit = " point" if size == 1 else " points"
+        return f"{size:g}{unit if self.percent else ''}"
 
     def rough(self, value: float) -> str:
         return self.amount(float(f"{value:.2g}"))
 
     @property
     def unit(self) -> str:
-        return " points" * self.percent
+        return " points" if self.percent else ""
 
     def tick(self, value: float) -> str:
-        return self.gap_tick(value).lstrip("+") + "%" * self.percent
+        return self.gap_tick(value).lstrip("+") + ("%" if self.percent else "")
 
     def gap_tick(self, value: float) -> str:
         return f"{value * (100 if self.percent else 1):+.10g}".replace("-", "−") if value else "0"

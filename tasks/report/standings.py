@@ -34,7 +34,7 @@ def leaderboard_grid(view: View, most: int) -> Grid:
     rows = [
         [
             str(row["rank"] or UNDEFINED),
-            row["model"] + " (baseline)" * (row["model"] in view.baselines.values()),
+            row["model"] + (" (baseline)" if row["model"] in view.baselines.values() else ""),
             first.units.value(row["estimate"]),
             first.units.value_range(row["ci_low"], row["ci_high"]),
             *[_rank_range(row)] * ranged,
@@ -65,11 +65,12 @@ def leaderboard(view: View) -> Iterator[Block]:
 
     contenders = [row["model"] for row in metric.standings if row["could_be_best"]]
     notes = [
-        f"For {metric.title}, lower is better." * (metric.sign < 0),
+        f"For {metric.title}, lower is better." if metric.sign < 0 else "",
         f"These are the best {LEADERBOARD_ROWS} of {len(view.models):,}; leaderboard.parquet has all."
-        * (len(view.models) > LEADERBOARD_ROWS),
-        "A rank range holds the ranks that the tests can't rule out." * (">Rank range" in grid.header),
-        f"Any of {joined(contenders, most=8)} could be the best." * (len(contenders) > 1),
+        if len(view.models) > LEADERBOARD_ROWS
+        else "",
+        "A rank range holds the ranks that the tests can't rule out." if ">Rank range" in grid.header else "",
+        f"Any of {joined(contenders, most=8)} could be the best." if len(contenders) > 1 else "",
         _unanswered(view),
         _resolution(view),
     ]
@@ -113,13 +114,12 @@ def _forest(view: View, rows: list[Row]) -> Figure:
         )
         for row in rows
     ]
-    title = f"{metric.column}, with {view.interval}s" + f" (best {len(rows)} of {len(view.models):,})" * (
-        len(rows) < len(view.models)
+    title = f"{metric.column}, with {view.interval}s" + (
+        f" (best {len(rows)} of {len(view.models):,})" if len(rows) < len(view.models) else ""
     )
     subtitle = (
-        "Lower is better. " * (metric.sign < 0)
-        + "Intervals can overlap where the paired test still tells two models apart."
-    )
+        "Lower is better. " if metric.sign < 0 else ""
+    ) + "Intervals can overlap where the paired test still tells two models apart."
     legend = [(BLUE, "could be the best"), (GREY, "behind another model"), (ORANGE, "baseline")]
     ranged = rows[0]["could_be_best"] is not None
     svg = interval_chart(title, subtitle, estimates, metric.units.tick, legend if ranged else legend[2:])
@@ -137,7 +137,7 @@ def focus_pairs(view: View) -> Iterator[Block]:
     metric, rows = view.first, view.focus_pairs
     if not rows:
         return
-    in_units = ", points" * metric.units.percent
+    in_units = ", points" if metric.units.percent else ""
     header = ["Model", f">Difference in {metric.title}{in_units}", f">{view.interval}", f">{p_title(view)}", "Verdict"]
     yield Grid(
         header,
@@ -205,8 +205,7 @@ def _dependence(view: View) -> Iterator[Block]:
             f"that from run to run adds {metric.units.rough(row['run_error'])}; the verdicts cover both. "
             f"{row[lead]} has the better {metric.title} in {row[count]} of {runs['compared']} runs. "
             f"The whole ranking holds in {runs['same_ranking']} of them, and {view.models[0]} leads in "
-            f"{runs['same_leader']}. "
-            "Whatever is said below of single samples and classes is of each model's first run."
+            f"{runs['same_leader']}. Whatever is said below of single samples and classes is of each model's first run."
         )
 
 
@@ -283,9 +282,13 @@ def all_pairs(view: View) -> Iterator[Block]:
         gap, winner = found[names[row], names[column]]
         return Cell(PALE if winner is None else BLUE if winner == names[row] else ORANGE, text=metric.units.gap(gap))
 
-    title = f"Every pair on {metric.title}" + f" (best {len(names)} of {len(view.models):,})" * (
-        len(names) < len(view.models)
+    title = f"Every pair on {metric.title}" + (
+        f" (best {len(names)} of {len(view.models):,})" if len(names) < len(view.models) else ""
     )
-    subtitle = "Row minus column" + ", in points" * metric.units.percent + "." if len(names) <= 20 else "Best first."
+    subtitle = (
+        "Row minus column" + (", in points" if metric.units.percent else "") + "."
+        if len(names) <= 20
+        else "Best first."
+    )
     legend = [(BLUE, "row is ahead"), (PALE, "can't be told apart"), (ORANGE, "row is behind")]
     yield Figure("pair_matrix", "Which model of each pair is ahead", matrix_chart(title, subtitle, names, cell, legend))

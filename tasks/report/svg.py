@@ -80,12 +80,12 @@ class Canvas:
         angle: float = 0,
     ) -> None:
         """`y` is the middle of the line."""
-        style = f'text-anchor="{anchor}" fill="{colour}" font-size="{size:g}"' + ' font-weight="bold"' * bold
+        style = f'text-anchor="{anchor}" fill="{colour}" font-size="{size:g}"' + (' font-weight="bold"' if bold else "")
         place = f'transform="translate({x:.1f} {y:.1f}) rotate({angle:g})" y="{0.35 * size:.1f}"'
         self._parts.append(f"<text {place} {style}>{html.escape(printable(text), quote=False)}</text>")
 
     def line(self, points: Sequence[tuple[float, float]], colour: str, width: float = 1, dashed: bool = False) -> None:
-        dashes = ' stroke-dasharray="4 3"' * dashed
+        dashes = ' stroke-dasharray="4 3"' if dashed else ""
         self._parts.append(
             f'<polyline points="{_points(points)}" fill="none" stroke="{colour}" stroke-width="{width:g}"{dashes}/>'
         )
@@ -94,7 +94,7 @@ class Canvas:
         self._parts.append(f'<polygon points="{_points(points)}" fill="{colour}" fill-opacity="{opacity:g}"/>')
 
     def box(self, x: float, y: float, width: float, height: float, colour: str, opacity: float = 1) -> None:
-        faded = f' fill-opacity="{opacity:.2f}"' * (opacity < 1)
+        faded = f' fill-opacity="{opacity:.2f}"' if opacity < 1 else ""
         self._parts.append(
             f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}" fill="{colour}"{faded}/>'
         )
@@ -119,8 +119,8 @@ class Canvas:
         width, height = math.ceil(self.width), math.ceil(self.height)
         head = (
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
-            'role="img" font-family="Helvetica, Arial, '
-            f'sans-serif">\n<title>{html.escape(printable(self._title))}</title>\n'
+            'role="img" font-family="Helvetica, Arial, sans-serif">\n'
+            f"<title>{html.escape(printable(self._title))}</title>\n"
             f'<rect width="{width}" height="{height}" fill="#ffffff"/>'
         )
         return "\n".join([head, *self._parts, "</svg>\n"])

@@ -66,9 +66,8 @@ def _among_all(view: View) -> tuple[str, str]:
     tied = [row["model"] for row in metric.standings if row["rank"] == 1]
     untied = [model for model in close if model not in tied]
     if len(tied) > 1:
-        lead = (
-            f"{joined(tied)} share the lead with {score}"
-            + f", and can't be told apart from {joined(untied, word='or')}" * bool(untied)
+        lead = f"{joined(tied)} share the lead with {score}" + (
+            f", and can't be told apart from {joined(untied, word='or')}" if untied else ""
         )
     else:
         lead = f"{leader} leads with {score}, but can't be told apart from {joined(close, word='or')}"
@@ -98,8 +97,8 @@ def _against_baseline(view: View) -> tuple[str, str]:
         f". The best candidate, {best['model_a']}, has {scores[best['model_a']]} against {scores[best['model_b']]} "
         f"({_size(view, best)})."
     )
-    rest += f" {joined(unclear)} can't be told apart from the baseline." * bool(unclear)
-    return lead, rest + f" {joined(behind)} {'are' if len(behind) > 1 else 'is'} behind it." * bool(behind)
+    rest += f" {joined(unclear)} can't be told apart from the baseline." if unclear else ""
+    return lead, rest + (f" {joined(behind)} {'are' if len(behind) > 1 else 'is'} behind it." if behind else "")
 
 
 def other_metrics(view: View) -> str:
@@ -132,9 +131,8 @@ def basis(view: View) -> str:
         text += f". Each of the {data['tasks']:,} values of {settings['average_over']} weighs the same"
     runs = [model["runs"] for model in data["models"].values()]
     if max(runs) > 1:
-        text += (
-            ". This covers the noise of the test set and that between runs"
-            + ", for the models that have several" * (min(runs) == 1)
+        text += ". This covers the noise of the test set and that between runs" + (
+            ", for the models that have several" if min(runs) == 1 else ""
         )
     return text + "."
 
@@ -148,10 +146,12 @@ def _gate(view: View) -> list[Block]:
     against = view.reference
     sentences = [
         f"{joined(failed)} {'are' if len(failed) > 1 else 'is'} worse than {against} by more than the margin."
-        * bool(failed),
+        if failed
+        else "",
         f"For {joined(unsure)}, a loss against {against} of more than the margin is neither shown nor ruled out."
-        * bool(unsure),
-        f"For {joined(passed)}, a loss against {against} of more than the margin is ruled out." * bool(passed),
+        if unsure
+        else "",
+        f"For {joined(passed)}, a loss against {against} of more than the margin is ruled out." if passed else "",
     ]
     if gate["verdict"] == "inconclusive" and view.settings["on_inconclusive"]:
         sentences.append(f"By the settings, that counts as a {view.settings['on_inconclusive']}.")
@@ -189,7 +189,7 @@ def _gate_row(view: View, row: Row) -> list[str]:
         )
     return [
         row["model"],
-        metric.title + " (lower is better)" * (metric.sign < 0) + where,
+        metric.title + (" (lower is better)" if metric.sign < 0 else "") + where,
         metric.gap(row) + metric.units.unit,
         metric.gap_range(row),
         metric.units.amount(row["margin"]),

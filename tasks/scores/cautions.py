@@ -20,7 +20,7 @@ LIKE_A_LOSS = re.compile(
 def cautions(view: View) -> list[str]:
     found = list(_too_few_datasets(view))
     for metric in view.metrics:
-        on = f"On {metric.title}: " * (len(view.metrics) > 1)
+        on = f"On {metric.title}: " if len(view.metrics) > 1 else ""
         found += _direction(metric)
         found += [on + text for text in (*_no_spread(view, metric), *_upsets(metric), *_unsteady(metric))]
     if view.settings["adjust"] == "none" and len(view.first.pairs) > 1:
@@ -39,8 +39,8 @@ def _too_few_datasets(view: View) -> Iterator[str]:
         return
     datasets, pairs = view.data["units"], len(view.first.pairs)
     if datasets < (needed := _datasets_needed(pairs, view)):
-        among = f" among {pairs:,} pairs" * (needed > _datasets_needed(1, view))
-        fewer = " Fewer pairs need fewer: see --models, or --pairs baseline." * bool(among)
+        among = f" among {pairs:,} pairs" if needed > _datasets_needed(1, view) else ""
+        fewer = " Fewer pairs need fewer: see --models, or --pairs baseline." if among else ""
         yield (
             f"With {datasets} data sets, not even a model that wins on all of them can be told apart{among}. That "
             f"takes at least {needed}.{fewer}"
@@ -96,5 +96,5 @@ def _unsteady(metric: MetricView) -> Iterator[str]:
 
 
 def _pairs(rows: pl.DataFrame) -> str:
-    more = f" (and {counted(len(rows) - 1, 'other pair')})" * (len(rows) > 1)
+    more = f" (and {counted(len(rows) - 1, 'other pair')})" if len(rows) > 1 else ""
     return f"{rows['model_a'][0]} and {rows['model_b'][0]}{more}"

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from discordant.configs import limits
-from discordant.configs.errors import InputError, counted, flag, listed, nearest
+from discordant.configs.errors import InputError, counted, flag
 from discordant.configs.scores import ScoresSettings
 from discordant.stats.arrays import Floats
+from discordant.tasks.read.feeds import select_names
 from discordant.tasks.read.formats import open_table
 from discordant.tasks.read.layout import USUAL_NAMES, Header
 from discordant.tasks.read.table import ReadOptions, Source, Table, column_key
@@ -125,14 +126,7 @@ def _read(
 
 
 def _choose_models(available: Sequence[str], settings: ScoresSettings) -> list[str]:
-    for setting in ("models", "exclude"):
-        for name in getattr(settings, setting):
-            if name not in available:
-                raise InputError(
-                    f'there is no model "{name}", which {flag(setting)} names.{nearest(name, available)}\n'
-                    f"The models are {listed(available, most=30)}."
-                )
-    chosen = [name for name in settings.models or available if name not in settings.exclude]
+    chosen = select_names(available, settings.models, settings.exclude, "model")
     if len(chosen) < 2:
         left = f"only one model, {chosen[0]}" if chosen else "no model"
         raise InputError(f"there is {left}, and so nothing to compare.\nCheck the table, --models and --exclude.")

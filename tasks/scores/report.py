@@ -71,7 +71,7 @@ def _among_all(view: View) -> tuple[str, str]:
     ]
     (relation, rivals, word), *later = [group for group in groups if group[1]]
     leads = "shares the lead" if metric.standings[1]["rank"] == 1 else "leads"
-    rest = f" ({f'against {rivals[0]}: ' * (len(rivals) > 1)}{_size(view, rows[rivals[0]])})."
+    rest = f" ({f'against {rivals[0]}: ' if len(rivals) > 1 else ''}{_size(view, rows[rivals[0]])})."
     rest += "".join(f" It {how.partition(' ')[2]} {joined(models, word=link)}." for how, models, link in later)
     return f"{leader} {leads} with {score}, {relation} {joined(rivals, word=word)}", rest
 
@@ -85,8 +85,8 @@ def _against_baseline(view: View) -> tuple[str, str]:
         relation = "is ahead of" if ahead else "is behind" if behind else "can't be told apart from"
         return f"{rows[0]['model_a']} {relation} {target}", f" ({_size(view, rows[0])})."
     rest = f". The best candidate is {rows[0]['model_a']} ({_size(view, rows[0])})."
-    rest += f" {joined(unclear)} can't be told apart from the baseline." * bool(unclear)
-    rest += f" {joined(behind)} {'are' if len(behind) > 1 else 'is'} behind it." * bool(behind)
+    rest += f" {joined(unclear)} can't be told apart from the baseline." if unclear else ""
+    rest += f" {joined(behind)} {'are' if len(behind) > 1 else 'is'} behind it." if behind else ""
     return f"{joined(ahead) or 'No model'} {'are' if len(ahead) > 1 else 'is'} shown to be ahead of {target}", rest
 
 
@@ -97,7 +97,7 @@ def _friedman(view: View) -> str:
     found = test["pvalue"] <= view.settings["alpha"]
     return (
         f"Friedman's test {'finds' if found else 'does not show'} that the models differ ({p_equals(test['pvalue'])})"
-        + ", so no pair counts as told apart" * (test["guards_pairs"] and not found)
+        + (", so no pair counts as told apart" if test["guards_pairs"] and not found else "")
         + "."
     )
 
@@ -112,7 +112,7 @@ def _layout(view: View) -> str:
 
 
 def _basis(view: View) -> str:
-    return f"This rests on {_layout(view)}." + f" Lower {view.first.title} is better." * (view.first.sign < 0)
+    return f"This rests on {_layout(view)}." + (f" Lower {view.first.title} is better." if view.first.sign < 0 else "")
 
 
 def _rank_grid(view: View, most: int) -> Grid:
@@ -128,9 +128,12 @@ def _by_mean_rank(view: View) -> Iterator[Block]:
     yield Paragraph(
         "Models are ranked on each data set, 1 being best, and ordered by the mean of those ranks. "
         f"The mean {metric.title} decides nothing, since data sets differ in scale."
-        + f" These are the best {LEADERBOARD_ROWS} of {models:,}; leaderboard.parquet has all."
-        * (models > LEADERBOARD_ROWS)
-        + " A rank range holds the ranks that the tests can't rule out." * (view.settings["pairs"] == "all")
+        + (
+            f" These are the best {LEADERBOARD_ROWS} of {models:,}; leaderboard.parquet has all."
+            if models > LEADERBOARD_ROWS
+            else ""
+        )
+        + (" A rank range holds the ranks that the tests can't rule out." if view.settings["pairs"] == "all" else "")
     )
     mean_ranks, ranged = _mean_ranks(view), view.settings["pairs"] == "all"
     marks = []
@@ -140,7 +143,7 @@ def _by_mean_rank(view: View) -> Iterator[Block]:
         tally = f": ahead of {models - row['rank_high']}, behind {row['rank_low'] - 1}" if ranged else ""
         marks.append(Estimate(model, mean_ranks[model], None, None, colour, f"{mean_ranks[model]:.2f}{tally}"))
     legend = [(BLUE, "could be the best"), (GREY, "behind another model")] * ranged + [(ORANGE, "baseline")]
-    title = f"Mean rank over {_layout(view)}" + f" (best {MOST_ROWS} of {models:,})" * (models > MOST_ROWS)
+    title = f"Mean rank over {_layout(view)}" + (f" (best {MOST_ROWS} of {models:,})" if models > MOST_ROWS else "")
     subtitle = "1 is best. Models that were all alike would lie near the dashed line."
     svg = interval_chart(title, subtitle, marks, "{:g}".format, legend, reference=(models + 1) / 2)
     yield Figure("mean_ranks", "Each model's mean rank over the data sets", svg)

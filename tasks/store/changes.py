@@ -27,11 +27,8 @@ def _content(source: Source | FrameSource | None) -> list[str]:
     assert not isinstance(source, FrameSource)
     digests = []
     for location in source.files if source else ():
-        hasher = hashlib.sha256()
         with open_binary(location) as file:
-            while block := file.read(1 << 20):
-                hasher.update(block)
-        digests.append(hasher.hexdigest())
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]
     return digests
 
 

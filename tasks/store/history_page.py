@@ -46,9 +46,10 @@ def write_history(store: Store) -> None:
 def history_page(name: str, nights: Sequence[Summary], damaged: Sequence[dt.date]) -> Document:
     outdated = [night.date for night in nights if night.outdated]
     warnings = [
-        f"Damaged in the store, and left out: {listed(damaged)}. Run those nights again." * bool(damaged),
+        f"Damaged in the store, and left out: {listed(damaged)}. Run those nights again." if damaged else "",
         f"The stored baselines of {listed(outdated)} have changed since. A backfill brings those nights up to date."
-        * bool(outdated),
+        if outdated
+        else "",
     ]
     title, warnings = f"{name}: history", list(filter(None, warnings))
     if not nights:
@@ -76,17 +77,19 @@ def _opening(nights: Sequence[Summary], found: Sequence[Regression]) -> list[Blo
         unsure = sum(night.verdict == "inconclusive" for night in nights)
         compared = any(night.baselines for night in nights)
         lead = "No regression has been shown." if compared else "No night has been held against a baseline yet."
-        blocks.append(Paragraph(f" The gate was inconclusive on {counted(unsure, 'night')}." * bool(unsure), lead))
+        blocks.append(Paragraph(f" The gate was inconclusive on {counted(unsure, 'night')}." if unsure else "", lead))
 
     seen, on = candidates_seen(nights, latest.test_set)
     sentences = [
         f"The store has {counted(len(nights), 'night')}, from {nights[0].date} to {latest.date}.",
-        f"The latest verdict is: {latest.verdict}." * bool(latest.verdict),
+        f"The latest verdict is: {latest.verdict}." if latest.verdict else "",
         f"The test set changed on {current[0].date}, and no regression is traced across that break."
-        * (len(current) < len(nights)),
+        if len(current) < len(nights)
+        else "",
         f"This test set has seen {counted(seen, 'different candidate')} on {counted(on, 'night')}.",
         "Its nights are not fresh evidence, and the best of many candidates looks better on it than it is."
-        * (seen > 1),
+        if seen > 1
+        else "",
     ]
     return [*blocks, Paragraph(" ".join(filter(None, sentences)))]
 
@@ -151,8 +154,12 @@ def _figures(nights: Sequence[Summary]) -> Iterator[Block]:
         panels = {model: marks for model in models if (marks := list(_marks(metric, model, parts)))}
         if not panels:
             continue
-        title = f"{capital(metric['title'])} over time" + " (lower is better)" * (not metric["higher_is_better"])
-        subtitle = "With each night's interval." + " The test set changed at each dashed line." * (len(parts) > 1)
+        title = f"{capital(metric['title'])} over time" + (
+            " (lower is better)" if not metric["higher_is_better"] else ""
+        )
+        subtitle = "With each night's interval." + (
+            " The test set changed at each dashed line." if len(parts) > 1 else ""
+        )
         breaks = [part[0].date for part in parts[1:]]
         chart = timeline_chart(title, subtitle, panels, breaks, _units(metric, nights).tick, LEGEND)
         yield Figure(f"history-{number}", title, chart)

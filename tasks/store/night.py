@@ -46,7 +46,7 @@ class Night(Comparison):
 
 
 def _sentence(text: str) -> str:
-    return capital(text) + "." * (not text.endswith("?"))
+    return capital(text) + ("." if not text.endswith("?") else "")
 
 
 def as_night(result: Comparison, name: str, date: dt.date, baselines: Baselines, facts: dict[str, Any]) -> Night:

@@ -59,7 +59,7 @@ def test_datasets(tmp_path, friedman_case):
 
     pairs, method = tables["pairs"], stats.PermutationMethod(n_resamples=np.inf)
     gaps = np.round(values[:, 0] - values[:, 3], 6)
-    exact = stats.wilcoxon(gaps[gaps != 0][:13], method=method).pvalue
+    exact = stats.wilcoxon(gaps[gaps != 0], method=method).pvalue
     assert row_of(pairs, model_a="m0", model_b="m3")["pvalue"] == pytest.approx(exact)
     holm = multipletests(pairs["pvalue"], method="holm")[1]
     assert pairs["pvalue_adjusted"].to_list() == pytest.approx(np.maximum(holm, expected["p"]))

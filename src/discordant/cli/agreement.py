@@ -1,14 +1,12 @@
 """`discordant agreement`."""
 
-from pathlib import Path
 from typing import Any
 
 from discordant.api import direct_runner
-from discordant.cli.flags import with_flags
+from discordant.cli.flags import required_out, with_flags
 from discordant.cli.prefect_session import start_prefect
 from discordant.cli.terminal import show_report
 from discordant.configs.agreement import AgreementSettings
-from discordant.configs.errors import InputError
 from discordant.configs.load import load_settings
 from discordant.flows.agreement import find_ratings, run_agreement
 from discordant.tasks.report.output import REPORT_FILE
@@ -28,8 +26,7 @@ def agreement(*ratings: str, config: str | None = None, **flags: Any) -> None:
         A TOML file of settings, which flags override.
     """
     settings = load_settings(AgreementSettings, flags | {"ratings": ratings or None}, config)
-    if settings.out is None:
-        raise InputError("there is nowhere to write the report.\nName a folder with --out.")
+    out = required_out(settings.out)
     inputs = find_ratings(settings)
     if settings.direct:
         result = run_agreement(settings, inputs, direct_runner(settings), WorkFolder(settings.work_dir))
@@ -38,4 +35,4 @@ def agreement(*ratings: str, config: str | None = None, **flags: Any) -> None:
         from discordant.flows import agreement_flow
 
         result = agreement_flow(settings=settings.model_dump(mode="json", exclude_defaults=True))
-    show_report(document_of(result), Path(settings.out) / REPORT_FILE)
+    show_report(document_of(result), out / REPORT_FILE)

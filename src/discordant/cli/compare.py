@@ -1,14 +1,12 @@
 """`discordant compare`."""
 
-from pathlib import Path
 from typing import Any
 
 from discordant.api import direct_runner
 from discordant.cli.exits import gate_exit_code
-from discordant.cli.flags import with_flags
+from discordant.cli.flags import required_out, with_flags
 from discordant.cli.prefect_session import start_prefect
 from discordant.cli.terminal import show_report
-from discordant.configs.errors import InputError
 from discordant.configs.load import load_settings
 from discordant.configs.settings import CompareSettings
 from discordant.flows.compare import run_comparison
@@ -33,8 +31,7 @@ def compare(*predictions: str, config: str | None = None, **flags: Any) -> int:
         A TOML file of settings, which flags override.
     """
     settings = load_settings(CompareSettings, flags | {"predictions": predictions or None}, config)
-    if settings.out is None:
-        raise InputError("there is nowhere to write the report.\nName a folder with --out.")
+    out = required_out(settings.out)
     # What can be refused at once is, before the wait for Prefect.
     check_settings(settings)
     inputs = find_inputs(settings)
@@ -45,5 +42,5 @@ def compare(*predictions: str, config: str | None = None, **flags: Any) -> int:
         from discordant.flows import compare_flow
 
         result = compare_flow(settings=settings.model_dump(mode="json", exclude_defaults=True))
-    show_report(document_of(result), Path(settings.out) / REPORT_FILE)
+    show_report(document_of(result), out / REPORT_FILE)
     return gate_exit_code((result.run["gate"] or {}).get("verdict"), settings.on_inconclusive)

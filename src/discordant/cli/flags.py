@@ -2,11 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from cyclopts import Group, Parameter
 from pydantic.fields import FieldInfo
 
+from discordant.configs.errors import InputError
 from discordant.configs.fields import SPELLED_AS_ONE
 from discordant.configs.settings import Reading, Running, Settings, Testing
 
@@ -33,6 +35,13 @@ def with_flags(kind: type[Settings], only: tuple[str, ...] | None = None) -> Cal
         return command
 
     return decorate
+
+
+def required_out(out: str | None) -> Path:
+    """The Python API can return a result without writing it; a command can't."""
+    if out is None:
+        raise InputError("there is nowhere to write the report.\nName a folder with --out.")
+    return Path(out)
 
 
 def _flag(name: str, field: FieldInfo) -> inspect.Parameter:

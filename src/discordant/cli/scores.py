@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from discordant.cli.flags import with_flags
+from discordant.cli.flags import required_out, with_flags
 from discordant.cli.terminal import show_report
-from discordant.configs.errors import InputError
 from discordant.configs.load import load_settings
 from discordant.configs.scores import ScoresSettings
 from discordant.flows.scores import run_scores
@@ -23,7 +22,6 @@ def scores(file: str | None = None, /, *, config: str | None = None, **flags: An
         A TOML file of settings, which flags override.
     """
     settings = load_settings(ScoresSettings, flags | {"file": file}, config)
-    if settings.out is None:
-        raise InputError("there is nowhere to write the report.\nName a folder with --out.")
+    out = required_out(settings.out)
     result = run_scores(settings)
-    show_report(document_of(result), result.write(settings.out))
+    show_report(document_of(result), result.write(out))

@@ -24,4 +24,4 @@ def work(*, clear: bool = False, **flags: Any) -> None:
         for _, _, entry in entries:
             folder.discard(entry)
     size = f"{counted(len(entries), 'entry', 'entries')}, {sum(size for _, size, _ in entries) / 1e6:,.1f} MB"
-    print(f"{printable(str(folder.folder))}: {'removed ' * clear}{size}")
+    print(f"{printable(str(folder.folder))}: {'removed ' if clear else ''}{size}")
