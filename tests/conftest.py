@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from object_store import s3_bucket, s3_endpoint  # noqa: F401
 from prefect_server import prefect_server  # noqa: F401
 
 os.environ["DO_NOT_TRACK"] = "1"

@@ -3,36 +3,19 @@
 Mark them `pytest.mark.xdist_group("prefect")`, so that a parallel run starts it only once.
 """
 
-import http.client
 import os
-import socket
-import subprocess
 import sys
-import time
 
 import pytest
 
-START_SECONDS = 240
-
-
-def _answers(port):
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=5)
-    try:
-        connection.request("GET", "/api/health")
-        return connection.getresponse().status == 200
-    except OSError:
-        return False
-    finally:
-        connection.close()
+from loopback import free_port, serving
 
 
 @pytest.fixture(scope="session")
 def prefect_server(tmp_path_factory):
     """The server's API URL. Give it to a command as PREFECT_API_URL."""
     home = tmp_path_factory.mktemp("prefect-server")
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     url = f"http://127.0.0.1:{port}/api"
     environment = os.environ | {
         "PREFECT_HOME": str(home),
@@ -47,15 +30,5 @@ def prefect_server(tmp_path_factory):
     }
     command = [sys.executable, "-m", "uvicorn", "--factory", "prefect.server.api.server:create_app"]
     command += ["--host", "127.0.0.1", "--port", str(port), "--log-level", "warning"]
-    with (home / "server.log").open("wb") as log:
-        server = subprocess.Popen(command, env=environment, cwd=home, stdout=log, stderr=log)
-    try:
-        deadline = time.monotonic() + START_SECONDS
-        while not _answers(port):
-            if server.poll() is not None or time.monotonic() > deadline:
-                pytest.fail(f"the Prefect server didn't start:\n{(home / 'server.log').read_text()}")
-            time.sleep(0.2)
+    with serving(command, port, "/api/health", home, environment):
         yield url
-    finally:
-        server.kill()  # its database is scratch, and a graceful stop takes seconds
-        server.wait()

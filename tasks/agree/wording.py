@@ -179,8 +179,7 @@ def _findings(view: View) -> Iterator[str]:
         yield (
             f'{clipped(row["rater"])} leans towards "{clipped(row["class"])}": {share(row["share"])} of its ratings, '
             f"against {share(row['others_share'])} from the {'others' if len(view.raters) > 2 else 'other'} "
-            "on the same items "
-            f"(adjusted {p_equals(row['pvalue_adjusted'])})."
+            f"on the same items (adjusted {p_equals(row['pvalue_adjusted'])})."
         )
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import discordant
 from contest import Contest, assert_same_tables, row_of
-from object_store import SECRET_KEY, s3_bucket  # noqa: F401
+from object_store import SECRET_KEY
 
 CLASSES = [["0", "1", "2"], ["NA", "None", "no"], ["a,b", 'say "x"', "模型"], ["true", "false", "-1"]]
 
@@ -135,7 +135,7 @@ def test_training_leftovers_beside_the_predictions_are_passed_over_and_named(tmp
     assert any("config.json" in warning for warning in result.warnings)
 
 
-def test_an_object_store_gives_the_same_and_its_secret_goes_nowhere(tmp_path, s3_bucket):  # noqa: F811
+def test_an_object_store_gives_the_same_and_its_secret_goes_nowhere(tmp_path, s3_bucket):
     long = long_table(0)
     labels = s3_bucket.put("labels.csv", long.select("id", "label").unique().write_csv())
     for file in save(long.drop("label"), tmp_path, "files", "parquet").iterdir():
