@@ -8,7 +8,7 @@ import polars as pl
 from discordant.configs.errors import counted, listed
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS
 from discordant.tasks.agree.panel import Panel
-from discordant.tasks.read.values import NUMBER
+from discordant.tasks.read.values import NUMBER, differing_in_case
 from discordant.tasks.report.phrases import share
 
 DOMINANT_SHARE = 0.9
@@ -26,6 +26,8 @@ def has_thin_pairs(panel: Panel) -> bool:
 
 
 def cautions(panel: Panel, tables: Mapping[str, pl.DataFrame], counts: Mapping[str, int]) -> Iterator[str]:
+    if twins := differing_in_case(panel.raters):
+        yield f"The raters {listed(twins)} differ only in letter case, and were taken as two."
     classes = tables["class_agreement"]
     used = classes.filter(pl.col("ratings") > 0)
     if (dominant := dominant_class(classes)) is not None and len(used) > 1:

@@ -18,6 +18,7 @@ from discordant.tasks.align.match import Aligned
 from discordant.tasks.read.feeds import Feed
 from discordant.tasks.read.layout import ATTRIBUTE, FINGERPRINT, ID, TRUTH, Header
 from discordant.tasks.read.stage import Staged
+from discordant.tasks.read.values import differing_in_case
 
 _LIKE_A_TRUTH = re.compile(r"^(answer|class|y|expected|reference|true)$|label|truth|target|gold", re.IGNORECASE)
 
@@ -123,6 +124,12 @@ def check_spelling(model: Aligned, reference: str) -> None:
 
 def check_ids_correspond(aligned: Sequence[Aligned], index: Index, reference: Feed, reading: Reading) -> None:
     """Refuses ids that fail to match for a reason that no choice of --missing would mend."""
+    twins = differing_in_case(model.feed.model for model in aligned) or ()
+    if any(model.feed.model in twins and (model.facts["absent"] or model.facts["outside"]) for model in aligned):
+        raise InputError(
+            f"the models {listed(twins)} differ only in letter case, and don't have the same samples.\n"
+            "If they are one model, spell it one way. If they are two, rename one."
+        )
     for model in aligned:
         absent, outside = model.facts["absent"], model.facts["outside"]
         if model.feed.by_position and (absent or outside):

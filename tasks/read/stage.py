@@ -143,7 +143,8 @@ def _copy(
             way_out = f'Is "{table.columns[next(iter(keys.values()))]}" the right column? Else split the table.'
             what = f"{noun}s{' and runs' if 'run' in keys else ''} in {shown}"
             limits.check(what, max(len(distinct), len(series)), limits.MODELS, way_out)
-            numbers = pl.Series(SERIES, [series.setdefault(row, len(series)) for row in distinct.rows()], pl.UInt16)
+            spelled = distinct.select(pl.all().str.normalize("NFC")).rows()  # é is one name in either of its spellings
+            numbers = pl.Series(SERIES, [series.setdefault(row, len(series)) for row in spelled], pl.UInt16)
             numbered = distinct.with_columns(numbers)
             number = names.join(numbered, on=list(keys), how="left", maintain_order="left")[SERIES]
             batch = batch.select(f"c{place}" for place in facts["copied"]).with_columns(number)

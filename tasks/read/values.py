@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
@@ -32,6 +33,15 @@ def as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         return column.cast(pl.String)
     text = column.bin.encode("hex") if dtype == pl.Binary else column.cast(pl.String)
     return text.str.strip_chars().replace("", None)
+
+
+def differing_in_case(names: Iterable[str]) -> tuple[str, str] | None:
+    """Two of the names that differ only in letter case, and so may be meant as one."""
+    first: dict[str, str] = {}
+    for name in names:
+        if first.setdefault(name.casefold(), name) != name:
+            return first[name.casefold()], name
+    return None
 
 
 @lru_cache(maxsize=65_536)  # every model brings the same labels

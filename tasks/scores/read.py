@@ -118,7 +118,7 @@ def _read(
         batch.select(as_text(pl.nth(place), dtype).alias(str(place)) for place, dtype in enumerate(batch.dtypes))
         for batch in table.batches(places)
     )
-    names = pl.DataFrame(dict(zip(keys, frame.get_columns(), strict=False)))
+    names = pl.DataFrame(dict(zip(keys, frame.get_columns(), strict=False))).select(pl.all().str.normalize("NFC"))
     for role in keys:
         if lacking := names[role].null_count():
             raise InputError(f"{header.shown} has {counted(lacking, 'row')} without a {role}.\nFill in or remove them.")

@@ -180,3 +180,9 @@ def test_the_flow_equals_a_direct_run(tmp_path, prefect_server):
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=240)
     assert done.returncode == 0, done.stderr
     assert_same_tables(read_tables(tmp_path / "out"), agree(LONG).tables)
+
+
+def test_raters_whose_names_differ_only_in_case_are_pointed_out():
+    assert not any("letter case" in warning for warning in agree(LONG).warnings)
+    warnings = agree(LONG.with_columns(pl.col("rater").replace("b", "A"))).warnings
+    assert "The raters A, a differ only in letter case, and were taken as two." in warnings

@@ -138,3 +138,13 @@ def test_the_errors_lead_from_revised_mmlu_pro_files_to_a_right_run(tmp_path, sh
         assert arguments[-2] == expected
     assert "12,020 samples" in run(*arguments).out
     assert read_tables(tmp_path)["leaderboard"]["model"].n_unique() == 22
+
+
+def test_a_model_whose_name_is_spelled_two_ways_is_joined_or_named():
+    def with_names(*spellings):
+        respelled = B.with_columns(model=pl.Series(np.resize(spellings, len(B))))
+        return discordant.compare(pl.concat([A.with_columns(model=pl.lit("a")), respelled]), resamples=99)
+
+    assert with_names("caf\u00e9", "cafe\u0301").leaderboard.equals(with_names("caf\u00e9").leaderboard)
+    with pytest.raises(discordant.InputError, match="TREE, tree differ only in letter case"):
+        with_names("tree", "TREE")
