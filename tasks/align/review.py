@@ -174,8 +174,10 @@ def _table_of(feed: Feed) -> str:
 
 
 def _difference(facts: dict[str, Any]) -> str:
-    values = ' has "{}" for "{}"'.format(*map(clipped, facts["example"])) if "example" in facts else ""
-    return f"{counted(facts['count'], 'id')} ({facts['ids']}{'; the first' if values else ''}{values})"
+    example = (
+        '; there the first id has "{}", not "{}"'.format(*map(clipped, facts["example"])) if "example" in facts else ""
+    )
+    return f"{counted(facts['count'], 'id')} ({facts['ids']}{example})"
 
 
 def _truth_error(aligned: Sequence[Aligned], odd: Sequence[Aligned], reference: Feed, details: str) -> InputError:

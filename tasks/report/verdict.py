@@ -98,7 +98,8 @@ def _against_baseline(view: View) -> tuple[str, str]:
         f"({_size(view, best)})."
     )
     rest += f" {joined(unclear)} can't be told apart from the baseline." if unclear else ""
-    return lead, rest + (f" {joined(behind)} {'are' if len(behind) > 1 else 'is'} behind it." if behind else "")
+    rest += f" {joined(behind)} {'are' if len(behind) > 1 else 'is'} behind the baseline." if behind else ""
+    return lead, rest
 
 
 def other_metrics(view: View) -> str:

@@ -86,7 +86,7 @@ def _against_baseline(view: View) -> tuple[str, str]:
         return f"{rows[0]['model_a']} {relation} {target}", f" ({_size(view, rows[0])})."
     rest = f". The best candidate is {rows[0]['model_a']} ({_size(view, rows[0])})."
     rest += f" {joined(unclear)} can't be told apart from the baseline." if unclear else ""
-    rest += f" {joined(behind)} {'are' if len(behind) > 1 else 'is'} behind it." if behind else ""
+    rest += f" {joined(behind)} {'are' if len(behind) > 1 else 'is'} behind the baseline." if behind else ""
     return f"{joined(ahead) or 'No model'} {'are' if len(ahead) > 1 else 'is'} shown to be ahead of {target}", rest
 
 
