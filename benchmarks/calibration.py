@@ -37,6 +37,7 @@ WORLDS = [
     World("200 uneven clusters", 2_000, 3, clusters=200, unevenness=1, by_cluster=0.2, settings=USERS),
     World("15 uneven clusters", 1_000, clusters=15, unevenness=1, by_cluster=0.2, settings=USERS),
     World("3 runs of each model", 500, runs=3, by_run=0.01, settings={"run_column": "run"}),
+    World("5 runs of each model", 500, runs=5, by_run=0.01, settings={"run_column": "run"}),
     World("20,000 samples, grouped", 20_000, gap=0.01),
     World("20,000 samples, plain", 20_000, gap=0.01, settings={"grouping": False}),
 ]

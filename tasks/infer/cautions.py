@@ -13,6 +13,7 @@ from discordant.tasks.report.phrases import about, joined
 from discordant.tasks.study import Study
 
 FEW_CLUSTERS = 30
+FEW_RUNS = 5
 RARE_CLASS = 20  # samples
 
 
@@ -54,6 +55,11 @@ def _runs(study: Study) -> Iterator[str]:
     if study.settings.run_column and single:
         yield (
             f"With a single run of {joined(single)}, the noise between runs there is unknown, and no verdict covers it."
+        )
+    if few := [model for model, places in study.lineup.runs.items() if 1 < len(places) < FEW_RUNS]:
+        yield (
+            f"With fewer than {FEW_RUNS} runs of {joined(few)}, the noise between runs is poorly known, so intervals "
+            "may be a little too narrow."
         )
 
 

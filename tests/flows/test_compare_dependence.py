@@ -106,3 +106,11 @@ def test_noise_between_runs_widens_the_interval_to_welchs():
 def test_resampling_is_refused_for_runs_since_it_would_miss_their_noise():
     with pytest.raises(discordant.InputError, match="overstate"):
         compare_runs({model: [CONTEST.right(model)] * 2 for model in CONTEST.models}, interval="bootstrap")
+
+
+@pytest.mark.parametrize(("runs", "warned"), [(4, True), (5, False)])
+def test_few_runs_are_warned_of(runs, warned):
+    rows = [(model, run, sample) for model in "ab" for run in range(runs) for sample in range(50)]
+    table = pl.DataFrame(rows, ["model", "seed", "id"], orient="row")
+    result = discordant.compare(table.with_columns(score=np.random.default_rng(0).random(len(rows))), run_column="seed")
+    assert any("fewer than 5 runs of a and b" in warning for warning in result.warnings) == warned
