@@ -51,16 +51,26 @@ def snap(values: Floats) -> Floats:
     return np.round(values / grid) * grid
 
 
+def _near_smallest(values: Floats, place: int) -> Floats:
+    """What sorting would put at `place` in each row, found without moving most of the values."""
+    # Of the minima of some groups of values, the one at `place` is no smaller than the value sought, and close to it.
+    groups = 3 * (place + 1)
+    minima = values[:, : values.shape[1] // groups * groups].reshape(len(values), -1, groups).min(axis=1)
+    small = np.flatnonzero(values <= np.partition(minima, place, axis=1)[:, place, None])
+    counts = np.bincount(small // values.shape[1])
+    kept = np.full((len(values), counts.max()), np.inf, values.dtype)
+    kept[np.arange(kept.shape[1]) < counts[:, None]] = values.ravel()[small]
+    return np.partition(kept, place, axis=1)[:, place].astype(np.float64)
+
+
 def percentile_interval(draws: Floats, confidence_level: float) -> Interval:
-    """The percentile interval of each row, over the resamples in which it is defined. Reorders `draws` in place."""
+    """The percentile interval of each row, over the resamples in which it is defined. May reorder `draws`."""
     gaps = np.isnan(draws)
     defined = draws.shape[1] - (np.count_nonzero(gaps, axis=1) if gaps.any() else np.zeros(len(draws), np.int64))
     low = np.maximum(np.floor((defined + 1) * (1 - confidence_level) / 2 + 1e-9).astype(np.int64), 1) - 1
-    if gaps.any() or draws.shape[1] < 2 or not len(draws):
-        draws.sort(axis=1)  # NaN sorts last
-    else:  # one at a time, since NumPy has a vectorised partition only for that
-        draws.partition(low[0], axis=1)
-        draws[:, low[0] + 1 :].partition(-1 - low[0], axis=1)
+    if len(draws) and not gaps.any() and 8 * (low[0] + 1) <= draws.shape[1]:
+        return _near_smallest(draws, low[0]), -_near_smallest(-draws, low[0])
+    draws.sort(axis=1)  # NaN sorts last
     rows = np.arange(len(draws))
     return draws[rows, low].astype(np.float64), draws[rows, defined - 1 - low].astype(np.float64)
 

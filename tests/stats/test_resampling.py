@@ -78,3 +78,14 @@ def test_partitioning_finds_the_percentiles_that_sorting_does(rng, resamples, co
     ascending = np.sort(draws, axis=1)
     low, high = percentile_interval(draws, confidence_level)
     assert np.array_equal(low, ascending[:, outside - 1]) and np.array_equal(high, ascending[:, -outside])
+
+
+@pytest.mark.parametrize("resamples", [19, 39, 199, 1_003, 10_000])
+@pytest.mark.parametrize("level", [0.6, 0.9, 0.95, 0.999])
+def test_percentiles_are_those_of_a_full_sort(resamples, level):
+    rng = np.random.default_rng(resamples)
+    rows = [rng.normal(size=resamples), rng.exponential(size=resamples) ** 4, rng.integers(3, size=resamples)]
+    draws = np.array([*rows, np.arange(resamples), -np.arange(resamples), np.ones(resamples)])
+    outside = max(int(round((resamples + 1) * (1 - level) / 2, 6)), 1)
+    ordered = np.sort(draws)
+    np.testing.assert_array_equal(percentile_interval(draws, level), [ordered[:, outside - 1], ordered[:, -outside]])
