@@ -5,7 +5,8 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from discordant.configs.fields import LabelMaps, Text, Texts
-from discordant.configs.settings import PATH, Matching, Reading, Running, Testing
+from discordant.configs.reading import Matching, Reading
+from discordant.configs.settings import PATH, Running, Testing
 
 
 class AgreementSettings(Running, Testing, Matching):

@@ -1,6 +1,6 @@
 """The one error that users can mend, and the phrases from which its messages are built.
 
-A message says what is wrong and where on its first line, and the way out on the next.
+Its problem says what is wrong and where, and its hint gives the way out.
 """
 
 import difflib
@@ -9,6 +9,10 @@ from collections.abc import Iterable
 
 class InputError(ValueError):
     """Bad input or settings. The command line prints the message and exits with 2."""
+
+    def __init__(self, problem: object = "", hint: str = "") -> None:
+        super().__init__(f"{problem}\n{hint}" if hint else problem)
+        self.problem, self.hint = str(problem), hint
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

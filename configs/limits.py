@@ -20,4 +20,4 @@ CONFUSION_CELLS = 20_000_000
 
 def check(what: str, size: int, limit: int, way_out: str) -> None:
     if size > limit:
-        raise InputError(f"{size:,} {what} are more than the limit of {limit:,}.\n{way_out}")
+        raise InputError(f"{size:,} {what} are more than the limit of {limit:,}.", f"{way_out}")

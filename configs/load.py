@@ -59,7 +59,7 @@ def _read_toml(kind: type[Settings], config: Path) -> dict[str, Any]:
     except OSError as error:
         raise InputError(f"can't read the settings file {config}: {error.strerror}.") from None
     except UnicodeDecodeError:
-        raise InputError(f"{config} is not UTF-8.\nSave it as UTF-8, which TOML requires.") from None
+        raise InputError(f"{config} is not UTF-8.", "Save it as UTF-8, which TOML requires.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{config} is not valid TOML: {error}.") from None
     return anchor_paths(kind, values, config.parent)

@@ -8,9 +8,10 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
+from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import nearest
 from discordant.configs.fields import Text, Texts
-from discordant.configs.settings import PATH, CompareSettings, Settings
+from discordant.configs.settings import PATH, Settings
 
 PREVIOUS = "@previous"
 DATE_IN_PATH = re.compile(r"\{date(?::([^}]+))?\}")

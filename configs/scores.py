@@ -5,7 +5,8 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from discordant.configs.fields import Text, Texts
-from discordant.configs.settings import PATH, Decoding, Significance
+from discordant.configs.reading import Decoding
+from discordant.configs.settings import PATH, Significance
 
 
 class ScoresSettings(Significance, Decoding):

@@ -8,9 +8,9 @@ from discordant.configs.agreement import AgreementSettings
 from discordant.configs.load import load_settings
 from discordant.flows.agreement import find_ratings, run_agreement
 from discordant.flows.orchestration import prefect_runner, publish
-from discordant.tasks.agree.conclude import Agreement
-from discordant.tasks.result import document_of
-from discordant.tasks.work import WorkFolder
+from discordant.tasks.agreement.conclude import Agreement
+from discordant.tasks.io.cache import WorkFolder
+from discordant.tasks.results.result import document_of
 
 
 @flow(name="discordant-agreement", persist_result=False)

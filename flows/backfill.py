@@ -13,11 +13,11 @@ from discordant.configs.errors import InputError, counted, listed
 from discordant.configs.nightly import DATE_IN_PATH, PREVIOUS, NightlySettings, pin_of
 from discordant.flows.nightly import EmptyNightError, find_night, open_store, run_night
 from discordant.flows.runner import Progress, Runner, progress, worker_count
+from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.store.changes import reason_to_run
+from discordant.tasks.store.folder import Store
 from discordant.tasks.store.history_page import write_history
-from discordant.tasks.store.night import Night
-from discordant.tasks.store.nights import Store
-from discordant.tasks.work import WorkFolder
+from discordant.tasks.store.result import Night
 
 MOST_NIGHTS = 3_660
 
@@ -39,13 +39,15 @@ listener: ContextVar[Callable[[Outcome], None]] = ContextVar("listener", default
 def date_range(settings: NightlySettings, first: dt.date, last: dt.date) -> list[dt.date]:
     if not any(map(DATE_IN_PATH.search, settings.predictions)):
         raise InputError(
-            "the predictions' path has no {date}, so every night would be the same files.\n"
-            'Put it in, as in predictions = "runs/{date}".'
+            "the predictions' path has no {date}, so every night would be the same files.",
+            'Put it in, as in predictions = "runs/{date}".',
         )
     if first > last:
-        raise InputError(f"the range starts on {first}, after its end on {last}.\nSwap --from and --to.")
+        raise InputError(f"the range starts on {first}, after its end on {last}.", "Swap --from and --to.")
     if (last - first).days >= MOST_NIGHTS:
-        raise InputError(f"from {first} to {last} is more than {MOST_NIGHTS:,} nights.\nCheck the years, or split it.")
+        raise InputError(
+            f"from {first} to {last} is more than {MOST_NIGHTS:,} nights.", "Check the years, or split it."
+        )
     return [first + dt.timedelta(day) for day in range((last - first).days + 1)]
 
 
@@ -84,7 +86,7 @@ def run_backfill(
     shared_runner: Runner | None = None,
 ) -> list[Outcome]:
     """Raises an `InputError` that names the nights that failed, after all the others are stored."""
-    store, work = open_store(settings), WorkFolder(settings.work_dir)
+    store, cache = open_store(settings), WorkFolder(settings.work_dir)
     impatient = settings.model_copy(update={"retries": 0})  # the files of past nights aren't on their way
 
     def fill(date: dt.date, runner: Runner) -> Outcome:
@@ -92,7 +94,7 @@ def run_backfill(
         plan = _plan(settings, store, date, force)
         if plan.status != "to run":
             return plan
-        night = launch(date, lambda: run_night(impatient, date, store, runner, work))
+        night = launch(date, lambda: run_night(impatient, date, store, runner, cache))
         return Outcome(date, "stored", plan.detail, night.run["night"]["verdict"])
 
     outcomes = []
@@ -113,7 +115,7 @@ def run_backfill(
     try:
         if store.dates():
             write_history(store)
-        work.prune(settings.work_limit_gb)
+        cache.prune(settings.work_limit_gb)
     finally:
         _raise_failures(outcomes)  # on a full disk the history fails too, but the nights are what the user must hear of
     return outcomes

@@ -13,7 +13,7 @@ from discordant.configs.nightly import NightlySettings
 from discordant.flows.backfill import Outcome, date_range, run_backfill
 from discordant.flows.nightly_on_prefect import in_gate_state
 from discordant.flows.orchestration import prefect_runner
-from discordant.tasks.store.night import Night
+from discordant.tasks.store.result import Night
 
 
 @flow(name="discordant-backfill", persist_result=False)

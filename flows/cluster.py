@@ -20,7 +20,7 @@ def dask_tasks(address: str, workers: int) -> Iterator[tuple[TaskRunner[Any], in
         from distributed import Client, LocalCluster
         from prefect_dask.task_runners import DaskTaskRunner
     except ImportError:
-        raise InputError('--dask needs the dask extra.\nIn the checkout, run: pip install ".[dask]"') from None
+        raise InputError("--dask needs the dask extra.", 'In the checkout, run: pip install ".[dask]"') from None
 
     if address != "local":
         try:
@@ -28,7 +28,7 @@ def dask_tasks(address: str, workers: int) -> Iterator[tuple[TaskRunner[Any], in
                 threads = sum(client.nthreads().values())
         except (OSError, ValueError):
             raise InputError(
-                "no Dask scheduler answers at the address that --dask names.\nStart one, or use --dask local."
+                "no Dask scheduler answers at the address that --dask names.", "Start one, or use --dask local."
             ) from None
         yield DaskTaskRunner(address=address), max(threads, workers)
         return

@@ -4,13 +4,13 @@ from typing import Any
 
 from prefect import flow
 
+from discordant.configs.compare import CompareSettings
 from discordant.configs.load import load_settings
-from discordant.configs.settings import CompareSettings
 from discordant.flows.compare import run_comparison
 from discordant.flows.loading import find_inputs
 from discordant.flows.orchestration import prefect_runner, publish
-from discordant.tasks.result import Comparison, document_of
-from discordant.tasks.work import WorkFolder
+from discordant.tasks.io.cache import WorkFolder
+from discordant.tasks.results.result import Comparison, document_of
 
 
 @flow(name="discordant-compare", persist_result=False)

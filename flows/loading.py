@@ -8,23 +8,24 @@ from itertools import groupby
 from pathlib import Path
 
 from discordant.configs import limits
+from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import InputError
-from discordant.configs.settings import CompareSettings, Reading
+from discordant.configs.reading import Reading
 from discordant.flows.runner import Runner
-from discordant.tasks.align import review
+from discordant.tasks.align import validate
 from discordant.tasks.align.encodings import check_labels
-from discordant.tasks.align.index import Index, Lender, build_index, without_rows
-from discordant.tasks.align.lineup import Lineup
-from discordant.tasks.align.match import Aligned, align_feeds
-from discordant.tasks.choices import attribute_columns
+from discordant.tasks.align.index import AttributeSource, Index, build_index, without_rows
+from discordant.tasks.align.match import AlignedRun, align_tables
+from discordant.tasks.align.models import AlignedModels
+from discordant.tasks.compare.choices import attribute_columns
+from discordant.tasks.io.cache import Cache, WorkFolder
+from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, TRUTH, MissingColumnError, Request
 from discordant.tasks.read.discover import discover
-from discordant.tasks.read.feeds import Feed, select_feeds
-from discordant.tasks.read.layout import ATTRIBUTE, FINGERPRINT, TRUTH, MissingColumnError, Request
-from discordant.tasks.read.stage import FrameSource, Staged, read_source
+from discordant.tasks.read.load import FrameSource, LoadedSource, read_source
+from discordant.tasks.read.model_table import ModelTable, select_models
 from discordant.tasks.read.table import Source
-from discordant.tasks.work import WorkFolder, Workspace
 
-FEEDS_PER_TASK = 16  # of one wide table, whose ids are matched once a task
+MODELS_PER_TASK = 16  # of one wide table, whose ids are matched once a task
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Inputs:
 def find_inputs(settings: CompareSettings, skip: Sequence[Path] = ()) -> Inputs:
     """The files that the settings name. Folders in `skip` are not searched."""
     if not settings.predictions:
-        raise InputError("there are no predictions to compare.\nName their files, a folder or a pattern.")
+        raise InputError("there are no predictions to compare.", "Name their files, a folder or a pattern.")
     own = [WorkFolder(settings.work_dir).folder, *skip]
     predictions, notes = discover(settings.predictions, own)
     costs = find_one(settings.costs, "--costs")
@@ -51,91 +52,99 @@ def find_one(location: str | None, setting: str) -> Source | None:
         return None
     sources, _ = discover([location])
     if len(sources) > 1:
-        raise InputError(f"{setting} takes one table, but {location} holds {len(sources)}.\nName one of them.")
+        raise InputError(f"{setting} takes one table, but {location} holds {len(sources)}.", "Name one of them.")
     return sources[0]
 
 
-def load_lineup(settings: CompareSettings, inputs: Inputs, runner: Runner, work: Workspace) -> Lineup:
+def load_models(settings: CompareSettings, inputs: Inputs, runner: Runner, cache: Cache) -> AlignedModels:
     """Every model aligned with the test set: the labels file, or else every id that any model has."""
     attributes = attribute_columns(settings)
     wants_labels = inputs.costs is not None or not set(settings.metric) <= set(settings.score_column)
     request = Request(settings, attributes, has_labels=inputs.labels is not None, wants_labels=wants_labels)
-    staged, feeds = _read_models(request, inputs, runner, work)
-    warnings = [*inputs.notes, *review.check_filters(staged, settings)]
+    loaded, model_tables = _read_models(request, inputs, runner, cache)
+    warnings = [*inputs.notes, *validate.check_filters(loaded, settings)]
 
-    columns = [TRUTH] * feeds[0].has_predictions + [ATTRIBUTE + name for name in attributes]
-    columns += [FINGERPRINT] * any(FINGERPRINT in feed.columns for feed in feeds)
-    lenders: list[Lender] = []
+    columns = [TRUTH] * model_tables[0].has_predictions + [ATTRIBUTE + name for name in attributes]
+    columns += [FINGERPRINT] * any(FINGERPRINT in model_table.columns for model_table in model_tables)
+    attribute_sources: list[AttributeSource] = []
     if inputs.labels is None:
-        reference = review.find_reference(feeds, columns, settings)
+        reference = validate.find_reference(model_tables, columns, settings)
     else:
-        read_labels = partial(read_source, work, replace(request, is_labels=True), inputs.labels)
-        staged.append(runner.call("read labels", read_labels))
-        reference = replace(staged[-1].feeds[0], model="")
+        read_labels = partial(read_source, cache, replace(request, is_labels=True), inputs.labels)
+        loaded.append(runner.call("read labels", read_labels))
+        reference = replace(loaded[-1].model_tables[0], model="")
         borrowed = [name for name in columns if name not in (TRUTH, *reference.columns)]
-        borrowed = [name for name in borrowed if any(name in feed.columns for feed in feeds)]
+        borrowed = [name for name in borrowed if any(name in model_table.columns for model_table in model_tables)]
         columns = [name for name in columns if name not in borrowed]
-        review.find_reference([reference], columns, settings)
-        lenders = [(review.find_reference(feeds, borrowed, settings), borrowed)] if borrowed else []
-    warnings += review.check_id_columns(feeds, reference, settings)
+        validate.find_reference([reference], columns, settings)
+        attribute_sources = [(validate.find_reference(model_tables, borrowed, settings), borrowed)] if borrowed else []
+    warnings += validate.check_id_columns(model_tables, reference, settings)
 
-    def align_with(sources: Sequence[Feed], lenders: Sequence[Lender]) -> tuple[Index, list[Aligned]]:
-        index = runner.call("index", partial(build_index, work, columns, settings.trust_labels, sources, lenders))
-        return index, align(runner, work, index, settings, feeds)
+    def align_with(
+        sources: Sequence[ModelTable], attribute_sources: Sequence[AttributeSource]
+    ) -> tuple[Index, list[AlignedRun]]:
+        index = runner.call(
+            "index", partial(build_index, cache, columns, settings.trust_labels, sources, attribute_sources)
+        )
+        return index, align(runner, cache, index, settings, model_tables)
 
-    index, aligned = align_with([reference], lenders)
-    review.check_ids_correspond(aligned, index, reference, settings)
-    if inputs.labels is None and (longer := _with_further_ids(aligned, columns)):
-        index, aligned = align_with([reference, *longer], [])
-    elif lenders and aligned[feeds.index(lenders[0][0])].facts["absent"]:
-        index, aligned = align_with([reference], _more_lenders(aligned, lenders[0][1]))
-    warnings += dict.fromkeys(note for each in staged for note in each.notes)
-    return Lineup(
+    index, runs = align_with([reference], attribute_sources)
+    validate.check_ids_correspond(runs, index, reference, settings)
+    if inputs.labels is None and (longer := _with_further_ids(runs, columns)):
+        index, runs = align_with([reference, *longer], [])
+    elif attribute_sources and runs[model_tables.index(attribute_sources[0][0])].facts["absent"]:
+        index, runs = align_with([reference], _more_attribute_sources(runs, attribute_sources[0][1]))
+    warnings += dict.fromkeys(note for each in loaded for note in each.notes)
+    return AlignedModels(
         index,
-        aligned,
+        runs,
         reference,
-        inputs={each.shown: each.digest for each in staged},
+        inputs={each.shown: each.digest for each in loaded},
         test_set=index.test_set,
-        warnings=warnings + review.check_same_samples(aligned, reference, has_labels=inputs.labels is not None),
-        lower_is_better=[name for each in staged for name in each.lower_is_better],
-        ignored={series.feed.model: series.facts["outside"] for series in aligned if series.facts["outside"]},
+        warnings=warnings + validate.check_same_samples(runs, reference, has_labels=inputs.labels is not None),
+        lower_is_better=[name for each in loaded for name in each.lower_is_better],
+        ignored={series.model_table.model: series.facts["outside"] for series in runs if series.facts["outside"]},
     )
 
 
-def _read_models(request: Request, inputs: Inputs, runner: Runner, work: Workspace) -> tuple[list[Staged], list[Feed]]:
+def _read_models(
+    request: Request, inputs: Inputs, runner: Runner, cache: Cache
+) -> tuple[list[LoadedSource], list[ModelTable]]:
     """The models that the user wants, and the sources that hold them."""
     reading, sources = request.reading, inputs.predictions
     if not reading.models:
         way_out = "Choose among them with --models, or name fewer."
         limits.check("files of models", len(sources) - len(reading.exclude), limits.MODELS, way_out)
-    read = runner.map("read", partial(_read_predictions, work, request, inputs.labels), sources, lambda s: s.name)
-    found = [feed for each in read if each for feed in each.feeds]
+    read = runner.map("read", partial(_read_predictions, cache, request, inputs.labels), sources, lambda s: s.name)
+    found = [model_table for each in read if each for model_table in each.model_tables]
     # An excluded name may be that of a file, whatever models it holds.
-    files = {source.name for source in sources} - {feed.model for feed in found}
+    files = {source.name for source in sources} - {model_table.model for model_table in found}
     found = [
-        feed
+        model_table
         for source, each in zip(sources, read, strict=True)
         if each and not (source.name in files and source.name in reading.exclude)
-        for feed in each.feeds
+        for model_table in each.model_tables
     ]
-    feeds = select_feeds(found, reading.model_copy(update={"exclude": [n for n in reading.exclude if n not in files]}))
-    if not feeds:
+    model_tables = select_models(
+        found, reading.model_copy(update={"exclude": [n for n in reading.exclude if n not in files]})
+    )
+    if not model_tables:
         raise InputError(
-            " ".join(["no model is left to compare.", *inputs.notes])
-            + "\nCheck the predictions, --models and --exclude."
+            " ".join(["no model is left to compare.", *inputs.notes]) + "",
+            "Check the predictions, --models and --exclude.",
         )
-    review.check_kinds(feeds, reading)
-    used = {part.shown for feed in feeds for part in feed.parts}
-    return [each for each in read if each and each.shown in used], feeds
+    validate.check_kinds(model_tables, reading)
+    used = {part.shown for model_table in model_tables for part in model_table.parts}
+    return [each for each in read if each and each.shown in used], model_tables
 
 
 def _read_predictions(
-    work: Workspace, request: Request, labels: Source | FrameSource | None, source: Source | FrameSource
-) -> Staged | None:
+    cache: Cache, request: Request, labels: Source | FrameSource | None, source: Source | FrameSource
+) -> LoadedSource | None:
     """None for an excluded file that can't be read, and for the labels file unless it is a model's file as well."""
     is_labels = isinstance(source, Source) and isinstance(labels, Source) and source.files == labels.files
     try:
-        staged = read_source(work, request, source)
+        loaded = read_source(cache, request, source)
     except InputError as error:
         unfit = isinstance(error, MissingColumnError)
         if source.name in request.reading.exclude or (unfit and is_labels):
@@ -145,52 +154,54 @@ def _read_predictions(
             raise InputError(f"{error} {way_out}") from None
         raise
     if is_labels and isinstance(source, Source):
-        first = staged.feeds[0]
+        first = loaded.model_tables[0]
         if (first.guessed and not source.named) or (first.has_predictions and TRUTH not in first.columns):
             return None
-    return staged
+    return loaded
 
 
-def _with_further_ids(aligned: Sequence[Aligned], columns: Sequence[str]) -> list[Feed]:
-    """A feed for each set of ids that the index lacks; those that can also give their `columns` come first."""
-    longer: dict[str, Feed] = {}
-    for series in sorted(aligned, key=lambda series: [name not in series.feed.columns for name in columns]):
+def _with_further_ids(runs: Sequence[AlignedRun], columns: Sequence[str]) -> list[ModelTable]:
+    """A model table for each set of ids that the index lacks; those that can also give their `columns` come first."""
+    longer: dict[str, ModelTable] = {}
+    for series in sorted(runs, key=lambda series: [name not in series.model_table.columns for name in columns]):
         if series.facts["outside"]:
-            longer.setdefault(series.facts["outside_digest"], series.feed)
+            longer.setdefault(series.facts["outside_digest"], series.model_table)
     return list(longer.values())
 
 
-def _more_lenders(aligned: Sequence[Aligned], borrowed: Sequence[str]) -> list[Lender]:
-    """One feed that has the `borrowed` columns for every sample, or else all that have them for some."""
-    able = [series for series in aligned if set(borrowed) <= set(series.feed.columns)]
+def _more_attribute_sources(runs: Sequence[AlignedRun], borrowed: Sequence[str]) -> list[AttributeSource]:
+    """One model table that has the `borrowed` columns for every sample, or else all that have them for some."""
+    able = [series for series in runs if set(borrowed) <= set(series.model_table.columns)]
     whole = [series for series in able if not series.facts["absent"]]
-    return [(series.feed, borrowed) for series in whole[:1] or able]
+    return [(series.model_table, borrowed) for series in whole[:1] or able]
 
 
-def align(runner: Runner, work: Workspace, index: Index, reading: Reading, feeds: Sequence[Feed]) -> list[Aligned]:
-    def rows(feed: Feed) -> str:
-        return str(feed.rows_key)
+def align(
+    runner: Runner, cache: Cache, index: Index, reading: Reading, model_tables: Sequence[ModelTable]
+) -> list[AlignedRun]:
+    def rows(model_table: ModelTable) -> str:
+        return str(model_table.rows_key)
 
-    tables = [list(same) for _, same in groupby(sorted(feeds, key=rows), key=rows)]
+    tables = [list(same) for _, same in groupby(sorted(model_tables, key=rows), key=rows)]
     tasks = [
-        table[start : start + FEEDS_PER_TASK] for table in tables for start in range(0, len(table), FEEDS_PER_TASK)
+        table[start : start + MODELS_PER_TASK] for table in tables for start in range(0, len(table), MODELS_PER_TASK)
     ]
     tasks.sort(key=lambda task: task[0].model)
-    done = runner.map("align", partial(align_feeds, work, index, reading), tasks, lambda task: task[0].model)
-    by_series = {(series.feed.model, series.feed.run): series for task in done for series in task}
-    return [by_series[feed.model, feed.run] for feed in feeds]
+    done = runner.map("align", partial(align_tables, cache, index, reading), tasks, lambda task: task[0].model)
+    by_series = {(series.model_table.model, series.model_table.run): series for task in done for series in task}
+    return [by_series[model_table.model, model_table.run] for model_table in model_tables]
 
 
-def settle_lineup(reading: Reading, lineup: Lineup, runner: Runner, work: Workspace) -> Lineup:
+def settle_missing(reading: Reading, aligned: AlignedModels, runner: Runner, cache: Cache) -> AlignedModels:
     """Applies `--missing`, and refuses answers that aren't labels."""
-    check_labels(lineup.series, lineup.index, reading)
-    gaps = review.find_gaps(lineup.series, lineup.index, reading)
+    check_labels(aligned.series, aligned.index, reading)
+    gaps = validate.find_gaps(aligned.series, aligned.index, reading)
     lacking = {
-        model: sum(lineup.series[place].facts["gaps"] for place in places) for model, places in lineup.runs.items()
+        model: sum(aligned.series[place].facts["gaps"] for place in places) for model, places in aligned.runs.items()
     }
-    lineup = replace(lineup, lacking={model: count for model, count in lacking.items() if count})
+    aligned = replace(aligned, lacking={model: count for model, count in lacking.items() if count})
     if reading.missing != "drop" or not len(gaps):
-        return lineup
-    index = runner.call("drop", partial(without_rows, work, lineup.index, gaps))
-    aligned = align(runner, work, index, reading, [series.feed for series in lineup.series])
-    return replace(lineup, index=index, series=aligned, dropped=len(gaps))
+        return aligned
+    index = runner.call("drop", partial(without_rows, cache, aligned.index, gaps))
+    runs = align(runner, cache, index, reading, [series.model_table for series in aligned.series])
+    return replace(aligned, index=index, series=runs, dropped=len(gaps))

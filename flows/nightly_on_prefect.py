@@ -12,8 +12,8 @@ from discordant.configs.load import load_settings
 from discordant.configs.nightly import NightlySettings
 from discordant.flows.nightly import run_nightly
 from discordant.flows.orchestration import prefect_runner, publish
-from discordant.tasks.result import document_of
-from discordant.tasks.store.night import Night
+from discordant.tasks.results.result import document_of
+from discordant.tasks.store.result import Night
 
 # Both are kinds of Completed: the night is stored, and a retry would find the same. Failed means that it isn't.
 STATES = {"fail": "GateFailed", "inconclusive": "GateInconclusive"}

@@ -39,9 +39,17 @@ class Runner:
         self.workers = workers
 
     def map(
-        self, name: str, step: Callable[[Item], Output], items: Sequence[Item], label: Callable[[Item], str] = str
+        self,
+        name: str,
+        step: Callable[[Item], Output],
+        items: Sequence[Item],
+        label: Callable[[Item], str] = str,
+        after: Sequence[str] = (),
     ) -> list[Output]:
-        """Results in the order of `items`. Of several failures the first item's is raised, whichever came first."""
+        """Results in the order of `items`. Of several failures the first item's is raised, whichever came first.
+
+        `after` names the steps whose results this one uses.
+        """
         outputs: list[Output] = []
         with progress.get().step(name, len(items)) as advance:
             for batch in self._batches(name, step, items, label):
@@ -49,8 +57,8 @@ class Runner:
                 advance(len(batch))
         return outputs
 
-    def call(self, name: str, step: Callable[[], Output]) -> Output:
-        return self.map(name, lambda _: step(), [""])[0]
+    def call(self, name: str, step: Callable[[], Output], after: Sequence[str] = ()) -> Output:
+        return self.map(name, lambda _: step(), [""], after=after)[0]
 
     def _batches(
         self, name: str, step: Callable[[Item], Output], items: Sequence[Item], label: Callable[[Item], str]

@@ -1,8 +1,8 @@
 """Statistics on NumPy and SciPy alone: counts in, frozen results out."""
 
 from discordant.stats.adjust import adjust_pvalues
-from discordant.stats.kappa import KappaResult, cohen_kappa
-from discordant.stats.marginal import stuart_maxwell
+from discordant.stats.agreement.kappa import KappaResult, cohen_kappa
+from discordant.stats.agreement.marginal import stuart_maxwell
 from discordant.stats.mcnemar import mcnemar_test
 from discordant.stats.tails import TestResult
 

@@ -25,7 +25,7 @@ class RunSpread:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class MetricStats:
     metric: Metric
     samples: int
     units: int  # clusters, or samples where there are none

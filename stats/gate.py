@@ -26,14 +26,14 @@ def check_gate(
     method: Jackknife, candidates: Ints, baselines: Ints, margin: float, alpha: float, checks: int
 ) -> GateChecks:
     """Passing needs all of a candidate's `checks` and so no adjustment; failing needs any one, so α is split."""
-    evidence, sign = method.evidence, method.evidence.metric.sign
+    stats, sign = method.stats, method.stats.metric.sign
     low, high = method.interval(candidates, baselines, 1 - 2 * alpha)
     least, most = (low, high) if sign > 0 else (-high, -low)
     strict = method.interval(candidates, baselines, 1 - 2 * alpha / checks)
     surely_at_most = strict[1] if sign > 0 else -strict[0]
     verdict = np.select([least > -margin, surely_at_most < -margin], ["pass", "fail"], "inconclusive")
 
-    gain = sign * evidence.difference(candidates, baselines)
+    gain = sign * stats.difference(candidates, baselines)
     room = gain + margin
     reach = np.where(room > 0, gain - least, surely_at_most - gain)
     needed = _samples_to_settle(method, candidates, baselines, room, reach, np.where(room > 0, alpha, alpha / checks))
@@ -50,13 +50,13 @@ def check_gate(
 
 def _samples_to_settle(method: Jackknife, a: Ints, b: Ints, room: Floats, reach: Floats, alpha: Floats) -> Floats:
     """The samples at which an interval that now extends `reach` towards the bar, `room` away, would likely clear it."""
-    evidence, variance = method.evidence, method.variance(a, b)
+    stats, variance = method.stats, method.variance(a, b)
     # More samples shrink only the test set's share of the noise, not that of the runs.
-    shrinking = evidence.jackknife_distances[a, b] if isinstance(method, RepeatedRuns) else variance
+    shrinking = stats.jackknife_distances[a, b] if isinstance(method, RepeatedRuns) else variance
     allowed = ratio(1, units_to_clear(room, 1, alpha)) - (variance - shrinking)
     growth = ratio(shrinking, np.where(allowed > 1e-20, allowed, np.nan))
     # Models that hardly differ show no variance. Their interval is at its floor, which falls as 1/n at best.
     growth = np.maximum(growth, ratio(reach, np.abs(room)))
-    if evidence.both_one is not None:
-        growth = np.maximum(growth, units_if_identical(np.abs(room), alpha) / evidence.units)
-    return np.maximum(np.ceil(growth * evidence.samples), evidence.samples + 1)
+    if stats.both_one is not None:
+        growth = np.maximum(growth, units_if_identical(np.abs(room), alpha) / stats.units)
+    return np.maximum(np.ceil(growth * stats.samples), stats.samples + 1)

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
+from discordant.stats.agreement.kappa import disagreement_weights
 from discordant.stats.arrays import Array, Floats, ratio
-from discordant.stats.kappa import disagreement_weights
 from discordant.stats.sums import ClassCounts, ClassMetric, MeanMetric, Metric, Outcomes, SumMetric
 
 

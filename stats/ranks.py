@@ -5,10 +5,12 @@ import numpy as np
 from discordant.stats.arrays import Floats, Ints
 
 
-def ranks(merit: Floats) -> Ints:
-    """1 + the number of models with more merit. Values that differ only by rounding share a rank; NaN is last."""
-    merit = np.where(np.isnan(merit), -np.inf, merit)
-    better = (merit[None, :] > merit[:, None]) & ~np.isclose(merit[None, :], merit[:, None], rtol=1e-13, atol=0)
+def ranks(signed_estimate: Floats) -> Ints:
+    """1 + the number of models with more signed estimate. Values that differ only by rounding share a rank; NaN is last."""
+    signed_estimate = np.where(np.isnan(signed_estimate), -np.inf, signed_estimate)
+    better = (signed_estimate[None, :] > signed_estimate[:, None]) & ~np.isclose(
+        signed_estimate[None, :], signed_estimate[:, None], rtol=1e-13, atol=0
+    )
     counts: Ints = 1 + better.sum(axis=1)
     return counts
 

@@ -1,12 +1,15 @@
-"""The tables of `docs/settings.md`, from the settings themselves. `python tests/settings_table.py` prints them."""
+"""The tables of `docs/settings.md`, from the settings themselves. `python tests/settings_table.py` writes them."""
 
+from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from discordant.configs.agreement import AgreementSettings
+from discordant.configs.compare import CompareSettings
 from discordant.configs.nightly import NightlySettings, Schedule
 from discordant.configs.power import PowerSettings
+from discordant.configs.reading import Matching, Reading
 from discordant.configs.scores import ScoresSettings
-from discordant.configs.settings import CompareSettings, Matching, Reading, Running, Testing
+from discordant.configs.settings import Running, Testing
 
 # A heading, its settings, and those of them that are listed under another heading.
 SECTIONS = [
@@ -45,4 +48,6 @@ def settings_tables():
 
 
 if __name__ == "__main__":
-    print(settings_tables(), end="")
+    page = Path(__file__).resolve().parents[1] / "docs/settings.md"
+    introduction = page.read_text(encoding="utf-8").partition(f"## {SECTIONS[0][0]}")[0]
+    page.write_text(introduction + settings_tables(), encoding="utf-8")

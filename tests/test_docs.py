@@ -11,12 +11,12 @@ import pytest
 
 import discordant
 from command import run
+from discordant.configs.compare import CompareSettings
 from discordant.configs.load import load_settings
 from discordant.configs.nightly import NightlySettings
-from discordant.configs.settings import CompareSettings
-from discordant.tasks import schemas
-from discordant.tasks.agree import schemas as agreement_schemas
-from discordant.tasks.read.layout import USUAL_NAMES
+from discordant.tasks.agreement import schemas as agreement_schemas
+from discordant.tasks.read.columns import USUAL_NAMES
+from discordant.tasks.results import schemas
 from settings_table import settings_tables
 
 ROOT = Path(__file__).resolve().parents[1]

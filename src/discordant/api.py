@@ -5,19 +5,20 @@ from dataclasses import replace
 from typing import Any
 
 from discordant.configs.agreement import AgreementSettings
+from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import InputError
 from discordant.configs.load import load_settings
-from discordant.configs.settings import CompareSettings, Running
+from discordant.configs.settings import Running
 from discordant.flows.agreement import find_ratings, run_agreement
 from discordant.flows.compare import run_comparison
 from discordant.flows.loading import Inputs, find_inputs, find_one
 from discordant.flows.runner import Runner, worker_count
 from discordant.frames import array_sources, check_positions, is_path, is_paths, is_table, table_source
-from discordant.tasks.agree.conclude import Agreement
-from discordant.tasks.read.stage import FrameSource
+from discordant.tasks.agreement.conclude import Agreement
+from discordant.tasks.io.cache import Cache, WorkFolder
+from discordant.tasks.read.load import FrameSource
 from discordant.tasks.read.table import Source
-from discordant.tasks.result import Comparison
-from discordant.tasks.work import WorkFolder, Workspace
+from discordant.tasks.results.result import Comparison
 
 __all__ = ["Agreement", "Comparison", "agreement", "compare"]
 
@@ -43,11 +44,11 @@ def compare(predictions: Any, labels: Any = None, **settings: Any) -> Comparison
     arrays = {name: value for name, value in models.items() if not is_path(value) and not is_table(value)}
     label_array = labels is not None and not is_path(labels) and not is_table(labels)
     if arrays and len(arrays) < len(models):
-        raise InputError("some models are arrays, which pair by position, and some have ids.\nPass all in one form.")
+        raise InputError("some models are arrays, which pair by position, and some have ids.", "Pass all in one form.")
     chosen = load_settings(CompareSettings, settings | paths | ({"align": "position"} if arrays else {}), config)
     if label_array and chosen.align != "position":
         raise InputError(
-            'an array of labels has no ids to match.\nPass a table of ids and labels, or align="position".'
+            "an array of labels has no ids to match.", 'Pass a table of ids and labels, or align="position".'
         )
 
     inputs = (
@@ -89,7 +90,7 @@ def agreement(ratings: Any, **settings: Any) -> Agreement:
     raters = {str(name): value for name, value in ratings.items()} if isinstance(ratings, Mapping) else {}
     arrays = {name: value for name, value in raters.items() if not is_path(value) and not is_table(value)}
     if arrays and len(arrays) < len(raters):
-        raise InputError("some raters are arrays, which pair by position, and some have ids.\nPass all in one form.")
+        raise InputError("some raters are arrays, which pair by position, and some have ids.", "Pass all in one form.")
     implied = {"ratings": ratings} if is_paths(ratings) else {"align": "position"} if arrays else {}
     chosen = load_settings(AgreementSettings, settings | implied, config)
     if arrays:
@@ -117,7 +118,7 @@ def direct_runner(running: Running) -> Runner:
     return Runner(worker_count(running))
 
 
-def workspace(running: Running, sources: list[Source | FrameSource | None]) -> Workspace:
+def workspace(running: Running, sources: list[Source | FrameSource | None]) -> Cache:
     """Data that is all in memory stays there, unless the caller names a work folder."""
     on_disk = running.work_dir or any(isinstance(source, Source) for source in sources)
-    return WorkFolder(running.work_dir) if on_disk else Workspace()
+    return WorkFolder(running.work_dir) if on_disk else Cache()

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from discordant.configs.errors import InputError, counted
-from discordant.tasks.read.stage import FrameSource
+from discordant.tasks.read.load import FrameSource
 
 
 def is_path(value: Any) -> bool:
@@ -39,7 +39,7 @@ def table_source(table: Any, name: str, shown: str) -> FrameSource:
         named_index = any(level is not None and level not in table.columns for level in table.index.names)
         table = table.reset_index() if named_index else table
         if len(set(map(str, table.columns))) < len(table.columns):
-            raise InputError(f"{shown} has two columns of one name.\nRename one.")
+            raise InputError(f"{shown} has two columns of one name.", "Rename one.")
         table = [_column(str(title), values) for title, values in table.items()]
     frame = table.collect() if isinstance(table, pl.LazyFrame) else pl.DataFrame(table)
     return FrameSource(name, shown, frame)
@@ -56,7 +56,8 @@ def check_positions(arrays: Mapping[str, Any]) -> None:
         if not values.index.equals(series[0][1].index):
             raise InputError(
                 f"the pandas Series of {name} and {series[0][0]} have different indexes, so pairing them by position "
-                "could pair different samples.\nReindex one to the other, or pass tables with an id column."
+                "could pair different samples.",
+                "Reindex one to the other, or pass tables with an id column.",
             )
 
 
@@ -71,7 +72,8 @@ def _column(name: str, values: Any, shown: str | None = None) -> pl.Series:
     if array.ndim != 1:
         raise InputError(
             f"{shown or name} has {counted(array.ndim, 'dimension')}, but one label or score per sample is needed. "
-            "Multi-label data is not supported yet.\nFor class probabilities, pass the class of each row's argmax."
+            "Multi-label data is not supported yet.",
+            "For class probabilities, pass the class of each row's argmax.",
         )
     if array.dtype != object:
         return pl.Series(name, array)

@@ -7,7 +7,7 @@ from discordant.configs.errors import InputError, counted, listed
 from discordant.stats.arrays import Ints
 from discordant.tasks.align.ids import EXAMPLES, show_ids
 from discordant.tasks.align.index import Index
-from discordant.tasks.read.layout import ATTRIBUTE
+from discordant.tasks.read.columns import ATTRIBUTE
 from discordant.tasks.read.values import NUMBER, factor, natural_order, numbers
 
 EMPTY_SLICE = "(empty)"
@@ -49,7 +49,8 @@ def require_filled(index: Index, name: str, setting: str) -> pl.Series:
         ids = show_ids(index.ids(column.is_null().arg_true().head(EXAMPLES).to_numpy()), column.null_count())
         raise InputError(
             f'the column "{name}", which {setting} names, is empty for {counted(column.null_count(), "sample")} '
-            f"(ids {ids}).\nGive each sample a value."
+            f"(ids {ids}).",
+            "Give each sample a value.",
         )
     return column
 
@@ -62,7 +63,7 @@ def clusters(index: Index, name: str, block: str | None) -> Ints:
     if not codes.any():
         way_out = "Use a shorter --block." if block else "Name a column that tells the dependent sets apart."
         raise InputError(
-            f'the column "{name}" puts all samples in one cluster, which leaves nothing to test.\n{way_out}'
+            f'the column "{name}" puts all samples in one cluster, which leaves nothing to test.', f"{way_out}"
         )
     return codes
 
@@ -79,11 +80,11 @@ def _times(text: pl.Series, name: str, with_hours: bool) -> pl.Series:
     if not whole:
         closest = min(readings, key=lambda reading: reading.null_count())
         examples = listed(text.filter(closest.is_null()).head(4), most=3)
-        raise InputError(f'--block needs dates in "{name}", but it holds {examples}.\nWrite them as 2026-03-31.')
+        raise InputError(f'--block needs dates in "{name}", but it holds {examples}.', "Write them as 2026-03-31.")
     for other in whole[1:]:
         if (other != whole[0]).any():
             example = text.filter(other != whole[0])[0]
-            raise InputError(f'in "{name}", {example} could be more than one date.\nWrite dates as 2026-03-31.')
+            raise InputError(f'in "{name}", {example} could be more than one date.', "Write dates as 2026-03-31.")
     times = whole[0].cast(pl.Datetime("ms"))
     if not with_hours:
         return times

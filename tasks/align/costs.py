@@ -5,25 +5,25 @@ import polars as pl
 
 from discordant.configs import limits
 from discordant.configs.errors import InputError, counted, listed
-from discordant.configs.settings import Reading
+from discordant.configs.reading import Reading
 from discordant.stats.arrays import Floats
 from discordant.tasks.align.labels import Vocabulary
-from discordant.tasks.align.lineup import Lineup
-from discordant.tasks.read.formats import frame_table, open_table
-from discordant.tasks.read.layout import USUAL_NAMES, Header
-from discordant.tasks.read.stage import FrameSource, local_copy
+from discordant.tasks.align.models import AlignedModels
+from discordant.tasks.io.cache import Cache
+from discordant.tasks.read.columns import USUAL_NAMES, Header
+from discordant.tasks.read.formats.registry import frame_table, open_table
+from discordant.tasks.read.load import FrameSource, local_copy
 from discordant.tasks.read.table import ReadOptions, Source, Table
 from discordant.tasks.read.values import factor, label_of, numbers
-from discordant.tasks.work import Workspace
 
 
-def read_costs(work: Workspace, source: Source | FrameSource, reading: Reading, lineup: Lineup) -> Floats:
-    if not lineup.has_predictions:
+def read_costs(cache: Cache, source: Source | FrameSource, reading: Reading, aligned: AlignedModels) -> Floats:
+    if not aligned.has_predictions:
         raise InputError("--costs needs predicted labels, and these files hold scores.")
-    vocabulary = lineup.index.vocabulary
+    vocabulary = aligned.index.vocabulary
     if isinstance(source, FrameSource):
         return cost_matrix(frame_table(source.frame.lazy(), source.shown), source.shown, vocabulary)
-    with local_copy(work, source) as local:
+    with local_copy(cache, source) as local:
         table = open_table(local, ReadOptions({"truth": USUAL_NAMES["label_column"]}, reading.encoding))
         return cost_matrix(table, source.shown, vocabulary)
 
@@ -43,7 +43,9 @@ def cost_matrix(table: Table, shown: str, vocabulary: Vocabulary) -> Floats:
         header.find("cost"),
     )
     if truth_at is None or (predicted_at is None) != (cost_at is None):
-        raise InputError(f"{shown} is not a table of costs. {header.describe()}\nIt needs label, prediction and cost.")
+        raise InputError(
+            f"{shown} is not a table of costs. {header.describe()}", "It needs label, prediction and cost."
+        )
 
     def labels(place: int) -> list[str]:
         column = factor(columns[place])
@@ -66,7 +68,7 @@ def cost_matrix(table: Table, shown: str, vocabulary: Vocabulary) -> Floats:
             continue
         if not np.isnan(costs[row, column]):
             raise InputError(
-                f"{shown} gives two costs for predicting {predicted} when the truth is {truth}.\nKeep one."
+                f"{shown} gives two costs for predicting {predicted} when the truth is {truth}.", "Keep one."
             )
         costs[row, column] = cost
     np.fill_diagonal(costs, np.nan_to_num(np.diag(costs)))
@@ -74,8 +76,8 @@ def cost_matrix(table: Table, shown: str, vocabulary: Vocabulary) -> Floats:
     if unpriced:
         raise InputError(
             f"{shown} has no cost for {counted(len(unpriced), 'mistake')}, such as predicting "
-            f"{listed(unpriced, most=3)}\n"
-            "Give every mistake a cost, even if it is 0."
+            f"{listed(unpriced, most=3)}",
+            "Give every mistake a cost, even if it is 0.",
         )
     costs[:, -1] = np.where(np.isnan(costs[:, -1]), costs[:, :-1].max(axis=1), costs[:, -1])
     return costs

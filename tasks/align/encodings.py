@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from discordant.configs.errors import InputError, listed
-from discordant.configs.settings import Reading
+from discordant.configs.reading import Reading
 from discordant.tasks.align.index import Index
-from discordant.tasks.align.match import Aligned
+from discordant.tasks.align.match import AlignedRun
 from discordant.tasks.read.values import natural_order
 
 MOST_SUGGESTED = 10
@@ -31,13 +31,13 @@ _NOT_LABELS = {
 }
 
 
-def check_labels(aligned: Sequence[Aligned], index: Index, reading: Reading) -> None:
-    for model in aligned:
-        problem, feed = model.facts.get("problem"), model.feed
-        if not feed.has_predictions:
+def check_labels(runs: Sequence[AlignedRun], index: Index, reading: Reading) -> None:
+    for model in runs:
+        problem, model_table = model.facts.get("problem"), model.model_table
+        if not model_table.has_predictions:
             continue
         counts = model.entry.array("counts")
-        no_model = feed.guessed and 2 * counts[: len(index.classes)].sum() <= index.size - model.facts["absent"]
+        no_model = model_table.guessed and 2 * counts[: len(index.classes)].sum() <= index.size - model.facts["absent"]
         if not no_model and (not problem or reading.trust_labels):
             continue
         names = [*index.classes, "", *model.facts["strays"]]
@@ -45,18 +45,19 @@ def check_labels(aligned: Sequence[Aligned], index: Index, reading: Reading) -> 
         both = f"{listed(used, most=12) or 'nothing'}, but the truth's classes are {listed(index.classes, most=12)}"
         if no_model:
             raise InputError(
-                f'{feed.parts[0].shown} has no prediction column, and its column "{feed.model}" doesn\'t look like a '
-                f"model's: it holds {both}.\nName the models' columns with --models, one at a time, or the one column "
-                f"of predictions with --prediction-column; or use --exclude {shlex.quote(feed.model)}."
+                f'{model_table.parts[0].shown} has no prediction column, and its column "{model_table.model}" doesn\'t look like a '
+                f"model's: it holds {both}.",
+                f"Name the models' columns with --models, one at a time, or the one column "
+                f"of predictions with --prediction-column; or use --exclude {shlex.quote(model_table.model)}.",
             )
         fault, way_out = _NOT_LABELS.get(problem or "") or (
             "seems to use another encoding than the truth",
             _suggested_map(model, index, names, used),
         )
-        raise InputError(f"{feed.shown} {fault}: it predicts {both}.\n{way_out}")
+        raise InputError(f"{model_table.shown} {fault}: it predicts {both}.", f"{way_out}")
 
 
-def _suggested_map(model: Aligned, index: Index, names: list[str], used: Sequence[str]) -> str:
+def _suggested_map(model: AlignedRun, index: Index, names: list[str], used: Sequence[str]) -> str:
     # An answer most likely means the class that draws it most readily. By counts alone, a large class would get all.
     truth, codes = index.truth(), model.codes()
     support = np.bincount(truth)
@@ -67,7 +68,9 @@ def _suggested_map(model: Aligned, index: Index, names: list[str], used: Sequenc
     changes = {answer: meaning for answer, meaning in likely.items() if answer != meaning}
     if len(set(likely.values())) < len(likely):  # too weak a model to tell by, so leave valid answers as they are
         changes = {answer: meaning for answer, meaning in changes.items() if answer not in index.classes} or changes
-    flags = [shlex.quote(f"--label-map={model.feed.model}:{answer}={meaning}") for answer, meaning in changes.items()]
+    flags = [
+        shlex.quote(f"--label-map={model.model_table.model}:{answer}={meaning}") for answer, meaning in changes.items()
+    ]
     example = " ".join(flags[:MOST_SUGGESTED]) + (" ..." if len(flags) > MOST_SUGGESTED else "")
     return (
         f"Say what its answers mean, with label_map in the settings or perhaps {example or '--label-map FROM=TO'}\n"

@@ -10,8 +10,8 @@ import polars as pl
 
 from discordant.configs.errors import InputError, counted, listed
 from discordant.stats.arrays import Array, Ints, sort_order, take
-from discordant.tasks.read.feeds import ID_SEPARATOR, Feed
-from discordant.tasks.work import Entry
+from discordant.tasks.io.cache import CacheEntry
+from discordant.tasks.read.model_table import ID_SEPARATOR, ModelTable
 
 EXAMPLES = 3
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "avg", "overall", "accuracy")
@@ -23,9 +23,9 @@ class RepeatedIdError(InputError):
 
 @dataclass(frozen=True)
 class Match:
-    source: Ints  # for each sample of the test set, its row in the feed, or -1
-    absent: Ints  # the samples that the feed lacks
-    outside: Ints  # the feed's rows that are not in the test set
+    source: Ints  # for each sample of the test set, its row in the model table, or -1
+    absent: Ints  # the samples that the model table lacks
+    outside: Ints  # the model table's rows that are not in the test set
 
 
 def id_hashes(seed: int) -> pl.Expr:
@@ -37,16 +37,16 @@ def checksum(hashes: Array) -> list[int]:
     return [len(hashes), int(hashes.sum()), int(hashes @ hashes)]
 
 
-def match_rows(feed: Feed, hashes: pl.Series, index: Entry) -> Match:
-    """Matches a feed's id `hashes` with those of the index."""
-    refuse_empty_ids(feed, hashes)
+def match_rows(model_table: ModelTable, hashes: pl.Series, index: CacheEntry) -> Match:
+    """Matches a model table's id `hashes` with those of the index."""
+    refuse_empty_ids(model_table, hashes)
     own = hashes.to_numpy()
     rows, places = sort_order(own), index.array("places")
     if checksum(own) == index.facts["checksum"]:
         return Match(take(rows, places), rows[:0], rows[:0])
     own, known = take(own, rows), index.array("hashes")
     if np.any(own[1:] == own[:-1]):
-        refuse_duplicates(feed, feed.collect(feed.scan("id"))["id"])
+        refuse_duplicates(model_table, model_table.collect(model_table.scan("id"))["id"])
     place = np.minimum(np.searchsorted(known, own), len(known) - 1)
     found, by_hash = known[place] == own, np.full(len(known), -1, np.int32)
     by_hash[place[found]] = rows[found]
@@ -63,35 +63,35 @@ def sort_by_id(table: pl.DataFrame) -> pl.DataFrame:
     return table.sort(table.lazy().select(number.alias("number")).collect().to_series(), "id")
 
 
-def refuse_empty_ids(feed: Feed, ids: pl.Series) -> None:
+def refuse_empty_ids(model_table: ModelTable, ids: pl.Series) -> None:
     if not len(ids):
-        raise InputError(f"{feed.shown} has no rows.")
+        raise InputError(f"{model_table.shown} has no rows.")
     if ids.has_nulls():
         rows = listed(ids.is_null().arg_true().head(EXAMPLES) + 1, total=ids.null_count())
         raise InputError(
-            f"{feed.shown} has {counted(ids.null_count(), 'row')} without an id (data rows {rows}).\n"
-            "Give each row its id, or remove the rows that are not samples."
+            f"{model_table.shown} has {counted(ids.null_count(), 'row')} without an id (data rows {rows}).",
+            "Give each row its id, or remove the rows that are not samples.",
         )
 
 
-def refuse_duplicates(feed: Feed, ids: pl.Series) -> None:
+def refuse_duplicates(model_table: ModelTable, ids: pl.Series) -> None:
     repeated = ids.filter(ids.is_duplicated()).unique().sort()
     if len(repeated):
         raise RepeatedIdError(
-            f"{feed.shown} has {counted(len(repeated), 'id')} on more than one row ({show_ids(repeated)}).\n"
+            f"{model_table.shown} has {counted(len(repeated), 'id')} on more than one row ({show_ids(repeated)}).",
             "Remove the repeats. If they are seeds or epochs, use --run-column; if they are models, --model-column; "
-            "if an id is unique only within a task, give --id-column for both columns."
+            "if an id is unique only within a task, give --id-column for both columns.",
         )
 
 
-def refuse_summary_row(feed: Feed, ids: pl.Series) -> None:
+def refuse_summary_row(model_table: ModelTable, ids: pl.Series) -> None:
     """Refuses a spreadsheet's row of totals, unless ids are words anyway. `ids` are sorted."""
     words = pl.Series([spell(word) for word in _SUMMARIES for spell in (str.lower, str.title, str.upper)])
     found = words.filter(ids.gather(ids.search_sorted(words).clip(upper_bound=len(ids) - 1)) == words)
     if len(found) and 2 * ids.str.contains(r"\d").sum() > len(ids):
         raise InputError(
-            f'{feed.shown} has a row with the id "{found[0]}", which looks like a summary and not a sample.\n'
-            "Remove that row, or give it another id if it is a sample."
+            f'{model_table.shown} has a row with the id "{found[0]}", which looks like a summary and not a sample.',
+            "Remove that row, or give it another id if it is a sample.",
         )
 
 

@@ -19,24 +19,27 @@ from discordant.tasks.align.ids import (
     sort_by_id,
 )
 from discordant.tasks.align.labels import Vocabulary, encode, truth_classes
-from discordant.tasks.read.feeds import Feed
-from discordant.tasks.read.layout import FINGERPRINT, TRUTH
+from discordant.tasks.io.cache import Cache, CacheEntry, Payload
+from discordant.tasks.io.digests import digest, digest_bytes
+from discordant.tasks.read.columns import FINGERPRINT, TRUTH
+from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.values import as_text, compact, factor
-from discordant.tasks.work import Contents, Entry, Workspace, digest, digest_bytes
 
 BATCH = 500_000
 
-Lender = tuple[Feed, Sequence[str]]  # a feed, and the columns that the labels file lacks, the same for each lender
+AttributeSource = tuple[
+    ModelTable, Sequence[str]
+]  # a model table, and the columns that the labels file lacks, the same for each attribute source
 
 
 class Index:
     """The test set. Row i is the sample with the i-th id in sorted order, in every array of the run."""
 
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: CacheEntry) -> None:
         self.entry = entry
         self.size: int = entry.facts["size"]
         self.classes: list[str] = entry.facts["classes"]  # none where the models hold only scores
-        self.columns: list[str] = entry.facts["columns"]  # attributes and fingerprint, by their names in a feed
+        self.columns: list[str] = entry.facts["columns"]  # attributes and fingerprint, by their names in a model table
         self.test_set: str = entry.facts["test_set"]  # a digest of the ids and the truth, the same in every release
         self.digest: str = entry.facts["digest"]  # of those and the columns
 
@@ -55,57 +58,75 @@ class Index:
 
 
 def build_index(
-    work: Workspace, columns: Sequence[str], trusted: bool, feeds: Sequence[Feed], lenders: Sequence[Lender]
+    cache: Cache,
+    columns: Sequence[str],
+    trusted: bool,
+    model_tables: Sequence[ModelTable],
+    attribute_sources: Sequence[AttributeSource],
 ) -> Index:
-    """The samples of all `feeds`, with the truth and other `columns` of the first feed that has each sample."""
-    inputs = [[feed.key for feed in feeds], columns, trusted, [(feed.key, names) for feed, names in lenders]]
-    return Index(work.get("index", inputs, lambda: _index_feeds(feeds, columns, trusted, lenders)))
+    """The samples of all `model_tables`, with the truth and other `columns` of the first model table that has each sample."""
+    inputs = [
+        [model_table.key for model_table in model_tables],
+        columns,
+        trusted,
+        [(model_table.key, names) for model_table, names in attribute_sources],
+    ]
+    return Index(cache.get("index", inputs, lambda: _index_tables(model_tables, columns, trusted, attribute_sources)))
 
 
-def without_rows(work: Workspace, index: Index, dropped: Ints) -> Index:
-    def make() -> Contents:
+def without_rows(cache: Cache, index: Index, dropped: Ints) -> Index:
+    def make() -> Payload:
         kept = np.delete(np.arange(index.size), dropped)
         table = index.entry.table().collect()[kept]
         if not index.classes:
-            return _contents(table, None, [])
+            return _payload(table, None, [])
         left, truth = np.unique(index.truth()[kept], return_inverse=True)
-        return _contents(table, truth.astype(index.truth().dtype), [index.classes[code] for code in left])
+        return _payload(table, truth.astype(index.truth().dtype), [index.classes[code] for code in left])
 
-    return Index(work.get("index", [index.digest, digest_bytes([dropped.astype(np.int64)])], make))
+    return Index(cache.get("index", [index.digest, digest_bytes([dropped.astype(np.int64)])], make))
 
 
-def _scan_as_text(feed: Feed, columns: Sequence[str], keep: str | None = None) -> pl.LazyFrame:
-    frame = feed.scan("id", *columns)
+def _scan_as_text(model_table: ModelTable, columns: Sequence[str], keep: str | None = None) -> pl.LazyFrame:
+    frame = model_table.scan("id", *columns)
     dtypes = frame.collect_schema()
     return frame.select(
         "id", *(name if name == keep else as_text(pl.col(name), dtypes[name]).alias(name) for name in columns)
     )
 
 
-def _index_feeds(feeds: Sequence[Feed], columns: Sequence[str], trusted: bool, lenders: Sequence[Lender]) -> Contents:
-    first = feeds[0]
+def _index_tables(
+    model_tables: Sequence[ModelTable],
+    columns: Sequence[str],
+    trusted: bool,
+    attribute_sources: Sequence[AttributeSource],
+) -> Payload:
+    first = model_tables[0]
     described = [name for name in columns if name != TRUTH]
     frame = _scan_as_text(first, columns, keep=TRUTH)
-    if len(feeds) > 1:
-        frame = pl.concat(_scan_as_text(feed, columns) for feed in feeds).unique("id", keep="first")
-    if lenders:
-        lent = pl.concat(_scan_as_text(lender, names) for lender, names in lenders).unique("id", keep="first")
+    if len(model_tables) > 1:
+        frame = pl.concat(_scan_as_text(model_table, columns) for model_table in model_tables).unique(
+            "id", keep="first"
+        )
+    if attribute_sources:
+        lent = pl.concat(
+            _scan_as_text(attribute_source, names) for attribute_source, names in attribute_sources
+        ).unique("id", keep="first")
         frame = frame.join(lent, on="id", how="left", maintain_order="left")
-        described += lenders[0][1]
+        described += attribute_sources[0][1]
     if TRUTH in columns:
         frame = frame.with_columns(compact(TRUTH, frame.collect_schema()[TRUTH]))
     table = first.collect(frame)
-    if len(feeds) > 1 and table["id"].has_nulls():  # only each feed's own rows can say where
-        for feed in feeds:
-            refuse_empty_ids(feed, feed.collect(feed.scan("id"))["id"])
+    if len(model_tables) > 1 and table["id"].has_nulls():  # only each model table's own rows can say where
+        for model_table in model_tables:
+            refuse_empty_ids(model_table, model_table.collect(model_table.scan("id"))["id"])
     refuse_empty_ids(first, table["id"])
     table = sort_by_id(table)
     if (table["id"].head(-1) == table["id"].tail(-1)).any():
         refuse_duplicates(first, table["id"])
-    if len(feeds) == 1:
+    if len(model_tables) == 1:
         refuse_summary_row(first, table["id"])
     if TRUTH not in columns:
-        return _contents(table.select("id", *described), None, [])
+        return _payload(table.select("id", *described), None, [])
 
     column = factor(table[TRUTH])
     classes = truth_classes(column, first.shown, trusted)
@@ -114,13 +135,13 @@ def _index_feeds(feeds: Sequence[Feed], columns: Sequence[str], trusted: bool, l
     if len(unlabelled):
         raise InputError(
             f"{first.shown} has no truth for {counted(len(unlabelled), 'sample')} "
-            f"(ids {show_ids(table['id'].gather(unlabelled))}).\n"
-            "Fill it in, or give --labels a file of only the samples that have one; other rows are then ignored."
+            f"(ids {show_ids(table['id'].gather(unlabelled))}).",
+            "Fill it in, or give --labels a file of only the samples that have one; other rows are then ignored.",
         )
-    return _contents(table.select("id", *described), truth, classes)
+    return _payload(table.select("id", *described), truth, classes)
 
 
-def _contents(table: pl.DataFrame, truth: Array | None, classes: list[str]) -> Contents:
+def _payload(table: pl.DataFrame, truth: Array | None, classes: list[str]) -> Payload:
     for seed in count():  # the index proves its own hashes distinct, which fails once in 400,000 tries at 10M ids
         hashes = table["id"].hash(seed).to_numpy()
         rows = sort_order(hashes)
@@ -142,7 +163,7 @@ def _contents(table: pl.DataFrame, truth: Array | None, classes: list[str]) -> C
     places = np.empty_like(rows)  # of each sample's hash among the sorted ones
     places[rows] = np.arange(len(rows), dtype=rows.dtype)
     arrays = {"hashes": hashes, "places": places} | ({} if truth is None else {"truth": truth})
-    return Contents(facts, arrays, table.iter_slices(BATCH), 65_536)
+    return Payload(facts, arrays, table.iter_slices(BATCH), 65_536)
 
 
 def _digest_text(column: pl.Series) -> str:

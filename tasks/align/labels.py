@@ -34,8 +34,8 @@ class Vocabulary:
         code = self.code(label_of(label))
         if code is None:
             raise InputError(
-                f'"{label}", which {setting} names, is not a class of the truth.{nearest(label, self.classes)}\n'
-                f"The classes are {listed(self.classes, most=20)}."
+                f'"{label}", which {setting} names, is not a class of the truth.{nearest(label, self.classes)}',
+                f"The classes are {listed(self.classes, most=20)}.",
             )
         return code
 
@@ -43,7 +43,7 @@ class Vocabulary:
 @dataclass(frozen=True)
 class Encoded:
     codes: Ints
-    strays: list[str]  # the answers outside the classes, in the order of their codes
+    unknown_labels: list[str]  # the answers outside the classes, in the order of their codes
     recased: list[str]  # the spellings that matched a class only when letter case was ignored
 
 
@@ -60,13 +60,13 @@ def encode(column: Factor, vocabulary: Vocabulary, meanings: Mapping[str, str]) 
         labels = [meanings.get(label, any_case.get(label.casefold(), label)) for label in labels]
     classes = len(vocabulary.classes)
     known = {label: vocabulary.code(label) if label else classes for label in labels}
-    strays = sorted((label for label, code in known.items() if code is None), key=natural_order)
-    codes = known | {label: classes + 1 + place for place, label in enumerate(strays)}
+    unknown_labels = sorted((label for label, code in known.items() if code is None), key=natural_order)
+    codes = known | {label: classes + 1 + place for place, label in enumerate(unknown_labels)}
     recased = [
         name for name, code in known.items() if code not in (None, classes) and name != vocabulary.classes[code or 0]
     ]
-    lookup = np.array([codes[label] for label in labels], code_type(classes + 1 + len(strays)))
-    return Encoded(take(lookup, column.codes), strays, sorted(recased))
+    lookup = np.array([codes[label] for label in labels], code_type(classes + 1 + len(unknown_labels)))
+    return Encoded(take(lookup, column.codes), unknown_labels, sorted(recased))
 
 
 def truth_classes(column: Factor, place: str, trusted: bool) -> list[str]:
@@ -78,19 +78,19 @@ def truth_classes(column: Factor, place: str, trusted: bool) -> list[str]:
     seldom_repeated = len(classes) > max(10, 0.8 * len(column.codes))
     if not trusted and (len(classes) > 50 or seldom_repeated) and mostly(FRACTION, classes):
         raise InputError(
-            f"the truth in {place} holds probabilities or measurements ({listed(classes, most=3)}), not classes.\n"
+            f"the truth in {place} holds probabilities or measurements ({listed(classes, most=3)}), not classes.",
             "For a regression, save each sample's error and use --score-column with --lower-is-better. "
-            "If each is an answer to be matched exactly, use --trust-labels."
+            "If each is an answer to be matched exactly, use --trust-labels.",
         )
     if not trusted and seldom_repeated and mostly(SENTENCE, classes):
         raise InputError(
-            f"the truth in {place} holds free text ({listed(classes, most=2)}), not classes.\n"
-            "Grade each sample and use --score-column. If only an exact match is right, use --trust-labels."
+            f"the truth in {place} holds free text ({listed(classes, most=2)}), not classes.",
+            "Grade each sample and use --score-column. If only an exact match is right, use --trust-labels.",
         )
     if not trusted and (sets := label_sets(classes)):
         raise InputError(
-            f"the truth in {place} is multi-label ({listed(sets, most=3)}), which Discordant doesn't support yet.\n"
-            "Save a score per sample and use --score-column, or use --trust-labels to treat each set as one class."
+            f"the truth in {place} is multi-label ({listed(sets, most=3)}), which Discordant doesn't support yet.",
+            "Save a score per sample and use --score-column, or use --trust-labels to treat each set as one class.",
         )
     way_out = "If the truth is free text, grade each sample and use --score-column."
     limits.check(f"classes in {place}", len(classes), limits.CLASSES, way_out)
@@ -117,11 +117,11 @@ def positive_and_negative(vocabulary: Vocabulary, positive: str | None) -> tuple
     classes = vocabulary.classes
     if len(classes) != 2:
         raise InputError(
-            f"--threshold needs a truth with two classes, but it has {len(classes):,} ({listed(classes)}).\n"
-            "Give a probability column per class with --probability-column, and no threshold."
+            f"--threshold needs a truth with two classes, but it has {len(classes):,} ({listed(classes)}).",
+            "Give a probability column per class with --probability-column, and no threshold.",
         )
     if positive is None and classes not in (["0", "1"], ["-1", "1"], ["false", "true"]):
-        raise InputError(f"is the probability that of {classes[0]} or of {classes[1]}?\nSay which with --positive.")
+        raise InputError(f"is the probability that of {classes[0]} or of {classes[1]}?", "Say which with --positive.")
     code = 1 if positive is None else vocabulary.require(positive, "--positive")
     return code, 1 - code
 
@@ -131,38 +131,38 @@ def encoding_problem(truth: Ints, answers: Encoded, classes: Sequence[str], pres
 
     A few invalid answers are merely wrong. An encoding shows itself by answers that stand in for a class.
     """
-    strays, size = answers.strays, len(classes)
+    unknown_labels, size = answers.unknown_labels, len(classes)
     truth, codes = truth[present], answers.codes[present]
-    counts = count_keys(codes, size + 1 + len(strays))
-    stray_counts = counts[size + 1 :]
-    if not stray_counts.any():
+    counts = count_keys(codes, size + 1 + len(unknown_labels))
+    unknown_counts = counts[size + 1 :]
+    if not unknown_counts.any():
         # Among many classes, a model that is off by one may never give the one label that would betray it.
         suspect = size > 20 and 10 * np.count_nonzero(truth == codes) < len(codes)
-        numeric = suspect and all(map(NUMBER.fullmatch, (*classes, *strays)))
-        return "encoding" if numeric and _is_shifted(truth, codes, classes, strays) else None
-    if stray_counts.sum() > counts[:size].sum():
-        if mostly(FRACTION, strays):
+        numeric = suspect and all(map(NUMBER.fullmatch, (*classes, *unknown_labels)))
+        return "encoding" if numeric and _is_shifted(truth, codes, classes, unknown_labels) else None
+    if unknown_counts.sum() > counts[:size].sum():
+        if mostly(FRACTION, unknown_labels):
             return "probabilities"
-        if mostly(LABEL_SET, strays) or label_sets(strays):
+        if mostly(LABEL_SET, unknown_labels) or label_sets(unknown_labels):
             return "label sets"
-        return "free text" if len(strays) > 2 * size + 5 and not mostly(NUMBER, strays) else "encoding"
+        return "free text" if len(unknown_labels) > 2 * size + 5 and not mostly(NUMBER, unknown_labels) else "encoding"
     support = np.bincount(truth, minlength=size)
     unused = np.flatnonzero((counts[:size] == 0) & (support > 0))
-    numeric = all(NUMBER.fullmatch(label) for label in (*classes, *strays))
-    if numeric and _is_shifted(truth, codes, classes, strays):
+    numeric = all(NUMBER.fullmatch(label) for label in (*classes, *unknown_labels))
+    if numeric and _is_shifted(truth, codes, classes, unknown_labels):
         return "encoding"
     if not len(unused):
         return None
-    if len(strays) <= len(unused) and size <= 20:  # as many new labels as missing ones
+    if len(unknown_labels) <= len(unused) and size <= 20:  # as many new labels as missing ones
         enough = max(2, 0.1 * support[unused].sum()) if numeric else max(3, 0.2 * len(codes))
-        if stray_counts.sum() >= enough:
+        if unknown_counts.sum() >= enough:
             return "encoding"
-    beside = np.bincount(truth[codes == size + 1 + stray_counts.argmax()], minlength=size)[unused]
-    stands_in = (beside >= 3) & (2 * beside > support[unused]) & (2 * beside > stray_counts.max())
+    beside = np.bincount(truth[codes == size + 1 + unknown_counts.argmax()], minlength=size)[unused]
+    stands_in = (beside >= 3) & (2 * beside > support[unused]) & (2 * beside > unknown_counts.max())
     return "encoding" if stands_in.any() else None
 
 
-def _is_shifted(truth: Ints, codes: Ints, classes: Sequence[str], strays: Sequence[str]) -> bool:
-    values = np.array([natural_order(label)[1] if label else np.nan for label in (*classes, "", *strays)])
+def _is_shifted(truth: Ints, codes: Ints, classes: Sequence[str], unknown_labels: Sequence[str]) -> bool:
+    values = np.array([natural_order(label)[1] if label else np.nan for label in (*classes, "", *unknown_labels)])
     gap = values[codes[:100_000]] - values[truth[:100_000]]
     return bool(max(np.count_nonzero(gap == 1), np.count_nonzero(gap == -1)) > 2 * np.count_nonzero(gap == 0) + 10)

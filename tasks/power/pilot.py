@@ -8,9 +8,9 @@ from pathlib import Path
 import polars as pl
 
 from discordant.configs.errors import InputError, listed, nearest
-from discordant.tasks.report.output import RUN_FILE
+from discordant.tasks.io.output import RUN_FILE
 from discordant.tasks.report.view import View
-from discordant.tasks.result import FORMAT_VERSION
+from discordant.tasks.results.result import FORMAT_VERSION
 
 COUNTING_TESTS = ("mcnemar", "obuchowski")
 
@@ -30,20 +30,20 @@ def read_pilot(folder: Path, models: Sequence[str]) -> Pilot:
     metric = next((each for each in view.metrics if each.facts["test"] in COUNTING_TESTS), None)
     if metric is None or not view.focus:
         raise InputError(
-            f"{folder} has no pair compared on plain right and wrong answers, which this calculation is for.\n"
-            "Compare on accuracy or a 0/1 score, with one run per model and no --average-over; or give --discordance."
+            f"{folder} has no pair compared on plain right and wrong answers, which this calculation is for.",
+            "Compare on accuracy or a 0/1 score, with one run per model and no --average-over; or give --discordance.",
         )
     if len(models) not in (0, 2):
-        raise InputError("--models names the pilot's pair.\nGive it twice, with two different models.")
+        raise InputError("--models names the pilot's pair.", "Give it twice, with two different models.")
     for name in models:
         if name not in view.models:
             raise InputError(
-                f'{folder} has no model "{name}".{nearest(name, view.models)}\n'
-                f"Its models are {listed(view.models, most=30)}."
+                f'{folder} has no model "{name}".{nearest(name, view.models)}',
+                f"Its models are {listed(view.models, most=30)}.",
             )
     first, second = models or view.focus[0]
     if (row := metric.against(second).get(first)) is None:
-        raise InputError(f"{folder} didn't test {first} against {second}.\nName one model and the baseline.")
+        raise InputError(f"{folder} didn't test {first} against {second}.", "Name one model and the baseline.")
     design_effect = 1.0
     if view.data["clusters"]:
         # A measured effect below 1 is most likely luck, and a plan shouldn't count on it.
@@ -60,5 +60,5 @@ def _open(folder: Path) -> View:
             names = ("leaderboard", "pairs")
             return View({name: pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in names}, run)
     except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError):
-        raise InputError(f"{folder} doesn't hold a whole comparison.\n{way_out}") from None
-    raise InputError(f"{folder} was written by a newer version of Discordant.\nUpgrade to read it.")
+        raise InputError(f"{folder} doesn't hold a whole comparison.", f"{way_out}") from None
+    raise InputError(f"{folder} was written by a newer version of Discordant.", "Upgrade to read it.")

@@ -38,24 +38,24 @@ def plan(settings: PowerSettings) -> list[Paragraph]:
 def _assume(settings: PowerSettings, pilot: Pilot | None) -> Assumptions:
     if pilot is not None:
         if settings.discordance is not None:
-            raise InputError("--discordance and --pilot both say how often the models disagree.\nGive one of them.")
+            raise InputError("--discordance and --pilot both say how often the models disagree.", "Give one of them.")
         if not (design_effect := settings.design_effect or pilot.design_effect):
             raise InputError(
-                f"the samples of {settings.pilot} are clustered, but this pair doesn't show how much that matters.\n"
-                "Give --design-effect, or choose another pair with --models."
+                f"the samples of {settings.pilot} are clustered, but this pair doesn't show how much that matters.",
+                "Give --design-effect, or choose another pair with --models.",
             )
         return Assumptions(pilot.disagreements / pilot.samples, design_effect)
     if not (settings.gap or settings.margin or settings.samples):
         raise InputError(
-            "there is no question to answer.\n"
-            "Ask with --gap or --margin for the samples needed, or with --samples for the smallest gap they detect."
+            "there is no question to answer.",
+            "Ask with --gap or --margin for the samples needed, or with --samples for the smallest gap they detect.",
         )
     if settings.models:
-        raise InputError("--models chooses a pair from an earlier comparison.\nName its folder with --pilot.")
+        raise InputError("--models chooses a pair from an earlier comparison.", "Name its folder with --pilot.")
     if settings.discordance is None:
         raise InputError(
-            "the answer depends on the share of samples that exactly one of the two models gets right.\n"
-            "Give it with --discordance, such as 0.1, or take it from an earlier comparison with --pilot FOLDER."
+            "the answer depends on the share of samples that exactly one of the two models gets right.",
+            "Give it with --discordance, such as 0.1, or take it from an earlier comparison with --pilot FOLDER.",
         )
     return Assumptions(settings.discordance, settings.design_effect or 1.0)
 
@@ -63,8 +63,8 @@ def _assume(settings: PowerSettings, pilot: Pilot | None) -> Assumptions:
 def _for_gap(gap: float, settings: PowerSettings, assumed: Assumptions) -> Paragraph:
     if gap > assumed.discordance:
         raise InputError(
-            f"models that disagree on {_percent(assumed.discordance)} of samples can't be {POINTS.amount(gap)} apart.\n"
-            f"Ask for a smaller --gap, or assume a --discordance of at least {gap:g}."
+            f"models that disagree on {_percent(assumed.discordance)} of samples can't be {POINTS.amount(gap)} apart.",
+            f"Ask for a smaller --gap, or assume a --discordance of at least {gap:g}.",
         )
     needed = samples_for_gap(gap, assumed.discordance, settings.alpha / settings.comparisons, settings.power)
     return Paragraph(

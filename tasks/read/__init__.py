@@ -1,1 +1,1 @@
-"""From files of any format and layout to feeds of one shape."""
+"""From files of any format and layout to model tables of one shape."""

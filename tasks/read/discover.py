@@ -10,12 +10,13 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from discordant.configs.errors import InputError, counted, listed, nearest
-from discordant.tasks.read import inspect_logs, lm_eval, remote
-from discordant.tasks.read.formats import format_extension, unknown_format
-from discordant.tasks.read.harness import model_sources
-from discordant.tasks.read.inspect_files import ARCHIVE_EXTENSION
-from discordant.tasks.read.layout import USUAL_NAMES
-from discordant.tasks.read.listing import Found, differing_parts, is_output, list_pattern
+from discordant.tasks.io import remote
+from discordant.tasks.io.listing import Found, differing_parts, is_output, list_pattern
+from discordant.tasks.read.columns import USUAL_NAMES
+from discordant.tasks.read.formats.registry import format_extension, unknown_format
+from discordant.tasks.read.harnesses import inspect_logs, lm_eval
+from discordant.tasks.read.harnesses.inspect_files import ARCHIVE_EXTENSION
+from discordant.tasks.read.harnesses.runs import model_sources
 from discordant.tasks.read.table import Source, column_key
 
 _NOT_DATA = re.compile(
@@ -70,7 +71,7 @@ def discover(patterns: Sequence[str], skip: Sequence[Path] = ()) -> tuple[list[S
         sources += models
         warnings += repeats
     if warnings and not sources:
-        raise NoInputError(f"{warnings[0]}\nRun it again with that flag.")
+        raise NoInputError(f"{warnings[0]}", "Run it again with that flag.")
     if unknown:
         warnings.append(f"Passed over {counted(len(unknown), 'file')} of unknown format: {listed(unknown.values())}.")
     _check_names(sources)
@@ -97,22 +98,22 @@ def _holds_settings(file: Found) -> bool:
 
 def _nothing_in(pattern: str, others: Sequence[Found]) -> NoInputError:
     if others:
-        way_out = str(unknown_format(pattern)).partition("\n")[2].replace("Save it", "Save them")
+        way_out = unknown_format(pattern).hint.replace("Save it", "Save them")
         names = listed(file.name for file in others)
-        return NoInputError(f"{pattern} holds no file of a format that can be read, only {names}.\n{way_out}")
+        return NoInputError(f"{pattern} holds no file of a format that can be read, only {names}.", f"{way_out}")
     if remote.is_remote(pattern):
         folder, _, name = pattern.rstrip("/").rpartition("/")
         beside = remote.list_files(folder, recursive=False) if "://" in folder and "*" not in folder else []
         hint = nearest(name, (uri.rpartition("/")[2] for uri in beside))
-        return NoInputError(f"No file matches {pattern}.{hint}\nCheck the bucket's name and the path.")
+        return NoInputError(f"No file matches {pattern}.{hint}", "Check the bucket's name and the path.")
     path = Path(os.path.expanduser(pattern))  # noqa: PTH111
     if is_output(path):
-        return NoInputError(f"{pattern} is the output of an earlier run.\nKeep predictions in a folder of their own.")
+        return NoInputError(f"{pattern} is the output of an earlier run.", "Keep predictions in a folder of their own.")
     if path.is_dir():
-        return NoInputError(f"The folder {pattern} holds no files to read.\nCheck the path.")
+        return NoInputError(f"The folder {pattern} holds no files to read.", "Check the path.")
     absent = next((step for step in (path, *path.parents) if step.parent.is_dir()), path)
     hint = nearest(absent.name, (entry.name for entry in absent.parent.iterdir() if entry.name != absent.name))
-    return NoInputError(f"No file matches {pattern}.{hint}\nCheck the path.")
+    return NoInputError(f"No file matches {pattern}.{hint}", "Check the path.")
 
 
 def _stem(name: str) -> str:
@@ -162,7 +163,8 @@ def _check_shards(group: Sequence[Found]) -> None:
     if shard and len(group) != int(shard["total"]):
         raise InputError(
             f"{group[0].shown} is one of {counted(int(shard['total']), 'part')}, but {len(group):,} of them were "
-            "found.\nGive the folder with all of its parts, and none from an earlier run."
+            "found.",
+            "Give the folder with all of its parts, and none from an earlier run.",
         )
 
 
@@ -179,6 +181,6 @@ def _check_names(sources: Sequence[Source]) -> None:
     for source in sources:
         if (other := seen.setdefault(source.name, source)) is not source:
             raise InputError(
-                f'{other.shown} and {source.shown} would both be the model "{source.name}".\n'
-                "Rename one of them, or leave it out."
+                f'{other.shown} and {source.shown} would both be the model "{source.name}".',
+                "Rename one of them, or leave it out.",
             )

@@ -28,6 +28,7 @@ class ReadOptions:
     encoding: str = "utf-8"
     filter: tuple[str, ...] = ()  # lm-evaluation-harness filters to keep
     keep_epochs: bool = False  # give Inspect's epochs a row each, in a column `epoch`, instead of their mean
+    missing: str = "error"  # as `--missing`, for a reader that averages a sample's epochs
 
 
 @dataclass(frozen=True)

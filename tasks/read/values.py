@@ -98,8 +98,8 @@ def numbers(column: pl.Series, place: str) -> Floats:
     values: Floats = column.cast(pl.Float64).to_numpy()
     if huge := int(np.count_nonzero(np.abs(values) > 1e100)):
         raise InputError(
-            f"{place} has {counted(huge, 'infinite value')}, so it has no mean.\n"
-            "Cap them, or empty those cells and use --missing drop."
+            f"{place} has {counted(huge, 'infinite value')}, so it has no mean.",
+            "Cap them, or empty those cells and use --missing drop.",
         )
     return values
 
@@ -114,8 +114,8 @@ def _parse_numbers(text: pl.Series, place: str) -> pl.Series:
     if len(commas):
         if text.str.contains(".", literal=True).any() or commas.str.contains(r"^[+-]?[1-9]\d{0,2},\d{3}$").all():
             raise InputError(
-                f'{place} holds "{commas[0]}", whose comma could mark decimals or thousands.\n'
-                "Save the numbers with a decimal point and no thousands separator."
+                f'{place} holds "{commas[0]}", whose comma could mark decimals or thousands.',
+                "Save the numbers with a decimal point and no thousands separator.",
             )
         text = text.str.replace(",", ".", literal=True)
     values = text.cast(pl.Float64, strict=False)
@@ -123,7 +123,7 @@ def _parse_numbers(text: pl.Series, place: str) -> pl.Series:
     if len(bad):
         raise InputError(
             f"{place} has {counted(len(bad), 'value')} that can't be read as a number "
-            f"({listed(bad.unique(maintain_order=True).head(4), most=3)}).\n"
-            "It must hold plain numbers, or true and false. If it holds labels, name it with --prediction-column."
+            f"({listed(bad.unique(maintain_order=True).head(4), most=3)}).",
+            "It must hold plain numbers, or true and false. If it holds labels, name it with --prediction-column.",
         )
     return values

@@ -8,8 +8,8 @@ import polars as pl
 from discordant.configs.errors import counted
 from discordant.tasks.report.differences import differences
 from discordant.tasks.report.document import Block, Document, Paragraph, section
-from discordant.tasks.report.likeness import likeness
 from discordant.tasks.report.phrases import joined, level
+from discordant.tasks.report.similarity import similarity
 from discordant.tasks.report.standings import ADJUSTMENTS, all_pairs, focus_pairs, leaderboard, leaderboard_grid
 from discordant.tasks.report.verdict import opening, standing
 from discordant.tasks.report.view import View
@@ -51,7 +51,7 @@ def comparison_report(tables: Mapping[str, pl.DataFrame], run: Mapping[str, Any]
         *section(f"Each model against {against}", focus_pairs(view)),
         *section("All pairs", all_pairs(view)),
         *section("Where the models differ", differences(view)),
-        *section("Agreement", likeness(view)),
+        *section("Agreement", similarity(view)),
         *section("Methods", _methods(view)),
     ]
     return Document("Model comparison", opening(view), run["warnings"], body, [leaderboard_grid(view, TERMINAL_ROWS)])

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import polars as pl
 
 from discordant.configs.errors import clipped, counted
-from discordant.tasks import schemas
 from discordant.tasks.report.charts import MOST_ROWS, Estimate, interval_chart, opposed_bars
 from discordant.tasks.report.document import Block, Bullets, Figure, Grid, Paragraph, section
 from discordant.tasks.report.phrases import joined, p_equals, pvalue, share
 from discordant.tasks.report.standings import p_title
 from discordant.tasks.report.svg import BLUE, GREY, ORANGE, shortened
 from discordant.tasks.report.view import Row, View, swapped
+from discordant.tasks.results import schemas
 
 FEW = 5
 REVERSALS = 12

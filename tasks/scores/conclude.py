@@ -6,14 +6,14 @@ from typing import Any
 import polars as pl
 
 from discordant.configs.scores import ScoresSettings
-from discordant.tasks.infer.judge import Judgement
+from discordant.tasks.compare.test import MetricTables
 from discordant.tasks.report.document import Document
 from discordant.tasks.report.view import View
-from discordant.tasks.result import Result, start_record
-from discordant.tasks.scores.cautions import cautions
+from discordant.tasks.results.result import Result, start_record
 from discordant.tasks.scores.design import Design
 from discordant.tasks.scores.report import scores_report
 from discordant.tasks.scores.sheet import Sheet
+from discordant.tasks.scores.warnings import find_warnings
 
 
 class ScoresResult(Result):
@@ -26,13 +26,13 @@ def conclude(
     sheet: Sheet,
     design: Design,
     baselines: Mapping[str, str],
-    judgements: Sequence[Judgement],
+    tested_metrics: Sequence[MetricTables],
     content: str,
     notes: Sequence[str],
 ) -> ScoresResult:
     tables = {
-        name: pl.concat(part for judgement in judgements for part in judgement.tables[name])
-        for name in judgements[0].tables
+        name: pl.concat(part for tested in tested_metrics for part in tested.tables[name])
+        for name in tested_metrics[0].tables
     }
     reference = settings.baseline or tables["leaderboard"]["model"][0]
     run: dict[str, Any] = start_record("scores", settings, {sheet.shown: content}) | {
@@ -43,10 +43,10 @@ def conclude(
             "test_train_ratio": design.test_to_train or None,
             "models": {model: {} for model in sheet.models},
         },
-        "metrics": [judgement.facts for judgement in judgements],
+        "metrics": [tested.facts for tested in tested_metrics],
         "baselines": dict(baselines),
         "focus": [[model, reference] for model in sheet.models if model != reference],
         "gate": None,
         "summary": {},
     }
-    return ScoresResult(tables, run | {"warnings": [*notes, *cautions(View(tables, run))]})
+    return ScoresResult(tables, run | {"warnings": [*notes, *find_warnings(View(tables, run))]})

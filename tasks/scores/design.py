@@ -72,17 +72,18 @@ def _informative(low: Floats, high: Floats) -> Interval:
 def check_settings(settings: ScoresSettings) -> None:
     if settings.design is None:
         raise InputError(
-            "the right test depends on how the scores came about.\nSay so with --design 5x2cv, repeated-cv or datasets."
+            "the right test depends on how the scores came about.",
+            "Say so with --design 5x2cv, repeated-cv or datasets.",
         )
     for setting, allowed in ONLY_FOR.items():
         if getattr(settings, setting) is not None and settings.design not in allowed:
-            raise InputError(f"{flag(setting)} is for --design {' or '.join(allowed)}.\nLeave it out.")
+            raise InputError(f"{flag(setting)} is for --design {' or '.join(allowed)}.", "Leave it out.")
     if settings.pairs == "baseline" and settings.baseline is None:
-        raise InputError("--pairs baseline needs a baseline.\nName it with --baseline.")
+        raise InputError("--pairs baseline needs a baseline.", "Name it with --baseline.")
     scores = settings.score_column or ["score"]
     if unknown := [name for name in settings.lower_is_better if name not in scores]:
         raise InputError(
-            f'--lower-is-better names "{unknown[0]}", which is not a score.\nThe scores are: {", ".join(scores)}.'
+            f'--lower-is-better names "{unknown[0]}", which is not a score.', f"The scores are: {', '.join(scores)}."
         )
 
 
@@ -92,12 +93,13 @@ def choose_design(settings: ScoresSettings, sheet: Sheet) -> Design:
     if settings.design == "5x2cv" and (repeats, folds) != (5, 2):
         raise InputError(
             f"5x2cv needs 5 repeats of 2 folds, but {sheet.shown} has {counted(repeats or 0, 'repeat')} of "
-            f"{counted(folds or 0, 'fold')}.\nAdd what is missing, or use --design repeated-cv, which takes any number."
+            f"{counted(folds or 0, 'fold')}.",
+            "Add what is missing, or use --design repeated-cv, which takes any number.",
         )
     if len(sheet.units) < 2:
         raise InputError(
-            f"{sheet.shown} has one score for each model, which says nothing of their noise.\n"
-            "Add more, or give the per-sample predictions to `discordant compare`."
+            f"{sheet.shown} has one score for each model, which says nothing of their noise.",
+            "Add more, or give the per-sample predictions to `discordant compare`.",
         )
     if settings.design != "repeated-cv":
         return Design(test, level)
@@ -106,7 +108,7 @@ def choose_design(settings: ScoresSettings, sheet: Sheet) -> Design:
     # Without repeats, 100 "folds" may as well be 10 × 10, and taking them for one round would find false wins.
     if repeats is None or folds is None or folds < 2:
         raise InputError(
-            f"{sheet.shown} doesn't show the sizes of its splits, which the corrected t test needs.\n"
-            "Give test samples per training sample with --test-train-ratio: 1/9 for 10 folds, 20/80 for a 20% holdout."
+            f"{sheet.shown} doesn't show the sizes of its splits, which the corrected t test needs.",
+            "Give test samples per training sample with --test-train-ratio: 1/9 for 10 folds, 20/80 for a 20% holdout.",
         )
     return Design(test, level, 1 / (folds - 1))

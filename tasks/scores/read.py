@@ -9,9 +9,9 @@ from discordant.configs import limits
 from discordant.configs.errors import InputError, counted, flag
 from discordant.configs.scores import ScoresSettings
 from discordant.stats.arrays import Floats
-from discordant.tasks.read.feeds import select_names
-from discordant.tasks.read.formats import open_table
-from discordant.tasks.read.layout import USUAL_NAMES, Header
+from discordant.tasks.read.columns import USUAL_NAMES, Header
+from discordant.tasks.read.formats.registry import open_table
+from discordant.tasks.read.model_table import select_names
 from discordant.tasks.read.table import ReadOptions, Source, Table, column_key
 from discordant.tasks.read.values import as_text, label_of, numbers
 
@@ -49,8 +49,8 @@ def read_scores(source: Source, settings: ScoresSettings) -> ScoreRows:
     for role in keys:
         if found := [name for name in names[role].unique().sort() if column_key(name).rstrip(".") in SUMMARY_ROWS]:
             raise InputError(
-                f'{source.shown} has a {role} called "{found[0]}", which looks like a summary of the other rows.\n'
-                "Remove it, since it is no further evidence; or rename it if it isn't one."
+                f'{source.shown} has a {role} called "{found[0]}", which looks like a summary of the other rows.',
+                "Remove it, since it is no further evidence; or rename it if it isn't one.",
             )
     # A spreadsheet may hold fold 1 as 1.0.
     names = names.with_columns(pl.Series(role, map(label_of, names[role])) for role in keys if role != "dataset")
@@ -71,8 +71,8 @@ def _key_columns(header: Header, given: dict[str, str | None], settings: ScoresS
     if len(found) < (1 if settings.design == "repeated-cv" else len(given)):
         role = next(role for role in given if role not in found)
         raise InputError(
-            f'{header.shown} has no column "{role}", which --design {settings.design} needs.\n'
-            f"Name it with {flag(f'{role}_column')}. {header.describe()}"
+            f'{header.shown} has no column "{role}", which --design {settings.design} needs.',
+            f"Name it with {flag(f'{role}_column')}. {header.describe()}",
         )
     return found
 
@@ -83,7 +83,9 @@ def _long(
     places = [header.require(name, "score_column") for name in settings.score_column]
     if not places:
         if (usual := header.usual("score_column", USUAL_NAMES["score_column"])) is None:
-            raise InputError(f'{header.shown} has no column "score".\nName it with --score-column. {header.describe()}')
+            raise InputError(
+                f'{header.shown} has no column "score".', f"Name it with --score-column. {header.describe()}"
+            )
         places = [usual]
     names, cells = _read(table, header, keys, places)
     return names, dict(zip(settings.score_column or ["score"], cells, strict=True))
@@ -95,11 +97,12 @@ def _wide(
     # Any numbers would pass for scores, a column of sample sizes too, so the models are never guessed.
     if not settings.models:
         raise InputError(
-            f'{header.shown} has no column "model".\nName it with --model-column or, if each model has a column of '
-            f"its own, name each with --models. {header.describe()}"
+            f'{header.shown} has no column "model".',
+            f"Name it with --model-column or, if each model has a column of "
+            f"its own, name each with --models. {header.describe()}",
         )
     if len(settings.score_column) > 1:
-        raise InputError(f"{header.shown} has a column per model, and so only one score.\nGive --score-column once.")
+        raise InputError(f"{header.shown} has a column per model, and so only one score.", "Give --score-column once.")
     names, cells = _read(table, header, keys, [header.require(model, "models") for model in settings.models])
     stacked = pl.concat(names.select(pl.lit(model).alias("model"), pl.all()) for model in settings.models)
     return stacked, {(settings.score_column or ["score"])[0]: pl.concat(cells)}
@@ -112,7 +115,7 @@ def _read(
     places = [*keys.values(), *scores]
     if twice := [place for place in places if places.count(place) > 1]:
         raise InputError(
-            f'the column "{header.columns[twice[0]]}" of {header.shown} is named for two roles.\nName one for each.'
+            f'the column "{header.columns[twice[0]]}" of {header.shown} is named for two roles.', "Name one for each."
         )
     frame = pl.concat(
         batch.select(as_text(pl.nth(place), dtype).alias(str(place)) for place, dtype in enumerate(batch.dtypes))
@@ -121,7 +124,9 @@ def _read(
     names = pl.DataFrame(dict(zip(keys, frame.get_columns(), strict=False))).select(pl.all().str.normalize("NFC"))
     for role in keys:
         if lacking := names[role].null_count():
-            raise InputError(f"{header.shown} has {counted(lacking, 'row')} without a {role}.\nFill in or remove them.")
+            raise InputError(
+                f"{header.shown} has {counted(lacking, 'row')} without a {role}.", "Fill in or remove them."
+            )
     return names, frame.get_columns()[len(keys) :]
 
 
@@ -129,7 +134,7 @@ def _choose_models(available: Sequence[str], settings: ScoresSettings) -> list[s
     chosen = select_names(available, settings.models, settings.exclude, "model")
     if len(chosen) < 2:
         left = f"only one model, {chosen[0]}" if chosen else "no model"
-        raise InputError(f"there is {left}, and so nothing to compare.\nCheck the table, --models and --exclude.")
+        raise InputError(f"there is {left}, and so nothing to compare.", "Check the table, --models and --exclude.")
     limits.check("models", len(chosen), limits.MODELS, "Choose among them with --models or --exclude.")
     return chosen
 
@@ -138,5 +143,5 @@ def _numbers(cells: pl.Series, place: str) -> Floats:
     try:
         return numbers(cells, place)
     except InputError as error:  # its way out speaks of the flags of `compare`
-        problem = str(error).rpartition("\n")[0]
-        raise InputError(f"{problem}\nWrite each score as a plain number, such as 0.953 or 1250.5.") from None
+        problem = error.problem
+        raise InputError(f"{problem}", "Write each score as a plain number, such as 0.953 or 1250.5.") from None

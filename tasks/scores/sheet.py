@@ -45,8 +45,8 @@ def complete_sheet(rows: ScoreRows) -> Sheet:
             missing = (cell for cell in cells if cell not in present)
             raise InputError(
                 f"{rows.shown} is incomplete: it lacks {counted(lacking, 'value')} of {metric}.\n"
-                f"{_cell_lines(names.columns, missing, lacking)}\n"
-                "Add them, leave those models out with --exclude, or remove those rows for every model."
+                f"{_cell_lines(names.columns, missing, lacking)}",
+                "Add them, leave those models out with --exclude, or remove those rows for every model.",
             )
     units = units or list(product(*levels))
     row_of = {cell: row for row, cell in enumerate(names.iter_rows())}
@@ -59,8 +59,8 @@ def _refuse_duplicates(rows: ScoreRows) -> None:
     if len(twice):
         raise InputError(
             f"{rows.shown} has more than one row for {counted(len(twice), 'cell')} of the design.\n"
-            f"{_cell_lines(twice.columns, twice.iter_rows(), len(twice))}\n"
-            "Keep one row for each. If they are several seeds, keep their mean; else check --design and the columns."
+            f"{_cell_lines(twice.columns, twice.iter_rows(), len(twice))}",
+            "Keep one row for each. If they are several seeds, keep their mean; else check --design and the columns.",
         )
 
 

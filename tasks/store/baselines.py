@@ -6,20 +6,20 @@ from dataclasses import dataclass, field
 
 from discordant.configs.errors import InputError, listed, nearest
 from discordant.configs.nightly import PREVIOUS, Pin, pin_of
-from discordant.tasks.align.lineup import Lineup
-from discordant.tasks.choices import choose_baselines
-from discordant.tasks.read.feeds import Feed
-from discordant.tasks.store.nights import Store, StoredNight
-from discordant.tasks.store.outcomes import stored_feeds
-from discordant.tasks.work import Workspace
+from discordant.tasks.align.models import AlignedModels
+from discordant.tasks.compare.choices import choose_baselines
+from discordant.tasks.io.cache import Cache
+from discordant.tasks.read.model_table import ModelTable
+from discordant.tasks.store.folder import Store, StoredNight
+from discordant.tasks.store.outcomes import stored_tables
 
 Sources = Mapping[str, StoredNight]  # the night from which each baseline model comes
 
 
 @dataclass(frozen=True)
 class Baselines:
-    of: Mapping[str, str] = field(default_factory=dict)  # each candidate's, by its name in the lineup
-    feeds: Sequence[Feed] = ()  # those that come from the store
+    of: Mapping[str, str] = field(default_factory=dict)  # each candidate's, by its name in the aligned models
+    model_tables: Sequence[ModelTable] = ()  # those that come from the store
     sources: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # as `describe_sources` gives them
     not_comparable: Mapping[str, str] = field(default_factory=dict)  # the cause, for each model that has none
     pin_unusable: bool = False
@@ -51,8 +51,10 @@ def is_outdated(store: Store, night: StoredNight) -> bool:
     return bool(describe_sources(sources) != night.facts["stored_baselines"])
 
 
-def load_baselines(work: Workspace, store: Store, baseline: str | None, date: dt.date, lineup: Lineup) -> Baselines:
-    pin, models = pin_of(baseline), lineup.models
+def load_baselines(
+    cache: Cache, store: Store, baseline: str | None, date: dt.date, aligned: AlignedModels
+) -> Baselines:
+    pin, models = pin_of(baseline), aligned.models
     if pin and pin.date == date and pin.model in models:
         return _same_night(pin.model, models)
     if not pin and baseline != PREVIOUS:
@@ -60,20 +62,22 @@ def load_baselines(work: Workspace, store: Store, baseline: str | None, date: dt
 
     with store.locked():
         sources = find_sources(store, baseline, date, models)
-        obstacles = {model: cause for model, night in sources.items() if (cause := _obstacle(night, lineup))}
+        obstacles = {model: cause for model, night in sources.items() if (cause := _obstacle(night, aligned))}
         usable = {model: night for model, night in sources.items() if model not in obstacles}
-        feeds = [
-            feed
+        model_tables = [
+            model_table
             for night in {night.date: night for night in usable.values()}.values()
-            for feed in stored_feeds(work, night, [m for m in usable if usable[m] is night], lineup.series[0].feed)
+            for model_table in stored_tables(
+                cache, night, [m for m in usable if usable[m] is night], aligned.series[0].model_table
+            )
         ]
         absence = _absence(store, pin, date, models) if pin and not sources else "there is no earlier run yet"
-    if clash := next((feed.model for feed in feeds if feed.model in models), None):
-        raise InputError(f'a model of this night is named "{clash}", as its stored baseline is.\nRename it.')
+    if clash := next((model_table.model for model_table in model_tables if model_table.model in models), None):
+        raise InputError(f'a model of this night is named "{clash}", as its stored baseline is.', "Rename it.")
     wanted = {model: pin.model if pin else model for model in models}
     return Baselines(
         {model: str(Pin(source, usable[source].date)) for model, source in wanted.items() if source in usable},
-        feeds,
+        model_tables,
         describe_sources(sources),
         {model: obstacles.get(source, absence) for model, source in wanted.items() if source not in usable},
         pin_unusable=bool(pin) and not usable,
@@ -86,10 +90,10 @@ def _same_night(baseline: str | None, models: Sequence[str]) -> Baselines:
     return Baselines(chosen, not_comparable={models[0]: "it is the baseline, and the only model"} if alone else {})
 
 
-def _obstacle(night: StoredNight, lineup: Lineup) -> str | None:
-    if night.run["data"]["test_set"] != lineup.test_set:
+def _obstacle(night: StoredNight, aligned: AlignedModels) -> str | None:
+    if night.run["data"]["test_set"] != aligned.test_set:
         return f"the test set is not the same as on {night.date}"
-    if lacking := [name for name in lineup.series[0].feed.scores if name not in night.facts["scores"]]:
+    if lacking := [name for name in aligned.series[0].model_table.scores if name not in night.facts["scores"]]:
         return f"the night of {night.date} didn't keep {listed(lacking)}"
     return None
 

@@ -9,13 +9,14 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any
 
-from discordant.configs.settings import PATH, CompareSettings, Running
-from discordant.tasks.read.remote import open_binary
-from discordant.tasks.read.stage import FrameSource
+from discordant.configs.compare import CompareSettings
+from discordant.configs.settings import PATH, Running
+from discordant.tasks.io.digests import digest
+from discordant.tasks.io.remote import open_binary
+from discordant.tasks.read.load import FrameSource
 from discordant.tasks.read.table import Source
 from discordant.tasks.store.baselines import is_outdated
-from discordant.tasks.store.nights import DamagedNightError, Store
-from discordant.tasks.work import digest
+from discordant.tasks.store.folder import DamagedNightError, Store
 
 
 def inputs_digest(predictions: Sequence[Source | FrameSource], *others: Source | FrameSource | None) -> str:

@@ -10,7 +10,7 @@ import polars as pl
 
 from discordant.configs.nightly import PREVIOUS
 from discordant.tasks.store.baselines import is_outdated
-from discordant.tasks.store.nights import DamagedNightError, Store, StoredNight
+from discordant.tasks.store.folder import DamagedNightError, Store, StoredNight
 
 WORSE = ("fail", "behind")
 CLEARED = ("pass", "ahead", "can't be told apart")

@@ -11,6 +11,7 @@ from discordant.tasks.report.document import Block, Bullets, Document, Figure, G
 from discordant.tasks.report.phrases import UNDEFINED, Units, capital, joined
 from discordant.tasks.report.svg import BLUE, GREY, ORANGE
 from discordant.tasks.report.timeline import Mark, timeline_chart
+from discordant.tasks.store.folder import HISTORY_FILE, Store
 from discordant.tasks.store.history import (
     CLEARED,
     WORSE,
@@ -21,7 +22,6 @@ from discordant.tasks.store.history import (
     regressions,
     stretches,
 )
-from discordant.tasks.store.nights import HISTORY_FILE, Store
 
 TABLE_NIGHTS, CHART_NIGHTS, MOST_MODELS, MOST_METRICS, MOST_REGRESSIONS = 100, 366, 12, 4, 20
 MODELS_PER_TABLE = 4

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from discordant.tasks.store.nights import Store
+from discordant.tasks.store.folder import Store
 from nights import Project, day, statuses
 
 # The command line, sent SIGKILL just before it first renames or removes a path in the store that matches a pattern.

@@ -3,7 +3,7 @@ import warnings
 import numpy as np
 import pytest
 
-from discordant.stats.evidence import Evidence
+from discordant.stats.evidence import MetricStats
 from discordant.stats.metrics import score_metric
 from discordant.stats.sums import Outcomes
 
@@ -43,7 +43,7 @@ def evidence_of():
         else:
             outcomes = [Outcomes(group, sizes, truth.max() + 1, truth, row) for row in values]
         measured = [metric.measure(each) for each in outcomes]
-        return Evidence(
+        return MetricStats(
             metric,
             samples=len(group),
             units=len(sizes),

@@ -7,9 +7,9 @@ A, B = np.array([0]), np.array([1])
 
 
 def test_only_a_is_where_a_alone_is_right(evidence_of):
-    evidence = evidence_of([[1, 1, 0], [0, 0, 1]])
-    assert np.ravel(evidence.table(A, B)).tolist() == [0, 2, 1, 0]
-    assert evidence.difference(A, B) == approx([1 / 3])
+    stats = evidence_of([[1, 1, 0], [0, 0, 1]])
+    assert np.ravel(stats.table(A, B)).tolist() == [0, 2, 1, 0]
+    assert stats.difference(A, B) == approx([1 / 3])
 
 
 def test_the_wild_scale_of_a_mean_is_that_of_a_sign_flip_test(evidence_of, rng):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from discordant.stats.kappa import cohen_kappa, kappa_of_cells, kappa_of_counts
+from discordant.stats.agreement.kappa import cohen_kappa, kappa_of_cells, kappa_of_counts
 
 
 def test_reference_values(cohen_kappa_case):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from discordant.stats import marginal
-from discordant.stats.marginal import clustered_marginal_shift, marginal_shift, stuart_maxwell
+from discordant.stats.agreement import marginal
+from discordant.stats.agreement.marginal import clustered_marginal_shift, marginal_shift, stuart_maxwell
 
 
 @pytest.fixture(params=[10**6, 0], ids=["dense", "sparse"])

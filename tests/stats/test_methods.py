@@ -20,7 +20,7 @@ def method_for(evidence_of):
 def test_right_and_wrong_get_mcnemar_and_tango(paired_diff_ci_case, method_for, two_models):
     case = paired_diff_ci_case
     method, (_, b, c, _) = method_for(two_models(*np.ravel(case.table))), np.ravel(case.table)
-    assert method.evidence.difference(A, B)[0] == approx(case.expected["diff"], rel=1e-9)
+    assert method.stats.difference(A, B)[0] == approx(case.expected["diff"], rel=1e-9)
     assert np.ravel(method.interval(A, B, case.level)) == approx(case.expected["tango"], abs=1e-6)
     assert 1.959964 * np.sqrt(method.variance(A, B)[0]) == approx(np.ptp(case.expected["wald"]) / 2)
     assert method.test(A, B).pvalue[0] == approx(stats.binomtest(b, b + c).pvalue if b + c else 1)
@@ -54,7 +54,7 @@ def test_clustered_reference_values(clustered_mcnemar_case, method_for, two_mode
     groups = len(case.clusters)
     cluster = np.repeat(np.arange(groups), np.sum(case.clusters, axis=1))
     method = method_for(right, cluster)
-    tests, difference = method.test(A, B), method.evidence.difference(A, B)[0]
+    tests, difference = method.test(A, B), method.stats.difference(A, B)[0]
     expected = [case.expected[key] for key in ("obuchowski", "p_obuchowski", "diff")]
     assert [tests.statistic[0], tests.pvalue[0], difference] == approx(expected, rel=1e-9)
 
@@ -88,7 +88,7 @@ def test_the_jackknife_has_a_floor_only_for_models_that_hardly_differ(method_for
     truth = rng.integers(3, size=200)
     first, other = np.where(rng.random((2, 200)) < 0.7, truth, 0)
     method = method_for([first, first, other], metric=MACRO_F1, truth=truth)
-    influence, t = method.evidence.influence, stats.t.ppf(0.975, 199)
+    influence, t = method.stats.influence, stats.t.ppf(0.975, 199)
     low, high = method.interval(np.array([0, 0]), np.array([1, 2]), 0.95)
     errors = [2 * max(np.abs(influence[0]).max(), 1 / 200), np.linalg.norm(influence[0] - influence[2])]
     assert (high - low) / 2 == approx(t * np.array(errors))

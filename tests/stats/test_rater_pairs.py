@@ -5,8 +5,8 @@ import pytest
 from pytest import approx
 from sklearn.metrics import cohen_kappa_score
 
-from discordant.stats import rater_pairs
-from discordant.stats.rater_pairs import candidate_agreement, mean_pairwise_kappa
+from discordant.stats.agreement import rater_pairs
+from discordant.stats.agreement.rater_pairs import candidate_agreement, mean_pairwise_kappa
 from discordant.stats.resampling import multinomial_weights, percentile_interval
 
 GROUP = np.arange(600) % 300

@@ -6,8 +6,8 @@ import pytest
 from pytest import approx
 from statsmodels.stats.inter_rater import aggregate_raters, fleiss_kappa
 
-from discordant.stats import raters
-from discordant.stats.raters import pooled_agreement
+from discordant.stats.agreement import raters
+from discordant.stats.agreement.raters import pooled_agreement
 
 LEVELS = ("nominal", "ordinal", "interval")
 

@@ -10,7 +10,7 @@ import discordant
 from command import run
 from contest import Contest, assert_same_tables
 from discordant.flows import compare as pipeline
-from discordant.tasks import work
+from discordant.tasks.io import cache
 
 CONTEST = Contest.simulate({"a": 0.8, "b": 0.78, "c": 0.7, "d": 0.75})
 
@@ -26,13 +26,13 @@ def compare(tmp_path):
 @pytest.fixture
 def made(monkeypatch):
     """Counts the entries that are written, by kind."""
-    kinds, keep = Counter(), work.WorkFolder.keep
+    kinds, keep = Counter(), cache.WorkFolder.keep
 
     def counting(self, kind, *rest):
         kinds[kind] += 1
         return keep(self, kind, *rest)
 
-    monkeypatch.setattr(work.WorkFolder, "keep", counting)
+    monkeypatch.setattr(cache.WorkFolder, "keep", counting)
     return kinds
 
 
@@ -128,7 +128,7 @@ def test_work_from_other_settings_never_stands_in(compare, settings):
 def test_work_from_other_code_never_stands_in(compare, made, monkeypatch):
     compare()
     first = made.copy()
-    monkeypatch.setattr(work, "code_version", lambda: "another")
+    monkeypatch.setattr(cache, "code_version", lambda: "another")
     compare()
     assert made == first + first
 

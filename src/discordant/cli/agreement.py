@@ -9,9 +9,9 @@ from discordant.cli.terminal import show_report
 from discordant.configs.agreement import AgreementSettings
 from discordant.configs.load import load_settings
 from discordant.flows.agreement import find_ratings, run_agreement
-from discordant.tasks.report.output import REPORT_FILE
-from discordant.tasks.result import document_of
-from discordant.tasks.work import WorkFolder
+from discordant.tasks.io.cache import WorkFolder
+from discordant.tasks.io.output import REPORT_FILE
+from discordant.tasks.results.result import document_of
 
 
 @with_flags(AgreementSettings)

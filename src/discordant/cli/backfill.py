@@ -13,7 +13,7 @@ from discordant.configs.nightly import NightlySettings
 from discordant.flows.backfill import Outcome, date_range, listener, plan_backfill, run_backfill, summary
 from discordant.flows.nightly import open_store
 from discordant.tasks.report.document import printable
-from discordant.tasks.store.nights import HISTORY_FILE
+from discordant.tasks.store.folder import HISTORY_FILE
 
 
 @with_flags(NightlySettings, only=flags_without("date_offset", "retries", "retry_delay_seconds"))

@@ -7,14 +7,14 @@ from discordant.cli.exits import gate_exit_code
 from discordant.cli.flags import required_out, with_flags
 from discordant.cli.prefect_session import start_prefect
 from discordant.cli.terminal import show_report
+from discordant.configs.compare import CompareSettings
 from discordant.configs.load import load_settings
-from discordant.configs.settings import CompareSettings
 from discordant.flows.compare import run_comparison
 from discordant.flows.loading import find_inputs
-from discordant.tasks.choices import check_settings
-from discordant.tasks.report.output import REPORT_FILE
-from discordant.tasks.result import document_of
-from discordant.tasks.work import WorkFolder
+from discordant.tasks.compare.choices import check_settings
+from discordant.tasks.io.cache import WorkFolder
+from discordant.tasks.io.output import REPORT_FILE
+from discordant.tasks.results.result import document_of
 
 
 @with_flags(CompareSettings)

@@ -10,7 +10,8 @@ from pydantic.fields import FieldInfo
 
 from discordant.configs.errors import InputError
 from discordant.configs.fields import SPELLED_AS_ONE
-from discordant.configs.settings import Reading, Running, Settings, Testing
+from discordant.configs.reading import Reading
+from discordant.configs.settings import Running, Settings, Testing
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -40,7 +41,7 @@ def with_flags(kind: type[Settings], only: tuple[str, ...] | None = None) -> Cal
 def required_out(out: str | None) -> Path:
     """The Python API can return a result without writing it; a command can't."""
     if out is None:
-        raise InputError("there is nowhere to write the report.\nName a folder with --out.")
+        raise InputError("there is nowhere to write the report.", "Name a folder with --out.")
     return Path(out)
 
 

@@ -12,8 +12,8 @@ from discordant.configs.errors import InputError
 from discordant.configs.load import load_settings
 from discordant.configs.nightly import NightlySettings, parse_date
 from discordant.flows.nightly import open_store, run_nightly
-from discordant.tasks.report.output import REPORT_FILE
-from discordant.tasks.result import document_of
+from discordant.tasks.io.output import REPORT_FILE
+from discordant.tasks.results.result import document_of
 
 FILE_ONLY = ("name", "out", "schedule", "expected_models")
 

@@ -21,7 +21,7 @@ def start_prefect(embedded: bool = True) -> None:
         logging.getLogger(name).addFilter(_without_input_traceback)
     if get_current_settings().api.url is None:
         if not embedded:
-            raise InputError(f"a schedule needs a Prefect server, and none is configured.\n{NEEDS_SERVER}")
+            raise InputError("a schedule needs a Prefect server, and none is configured.", f"{NEEDS_SERVER}")
         say(
             "Starting Prefect's embedded server, which takes 10 to 30 seconds. --direct gives the same result "
             "without it."
@@ -31,8 +31,8 @@ def start_prefect(embedded: bool = True) -> None:
         if client.api_healthcheck() is not None:
             way_out = "Start it, unset PREFECT_API_URL to use the embedded one, or use --direct."
             raise InputError(
-                "the Prefect server that PREFECT_API_URL or your Prefect profile names doesn't answer.\n"
-                + (way_out if embedded else NEEDS_SERVER)
+                "the Prefect server that PREFECT_API_URL or your Prefect profile names doesn't answer.",
+                (way_out if embedded else NEEDS_SERVER),
             )
 
 

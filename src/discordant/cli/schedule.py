@@ -21,7 +21,7 @@ def schedule(config: str, /) -> None:
     settings = load_settings(NightlySettings, {}, config)
     open_store(settings)
     if settings.schedule is None or settings.schedule.cron is None:
-        raise InputError(f'{config} has no cron.\nAdd a [schedule] table with a line such as cron = "0 2 * * *".')
+        raise InputError(f"{config} has no cron.", 'Add a [schedule] table with a line such as cron = "0 2 * * *".')
     cron, zone = settings.schedule.cron, settings.schedule.timezone
     start_prefect(embedded=False)
     from prefect.schedules import Cron
@@ -33,7 +33,7 @@ def schedule(config: str, /) -> None:
         timing = Cron(cron, timezone=zone)
     except ValueError:
         raise InputError(
-            f'{config}: "{cron}" is not a cron expression.\nIt has five fields, as in "0 2 * * *" for 02:00 each day.'
+            f'{config}: "{cron}" is not a cron expression.', 'It has five fields, as in "0 2 * * *" for 02:00 each day.'
         ) from None
     say(f'Serving {nightly_flow.name}/{settings.name} on "{cron}" ({zone}). Stop with Ctrl-C.')
     nightly_flow.serve(

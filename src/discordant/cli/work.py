@@ -5,8 +5,8 @@ from typing import Any
 from discordant.cli.flags import with_flags
 from discordant.configs.errors import counted
 from discordant.configs.settings import Running
+from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.report.document import printable
-from discordant.tasks.work import WorkFolder
 
 
 @with_flags(Running, only=("work_dir",))

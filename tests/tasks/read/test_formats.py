@@ -10,9 +10,9 @@ import pytest
 import xlsxwriter
 
 from discordant.configs.errors import InputError
-from discordant.tasks.read import delimited, json_tables, text
 from discordant.tasks.read.discover import discover
-from discordant.tasks.read.formats import frame_table, open_table
+from discordant.tasks.read.formats import delimited, json_tables, text
+from discordant.tasks.read.formats.registry import frame_table, open_table
 from discordant.tasks.read.table import ReadOptions
 
 NEEDS = {"id": ["id", "sample_id"]}

@@ -8,7 +8,7 @@ import pytest
 
 from discordant.configs.errors import InputError
 from discordant.tasks.read.discover import discover
-from discordant.tasks.read.formats import open_table
+from discordant.tasks.read.formats.registry import open_table
 from discordant.tasks.read.table import ReadOptions
 
 LOGS = Path(__file__).parent / "logs"

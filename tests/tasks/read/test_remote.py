@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from discordant.configs.errors import InputError
-from discordant.tasks.read import remote
+from discordant.tasks.io import remote
 from discordant.tasks.read.discover import NoInputError, discover
 
 

@@ -1,0 +1,56 @@
+"""The settings of `discordant compare`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from discordant.configs.fields import Margins, Text, Texts
+from discordant.configs.reading import Reading
+from discordant.configs.settings import PATH, Running, Testing
+
+
+class CompareSettings(Running, Testing, Reading):
+    predictions: Texts = Field([], json_schema_extra=PATH)
+    """Prediction files, folders or patterns."""
+    labels: Text | None = Field(None, json_schema_extra=PATH)
+    """File with the truth. It defines the test set, and overrides labels in the prediction files."""
+    out: Text | None = Field(None, json_schema_extra=PATH)
+    """Folder for the tables and the report."""
+
+    metric: Texts = []
+    """Metrics, of which the first ranks. Default: `accuracy` and `macro_f1`, or the scores."""
+    lower_is_better: Texts = []
+    """Scores of which less is better, such as a loss."""
+    costs: Text | None = Field(None, json_schema_extra=PATH)
+    """Table of the cost of each truth and prediction, which gives the metric `cost`."""
+    average_over: Text | None = None
+    """Column that names tasks. Every metric becomes the equal-weight mean over them."""
+
+    test: Literal["exact", "mid-p", "corrected", "asymptotic", "auto"] = "exact"
+    """The variant of McNemar's test."""
+    interval: Literal["auto", "bootstrap"] = "auto"
+    """The best interval for each metric, or the paired percentile bootstrap for all."""
+    adjust: Literal["holm", "bonferroni", "bh", "by", "romano-wolf", "none"] | None = None
+    """Adjustment for many comparisons. Default: Holm, and Romano-Wolf for resampled p-values."""
+    pairs: Literal["all", "baseline"] = "all"
+    """Test all pairs, or only each model against the baseline. Rank ranges need all."""
+
+    baseline: Text | None = None
+    """The model that the others are held against."""
+    margin: Margins = {}
+    """The smallest difference that matters, as `X` or `METRIC=X`; 0.01 is one point. With a baseline it sets a gate."""
+    gate_slice: Texts = []
+    """Slices on which the gate must hold too: `COLUMN=VALUE`, or `COLUMN` for all of its slices."""
+    on_inconclusive: Literal["pass", "fail"] | None = None
+    """Exit as if an inconclusive gate had passed or failed. Default: exit with 4."""
+
+    slice: Texts = []
+    """Columns on whose values the models are compared separately."""
+    bins: int = Field(4, ge=2, le=100)
+    """Slices of equal size into which a numeric column with more than 10 values is cut."""
+    carry: Texts = []
+    """Columns to show beside the samples that were fixed, broken or likely mislabelled."""
+    max_examples: int = Field(1_000, ge=0, le=10_000_000)
+    """The most samples listed as fixed, and as broken, per pair; and as likely label errors."""
+    explain: bool = True
+    """Analyse classes, confusions and samples for the focus pairs."""

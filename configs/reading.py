@@ -1,0 +1,66 @@
+"""The settings that say how files are opened, how their rows are matched, and what their columns hold."""
+
+import codecs
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from discordant.configs.fields import LabelMaps, Text, Texts
+from discordant.configs.settings import Settings
+
+
+class Decoding(Settings):
+    """How files are opened."""
+
+    encoding: str = "utf-8"
+    """Encoding of text files, such as `cp1252` or `utf-16`."""
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str) -> str:
+        try:
+            return codecs.lookup(name).name
+        except LookupError:
+            raise ValueError("that is no encoding; usual ones are utf-8, cp1252, utf-16 and gb18030") from None
+
+
+class Matching(Decoding):
+    """How rows are matched, whatever they hold."""
+
+    id_column: Texts = []
+    """Column that identifies a sample; repeat it for an id of several parts. Default: `id`, or a usual name."""
+    align: Literal["id", "position"] = "id"
+    """Pair rows by id, or by position for files without ids."""
+
+
+class Reading(Matching):
+    """How predictions are read."""
+
+    label_column: Text | None = None
+    """Column with the truth. Default: `label`, or a usual name such as `y_true`."""
+    prediction_column: Text | None = None
+    """Column with the predicted label. Default: `prediction`, or a usual name such as `y_pred`."""
+    score_column: Texts = []
+    """Column with a score per sample, whose mean is a metric. Default: `score`."""
+    model_column: Text | None = None
+    """Column that names the model, in a long table. Default: `model`."""
+    run_column: Text | None = None
+    """Column that tells a model's repeated runs apart, such as a seed or an epoch."""
+    models: Texts = []
+    """Compare only these models. In a wide table, these columns."""
+    exclude: Texts = []
+    """Leave these models out."""
+    missing: Literal["error", "drop", "wrong"] = "error"
+    """A sample that some model lacks, or a null score: stop, drop it for all models, or count it as wrong."""
+    filter: Texts = []
+    """The lm-evaluation-harness filter whose scores count."""
+    probability_column: Texts = []
+    """Columns with a probability per class, of which the largest is the prediction; `*` matches several."""
+    threshold: float | None = Field(None, allow_inf_nan=False)
+    """Predict the positive class where a single probability column is at least this."""
+    positive: Text | None = None
+    """The positive class, for `f1` and for a threshold."""
+    label_map: LabelMaps = {}
+    """What a model's answer means in the truth's labels: `MODEL:FROM=TO`, or `FROM=TO` for every model."""
+    trust_labels: bool = False
+    """Take labels as they are, even where they look like another encoding, free text or label sets."""

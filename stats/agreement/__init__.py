@@ -1,0 +1,1 @@
+"""Agreement between raters, which needs no truth."""

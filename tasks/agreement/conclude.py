@@ -1,0 +1,83 @@
+"""The last step of an agreement run: all tables, and the record of the run."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from discordant.stats.agreement.coefficients import Coefficients
+from discordant.stats.arrays import Floats
+from discordant.tasks.agreement.coefficients import coefficient_tables
+from discordant.tasks.agreement.outliers import Outliers
+from discordant.tasks.agreement.pairs import Pair, pair_tables
+from discordant.tasks.agreement.panel import Panel
+from discordant.tasks.agreement.report import agreement_report
+from discordant.tasks.agreement.warnings import dominant_class, find_warnings, has_thin_pairs
+from discordant.tasks.read.load import LoadedSource
+from discordant.tasks.report.document import Document
+from discordant.tasks.results.result import Result, start_record
+
+
+class Agreement(Result):
+    """The result of measuring agreement between raters."""
+
+    @property
+    def coefficients(self) -> pl.DataFrame:
+        return self.tables["coefficients"]
+
+    @property
+    def pairs(self) -> pl.DataFrame:
+        return self.tables["rater_pairs"]
+
+    def _build_document(self) -> Document:
+        return agreement_report(self.tables, self.run)
+
+
+def conclude(
+    panel: Panel,
+    loaded: Sequence[LoadedSource],
+    notes: Sequence[str],
+    tallies: Sequence[Coefficients],
+    chunks: Sequence[Floats],
+    pairs: Sequence[Pair],
+    outliers: Outliers,
+) -> Agreement:
+    tables = coefficient_tables(panel, tallies, chunks) | pair_tables(panel, pairs) | outliers.tables
+    tables["raters"] = _with_mean_kappas(tables["raters"], tables["rater_pairs"])
+    sizes = {"items": panel.index.size, "raters": len(panel.raters), "classes": len(panel.classes)}
+    layout = {"aligned_by": panel.settings.align, "clusters": panel.clusters, "groups": panel.groups}
+    read_notes = dict.fromkeys(note for each in loaded for note in each.notes)
+    run = start_record("agreement", panel.settings, {each.shown: each.digest for each in loaded}) | {
+        "data": sizes | outliers.counts | layout,
+        "summary": {
+            "coefficient": _suitable(panel, outliers.counts),
+            "dominant_class": dominant_class(tables["class_agreement"]),
+            "thin_pairs": has_thin_pairs(panel),
+            "candidate": _candidate_verdict(tables["coefficients"]) if panel.settings.candidate else None,
+        },
+        "warnings": [*notes, *read_notes, *panel.notes, *find_warnings(panel, tables, outliers.counts)],
+    }
+    return Agreement(tables, run)
+
+
+def _suitable(panel: Panel, counts: Mapping[str, int]) -> str:
+    if panel.weights:
+        return "krippendorff_alpha_ordinal"
+    if len(panel.raters) == 2 and panel.by_pairs:
+        return "mean_pairwise_kappa"
+    return "fleiss_kappa" if counts["ratings"] == panel.codes.size else "krippendorff_alpha_nominal"
+
+
+def _candidate_verdict(coefficients: pl.DataFrame) -> str:
+    row: dict[str, Any] = coefficients.row(by_predicate=pl.col("coefficient") == "candidate_difference", named=True)
+    if row["ci_low"] is None:
+        return "unknown"
+    return "worse" if row["ci_high"] < 0 else "better" if row["ci_low"] > 0 else "inconclusive"
+
+
+def _with_mean_kappas(raters: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
+    sides = pl.concat(pairs.select("kappa", "weighted_kappa", rater=side) for side in ("rater_a", "rater_b"))
+    # As lists first, since a grouped mean adds in an order that varies from run to run.
+    kappas = sides.group_by("rater").agg(mean_kappa="kappa", mean_weighted_kappa="weighted_kappa")
+    means = kappas.with_columns(pl.exclude("rater").list.sort().list.mean())
+    return raters.drop("mean_kappa", "mean_weighted_kappa").join(means, on="rater", how="left", maintain_order="left")

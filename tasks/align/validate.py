@@ -1,0 +1,230 @@
+"""Whether aligned models may be compared: the refusals that need all of them in view, and what to tell the reader."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from discordant.configs.errors import InputError, clipped, counted, listed, nearest
+from discordant.configs.fields import EVERY_MODEL
+from discordant.configs.reading import Reading
+from discordant.stats.arrays import Ints
+from discordant.tasks.align.ids import EXAMPLES, show_ids
+from discordant.tasks.align.index import Index
+from discordant.tasks.align.match import AlignedRun
+from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, ID, TRUTH, Header
+from discordant.tasks.read.load import LoadedSource
+from discordant.tasks.read.model_table import ModelTable
+from discordant.tasks.read.values import differing_in_case
+
+_LIKE_A_TRUTH = re.compile(r"^(answer|class|y|expected|reference|true)$|label|truth|target|gold", re.IGNORECASE)
+
+
+def check_kinds(model_tables: Sequence[ModelTable], reading: Reading) -> None:
+    """All models must hold the same things."""
+
+    def holds(model_table: ModelTable) -> str:
+        return " and ".join(
+            ["predicted labels"] * model_table.has_predictions + [f'the score "{name}"' for name in model_table.scores]
+        )
+
+    for model_table in model_tables:
+        if holds(model_table) != holds(model_tables[0]):
+            raise InputError(
+                f"{model_tables[0].shown} holds {holds(model_tables[0])}, but {model_table.shown} holds {holds(model_table)}.",
+                "Name the column that all have with --prediction-column or --score-column, or use --exclude.",
+            )
+    models = [model_table.model for model_table in model_tables]
+    for name in reading.label_map:
+        if name not in (EVERY_MODEL, *models, *reading.exclude) and not reading.models:
+            raise InputError(f'the label map is for "{name}", but there is no such model.{nearest(name, models)}')
+    if reading.run_column and all(model_table.run is None for model_table in model_tables):
+        hint = nearest(reading.run_column, model_tables[0].header)
+        raise InputError(f'no file has the column "{reading.run_column}", which --run-column names.{hint}')
+
+
+def check_filters(loaded: Sequence[LoadedSource], reading: Reading) -> list[str]:
+    """Refuses to pair scores of different filters unless the user named both, and then returns a warning."""
+    users: dict[str, dict[str, str]] = {}
+    for each in loaded:
+        for task, name in each.filters.items():
+            users.setdefault(task, {}).setdefault(name, each.shown)
+    mixed = {task: filters for task, filters in users.items() if len(filters) > 1}
+    warnings = []
+    for task, filters in mixed.items():
+        who = " and ".join(f'"{name}" in {shown}' for name, shown in filters.items())
+        fault = f"task {task} was scored under different filters: {who}."
+        if not set(filters) <= set(reading.filter):
+            both = " ".join(f"--filter {shlex.quote(name)}" for name in filters)
+            raise InputError(
+                f"the {fault} A gap could come from how answers were extracted.",
+                f"Evaluate the models with one filter, or give {both} to compare them all the same.",
+            )
+        warnings.append(f"The {fault}")
+    return warnings[:1]
+
+
+def check_id_columns(model_tables: Sequence[ModelTable], reference: ModelTable, reading: Reading) -> list[str]:
+    """Refuses to match one file's row numbers with another's real ids. Returns a warning about ids left unused."""
+    tables = {
+        model_table.parts[0].shown: Header(model_table.header, model_table.parts[0].shown)
+        for model_table in (reference, *model_tables)
+    }
+    if reading.align == "position":
+        unused = [shown for shown, header in tables.items() if header.likely_id()]
+        warning = f"Rows were paired by position, though there is an id column in {listed(unused, most=3)}."
+        return [warning] * (len(unused) > 1)
+    if reading.id_column or any(len(model_table.named(ID)) > 1 for model_table in model_tables):
+        return []
+    chosen = {header.likely_id(): header for header in tables.values()}
+    for name, header in chosen.items():
+        for other in chosen.keys() - {name}:
+            if other in header.keys:
+                raise InputError(
+                    f'{header.shown} has the columns "{name}" and "{other}", and {chosen[other].shown} only the '
+                    f"latter, so they may number samples differently.",
+                    f"Choose with --id-column {other}.",
+                )
+    return []
+
+
+def find_reference(model_tables: Sequence[ModelTable], columns: Sequence[str], reading: Reading) -> ModelTable:
+    """The model table that supplies the truth and the attributes: the first that has them all."""
+    reference = max(
+        model_tables,
+        key=lambda model_table: (TRUTH in model_table.columns, sum(name in model_table.columns for name in columns)),
+    )
+    header = f"Its columns are {listed([name for name in reference.header if name], most=15)}."
+    for name in columns:
+        if name == TRUTH and name not in reference.columns:
+            wanted = reading.label_column
+            lack = (
+                f'no column "{wanted}".{nearest(wanted, reference.header)}' if wanted else "no column with the truth."
+            )
+            likely = next((name for name in reference.header if _LIKE_A_TRUTH.search(name)), "NAME")
+            other_way = ", or give a file of ids and labels with --labels" if reference.model else ""
+            raise InputError(
+                f"{reference.parts[0].shown} has {lack} {header}",
+                f"Name the truth's column with --label-column {shlex.quote(likely)}{other_way}.",
+            )
+        if name not in reference.columns:
+            name = name.removeprefix(ATTRIBUTE)
+            raise InputError(
+                f'{reference.parts[0].shown} has no column "{name}".{nearest(name, reference.header)}', f"{header}"
+            )
+    return reference
+
+
+def check_spelling(model: AlignedRun, reference: str) -> None:
+    """Refuses ids of which most that fail to match are the reference's, spelled another way."""
+    count, theirs, own = model.facts.get("lookalikes") or (0, "", "")
+    if 2 * count > min(model.facts["absent"], model.facts["outside"]):
+        raise InputError(
+            f'{model.model_table.shown} spells {counted(count, "id")} differently from {reference}: "{own}" for "{theirs}". '
+            "Ids are text, so leading zeros, decimals and letter case count.",
+            "Save the ids the same way in both; spreadsheets and pandas change them unless they are read as text.",
+        )
+
+
+def check_ids_correspond(runs: Sequence[AlignedRun], index: Index, reference: ModelTable, reading: Reading) -> None:
+    """Refuses ids that fail to match for a reason that no choice of --missing would mend."""
+    twins = differing_in_case(model.model_table.model for model in runs) or ()
+    if any(model.model_table.model in twins and (model.facts["absent"] or model.facts["outside"]) for model in runs):
+        raise InputError(
+            f"the models {listed(twins)} differ only in letter case, and don't have the same samples.",
+            "If they are one model, spell it one way. If they are two, rename one.",
+        )
+    for model in runs:
+        absent, outside = model.facts["absent"], model.facts["outside"]
+        if model.model_table.by_position and (absent or outside):
+            raise InputError(
+                f"{model.model_table.shown} has {counted(index.size - absent + outside, 'row')}, but {reference.shown} has "
+                f"{index.size:,}, so they can't be paired by position.",
+                "Save an id with each row.",
+            )
+        check_spelling(model, reference.shown)
+        if absent == index.size:
+            raise InputError(
+                f"{model.model_table.shown} shares no id with {reference.shown}: it has {model.facts['outside_ids']}, against "
+                f"{show_ids(index.ids(np.arange(min(EXAMPLES, index.size))), index.size)}.",
+                "Check --id-column, and that both are from the same test set.",
+            )
+
+
+def check_same_samples(runs: Sequence[AlignedRun], reference: ModelTable, has_labels: bool) -> list[str]:
+    """Refuses files that disagree on what a sample is. Returns warnings for disagreements that the user has settled."""
+    warnings = []
+    for name in dict.fromkeys(name for model in runs for name in model.facts["differs"]):
+        odd = [model for model in runs if name in model.facts["differs"]]
+        found = {_table_of(model.model_table): model.facts["differs"][name] for model in odd}
+        details = "; ".join(f"{file} on {_difference(each)}" for file, each in list(found.items())[:4])
+        details += f"; and {len(found) - 4} more" if len(found) > 4 else ""
+        if name == FINGERPRINT:
+            raise InputError(
+                f"the documents behind some ids differ from those of {reference.shown}: {details}.",
+                "These runs saw different versions of the task, so their samples can't be paired. "
+                "Evaluate them again on one version, or use --exclude.",
+            )
+        if name == TRUTH and not has_labels:
+            raise _truth_error(runs, odd, reference, details)
+        what = "truth" if name == TRUTH else f'column "{name.removeprefix(ATTRIBUTE)}"'
+        caution = " Those models may have seen another version of the test set." if name == TRUTH else ""
+        warnings.append(f"The {what} was taken from {reference.parts[0].shown}. It differs in {details}.{caution}")
+    return warnings
+
+
+def _table_of(model_table: ModelTable) -> str:
+    """The file, and the model too where it has rows of its own there."""
+    return model_table.parts[0].shown if model_table.parts[0].series is None else model_table.shown
+
+
+def _difference(facts: dict[str, Any]) -> str:
+    example = (
+        '; there the first id has "{}", not "{}"'.format(*map(clipped, facts["example"])) if "example" in facts else ""
+    )
+    return f"{counted(facts['count'], 'id')} ({facts['ids']}{example})"
+
+
+def _truth_error(
+    runs: Sequence[AlignedRun], odd: Sequence[AlignedRun], reference: ModelTable, details: str
+) -> InputError:
+    # The reference is merely first by name, so it may itself be the odd one out.
+    verdicts = Counter(str(model.facts["differs"].get(TRUTH)) for model in runs)
+    usual = max(verdicts, key=lambda verdict: (verdicts[verdict], verdict == "None"))
+    majority = [model.model_table for model in runs if str(model.facts["differs"].get(TRUTH)) == usual]
+    others = dict.fromkeys(model.model_table.model for model in runs if model.model_table not in majority)
+    part = majority[0].parts[0]
+    labels = f"--labels {shlex.quote(part.shown)}" if part.series is None else "--labels FILE"
+    support = f", which {len(majority)} of the {len(runs)} models share" if len(majority) > 1 else ""
+    exclude = " ".join(f"--exclude {shlex.quote(name)}" for name in list(others)[:4]) + (
+        " ..." if len(others) > 4 else ""
+    )
+    return InputError(
+        f"the files disagree on the truth. {_table_of(reference)} differs from {details}.",
+        f"Use {labels} to score all models against that truth{support}; or {exclude} to leave the others out.",
+    )
+
+
+def find_gaps(runs: Sequence[AlignedRun], index: Index, reading: Reading) -> Ints:
+    """The samples that some model lacks, if the user has said what to do about them."""
+    lacking = sorted((model for model in runs if model.facts["gaps"]), key=lambda model: -model.facts["gaps"])
+    if not lacking:
+        return np.zeros(0, np.int64)
+    gaps: Ints = np.unique(np.concatenate([model.gaps() for model in lacking]))
+    worst, shared = lacking[0], index.size - len(gaps)
+    if reading.missing == "wrong" or (reading.missing == "drop" and shared):
+        return gaps
+    count = worst.facts["gaps"]
+    lacks = "lacks" if count == worst.facts["absent"] else "has no score for"
+    others = [f"{model.model_table.model} ({model.facts['gaps']:,})" for model in lacking[1:]]
+    more = f" Also incomplete: {listed(others, most=4)}."
+    drop = f"Use --missing drop to compare all models on the {shared:,} that they share, or"
+    raise InputError(
+        f"{worst.model_table.shown} {lacks} {count:,} of the {counted(index.size, 'sample')} "
+        f"(ids {show_ids(index.ids(worst.gaps()[:EXAMPLES]), count)}).{more * (len(lacking) > 1)}",
+        f"{drop if shared else 'No sample is shared by all models. Use --exclude, or'} "
+        f"--missing wrong to count {'those' if count > 1 else 'it'} as wrong.",
+    )

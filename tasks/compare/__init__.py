@@ -1,0 +1,1 @@
+"""From aligned models to the tables of estimates, tests and verdicts."""

@@ -1,1 +1,0 @@
-"""From counts and resamples to the tables of estimates, tests and verdicts."""

@@ -1,0 +1,300 @@
+"""Which column of a table plays which role, and so whether it is one model's, long or wide."""
+
+import fnmatch
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from discordant.configs import limits
+from discordant.configs.errors import InputError, flag, listed, nearest
+from discordant.configs.reading import Reading
+from discordant.tasks.read.table import ReadOptions, Table, column_key
+
+# The first name of a role wins. Any of the others will do, if it is the only one there.
+USUAL_NAMES = {
+    "id_column": ("id", "sample_id", "example_id", "question_id", "item_id", "doc_id", "instance_id", "row_id", "uid"),
+    "label_column": (
+        "label",
+        "y_true",
+        "true_label",
+        "truth",
+        "ground_truth",
+        "target",
+        "gold",
+        "gold_label",
+        "actual",
+    ),
+    "prediction_column": ("prediction", "y_pred", "pred", "predicted", "predicted_label", "pred_label", "predictions"),
+    "model_column": ("model", "model_name"),
+    "score_column": ("score",),
+    "probability_column": ("probability", "prob", "proba", "y_prob", "y_proba", "y_score", "score"),
+}
+PANDAS_INDEX = re.compile(r"|unnamed: \d+|__index_level_\d+__|index", re.IGNORECASE)
+_LIKE_AN_ID = re.compile(r"(?i:(\b|_)(uu|gu)?id|^(idx|index|key|file_?name))$|[a-z]I[dD]$")
+
+# The names of a model table's columns. The prefixes are followed by a part number, or by the user's name for the column.
+TRUTH, PREDICTION, FINGERPRINT = "truth", "prediction", "fingerprint"
+ID, ATTRIBUTE, SCORE, PROBABILITY = "id:", "attribute:", "score:", "probability:"
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a run wants from a table."""
+
+    reading: Reading
+    attributes: Sequence[str] = ()  # columns for slices, clusters and the like, taken from wherever they are
+    has_labels: bool = False  # whether the truth comes from a labels file
+    is_labels: bool = False  # whether this is that file
+    wants_labels: bool = False  # whether a metric of predicted labels was asked for by name
+    noun: ClassVar[str] = "model"  # whose answers the table holds
+
+    def layout(self, table: Table, shown: str) -> "Layout":
+        return resolve_layout(table, shown, self)
+
+    def read_options(self) -> ReadOptions:
+        reading = self.reading
+
+        def names(setting: str) -> list[str]:
+            given = getattr(reading, setting)
+            given = [given] if isinstance(given, str) else given
+            return [column_key(name) for name in given or USUAL_NAMES[setting]]
+
+        if reading.align == "id":
+            needs = {"id": names("id_column")}
+        else:
+            values = [*names("label_column"), *names("prediction_column"), *names("score_column")]
+            needs = {"values": values + [column_key(name) for name in (*reading.models, *reading.probability_column)]}
+        keep_epochs = column_key(reading.run_column or "") == "epoch"
+        return ReadOptions(needs, reading.encoding, tuple(reading.filter), keep_epochs, reading.missing)
+
+
+@dataclass
+class Layout:
+    """Positions of a table's columns, by their names in a model table."""
+
+    shared: dict[str, int] = field(default_factory=dict)
+    wide: dict[str, dict[str, int]] = field(default_factory=dict)  # the columns that are one model's own
+    model: int | None = None
+    run: int | None = None
+    guessed: bool = False  # whether spare columns were taken for models, which their values have yet to bear out
+    notes: list[str] = field(default_factory=list)
+
+
+class MissingColumnError(InputError):
+    """A table lacks a column that predictions need, as a labels file rightly does."""
+
+
+class Header:
+    def __init__(self, columns: Sequence[str], shown: str) -> None:
+        self.columns, self.shown = list(columns), shown
+        self.keys = [column_key(name) for name in columns]
+
+    def describe(self) -> str:
+        return f"Its columns are {listed([name for name in self.columns if name], most=15)}."
+
+    def find(self, name: str) -> int | None:
+        exact = [place for place, column in enumerate(self.columns) if column == name]
+        places = exact or [place for place, key in enumerate(self.keys) if key == column_key(name)]
+        if len(places) > 1:
+            raise InputError(
+                f'{self.shown} has {len(places)} columns called "{name}".', "Rename or remove all but one."
+            )
+        return places[0] if places else None
+
+    def require(self, name: str, setting: str) -> int:
+        place = self.find(name)
+        if place is None:
+            hint = nearest(name, self.columns)
+            raise MissingColumnError(
+                f'{self.shown} has no column "{name}", which {flag(setting)} names.{hint}', f"{self.describe()}"
+            )
+        return place
+
+    def usual(self, setting: str, names: Sequence[str] = ()) -> int | None:
+        first, *others = names or USUAL_NAMES[setting]
+        found = [first] if first in self.keys else [name for name in others if name in self.keys]
+        if len(found) > 1:
+            role = setting.removesuffix("_column")
+            raise InputError(
+                f"in {self.shown}, any of {listed(found)} could be the {role}.", f"Choose with {flag(setting)}."
+            )
+        return self.find(found[0]) if found else None
+
+    def likely_id(self) -> str:
+        """The key of the column that is the id unless another is named, or nothing."""
+        return next((name for name in USUAL_NAMES["id_column"] if name in self.keys), "")
+
+    def role(self, name: str | None, setting: str) -> int | None:
+        return self.require(name, setting) if name else self.usual(setting)
+
+
+def ids_and_attributes(header: Header, table: Table, request: Request) -> Layout:
+    shared = {f"{ID}{number}": place for number, place in enumerate(_id_columns(header, table, request.reading))}
+    found = {ATTRIBUTE + name: header.find(name) for name in request.attributes}
+    return Layout(shared | {name: place for name, place in found.items() if place is not None})
+
+
+def resolve_layout(table: Table, shown: str, request: Request) -> Layout:
+    header, reading = Header(table.columns, shown), request.reading
+    layout = ids_and_attributes(header, table, request)
+    if table.known:
+        layout.run = header.require(reading.run_column, "run_column") if reading.run_column else None
+        _add_harness_scores(layout, header, table, reading)
+        return layout
+
+    # Only the file that supplies the truth must have it; prediction files that have it too are checked against it.
+    truth = header.find(reading.label_column) if reading.label_column else header.usual("label_column")
+    if truth is not None and not request.is_labels and _names_the_predictions(header, truth, request):
+        truth = None
+    if truth is not None:
+        layout.shared[TRUTH] = truth
+    if request.is_labels:
+        if truth is None and reading.label_column:
+            header.require(reading.label_column, "label_column")
+        return layout
+
+    layout.model = header.role(reading.model_column, "model_column")
+    layout.run = header.find(reading.run_column) if reading.run_column else None
+    _add_values(layout, header, request)
+    return layout
+
+
+def _names_the_predictions(header: Header, truth: int, request: Request) -> bool:
+    """Whether what looks like the truth is the model's answer, as `label` is in a contest's submission."""
+    reading = request.reading
+    if truth not in [header.find(name) for name in (reading.prediction_column, *reading.probability_column) if name]:
+        return False
+    if not request.has_labels:
+        raise InputError(
+            f'in {header.shown}, the column "{header.columns[truth]}" would be both the truth and the prediction.',
+            "Name the truth's column with --label-column, or give a file of ids and labels with --labels.",
+        )
+    return True
+
+
+def _id_columns(header: Header, table: Table, reading: Reading) -> list[int]:
+    if reading.align == "position":
+        return []
+    names = reading.id_column or (table.known.id if table.known else ())
+    if names:
+        return [header.require(name, "id_column") for name in names]
+    place = header.usual("id_column")
+    if place is None:
+        likely = next((name for name in header.columns if _LIKE_AN_ID.search(name)), "NAME")
+        raise MissingColumnError(
+            f"{header.shown} has no id column, so its rows can't be matched with others. {header.describe()}",
+            f"Name it with --id-column {shlex.quote(likely)} or, if all files hold the same samples in the same order, "
+            "use --align position.",
+        )
+    return [place]
+
+
+def _add_harness_scores(layout: Layout, header: Header, table: Table, reading: Reading) -> None:
+    assert table.known
+    if not reading.score_column and len(table.known.scores) > 1:
+        raise InputError(
+            f"{header.shown} has several scores: {listed(table.known.scores, most=20)}.",
+            f"Choose with --score-column {table.known.scores[0]}, which you may repeat.",
+        )
+    for name in reading.score_column or table.known.scores:
+        layout.shared[SCORE + name] = header.require(name, "score_column")
+    if table.known.fingerprint:
+        layout.shared[FINGERPRINT] = header.require(table.known.fingerprint, "id_column")
+
+
+def _add_values(layout: Layout, header: Header, request: Request) -> None:
+    """Finds the predictions or scores. Where a guess could give a wrong ranking, it asks instead."""
+    reading, columns = request.reading, layout.shared
+    has_truth = request.has_labels or TRUTH in columns
+    if reading.probability_column or reading.threshold is not None:
+        columns |= _probabilities(header, reading)
+    elif reading.prediction_column or request.wants_labels or not reading.score_column:
+        place = header.role(reading.prediction_column, "prediction_column")
+        if place is not None:
+            columns[PREDICTION] = place
+    for name in reading.score_column:
+        columns[SCORE + name] = header.require(name, "score_column")
+    if any(name == PREDICTION or name.startswith((SCORE, PROBABILITY)) for name in columns):
+        return
+
+    score = header.usual("score_column") if reading.threshold is None else None
+    if score is not None and has_truth:
+        raise MissingColumnError(
+            f'{header.shown} has a column "score" and no prediction. Beside a truth, that is usually a probability, '
+            "whose mean says nothing about which model is better.",
+            "Use --threshold 0.5 to turn it into predictions, or --score-column score if it does grade each sample.",
+        )
+    if score is not None:
+        columns[SCORE + "score"] = score
+    else:
+        _add_model_columns(layout, header, reading, request.has_labels)
+
+
+def _add_model_columns(layout: Layout, header: Header, reading: Reading, has_labels: bool) -> None:
+    has_truth = has_labels or TRUTH in layout.shared
+    unused_id = header.find(header.likely_id()) if reading.align == "position" else None
+    taken = {*layout.shared.values(), layout.run, unused_id}
+    spare = {name: place for place, name in enumerate(header.columns) if place not in taken}
+    chosen = {name: header.find(name) for name in reading.models}
+    spare = {name: place for name, place in chosen.items() if place is not None} or {
+        name: place for name, place in spare.items() if not PANDAS_INDEX.fullmatch(name)
+    }
+    named = any(place is not None for place in chosen.values())
+    if layout.model is not None or not spare or not (has_truth or named):
+        if reading.label_column and not has_truth:
+            header.require(reading.label_column, "label_column")
+        wide = "" if layout.model is not None else ", or each model's column with --models"
+        raise MissingColumnError(
+            f"{header.shown} has no column of predictions or scores. {header.describe()}",
+            f"Name one with --prediction-column or --score-column{wide}."
+            + (
+                " If this file is the truth, give it with --labels."
+                if TRUTH in layout.shared and not has_labels
+                else ""
+            ),
+        )
+    limits.check(f"columns of models in {header.shown}", len(spare), limits.MODELS, "Choose among them with --models.")
+    for name in spare:
+        header.find(name)  # refuses two columns of one name
+    role = PROBABILITY if reading.threshold is not None else PREDICTION if has_truth else SCORE + "score"
+    layout.wide = {name: {role: place} for name, place in spare.items()}
+    layout.guessed = not named
+    if role.startswith(SCORE):
+        layout.notes.append(
+            f"{header.shown} has no truth, so its columns were read as scores. "
+            "If they hold predicted labels, give the truth with --labels or --label-column."
+        )
+
+
+def _probabilities(header: Header, reading: Reading) -> dict[str, int]:
+    places: list[int] = []
+    for pattern in reading.probability_column:
+        matches = [place for place, key in enumerate(header.keys) if fnmatch.fnmatchcase(key, column_key(pattern))]
+        places += matches if "*" in pattern and matches else [header.require(pattern, "probability_column")]
+    if not places:
+        # A threshold on the column of predicted labels would leave them as they are, so a probability comes first.
+        place = None if reading.prediction_column else header.usual("probability_column")
+        place = header.role(reading.prediction_column, "prediction_column") if place is None else place
+        if place is None and any(header.find(name) is not None for name in reading.models):
+            return {}  # a wide table
+        places = [] if place is None else [place]
+    if len(places) == 1 and reading.threshold is not None:
+        return {PROBABILITY: places[0]}
+    if len(places) < 2 or reading.threshold is not None:
+        raise MissingColumnError(
+            f"{header.shown}: a threshold needs one probability column, and without one there must be a column per "
+            f"class; here there are {len(places)}. {header.describe()}",
+            "Use --probability-column NAME --threshold 0.5, or --probability-column 'prob_*'. "
+            "If each model has a column of its own, name them with --models.",
+        )
+    # The class is what is left of a column's name after the words that all the columns start with.
+    names = [header.columns[place] for place in places]
+    shared = os.path.commonprefix(names)  # noqa: RUF071, these are not paths
+    prefix = re.match(r".*[_.:\s]|[A-Za-z]*(?=$)", shared)
+    start = prefix.end() if prefix else 0
+    if start and names[0][start - 1].isalpha() and not all(name[start:].isdigit() for name in names):
+        start = 0
+    return {PROBABILITY + name[start:]: place for name, place in zip(names, places, strict=True)}

@@ -1,0 +1,185 @@
+"""CSV and its kin.
+
+Polars parses each block of the file. It pads short rows and forgives stray quotes without a word, so its result is
+used only where the block is shown to be regular. Any other block goes through the csv module, which is slower but
+knows the line that it is on.
+"""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import polars as pl
+
+from discordant.configs.errors import InputError, counted
+from discordant.tasks.read.formats.header import (
+    ROWS_SEARCHED,
+    extent,
+    find_header,
+    repeated_header_error,
+    repeated_header_row,
+)
+from discordant.tasks.read.formats.text import blocks, open_text
+from discordant.tasks.read.table import ReadOptions, Table
+
+SEPARATORS = ",;\t|"
+LONGEST_FIELD = 2**31 - 1  # the csv module's default is shorter than some models' answers
+
+
+@dataclass(frozen=True)
+class _Layout:
+    path: Path
+    shown: str
+    encoding: str
+    separator: str
+    header: list[str]
+    lines_before_rows: int
+    width: int  # of every row; it differs from the header's where only one of them ends with separators
+
+    @property
+    def schema(self) -> dict[str, type[pl.String]]:
+        return {str(place): pl.String for place in range(self.width)}
+
+
+def open_delimited(path: Path, shown: str, options: ReadOptions) -> Table:
+    csv.field_size_limit(LONGEST_FIELD)
+    with open_text(path, shown, options.encoding) as stream:
+        lines = [line if line.strip(SEPARATORS + " \n") else "\n" for line in islice(stream, ROWS_SEARCHED)]
+    separators = SEPARATORS
+    if lines and (declared := re.match(r'"?sep=([\t -~])"?\1*\s*$', lines[0], re.IGNORECASE)):  # Excel's convention
+        separators, lines[0] = declared[1], "\n"
+
+    # Each line is tried as a start of its own, so that a quote in a title can't swallow the header.
+    splits = [[_first_row(lines[start:], separator) for start in range(len(lines))] for separator in separators]
+    found = find_header(splits, options.needs)
+    if found is None:
+        raise InputError(f"{shown} is empty.", "Write it again, or leave it out.")
+    separator, start = separators[found[0]], found[1]
+
+    rows = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
+    header = [name.strip() for name in next(rows)]
+    lines_before_rows = start + rows.line_num
+    first = next(filter(extent, rows), header)
+    width = len(first) if extent(first) <= len(header) and extent(header) <= len(first) else len(header)
+    layout = _Layout(path, shown, options.encoding, separator, header[:width], lines_before_rows, width)
+    return Table(layout.header, partial(_batches, layout))
+
+
+def _first_row(lines: Sequence[str], separator: str) -> list[str]:
+    return next(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+
+
+def _batches(layout: _Layout, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
+    with open_text(layout.path, layout.shown, layout.encoding) as stream:
+        lines_read = sum(1 for _ in islice(stream, layout.lines_before_rows))
+        for block in blocks(stream):
+            rows, lines = _parse_regular(block, layout) or _parse_by_line(block, stream, lines_read, layout)
+            lines_read += lines
+            yield pl.DataFrame({str(order): rows.to_series(place) for order, place in enumerate(positions)})
+
+
+def _parse_regular(block: str, layout: _Layout) -> tuple[pl.DataFrame, int] | None:
+    """The block's rows and its number of lines, or None unless every row is plainly whole."""
+    separator, quoted = layout.separator, '"' in block
+    if quoted and not _well_quoted(block, separator):
+        return None
+    # A header of our own keeps Polars from taking the block's first bytes for the mark of a compressed file.
+    body = block.rstrip("\n") + "\n" if block.endswith("\n\n") and layout.width > 1 else block
+    data = "".join([separator.join(layout.schema), "\n", body]).encode()
+    try:
+        rows = pl.read_csv(data, separator=separator, infer_schema=False, truncate_ragged_lines=False)
+    except pl.exceptions.PolarsError:
+        return None
+
+    # Polars refuses long rows, so the separators add up only if no row is short.
+    codes = np.frombuffer(data, np.uint8)
+    separators, line_ends = int(np.count_nonzero(codes == ord(separator))), codes == ord("\n")
+    empty_lines = 0 if quoted else int(np.count_nonzero(line_ends[1:] & line_ends[:-1]))
+    if quoted and any(column.null_count() or (column == "").any() for column in rows[:, -1:]):
+        inside = pl.all().str.count_matches(separator, literal=True).cast(pl.Int64).sum()
+        separators -= sum(rows.select(inside).row(0))
+    if separators < (1 + rows.height - empty_lines) * (layout.width - 1):
+        return None
+
+    if quoted or " " in block:
+        rows = _tidied(rows)
+    if any(column.null_count() < rows.height for column in rows[:, len(layout.header) :]):
+        return None
+    if repeated_header_row(rows, layout.header) is not None:
+        return None
+    lines = int(np.count_nonzero(line_ends)) - 1 + len(block) - len(body)
+    if all(column.null_count() for column in rows):
+        return None if layout.width == 1 else (_without_blank_rows(rows), lines)
+    return rows, lines
+
+
+def _well_quoted(block: str, separator: str) -> bool:
+    ends = rf"\x{ord(separator):02x}\n"
+    return bool(pl.Series([block]).str.contains(rf'\A(?:(?:(?:"[^"]*")+|[^"{ends}]*)[{ends}])*\z').item())
+
+
+def _parse_by_line(block: str, rest: TextIO, lines_read: int, layout: _Layout) -> tuple[pl.DataFrame, int]:
+    """As `_parse_regular`, for any block. It reads on into `rest` if the block ends inside quotes."""
+    lines, width, named = block.count("\n"), layout.width, len(layout.header)
+    source = chain(io.StringIO(block), rest)
+    reader = csv.reader(source, delimiter=layout.separator, skipinitialspace=True, strict=True)
+    fields: list[str] = []
+    starts: list[int] = []
+    while reader.line_num < lines:
+        line = lines_read + reader.line_num + 1
+        try:
+            row = next(reader, None)
+        except csv.Error:
+            raise InputError(
+                f"{layout.shown}, line {line:,}, opens a quote that doesn't close at the end of its field.",
+                'If the file was cut short, write it again. A quote inside a quoted field is written twice: "".',
+            ) from None
+        if row is None:
+            break
+        if len(row) == width and (width == named or extent(row) <= named):
+            fields += row
+            starts.append(line)
+        elif extent(row):
+            raise _ragged_error(layout, line, row)
+        elif width == 1 and any(text.strip() for text in source):
+            raise InputError(
+                f"{layout.shown}, line {line:,}, is blank, which in a file of one column may be a missing value.",
+                'Remove the line, or write "" for a missing value.',
+            )
+
+    values = pl.Series(fields, dtype=pl.String)
+    rows = _tidied(pl.DataFrame({name: values.gather_every(width, int(name)) for name in layout.schema}))
+    if (repeat := repeated_header_row(rows, layout.header)) is not None:
+        raise repeated_header_error(f"{layout.shown}, line {starts[repeat]:,}")
+    return rows if width == 1 else _without_blank_rows(rows), reader.line_num
+
+
+def _ragged_error(layout: _Layout, line: int, row: list[str]) -> InputError:
+    place, named = f"{layout.shown}, line {line:,}", len(layout.header)
+    if [cell.strip() for cell in row[: extent(row)]] == layout.header[: extent(layout.header)]:
+        return repeated_header_error(place)
+    if len(row) == layout.width or layout.width == named:
+        expected = f"the header has {named}"
+    else:
+        expected = f"the first row has {layout.width}"
+    way_out = (
+        "If the file was cut short, write it again; otherwise mend or remove that line."
+        if len(row) < layout.width
+        else f"Put quotes around any value that holds {layout.separator!r}, or give each column a name."
+    )
+    return InputError(f"{place}, has {counted(len(row), 'field')}, but {expected}.", f"{way_out}")
+
+
+def _tidied(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.select(pl.all().str.strip_chars(" ")).select(pl.when(pl.all() != "").then(pl.all()))
+
+
+def _without_blank_rows(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.filter(pl.any_horizontal(pl.all().is_not_null()))

@@ -1,0 +1,91 @@
+"""Excel workbooks, through fastexcel. The table is the one visible sheet that has the columns needed."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from discordant.configs.errors import InputError, counted, listed
+from discordant.tasks.read.formats.header import (
+    ROWS_SEARCHED,
+    find_header,
+    repeated_header_error,
+    repeated_header_row,
+    roles_filled,
+)
+from discordant.tasks.read.table import ReadOptions, Table
+
+
+def open_excel(path: Path, shown: str, options: ReadOptions) -> Table:
+    try:
+        import fastexcel
+    except ImportError:
+        raise InputError(
+            f"{shown} is an Excel workbook, which needs the xlsx extra.",
+            'In the checkout, run: pip install ".[xlsx]". Or save the sheet as CSV.',
+        ) from None
+    try:
+        workbook = fastexcel.read_excel(path.read_bytes())
+        sheets, errors = {}, {}
+        for name in workbook.sheet_names:
+            sheets[name], errors[name] = _cells(workbook, name)
+    except fastexcel.FastExcelError:
+        raise InputError(
+            f"{shown} is damaged, protected by a password, or not an Excel workbook.", "Save it again, or as CSV."
+        ) from None
+
+    headers = {}
+    for name, cells in sheets.items():
+        top = [[cell or "" for cell in row] for row in cells.head(ROWS_SEARCHED).iter_rows()]
+        if found := find_header([top], options.needs):
+            headers[name] = found[1], top[found[1]]
+    if not headers:
+        raise InputError(f"{shown} is empty.", "Write it again, or leave it out.")
+    filled = {name: roles_filled(header, options.needs) for name, (_, header) in headers.items()}
+    if len(fitting := [name for name in filled if filled[name] == len(options.needs)]) > 1:
+        raise InputError(
+            f"{shown} has several sheets that could be the table: {listed(fitting)}.",
+            "Save each as a file of its own, or hide those that aren't meant.",
+        )
+    sheet = max(filled, key=filled.__getitem__)
+    start, header = headers[sheet]
+    rows = sheets[sheet].slice(start + 1)
+    if (repeat := repeated_header_row(rows, header)) is not None:
+        raise repeated_header_error(f'{shown}, sheet "{sheet}", row {start + repeat + 2:,}')
+    blank = rows.select(pl.all_horizontal(pl.all().is_null())).to_series()
+    if sum(map(bool, header)) == 1 and (gaps := (blank & ~blank.shift(-1, fill_value=True)).arg_true()).len():
+        raise InputError(
+            f'{shown}, sheet "{sheet}", row {start + gaps[0] + 2:,}, is blank, which in a table of one column may be a '
+            "missing value.",
+            "Remove the row, or add an id column.",
+        )
+    rows = rows.filter(~blank)
+
+    def batches(positions: Sequence[int]) -> Iterator[pl.DataFrame]:  # a sheet has at most about a million rows
+        for place in positions:
+            if failed := [row + 1 for row, column in errors[sheet] if column == place and row > start]:
+                raise InputError(
+                    f'{shown}, sheet "{sheet}", has {counted(len(failed), "cell")} with an error, such as #N/A or '
+                    f'#DIV/0!, in the column "{header[place]}" (rows {listed(failed, most=3)}).',
+                    "Mend those formulas, or empty the cells to mean that the value is missing.",
+                )
+        yield pl.DataFrame({str(order): rows.to_series(place) for order, place in enumerate(positions)})
+
+    return Table(header, batches)
+
+
+def _cells(workbook: Any, name: str) -> tuple[pl.DataFrame, list[tuple[int, int]]]:
+    """A sheet's cells as text, from its first row, and the places of those with an error; none if it is hidden."""
+    sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+    if sheet.visible != "visible":
+        return pl.DataFrame(), []
+    cells, errors = sheet.to_arrow_with_errors()
+    # fastexcel rounds a number to nine decimals when it makes it text, so numbers are read a second time.
+    numbers = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    columns = []
+    for text, number in zip(pl.DataFrame(cells), numbers, strict=True):
+        rounded = (text.cast(pl.Float64, strict=False) != number) & number.is_finite()
+        exact = number.cast(pl.String).zip_with(rounded.fill_null(False), text)
+        columns.append(exact.str.strip_chars().replace("", None))
+    return pl.DataFrame(columns), sorted(error.offset_position for error in (errors.errors if errors else ()))

@@ -1,0 +1,127 @@
+"""Opens a source with the reader for its format. A new format is one reader, and its line in `READERS`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from discordant.configs.errors import InputError, listed
+from discordant.tasks.read.formats.columnar import lazy_table, open_ipc, open_parquet
+from discordant.tasks.read.formats.delimited import open_delimited
+from discordant.tasks.read.formats.excel import open_excel
+from discordant.tasks.read.formats.json_tables import open_json
+from discordant.tasks.read.harnesses.inspect_logs import open_inspect
+from discordant.tasks.read.harnesses.lm_eval import open_lm_eval
+from discordant.tasks.read.table import ReadOptions, Source, Table
+
+_TEXT_READERS = {
+    ".csv": open_delimited,
+    ".tsv": open_delimited,
+    ".txt": open_delimited,
+    ".jsonl": open_json,
+    ".ndjson": open_json,
+    ".json": open_json,
+}
+READERS: dict[str, Callable[[Path, str, ReadOptions], Table]] = {
+    **_TEXT_READERS,
+    **{extension + ".gz": reader for extension, reader in _TEXT_READERS.items()},
+    ".parquet": open_parquet,
+    ".pq": open_parquet,
+    ".arrow": open_ipc,
+    ".feather": open_ipc,
+    ".ipc": open_ipc,
+    ".xlsx": open_excel,
+}
+HARNESS_READERS: dict[str, Callable[[Source, ReadOptions], Table]] = {"lm-eval": open_lm_eval, "inspect": open_inspect}
+
+
+def open_table(source: Source, options: ReadOptions) -> Table:
+    """Opens a source whose files are local."""
+    try:
+        if source.kind != "table":
+            return HARNESS_READERS[source.kind](source, options)
+        parts = {}
+        for path in map(Path, source.files):
+            shown = source.shown if len(source.files) == 1 else f"{source.shown} ({path.name})"
+            if not (extension := format_extension(path.name)):
+                raise unknown_format(shown)
+            parts[shown] = READERS[extension](path, shown, options)
+    except (FileNotFoundError, PermissionError) as error:
+        reason = error.strerror or error
+        raise InputError(f"{source.shown} can't be read ({reason}).", "Check its path and permissions.") from None
+    return _checked(_joined(parts), source.shown)
+
+
+def frame_table(frame: pl.LazyFrame, shown: str) -> Table:
+    """A table in memory, with the fields of structs as columns by dotted name."""
+    return _checked(lazy_table(frame, shown), shown)
+
+
+def format_extension(name: str) -> str:
+    """The key of `READERS` with which `name` ends, or nothing."""
+    return next((extension for extension in READERS if name.lower().endswith(extension)), "")
+
+
+def unknown_format(shown: str) -> InputError:
+    extensions = ", ".join(extension for extension in READERS if not extension.endswith(".gz"))
+    return InputError(
+        f"{shown} doesn't have the extension of a format that can be read.",
+        f"Save it as one of {extensions}. Text formats may be gzipped, as in .csv.gz.",
+    )
+
+
+def _joined(parts: dict[str, Table]) -> Table:
+    """Part files as one table. They may order their columns differently."""
+    (first_shown, first), *others = parts.items()
+    if not others:
+        return first
+    for shown, part in others:
+        if sorted(part.columns) != sorted(first.columns):
+            odd = sorted(set(part.columns) ^ set(first.columns)) or part.columns
+            raise InputError(
+                f"{shown} and {first_shown} are parts of one table, but differ in the columns {listed(odd)}.",
+                "Write them with the same columns, or name each after its model if they are separate models.",
+            )
+
+    def batches(positions: Sequence[int]) -> Iterator[pl.DataFrame]:
+        schema = None
+        for shown, part in parts.items():
+            in_order = part.columns == first.columns
+            places = positions if in_order else [part.columns.index(first.columns[place]) for place in positions]
+            for batch in part.batches(places):
+                schema = schema or batch.schema
+                for place, expected, column in zip(positions, schema.dtypes(), batch, strict=True):
+                    if not _same_kind(expected, column.dtype) and column.null_count() < len(column):
+                        raise InputError(
+                            f'{shown} holds "{first.columns[place]}" as {column.dtype}, but an earlier part holds it '
+                            f"as {expected}.",
+                            "Write all the parts with the same types.",
+                        )
+                yield batch
+
+    notes = [note for part in parts.values() for note in part.notes]
+    return Table(first.columns, batches, notes=notes)
+
+
+def _same_kind(first: pl.DataType, second: pl.DataType) -> bool:
+    # pandas writes a part's integers as floats if that part has a gap.
+    return first in (second, pl.Null) or (first.is_numeric() and second.is_numeric())
+
+
+def _checked(table: Table, shown: str) -> Table:
+    """Adds the checks that are the same for every format."""
+
+    def batches(positions: Sequence[int]) -> Iterator[pl.DataFrame]:
+        for name in (table.columns[place] for place in positions):
+            if name and (times := table.columns.count(name)) > 1:
+                raise InputError(f'{shown} has {times} columns named "{name}" in its header.', "Keep or rename one.")
+        rows = 0
+        for batch in table.batches(positions):
+            if batch.height:
+                rows += batch.height
+                yield batch
+        if not rows:
+            raise InputError(f"{shown} has a header but no rows.", "Write it again, or leave it out.")
+
+    return replace(table, batches=batches)

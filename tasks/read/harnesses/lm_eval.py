@@ -1,0 +1,194 @@
+"""lm-evaluation-harness's `--log_samples` output.
+
+A run writes samples_TASK_TIME.jsonl for each task, with a line for each document and filter, and beside them
+results_TIME.json, which alone names the model and says how each metric is aggregated.
+"""
+
+import json
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from discordant.configs.errors import InputError, listed, nearest
+from discordant.tasks.io import remote
+from discordant.tasks.io.listing import Found, siblings
+from discordant.tasks.read.formats.json_tables import Record, as_text, invalid_json, line_records
+from discordant.tasks.read.formats.text import open_text
+from discordant.tasks.read.harnesses.runs import Run, sample_table, scalar_fields
+from discordant.tasks.read.table import KnownColumns, ReadOptions, Source, Table
+
+_TIME = r"(?P<time>\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?)"
+_SAMPLES = re.compile(rf"samples_(?P<task>.+)_{_TIME}\.jsonl(?:\.gz)?")
+_RESULTS = re.compile(rf".+_{_TIME}\.json")  # `--output_path x.json` puts x in the place of "results"
+
+_SAMPLE_FIELDS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter", "metrics"}
+# Built-in metrics that log a plain number for each sample, though their default aggregation is not its mean.
+_NOT_MEANS = {"perplexity", "bypass"}
+
+
+@dataclass(frozen=True)
+class _Task:
+    name: str
+    shown: str
+    results: Record  # of its run; empty if that file is absent
+    rows: dict[str, list[Record]]  # by filter
+    metrics: list[str]
+
+
+def find_runs(files: Sequence[Found]) -> tuple[list[Run], list[Found], list[str]]:
+    """The runs among `files`, the files that belong to none, and warnings."""
+    by_run, others = defaultdict(list), []
+    for file in files:
+        if match := _SAMPLES.fullmatch(file.name) or _RESULTS.fullmatch(file.name):
+            by_run[file.folder, match["time"]].append(file)
+        else:
+            others.append(file)
+
+    runs, warnings = [], []
+    for (folder, time), given in by_run.items():
+        samples = [file for file in given if _SAMPLES.fullmatch(file.name)]
+        results = [file for file in given if file not in samples]
+        if not samples or not results:  # either kind of file brings the other with it
+            beside = [file for file in siblings(given[0]) if f"_{time}.json" in file.name]
+            samples = samples or [file for file in beside if _SAMPLES.fullmatch(file.name)]
+            results = results or [file for file in beside if _RESULTS.fullmatch(file.name)]
+        if not samples:
+            for file in given:
+                if not file.name.startswith("results_"):
+                    others.append(file)
+                else:
+                    warnings.append(f"{file.shown} has no samples beside it; lm_eval writes them with --log_samples.")
+            continue
+        summary = _read_results(results[0].location, results[0].shown) if results else {}
+        model = summary.get("model_name") or folder.rpartition("/")[2]
+        if not results:
+            warnings.append(f"{samples[0].shown} has no results file beside it, so its model is named by its folder.")
+        arguments = str(summary.get("config", {}).get("model_args"))
+        tasks = tuple(match["task"] for file in samples if (match := _SAMPLES.fullmatch(file.name)))
+        runs.append(Run("lm-eval", str(model), arguments, tasks, time, (*samples, *results[:1])))
+    return runs, others, warnings
+
+
+def open_lm_eval(source: Source, options: ReadOptions) -> Table:
+    paths = [Path(file) for file in source.files]
+    results = {m["time"]: _read_results(str(path), path.name) for path in paths if (m := _RESULTS.fullmatch(path.name))}
+    tasks = [
+        _read_task(path, match["task"], results.get(match["time"], {}))
+        for path in paths
+        if (match := _SAMPLES.fullmatch(path.name))
+    ]
+    present = dict.fromkeys(name for task in tasks for name in task.rows)
+    if options.filter and present.keys().isdisjoint(options.filter):
+        raise InputError(
+            f'{source.shown} has no filter "{options.filter[0]}".{nearest(options.filter[0], present)}',
+            f"Give --filter one of {listed(present)}.",
+        )
+    filters = {task.name: _chosen_filter(task, tasks, options.filter, source.shown) for task in tasks}
+
+    rows, notes, short = [], [], []
+    means: dict[str, None] = {}
+    lower_is_better = set()
+    for task in tasks:
+        chosen = filters[task.name]
+        offered = _mean_metrics(task, chosen)
+        means.update(dict.fromkeys(offered))
+        directions = task.results.get("higher_is_better", {}).get(task.name, {})
+        lower_is_better |= {metric for metric in offered if directions.get(metric) is False}
+        dropped = set(task.metrics) - set(offered)
+        rows += [{name: value for name, value in row.items() if name not in dropped} for row in task.rows[chosen]]
+        expected = task.results.get("n-samples", {}).get(task.name, {}).get("effective", 0)
+        if (held := len(task.rows[chosen])) < expected:
+            short.append(f"{task.name} ({held:,} of {expected:,})")
+        if options.filter and chosen not in (*options.filter, "none"):
+            notes.append(f'{task.shown} was read with its only filter, "{chosen}".')
+
+    if short:
+        notes.append(f"{source.shown} holds fewer samples than the harness evaluated for {listed(short, most=3)}.")
+    not_means = list(dict.fromkeys(metric for task in tasks for metric in task.metrics if metric not in means))
+    if not means:
+        raise InputError(
+            f"{source.shown} has no metric that is a mean of per-sample numbers, only {listed(not_means)}.",
+            "Compare on tasks with a metric such as acc or exact_match.",
+        )
+    if not_means:
+        notes.append(f"These metrics are not means of per-sample numbers, so can't be compared: {listed(not_means)}.")
+    fingerprint = "doc_hash" if all(row["doc_hash"] for row in rows) else None
+    known = KnownColumns(("task", "doc_id"), tuple(means), fingerprint, tuple(sorted(lower_is_better)), filters)
+    return sample_table(rows, known, notes, source.shown)
+
+
+def _read_results(location: str, shown: str) -> Record:
+    with remote.open_binary(location) as file:
+        try:
+            results = json.loads(file.read().decode("utf-8-sig", errors="replace"))
+        except json.JSONDecodeError as error:
+            raise invalid_json(shown, error.lineno, error.msg) from None
+    if not isinstance(results, dict):
+        raise InputError(f"{shown} is named like a results file of lm-evaluation-harness, but isn't one.", "Rename it.")
+    return results
+
+
+def _read_task(path: Path, name: str, results: Record) -> _Task:
+    rows: dict[str, list[Record]] = defaultdict(list)
+    metrics: dict[str, None] = {}
+    seen = set()
+    with open_text(path, path.name) as stream:
+        for line, sample in line_records(enumerate(stream, 1), path.name):
+            if "doc_id" not in sample:
+                raise InputError(
+                    f"{path.name}, line {line:,}, has no doc_id.", "Rename the file if lm_eval didn't write it."
+                )
+            filter_name, doc_id = sample.get("filter", "none"), as_text(sample["doc_id"])
+            if (filter_name, doc_id) in seen and "filter" not in sample:
+                raise InputError(
+                    f"{path.name}, line {line:,}, repeats doc_id {doc_id} without naming its filter, as old versions "
+                    "of lm-evaluation-harness did.",
+                    "Run the task again with a current version.",
+                )
+            seen.add((filter_name, doc_id))
+            own = sample.get("metrics") or [k for k in sample if k not in _SAMPLE_FIELDS and not k.endswith("_hash")]
+            metrics.update(dict.fromkeys(own))
+            row = {"task": name, "doc_id": doc_id, "doc_hash": sample.get("doc_hash")}
+            scores = {metric: sample.get(metric) for metric in own}
+            rows[filter_name].append(row | scores | scalar_fields("doc", sample.get("doc")))
+    if not rows:
+        raise InputError(f"{path.name} is empty.", "Run its task again, or leave it out.")
+    return _Task(name, path.name, results, rows, list(metrics))
+
+
+def _chosen_filter(task: _Task, tasks: Sequence[_Task], wanted: Sequence[str], shown: str) -> str:
+    chosen = [name for name in task.rows if name in wanted] or list(task.rows)
+    if len(chosen) == 1:
+        return chosen[0]
+    metrics = dict.fromkeys(metric for each in tasks for name in each.rows for metric in _mean_metrics(each, name))
+    also = f" Choose among the metrics {listed(metrics)} with --score-column." if len(metrics) > 1 else ""
+    raise InputError(
+        f"{shown} scores the task {task.name} under several filters: {listed(chosen)}.",
+        f"Choose one of them with --filter, as in --filter {chosen[0]}.{also}",
+    )
+
+
+def _mean_metrics(task: _Task, filter_name: str) -> list[str]:
+    """The metrics whose figure, as the harness reports it, is the mean of their per-sample values."""
+    configured = task.results.get("configs", {}).get(task.name, {}).get("metric_list") or []
+    aggregations = {str(entry.get("metric")): entry.get("aggregation") for entry in configured}
+    means = []
+    for metric in task.metrics:
+        values: list[Any] = [row[metric] for row in task.rows[filter_name] if row.get(metric) is not None]
+        if not values or not all(isinstance(value, int | float) for value in values):
+            continue
+        aggregation = aggregations.get(metric)
+        reported = task.results.get("results", {}).get(task.name, {}).get(f"{metric},{filter_name}")
+        if aggregation is None:
+            is_mean = metric not in _NOT_MEANS
+        elif str(aggregation).isidentifier():
+            is_mean = aggregation in ("mean", "nanmean")
+        else:  # the task's own function, which can be judged only by its result
+            is_mean = isinstance(reported, int | float) and math.isclose(reported, sum(values) / len(values))
+        if is_mean:
+            means.append(metric)
+    return means

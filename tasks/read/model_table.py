@@ -1,0 +1,183 @@
+"""Model tables: the one shape that all readers yield. A model table is the rows of one run of one model, under fixed column names."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from discordant.configs import limits
+from discordant.configs.errors import InputError, listed, nearest
+from discordant.configs.reading import Reading
+from discordant.tasks.io.cache import CacheEntry
+from discordant.tasks.read.columns import ID, PREDICTION, PROBABILITY, SCORE
+from discordant.tasks.read.values import as_text, natural_order
+
+ID_SEPARATOR = "\x1f"  # joins the parts of an id
+SERIES = "series"  # in a loaded long table, the number of each row's model and run
+
+
+@dataclass(frozen=True)
+class FileInPlace:
+    """A Parquet file that is read where it lies."""
+
+    path: str
+    size: int
+    modified: int
+
+    @classmethod
+    def at(cls, path: str) -> "FileInPlace":
+        status = Path(path).stat()
+        return cls(path, status.st_size, status.st_mtime_ns)
+
+    def table(self) -> pl.LazyFrame:
+        return pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
+
+    def check_unchanged(self) -> None:
+        """What was read from a file that changed meanwhile must not be kept under the digest that it had."""
+        if self != FileInPlace.at(self.path):
+            raise OSError(f"{self.path} changed while it was being read")
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some rows and columns of one table."""
+
+    shown: str
+    content: str  # a digest of the table and of how it was read
+    data: FileInPlace | CacheEntry
+    columns: Mapping[str, int]
+    header: Sequence[str]
+    series: int | None = None
+
+    def scan(self, names: Sequence[str], labels_as_text: bool) -> pl.LazyFrame:
+        frame = self.data.table()
+        if self.series is not None:
+            frame = frame.filter(pl.col(SERIES) == self.series)
+        dtypes = frame.collect_schema().dtypes()
+        columns = []
+        for name in names:
+            if name == "id":
+                parts = [place for each, place in self.columns.items() if each.startswith(ID)]
+                texts = [as_text(pl.nth(place), dtypes[place]) for place in parts]
+                column = texts[0] if len(texts) == 1 else pl.concat_str(texts, separator=ID_SEPARATOR)
+            elif name not in self.columns:
+                column = pl.lit(None, pl.String)
+            else:
+                column, dtype = pl.nth(self.columns[name]), dtypes[self.columns[name]]
+                if dtype.is_nested() or labels_as_text:
+                    column = as_text(column, dtype)
+            columns.append(column.alias(name))
+        return frame.select(columns)
+
+
+@dataclass(frozen=True)
+class ModelTable:
+    model: str
+    run: str | None
+    parts: tuple[Part, ...]
+    guessed: bool = False  # a spare column, taken for a model
+
+    @property
+    def shown(self) -> str:
+        """How a message names it: the file, and the model too where the file holds several."""
+        files = listed([part.shown for part in self.parts], most=2)
+        if Path(files).name.startswith(self.model + ".") and self.run is None:
+            return files
+        return f"{self.model}{'' if self.run is None else f' (run {self.run})'} in {files}" if self.model else files
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.parts[0].columns)
+
+    @property
+    def header(self) -> Sequence[str]:
+        return self.parts[0].header
+
+    @property
+    def by_position(self) -> bool:
+        return not self.named(ID)
+
+    @property
+    def has_predictions(self) -> bool:
+        return PREDICTION in self.columns or bool(self.named(PROBABILITY))
+
+    @property
+    def scores(self) -> list[str]:
+        return self.named(SCORE)
+
+    def named(self, prefix: str) -> list[str]:
+        return [name.removeprefix(prefix) for name in self.columns if name.startswith(prefix)]
+
+    @property
+    def rows_key(self) -> tuple[object, ...]:
+        """Equal for model tables that are columns of the same rows."""
+        return tuple((part.content, part.series) for part in self.parts)
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return self.rows_key, [dict(part.columns) for part in self.parts]
+
+    def scan(self, *names: str) -> pl.LazyFrame:
+        """The named columns. `id` is text; the others keep their types, unless several tables must agree on one."""
+        numbered = self.by_position and "id" in names
+        wanted = [name for name in names if name != "id"] if numbered else list(names)
+        frames = [part.scan(wanted or self.columns[:1], len(self.parts) > 1) for part in self.parts]
+        frame = frames[0] if len(frames) == 1 else pl.concat(frames)
+        if numbered:
+            frame = frame.with_row_index("id", offset=1).with_columns(pl.col("id").cast(pl.String))
+        return frame
+
+    def collect(self, frame: pl.LazyFrame) -> pl.DataFrame:
+        """Runs a query made from `scan`."""
+        try:
+            return frame.collect()
+        except pl.exceptions.ComputeError as error:
+            reason = str(error).splitlines()[0]
+            raise InputError(f"{self.shown} is damaged: {reason}.", "Write or copy the file again.") from None
+        finally:
+            for part in self.parts:
+                if isinstance(part.data, FileInPlace):
+                    part.data.check_unchanged()
+
+
+def select_names(available: Sequence[str], wanted: Sequence[str], exclude: Sequence[str], noun: str) -> list[str]:
+    for setting, names in ((f"--{noun}s", wanted), ("--exclude", exclude)):
+        for name in names:
+            if name not in available:
+                raise InputError(
+                    f'there is no {noun} "{name}", which {setting} names.{nearest(name, available)}',
+                    f"The {noun}s are {listed(available, most=30)}.",
+                )
+    return [name for name in wanted or available if name not in exclude]
+
+
+def select_models(found: Sequence[ModelTable], reading: Reading, noun: str = "model") -> list[ModelTable]:
+    """The models that the user wants, in name order. A model whose rows are in several long tables becomes one model table."""
+    chosen = set(
+        select_names(sorted({model_table.model for model_table in found}), reading.models, reading.exclude, noun)
+    )
+    pieces: dict[tuple[str, str | None], list[ModelTable]] = defaultdict(list)
+    for model_table in found:
+        if model_table.model in chosen:
+            pieces[model_table.model, model_table.run].append(model_table)
+    what = f"{noun}s{' and runs' if reading.run_column else ''}"
+    limits.check(what, len(pieces), limits.MODELS, f"Choose among them with --{noun}s or --exclude.")
+    order = sorted(pieces, key=lambda series: (series[0], natural_order(series[1] or "")))
+    return [_merged(pieces[series], noun) for series in order]
+
+
+def _merged(model_tables: Sequence[ModelTable], noun: str) -> ModelTable:
+    first = model_tables[0]
+    parts = tuple(
+        sorted((part for model_table in model_tables for part in model_table.parts), key=lambda part: part.shown)
+    )
+    if len(model_tables) > 1 and any(part.series is None for part in parts):
+        role = "prediction" if noun == "model" else "label"
+        column = f" If that column holds each file's {role}s, use --{role}-column {first.model}."
+        raise InputError(
+            f'{listed([part.shown for part in parts], most=3)} each have a {noun} "{first.model}".',
+            f"Give each {noun} a name of its own.{column if first.guessed else ''}",
+        )
+    return replace(first, parts=parts)

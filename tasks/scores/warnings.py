@@ -1,0 +1,100 @@
+"""Warnings for where summary scores say less than they seem to."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+import polars as pl
+
+from discordant.configs.errors import counted
+from discordant.stats.adjust import adjust_pvalues
+from discordant.tasks.report.phrases import joined
+from discordant.tasks.report.view import MetricView, View
+
+LIKE_A_LOSS = re.compile(
+    r"(?<![a-z])((log)?loss|error|err|r?mse|mae|mape|wer|cer|brier|perplexity|ppl|latency)(?![a-z])"
+)
+
+
+def find_warnings(view: View) -> list[str]:
+    found = list(_too_few_datasets(view))
+    for metric in view.metrics:
+        on = f"On {metric.title}: " if len(view.metrics) > 1 else ""
+        found += _direction(metric)
+        found += [on + text for text in (*_no_spread(view, metric), *_upsets(metric), *_unsteady(metric))]
+    if view.settings["adjust"] == "none" and len(view.first.pairs) > 1:
+        found.append(f"The {len(view.first.pairs):,} tests are not adjusted, so some wins may be chance.")
+    return found
+
+
+def _datasets_needed(pairs: int, view: View) -> int:
+    """Wilcoxon's p on n data sets is never below 2 / 2ⁿ. This is the n at which that survives the adjustment."""
+    method, alpha = view.settings["adjust"], view.settings["alpha"]
+    return next(n for n in count(2) if adjust_pvalues(np.full(pairs, 2.0 ** (1 - n)), method)[0] <= alpha)
+
+
+def _too_few_datasets(view: View) -> Iterator[str]:
+    if view.settings["design"] != "datasets":
+        return
+    datasets, pairs = view.data["units"], len(view.first.pairs)
+    if datasets < (needed := _datasets_needed(pairs, view)):
+        among = f" among {pairs:,} pairs" if needed > _datasets_needed(1, view) else ""
+        fewer = " Fewer pairs need fewer: see --models, or --pairs baseline." if among else ""
+        yield (
+            f"With {datasets} data sets, not even a model that wins on all of them can be told apart{among}. That "
+            f"takes at least {needed}.{fewer}"
+        )
+    if datasets < (needed := _datasets_needed(1, view)):
+        yield f"Below {needed} data sets, a difference has no {view.interval}."
+
+
+def _direction(metric: MetricView) -> Iterator[str]:
+    name = metric.name.casefold()
+    if metric.sign > 0 and LIKE_A_LOSS.search(name) and "neg" not in name:
+        yield f"More {metric.name} was taken to be better. If less is, use --lower-is-better {metric.name}."
+
+
+def _no_spread(view: View, metric: MetricView) -> Iterator[str]:
+    flat = metric.pairs.filter(pl.col("ci_low").is_null())
+    if view.settings["design"] == "datasets":
+        if len(flat) and view.data["units"] >= _datasets_needed(1, view):
+            yield f"{_pairs(flat)} differ by the same amount on all or most data sets, which gives no interval."
+    elif len(flat):
+        where = "both folds of each repeat" if view.settings["design"] == "5x2cv" else "every split"
+        yield (
+            f"{_pairs(flat)} differ by the same amount in {where}. With no spread to judge by, there is no interval "
+            "and p is 1. Check that the scores aren't copied or coarsely rounded."
+        )
+    if constant := [row["model"] for row in metric.standings if row["ci_low"] is None]:
+        yield f"The scores of {joined(constant)} show no spread, and so have no interval."
+
+
+def _upsets(metric: MetricView) -> Iterator[str]:
+    """Only tests that don't go by the leaderboard's own measure can contradict it."""
+    rank = {row["model"]: row["rank"] for row in metric.standings}
+    decided = metric.pairs.filter("significant").select("model_a", "model_b", "winner").iter_rows()
+    upsets = [f"{won} over {b if won == a else a}" for a, b, won in decided if rank[won] > min(rank[a], rank[b])]
+    if upsets:
+        why = (
+            "Mean ranks depend on all the models in the table, and a pair's test on that pair alone."
+            if metric.facts["test"] == "wilcoxon"
+            else "Dietterich's t goes by the first split, and the leaderboard by all ten."
+        )
+        yield f"The test favours {joined(upsets)}, against the order of the leaderboard. {why}"
+
+
+def _unsteady(metric: MetricView) -> Iterator[str]:
+    rejected = metric.pairs.filter("significant", pl.col("ci_low") <= 0, pl.col("ci_high") >= 0)
+    if len(rejected):
+        why = (
+            "Wilcoxon's test leaves out the data sets on which they tie, and the interval doesn't."
+            if metric.facts["test"] == "wilcoxon"
+            else "Alpaydin's F also grows when the repeats disagree with each other, so treat that win with care."
+        )
+        yield f"{_pairs(rejected)} are told apart, though the interval of the difference holds zero. {why}"
+
+
+def _pairs(rows: pl.DataFrame) -> str:
+    more = f" (and {counted(len(rows) - 1, 'other pair')})" if len(rows) > 1 else ""
+    return f"{rows['model_a'][0]} and {rows['model_b'][0]}{more}"
