@@ -13,6 +13,7 @@ from discordant.tasks.report.similarity import similarity
 from discordant.tasks.report.standings import ADJUSTMENTS, all_pairs, focus_pairs, leaderboard, leaderboard_grid
 from discordant.tasks.report.verdict import opening, standing
 from discordant.tasks.report.view import View
+from discordant.tasks.results.record import Record
 
 TERMINAL_ROWS = 10
 TESTS = {
@@ -38,7 +39,7 @@ INTERVALS = {
 }
 
 
-def comparison_report(tables: Mapping[str, pl.DataFrame], run: Mapping[str, Any]) -> Document:
+def comparison_report(tables: Mapping[str, pl.DataFrame], run: Mapping[str, Any] | Record) -> Document:
     view = View(tables, run)
     lead, rest = standing(view)
     against = (
@@ -47,14 +48,16 @@ def comparison_report(tables: Mapping[str, pl.DataFrame], run: Mapping[str, Any]
         else f"the {'baseline' if view.baselines else 'leader'}, {view.reference}"
     )
     body = [
-        *section("Leaderboard", [*[Paragraph(lead + rest)] * bool(run["gate"]), *leaderboard(view)]),
+        *section("Leaderboard", [*[Paragraph(lead + rest)] * bool(view.run["gate"]), *leaderboard(view)]),
         *section(f"Each model against {against}", focus_pairs(view)),
         *section("All pairs", all_pairs(view)),
         *section("Where the models differ", differences(view)),
         *section("Agreement", similarity(view)),
         *section("Methods", _methods(view)),
     ]
-    return Document("Model comparison", opening(view), run["warnings"], body, [leaderboard_grid(view, TERMINAL_ROWS)])
+    return Document(
+        "Model comparison", opening(view), view.run["warnings"], body, [leaderboard_grid(view, TERMINAL_ROWS)]
+    )
 
 
 def _methods(view: View) -> Iterator[Block]:

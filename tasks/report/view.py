@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import polars as pl
 
 from discordant.tasks.report.phrases import Units, level
+from discordant.tasks.results.record import Record
 
 Row: TypeAlias = dict[str, Any]
 
@@ -72,7 +73,8 @@ def swapped(row: Row) -> Row:
 
 
 class View:
-    def __init__(self, tables: Mapping[str, pl.DataFrame], run: Mapping[str, Any]) -> None:
+    def __init__(self, tables: Mapping[str, pl.DataFrame], run: Mapping[str, Any] | Record) -> None:
+        run = run.as_dict() if isinstance(run, Record) else run
         self.tables, self.run = tables, run
         self.settings: Row = run["settings"]
         self.data: Row = run["data"]

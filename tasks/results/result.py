@@ -1,33 +1,28 @@
 """What a command returns: tables, the record of the run, and the report that is built from those two alone."""
 
-import platform
 from collections.abc import Mapping
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
-import scipy
 
-from discordant.configs.settings import PATH, Running, Settings
-from discordant.configs.version import VERSION
-from discordant.tasks.io.digests import digest
+from discordant.configs.settings import Settings
 from discordant.tasks.io.output import REPORT_FILE, write_files
 from discordant.tasks.report.comparison import comparison_report
 from discordant.tasks.report.document import Document, Paragraph
 from discordant.tasks.report.files import render_files
-
-FORMAT_VERSION = 1
+from discordant.tasks.results.record import FORMAT_VERSION as FORMAT_VERSION
+from discordant.tasks.results.record import ComparisonRecord, Record, record_header
 
 
 class Result:
     """`tables` holds every output table by the name of its file, and `run` what goes into `run.json`."""
 
-    def __init__(self, tables: Mapping[str, pl.DataFrame], run: Mapping[str, Any]) -> None:
+    def __init__(self, tables: Mapping[str, pl.DataFrame], run: Mapping[str, Any] | Record) -> None:
         self.tables = dict(tables)
-        self.run = dict(run)
+        self.run = run.as_dict() if isinstance(run, Record) else dict(run)
 
     def _build_document(self) -> Document:
         raise NotImplementedError
@@ -60,6 +55,10 @@ class Result:
 class Comparison(Result):
     """The result of comparing models."""
 
+    @cached_property
+    def record(self) -> ComparisonRecord:
+        return ComparisonRecord.model_validate(self.run)
+
     @property
     def leaderboard(self) -> pl.DataFrame:
         return self.tables["leaderboard"]
@@ -83,27 +82,4 @@ def document_of(result: Result) -> Document:
 
 
 def start_record(command: str, settings: Settings, inputs: Mapping[str, str]) -> dict[str, Any]:
-    """The part of `run.json` that every command has.
-
-    It holds no time and no machine, so equal runs write equal files.
-    """
-    fields = type(settings).model_fields
-    values = settings.model_dump(mode="json", exclude={*Running.model_fields, "out"})
-    changed = [
-        f"{name}={','.join(map(str, value)) if isinstance(value, list) else value}"
-        for name, value in values.items()
-        if name not in ("seed", "margin") and value != fields[name].default and fields[name].json_schema_extra != PATH
-    ]
-    changed += [f"margin={name}{'=' if name else ''}{size:g}" for name, size in values.get("margin", {}).items()]
-    seed = [f"seed={values['seed']}"] if "seed" in values else []
-    versions = {"discordant": VERSION, "python": platform.python_version()}
-    return {
-        "format_version": FORMAT_VERSION,
-        "command": command,
-        "signature": " ".join(
-            [f"discordant {VERSION} {command}", *changed, *seed, f"inputs={digest(sorted(inputs.values()))[:12]}"]
-        ),
-        "versions": versions | {module.__name__: module.__version__ for module in (np, pl, scipy)},
-        "settings": values,
-        "inputs": dict(inputs),
-    }
+    return dict(record_header(command, settings, inputs))

@@ -1,0 +1,241 @@
+"""The record of a run, which is written as `run.json`.
+
+Users' scripts and stored nights rely on its keys: add fields, each with a default, and never change or remove one.
+It holds no time and no machine, so equal runs write equal files.
+"""
+
+import platform
+from collections.abc import Mapping
+from typing import Any, Generic, Literal, TypedDict, TypeVar
+
+import numpy as np
+import polars as pl
+import scipy
+from pydantic import BaseModel, ConfigDict, field_validator
+
+from discordant.configs.agreement import AgreementSettings
+from discordant.configs.compare import CompareSettings
+from discordant.configs.scores import ScoresSettings
+from discordant.configs.settings import PATH, Running, Settings
+from discordant.configs.version import VERSION
+from discordant.tasks.io.digests import digest
+
+FORMAT_VERSION = 1
+
+GateVerdict = Literal["pass", "fail", "inconclusive"]
+SettingsT = TypeVar("SettingsT", bound=Settings)
+
+
+class Record(BaseModel):
+    """A part of `run.json`. Keys that a later release has added are kept."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
+
+    def as_dict(self) -> dict[str, Any]:
+        """As JSON holds it. A field that was never given has no key."""
+        return self.model_dump(mode="json", exclude_unset=True)
+
+
+class RunRecord(Record, Generic[SettingsT]):
+    """What every command records."""
+
+    format_version: int
+    command: str
+    signature: str
+    versions: dict[str, str]
+    settings: SettingsT
+    inputs: dict[str, str]  # each input's digest
+    warnings: list[str]
+    files: dict[str, str] = {}  # each output's digest, once it is written
+
+    @field_validator("settings", mode="before")
+    @classmethod
+    def _known_settings(cls, values: Any) -> Any:
+        """A later release's settings are left out, since unknown ones are refused."""
+        known = getattr(cls.model_fields["settings"].annotation, "model_fields", {})
+        return {name: values[name] for name in values if name in known} if isinstance(values, Mapping) else values
+
+
+class Header(TypedDict):
+    """The first fields of a `RunRecord`, as its keywords."""
+
+    format_version: int
+    command: str
+    signature: str
+    versions: dict[str, str]
+    settings: Any
+    inputs: dict[str, str]
+
+
+def record_header(command: str, settings: Settings, inputs: Mapping[str, str]) -> Header:
+    values = settings.model_dump(mode="json", exclude={*Running.model_fields, "out"})
+    inputs_digest = digest(sorted(inputs.values()))[:12]
+    libraries = {module.__name__: module.__version__ for module in (np, pl, scipy)}
+    return Header(
+        format_version=FORMAT_VERSION,
+        command=command,
+        signature=" ".join(["discordant", VERSION, command, *_chosen(settings, values), f"inputs={inputs_digest}"]),
+        versions={"discordant": VERSION, "python": platform.python_version()} | libraries,
+        settings=values,
+        inputs=dict(inputs),
+    )
+
+
+def _chosen(settings: Settings, values: Mapping[str, Any]) -> list[str]:
+    """The settings that the signature names: the seed, and those that differ from their defaults but for paths."""
+    chosen = []
+    for name, value in values.items():
+        field = type(settings).model_fields[name]
+        if name not in ("seed", "margin") and value != field.default and field.json_schema_extra != PATH:
+            chosen.append(f"{name}={','.join(map(str, value)) if isinstance(value, list) else value}")
+    for metric, size in values.get("margin", {}).items():
+        chosen.append(f"margin={metric}={size:g}" if metric else f"margin={size:g}")
+    if "seed" in values:
+        chosen.append(f"seed={values['seed']}")
+    return chosen
+
+
+# What `compare` and `scores` share
+
+
+class RunStability(Record):
+    """How often the ranking by single runs is that by their means."""
+
+    compared: int
+    same_ranking: int
+    same_leader: int
+
+
+class ImanDavenport(Record):
+    statistic: float | None  # None where it is infinite
+    df: list[int]
+    pvalue: float
+
+
+class Friedman(Record):
+    statistic: float
+    df: int
+    pvalue: float
+    log10_pvalue: float
+    iman_davenport: ImanDavenport
+    guards_pairs: bool  # whether no pair counts as significant unless this test is
+
+
+class MetricRecord(Record):
+    name: str
+    title: str
+    higher_is_better: bool
+    percent: bool  # whether it is read in per cent, and its differences in points
+    binary: bool  # whether each sample is right or wrong
+    is_score: bool = False  # whether it comes from the user's columns, so that only the user knows its direction
+    margin: float | None
+    test: str
+    interval: str
+    adjustment: str
+    runs: RunStability | None = None
+    friedman: Friedman | None = None
+
+
+class GateRecord(Record):
+    verdict: GateVerdict
+    candidates: dict[str, GateVerdict]
+
+
+class RankingRecord(RunRecord[SettingsT], Generic[SettingsT]):
+    metrics: list[MetricRecord]
+    baselines: dict[str, str]  # of each candidate
+    focus: list[tuple[str, str]]  # each candidate, and the baseline or leader that it is held against
+    gate: GateRecord | None
+
+
+# `compare` and `nightly`
+
+
+class Clusters(Record):
+    count: int
+    largest_share: float
+    even_count: float  # as many clusters of one size would carry the same weight
+
+
+class ModelCounts(Record):
+    runs: int
+    missing: int
+    ignored: int
+    no_answer: int
+    invalid: int
+
+
+class ComparisonData(Record):
+    samples: int
+    classes: int | None
+    aligned_by: str
+    dropped: int
+    models: dict[str, ModelCounts]
+    test_set: str  # a digest of the ids and the truth
+    clusters: Clusters | None
+    groups: int
+    tasks: int | None
+    slice_columns: list[str]
+
+
+class CochranQ(Record):
+    statistic: float
+    pvalue: float
+    log10_pvalue: float
+    df: int | None
+
+
+class ComparisonSummary(Record):
+    cochran_q: CochranQ | None
+    fleiss_kappa: float | None
+    label_errors: int
+    detectable_gap: float | None = None
+
+
+class ComparisonRecord(RankingRecord[CompareSettings]):
+    data: ComparisonData
+    summary: ComparisonSummary
+
+
+# `scores`
+
+
+class ScoresData(Record):
+    units: int
+    shape: dict[str, int]  # the number of repeats and of folds in each, or of data sets
+    first_split: str | None
+    test_train_ratio: float | None
+    models: dict[str, Record]
+
+
+class ScoresRecord(RankingRecord[ScoresSettings]):
+    data: ScoresData
+    summary: Record
+
+
+# `agreement`
+
+
+class AgreementData(Record):
+    items: int
+    raters: int
+    classes: int
+    ratings: int
+    shared_items: int  # those with two ratings or more
+    disputed_items: int
+    units: int  # the shared items, or their clusters
+    aligned_by: str
+    clusters: Clusters | None
+    groups: int
+
+
+class AgreementSummary(Record):
+    coefficient: str  # the one that suits the ratings
+    dominant_class: str | None
+    thin_pairs: bool
+    candidate: Literal["better", "worse", "inconclusive", "unknown"] | None
+
+
+class AgreementRecord(RunRecord[AgreementSettings]):
+    data: AgreementData
+    summary: AgreementSummary
