@@ -1,5 +1,6 @@
 """From a TOML file, flags or keywords to checked settings."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,8 +18,9 @@ def load_settings(kind: type[AnySettings], given: Mapping[str, Any], config: str
     """The settings of the file `config`, overridden by those `given`. A None counts as not given."""
     given = {name: value for name, value in given.items() if value is not None}
     from_file = {} if config is None else _read_toml(kind, Path(config))
+    context = {} if config is None else {"config_folder": f"{Path(config).parent}{os.sep}"}
     try:
-        return kind.model_validate(from_file | given)
+        return kind.model_validate(from_file | given, context=context)
     except ValidationError as error:
         problem = error.errors()[0]
         path = [str(part) for part in problem["loc"]]

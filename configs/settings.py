@@ -1,17 +1,30 @@
 """Every setting, declared once. Its flag, TOML key, API keyword and help text all follow from its field."""
 
+import os
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
 from discordant.configs import limits
 from discordant.configs.fields import Scale, Text
 
 PATH: dict[str, Any] = {"path": True}  # in a TOML file, a relative one starts at the file's folder
+PER_SAMPLE: dict[str, Any] = {"per_sample": True}  # names a column of facts on each sample; Python may pass an array
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+    _config_folder: str = PrivateAttr("")
+
+    def model_post_init(self, context: Any, /) -> None:
+        self._config_folder = (context or {}).get("config_folder", "")
+
+    def split_location(self, location: str) -> tuple[str, str]:
+        """The folder of the settings file, which is no template, and the rest of a path, which the user wrote."""
+        folder = self._config_folder if f"{location}{os.sep}".startswith(self._config_folder) else ""
+        folder = folder.removesuffix(os.sep)
+        return folder, location.removeprefix(folder)
 
 
 class Running(Settings):
@@ -45,7 +58,7 @@ class Testing(Significance):
     """Seed of the resampling."""
     grouping: bool = True
     """Deal more than 16,384 units into that many groups for resampling. Without it, each unit is resampled."""
-    cluster: Text | None = None
+    cluster: Text | None = Field(None, json_schema_extra=PER_SAMPLE)
     """Column whose values mark samples that depend on each other, such as a user or a passage."""
     block: Literal["hour", "day", "week", "month"] | None = None
     """Cut the dates of the cluster column into blocks of this length."""
