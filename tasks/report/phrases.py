@@ -1,12 +1,13 @@
 """Numbers and lists as a reader says them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from discordant.configs.errors import clipped
 
 UNDEFINED = "–"
+MOST_DECIMALS = 12
 
 
 @dataclass(frozen=True)
@@ -16,14 +17,39 @@ class Units:
     percent: bool
     width: float | None = None  # of a typical interval
 
-    def _number(self, value: float, width: float | None, signed: bool) -> str:
-        scale, fewest = (100, 1) if self.percent else (1, 0)
-        width = (width or self.width or 0.01) * scale
-        decimals = min(max(fewest, -math.floor(math.log10(width / (4 if self.percent else 10)))), 12)
-        while value and decimals < 12 and not round(value * scale, decimals) and abs(value * scale) > width / 1000:
+    @classmethod
+    def fitting(cls, percent: bool, intervals: Iterable[tuple[float | None, float | None]]) -> "Units":
+        """Goes by the median interval. One that is only as wide as rounding errors says nothing of precision."""
+        known = [(low, high) for low, high in intervals if low is not None and high is not None]
+        widths = sorted(high - low for low, high in known if 1e-9 * abs(high) < high - low < math.inf)
+        return cls(percent, widths[len(widths) // 2] if widths else None)
+
+    @property
+    def scale(self) -> int:
+        return 100 if self.percent else 1
+
+    def decimals(self, value: float, width: float | None = None) -> int:
+        """For a value whose interval is `width` wide."""
+        if not width or not 1e-5 * abs(value) < width < math.inf:  # as where two models differ by a constant
+            width = self.width or 0.01
+        width, size = width * self.scale, abs(value * self.scale)
+        steps, fewest = (4, 1) if self.percent else (10, 0)
+        decimals = min(max(fewest, -math.floor(math.log10(width / steps))), MOST_DECIMALS)
+        while decimals < MOST_DECIMALS and size > width / 1000 and not round(size, decimals):
             decimals += 1  # a limit that misses zero must not read as zero
-        text = f"{value * scale:{'+' if signed else ''},.{decimals}f}"
-        return text.lstrip("+-") if not round(value * scale, decimals) else text.replace("-", "−")
+        return decimals
+
+    def _number(self, value: float, width: float | None, signed: bool) -> str:
+        decimals = self.decimals(value, width)
+        text = f"{value * self.scale:{'+' if signed else ''},.{decimals}f}"
+        return text.replace("-", "−") if round(value * self.scale, decimals) else text.lstrip("+-")
+
+    def size(self, value: float, width: float | None = None, unlike: float = 0) -> str:
+        """An unsigned gap without its unit, with digits enough to tell it from the limit `unlike`."""
+        decimals, size, limit = self.decimals(value, width), abs(value * self.scale), unlike * self.scale
+        while abs(size - limit) > 1e-6 * limit > 0 and round(size, decimals) == round(limit, decimals):
+            decimals += 1
+        return f"{size:,.{decimals}f}"
 
     def value(self, value: float | None) -> str:
         return UNDEFINED if value is None else self._number(value, None, signed=False) + ("%" if self.percent else "")
@@ -43,9 +69,9 @@ class Units:
 
     def amount(self, value: float) -> str:
         """An unsigned size with its unit, such as '1 point'."""
-        size = float(f"{abs(value) * (100 if self.percent else 1):.3g}")
+        size = float(f"{abs(value) * self.scale:.3g}")
         unit = " point" if size == 1 else " points"
-        return f"{size:g}{unit if self.percent else ''}"
+        return f"{size:,.12g}{unit if self.percent else ''}"
 
     def rough(self, value: float) -> str:
         return self.amount(float(f"{value:.2g}"))
@@ -54,11 +80,16 @@ class Units:
     def unit(self) -> str:
         return " points" if self.percent else ""
 
+    @property
+    def in_unit(self) -> str:
+        """After the title of a column or an axis of gaps."""
+        return ", in points" if self.percent else ""
+
     def tick(self, value: float) -> str:
         return self.gap_tick(value).lstrip("+") + ("%" if self.percent else "")
 
     def gap_tick(self, value: float) -> str:
-        return f"{value * (100 if self.percent else 1):+.10g}".replace("-", "−") if value else "0"
+        return f"{value * self.scale:+.10g}".replace("-", "−") if value else "0"
 
 
 def share(value: float | None) -> str:
@@ -100,3 +131,13 @@ def joined(names: Sequence[str], most: int = 3, word: str = "and", noun: str = "
 
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def sentences(*parts: str | None) -> str:
+    """Those that aren't empty, as one text."""
+    return " ".join(part for part in parts if part)
+
+
+def verb(subjects: Sequence[object] | int, one: str, several: str) -> str:
+    count = subjects if isinstance(subjects, int) else len(subjects)
+    return one if count == 1 else several

@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, field_validator
 
 from discordant.configs.agreement import AgreementSettings
 from discordant.configs.compare import CompareSettings
+from discordant.configs.presenting import Presenting
 from discordant.configs.scores import ScoresSettings
 from discordant.configs.settings import PATH, Running, Settings
 from discordant.configs.version import VERSION
@@ -46,6 +47,7 @@ class RunRecord(Record, Generic[SettingsT]):
     settings: SettingsT
     inputs: dict[str, str]  # each input's digest
     warnings: list[str]
+    verdict_warnings: list[str] = []  # those of the warnings that could overturn the verdict, and stand beside it
     files: dict[str, str] = {}  # each output's digest, once it is written
 
     @field_validator("settings", mode="before")
@@ -82,11 +84,13 @@ def record_header(command: str, settings: Settings, inputs: Mapping[str, str]) -
 
 
 def _chosen(settings: Settings, values: Mapping[str, Any]) -> list[str]:
-    """The settings that the signature names: the seed, and those that differ from their defaults but for paths."""
+    """The settings that the signature names: the seed, and those that can change a number and have been changed."""
     chosen = []
     for name, value in values.items():
         field = type(settings).model_fields[name]
-        if name not in ("seed", "margin") and value != field.default and field.json_schema_extra != PATH:
+        if name in ("seed", "margin", *Presenting.model_fields) or field.json_schema_extra == PATH:
+            continue
+        if value != field.default:
             chosen.append(f"{name}={','.join(map(str, value)) if isinstance(value, list) else value}")
     for metric, size in values.get("margin", {}).items():
         chosen.append(f"margin={metric}={size:g}" if metric else f"margin={size:g}")
@@ -132,6 +136,7 @@ class MetricRecord(Record):
     test: str
     interval: str
     adjustment: str
+    note: str | None = None  # a sentence on its definition, for the paragraph on methods
     runs: RunStability | None = None
     friedman: Friedman | None = None
 

@@ -1,0 +1,27 @@
+"""The settings that say how a result is written down."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from discordant.configs.settings import Settings
+
+
+def _several(value: Any) -> Any:
+    return value.split(",") if isinstance(value, str) else value
+
+
+class Presenting(Settings):
+    """None of these changes a number."""
+
+    format: Annotated[list[Literal["html", "csv", "latex"]], BeforeValidator(_several)] = []
+    """Also write a page, the tables for spreadsheets, or a table for papers."""
+    top: Annotated[int, Field(ge=1)] | Literal["all"] | None = None
+    """Rows in each table and figure of the report: a number, or `all`. Default: 5 to 50, by table."""
+
+    @field_validator("top", mode="before")
+    @classmethod
+    def _count_or_all(cls, value: Any) -> Any:
+        if value not in (None, "all") and not (str(value).isdecimal() and int(value) > 0):
+            raise ValueError("it should be a number of rows, or all")
+        return value
