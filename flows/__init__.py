@@ -3,8 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from discordant.flows.environment import PRIVATE, set_defaults
-
 if TYPE_CHECKING:
     from discordant.flows.agreement_on_prefect import agreement_flow
     from discordant.flows.backfill_on_prefect import backfill_flow
@@ -12,8 +10,6 @@ if TYPE_CHECKING:
     from discordant.flows.nightly_on_prefect import nightly_flow
 
 __all__ = ["agreement_flow", "backfill_flow", "compare_flow", "nightly_flow"]
-
-set_defaults(PRIVATE)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,6 @@
 """The agreement pipeline: from files of ratings to coefficients, and to where the raters differ."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 
@@ -46,16 +47,23 @@ def run_agreement(settings: AgreementSettings, inputs: Inputs, runner: Runner, c
         index, runs = _align_raters(request, model_tables, runner, cache)
     except RepeatedIdError as error:
         raise validate.repeated_rating(error) from None
-    panel = runner.call("code", partial(build_panel, cache, settings, index, runs))
+    panel = runner.call("code", partial(build_panel, cache, settings, index, runs), after=["align"])
 
-    plan, firsts = plan_tallies(panel), range(len(panel.raters) - 1 if panel.by_pairs else 0)
-    tallies = runner.map("tally", lambda name: plan[name](), list(plan))
+    plan = plan_tallies(panel)
+    tallies = runner.map("tally", lambda name: plan[name](), list(plan), after=["code"])
     draw = partial(resample_chunk, tallies, settings.seed, settings.resamples)
-    chunks = runner.map("resample", draw, range(-(-settings.resamples // CHUNK)))
-    by_first = runner.map("pairs", partial(measure_pairs, panel), firsts, lambda first: panel.raters[first])
-    outliers = runner.call("outliers", partial(find_outliers, panel))
+    chunks = runner.map("resample", draw, range(math.ceil(settings.resamples / CHUNK)), after=["tally"])
+    firsts = range(len(panel.raters) - 1 if panel.by_pairs else 0)
+    by_first = runner.map(
+        "pairs", partial(measure_pairs, panel), firsts, lambda first: panel.raters[first], after=["code"]
+    )
+    outliers = runner.call("outliers", partial(find_outliers, panel), after=["code"])
     pairs = [pair for own in by_first for pair in own]
-    result = runner.call("conclude", partial(conclude, panel, loaded, inputs.notes, tallies, chunks, pairs, outliers))
+    result = runner.call(
+        "conclude",
+        partial(conclude, panel, loaded, inputs.notes, tallies, chunks, pairs, outliers),
+        after=["resample", "pairs", "outliers"],
+    )
     if settings.out is not None:
         result.write(settings.out)
     cache.prune(settings.work_limit_gb)
@@ -71,7 +79,7 @@ def _align_raters(
         [model_table for model_table in sources if model_table.parts[0].shown == sources[0].parts[0].shown],
         sources,
     ):
-        index = runner.call("index", partial(build_index, cache, columns, False, chosen, []))
+        index = runner.call("index", partial(build_index, cache, columns, False, chosen, []), after=["read"])
         way_out = "Choose fewer raters with --raters or --exclude, or take a sample of the items."
         limits.check("raters × items", len(model_tables) * index.size, limits.RATING_CELLS, way_out)
         runs = align(runner, cache, index, request.reading, model_tables)

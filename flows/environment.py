@@ -1,6 +1,9 @@
-"""Environment variables, which must be set before their library is imported. A user's own values always win."""
+"""What a run changes in its process: environment variables, of which a user's own always win, and BLAS's threads."""
 
 import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 PRIVATE = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
 
@@ -26,3 +29,37 @@ COMMAND_LINE = {
 def set_defaults(variables: dict[str, str]) -> None:
     for name, value in variables.items():
         os.environ.setdefault(name, value)
+
+
+@contextmanager
+def environment_kept() -> Iterator[None]:
+    """For importing Polars and threadpoolctl, which set variables that a caller's other programs would inherit."""
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update({name: value for name, value in before.items() if os.environ.get(name) != value})
+
+
+_blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For a process whose NumPy is loaded already. The limit is the whole process's, so the last run out lifts it."""
+    global _blas_users
+    with _blas_lock:
+        if not _blas_users:
+            with environment_kept():
+                from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
+            _blas_limit.enter_context(threadpool_limits(1, user_api="blas"))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.close()

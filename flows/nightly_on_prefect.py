@@ -1,48 +1,7 @@
-"""The nightly pipeline as a Prefect flow. The gate's verdict becomes the run's state, and an event."""
+"""The name under which deployments store the nightly flow."""
 
-import datetime as dt
-from typing import Any, cast
+from discordant.flows.on_prefect.nightly import nightly_flow
 
-from prefect import flow, get_client
-from prefect.events import emit_event
-from prefect.runtime import flow_run
-from prefect.states import Completed
+__all__ = ["nightly_flow"]
 
-from discordant.configs.load import load_settings
-from discordant.configs.nightly import NightlySettings
-from discordant.flows.nightly import run_nightly
-from discordant.flows.orchestration import prefect_runner, publish
-from discordant.tasks.results.result import document_of
-from discordant.tasks.store.result import Night
-
-# Both are kinds of Completed: the night is stored, and a retry would find the same. Failed means that it isn't.
-STATES = {"fail": "GateFailed", "inconclusive": "GateInconclusive"}
-EVENTS = {"fail": "discordant.gate.failed", "inconclusive": "discordant.gate.inconclusive"}
-
-
-@flow(name="discordant-nightly", persist_result=False)
-def nightly_flow(config: str, date: dt.date | None = None, settings: dict[str, Any] | None = None) -> Night:
-    """Stores one night by the TOML file `config` and by `settings`, which override it.
-
-    Without a `date`, it is the night for which the run was scheduled, however late it starts.
-    """
-    chosen = load_settings(NightlySettings, settings or {}, config)
-    date = date or chosen.date_at(flow_run.scheduled_start_time)
-    with get_client(sync_client=True) as client:
-        client.update_flow_run(flow_run.id, name=f"{chosen.name} {date}")
-    with prefect_runner(chosen) as runner:
-        night = run_nightly(chosen, date, runner)
-    publish(document_of(night), f"discordant-nightly-{chosen.name}")
-    if event := EVENTS.get(night.gate_outcome or ""):
-        emit_event(
-            event,
-            resource={"prefect.resource.id": f"discordant.nightly.{chosen.name}", "prefect.resource.name": chosen.name},
-            payload={"date": str(date), "candidates": night.run["gate"]["candidates"], "summary": night.verdict},
-        )
-    return in_gate_state(night)
-
-
-def in_gate_state(night: Night) -> Night:
-    """For a flow to return. Prefect takes the state for the run's, and hands the caller the night inside it."""
-    name = STATES.get(night.gate_outcome or "", "Completed")
-    return cast(Night, Completed(name=name, message=night.verdict, data=night))
+nightly_flow.__module__ = __name__  # from which Prefect makes a new deployment's entrypoint

@@ -4,9 +4,10 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
+from discordant.configs.errors import InputError
 from discordant.configs.settings import Running
 
 Item = TypeVar("Item")
@@ -52,7 +53,7 @@ class Runner:
         """
         outputs: list[Output] = []
         with progress.get().step(name, len(items)) as advance:
-            for batch in self._batches(name, step, items, label):
+            for batch in self._batches(name, step, items, label, after):
                 outputs += batch
                 advance(len(batch))
         return outputs
@@ -61,10 +62,24 @@ class Runner:
         return self.map(name, lambda _: step(), [""], after=after)[0]
 
     def _batches(
-        self, name: str, step: Callable[[Item], Output], items: Sequence[Item], label: Callable[[Item], str]
+        self,
+        name: str,
+        step: Callable[[Item], Output],
+        items: Sequence[Item],
+        label: Callable[[Item], str],
+        after: Sequence[str],
     ) -> Iterator[list[Output]]:
         if self.workers == 1 or len(items) == 1:
             yield from ([step(item)] for item in items)
             return
         with ThreadPoolExecutor(self.workers) as pool:
-            yield from ([output] for output in pool.map(step, items))
+            contexts = [copy_context() for _ in items]  # so that a step's use of the cache is counted for its run
+            yield from ([output] for output in pool.map(lambda context, item: context.run(step, item), contexts, items))
+
+
+def direct_runner(running: Running) -> Runner:
+    if running.dask:
+        raise InputError(
+            "Dask runs the tasks of a Prefect flow, so --dask can't be used with --direct or the Python API."
+        )
+    return Runner(worker_count(running))

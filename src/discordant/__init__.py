@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from discordant.configs.errors import InputError
 from discordant.configs.version import VERSION
+from discordant.flows.environment import environment_kept
 
 if TYPE_CHECKING:
     from discordant.api import Agreement, Comparison, agreement, compare
@@ -17,4 +18,5 @@ def __getattr__(name: str) -> Any:
     # On demand, so that `--help` and `discordant.stats` don't wait for Polars.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("discordant.api"), name)
+    with environment_kept():
+        return getattr(import_module("discordant.api"), name)

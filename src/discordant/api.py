@@ -12,7 +12,7 @@ from discordant.configs.settings import Running
 from discordant.flows.agreement import find_ratings, run_agreement
 from discordant.flows.compare import run_comparison
 from discordant.flows.loading import Inputs, find_inputs, find_one
-from discordant.flows.runner import Runner, worker_count
+from discordant.flows.runner import direct_runner as direct_runner
 from discordant.frames import array_sources, check_positions, is_path, is_paths, is_table, table_source
 from discordant.tasks.agreement.conclude import Agreement
 from discordant.tasks.io.cache import Cache, WorkFolder
@@ -108,14 +108,6 @@ def agreement(ratings: Any, **settings: Any) -> Agreement:
 def _named_source(name: str, value: Any) -> Source | FrameSource:
     found = find_one(str(value), f'the model "{name}"') if is_path(value) else None
     return replace(found, name=name) if found else table_source(value, name, name)
-
-
-def direct_runner(running: Running) -> Runner:
-    if running.dask:
-        raise InputError(
-            "Dask runs the tasks of a Prefect flow, so --dask can't be used with --direct or the Python API."
-        )
-    return Runner(worker_count(running))
 
 
 def workspace(running: Running, sources: list[Source | FrameSource | None]) -> Cache:

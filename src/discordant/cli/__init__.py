@@ -1,54 +1,16 @@
 """The command line. Each command is a module of its name, imported only when it is run."""
 
-import io
-import sys
 from collections.abc import Sequence
 
-from cyclopts import App, CycloptsError
-
-from discordant.cli.exits import BAD_INPUT, DONE, FAULT, INTERRUPTED
-from discordant.cli.terminal import TerminalProgress, say
-from discordant.configs.errors import InputError
-from discordant.configs.version import VERSION
+from discordant.cli.stopping import stop_on_signals
 from discordant.flows.environment import ONE_BLAS_THREAD, set_defaults
-from discordant.flows.runner import progress
-
-COMMANDS = {
-    "compare": "Rank models and test every pair, from their per-sample predictions.",
-    "nightly": "Compare one night's models with their baseline, and store the result.",
-    "backfill": "Store the nights of a range that are new or have changed.",
-    "schedule": "Serve the nightly flow on its cron, against a Prefect server.",
-    "agreement": "Measure how well raters agree, be they people or models.",
-    "scores": "Rank models and test every pair, from one score per split or data set.",
-    "power": "Give the samples needed for a gap or a gate, or the smallest gap that a test set can detect.",
-    "work": "Show or clear the work files.",
-}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    set_defaults(ONE_BLAS_THREAD)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a model's name must not crash a terminal that lacks its letters
-        sys.stdout.reconfigure(errors="backslashreplace")
-    app = App(
-        name="discordant",
-        help="Is this model really better, by how much, and where?",
-        version=VERSION,
-        result_action="return_value",
-    )
-    for name, summary in COMMANDS.items():
-        app.command(f"discordant.cli.{name}:{name}", name=name, help=summary)
-    listening = progress.set(TerminalProgress())
-    try:
-        command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
-        return command(*bound.args, **bound.kwargs) or DONE
-    except (InputError, CycloptsError) as error:
-        say(f"error: {error}")
-        return BAD_INPUT
-    except OSError as error:
-        say(f"error: {error}")
-        return FAULT
-    except KeyboardInterrupt:
-        say("Interrupted. The same command will resume from the work done so far.")
-        return INTERRUPTED
-    finally:
-        progress.reset(listening)
+    """Without `arguments` it is the program itself: it takes those of the process, and its signals."""
+    if arguments is None:
+        stop_on_signals()
+        set_defaults(ONE_BLAS_THREAD)
+    from discordant.cli.app import run_command  # only now, so that Ctrl-C during the imports is handled too
+
+    return run_command(arguments)

@@ -1,15 +1,14 @@
 """`discordant agreement`."""
 
+from functools import partial
 from typing import Any
 
-from discordant.api import direct_runner
 from discordant.cli.flags import required_out, with_flags
-from discordant.cli.prefect_session import start_prefect
+from discordant.cli.launch import launch
 from discordant.cli.terminal import show_report
 from discordant.configs.agreement import AgreementSettings
 from discordant.configs.load import load_settings
 from discordant.flows.agreement import find_ratings, run_agreement
-from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.output import REPORT_FILE
 from discordant.tasks.results.result import document_of
 
@@ -27,12 +26,5 @@ def agreement(*ratings: str, config: str | None = None, **flags: Any) -> None:
     """
     settings = load_settings(AgreementSettings, flags | {"ratings": ratings or None}, config)
     out = required_out(settings.out)
-    inputs = find_ratings(settings)
-    if settings.direct:
-        result = run_agreement(settings, inputs, direct_runner(settings), WorkFolder(settings.work_dir))
-    else:
-        start_prefect()
-        from discordant.flows import agreement_flow
-
-        result = agreement_flow(settings=settings.model_dump(mode="json", exclude_defaults=True))
+    result = launch(settings, partial(run_agreement, settings, find_ratings(settings)), "agreement_flow")
     show_report(document_of(result), out / REPORT_FILE)

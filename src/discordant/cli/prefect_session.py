@@ -2,9 +2,10 @@
 
 import logging
 
+from discordant.cli.stopping import last_steps
 from discordant.cli.terminal import say
 from discordant.configs.errors import InputError
-from discordant.flows.environment import COMMAND_LINE, set_defaults
+from discordant.flows.environment import COMMAND_LINE, PRIVATE, set_defaults
 
 NEEDS_SERVER = (
     "Run `prefect server start` and set PREFECT_API_URL=http://127.0.0.1:4200/api, or set that to your own server."
@@ -13,15 +14,18 @@ NEEDS_SERVER = (
 
 def start_prefect(embedded: bool = True) -> None:
     """Call before importing any flow. Without `embedded`, only a real server will do."""
-    set_defaults(COMMAND_LINE)
+    set_defaults(PRIVATE | COMMAND_LINE)
     from prefect import get_client
     from prefect.settings import get_current_settings
 
+    from discordant.flows.on_prefect.runs import crash_unfinished
+
+    last_steps.append(crash_unfinished)
     for name in ("prefect.flow_runs", "prefect.task_runs"):
         logging.getLogger(name).addFilter(_without_input_traceback)
     if get_current_settings().api.url is None:
         if not embedded:
-            raise InputError("a schedule needs a Prefect server, and none is configured.", f"{NEEDS_SERVER}")
+            raise InputError("a schedule needs a Prefect server, and none is configured.", NEEDS_SERVER)
         say(
             "Starting Prefect's embedded server, which takes 10 to 30 seconds. --direct gives the same result "
             "without it."
@@ -32,7 +36,7 @@ def start_prefect(embedded: bool = True) -> None:
             way_out = "Start it, unset PREFECT_API_URL to use the embedded one, or use --direct."
             raise InputError(
                 "the Prefect server that PREFECT_API_URL or your Prefect profile names doesn't answer.",
-                (way_out if embedded else NEEDS_SERVER),
+                way_out if embedded else NEEDS_SERVER,
             )
 
 

@@ -1,0 +1,55 @@
+"""The backfill pipeline as a Prefect flow, with a flow run of its own for each night that is run."""
+
+import datetime as dt
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+from typing import Annotated, Any
+
+from prefect import flow, get_run_logger
+
+from discordant.configs.load import load_settings
+from discordant.configs.nightly import NightlySettings
+from discordant.flows.backfill import Outcome, date_range, run_backfill, summary
+from discordant.flows.on_prefect.form import settings_form
+from discordant.flows.on_prefect.nightly import in_gate_state
+from discordant.flows.on_prefect.runner import prefect_runner
+from discordant.flows.on_prefect.runs import flow_body, log_result
+from discordant.tasks.store.result import Night
+
+UNUSED = ("out", "schedule", "date_offset", "retries", "retry_delay_seconds")
+Overrides = Annotated[dict[str, Any] | None, settings_form(NightlySettings, without=UNUSED)]
+
+
+@flow(name="discordant-backfill", persist_result=False)
+def backfill_flow(
+    config: str, first: dt.date, last: dt.date, force: bool = False, settings: Overrides = None
+) -> list[Outcome]:
+    """Stores the nights of a range that are new or have changed. If one fails, so does the run, after the others.
+
+    Args:
+        config: The path of the series' TOML file.
+        first: The first night.
+        last: The last night, which is included.
+        force: Run unchanged nights too.
+        settings: Override the file's. A setting that is left empty keeps the file's value, or else its default.
+    """
+    chosen = load_settings(NightlySettings, settings or {}, config)
+    # Only on Dask are a night's steps task runs: thousands of them would swamp a small server.
+    with flow_body(), prefect_runner(chosen) if chosen.dask else nullcontext() as runner:
+        outcomes = run_backfill(chosen, date_range(chosen, first, last), force, partial(_launch, chosen.name), runner)
+    get_run_logger().info("%s", summary(outcomes))
+    return outcomes
+
+
+def _launch(name: str, date: dt.date, work: Callable[[], Night]) -> Night:
+    """No event is sent for a failed gate, since an alert on a night long past is noise."""
+
+    @flow(name="discordant-backfill-night", flow_run_name=f"{name} {date}", persist_result=False)
+    def night() -> Night:
+        with flow_body():
+            stored = work()
+        log_result(stored)
+        return in_gate_state(stored)
+
+    return night()

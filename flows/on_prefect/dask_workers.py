@@ -1,0 +1,114 @@
+"""Dask, for `--dask local` or a scheduler's address."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+from uuid import UUID
+
+from prefect import get_client
+from prefect.context import hydrated_context, serialize_context
+from prefect.runtime import flow_run
+from prefect.settings import get_current_settings
+from prefect.task_runners import TaskRunner
+
+from discordant.configs.errors import InputError
+from discordant.configs.settings import Running
+from discordant.configs.version import VERSION
+from discordant.flows.runner import progress, worker_count
+from discordant.tasks.io.cache import WorkFolder
+
+try:
+    from distributed import Client, LocalCluster
+    from prefect_dask.task_runners import DaskTaskRunner
+except ImportError:
+    raise InputError("--dask needs the dask extra.", 'In the checkout, run: pip install ".[dask]"') from None
+
+CONNECT_SECONDS = 15
+
+
+@contextmanager
+def dask_tasks(running: Running) -> Iterator[tuple[TaskRunner[Any], int]]:
+    """A task runner, and how many tasks its workers can run at once."""
+    workers = worker_count(running)
+    if running.dask == "local":
+        with _local_workers(workers) as local, DaskTaskRunner(address=local.scheduler_address) as tasks:
+            yield tasks, workers
+        return
+    try:
+        client = Client(running.dask, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError):
+        raise InputError(
+            "no Dask scheduler answers at the address that --dask names.", "Start one, or use --dask local."
+        ) from None
+    with client:
+        _check_workers(client, WorkFolder(running.work_dir))
+        threads = sum(client.nthreads().values())  # type: ignore[no-untyped-call]
+    with DaskTaskRunner(address=running.dask) as tasks:
+        yield tasks, max(threads, workers)
+
+
+def _local_workers(count: int) -> LocalCluster:
+    return LocalCluster(  # type: ignore[no-untyped-call]
+        n_workers=count,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+        silence_logs=logging.CRITICAL,
+        env={"POLARS_MAX_THREADS": str(max(1, (os.cpu_count() or 1) // count))},
+    )
+
+
+def _check_workers(client: Client, cache: WorkFolder) -> None:
+    """Refuses workers that can't do this run's tasks, before the first is sent."""
+    with progress.get().step("wait for a Dask worker"):
+        client.submit(os.getpid, pure=False).result()  # an adaptive cluster starts one only for a task
+    try:
+        installed = client.run(_versions)
+    except (ImportError, AttributeError):
+        installed = {"": "no Discordant, or another release"}
+    if others := set(installed.values()) - {_versions()}:
+        raise InputError(
+            f"a Dask worker has {min(others)}, and this run has {_versions()}.", "Install the same on every worker."
+        )
+
+    marker = cache.scratch()
+    try:
+        sharing = client.run(Path.exists, marker)
+    finally:
+        cache.discard(marker)
+    if apart := [worker for worker, shares in sharing.items() if not shares]:
+        raise InputError(
+            f"the Dask worker {apart[0]} doesn't see the work folder {cache.folder}.",
+            "Name a folder with --work-dir that every worker has under the same path, or use --dask local.",
+        )
+
+    settings = {"settings_context": serialize_context()["settings_context"]}
+    reaching = client.run(_finds_run, settings, UUID(flow_run.id))
+    if apart := [worker for worker, reaches in reaching.items() if not reaches]:
+        host = urlsplit(get_current_settings().api.url or "").hostname
+        raise InputError(
+            f"the Dask worker {apart[0]} can't reach this run's Prefect server at {host}. "
+            "The embedded server, like any at 127.0.0.1, answers only on its own machine.",
+            "Run `prefect server start --host HOST`, where HOST is an address that the workers reach, "
+            "and set PREFECT_API_URL=http://HOST:4200/api. Or use --dask local.",
+        )
+
+
+def _versions() -> str:
+    return f"Discordant {VERSION} with Polars {version('polars')}"  # whose hashes of ids differ between versions
+
+
+def _finds_run(settings: dict[str, Any], run: UUID) -> bool:
+    """On a worker. Another server may answer at the same address there, but it won't know this run."""
+    try:
+        with hydrated_context(settings), get_client(sync_client=True) as prefect:
+            prefect.read_flow_run(run)
+    except Exception:
+        return False
+    return True

@@ -1,0 +1,77 @@
+"""What Prefect's UI shows of a flow run: its log, its report, and an end if it is cut short."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from uuid import UUID
+
+from prefect import get_run_logger
+from prefect.artifacts import create_markdown_artifact
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.context import FlowRunContext
+from prefect.states import Crashed
+
+from discordant.configs.errors import counted
+from discordant.flows.environment import one_blas_thread
+from discordant.tasks.io.cache import lookups
+from discordant.tasks.io.digests import digest
+from discordant.tasks.report.document import printable
+from discordant.tasks.results.result import Result, document_of
+
+MOST_INPUTS_LOGGED = 50
+
+_unfinished: dict[UUID, SyncPrefectClient] = {}
+
+
+@contextmanager
+def flow_body() -> Iterator[None]:
+    """Spans the work of a flow run, and logs how much of it came from the cache."""
+    context = FlowRunContext.get()
+    assert context and context.flow_run and isinstance(context.client, SyncPrefectClient)
+    _unfinished[context.flow_run.id] = context.client
+    looked_up: Counter[str] = Counter()
+    counting = lookups.set(looked_up)
+    try:
+        with one_blas_thread():
+            yield
+        log_lookups("In all", looked_up)
+    finally:
+        lookups.reset(counting)
+        del _unfinished[context.flow_run.id]
+
+
+def crash_unfinished() -> None:
+    """For a process that is about to end. Its runs would otherwise show as running for ever."""
+    for run, client in list(_unfinished.items()):
+        client.set_flow_run_state(run, Crashed(message="The command was interrupted."), force=True)
+
+
+def log_lookups(subject: str, looked_up: Counter[str]) -> None:
+    if looked_up:
+        reused, results = looked_up["reused"], counted(looked_up.total(), "result")
+        get_run_logger().info("%s: %s of %s came from the cache.", subject, f"{reused:,}", results)
+
+
+def log_result(result: Result) -> None:
+    log, inputs = get_run_logger(), list(result.run["inputs"].items())
+    for shown, content in inputs[:MOST_INPUTS_LOGGED]:
+        log.info("Read %s (digest %s).", printable(shown), content[:12])
+    if len(inputs) > MOST_INPUTS_LOGGED:
+        log.info("Read %s, which run.json lists.", counted(len(inputs) - MOST_INPUTS_LOGGED, "more input"))
+    for warning in result.warnings:
+        log.warning("%s", printable(warning))
+    log.info("%s", printable(result.verdict))
+
+
+def publish(result: Result, name: str) -> None:
+    """Logs a result and shows its report, without the figures, which are files."""
+    log_result(result)
+    document = document_of(result)
+    create_markdown_artifact(document.markdown(figures=False), artifact_key(name), document.title)
+
+
+def artifact_key(name: str) -> str:
+    """Prefect allows only a-z, 0-9 and dashes. Where that loses anything, a digest keeps two names apart."""
+    plain = re.sub(r"[^a-z0-9-]+", "-", name.lower())
+    return name if plain == name else f"{plain.rstrip('-')}-{digest(name)[:8]}"

@@ -1,0 +1,53 @@
+"""Runs one command, and turns its failure into a message and an exit code."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError
+
+from discordant.cli.exits import BAD_INPUT, DONE, FAULT, INTERRUPTED
+from discordant.cli.stopping import MESSAGE
+from discordant.cli.terminal import TerminalProgress, say
+from discordant.configs.errors import InputError
+from discordant.configs.version import VERSION
+from discordant.flows.runner import progress
+
+COMMANDS = {
+    "compare": "Rank models and test every pair, from their per-sample predictions.",
+    "nightly": "Compare one night's models with their baseline, and store the result.",
+    "backfill": "Store the nights of a range that are new or have changed.",
+    "schedule": "Serve the nightly flow on its cron, against a Prefect server.",
+    "agreement": "Measure how well raters agree, be they people or models.",
+    "scores": "Rank models and test every pair, from one score per split or data set.",
+    "power": "Give the samples needed for a gap or a gate, or the smallest gap that a test set can detect.",
+    "work": "Show or clear the work files.",
+}
+
+
+def run_command(arguments: Sequence[str] | None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a model's name must not crash a terminal that lacks its letters
+        sys.stdout.reconfigure(errors="backslashreplace")
+    app = App(
+        name="discordant",
+        help="Is this model really better, by how much, and where?",
+        version=VERSION,
+        result_action="return_value",
+    )
+    for name, summary in COMMANDS.items():
+        app.command(f"discordant.cli.{name}:{name}", name=name, help=summary)
+    listening = progress.set(TerminalProgress())
+    try:
+        command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
+        return command(*bound.args, **bound.kwargs) or DONE
+    except (InputError, CycloptsError) as error:
+        say(f"error: {error}")
+        return BAD_INPUT
+    except OSError as error:
+        say(f"error: {error}")
+        return FAULT
+    except KeyboardInterrupt:
+        say(MESSAGE)
+        return INTERRUPTED
+    finally:
+        progress.reset(listening)

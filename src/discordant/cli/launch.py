@@ -1,0 +1,23 @@
+"""How `compare` and `agreement` are run: on threads, or as a flow."""
+
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+from discordant import flows
+from discordant.cli.prefect_session import start_prefect
+from discordant.configs.settings import Running
+from discordant.flows.environment import one_blas_thread
+from discordant.flows.runner import Runner, direct_runner
+from discordant.tasks.io.cache import Cache, WorkFolder
+
+AnyResult = TypeVar("AnyResult")
+
+
+def launch(settings: Running, pipeline: Callable[[Runner, Cache], AnyResult], flow: str) -> AnyResult:
+    """`flow` names the flow that does on Prefect what `pipeline` does directly."""
+    if settings.direct:
+        with one_blas_thread():
+            return pipeline(direct_runner(settings), WorkFolder(settings.work_dir))
+    start_prefect()
+    given = settings.model_dump(mode="json", exclude_defaults=True)
+    return cast(AnyResult, getattr(flows, flow)(settings=given))

@@ -1,0 +1,83 @@
+"""Ctrl-C and SIGTERM end a command within seconds, and every process that it started.
+
+An exception in the main thread is not enough: threads can't be interrupted, and Prefect and Polars set signal handlers
+of their own. So a thread hears of every signal, gives the command a moment to unwind, and then ends it.
+"""
+
+import atexit
+import os
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+UNWIND_SECONDS = 3.0
+LAST_STEP_SECONDS = 2.0
+MESSAGE = "Interrupted. The same command will resume from the work done so far."
+
+last_steps: list[Callable[[], None]] = []  # taken if the command has not unwound in time
+
+_heard, _silenced, _unwound = threading.Event(), threading.Event(), threading.Event()
+
+
+def stop_on_signals() -> None:
+    """For the rest of the process's life, so only for a program that owns it."""
+    if os.name != "posix":
+        return
+    signals, wakeup = os.pipe()
+    os.set_blocking(wakeup, False)
+    signal.set_wakeup_fd(wakeup)  # gets each signal's number, whoever's handler is set
+    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.signal(signal.SIGTERM, _unwind)
+    threading.Thread(target=_watch, args=[signals], daemon=True).start()
+    # A terminal sends Ctrl-C to our children too. They inherit this mask, so that the embedded server stays to record
+    # the run's end, and no worker prints a traceback.
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    atexit.register(_at_exit)  # the first to register is the last to run
+
+
+def _unwind(*_: Any) -> None:
+    if not _heard.is_set():
+        _heard.set()
+        _silenced.wait(1)
+        raise KeyboardInterrupt
+
+
+def _at_exit() -> None:
+    if _heard.is_set() or _silenced.is_set():
+        _unwound.set()
+        threading.Event().wait()  # for `_watch` to end the process
+
+
+def _watch(signals: int) -> None:
+    while (number := os.read(signals, 1)[0]) not in (signal.SIGINT, signal.SIGTERM):
+        pass
+    try:
+        _say_last_line()
+        import psutil  # type: ignore[import-untyped]
+
+        children = psutil.Process().children(recursive=True)  # now, as some may lose their parent
+        if number == signal.SIGINT:
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)  # which Prefect handles best
+        if not _unwound.wait(UNWIND_SECONDS):
+            for step in last_steps:
+                taking = threading.Thread(target=step, daemon=True)
+                taking.start()
+                taking.join(LAST_STEP_SECONDS)
+        for child in [*children, *psutil.Process().children(recursive=True)]:
+            with suppress(psutil.Error):
+                child.kill()
+        psutil.wait_procs(psutil.Process().children(), timeout=1)
+    finally:
+        os._exit(128 + number)
+
+
+def _say_last_line() -> None:
+    """Whatever fails after it fails because of the interruption, and would only mislead."""
+    with suppress(OSError):
+        terminal = os.dup(2)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        _silenced.set()
+        clear_bar = "\r\x1b[2K\x1b[?25h" if os.isatty(terminal) else ""  # and show the cursor, which the bar hid
+        os.write(terminal, f"{clear_bar}{MESSAGE}\n".encode())
