@@ -5,18 +5,16 @@ Discordant's version, the machine, and where the files lie do not.
 """
 
 import datetime as dt
-import hashlib
 from collections.abc import Sequence
-from typing import Any
 
 from discordant.configs.compare import CompareSettings
-from discordant.configs.settings import PATH, Running
 from discordant.tasks.io.digests import digest
-from discordant.tasks.io.remote import open_binary
+from discordant.tasks.io.remote import content_digest
 from discordant.tasks.read.load import FrameSource
 from discordant.tasks.read.table import Source
 from discordant.tasks.store.baselines import is_outdated
-from discordant.tasks.store.folder import DamagedNightError, Store
+from discordant.tasks.store.record import chosen_settings
+from discordant.tasks.store.series import DamagedNightError, Store
 
 
 def inputs_digest(predictions: Sequence[Source | FrameSource], *others: Source | FrameSource | None) -> str:
@@ -26,31 +24,37 @@ def inputs_digest(predictions: Sequence[Source | FrameSource], *others: Source |
 
 def _content(source: Source | FrameSource | None) -> list[str]:
     assert not isinstance(source, FrameSource)
-    digests = []
-    for location in source.files if source else ():
-        with open_binary(location) as file:
-            digests.append(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]
-    return digests
-
-
-def chosen_settings(settings: CompareSettings) -> dict[str, Any]:
-    """Those away from their defaults, so that one which a later release adds changes nothing."""
-    paths = {name for name, field in CompareSettings.model_fields.items() if field.json_schema_extra == PATH}
-    return settings.model_dump(mode="json", exclude_defaults=True, exclude={*Running.model_fields, *paths})
+    return [content_digest(location) for location in source.files] if source else []
 
 
 def reason_to_run(store: Store, date: dt.date, settings: CompareSettings, inputs: str) -> str | None:
     """None if the stored night is unchanged."""
-    with store.locked():
-        try:
-            if not (night := store.night(date)):
-                return "new"
-            for name in night.run["files"]:
-                night.file(name)
-        except DamagedNightError:
-            return "damaged in the store"
-        if night.facts["inputs"] != inputs:
-            return "inputs changed"
-        if night.facts["chosen_settings"] != chosen_settings(settings):
-            return "settings changed"
-        return "baseline changed" if is_outdated(store, night) else None
+    try:
+        if not (night := store.night(date)):
+            return "new"
+        for name in night.record.files:
+            night.read(name)
+    except DamagedNightError:
+        return "damaged in the store"
+    if night.facts.inputs != inputs:
+        return "inputs changed"
+    if night.facts.chosen_settings != chosen_settings(settings):
+        return "settings changed"
+    return "baseline changed" if is_outdated(store, night) else None
+
+
+def only_lost_inputs(
+    store: Store, date: dt.date, settings: CompareSettings, sources: Sequence[Source | FrameSource | None]
+) -> bool:
+    """Whether files are gone since the night was stored, while nothing else has changed."""
+    try:
+        night = store.night(date)
+        if not night or night.facts.chosen_settings != chosen_settings(settings):
+            return False
+        for name in night.record.files:
+            night.read(name)
+    except DamagedNightError:
+        return False
+    contents = [_content(source) for source in sources if source]
+    present = [files[0] if len(files) == 1 else digest(files) for files in contents]  # as the record has them
+    return len(present) < len(night.record.inputs) and set(present) <= set(night.record.inputs.values())

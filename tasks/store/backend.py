@@ -1,0 +1,42 @@
+"""What the store asks of the place where it lies. Locks, drafts and conditional writes stay behind this."""
+
+import datetime as dt
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+ASIDE = ".discordant"  # a folder beside the series, and so outside any query of one
+
+
+@dataclass(frozen=True)
+class Commit:
+    """A night as it was stored at one moment."""
+
+    folder: str
+    version: str  # changes when the night is replaced
+
+
+class Backend(Protocol):
+    """One series of nights. Paths start at `root`, the store."""
+
+    root: str
+
+    def versions(self) -> dict[dt.date, str]:
+        """Lists the nights, without reading them."""
+
+    def find(self, date: dt.date) -> Commit | None: ...
+
+    def commit(
+        self, date: dt.date, files: Mapping[str, bytes], replaces: Commit | None, obsolete: Collection[str]
+    ) -> bool:
+        """Makes a night appear whole, unless the stored one is no longer `replaces`. Returns whether it did.
+
+        Of the replaced night's files, only those in `obsolete` are removed.
+        """
+
+    def read(self, path: str) -> bytes | None: ...
+
+    def write(self, files: Mapping[str, bytes]) -> None:
+        """Files outside the nights, each replaced whole."""
+
+    def remove(self, paths: Sequence[str]) -> None: ...

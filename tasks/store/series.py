@@ -1,0 +1,220 @@
+"""One series of nights in the store, wherever that lies. Whatever is read from it is checked first.
+
+STORE/NAME/store.json, history.md, figures/, and the nights, which the back end lays out
+"""
+
+import datetime as dt
+import io
+import json
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+import polars as pl
+
+from discordant.configs.errors import InputError, listed
+from discordant.tasks.io.digests import digest_bytes
+from discordant.tasks.io.output import REPORT_FILE, RUN_FILE
+from discordant.tasks.io.remote import is_remote
+from discordant.tasks.results.record import FORMAT_VERSION
+from discordant.tasks.store.backend import ASIDE, Backend, Commit
+from discordant.tasks.store.local import LocalBackend
+from discordant.tasks.store.record import (
+    CHECKSUM,
+    OUTCOMES_FILE,
+    NightFacts,
+    NightRecord,
+    agrees_with_tables,
+    seal_holds,
+    sealed,
+)
+from discordant.tasks.store.s3 import S3Backend
+
+STORE_VERSION = 1
+STORE_FILE, HISTORY_FILE = "store.json", "history.md"
+MARK = "Written by Discordant, which replaces this file"  # in each file beside the nights
+# If a night's record can't say which files are its own, these are: a stale one would pass for the new night's.
+OPTIONAL_TABLES = (
+    "gate slices slice_metrics runs agreement ensembles classes class_pairs confusions label_shift samples "
+    "label_errors benchmarks benchmark_pairs"
+)
+
+
+class DamagedNightError(InputError):
+    def __init__(self, location: str) -> None:
+        super().__init__(f"{location} is damaged or missing.", "Run that night again, or remove it from the store.")
+
+
+class NewerStoreError(InputError):
+    def __init__(self, location: str, found: int, known: int) -> None:
+        super().__init__(
+            f"{location} has format version {found}, from a newer Discordant; this one knows versions up to {known}.",
+            "Upgrade Discordant, or name another store. Nothing was changed.",
+        )
+
+
+class NightReplacedError(OSError):
+    """Another run replaced a night while this one was reading it. To read it again is enough."""
+
+
+class WouldDropError(InputError):
+    def __init__(self, date: dt.date, models: list[str]) -> None:
+        super().__init__(
+            f"the stored night of {date} has {listed(models)}, which its input files no longer give.",
+            "Bring that input back, or use --force to store the night without it.",
+        )
+        self.date, self.models = date, models
+
+    def __reduce__(self) -> tuple[type["WouldDropError"], tuple[dt.date, list[str]]]:
+        return WouldDropError, (self.date, self.models)
+
+
+@dataclass(frozen=True)
+class StoredNight:
+    store: "Store"
+    commit: Commit
+    record: NightRecord
+
+    @property
+    def facts(self) -> NightFacts:
+        return self.record.night
+
+    @property
+    def date(self) -> dt.date:
+        return self.facts.date
+
+    def location(self, name: str) -> str:
+        return f"{self.store.backend.root}/{self.commit.folder}/{name}"
+
+    def read(self, name: str) -> bytes:
+        """One of its files, which is still as it was written."""
+        content = self.store.backend.read(f"{self.commit.folder}/{name}")
+        if content is not None and digest_bytes([content]) == self.record.files.get(name):
+            return content
+        if self.store.backend.find(self.date) != self.commit:
+            raise NightReplacedError(f"another run replaced the night of {self.date} while it was being read")
+        raise DamagedNightError(self.location(name))
+
+    def table(self, name: str) -> pl.DataFrame:
+        return pl.read_parquet(self.read(f"{name}.parquet"))
+
+
+class Store:
+    def __init__(self, root: str, name: str) -> None:
+        self.name = name
+        self.backend: Backend = S3Backend(root, name) if is_remote(root) else LocalBackend(root, name)
+        self.location = f"{self.backend.root}/{name}"
+
+    @property
+    def own_folders(self) -> list[str]:
+        """Those in which no input is sought."""
+        return [self.location, f"{self.backend.root}/{ASIDE}"]
+
+    def report_location(self, date: dt.date) -> str | None:
+        commit = self.backend.find(date)
+        return f"{self.backend.root}/{commit.folder}/{REPORT_FILE}" if commit else None
+
+    def read(self, name: str) -> bytes | None:
+        """A file beside the nights."""
+        return self.backend.read(f"{self.name}/{name}")
+
+    def check(self) -> bool:
+        """Refuses a store that this version can't read, or whose files are someone else's. Says if it exists yet."""
+        marker = self.read(STORE_FILE)
+        if marker is None:
+            foreign = [f"date={date}" for date in self.dates()]
+            if self.read(HISTORY_FILE) is not None:
+                foreign.append(HISTORY_FILE)
+            marker = self.read(STORE_FILE)  # it is written before those, if another run has just begun the store
+            if marker is None and foreign:
+                raise InputError(
+                    f"{self.location} has {foreign[0]} but no {STORE_FILE}, so it isn't a store of Discordant's.",
+                    "Choose another store or name.",
+                )
+        if marker is None:
+            return False
+        location = f"{self.location}/{STORE_FILE}"
+        try:
+            version = int(json.loads(marker)["format_version"])
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{location} is damaged.", "Restore it; it holds the store's format_version.") from None
+        if version > STORE_VERSION:
+            raise NewerStoreError(location, version, STORE_VERSION)
+        return True
+
+    def create(self) -> None:
+        if not self.check():
+            self.backend.write({f"{self.name}/{STORE_FILE}": b'{"format_version": %d}\n' % STORE_VERSION})
+
+    def dates(self) -> list[dt.date]:
+        return sorted(self.backend.versions())
+
+    def night(self, date: dt.date) -> StoredNight | None:
+        while commit := self.backend.find(date):
+            try:
+                return self._open(date, commit)
+            except (DamagedNightError, NightReplacedError):
+                if self.backend.find(date) == commit:
+                    raise
+        return None
+
+    def _open(self, date: dt.date, commit: Commit) -> StoredNight:
+        location = f"{self.backend.root}/{commit.folder}/{RUN_FILE}"
+        try:
+            values = json.loads(self.backend.read(f"{commit.folder}/{RUN_FILE}") or b"")
+            if int(values["format_version"]) > FORMAT_VERSION:
+                raise NewerStoreError(location, values["format_version"], FORMAT_VERSION)
+            night = StoredNight(self, commit, NightRecord.model_validate(values))
+            sound = seal_holds(values) if CHECKSUM in values else agrees_with_tables(night.record, values, night.table)
+        except (NewerStoreError, DamagedNightError):
+            raise
+        except (ValueError, KeyError, TypeError, RecursionError, pl.exceptions.PolarsError):
+            raise DamagedNightError(location) from None
+        if not sound or night.date != date:
+            raise DamagedNightError(location)
+        return night
+
+    def models(self, date: dt.date) -> list[str]:
+        """Those whose results a night holds, even if its record is damaged."""
+        with suppress(DamagedNightError):
+            night = self.night(date)
+            return list(night.facts.models) if night else []
+        commit = self.backend.find(date)
+        content = self.backend.read(f"{commit.folder}/{OUTCOMES_FILE}") if commit else None
+        try:
+            columns = pl.read_parquet_schema(io.BytesIO(content or b""))
+        except (OSError, pl.exceptions.PolarsError):
+            return []
+        owners = (re.match(r"(?:prediction|score/[^/]+)/([^/]+)", column) for column in columns)
+        return sorted({unquote(owner[1]) for owner in owners if owner})
+
+    def put_night(self, date: dt.date, files: Mapping[str, bytes], check: Callable[[], object]) -> None:
+        """`check` may refuse to replace the stored night. It is asked again if another run gets there first."""
+        self.create()
+        files = {**files, RUN_FILE: sealed(files[RUN_FILE])}
+        while True:
+            replaces = self.backend.find(date)
+            try:
+                night = self.night(date)  # refuses to replace what a newer version wrote
+                obsolete = list(night.record.files) if night else []
+            except DamagedNightError:
+                obsolete = [f"{name}.parquet" for name in OPTIONAL_TABLES.split()]
+            check()
+            if self.backend.commit(date, files, replaces, obsolete):
+                return
+
+    def put_files(self, files: Mapping[str, bytes]) -> None:
+        """Replaces the history and what goes with it. A file is Discordant's if it has the mark, or the page shows it."""
+        self.create()
+        page = (self.read(HISTORY_FILE) or b"").decode(errors="replace")
+        shown = re.findall(r"\]\((figures/(?:history|cumulative)-\d+\.svg)\)", page)
+        for name in files.keys() - {HISTORY_FILE, *shown}:
+            if (present := self.read(name)) is not None and MARK.encode() not in present:
+                raise InputError(
+                    f"the nights are stored, but not their history: Discordant didn't write {self.location}/{name}.",
+                    "Move that file away, and run this again.",
+                )
+        self.backend.write({f"{self.name}/{name}": content for name, content in files.items()})
+        self.backend.remove([f"{self.name}/{name}" for name in shown if name not in files])
