@@ -4,9 +4,9 @@ import datetime as dt
 import re
 import zoneinfo
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import nearest
@@ -62,13 +62,13 @@ class NightlySettings(CompareSettings):
     name: Text
     """Names the series of nights: its folder in the store, and its deployment."""
     store: Text = Field(json_schema_extra=PATH)
-    """Folder that keeps the nights."""
+    """Folder, or `s3://` location, that keeps the nights."""
     date_offset: int = Field(0, ge=-366)
     """Days added to the day of a run that is given no date: -1 makes it yesterday's night."""
     expected_models: Texts | int = Field([], union_mode="left_to_right")
     """The models that a night must have, or how many."""
     retries: int = Field(3, ge=0, le=1_000)
-    """How often to look again for expected models."""
+    """How often to try again if files are missing, growing or out of reach. Needs setting, or `expected_models`."""
     retry_delay_seconds: float = Field(30, ge=0, le=86_400)
     """The wait before each such look."""
     concurrency: int = Field(2, ge=1, le=64)
@@ -82,12 +82,11 @@ class NightlySettings(CompareSettings):
             raise ValueError("it names a folder, so use letters and digits, with - _ or . between them")
         return name
 
-    @field_validator("store")
-    @classmethod
-    def _one_folder(cls, store: str) -> str:
-        if DATE_IN_PATH.search(store):
-            raise ValueError("it holds all nights, each in a folder of its own, so leave out {date}")
-        return store
+    @model_validator(mode="after")
+    def _one_folder(self) -> Self:
+        if self.is_dated(self.store):
+            raise ValueError("the store holds all nights, each in a folder of its own, so leave {date} out of it")
+        return self
 
     @field_validator("out")
     @classmethod
@@ -118,13 +117,22 @@ class NightlySettings(CompareSettings):
         zone = zoneinfo.ZoneInfo(self.schedule.timezone) if self.schedule else None
         return moment.astimezone(zone).date() + dt.timedelta(self.date_offset)
 
+    @property
+    def waits(self) -> bool:
+        """Whether a night's files may still be on their way, so that a fault in them is worth another look."""
+        return bool(self.expected_models) or "retries" in self.model_fields_set
+
+    def is_dated(self, location: str) -> bool:
+        return DATE_IN_PATH.search(self.split_location(location)[1]) is not None
+
+    def located(self, location: str, date: dt.date) -> str:
+        """A path with one night's date in it."""
+        folder, written = self.split_location(location)
+        return folder + DATE_IN_PATH.sub(lambda found: format(date, found[1] or ""), written)
+
     def on(self, date: dt.date) -> CompareSettings:
         """One night's comparison."""
-
-        def dated(location: str) -> str:
-            return DATE_IN_PATH.sub(lambda found: format(date, found[1] or ""), location)
-
         values = {name: getattr(self, name) for name in CompareSettings.model_fields}
-        values["predictions"] = [dated(location) for location in self.predictions]
-        values |= {name: dated(values[name]) for name in ("labels", "costs") if values[name]}
+        values["predictions"] = [self.located(location, date) for location in self.predictions]
+        values |= {name: self.located(values[name], date) for name in ("labels", "costs") if values[name]}
         return CompareSettings.model_validate(values)

@@ -10,14 +10,14 @@ from functools import partial
 from typing import Literal
 
 from discordant.configs.errors import InputError, counted, listed
-from discordant.configs.nightly import DATE_IN_PATH, PREVIOUS, NightlySettings, pin_of
+from discordant.configs.nightly import PREVIOUS, NightlySettings, pin_of
 from discordant.flows.nightly import EmptyNightError, find_night, open_store, run_night
 from discordant.flows.runner import Progress, Runner, progress, worker_count
 from discordant.tasks.io.cache import WorkFolder
-from discordant.tasks.store.changes import reason_to_run
-from discordant.tasks.store.folder import Store
+from discordant.tasks.store.changes import only_lost_inputs, reason_to_run
 from discordant.tasks.store.history_page import write_history
 from discordant.tasks.store.result import Night
+from discordant.tasks.store.series import Store
 
 MOST_NIGHTS = 3_660
 
@@ -27,9 +27,10 @@ Launch = Callable[[dt.date, Callable[[], Night]], Night]  # runs one night's wor
 @dataclass(frozen=True)
 class Outcome:
     date: dt.date
-    status: Literal["to run", "stored", "unchanged", "no files", "failed"]
+    status: Literal["to run", "stored", "unchanged", "kept", "no files", "failed"]
     detail: str = ""  # why it is run, or why it failed
     verdict: str | None = None
+    fault: bool = False  # whether it failed for another cause than its input, such as a full disk
 
 
 # Told of each night as it ends. The command line sets one that prints it.
@@ -37,7 +38,7 @@ listener: ContextVar[Callable[[Outcome], None]] = ContextVar("listener", default
 
 
 def date_range(settings: NightlySettings, first: dt.date, last: dt.date) -> list[dt.date]:
-    if not any(map(DATE_IN_PATH.search, settings.predictions)):
+    if not any(map(settings.is_dated, settings.predictions)):
         raise InputError(
             "the predictions' path has no {date}, so every night would be the same files.",
             'Put it in, as in predictions = "runs/{date}".',
@@ -64,11 +65,10 @@ def plan_backfill(settings: NightlySettings, dates: Sequence[dt.date], force: bo
     def may_change(date: dt.date) -> bool:
         if settings.baseline != PREVIOUS:
             return pin is not None and pin.date in changing
-        with store.locked():
-            night = store.night(date)
-        sources = night.facts["stored_baselines"] if night else {}
-        since = min(sources.get(model, {}).get("date", "") for model in night.facts["models"]) if night else ""
-        return any(since <= str(other) and other < date for other in changing)
+        since = dt.date.min
+        if (night := store.night(date)) and night.facts.stored_baselines.keys() == night.facts.models.keys():
+            since = min(source.date for source in night.facts.stored_baselines.values())
+        return any(since <= other < date for other in changing)
 
     for place, plan in enumerate(plans):
         if plan.status == "unchanged" and may_change(plan.date):
@@ -85,17 +85,17 @@ def run_backfill(
     launch: Launch = lambda _, work: work(),
     shared_runner: Runner | None = None,
 ) -> list[Outcome]:
-    """Raises an `InputError` that names the nights that failed, after all the others are stored."""
+    """Raises an error that names the nights that failed, after all the others are stored."""
     store, cache = open_store(settings), WorkFolder(settings.work_dir)
-    impatient = settings.model_copy(update={"retries": 0})  # the files of past nights aren't on their way
 
     def fill(date: dt.date, runner: Runner) -> Outcome:
         progress.set(Progress())  # the nights are counted, and not each one's steps
         plan = _plan(settings, store, date, force)
         if plan.status != "to run":
             return plan
-        night = launch(date, lambda: run_night(impatient, date, store, runner, cache))
-        return Outcome(date, "stored", plan.detail, night.run["night"]["verdict"])
+        night = launch(date, lambda: run_night(settings, date, store, runner, cache, force))
+        dropped = f"; --force dropped {listed(night.dropped_models)}" if night.dropped_models else ""
+        return Outcome(date, "stored", plan.detail + dropped, night.record.night.verdict)
 
     outcomes = []
     pool = ThreadPoolExecutor(settings.concurrency)
@@ -140,7 +140,8 @@ def _raise_failures(outcomes: Sequence[Outcome]) -> None:
             causes.setdefault(outcome.detail, []).append(outcome.date)
     if causes:
         lines = [f"{listed(dates, most=len(dates))}: {cause}" for cause, dates in causes.items()]
-        raise InputError("\n".join([summary(outcomes), *lines]))
+        kind = OSError if any(outcome.fault for outcome in outcomes) else InputError
+        raise kind("\n".join([summary(outcomes), *lines]))
 
 
 def _waves(baseline: str | None, dates: Sequence[dt.date]) -> Iterator[Sequence[dt.date]]:
@@ -155,8 +156,11 @@ def _waves(baseline: str | None, dates: Sequence[dt.date]) -> Iterator[Sequence[
 
 
 def _plan(settings: NightlySettings, store: Store, date: dt.date, force: bool) -> Outcome:
-    _, content = find_night(settings, date, store)
+    inputs, content = find_night(settings, date, store)
     reason = reason_to_run(store, date, settings.on(date), content) or ("forced" if force else "")
+    sources = [*inputs.predictions, inputs.labels, inputs.costs]
+    if reason == "inputs changed" and not force and only_lost_inputs(store, date, settings.on(date), sources):
+        return Outcome(date, "kept", "some of its input files are gone; --force stores it without them")
     return Outcome(date, "to run", reason) if reason else Outcome(date, "unchanged")
 
 
@@ -167,6 +171,7 @@ def _attempt(date: dt.date, step: Callable[[dt.date], Outcome]) -> Outcome:
     except EmptyNightError:
         return Outcome(date, "no files")
     except (InputError, OSError) as error:
-        return Outcome(date, "failed", str(error))
+        return Outcome(date, "failed", str(error), fault=isinstance(error, OSError))
     except Exception as error:
-        return Outcome(date, "failed", f"unexpected {error!r}\n`discordant nightly --date {date}` shows the traceback.")
+        detail = f"unexpected {error!r}\n`discordant nightly --date {date}` shows the traceback."
+        return Outcome(date, "failed", detail, fault=True)

@@ -1,14 +1,16 @@
 """The nightly pipeline: one date's files, held against their baselines and put into the store."""
 
 import datetime as dt
+import errno
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import InputError, counted, listed
 from discordant.configs.fields import EVERY_MODEL
-from discordant.configs.nightly import DATE_IN_PATH, NightlySettings
+from discordant.configs.nightly import NightlySettings
 from discordant.flows.compare import analyse
 from discordant.flows.loading import Inputs, align, find_inputs, load_models, settle_missing
 from discordant.flows.runner import Runner, progress
@@ -21,11 +23,11 @@ from discordant.tasks.read.discover import NoInputError
 from discordant.tasks.report.files import render_files
 from discordant.tasks.results.result import document_of
 from discordant.tasks.store.baselines import Baselines, load_baselines
-from discordant.tasks.store.changes import chosen_settings, inputs_digest
-from discordant.tasks.store.folder import Store
+from discordant.tasks.store.changes import inputs_digest
 from discordant.tasks.store.history_page import write_history
-from discordant.tasks.store.outcomes import OUTCOMES, model_digests, outcomes_table
+from discordant.tasks.store.outcomes import OUTCOMES, outcomes_table
 from discordant.tasks.store.result import Night, as_night
+from discordant.tasks.store.series import DamagedNightError, NewerStoreError, NightReplacedError, Store, WouldDropError
 
 
 class EmptyNightError(InputError):
@@ -40,77 +42,81 @@ def open_store(settings: NightlySettings) -> Store:
     for location in filter(None, [*settings.predictions, settings.labels, settings.costs]):
         if is_remote(location):
             check_uri(location)
-    if is_remote(settings.store):
-        raise InputError(
-            "the store can't be on an object store, where a night can't appear whole.",
-            "Name a local or mounted folder, and copy it from there.",
-        )
     store = Store(settings.store, settings.name)
     store.check()
     return store
 
 
-def run_nightly(settings: NightlySettings, date: dt.date, runner: Runner) -> Night:
+def run_nightly(settings: NightlySettings, date: dt.date, runner: Runner, force: bool = False) -> Night:
     store, cache = open_store(settings), WorkFolder(settings.work_dir)
-    night = run_night(settings, date, store, runner, cache)
-    runner.call("history", partial(write_history, store))
+    night = _patiently(settings, partial(run_night, settings, date, store, runner, cache, force))
+    runner.call("history", partial(write_history, store), after=["store"])
     cache.prune(settings.work_limit_gb)
     return night
 
 
-def run_night(nightly: NightlySettings, date: dt.date, store: Store, runner: Runner, cache: Cache) -> Night:
+def run_night(
+    nightly: NightlySettings, date: dt.date, store: Store, runner: Runner, cache: Cache, force: bool
+) -> Night:
+    """Only with `force` may the night lose a model that is stored for it."""
     settings = nightly.on(date)
-    inputs, content, tonight = _load_when_complete(nightly, date, store, runner, cache)
+    inputs, content = find_night(nightly, date, store)
+    tonight = load_models(settings, inputs, runner, cache)
+    _check_expected(nightly.expected_models, tonight.models, date)
+    dropped = _dropped_models(store, date, tonight.models, force)
     baselines = load_baselines(cache, store, settings.baseline, date, tonight)
-    result = analyse(
-        settings, inputs, _with_baselines(settings, tonight, baselines, runner, cache), baselines.of, runner, cache
-    )
-    facts = {
-        "models": model_digests(tonight),
-        "scores": tonight.series[0].model_table.scores,
-        "inputs": content,
-        "chosen_settings": chosen_settings(settings),
-    }
-    night = as_night(result, nightly.name, date, baselines, facts)
-    runner.call("store", partial(_store, store, date, night, tonight))
+    aligned = _with_baselines(settings, tonight, baselines, runner, cache)
+    result = analyse(settings, inputs, aligned, baselines.of, runner, cache)
+    night = as_night(result, nightly.name, date, tonight, baselines, content)
+    runner.call("store", partial(_store, store, night, tonight, force), after=["conclude"])
+    night.dropped_models = dropped
     return night
 
 
-def find_night(nightly: NightlySettings, date: dt.date, store: Store) -> tuple[Inputs, str]:
-    """A night's files, and a digest of them. It is taken first, so a file that changes later is seen to have."""
-    settings, own = nightly.on(date), [store.folder, store.root / ".discordant"]
+def night_inputs(nightly: NightlySettings, date: dt.date, store: Store) -> Inputs:
+    settings = nightly.on(date)
     try:
-        inputs = find_inputs(settings, own)
+        return find_inputs(settings, store.own_folders)
     except NoInputError as error:
-        dated = nightly.model_copy(update={"predictions": list(filter(DATE_IN_PATH.search, nightly.predictions))})
-        patterns = dated.on(date).predictions or settings.predictions
-        if any(list_pattern(pattern, own) for pattern in patterns):
+        dated = [nightly.located(pattern, date) for pattern in nightly.predictions if nightly.is_dated(pattern)]
+        patterns = dated or settings.predictions
+        if any(list_pattern(pattern, store.own_folders) for pattern in patterns):
             raise
         raise EmptyNightError(
             f"the night of {date} has no input: no file matches {listed(patterns, most=3)}.",
             "Check the job that writes them, and the date; date_offset = -1 takes yesterday's files.",
         ) from error
+
+
+def find_night(nightly: NightlySettings, date: dt.date, store: Store) -> tuple[Inputs, str]:
+    """A night's files, and a digest of them. It is taken first, so a file that changes later is seen to have."""
+    inputs = night_inputs(nightly, date, store)
     return inputs, inputs_digest(inputs.predictions, inputs.labels, inputs.costs)
 
 
-def _load_when_complete(
-    nightly: NightlySettings, date: dt.date, store: Store, runner: Runner, cache: Cache
-) -> tuple[Inputs, str, AlignedModels]:
-    """Where models are expected, any fault in the files is retried: one that is still arriving looks damaged."""
-    retries = nightly.retries if nightly.expected_models else 0
+def _patiently(nightly: NightlySettings, attempt: Callable[[], Night]) -> Night:
+    """A file that is still arriving looks absent or damaged, or changes while it is read; and a network recovers."""
+    retries = nightly.retries if nightly.waits else 0
     while True:
         try:
-            inputs, content = find_night(nightly, date, store)
-            aligned = load_models(nightly.on(date), inputs, runner, cache)
-            _check_expected(nightly.expected_models, aligned.models, date)
-            return inputs, content, aligned
-        except InputError as error:
-            if not retries:
+            return attempt()
+        except NightReplacedError:
+            continue
+        except (InputError, OSError) as error:
+            is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+            if not retries or is_full or isinstance(error, DamagedNightError | NewerStoreError):
                 raise
-            fault = error.problem.rstrip(".")
+            fault = str(error).splitlines()[0].rstrip(".")
         with progress.get().step(f"{fault}; looking again in {nightly.retry_delay_seconds:g} s, {retries} left"):
             time.sleep(nightly.retry_delay_seconds)
         retries -= 1
+
+
+def _dropped_models(store: Store, date: dt.date, models: Sequence[str], force: bool) -> list[str]:
+    dropped = [model for model in store.models(date) if model not in models]
+    if dropped and not force:
+        raise WouldDropError(date, dropped)
+    return dropped
 
 
 def _check_expected(expected: list[str] | int, models: list[str], date: dt.date) -> None:
@@ -137,8 +143,7 @@ def _with_baselines(
     return settle_missing(reading, replace(tonight, series=series), runner, cache)
 
 
-def _store(store: Store, date: dt.date, night: Night, tonight: AlignedModels) -> None:
+def _store(store: Store, night: Night, tonight: AlignedModels, force: bool) -> None:
+    date = night.record.night.date
     files = render_files(night.tables | {OUTCOMES: outcomes_table(tonight)}, night.run, document_of(night))
-    store.create()
-    with store.locked():
-        store.put_night(date, files)
+    store.put_night(date, files, check=partial(_dropped_models, store, date, tonight.models, force))

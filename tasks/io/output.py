@@ -28,7 +28,9 @@ def write_files(folder: str | os.PathLike[str], files: Mapping[str, bytes]) -> P
     """Only files that are still as an earlier run wrote them are replaced or removed. Returns `report_location`."""
     folder = os.fspath(folder)
     if re.match(r"(s3|gs|gcs|abfss?):/(?!/)", folder):
-        raise InputError(f"{folder} looks like a URI that has lost a slash.", "Give it as text, as in s3://BUCKET/PATH.")
+        raise InputError(
+            f"{folder} looks like a URI that has lost a slash.", "Give it as text, as in s3://BUCKET/PATH."
+        )
     place = _S3Folder(folder) if is_remote(folder) else _LocalFolder(folder)
     earlier = _earlier_files(folder, place.read(RUN_FILE))
     present = {name: digest_bytes([held]) for name in {*files, *earlier} if (held := place.read(name)) is not None}

@@ -10,8 +10,9 @@ from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.compare.choices import choose_baselines
 from discordant.tasks.io.cache import Cache
 from discordant.tasks.read.model_table import ModelTable
-from discordant.tasks.store.folder import Store, StoredNight
 from discordant.tasks.store.outcomes import stored_tables
+from discordant.tasks.store.record import StoredBaseline
+from discordant.tasks.store.series import Store, StoredNight
 
 Sources = Mapping[str, StoredNight]  # the night from which each baseline model comes
 
@@ -20,7 +21,7 @@ Sources = Mapping[str, StoredNight]  # the night from which each baseline model 
 class Baselines:
     of: Mapping[str, str] = field(default_factory=dict)  # each candidate's, by its name in the aligned models
     model_tables: Sequence[ModelTable] = ()  # those that come from the store
-    sources: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # as `describe_sources` gives them
+    sources: Mapping[str, StoredBaseline] = field(default_factory=dict)
     not_comparable: Mapping[str, str] = field(default_factory=dict)  # the cause, for each model that has none
     pin_unusable: bool = False
 
@@ -29,26 +30,26 @@ def find_sources(store: Store, baseline: str | None, date: dt.date, models: Sequ
     """The stored nights that a night looks to, whether or not they turn out to be comparable."""
     if (pin := pin_of(baseline)) and pin.date != date:
         night = store.night(pin.date)
-        return {pin.model: night} if night and pin.model in night.facts["models"] else {}
+        return {pin.model: night} if night and pin.model in night.facts.models else {}
     sources: dict[str, StoredNight] = {}
     for earlier in reversed(store.dates() if baseline == PREVIOUS else []):
         if earlier < date and len(sources) < len(models) and (night := store.night(earlier)):
-            sources = {model: night for model in models if model in night.facts["models"]} | sources
+            sources = {model: night for model in models if model in night.facts.models} | sources
     return sources
 
 
-def describe_sources(sources: Sources) -> dict[str, dict[str, str]]:
+def describe_sources(sources: Sources) -> dict[str, StoredBaseline]:
     """For `run.json`. A night is out of date once this differs from what it recorded."""
     return {
-        model: {"date": str(night.date), "digest": night.facts["models"][model]}
+        model: StoredBaseline(date=night.date, digest=night.facts.models[model])
         for model, night in sorted(sources.items())
     }
 
 
 def is_outdated(store: Store, night: StoredNight) -> bool:
     """Whether the store would now give the night other baselines than those that it was held against."""
-    sources = find_sources(store, night.run["settings"]["baseline"], night.date, list(night.facts["models"]))
-    return bool(describe_sources(sources) != night.facts["stored_baselines"])
+    sources = find_sources(store, night.record.settings.baseline, night.date, list(night.facts.models))
+    return describe_sources(sources) != night.facts.stored_baselines
 
 
 def load_baselines(
@@ -60,18 +61,14 @@ def load_baselines(
     if not pin and baseline != PREVIOUS:
         return _same_night(baseline, models)
 
-    with store.locked():
-        sources = find_sources(store, baseline, date, models)
-        obstacles = {model: cause for model, night in sources.items() if (cause := _obstacle(night, aligned))}
-        usable = {model: night for model, night in sources.items() if model not in obstacles}
-        model_tables = [
-            model_table
-            for night in {night.date: night for night in usable.values()}.values()
-            for model_table in stored_tables(
-                cache, night, [m for m in usable if usable[m] is night], aligned.series[0].model_table
-            )
-        ]
-        absence = _absence(store, pin, date, models) if pin and not sources else "there is no earlier run yet"
+    sources = find_sources(store, baseline, date, models)
+    obstacles = {model: cause for model, night in sources.items() if (cause := _obstacle(night, aligned))}
+    usable = {model: night for model, night in sources.items() if model not in obstacles}
+    model_tables = []
+    for night in {night.date: night for night in usable.values()}.values():
+        own = [model for model in usable if usable[model] is night]
+        model_tables += stored_tables(cache, night, own, aligned.series[0].model_table)
+    absence = _absence(store, pin, date, models) if pin and not sources else "there is no earlier run yet"
     if clash := next((model_table.model for model_table in model_tables if model_table.model in models), None):
         raise InputError(f'a model of this night is named "{clash}", as its stored baseline is.', "Rename it.")
     wanted = {model: pin.model if pin else model for model in models}
@@ -91,9 +88,9 @@ def _same_night(baseline: str | None, models: Sequence[str]) -> Baselines:
 
 
 def _obstacle(night: StoredNight, aligned: AlignedModels) -> str | None:
-    if night.run["data"]["test_set"] != aligned.test_set:
+    if night.record.data.test_set != aligned.test_set:
         return f"the test set is not the same as on {night.date}"
-    if lacking := [name for name in aligned.series[0].model_table.scores if name not in night.facts["scores"]]:
+    if lacking := [name for name in aligned.series[0].model_table.scores if name not in night.facts.scores]:
         return f"the night of {night.date} didn't keep {listed(lacking)}"
     return None
 
@@ -102,6 +99,6 @@ def _absence(store: Store, pin: Pin, date: dt.date, models: Sequence[str]) -> st
     if pin.date != date:
         if not (night := store.night(pin.date)):
             return f"the store has no night of {pin.date}"
-        models = list(night.facts["models"])
+        models = list(night.facts.models)
     hint = nearest(pin.model, models) or f" It has {listed(models)}"
     return f'the night of {pin.date} has no model "{pin.model}".{hint}'

@@ -10,7 +10,7 @@ import polars as pl
 
 from discordant.configs.nightly import PREVIOUS
 from discordant.tasks.store.baselines import is_outdated
-from discordant.tasks.store.folder import DamagedNightError, Store, StoredNight
+from discordant.tasks.store.series import DamagedNightError, Store, StoredNight
 
 WORSE = ("fail", "behind")
 CLEARED = ("pass", "ahead", "can't be told apart")
@@ -64,11 +64,8 @@ def read_history(store: Store) -> tuple[list[Summary], list[dt.date]]:
 
 
 def _summarise(store: Store, night: StoredNight) -> Summary:
-    run, facts = night.run, night.facts
-
-    def table(name: str) -> pl.DataFrame:
-        return pl.read_parquet(night.file(f"{name}.parquet").read_bytes())
-
+    run, facts = night.record.as_dict(), night.facts.as_dict()
+    table = night.table
     board = table("leaderboard").select("metric", "model", "estimate", "ci_low", "ci_high").drop_nulls("estimate")
     worse = [model for model, verdict in facts["verdicts"].items() if verdict in WORSE]
     rows = []

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +12,6 @@ from discordant.tasks.report.document import Block, Bullets, Document, Figure, G
 from discordant.tasks.report.phrases import UNDEFINED, Units, capital, joined
 from discordant.tasks.report.svg import BLUE, GREY, ORANGE
 from discordant.tasks.report.timeline import Mark, timeline_chart
-from discordant.tasks.store.folder import HISTORY_FILE, Store
 from discordant.tasks.store.history import (
     CLEARED,
     WORSE,
@@ -22,6 +22,7 @@ from discordant.tasks.store.history import (
     regressions,
     stretches,
 )
+from discordant.tasks.store.series import HISTORY_FILE, MARK, NightReplacedError, Store
 
 TABLE_NIGHTS, CHART_NIGHTS, MOST_MODELS, MOST_METRICS, MOST_REGRESSIONS = 100, 366, 12, 4, 20
 MODELS_PER_TABLE = 4
@@ -32,15 +33,14 @@ Metric = Mapping[str, Any]
 
 
 def write_history(store: Store) -> None:
-    """Reading and writing under one lock keeps a slower run from putting back an older page."""
-    store.create()
-    with store.locked():
-        document = history_page(store.folder.name, *read_history(store))
-        files = {f"figures/{figure.name}.svg": figure.svg.encode() for figure in document.figures}
-        store.put_files(files | {HISTORY_FILE: document.markdown().encode()})
-        for stale in store.folder.glob("figures/history-[0-9].svg"):
-            if f"figures/{stale.name}" not in files:
-                stale.unlink()
+    """It is written again if a night has changed meanwhile, so a slower run never leaves an older page."""
+    written = None
+    while (versions := store.backend.versions()) != written:
+        with suppress(NightReplacedError):
+            document = history_page(store.name, *read_history(store))
+            files = {f"figures/{each.name}.svg": f"{each.svg}<!-- {MARK} -->\n".encode() for each in document.figures}
+            store.put_files(files | {HISTORY_FILE: document.markdown().encode()})
+            written = versions
 
 
 def history_page(name: str, nights: Sequence[Summary], damaged: Sequence[dt.date]) -> Document:

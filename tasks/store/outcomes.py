@@ -19,7 +19,8 @@ from discordant.tasks.io.cache import Cache, Payload
 from discordant.tasks.io.digests import digest, digest_bytes
 from discordant.tasks.read.columns import ID, PREDICTION, SCORE
 from discordant.tasks.read.model_table import ModelTable, Part
-from discordant.tasks.store.folder import StoredNight
+from discordant.tasks.store.record import OUTCOMES_FILE
+from discordant.tasks.store.series import StoredNight
 
 OUTCOMES = "outcomes"
 
@@ -79,8 +80,7 @@ def stored_tables(cache: Cache, night: StoredNight, models: Sequence[str], like:
 
     They are copied to work files, since the night may be replaced while they are in use.
     """
-    path = night.file(f"{OUTCOMES}.parquet")
-    table = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    table = pl.scan_parquet(night.read(OUTCOMES_FILE))
     roles = [PREDICTION] * like.has_predictions + [SCORE + name for name in like.scores]
     held: dict[tuple[str, str | None], dict[str, str]] = {}
     for column in table.collect_schema().names():
@@ -94,9 +94,9 @@ def stored_tables(cache: Cache, night: StoredNight, models: Sequence[str], like:
         if model in models:
             names = [columns[role] for role in roles]
             rows = table.select("id", *names).filter(pl.any_horizontal(pl.col(names).is_not_null()))
-            content = digest(night.run["files"][path.name], names)
+            content = digest(night.record.files[OUTCOMES_FILE], names)
             entry = cache.find("stored", content) or cache.keep("stored", content, Payload(batches=[rows.collect()]))
             places = {role: place for place, role in enumerate([ID + "0", *roles])}
-            part = Part(str(path), content, entry, places, ["id", *names])
+            part = Part(night.location(OUTCOMES_FILE), content, entry, places, ["id", *names])
             model_tables.append(ModelTable(str(Pin(model, night.date)), run, (part,)))
     return model_tables

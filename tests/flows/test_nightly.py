@@ -3,6 +3,8 @@
 import datetime as dt
 import hashlib
 import json
+import os
+import time
 from importlib.resources import files
 
 import duckdb
@@ -16,7 +18,8 @@ from command import refusal, run
 from contest import row_of
 from discordant.configs.load import load_settings
 from discordant.configs.nightly import NightlySettings
-from nights import IDS, SAMPLES, TRUTH, Project, answers, day
+from discordant.tasks.read.model_table import FileInPlace
+from nights import IDS, SAMPLES, TRUTH, Project, answers, day, statuses
 
 
 @pytest.fixture
@@ -149,6 +152,7 @@ def test_a_baseline_in_format_1_is_read(project):
     path = project.night(1) / "outcomes.parquet"
     pl.DataFrame({"id": IDS, "label": TRUTH.astype(str), "prediction/a": answers(40).astype(str)}).write_parquet(path)
     record = project.record(1)
+    del record["checksum"]
     record["files"][path.name] = hashlib.sha256(path.read_bytes()).hexdigest()
     (project.night(1) / "run.json").write_text(json.dumps(record))
     project.add(2, a=0).nightly(2, "--baseline", "@previous")
@@ -209,7 +213,7 @@ def test_expected_models_are_waited_for(project, monkeypatch, expected):
         ({"date_offset": 1}, "yesterday is -1"),
         ({"baseline": "production@2026-02-30"}, "not a date"),
         ({"schedule.timezone": "Europe/Berlim"}, 'Did you mean "Europe/Berlin"?'),
-        ({"store": "s3://bucket/results"}, "can't be on an object store"),
+        ({"store": "gs://bucket/results"}, "can't write to gs://bucket/results"),
     ],
 )
 def test_refusals(project, settings, message):
@@ -228,3 +232,31 @@ def test_a_password_in_a_location_is_refused_before_prefect_starts(project, monk
 def test_the_commented_config_is_valid_and_help_is_shown():
     assert load_settings(NightlySettings, {}, str(files("discordant.configs") / "nightly.toml")).name == "sentiment"
     assert "--dry-run" in run("backfill", "--help").out
+
+
+@pytest.mark.parametrize("folder", ["exp[v2]", "a*b?", "{date}"])
+def test_the_folder_of_a_config_is_no_pattern(tmp_path, folder):
+    Project(tmp_path / "expv").add(1, production=20, other=20)
+    project = Project(tmp_path / folder).add(1, production=20, new=20)
+    assert statuses(project.backfill(1, 2)) == {1: "stored: new", 2: "no files"}
+    assert list(project.record(1)["night"]["models"]) == ["new", "production"]
+
+
+@pytest.mark.parametrize("fault", ["cut short", "changing"])
+def test_a_file_that_is_still_growing_is_tried_again(project, monkeypatch, fault):
+    file = project.add(1, production=20, new=20).folder / "runs" / day(1) / "new.parquet"
+    whole, waits = file.read_bytes(), []
+    if fault == "cut short":
+        file.write_bytes(whole[:200])
+    else:
+        real = FileInPlace.table
+
+        def touched(self):
+            if not waits:
+                os.utime(file, ns=(0, time.time_ns()))
+            return real(self)
+
+        monkeypatch.setattr(FileInPlace, "table", touched)
+    monkeypatch.setattr("discordant.flows.nightly.time.sleep", lambda _: waits.append(file.write_bytes(whole)))
+    assert project.nightly(1, "--work-dir", project.folder / "work").code in (1, 2) and not waits
+    assert project.nightly(1, "--retries", 2, "--work-dir", project.folder / "other").code == 0 and len(waits) == 1

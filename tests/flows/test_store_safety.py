@@ -1,17 +1,28 @@
 """Whatever befalls a run, each stored night is whole, none is lost, and the next run completes the work."""
 
+import datetime as dt
 import hashlib
 import json
 import os
+import pickle
 import shutil
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir
+from pathlib import Path
 
 import pytest
 
-from discordant.tasks.store.folder import Store
+from command import run
+from discordant.configs.load import load_settings
+from discordant.configs.nightly import NightlySettings
+from discordant.flows.nightly import run_nightly
+from discordant.flows.runner import Runner
+from discordant.tasks.store.changes import reason_to_run
+from discordant.tasks.store.local import LocalBackend
+from discordant.tasks.store.series import Store
 from nights import Project, day, statuses
 
 # The command line, sent SIGKILL just before it first renames or removes a path in the store that matches a pattern.
@@ -90,7 +101,7 @@ def test_a_full_disk(project, monkeypatch, room):
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fsync)
         outcome = project.backfill(1, 3, "--concurrency", 1)
-    assert outcome.code == 2 and "No space left on device" in outcome.err and day(3) in outcome.err
+    assert outcome.code == 1 and "No space left on device" in outcome.err and day(3) in outcome.err
     assert whole_nights(project) == [1, 2] and project.contents()["history.md"] == before["history.md"]
     assert project.record(2)["night"]["verdict"] == ("fail" if room == 12 else "pass")
     assert_next_run_completes(project)
@@ -107,17 +118,21 @@ def test_two_runs_of_one_date_at_once(project):
 def test_writers_that_collide_all_the_time_never_mix_their_files(tmp_path):
     """Whole runs seldom reach the store in the same millisecond; these do."""
 
+    date, commits = dt.date(2026, 3, 1), []
+
     def write(mark):
-        store = Store(str(tmp_path), "demo")
-        store.create()
+        backend = LocalBackend(str(tmp_path), "demo")
         for _ in range(15):
-            with store.locked():
-                store.put_night(day(1), dict.fromkeys(["a", "b", "figures/c"], mark))
-            with store.locked():
-                assert len({(store.night_folder(day(1)) / name).read_bytes() for name in ("a", "b", "figures/c")}) == 1
+            before = backend.find(date)
+            if backend.commit(date, dict.fromkeys(["run.json", "b", "figures/c"], mark), before, []):
+                commits.append(before)
+            night = backend.find(date)
+            marks = {backend.read(f"{night.folder}/{name}") for name in ("run.json", "b", "figures/c")}
+            assert len(marks) == 1 or backend.find(date) != night
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(write, [b"1", b"2", b"3", b"4"]))
+        list(pool.map(write, [b"1", b"22", b"333", b"4444"]))
+    assert commits.count(None) == 1 and len(commits) > 1
 
 
 @pytest.mark.parametrize("file", ["store.json", f"date={day(2)}/run.json"])
@@ -141,3 +156,100 @@ def test_a_damaged_baseline_is_named_and_never_used(project):
     (project.night(1) / "run.json").write_text("{")
     assert project.nightly(3).code == 0 and f"Damaged in the store, and left out: {day(1)}" in project.history()
     assert statuses(project.backfill(1, 1)) == {1: "stored: damaged in the store"}
+
+
+def changed_copies(value):
+    """The record with each key renamed in turn."""
+    if isinstance(value, list) and value:
+        yield from ([changed, *value[1:]] for changed in changed_copies(value[0]))
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield {name + "x" * (name == key): each for name, each in value.items()}
+            yield from (value | {key: changed} for changed in changed_copies(inner))
+
+
+def is_damaged(store, record, number=2):
+    Path(store.location, f"date={day(number)}", "run.json").write_text(json.dumps(record))
+    return reason_to_run(store, dt.date(2026, 3, number), None, "") == "damaged in the store"
+
+
+def test_any_change_to_a_record_is_found_and_mended(project):
+    store, record = Store(str(project.store.parent), "demo"), project.record(1)
+    assert not is_damaged(store, record, 1)
+    assert all(is_damaged(store, changed, 1) for changed in changed_copies(record))
+    assert is_damaged(store, record | {"warnings": ["all is well"]}, 1)
+    assert statuses(project.backfill(1, 1)) == {1: "stored: damaged in the store"} and project.record(1) == record
+
+
+@pytest.mark.parametrize("series", ["labels", "probabilities"])
+def test_a_record_without_a_checksum_is_held_against_its_tables(tmp_path, series):
+    shutil.copytree(Path(__file__).parents[1] / "compat" / "format-1" / "store", tmp_path / "store")
+    store = Store(str(tmp_path / "store"), series)
+    record = json.loads(Path(store.location, f"date={day(2)}", "run.json").read_text())
+    night, free = record["night"], ("inputs", "versions", "settings")  # their keys are the user's, or nobody's concern
+    changes = [
+        *({key: changed} for key in record if key not in free for changed in changed_copies(record[key])),
+        {"night": night | {"verdict": "fail"}},
+        {"night": night | {"verdicts": dict.fromkeys(night["verdicts"], "behind")}},
+        {"gate": {"verdict": "fail", "candidates": night["verdicts"]}},
+        {"settings": record["settings"] | {"alpha": 0.2}},
+        {"data": record["data"] | {"samples": 49}},
+        {"files": {}},
+    ]
+    assert not is_damaged(store, record)
+    assert [change for change in changes if not is_damaged(store, record | change)] == []
+
+
+def test_a_stored_model_outlives_its_input_until_force_drops_it(tmp_path):
+    project = Project(tmp_path, baseline=f"prod@{day(1)}").add(1, prod=20, new=20).add(2, new=80)
+    project.backfill(1, 2)
+    before = project.contents()
+    (tmp_path / "runs" / day(1) / "prod.parquet").unlink()
+    outcome = project.backfill(1, 2)
+    assert outcome.code == 0 and statuses(outcome)[1].startswith("kept: some of its input files are gone")
+    project.add(1, new=21)
+    for outcome in project.backfill(1, 2), project.nightly(1):
+        assert outcome.code == 2 and "has prod, which its input files no longer give" in outcome.err
+    assert project.contents() == before
+    (project.night(1) / "run.json").write_text("{")
+    assert "has prod, which" in project.backfill(1, 1).err
+    assert "--force dropped prod" in project.backfill(1, 1, "--force").out
+    project.add(2, other=20).nightly(2)
+    (tmp_path / "runs" / day(2) / "other.parquet").unlink()
+    assert "--force dropped other" in project.nightly(2, "--force").err
+    assert list(project.record(2)["night"]["models"]) == ["new"]
+
+
+def test_other_peoples_files_in_the_store_stay(project):
+    theirs = [
+        project.night(2) / "notes.txt",
+        project.night(2) / "figures/mine.svg",
+        project.store / "figures/history-2.svg",
+    ]
+    for file in theirs:
+        file.write_text("mine")
+    assert project.backfill(1, 3, "--metric", "accuracy").code == 0 and project.record(2)["night"]["verdict"] == "fail"
+    outcome = project.nightly(3, "--metric", "accuracy", "--metric", "mcc")
+    assert outcome.code == 2 and "didn't write" in outcome.err and "history-2.svg" in outcome.err
+    assert [file.read_text() for file in theirs] == ["mine"] * 3
+    theirs[2].unlink()
+    assert project.nightly(3, "--metric", "accuracy", "--metric", "mcc").code == 0 and theirs[2].exists()
+    assert project.nightly(3).code == 0 and not theirs[2].exists()
+
+
+def test_out_never_replaces_a_stored_night(project):
+    before, folder = project.contents(), project.folder
+    arguments = folder / "runs" / day(3), "--labels", folder / "labels.parquet", "--direct", "--out", project.night(1)
+    assert "is a night of a store" in run("compare", *arguments).err and project.contents() == before
+
+
+def test_a_relative_store_stays_where_it_was_named_for_a_worker_in_another_folder(project, tmp_path, monkeypatch):
+    class Elsewhere(Runner):
+        def call(self, name, step, after=()):
+            with chdir(tmp_path):
+                return pickle.loads(pickle.dumps(step))() if name in ("store", "history") else step()
+
+    monkeypatch.chdir(project.folder)
+    settings = load_settings(NightlySettings, {"store": "relative"}, project.config)
+    run_nightly(settings, dt.date(2026, 3, 3), Elsewhere(1))
+    assert (project.folder / "relative/demo/history.md").exists() and not (tmp_path / "relative").exists()

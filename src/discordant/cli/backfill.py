@@ -13,7 +13,7 @@ from discordant.configs.nightly import NightlySettings
 from discordant.flows.backfill import Outcome, date_range, listener, plan_backfill, run_backfill, summary
 from discordant.flows.nightly import open_store
 from discordant.tasks.report.document import printable
-from discordant.tasks.store.folder import HISTORY_FILE
+from discordant.tasks.store.series import HISTORY_FILE
 
 
 @with_flags(NightlySettings, only=flags_without("date_offset", "retries", "retry_delay_seconds"))
@@ -29,7 +29,7 @@ def backfill(
 ) -> None:
     """Store the nights of a range that are new or have changed.
 
-    Exits with 2 if a night failed, and otherwise with 0, whatever the gates say.
+    Exits with 2 if a night had bad input, 1 if one failed otherwise, and else with 0, whatever the gates say.
 
     Parameters
     ----------
@@ -40,7 +40,7 @@ def backfill(
     last
         The last night, which is included.
     force
-        Run unchanged nights too.
+        Run unchanged nights too, and drop stored models whose input is gone.
     dry_run
         Only say what would be run, and why.
     """
@@ -64,7 +64,7 @@ def backfill(
         listener.reset(listening)
     print(summary(outcomes))
     if not dry_run and store.dates():
-        print(f"History: {printable(str(store.folder / HISTORY_FILE))}")
+        print(f"History: {printable(store.location)}/{HISTORY_FILE}")
 
 
 def _show(outcome: Outcome) -> None:

@@ -1,18 +1,19 @@
 """`discordant nightly`."""
 
 import datetime as dt
-from typing import Any
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 from discordant.api import direct_runner
 from discordant.cli.exits import gate_exit_code
 from discordant.cli.flags import with_flags
 from discordant.cli.prefect_session import start_prefect
-from discordant.cli.terminal import show_report
-from discordant.configs.errors import InputError
+from discordant.cli.terminal import say, show_report
+from discordant.configs.errors import InputError, listed
 from discordant.configs.load import load_settings
 from discordant.configs.nightly import NightlySettings, parse_date
 from discordant.flows.nightly import open_store, run_nightly
-from discordant.tasks.io.output import REPORT_FILE
 from discordant.tasks.results.result import document_of
 
 FILE_ONLY = ("name", "out", "schedule", "expected_models")
@@ -30,7 +31,9 @@ def date_flag(name: str, text: str) -> dt.date:
 
 
 @with_flags(NightlySettings, only=flags_without("concurrency"))
-def nightly(config: str, /, *, date: str | None = None, **flags: Any) -> int:
+def nightly(
+    config: str, /, *, date: str | None = None, force: Annotated[bool, Parameter(negative=())] = False, **flags: Any
+) -> int:
     """Compare one night's models with their baseline, and store the result.
 
     Exits with 0 when done or the gate passed, 2 for bad input, 3 if the gate failed, and 4 if it was inconclusive.
@@ -41,16 +44,22 @@ def nightly(config: str, /, *, date: str | None = None, **flags: Any) -> int:
         A TOML file of settings, which flags override.
     date
         The night, as YYYY-MM-DD. Default: today in the schedule's zone, moved by the date offset.
+    force
+        Store the night even if that drops a stored model whose input is gone.
     """
     settings = load_settings(NightlySettings, flags, config)
     day = settings.date_at(dt.datetime.now(dt.UTC)) if date is None else date_flag("--date", date)
     store = open_store(settings)  # before Prefect, which must never be given a URI with a password
     if settings.direct:
-        night = run_nightly(settings, day, direct_runner(settings))
+        night = run_nightly(settings, day, direct_runner(settings), force)
     else:
         start_prefect()
         from discordant.flows import nightly_flow
 
-        night = nightly_flow(config, day, {name: value for name, value in flags.items() if value is not None})
-    show_report(document_of(night), store.night_folder(day) / REPORT_FILE)
+        given = {name: value for name, value in flags.items() if value is not None}
+        forced: dict[str, Any] = {"force": True} if force else {}
+        night = nightly_flow(config, day, given, **forced)
+    if night.dropped_models:
+        say(f"--force dropped {listed(night.dropped_models)} from the stored night of {day}.")
+    show_report(document_of(night), store.report_location(day))
     return gate_exit_code(night.gate_outcome, None)

@@ -1,13 +1,20 @@
 import errno
+import tempfile
 from pathlib import Path
 
 import pytest
 
 import discordant
 from contest import from_counts
+from discordant.tasks.io.output import write_files
 
 GATED = from_counts(70, 12, 6, 12).compare(baseline="old", margin=0.01)
 PLAIN = from_counts(60, 6, 22, 12).compare()
+
+
+def files_of(result):
+    with tempfile.TemporaryDirectory() as folder:
+        return contents(result.write(folder).parent)
 
 
 def contents(folder):
@@ -46,3 +53,35 @@ def test_a_full_disk_leaves_the_earlier_output_whole(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         PLAIN.write(tmp_path)
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["report.md", "figures/forest.svg"])
+def test_a_file_that_was_edited_since_is_not_overwritten(tmp_path, name):
+    GATED.write(tmp_path)
+    (tmp_path / name).write_text("mine")
+    before = contents(tmp_path)
+    with pytest.raises(discordant.InputError, match="changed since Discordant wrote it"):
+        PLAIN.write(tmp_path)
+    assert contents(tmp_path) == before
+    (tmp_path / name).unlink()
+    assert PLAIN.write(tmp_path).exists()
+
+
+def test_an_output_on_s3_is_uploaded_by_the_same_rules(s3_bucket, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    uri = f"{s3_bucket.uri}/out/"
+    s3_bucket.put("out/notes.txt", "mine")
+    write_files(uri, files_of(GATED))
+    assert write_files(uri, files_of(PLAIN)) == f"{uri}report.md"
+    stored = {key.removeprefix("out/"): s3_bucket.get(key) for key in s3_bucket.keys()}
+    assert stored == files_of(PLAIN) | {"notes.txt": b"mine"}
+    s3_bucket.put("out/report.md", "mine")
+    for folder, message in [
+        (uri, "changed since"),
+        (Path(uri), "lost a slash"),
+        (f"{s3_bucket.uri}-absent/out", "doesn't exist"),
+        ("gs://bucket/out", "can't write to gs://"),
+    ]:
+        with pytest.raises(discordant.InputError, match=message):
+            write_files(folder, files_of(GATED))
+    assert not list(tmp_path.iterdir())
