@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any, cast
 
 from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import InputError, counted, listed
@@ -76,7 +77,7 @@ def run_night(
 def night_inputs(nightly: NightlySettings, date: dt.date, store: Store) -> Inputs:
     settings = nightly.on(date)
     try:
-        return find_inputs(settings, store.own_folders)
+        return find_inputs(settings, cast(Any, store.own_folders))
     except NoInputError as error:
         dated = [nightly.located(pattern, date) for pattern in nightly.predictions if nightly.is_dated(pattern)]
         patterns = dated or settings.predictions

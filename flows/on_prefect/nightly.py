@@ -24,20 +24,21 @@ Overrides = Annotated[dict[str, Any] | None, settings_form(NightlySettings, with
 
 
 @flow(name="discordant-nightly", persist_result=False)
-def nightly_flow(config: str, date: dt.date | None = None, settings: Overrides = None) -> Night:
+def nightly_flow(config: str, date: dt.date | None = None, settings: Overrides = None, force: bool = False) -> Night:
     """Compares one night's models with their baseline, and stores the result.
 
     Args:
         config: The path of the series' TOML file.
         date: The night. Default: the one for which the run was scheduled, however late it starts.
         settings: Override the file's. A setting that is left empty keeps the file's value, or else its default.
+        force: Store the night even if that drops a stored model whose input is gone.
     """
     chosen = load_settings(NightlySettings, settings or {}, config)
     date = date or chosen.date_at(flow_run.scheduled_start_time)
     with get_client(sync_client=True) as client:
         client.update_flow_run(flow_run.id, name=f"{chosen.name} {date}")
     with flow_body(), prefect_runner(chosen) as runner:
-        night = run_nightly(chosen, date, runner)
+        night = run_nightly(chosen, date, runner, force)
     publish(night, f"discordant-nightly-{chosen.name}")
     if event := EVENTS.get(night.gate_outcome or ""):
         emit_event(

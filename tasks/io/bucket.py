@@ -77,7 +77,7 @@ class Bucket:
     @contextmanager
     def _client(self) -> Iterator["S3Store"]:
         """Faults that a retry can't mend become InputErrors, and the others OSErrors."""
-        from botocore.exceptions import BotoCoreError, ClientError
+        from botocore.exceptions import BotoCoreError, ClientError  # type: ignore[import-untyped, unused-ignore]
         from obstore.exceptions import BaseError
 
         environment = tuple(sorted(item for item in os.environ.items() if item[0].startswith("AWS_")))
@@ -99,7 +99,7 @@ class Bucket:
 @functools.lru_cache(maxsize=8)
 def _connect(bucket: str, prefix: str, _environment: object) -> "S3Store":
     """boto3 finds the credentials, as obstore knows no profiles. So they are those with which the inputs are read."""
-    import boto3
+    import boto3  # type: ignore[import-untyped, unused-ignore]
     from obstore.auth.boto3 import Boto3CredentialProvider
     from obstore.store import S3Store
 

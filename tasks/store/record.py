@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from discordant.configs.compare import CompareSettings
+from discordant.configs.presenting import Presenting
 from discordant.configs.settings import PATH, Running
 from discordant.tasks.io.digests import digest
 from discordant.tasks.io.output import REPORT_FILE
@@ -47,7 +48,8 @@ class NightRecord(ComparisonRecord):
 def chosen_settings(settings: CompareSettings) -> dict[str, Any]:
     """Those away from their defaults, so that one which a later release adds changes nothing."""
     paths = {name for name, field in CompareSettings.model_fields.items() if field.json_schema_extra == PATH}
-    return settings.model_dump(mode="json", exclude_defaults=True, exclude={*Running.model_fields, *paths})
+    unimportant = {*Running.model_fields, *Presenting.model_fields, *paths}
+    return settings.model_dump(mode="json", exclude_defaults=True, exclude=unimportant)
 
 
 def worst(verdicts: Iterable[str]) -> str:

@@ -206,7 +206,7 @@ class Store:
                 return
 
     def put_files(self, files: Mapping[str, bytes]) -> None:
-        """Replaces the history and what goes with it. A file is Discordant's if it has the mark, or the page shows it."""
+        """Replaces the history and its figures. A file is Discordant's if it has the mark, or the page shows it."""
         self.create()
         page = (self.read(HISTORY_FILE) or b"").decode(errors="replace")
         shown = re.findall(r"\]\((figures/(?:history|cumulative)-\d+\.svg)\)", page)

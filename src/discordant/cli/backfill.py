@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from discordant.api import direct_runner
 from discordant.cli.flags import with_flags
 from discordant.cli.nightly import date_flag, flags_without
 from discordant.cli.prefect_session import start_prefect
@@ -12,6 +11,7 @@ from discordant.configs.load import load_settings
 from discordant.configs.nightly import NightlySettings
 from discordant.flows.backfill import Outcome, date_range, listener, plan_backfill, run_backfill, summary
 from discordant.flows.nightly import open_store
+from discordant.flows.runner import direct_runner
 from discordant.tasks.report.document import printable
 from discordant.tasks.store.series import HISTORY_FILE
 

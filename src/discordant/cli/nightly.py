@@ -1,11 +1,10 @@
 """`discordant nightly`."""
 
 import datetime as dt
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from cyclopts import Parameter
 
-from discordant.api import direct_runner
 from discordant.cli.exits import gate_exit_code
 from discordant.cli.flags import with_flags
 from discordant.cli.prefect_session import start_prefect
@@ -14,6 +13,7 @@ from discordant.configs.errors import InputError, listed
 from discordant.configs.load import load_settings
 from discordant.configs.nightly import NightlySettings, parse_date
 from discordant.flows.nightly import open_store, run_nightly
+from discordant.flows.runner import direct_runner
 from discordant.tasks.results.result import document_of
 
 FILE_ONLY = ("name", "out", "schedule", "expected_models")
@@ -57,9 +57,8 @@ def nightly(
         from discordant.flows import nightly_flow
 
         given = {name: value for name, value in flags.items() if value is not None}
-        forced: dict[str, Any] = {"force": True} if force else {}
-        night = nightly_flow(config, day, given, **forced)
+        night = nightly_flow(config, day, given, force)
     if night.dropped_models:
         say(f"--force dropped {listed(night.dropped_models)} from the stored night of {day}.")
-    show_report(document_of(night), store.report_location(day))
+    show_report(document_of(night), cast(Any, store.report_location(day)))
     return gate_exit_code(night.gate_outcome, None)

@@ -73,7 +73,7 @@ def test_an_output_on_s3_is_uploaded_by_the_same_rules(s3_bucket, tmp_path, monk
     s3_bucket.put("out/notes.txt", "mine")
     write_files(uri, files_of(GATED))
     assert write_files(uri, files_of(PLAIN)) == f"{uri}report.md"
-    stored = {key.removeprefix("out/"): s3_bucket.get(key) for key in s3_bucket.keys()}
+    stored = {key.removeprefix("out/"): s3_bucket.get(key) for key in s3_bucket.listing()}
     assert stored == files_of(PLAIN) | {"notes.txt": b"mine"}
     s3_bucket.put("out/report.md", "mine")
     for folder, message in [
