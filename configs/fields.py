@@ -38,7 +38,20 @@ def _margins(value: Any) -> Any:
     return margins
 
 
-def _label_maps(value: Any) -> Any:
+def _renames(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return value
+    names: dict[str, str] = {}
+    for entry in _several(value):
+        old, _, new = str(entry).rpartition("=")
+        if not old or not new:
+            raise ValueError("write it as OLD=NEW")
+        if names.setdefault(old, new) != new:
+            raise ValueError(f"{old} has two new names")
+    return names
+
+
+def parse_label_maps(value: Any) -> Any:
     maps: dict[str, dict[Any, Any]] = {}
     if isinstance(value, Mapping):
         for key, entry in value.items():
@@ -58,4 +71,5 @@ Text = Annotated[str, BeforeValidator(_text)]
 Texts = Annotated[list[Text], BeforeValidator(_several), AfterValidator(lambda texts: list(dict.fromkeys(texts)))]
 Scale = Annotated[list[Text], BeforeValidator(_comma_separated)]
 Margins = Annotated[dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]], BeforeValidator(_margins)]
-LabelMaps = Annotated[dict[Text, dict[Text, Text]], BeforeValidator(_label_maps)]
+LabelMaps = Annotated[dict[Text, dict[Text, Text]], BeforeValidator(parse_label_maps)]
+Renames = Annotated[dict[Text, Annotated[Text, Field(min_length=1)]], BeforeValidator(_renames)]

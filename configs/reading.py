@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from discordant.configs.fields import LabelMaps, Text, Texts
+from discordant.configs.fields import LabelMaps, Renames, Text, Texts
 from discordant.configs.settings import Settings
 
 
@@ -31,6 +31,10 @@ class Matching(Decoding):
     """Column that identifies a sample; repeat it for an id of several parts. Default: `id`, or a usual name."""
     align: Literal["id", "position"] = "id"
     """Pair rows by id, or by position for files without ids."""
+    header: bool = True
+    """Whether files name their columns. With `--no-header`, columns are called 1, 2, and so on."""
+    quoting: Literal["auto", "on", "off"] = "auto"
+    """Whether `"` encloses a field of delimited text. `auto` is `on`, but stops where quotes seem to swallow rows."""
 
 
 class Reading(Matching):
@@ -46,6 +50,8 @@ class Reading(Matching):
     """Column that names the model, in a long table. Default: `model`."""
     run_column: Text | None = None
     """Column that tells a model's repeated runs apart, such as a seed or an epoch."""
+    rename: Renames = {}
+    """Give a model another name, or join its spellings: `OLD=NEW`. All other settings use the new name."""
     models: Texts = []
     """Compare only these models. In a wide table, these columns."""
     exclude: Texts = []
@@ -64,3 +70,9 @@ class Reading(Matching):
     """What a model's answer means in the truth's labels: `MODEL:FROM=TO`, or `FROM=TO` for every model."""
     trust_labels: bool = False
     """Take labels as they are, even where they look like another encoding, free text or label sets."""
+    exact_labels: bool = False
+    """Labels are text, as codes are: `250`, `250.0` and `250.00` are three classes."""
+
+    def model_columns(self) -> list[str]:
+        """What the chosen models may be called in a wide table, which has their names before `rename`."""
+        return [*self.models, *(old for old, new in self.rename.items() if new in self.models)]

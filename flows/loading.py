@@ -1,5 +1,6 @@
 """The steps that every pipeline on per-sample data starts with: read, index, align, and settle the gaps."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from discordant.configs import limits
 from discordant.configs.compare import CompareSettings
-from discordant.configs.errors import InputError
+from discordant.configs.errors import InputError, listed, nearest
 from discordant.configs.reading import Reading
 from discordant.flows.runner import Runner
 from discordant.tasks.align import validate
@@ -22,7 +23,7 @@ from discordant.tasks.io.cache import Cache, WorkFolder
 from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, TRUTH, MissingColumnError, Request
 from discordant.tasks.read.discover import discover
 from discordant.tasks.read.load import FrameSource, LoadedSource, read_source
-from discordant.tasks.read.model_table import ModelTable, select_models
+from discordant.tasks.read.model_table import ModelTable, rename_models, select_models
 from discordant.tasks.read.table import Source
 
 MODELS_PER_TASK = 16  # of one wide table, whose ids are matched once a task
@@ -51,8 +52,15 @@ def find_one(location: str | None, setting: str) -> Source | None:
     if location is None:
         return None
     sources, _ = discover([location])
+    if len(sources) > 1 and re.search(r"[*?\[]", location) and all(source.kind == "table" for source in sources):
+        files = [file for source in sources for file in source.files]
+        files.sort(key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), file))
+        return Source(sources[0].name, location, tuple(files))
     if len(sources) > 1:
-        raise InputError(f"{setting} takes one table, but {location} holds {len(sources)}.", "Name one of them.")
+        raise InputError(
+            f"{setting} takes one table, but {location} holds {len(sources)}.",
+            "Name one of them, or give a pattern if they are parts of one table.",
+        )
     return sources[0]
 
 
@@ -61,11 +69,13 @@ def load_models(settings: CompareSettings, inputs: Inputs, runner: Runner, cache
     attributes = attribute_columns(settings)
     wants_labels = inputs.costs is not None or not set(settings.metric) <= set(settings.score_column)
     request = Request(settings, attributes, has_labels=inputs.labels is not None, wants_labels=wants_labels)
-    loaded, model_tables = _read_models(request, inputs, runner, cache)
-    warnings = [*inputs.notes, *validate.check_filters(loaded, settings)]
+    loaded, model_tables, naming_notes = _read_models(request, inputs, runner, cache)
+    warnings = [*inputs.notes, *naming_notes, *validate.check_filters(loaded, settings)]
 
-    columns = [TRUTH] * model_tables[0].has_predictions + [ATTRIBUTE + name for name in attributes]
-    columns += [FINGERPRINT] * any(FINGERPRINT in model_table.columns for model_table in model_tables)
+    columns = [TRUTH] if model_tables[0].has_predictions else []
+    columns += [ATTRIBUTE + name for name in attributes]
+    if any(FINGERPRINT in model_table.columns for model_table in model_tables):
+        columns.append(FINGERPRINT)
     attribute_sources: list[AttributeSource] = []
     if inputs.labels is None:
         reference = validate.find_reference(model_tables, columns, settings)
@@ -84,7 +94,10 @@ def load_models(settings: CompareSettings, inputs: Inputs, runner: Runner, cache
         sources: Sequence[ModelTable], attribute_sources: Sequence[AttributeSource]
     ) -> tuple[Index, list[AlignedRun]]:
         index = runner.call(
-            "index", partial(build_index, cache, columns, settings.trust_labels, sources, attribute_sources)
+            "index",
+            partial(
+                build_index, cache, columns, settings.trust_labels, sources, attribute_sources, settings.exact_labels
+            ),
         )
         return index, align(runner, cache, index, settings, model_tables)
 
@@ -109,13 +122,19 @@ def load_models(settings: CompareSettings, inputs: Inputs, runner: Runner, cache
 
 def _read_models(
     request: Request, inputs: Inputs, runner: Runner, cache: Cache
-) -> tuple[list[LoadedSource], list[ModelTable]]:
-    """The models that the user wants, and the sources that hold them."""
+) -> tuple[list[LoadedSource], list[ModelTable], list[str]]:
+    """The sources of the models that the user wants, those models, and notes on their names."""
     reading, sources = request.reading, inputs.predictions
     if not reading.models:
         way_out = "Choose among them with --models, or name fewer."
         limits.check("files of models", len(sources) - len(reading.exclude), limits.MODELS, way_out)
     read = runner.map("read", partial(_read_predictions, cache, request, inputs.labels), sources, lambda s: s.name)
+    read, notes = _named_by_file(sources, read)
+    names = [model_table.model for each in read if each for model_table in each.model_tables]
+    for old in reading.rename:  # no refusal, as a nightly file may list spellings that only some nights have
+        if old not in names and not reading.models:
+            notes.append(f'There is no model "{old}", which --rename names.{nearest(old, names)}')
+    read = [each and replace(each, model_tables=rename_models(each.model_tables, reading.rename)) for each in read]
     found = [model_table for each in read if each for model_table in each.model_tables]
     # An excluded name may be that of a file, whatever models it holds.
     files = {source.name for source in sources} - {model_table.model for model_table in found}
@@ -130,19 +149,38 @@ def _read_models(
     )
     if not model_tables:
         raise InputError(
-            " ".join(["no model is left to compare.", *inputs.notes]) + "",
+            " ".join(["no model is left to compare.", *inputs.notes]),
             "Check the predictions, --models and --exclude.",
         )
     validate.check_kinds(model_tables, reading)
     used = {part.shown for model_table in model_tables for part in model_table.parts}
-    return [each for each in read if each and each.shown in used], model_tables
+    return [each for each in read if each and each.shown in used], model_tables, notes
+
+
+def _named_by_file(
+    sources: Sequence[Source | FrameSource], read: Sequence[LoadedSource | None]
+) -> tuple[list[LoadedSource | None], list[str]]:
+    """A file's only spare column names its model, unless two files use one name, as a contest's submissions do."""
+    single = {
+        place: each.model_tables[0]
+        for place, each in enumerate(read)
+        if each and len(each.model_tables) == 1 and each.model_tables[0].guessed
+    }
+    columns = sorted({model_table.model for model_table in single.values()})
+    if len(columns) == len(single):
+        return list(read), []
+    named = [
+        replace(each, model_tables=[replace(single[place], model=source.name)]) if each and place in single else each
+        for place, (source, each) in enumerate(zip(sources, read, strict=True))
+    ]
+    return named, [f"Each file's only other column ({listed(columns, most=4)}) was taken for its predictions."]
 
 
 def _read_predictions(
     cache: Cache, request: Request, labels: Source | FrameSource | None, source: Source | FrameSource
 ) -> LoadedSource | None:
     """None for an excluded file that can't be read, and for the labels file unless it is a model's file as well."""
-    is_labels = isinstance(source, Source) and isinstance(labels, Source) and source.files == labels.files
+    is_labels = isinstance(source, Source) and isinstance(labels, Source) and set(source.files) <= set(labels.files)
     try:
         loaded = read_source(cache, request, source)
     except InputError as error:
@@ -151,7 +189,7 @@ def _read_predictions(
             return None
         if unfit and isinstance(source, Source) and not source.named:
             way_out = f"If it is no model's file, use --exclude {shlex.quote(source.name)}."
-            raise InputError(f"{error} {way_out}") from None
+            raise InputError(error.problem, f"{error.hint} {way_out}") from None
         raise
     if is_labels and isinstance(source, Source):
         first = loaded.model_tables[0]

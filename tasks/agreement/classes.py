@@ -13,9 +13,8 @@ from discordant.configs.errors import InputError, counted, listed
 from discordant.stats.arrays import Floats, Ints
 from discordant.tasks.align.labels import FRACTION, Vocabulary, code_type, label_sets, mostly
 from discordant.tasks.align.match import AlignedRun
-from discordant.tasks.read.values import NUMBER, label_of, natural_order
+from discordant.tasks.read.values import NUMBER, label_of, may_be_missing, missing_words, natural_order
 
-GAP_WORDS = ("na", "n/a", "#n/a", "<na>", "nan", "null")  # how R, pandas, spreadsheets and databases save a gap
 ENOUGH_TO_TELL = 10  # ratings, below which labels of a rater's own may be chance
 NOT_A_RATER = " If that column is no rater's, use --exclude, or name the raters' columns with --raters."
 
@@ -84,9 +83,9 @@ def _label_counts(rater: AlignedRun) -> dict[str, int]:
 def _gap_words(labels: Mapping[str, int], grades: Sequence[str]) -> list[str]:
     """The labels that mean no rating. Among words, and with no scale to say, "N/A" could as well be a class."""
     scale = Vocabulary(grades)
-    words = sorted(label for label in labels if label.casefold() in GAP_WORDS and scale.code(label) is None)
-    others = [label for label in labels if label not in words]
-    if words and not grades and not all(NUMBER.fullmatch(label) or label in ("true", "false") for label in others):
+    certain = missing_words(labels)
+    words = [word for word in certain or sorted(filter(may_be_missing, labels)) if scale.code(word) is None]
+    if words and not grades and not certain:
         raise InputError(
             f'the label "{words[0]}", given {counted(labels[words[0]], "time")}, could be a class or a missing rating.',
             f"Use --label-map {shlex.quote(words[0] + '=')} if it is no rating, or --trust-labels if it is a class.",

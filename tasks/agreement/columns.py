@@ -1,5 +1,6 @@
 """Which columns of a table hold ratings: it is long, wide, or one rater's."""
 
+import shlex
 from typing import ClassVar
 
 from discordant.configs.errors import InputError
@@ -11,11 +12,13 @@ from discordant.tasks.read.columns import (
     Header,
     Layout,
     Request,
+    header_of,
     ids_and_attributes,
 )
+from discordant.tasks.read.formats.header import no_header_error
 from discordant.tasks.read.table import Table
 
-RATER_NAMES = ("rater", "rater_id", "annotator", "annotator_id", "worker", "worker_id", "coder")
+RATER_NAMES = ("rater", "rater_id", "annotator", "annotator_id", "worker", "worker_id", "workerid", "coder")
 MACHINE_NAMES = ("judge", *USUAL_NAMES["model_column"])  # in a wide table, these are the names of raters
 LABEL_NAMES = ("label", "rating", "annotation")
 
@@ -29,7 +32,7 @@ class RatingsRequest(Request):
                 f"{shown} is a harness log, which holds scores and no ratings.",
                 "Use discordant compare, which also tells how alike the models are.",
             )
-        header, reading = Header(table.columns, shown), self.reading
+        header, reading = header_of(table, shown, self, "rating"), self.reading
         layout = ids_and_attributes(header, table, self)
         named = {name: place for name in reading.models if (place := header.find(name)) is not None}
         if named and not reading.model_column and not reading.label_column:
@@ -49,6 +52,8 @@ class RatingsRequest(Request):
         ]
         if layout.model is not None or not spare:
             raise InputError(f"{shown} has no column of ratings. {header.describe()}", "Name it with --label-column.")
+        if table.header_is_data and len(header.columns) == 1:
+            raise no_header_error(shown, header.columns, by_position=True)
         layout.wide = {name: {PREDICTION: header.require(name, "raters")} for name in spare}
         layout.guessed = True
         return layout
@@ -63,7 +68,8 @@ def _label_column(header: Header, reading: Reading) -> int | None:
         first, second = header.columns[label], header.columns[prediction]
         raise InputError(
             f'in {header.shown}, either "{first}" or "{second}" could hold the ratings.',
-            f"Choose with --label-column or, if each is a rater, use --raters {first} --raters {second}.",
+            f"Choose with --label-column or, if each is a rater, use --raters {shlex.quote(first)} "
+            f"--raters {shlex.quote(second)}.",
         )
     return prediction if label is None else label
 

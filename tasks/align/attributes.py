@@ -8,22 +8,34 @@ from discordant.stats.arrays import Ints
 from discordant.tasks.align.ids import EXAMPLES, show_ids
 from discordant.tasks.align.index import Index
 from discordant.tasks.read.columns import ATTRIBUTE
-from discordant.tasks.read.values import NUMBER, factor, natural_order, numbers
+from discordant.tasks.read.values import MISSING_WORDS, NUMBER, factor, missing_words, natural_order, numbers
 
 EMPTY_SLICE = "(empty)"
 MOST_UNBINNED = 10
 DAY_FORMATS = ("%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%b-%d-%Y", "%Y%m%d")
+# A day, and perhaps a time: the hour, a.m. or p.m., and what is left.
+DAY_AND_CLOCK = (
+    r"(?i)^(.*?)(?:[T\s]\s*(\d{1,2})(?::\d\d[\d:.,]*\s*(?:([AP])\.?\s?M\b\.?)?|\s*([AP])\.?\s?M\b\.?)\s*(.*))?$"
+)
+ZONE = r"^(Z|[A-Z]{1,4}T|UTC|MSK|\w+/[\w/]+|Uhr|h)?\s*([+-]\d\d?:?(\d\d)?)?\s*(\(.*\)|\[.*\]|[A-Z]{1,4}T|UTC)?$"
 BLOCKS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo"}
+
+
+def _values(index: Index, name: str) -> pl.Series:
+    """A column as text, with null for each gap."""
+    text = index.column(ATTRIBUTE + name)
+    distinct = text.unique().drop_nulls()
+    if not distinct.str.to_lowercase().is_in(MISSING_WORDS).any():
+        return text
+    words = missing_words(distinct.to_list())
+    return text.replace(words, None) if words else text
 
 
 def categories(index: Index, name: str, bins: int | None) -> tuple[Ints, list[str]]:
     """Each sample's code, and the codes' names. With `bins`, a column of many numbers is cut at its quantiles."""
-    text = index.column(ATTRIBUTE + name)
-    column = factor(text)
-    used = np.bincount(column.codes, minlength=len(column.labels)) > 0
-    names = sorted(
-        {label for label, seen in zip(column.labels, used, strict=True) if seen and label}, key=natural_order
-    )
+    text = _values(index, name)
+    column = factor(text, index.vocabulary.spell)
+    names = sorted(column.used(), key=natural_order)
     if bins and len(names) > MOST_UNBINNED and all(NUMBER.fullmatch(label) for label in names):
         codes, names = _binned(text, name, bins)
     else:
@@ -44,7 +56,7 @@ def _binned(text: pl.Series, name: str, bins: int) -> tuple[Ints, list[str]]:
 
 
 def require_filled(index: Index, name: str, setting: str) -> pl.Series:
-    column = index.column(ATTRIBUTE + name)
+    column = _values(index, name)
     if column.has_nulls():
         ids = show_ids(index.ids(column.is_null().arg_true().head(EXAMPLES).to_numpy()), column.null_count())
         raise InputError(
@@ -70,9 +82,8 @@ def clusters(index: Index, name: str, block: str | None) -> Ints:
 
 def _times(text: pl.Series, name: str, with_hours: bool) -> pl.Series:
     """Dates in any one spelling, by the clock as written."""
-    parts = text.str.extract_groups(r"(?i)^(.*?)(?:[T ]\s*(\d{1,2}):\d\d[\d:.]*\s*([AP]M)?.*)?$").struct.unnest()
-    days, clock, noon = parts.get_columns()
-    days = days.str.replace_all(r"[/.,\s]+", "-")
+    days, clock, half, bare_half, rest = text.str.extract_groups(DAY_AND_CLOCK).struct.unnest().get_columns()
+    days = days.str.replace_all(r"[/.,\s]+", "-").str.strip_chars_end("-")
     short_years = [pattern.replace("%Y", "%y") for pattern in DAY_FORMATS[:5]]
     patterns = DAY_FORMATS if days.str.contains(r"\d{4}").all() else short_years
     readings = [days.str.to_date(pattern, strict=False) for pattern in patterns]
@@ -89,5 +100,12 @@ def _times(text: pl.Series, name: str, with_hours: bool) -> pl.Series:
     if not with_hours:
         return times
     hours = clock.cast(pl.Int64).fill_null(0)
-    hours = (hours % 12 + 12 * (noon.str.to_uppercase() == "PM").cast(pl.Int64)).fill_null(hours)
+    half = half.fill_null(bare_half).str.to_uppercase()
+    unclear = ~rest.fill_null("").str.contains(ZONE) | (hours > 24) | ((hours > 12) & (half == "A").fill_null(False))
+    if unclear.any():
+        examples = listed(text.filter(unclear).head(4), most=3)
+        raise InputError(
+            f'--block hour can\'t tell the hour of {examples} in "{name}".', "Write times as 2026-03-31 15:30."
+        )
+    hours = (hours % 12 + 12 * (half == "P").cast(pl.Int64)).fill_null(hours)
     return times + (hours * 3_600_000).cast(pl.Duration("ms"))

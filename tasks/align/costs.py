@@ -14,7 +14,7 @@ from discordant.tasks.read.columns import USUAL_NAMES, Header
 from discordant.tasks.read.formats.registry import frame_table, open_table
 from discordant.tasks.read.load import FrameSource, local_copy
 from discordant.tasks.read.table import ReadOptions, Source, Table
-from discordant.tasks.read.values import factor, label_of, numbers
+from discordant.tasks.read.values import factor, numbers
 
 
 def read_costs(cache: Cache, source: Source | FrameSource, reading: Reading, aligned: AlignedModels) -> Floats:
@@ -24,7 +24,9 @@ def read_costs(cache: Cache, source: Source | FrameSource, reading: Reading, ali
     if isinstance(source, FrameSource):
         return cost_matrix(frame_table(source.frame.lazy(), source.shown), source.shown, vocabulary)
     with local_copy(cache, source) as local:
-        table = open_table(local, ReadOptions({"truth": USUAL_NAMES["label_column"]}, reading.encoding))
+        table = open_table(
+            local, ReadOptions({"truth": USUAL_NAMES["label_column"]}, reading.encoding, quoting=reading.quoting)
+        )
         return cost_matrix(table, source.shown, vocabulary)
 
 
@@ -48,7 +50,7 @@ def cost_matrix(table: Table, shown: str, vocabulary: Vocabulary) -> Floats:
         )
 
     def labels(place: int) -> list[str]:
-        column = factor(columns[place])
+        column = factor(columns[place], vocabulary.spell)
         return [column.labels[code] for code in column.codes]
 
     truths = labels(truth_at)
@@ -56,7 +58,7 @@ def cost_matrix(table: Table, shown: str, vocabulary: Vocabulary) -> Floats:
         cells = list(zip(truths, labels(predicted_at), numbers(columns[cost_at], f"the costs in {shown}"), strict=True))
     else:
         cells = [
-            (truth, label_of(name), cost)
+            (truth, vocabulary.spell(name), cost)
             for place, name in enumerate(table.columns)
             if place != truth_at and name
             for truth, cost in zip(truths, numbers(columns[place], f'the column "{name}" of {shown}'), strict=True)

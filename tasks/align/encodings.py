@@ -1,24 +1,27 @@
 """Refuses answers that are not labels in the truth's encoding, and says what they seem to be."""
 
+import re
 import shlex
-from collections.abc import Sequence
-
-import numpy as np
 
 from discordant.configs.errors import InputError, listed
 from discordant.configs.reading import Reading
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.match import AlignedRun
-from discordant.tasks.read.values import natural_order
+from discordant.tasks.align.relabelling import find_translation
+from discordant.tasks.read.columns import USUAL_NAMES, choice_of, first_rows
+from discordant.tasks.read.formats.registry import open_table
+from discordant.tasks.read.model_table import Part
+from discordant.tasks.read.table import column_key
+from discordant.tasks.read.values import NUMBER, natural_order
 
-MOST_SUGGESTED = 10
+_LIKE_A_PREDICTION = re.compile(r"pred|class|label|answer|output|guess|decision|hat$", re.IGNORECASE)
 
 # What is wrong and the way out, for each result of `encoding_problem` that no label map can mend.
 _NOT_LABELS = {
     "probabilities": (
         "holds probabilities or scores, not labels",
-        "Use --threshold 0.5 to turn a binary model's probability into labels, or --score-column for a per-sample "
-        "score.",
+        "If it is the probability of the positive class, use --threshold 0.5; if it grades each sample, name it with "
+        "--score-column.",
     ),
     "label sets": (
         "holds lists, as multi-label data or class probabilities do, which Discordant doesn't support yet",
@@ -50,29 +53,44 @@ def check_labels(runs: Sequence[AlignedRun], index: Index, reading: Reading) -> 
                 f"Name the models' columns with --models, one at a time, or the one column "
                 f"of predictions with --prediction-column; or use --exclude {shlex.quote(model_table.model)}.",
             )
-        fault, way_out = _NOT_LABELS.get(problem or "") or (
-            "seems to use another encoding than the truth",
-            _suggested_map(model, index, names, used),
-        )
-        raise InputError(f"{model_table.shown} {fault}: it predicts {both}.", f"{way_out}")
+        fault, way_out = _NOT_LABELS.get(problem or "") or ("seems to use another encoding than the truth", "")
+        if problem == "probabilities" and len(index.classes) != 2:
+            way_out = (
+                "Save the predicted label, or a probability for each class for --probability-column. If it grades "
+                "each sample, name it with --score-column."
+            )
+        if others := _columns_of_classes(model_table.parts[0], index, reading):
+            way_out = f"Another column holds the truth's classes. Use {choice_of('prediction_column', others)}."
+        raise InputError(f"{model_table.shown} {fault}: it predicts {both}.", way_out or _map_advice(model, index))
 
 
-def _suggested_map(model: AlignedRun, index: Index, names: list[str], used: Sequence[str]) -> str:
-    # An answer most likely means the class that draws it most readily. By counts alone, a large class would get all.
-    truth, codes = index.truth(), model.codes()
-    support = np.bincount(truth)
-    likely = {
-        name: index.classes[(np.bincount(truth[codes == names.index(name)], minlength=len(support)) / support).argmax()]
-        for name in used[:50]
-    }
-    changes = {answer: meaning for answer, meaning in likely.items() if answer != meaning}
-    if len(set(likely.values())) < len(likely):  # too weak a model to tell by, so leave valid answers as they are
-        changes = {answer: meaning for answer, meaning in changes.items() if answer not in index.classes} or changes
-    flags = [
-        shlex.quote(f"--label-map={model.model_table.model}:{answer}={meaning}") for answer, meaning in changes.items()
-    ]
-    example = " ".join(flags[:MOST_SUGGESTED]) + (" ..." if len(flags) > MOST_SUGGESTED else "")
-    return (
-        f"Say what its answers mean, with label_map in the settings or perhaps {example or '--label-map FROM=TO'}\n"
-        "If they really are invalid answers, --trust-labels counts them as wrong."
+def _map_advice(model: AlignedRun, index: Index) -> str:
+    translation = find_translation(model, index)
+    how = (
+        f"label_map in the settings or perhaps {translation.advice()}" if translation else "--label-map MODEL:FROM=TO."
     )
+    return (
+        f"Say what its answers mean, with {how}\n"
+        "If they really are invalid answers, or classes that this test set lacks, --trust-labels counts them as wrong."
+    )
+
+
+def _columns_of_classes(part: Part, index: Index, reading: Reading) -> list[str]:
+    """The columns, other than the truth, that could be the predicted labels, as Weka's `predicted` is."""
+    truths = [column_key(reading.label_column)] if reading.label_column else USUAL_NAMES["label_column"]
+    names = [name for name in part.header if name and column_key(name) not in truths]
+    if all(NUMBER.fullmatch(name) or name in ("true", "false") for name in index.classes):
+        names = list(filter(_LIKE_A_PREDICTION.search, names))  # any flag or count holds such values too
+    if part.origin is None:
+        return []
+    try:
+        table = open_table(*part.origin)
+        columns = first_rows(table, [part.header.index(name) for name in names])
+    except (InputError, OSError):  # a download is gone by now, and a column that wasn't needed may be unreadable
+        return []
+    vocabulary, fitting = index.vocabulary, []
+    for name, column in zip(names, columns, strict=True):
+        codes = {vocabulary.code(vocabulary.spell(text)) for text in column.drop_nulls().unique()}
+        if len(codes) > 1 and None not in codes:
+            fitting.append(name)
+    return fitting

@@ -3,7 +3,9 @@
 A hash only ever finds a row. The order of rows, and so every result, comes from the ids themselves.
 """
 
+import re
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -14,6 +16,15 @@ from discordant.tasks.io.cache import CacheEntry
 from discordant.tasks.read.model_table import ID_SEPARATOR, ModelTable
 
 EXAMPLES = 3
+MANY_ROWS = 10_000_000
+ROUNDED_HINT = "Write the file again from its source, with the ids as text. The lost digits can't be restored."
+_UUID = "-".join(f"([0-9a-f]{{{digits}}})" for digits in (8, 4, 4, 4, 12))
+_TIME = r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)"
+_EXPONENT = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
+_REPEATS_HINT = (
+    "Remove the repeats. If they are seeds or epochs, use --run-column; if they are models, --model-column; "
+    "if an id is unique only within a task, give --id-column for both columns."
+)
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "avg", "overall", "accuracy")
 
 
@@ -28,8 +39,35 @@ class Match:
     outside: Ints  # the model table's rows that are not in the test set
 
 
+def id_keys(ids: pl.Series) -> pl.Series:
+    """The one rule for when ids are equal: their keys are. Ordinary ids are their own keys, and come back as they are.
+
+    A key leaves out what depends on how a file stores an id: how an accent is composed, the dashes of a UUID, and the
+    spelling of a time. Ids themselves are kept as written, for reports and digests.
+    """
+    lengths = ids.str.len_bytes()
+    longest = cast(int, lengths.max() or 0)
+    if (lengths != ids.str.len_chars()).any():
+        ids = ids.str.normalize("NFC")
+    if longest >= len("2026-03-31 12:00:00") and ids.str.contains(":", literal=True).any():
+        is_time = ids.str.contains(_TIME)
+        if is_time.any():
+            times = ids.str.replace_all(_TIME + r"(?:(\.\d*[1-9])0*|\.0+)?", "${1} ${2}${3}")
+            times = times.str.replace_all(r"(:\d\d(?:\.\d+)?)Z\b", "${1}+00:00")
+            ids = times.str.replace_all(f" 00:00:00($|{ID_SEPARATOR})", "${1}").zip_with(is_time.fill_null(False), ids)
+    if longest == 36 and ids.str.contains(f"^{_UUID}$").all():  # as below, but far quicker
+        return ids.str.replace_all("-", "", literal=True)
+    if longest >= 36 and ids.str.contains(part := f"(^|{ID_SEPARATOR}){_UUID}\\b").any():
+        return ids.str.replace_all(part, "${1}${2}${3}${4}${5}${6}")
+    return ids
+
+
+def id_key() -> pl.Expr:
+    return pl.col("id").map_batches(id_keys, pl.String, is_elementwise=True)
+
+
 def id_hashes(seed: int) -> pl.Expr:
-    return pl.when(pl.col("id").is_not_null()).then(pl.col("id").hash(seed)).alias("id")
+    return pl.when(pl.col("id").is_not_null()).then(id_key().hash(seed)).alias("id")
 
 
 def checksum(hashes: Array) -> list[int]:
@@ -40,6 +78,8 @@ def checksum(hashes: Array) -> list[int]:
 def match_rows(model_table: ModelTable, hashes: pl.Series, index: CacheEntry) -> Match:
     """Matches a model table's id `hashes` with those of the index."""
     refuse_empty_ids(model_table, hashes)
+    if len(hashes) > index.facts["size"]:
+        refuse_mass_repeats(model_table, len(hashes))
     own = hashes.to_numpy()
     rows, places = sort_order(own), index.array("places")
     if checksum(own) == index.facts["checksum"]:
@@ -75,13 +115,41 @@ def refuse_empty_ids(model_table: ModelTable, ids: pl.Series) -> None:
 
 
 def refuse_duplicates(model_table: ModelTable, ids: pl.Series) -> None:
-    repeated = ids.filter(ids.is_duplicated()).unique().sort()
-    if len(repeated):
+    keys = id_keys(ids)
+    repeated = ids.filter(keys.is_duplicated() & keys.is_first_distinct()).sort()
+    if not len(repeated):
+        return
+    problem = f"{model_table.shown} has {counted(len(repeated), 'id')} on more than one row ({show_ids(repeated)})."
+    if all(map(_is_rounded, repeated.head(100))):
+        raise InputError(f"{problem} They seem to have been rounded, as spreadsheets do to long numbers.", ROUNDED_HINT)
+    raise RepeatedIdError(problem, _REPEATS_HINT)
+
+
+def refuse_mass_repeats(model_table: ModelTable, rows: int) -> None:
+    """A tiny compressed file can repeat one id more often than memory holds, so a large table is first streamed."""
+    if rows <= MANY_ROWS:
+        return
+    distinct = model_table.collect(model_table.scan("id").select(pl.col("id").hash().approx_n_unique())).item()
+    if 2 * distinct < rows:
         raise RepeatedIdError(
-            f"{model_table.shown} has {counted(len(repeated), 'id')} on more than one row ({show_ids(repeated)}).",
-            "Remove the repeats. If they are seeds or epochs, use --run-column; if they are models, --model-column; "
-            "if an id is unique only within a task, give --id-column for both columns.",
+            f"{model_table.shown} has {rows:,} rows but only about {counted(distinct, 'id')}, so ids are on more than "
+            "one row.",
+            _REPEATS_HINT,
         )
+
+
+def rounded_example(ids: pl.Series) -> str | None:
+    """One of some ids that match nothing, if they were rounded. One or two could end in zeros by chance."""
+    some = ids.head(100).to_list()
+    enough = len(some) > 3 or any(map(_EXPONENT.fullmatch, some))
+    return some[0] if enough and all(map(_is_rounded, some)) else None
+
+
+def _is_rounded(text: str) -> bool:
+    """Whether it is what a spreadsheet's 15 digits, or a float's 53 bits, leave of a long number."""
+    if not re.fullmatch(r"[1-9][0-9]{15,30}", text):
+        return bool(_EXPONENT.fullmatch(text))
+    return not text[15:].strip("0") or 2**53 < int(text) == float(text)
 
 
 def refuse_summary_row(model_table: ModelTable, ids: pl.Series) -> None:
@@ -106,7 +174,12 @@ def readable(ids: pl.Series) -> pl.Series:
 def pick_rows(frame: pl.LazyFrame, rows: Ints) -> pl.DataFrame:
     """Some rows, in the table's order and with their numbers in `row`, without holding the whole table."""
     wanted = pl.Series(rows).cast(pl.get_index_type()).implode()
-    return frame.head(int(rows.max(initial=-1)) + 1).with_row_index("row").filter(pl.col("row").is_in(wanted)).collect()
+    return (
+        frame.head(int(rows.max()) + 1 if len(rows) else 0)
+        .with_row_index("row")
+        .filter(pl.col("row").is_in(wanted))
+        .collect()
+    )
 
 
 def lookalikes(expected: pl.Series, found: pl.Series) -> tuple[int, str, str] | None:

@@ -11,25 +11,27 @@ from discordant.configs.errors import InputError, counted
 from discordant.stats.arrays import Array, Ints, sort_order, take
 from discordant.tasks.align.ids import (
     checksum,
+    id_key,
+    id_keys,
     pick_rows,
     refuse_duplicates,
     refuse_empty_ids,
+    refuse_mass_repeats,
     refuse_summary_row,
     show_ids,
     sort_by_id,
 )
-from discordant.tasks.align.labels import Vocabulary, encode, truth_classes
+from discordant.tasks.align.labels import Vocabulary, encode, merged_spellings, truth_classes
 from discordant.tasks.io.cache import Cache, CacheEntry, Payload
 from discordant.tasks.io.digests import digest, digest_bytes
 from discordant.tasks.read.columns import FINGERPRINT, TRUTH
 from discordant.tasks.read.model_table import ModelTable
-from discordant.tasks.read.values import as_text, compact, factor
+from discordant.tasks.read.values import Factor, as_text, as_written, compact, factor
 
 BATCH = 500_000
 
-AttributeSource = tuple[
-    ModelTable, Sequence[str]
-]  # a model table, and the columns that the labels file lacks, the same for each attribute source
+# A model table, and the columns that the labels file lacks, which are the same for each attribute source.
+AttributeSource = tuple[ModelTable, Sequence[str]]
 
 
 class Index:
@@ -42,10 +44,12 @@ class Index:
         self.columns: list[str] = entry.facts["columns"]  # attributes and fingerprint, by their names in a model table
         self.test_set: str = entry.facts["test_set"]  # a digest of the ids and the truth, the same in every release
         self.digest: str = entry.facts["digest"]  # of those and the columns
+        self.exact_labels: bool = entry.facts["exact_labels"]
+        self.merged_spellings: list[str] = entry.facts["merged_spellings"]  # of one number in the truth
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.classes)
+        return Vocabulary(self.classes, self.exact_labels)
 
     def truth(self, rows: slice = slice(None)) -> Ints:
         return self.entry.array("truth", rows)
@@ -63,15 +67,21 @@ def build_index(
     trusted: bool,
     model_tables: Sequence[ModelTable],
     attribute_sources: Sequence[AttributeSource],
+    exact_labels: bool = False,
 ) -> Index:
     """The samples of all `model_tables`, with the truth and other `columns` of the first model table that has each sample."""
     inputs = [
         [model_table.key for model_table in model_tables],
         columns,
         trusted,
+        exact_labels,
         [(model_table.key, names) for model_table, names in attribute_sources],
     ]
-    return Index(cache.get("index", inputs, lambda: _index_tables(model_tables, columns, trusted, attribute_sources)))
+    return Index(
+        cache.get(
+            "index", inputs, lambda: _index_tables(model_tables, columns, trusted, attribute_sources, exact_labels)
+        )
+    )
 
 
 def without_rows(cache: Cache, index: Index, dropped: Ints) -> Index:
@@ -81,9 +91,17 @@ def without_rows(cache: Cache, index: Index, dropped: Ints) -> Index:
         if not index.classes:
             return _payload(table, None, [])
         left, truth = np.unique(index.truth()[kept], return_inverse=True)
-        return _payload(table, truth.astype(index.truth().dtype), [index.classes[code] for code in left])
+        return _payload(
+            table,
+            truth.astype(index.truth().dtype),
+            [index.classes[code] for code in left],
+            index.exact_labels,
+            index.merged_spellings,
+        )
 
-    return Index(cache.get("index", [index.digest, digest_bytes([dropped.astype(np.int64)])], make))
+    return Index(
+        cache.get("index", [index.digest, index.merged_spellings, digest_bytes([dropped.astype(np.int64)])], make)
+    )
 
 
 def _scan_as_text(model_table: ModelTable, columns: Sequence[str], keep: str | None = None) -> pl.LazyFrame:
@@ -94,24 +112,28 @@ def _scan_as_text(model_table: ModelTable, columns: Sequence[str], keep: str | N
     )
 
 
+def _first_of_each_id(frames: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
+    return pl.concat(frames).with_columns(key=id_key()).unique("key", keep="first").drop("key")
+
+
 def _index_tables(
     model_tables: Sequence[ModelTable],
     columns: Sequence[str],
     trusted: bool,
     attribute_sources: Sequence[AttributeSource],
+    exact_labels: bool,
 ) -> Payload:
     first = model_tables[0]
+    for model_table in model_tables:
+        refuse_mass_repeats(model_table, model_table.collect(model_table.scan("id").select(pl.len())).item())
     described = [name for name in columns if name != TRUTH]
     frame = _scan_as_text(first, columns, keep=TRUTH)
     if len(model_tables) > 1:
-        frame = pl.concat(_scan_as_text(model_table, columns) for model_table in model_tables).unique(
-            "id", keep="first"
-        )
+        frame = _first_of_each_id([_scan_as_text(model_table, columns) for model_table in model_tables])
     if attribute_sources:
-        lent = pl.concat(
-            _scan_as_text(attribute_source, names) for attribute_source, names in attribute_sources
-        ).unique("id", keep="first")
-        frame = frame.join(lent, on="id", how="left", maintain_order="left")
+        lent = _first_of_each_id([_scan_as_text(model_table, names) for model_table, names in attribute_sources])
+        lent = lent.with_columns(id_key()).rename({"id": "key"})
+        frame = frame.with_columns(key=id_key()).join(lent, on="key", how="left", maintain_order="left").drop("key")
         described += attribute_sources[0][1]
     if TRUTH in columns:
         frame = frame.with_columns(compact(TRUTH, frame.collect_schema()[TRUTH]))
@@ -121,14 +143,18 @@ def _index_tables(
             refuse_empty_ids(model_table, model_table.collect(model_table.scan("id"))["id"])
     refuse_empty_ids(first, table["id"])
     table = sort_by_id(table)
-    if (table["id"].head(-1) == table["id"].tail(-1)).any():
+    ids = table["id"]
+    keys = id_keys(ids)
+    if (ids.head(-1) == ids.tail(-1)).any() or (keys is not ids and keys.n_unique() < len(ids)):
         refuse_duplicates(first, table["id"])
     if len(model_tables) == 1:
         refuse_summary_row(first, table["id"])
     if TRUTH not in columns:
         return _payload(table.select("id", *described), None, [])
 
-    column = factor(table[TRUTH])
+    written = factor(table[TRUTH], as_written)
+    spell = Vocabulary([], exact_labels).spell
+    column = Factor(written.codes, [spell(text) for text in written.labels])
     classes = truth_classes(column, first.shown, trusted)
     truth = encode(column, Vocabulary(classes), {}).codes
     unlabelled = np.flatnonzero(truth == len(classes))
@@ -138,12 +164,17 @@ def _index_tables(
             f"(ids {show_ids(table['id'].gather(unlabelled))}).",
             "Fill it in, or give --labels a file of only the samples that have one; other rows are then ignored.",
         )
-    return _payload(table.select("id", *described), truth, classes)
+    return _payload(
+        table.select("id", *described), truth, classes, exact_labels, [] if exact_labels else merged_spellings(written)
+    )
 
 
-def _payload(table: pl.DataFrame, truth: Array | None, classes: list[str]) -> Payload:
+def _payload(
+    table: pl.DataFrame, truth: Array | None, classes: list[str], exact_labels: bool = False, merged: Sequence[str] = ()
+) -> Payload:
+    keys = id_keys(table["id"])
     for seed in count():  # the index proves its own hashes distinct, which fails once in 400,000 tries at 10M ids
-        hashes = table["id"].hash(seed).to_numpy()
+        hashes = keys.hash(seed).to_numpy()
         rows = sort_order(hashes)
         hashes = take(hashes, rows)
         if not np.any(hashes[1:] == hashes[:-1]):
@@ -158,7 +189,9 @@ def _payload(table: pl.DataFrame, truth: Array | None, classes: list[str]) -> Pa
         "seed": seed,
         "checksum": checksum(hashes),
         "test_set": test_set,
-        "digest": digest(test_set, texts),
+        "digest": digest(test_set, texts, exact_labels),
+        "exact_labels": exact_labels,
+        "merged_spellings": list(merged),
     }
     places = np.empty_like(rows)  # of each sample's hash among the sorted ones
     places[rows] = np.arange(len(rows), dtype=rows.dtype)

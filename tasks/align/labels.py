@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from discordant.configs import limits
 from discordant.configs.errors import InputError, listed, nearest
 from discordant.stats.arrays import Bools, Ints, count_keys, take
-from discordant.tasks.read.values import NUMBER, Factor, label_of, natural_order
+from discordant.tasks.read.values import NUMBER, Factor, as_written, label_of, natural_order
 
 FRACTION = re.compile(r"[+-]?(\d*[.,]\d+([eE][+-]?\d+)?|\d+[eE]-\d+)")
 LABEL_SET = re.compile(r"[\[({].*[,\s].*[\])}]", re.DOTALL)
@@ -21,8 +21,9 @@ SENTENCE = re.compile(r"(\S+\s+){3}.*", re.DOTALL)
 class Vocabulary:
     """The truth's classes. Letter case counts only among classes that the truth itself tells apart by it."""
 
-    def __init__(self, classes: Sequence[str]) -> None:
+    def __init__(self, classes: Sequence[str], exact: bool = False) -> None:
         self.classes = list(classes)
+        self.spell: Callable[[str], str] = as_written if exact else label_of
         self._exact = {name: code for code, name in enumerate(classes)}
         spellings = Counter(name.casefold() for name in classes)
         self._folded = {name.casefold(): code for name, code in self._exact.items() if spellings[name.casefold()] == 1}
@@ -31,7 +32,7 @@ class Vocabulary:
         return self._exact[label] if label in self._exact else self._folded.get(label.casefold())
 
     def require(self, label: str, setting: str) -> int:
-        code = self.code(label_of(label))
+        code = self.code(self.spell(label))
         if code is None:
             raise InputError(
                 f'"{label}", which {setting} names, is not a class of the truth.{nearest(label, self.classes)}',
@@ -53,7 +54,7 @@ def code_type(codes: int) -> np.dtype[np.signedinteger]:
 
 def encode(column: Factor, vocabulary: Vocabulary, meanings: Mapping[str, str]) -> Encoded:
     """A column's codes, after the user's label map `meanings`."""
-    meanings = {label_of(answer): label_of(meaning) for answer, meaning in meanings.items()}
+    meanings = {vocabulary.spell(answer): vocabulary.spell(meaning) for answer, meaning in meanings.items()}
     any_case = {answer.casefold(): meaning for answer, meaning in meanings.items()}
     labels = column.labels
     if meanings:
@@ -71,10 +72,7 @@ def encode(column: Factor, vocabulary: Vocabulary, meanings: Mapping[str, str]) 
 
 def truth_classes(column: Factor, place: str, trusted: bool) -> list[str]:
     """The distinct labels of a truth column, which must be single classes."""
-    used = np.bincount(column.codes, minlength=len(column.labels)) > 0
-    classes = sorted(
-        {label for label, seen in zip(column.labels, used, strict=True) if seen and label}, key=natural_order
-    )
+    classes = sorted(column.used(), key=natural_order)
     seldom_repeated = len(classes) > max(10, 0.8 * len(column.codes))
     if not trusted and (len(classes) > 50 or seldom_repeated) and mostly(FRACTION, classes):
         raise InputError(
@@ -95,6 +93,15 @@ def truth_classes(column: Factor, place: str, trusted: bool) -> list[str]:
     way_out = "If the truth is free text, grade each sample and use --score-column."
     limits.check(f"classes in {place}", len(classes), limits.CLASSES, way_out)
     return classes
+
+
+def merged_spellings(written: Factor) -> list[str]:
+    """The ways in which a column spells one number, if it has several for any. Codes such as 250 and 250.0 do."""
+    spellings: dict[str, list[str]] = {}
+    for text in sorted(filter(NUMBER.fullmatch, written.used())):
+        spellings.setdefault(label_of(text), []).append(text)
+    most = max(spellings.values(), key=len, default=[])
+    return most if len(most) > 1 else []
 
 
 def label_sets(classes: Sequence[str]) -> list[str]:
@@ -140,6 +147,8 @@ def encoding_problem(truth: Ints, answers: Encoded, classes: Sequence[str], pres
         suspect = size > 20 and 10 * np.count_nonzero(truth == codes) < len(codes)
         numeric = suspect and all(map(NUMBER.fullmatch, (*classes, *unknown_labels)))
         return "encoding" if numeric and _is_shifted(truth, codes, classes, unknown_labels) else None
+    if size == 1 and counts[0] and len(unknown_labels) <= 20 and not mostly(FRACTION, unknown_labels):
+        return None  # on a test set of one class, every mistake lies outside the truth's classes
     if unknown_counts.sum() > counts[:size].sum():
         if mostly(FRACTION, unknown_labels):
             return "probabilities"

@@ -12,7 +12,16 @@ from discordant.configs.errors import InputError, counted, listed
 from discordant.configs.fields import EVERY_MODEL
 from discordant.configs.reading import Reading
 from discordant.stats.arrays import Array, Floats, Ints, count_keys, sum_by_key, take
-from discordant.tasks.align.ids import EXAMPLES, Match, id_hashes, lookalikes, match_rows, pick_rows, show_ids
+from discordant.tasks.align.ids import (
+    EXAMPLES,
+    Match,
+    id_hashes,
+    lookalikes,
+    match_rows,
+    pick_rows,
+    rounded_example,
+    show_ids,
+)
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.labels import (
     Encoded,
@@ -26,7 +35,7 @@ from discordant.tasks.io.cache import Cache, CacheEntry, Payload
 from discordant.tasks.io.digests import digest_bytes
 from discordant.tasks.read.columns import PREDICTION, PROBABILITY, SCORE, TRUTH
 from discordant.tasks.read.model_table import ModelTable
-from discordant.tasks.read.values import Factor, as_text, compact, factor, label_of, natural_order, numbers
+from discordant.tasks.read.values import Factor, as_text, compact, factor, natural_order, numbers
 
 
 @dataclass(frozen=True)
@@ -94,7 +103,7 @@ class _Rows:
             self._describe_outside(model_table, index, match)
         for name in table.columns:
             if name == TRUTH:
-                own_truth = encode(factor(table[name]), index.vocabulary, {})
+                own_truth = encode(factor(table[name], index.vocabulary.spell), index.vocabulary, {})
                 values, expected = own_truth.codes, index.truth()
             else:
                 values, expected = table[name].to_numpy(), index.column(name).hash().to_numpy()
@@ -112,7 +121,9 @@ class _Rows:
         self.facts["outside_ids"] = show_ids(outside)
         self.facts["outside_digest"] = digest_bytes([outside.hash().to_numpy()])
         if len(match.absent):
-            self.facts["lookalikes"] = lookalikes(index.ids(match.absent), outside)
+            absent = index.ids(match.absent)
+            self.facts["lookalikes"] = lookalikes(absent, outside)
+            self.facts["rounded"] = [rounded_example(outside), rounded_example(absent)]
 
     def in_order(self, values: Array, filler: float) -> Array:
         ordered = take(values, self.match.source)
@@ -143,6 +154,7 @@ def _align(model_table: ModelTable, rows: _Rows, index: Index, reading: Reading,
         facts |= {
             "strays": answers.unknown_labels,
             "recased": answers.recased,
+            "mapped": bool(meanings),
             "no_answer": int(counts[len(classes)]) - len(rows.match.absent),
             "invalid": int(counts[len(classes) + 1 :].sum()),
         }
@@ -169,7 +181,8 @@ def _answers(
     if PREDICTION in model_table.columns:
         frame = model_table.scan(PREDICTION)
         return factor(
-            model_table.collect(frame.select(compact(PREDICTION, frame.collect_schema()[PREDICTION]))).to_series()
+            model_table.collect(frame.select(compact(PREDICTION, frame.collect_schema()[PREDICTION]))).to_series(),
+            vocabulary.spell,
         )
     if reading.threshold is not None:
         positive, negative = positive_and_negative(vocabulary, reading.positive)
@@ -180,12 +193,12 @@ def _answers(
         return Factor(codes, [*vocabulary.classes, ""])
 
     names = sorted(model_table.named(PROBABILITY), key=natural_order)  # so that a tie never hangs on the columns' order
-    unknown = [name for name in names if vocabulary.code(label_of(meanings.get(name, name))) is None]
+    unknown = [name for name in names if vocabulary.code(vocabulary.spell(meanings.get(name, name))) is None]
     if 2 * len(unknown) > len(names):
         raise InputError(
             f"{model_table.shown} has probabilities for {listed(names)}, but the truth's classes are "
             f"{listed(vocabulary.classes)}.",
-            f"Say which is which, as in --label-map {unknown[0]}={vocabulary.classes[0]}.",
+            "Say which class each column is for, with --label-map FROM=TO.",
         )
     columns = (_numbers(model_table, PROBABILITY + name, name) for name in names)
     best = next(columns)
@@ -198,4 +211,4 @@ def _answers(
             f"{model_table.shown} has {counted(partly, 'row')} with only some of the classes' probabilities.",
             "Fill them in, or empty the whole row's to mean no answer.",
         )
-    return Factor(np.where(empty > 0, len(names), codes), [*map(label_of, names), ""])
+    return Factor(np.where(empty > 0, len(names), codes), [*map(vocabulary.spell, names), ""])

@@ -15,10 +15,16 @@ from discordant.stats.arrays import Ints
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.labels import code_type
 from discordant.tasks.align.match import AlignedRun
+from discordant.tasks.align.relabelling import Relabelling, find_permutation
 from discordant.tasks.read.model_table import ModelTable
-from discordant.tasks.read.values import NUMBER
+from discordant.tasks.read.values import NUMBER, may_be_missing
 
-_NO_CLASS = re.compile(r"nan|NaN|<NA>|#N/A|#NAME\?|#[A-Z/0]+!")
+_SPREADSHEET_ERROR = re.compile(r"#NAME\?|#[A-Z/0]+!")
+_NO_LABEL = re.compile(
+    r"-1|-100|-?9{2,}|255|[-?._]+|un(labell?ed|known|k|annotated|assigned|defined)|no[ _-]?label|none|missing|"
+    r"ignore|skip(ped)?|tbd|todo",
+    re.IGNORECASE,
+)
 _THRESHOLD_NOTES = {
     "beyond_probability": "The threshold was applied to values outside 0 to 1 in {}. If they are percentages or "
     "logits, give the threshold in those units.",
@@ -94,6 +100,14 @@ class AlignedModels:
     def answer_codes(self) -> int:
         return 1 + max(int(table.max()) for table in self.shared_codes)
 
+    @cached_property
+    def permuted(self) -> dict[str, Relabelling]:
+        """The models that would be far better if some of their answers meant other classes."""
+        if not self.has_predictions:
+            return {}
+        found = {run.model_table.model: find_permutation(run, self.index.classes) for run in self.first_runs}
+        return {model: relabelling for model, relabelling in found.items() if relabelling}
+
     def describe(self, reading: Reading) -> dict[str, Any]:
         """What was aligned, dropped and ignored, for `run.json`."""
 
@@ -139,19 +153,42 @@ class AlignedModels:
         for fact, note in _THRESHOLD_NOTES.items():
             if models := dict.fromkeys(series.model_table.model for series in self.series if series.facts.get(fact)):
                 notes.append(note.format(listed(models, most=4)))
-        return notes + _odd_classes(self.index.classes)
+        notes += [relabelling.warning() for relabelling in list(self.permuted.values())[:4]]
+        if spellings := self.index.merged_spellings:
+            notes.append(
+                f"The truth spells one number in {len(spellings)} ways ({listed(spellings)}), which were taken for one "
+                "class. If they are different codes, use --exact-labels."
+            )
+        return notes + self._odd_classes()
 
-
-def _odd_classes(classes: Sequence[str]) -> list[str]:
-    """R and spreadsheets write a missing truth as NA or #N/A, which among words may well be a class."""
-    words = [name for name in classes if not NUMBER.fullmatch(name)]
-    odd = words if len(words) <= 2 <= len(classes) - len(words) else [w for w in words if _NO_CLASS.fullmatch(w)]
-    if not odd:
-        return []
-    return [
-        f"The truth holds {listed(odd)}, which was taken for a class like the others. If it marks a missing or "
-        "mistyped truth, mend or remove those samples."
-    ]
+    def _odd_classes(self) -> list[str]:
+        """Warnings of classes that may only mark samples without a truth."""
+        classes = self.index.classes
+        words = [name for name in classes if not NUMBER.fullmatch(name)]
+        if len(words) <= 2 <= len(classes) - len(words):
+            odd = words
+        else:
+            odd = [word for word in words if may_be_missing(word) or _SPREADSHEET_ERROR.fullmatch(word)]
+        notes = []
+        if odd:
+            notes.append(
+                f"The truth holds {listed(odd)}, which was taken for a class like the others. If it marks a missing or "
+                "mistyped truth, mend or remove those samples."
+            )
+        for code, name in enumerate(classes):
+            if (
+                name in odd
+                or not _NO_LABEL.fullmatch(name)
+                or (name in ("99", "255", "999") and str(int(name) - 1) in classes)
+            ):
+                continue
+            if not any(run.entry.array("counts")[code] for run in self.series):
+                samples = counted(int(np.count_nonzero(self.index.truth() == code)), "sample")
+                notes.append(
+                    f'No model ever predicts "{name}", the truth of {samples}. It was taken for a class, but looks like '
+                    '"no label". If so, give --labels a file of only the labelled samples.'
+                )
+        return notes
 
 
 def _by_size(counts: Mapping[str, int]) -> str:

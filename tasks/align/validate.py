@@ -12,24 +12,23 @@ from discordant.configs.errors import InputError, clipped, counted, listed, near
 from discordant.configs.fields import EVERY_MODEL
 from discordant.configs.reading import Reading
 from discordant.stats.arrays import Ints
-from discordant.tasks.align.ids import EXAMPLES, show_ids
+from discordant.tasks.align.ids import EXAMPLES, ROUNDED_HINT, show_ids
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.match import AlignedRun
-from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, ID, TRUTH, Header
+from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, ID, TRUTH, Header, choice_of
 from discordant.tasks.read.load import LoadedSource
 from discordant.tasks.read.model_table import ModelTable
-from discordant.tasks.read.values import differing_in_case
 
 _LIKE_A_TRUTH = re.compile(r"^(answer|class|y|expected|reference|true)$|label|truth|target|gold", re.IGNORECASE)
+_LIKE_AN_ANSWER = re.compile(r"pred|model|output|prob|score", re.IGNORECASE)
 
 
 def check_kinds(model_tables: Sequence[ModelTable], reading: Reading) -> None:
     """All models must hold the same things."""
 
     def holds(model_table: ModelTable) -> str:
-        return " and ".join(
-            ["predicted labels"] * model_table.has_predictions + [f'the score "{name}"' for name in model_table.scores]
-        )
+        scores = [f'the score "{name}"' for name in model_table.scores]
+        return " and ".join(["predicted labels", *scores] if model_table.has_predictions else scores)
 
     for model_table in model_tables:
         if holds(model_table) != holds(model_tables[0]):
@@ -76,10 +75,10 @@ def check_id_columns(model_tables: Sequence[ModelTable], reference: ModelTable, 
     if reading.align == "position":
         unused = [shown for shown, header in tables.items() if header.likely_id()]
         warning = f"Rows were paired by position, though there is an id column in {listed(unused, most=3)}."
-        return [warning] * (len(unused) > 1)
+        return [warning] if len(unused) > 1 else []
     if reading.id_column or any(len(model_table.named(ID)) > 1 for model_table in model_tables):
         return []
-    chosen = {header.likely_id(): header for header in tables.values()}
+    chosen = {header.likely_id(): header for header in tables.values() if header.likely_id()}
     for name, header in chosen.items():
         for other in chosen.keys() - {name}:
             if other in header.keys:
@@ -104,11 +103,14 @@ def find_reference(model_tables: Sequence[ModelTable], columns: Sequence[str], r
             lack = (
                 f'no column "{wanted}".{nearest(wanted, reference.header)}' if wanted else "no column with the truth."
             )
-            likely = next((name for name in reference.header if _LIKE_A_TRUTH.search(name)), "NAME")
+            likely = [
+                each for each in reference.header if _LIKE_A_TRUTH.search(each) and not _LIKE_AN_ANSWER.search(each)
+            ]
+            likely = [each for each in likely if each != reading.prediction_column]
             other_way = ", or give a file of ids and labels with --labels" if reference.model else ""
             raise InputError(
                 f"{reference.parts[0].shown} has {lack} {header}",
-                f"Name the truth's column with --label-column {shlex.quote(likely)}{other_way}.",
+                f"Name the truth's column with {choice_of('label_column', likely)}{other_way}.",
             )
         if name not in reference.columns:
             name = name.removeprefix(ATTRIBUTE)
@@ -120,6 +122,14 @@ def find_reference(model_tables: Sequence[ModelTable], columns: Sequence[str], r
 
 def check_spelling(model: AlignedRun, reference: str) -> None:
     """Refuses ids of which most that fail to match are the reference's, spelled another way."""
+    own_rounded, their_rounded = model.facts.get("rounded") or (None, None)
+    if bool(own_rounded) != bool(their_rounded):
+        culprit, other = (model.model_table.shown, reference) if own_rounded else (reference, model.model_table.shown)
+        raise InputError(
+            f"{culprit} has ids such as {own_rounded or their_rounded}, which {other} lacks. They seem to have been "
+            "rounded, as spreadsheets do to long numbers.",
+            ROUNDED_HINT,
+        )
     count, theirs, own = model.facts.get("lookalikes") or (0, "", "")
     if 2 * count > min(model.facts["absent"], model.facts["outside"]):
         raise InputError(
@@ -129,21 +139,36 @@ def check_spelling(model: AlignedRun, reference: str) -> None:
         )
 
 
+def _check_model_names(runs: Sequence[AlignedRun], index: Index) -> None:
+    """Refuses what looks like one model whose rows are spread over two spellings of its name."""
+    by_letters: dict[str, AlignedRun] = {}
+    for run in runs:
+        other = by_letters.setdefault(re.sub(r"[\W_]", "", run.model_table.model.casefold()), run)
+        first, second = other.model_table.model, run.model_table.model
+        if first == second or not any(each.facts["absent"] or each.facts["outside"] for each in (run, other)):
+            continue
+        only_case = first.casefold() == second.casefold()
+        problem = (
+            f"the models {first}, {second} differ only in {'letter case' if only_case else 'punctuation or case'}, and "
+            "don't have the same samples."
+        )
+        if run.facts["absent"] + other.facts["absent"] >= index.size:
+            join = shlex.quote(f"{second}={first}")
+            raise InputError(problem, f"If they are one model, use --rename {join}. If they are two, rename one.")
+        if only_case:
+            raise InputError(problem, "They share some, so tell them apart with --rename, or use --exclude.")
+
+
 def check_ids_correspond(runs: Sequence[AlignedRun], index: Index, reference: ModelTable, reading: Reading) -> None:
     """Refuses ids that fail to match for a reason that no choice of --missing would mend."""
-    twins = differing_in_case(model.model_table.model for model in runs) or ()
-    if any(model.model_table.model in twins and (model.facts["absent"] or model.facts["outside"]) for model in runs):
-        raise InputError(
-            f"the models {listed(twins)} differ only in letter case, and don't have the same samples.",
-            "If they are one model, spell it one way. If they are two, rename one.",
-        )
+    _check_model_names(runs, index)
     for model in runs:
         absent, outside = model.facts["absent"], model.facts["outside"]
         if model.model_table.by_position and (absent or outside):
             raise InputError(
                 f"{model.model_table.shown} has {counted(index.size - absent + outside, 'row')}, but {reference.shown} has "
                 f"{index.size:,}, so they can't be paired by position.",
-                "Save an id with each row.",
+                "Save an id with each row. If a file lacks a header, its first row was taken for one: use --no-header.",
             )
         check_spelling(model, reference.shown)
         if absent == index.size:
@@ -198,13 +223,14 @@ def _truth_error(
     others = dict.fromkeys(model.model_table.model for model in runs if model.model_table not in majority)
     part = majority[0].parts[0]
     labels = f"--labels {shlex.quote(part.shown)}" if part.series is None else "--labels FILE"
-    support = f", which {len(majority)} of the {len(runs)} models share" if len(majority) > 1 else ""
-    exclude = " ".join(f"--exclude {shlex.quote(name)}" for name in list(others)[:4]) + (
-        " ..." if len(others) > 4 else ""
-    )
+    problem = f"the files disagree on the truth. {_table_of(reference)} differs from {details}."
+    if 2 * len(majority) <= len(runs):
+        return InputError(problem, "Give the file whose truth holds with --labels, or leave models out with --exclude.")
+    exclude = " ".join(f"--exclude {shlex.quote(name)}" for name in others) if len(others) <= 8 else "--exclude"
     return InputError(
-        f"the files disagree on the truth. {_table_of(reference)} differs from {details}.",
-        f"Use {labels} to score all models against that truth{support}; or {exclude} to leave the others out.",
+        problem,
+        f"Use {labels} to score all models against that truth, which {len(majority)} of the {len(runs)} models share; "
+        f"or {exclude} to leave the others out.",
     )
 
 
@@ -220,11 +246,11 @@ def find_gaps(runs: Sequence[AlignedRun], index: Index, reading: Reading) -> Int
     count = worst.facts["gaps"]
     lacks = "lacks" if count == worst.facts["absent"] else "has no score for"
     others = [f"{model.model_table.model} ({model.facts['gaps']:,})" for model in lacking[1:]]
-    more = f" Also incomplete: {listed(others, most=4)}."
+    more = f" Also incomplete: {listed(others, most=4)}." if others else ""
     drop = f"Use --missing drop to compare all models on the {shared:,} that they share, or"
     raise InputError(
         f"{worst.model_table.shown} {lacks} {count:,} of the {counted(index.size, 'sample')} "
-        f"(ids {show_ids(index.ids(worst.gaps()[:EXAMPLES]), count)}).{more * (len(lacking) > 1)}",
+        f"(ids {show_ids(index.ids(worst.gaps()[:EXAMPLES]), count)}).{more}",
         f"{drop if shared else 'No sample is shared by all models. Use --exclude, or'} "
         f"--missing wrong to count {'those' if count > 1 else 'it'} as wrong.",
     )

@@ -8,14 +8,29 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+import polars as pl
+
 from discordant.configs import limits
 from discordant.configs.errors import InputError, flag, listed, nearest
 from discordant.configs.reading import Reading
+from discordant.tasks.read.formats.header import column_numbers, no_header_error
 from discordant.tasks.read.table import ReadOptions, Table, column_key
+from discordant.tasks.read.values import as_text
 
 # The first name of a role wins. Any of the others will do, if it is the only one there.
 USUAL_NAMES = {
-    "id_column": ("id", "sample_id", "example_id", "question_id", "item_id", "doc_id", "instance_id", "row_id", "uid"),
+    "id_column": (
+        "id",
+        "sample_id",
+        "example_id",
+        "question_id",
+        "item_id",
+        "doc_id",
+        "instance_id",
+        "row_id",
+        "uid",
+        "task_id",
+    ),
     "label_column": (
         "label",
         "y_true",
@@ -33,7 +48,9 @@ USUAL_NAMES = {
     "probability_column": ("probability", "prob", "proba", "y_prob", "y_proba", "y_score", "score"),
 }
 PANDAS_INDEX = re.compile(r"|unnamed: \d+|__index_level_\d+__|index", re.IGNORECASE)
-_LIKE_AN_ID = re.compile(r"(?i:(\b|_)(uu|gu)?id|^(idx|index|key|file_?name))$|[a-z]I[dD]$")
+_LIKE_AN_ID = re.compile(r"(?i:(\b|_)(uu|gu)?id|^(idx|index|key|file_?name))$|[A-Za-z]Id$|[a-z]ID$|#$")
+_LIKE_A_SOURCE = re.compile(r"worker|rater|annotator|coder|judge|model|run(?![a-z])", re.IGNORECASE)
+ROWS_PEEKED = 10_000
 
 # The names of a model table's columns. The prefixes are followed by a part number, or by the user's name for the column.
 TRUTH, PREDICTION, FINGERPRINT = "truth", "prediction", "fingerprint"
@@ -62,13 +79,26 @@ class Request:
             given = [given] if isinstance(given, str) else given
             return [column_key(name) for name in given or USUAL_NAMES[setting]]
 
-        if reading.align == "id":
+        if not reading.header:  # only a usual name shows that a file has one all the same
+            needs = {"any": [name for usual in USUAL_NAMES.values() for name in usual]}
+        elif reading.align == "id":
             needs = {"id": names("id_column")}
         else:
             values = [*names("label_column"), *names("prediction_column"), *names("score_column")]
-            needs = {"values": values + [column_key(name) for name in (*reading.models, *reading.probability_column)]}
+            needs = {
+                "values": values
+                + [column_key(name) for name in (*reading.model_columns(), *reading.probability_column)]
+            }
         keep_epochs = column_key(reading.run_column or "") == "epoch"
-        return ReadOptions(needs, reading.encoding, tuple(reading.filter), keep_epochs, reading.missing)
+        return ReadOptions(
+            needs,
+            reading.encoding,
+            tuple(reading.filter),
+            keep_epochs,
+            reading.missing,
+            reading.header,
+            reading.quoting,
+        )
 
 
 @dataclass
@@ -116,6 +146,8 @@ class Header:
     def usual(self, setting: str, names: Sequence[str] = ()) -> int | None:
         first, *others = names or USUAL_NAMES[setting]
         found = [first] if first in self.keys else [name for name in others if name in self.keys]
+        if len(found) > 1 and "task_id" in found:  # beside another id, it names a task of many samples
+            found.remove("task_id")
         if len(found) > 1:
             role = setting.removesuffix("_column")
             raise InputError(
@@ -131,6 +163,58 @@ class Header:
         return self.require(name, setting) if name else self.usual(setting)
 
 
+def first_rows(table: Table, places: Sequence[int]) -> list[pl.Series]:
+    """The start of some columns as text, so that a message can offer the one that fits."""
+    if not places:
+        return []
+    batch = next(table.batches(places)).head(ROWS_PEEKED)
+    return [batch.select(as_text(pl.nth(place), dtype)).to_series() for place, dtype in enumerate(batch.dtypes)]
+
+
+def choice_of(setting: str, names: Sequence[str]) -> str:
+    """A flag with its value where only one fits, and else with the choices."""
+    if len(names) == 1:
+        return f"{flag(setting)} {shlex.quote(names[0])}"
+    return f"{flag(setting)} (perhaps one of {listed(names)})" if names else flag(setting)
+
+
+def header_of(table: Table, shown: str, request: Request, value: str) -> Header:
+    """Without a header, the first column is the id, and the only other that no flag names is the `value`."""
+    header, reading = Header(table.columns, shown), request.reading
+    if reading.header or header.columns != column_numbers(len(header.columns)):
+        return header
+    if reading.align == "id" and len(header.columns) == 1:
+        raise InputError(
+            f"{shown} has a single column, and so no ids.",
+            "If all files hold the same samples in the same order, use --align position.",
+        )
+    values = [reading.prediction_column, *reading.score_column, *reading.probability_column, *reading.model_columns()]
+    if request.is_labels or value == "rating":
+        values.append(reading.label_column)
+    named = {*values, *reading.id_column, reading.model_column, reading.run_column, *request.attributes}
+    if not request.has_labels:
+        named.add(reading.label_column)
+    spare = [place for place, name in enumerate(header.columns) if name not in named]
+    if reading.align == "id" and not reading.id_column and 0 in spare:
+        header.keys[spare.pop(0)] = "id"
+    if any(name in header.columns for name in values):
+        return header
+    if len(spare) > 1 and value != "rating":
+        raise InputError(
+            f"{shown} has {len(header.columns)} columns, and no header to say what they hold.",
+            "Name them by number, from 1, with --id-column, --label-column, and --prediction-column or --score-column.",
+        )
+    if len(spare) == 1:
+        header.keys[spare[0]] = value
+    return header
+
+
+def _refuse_data_as_header(header: Header, table: Table, reading: Reading) -> None:
+    """Any advice to name one of these columns would cost the first sample."""
+    if table.header_is_data:
+        raise no_header_error(header.shown, header.columns, reading.align == "position")
+
+
 def ids_and_attributes(header: Header, table: Table, request: Request) -> Layout:
     shared = {f"{ID}{number}": place for number, place in enumerate(_id_columns(header, table, request.reading))}
     found = {ATTRIBUTE + name: header.find(name) for name in request.attributes}
@@ -138,7 +222,9 @@ def ids_and_attributes(header: Header, table: Table, request: Request) -> Layout
 
 
 def resolve_layout(table: Table, shown: str, request: Request) -> Layout:
-    header, reading = Header(table.columns, shown), request.reading
+    reading = request.reading
+    value = "prediction" if request.has_labels or reading.label_column else "score"
+    header = header_of(table, shown, request, "label" if request.is_labels else value)
     layout = ids_and_attributes(header, table, request)
     if table.known:
         layout.run = header.require(reading.run_column, "run_column") if reading.run_column else None
@@ -152,13 +238,24 @@ def resolve_layout(table: Table, shown: str, request: Request) -> Layout:
     if truth is not None:
         layout.shared[TRUTH] = truth
     if request.is_labels:
+        if truth is None and reading.align == "position":
+            _refuse_data_as_header(header, table, reading)
         if truth is None and reading.label_column:
             header.require(reading.label_column, "label_column")
         return layout
 
     layout.model = header.role(reading.model_column, "model_column")
     layout.run = header.find(reading.run_column) if reading.run_column else None
-    _add_values(layout, header, request)
+    try:
+        _add_values(layout, header, request)
+    except MissingColumnError:
+        if reading.align == "position":
+            _refuse_data_as_header(header, table, reading)
+        raise
+    if layout.guessed and len(header.columns) == 1:
+        _refuse_data_as_header(header, table, reading)
+    if "score" in header.keys and header.columns == column_numbers(len(header.columns)):
+        layout.notes.append(_read_as_scores(shown))
     return layout
 
 
@@ -183,13 +280,25 @@ def _id_columns(header: Header, table: Table, reading: Reading) -> list[int]:
         return [header.require(name, "id_column") for name in names]
     place = header.usual("id_column")
     if place is None:
-        likely = next((name for name in header.columns if _LIKE_AN_ID.search(name)), "NAME")
+        _refuse_data_as_header(header, table, reading)
         raise MissingColumnError(
             f"{header.shown} has no id column, so its rows can't be matched with others. {header.describe()}",
-            f"Name it with --id-column {shlex.quote(likely)} or, if all files hold the same samples in the same order, "
-            "use --align position.",
+            f"Name it with {choice_of('id_column', _likely_ids(header, table))} or, if all files hold the same samples "
+            "in the same order, use --align position.",
         )
     return [place]
+
+
+def _likely_ids(header: Header, table: Table) -> list[str]:
+    """The columns named like an id whose values could tell samples apart."""
+    named = [place for place, name in enumerate(header.columns) if _LIKE_AN_ID.search(name)]
+    places = [place for place in named if not _LIKE_A_SOURCE.match(header.columns[place])]
+    is_long = len(places) < len(named) or any(_LIKE_A_SOURCE.fullmatch(name) for name in header.columns)
+    columns = dict(zip((header.columns[place] for place in places), first_rows(table, places), strict=False))
+    varied = [name for name, column in columns.items() if column.n_unique() > 1]
+    # A sample's id comes once for each model or rater of a long table, and else just once.
+    fitting = [name for name in varied if columns[name].is_duplicated().any() == is_long]
+    return fitting or varied
 
 
 def _add_harness_scores(layout: Layout, header: Header, table: Table, reading: Reading) -> None:
@@ -197,7 +306,7 @@ def _add_harness_scores(layout: Layout, header: Header, table: Table, reading: R
     if not reading.score_column and len(table.known.scores) > 1:
         raise InputError(
             f"{header.shown} has several scores: {listed(table.known.scores, most=20)}.",
-            f"Choose with --score-column {table.known.scores[0]}, which you may repeat.",
+            "Choose with --score-column, which you may repeat.",
         )
     for name in reading.score_column or table.known.scores:
         layout.shared[SCORE + name] = header.require(name, "score_column")
@@ -212,7 +321,7 @@ def _add_values(layout: Layout, header: Header, request: Request) -> None:
     if reading.probability_column or reading.threshold is not None:
         columns |= _probabilities(header, reading)
     elif reading.prediction_column or request.wants_labels or not reading.score_column:
-        place = header.role(reading.prediction_column, "prediction_column")
+        place = _prediction_column(layout, header, reading)
         if place is not None:
             columns[PREDICTION] = place
     for name in reading.score_column:
@@ -233,12 +342,30 @@ def _add_values(layout: Layout, header: Header, request: Request) -> None:
         _add_model_columns(layout, header, reading, request.has_labels)
 
 
+def _prediction_column(layout: Layout, header: Header, reading: Reading) -> int | None:
+    try:
+        return header.role(reading.prediction_column, "prediction_column")
+    except MissingColumnError as error:
+        spare = [name for place, name in enumerate(header.columns) if place not in layout.shared.values()]
+        if len(spare) != 1:
+            raise
+        way_out = "If each file has a single column of predictions, leave out --prediction-column: any name will do."
+        raise MissingColumnError(error.problem, f"{error.hint} {way_out}") from None
+
+
+def _read_as_scores(shown: str) -> str:
+    return (
+        f"{shown} has no truth, so its columns were read as scores. "
+        "If they hold predicted labels, give the truth with --labels or --label-column."
+    )
+
+
 def _add_model_columns(layout: Layout, header: Header, reading: Reading, has_labels: bool) -> None:
     has_truth = has_labels or TRUTH in layout.shared
     unused_id = header.find(header.likely_id()) if reading.align == "position" else None
     taken = {*layout.shared.values(), layout.run, unused_id}
     spare = {name: place for place, name in enumerate(header.columns) if place not in taken}
-    chosen = {name: header.find(name) for name in reading.models}
+    chosen = {name: header.find(name) for name in reading.model_columns()}
     spare = {name: place for name, place in chosen.items() if place is not None} or {
         name: place for name, place in spare.items() if not PANDAS_INDEX.fullmatch(name)
     }
@@ -263,10 +390,7 @@ def _add_model_columns(layout: Layout, header: Header, reading: Reading, has_lab
     layout.wide = {name: {role: place} for name, place in spare.items()}
     layout.guessed = not named
     if role.startswith(SCORE):
-        layout.notes.append(
-            f"{header.shown} has no truth, so its columns were read as scores. "
-            "If they hold predicted labels, give the truth with --labels or --label-column."
-        )
+        layout.notes.append(_read_as_scores(header.shown))
 
 
 def _probabilities(header: Header, reading: Reading) -> dict[str, int]:
@@ -278,7 +402,7 @@ def _probabilities(header: Header, reading: Reading) -> dict[str, int]:
         # A threshold on the column of predicted labels would leave them as they are, so a probability comes first.
         place = None if reading.prediction_column else header.usual("probability_column")
         place = header.role(reading.prediction_column, "prediction_column") if place is None else place
-        if place is None and any(header.find(name) is not None for name in reading.models):
+        if place is None and any(header.find(name) is not None for name in reading.model_columns()):
             return {}  # a wide table
         places = [] if place is None else [place]
     if len(places) == 1 and reading.threshold is not None:

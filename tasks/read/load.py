@@ -20,7 +20,7 @@ from discordant.tasks.io.remote import download, is_remote
 from discordant.tasks.read.columns import Layout, Request
 from discordant.tasks.read.formats.registry import frame_table, open_table
 from discordant.tasks.read.model_table import SERIES, FileInPlace, ModelTable, Part
-from discordant.tasks.read.table import Source, Table
+from discordant.tasks.read.table import ReadOptions, Source, Table
 from discordant.tasks.read.values import as_text
 
 
@@ -114,7 +114,7 @@ def _read(
     asked = [reading, request.attributes, request.has_labels, request.is_labels, request.wants_labels, request.noun]
     names = [Path(file.path).name for file in files], isinstance(source, Source) and source.kind
     entry = cache.get("read", [content, source.shown, names, may_stay, asked], stage)
-    model_tables = _model_tables(entry, source, content, files, request.reading)
+    model_tables = _model_tables(entry, source, content, files, request.read_options())
     facts = entry.facts
     return LoadedSource(source.shown, content, model_tables, facts["notes"], facts["lower_is_better"], facts["filters"])
 
@@ -157,11 +157,14 @@ def _copy(
 
 
 def _model_tables(
-    entry: CacheEntry, source: Source | FrameSource, content: str, files: Sequence[FileInPlace], reading: Reading
+    entry: CacheEntry, source: Source | FrameSource, content: str, files: Sequence[FileInPlace], options: ReadOptions
 ) -> list[ModelTable]:
     layout, copied = Layout(**entry.facts["layout"]), entry.facts["copied"]
     # Named by what decides the rows and not by the entry, so that a moved file or another --models reuses later work.
-    rows = digest(content, copied, layout.model, layout.run, reading.encoding, reading.filter, reading.run_column)
+    # The needs only choose a sheet, a separator and a header row, for which the header that they chose stands.
+    header = entry.facts["header"]
+    rows = digest(content, header, asdict(replace(options, needs={})), copied, layout.model, layout.run)
+    origin = (source, options) if isinstance(source, Source) else None
     series: list[tuple[int | None, dict[str, str]]] = list(enumerate(entry.facts.get("series", ()))) or [(None, {})]
     model_tables = []
     for number, names in series:
@@ -169,8 +172,6 @@ def _model_tables(
             columns = {
                 name: place if copied is None else copied.index(place) for name, place in (layout.shared | own).items()
             }
-            part = Part(
-                source.shown, rows, files[0] if copied is None else entry, columns, entry.facts["header"], number
-            )
+            part = Part(source.shown, rows, files[0] if copied is None else entry, columns, header, number, origin)
             model_tables.append(ModelTable(model, names.get("run"), (part,), layout.guessed))
     return model_tables

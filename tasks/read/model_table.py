@@ -1,5 +1,6 @@
 """Model tables: the one shape that all readers yield. A model table is the rows of one run of one model, under fixed column names."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +13,8 @@ from discordant.configs.errors import InputError, listed, nearest
 from discordant.configs.reading import Reading
 from discordant.tasks.io.cache import CacheEntry
 from discordant.tasks.read.columns import ID, PREDICTION, PROBABILITY, SCORE
-from discordant.tasks.read.values import as_text, natural_order
+from discordant.tasks.read.table import ReadOptions, Source
+from discordant.tasks.read.values import as_text, is_plain, natural_order
 
 ID_SEPARATOR = "\x1f"  # joins the parts of an id
 SERIES = "series"  # in a loaded long table, the number of each row's model and run
@@ -50,6 +52,7 @@ class Part:
     columns: Mapping[str, int]
     header: Sequence[str]
     series: int | None = None
+    origin: tuple[Source, ReadOptions] | None = None  # how to open it again, for a message about its other columns
 
     def scan(self, names: Sequence[str], labels_as_text: bool) -> pl.LazyFrame:
         frame = self.data.table()
@@ -66,7 +69,7 @@ class Part:
                 column = pl.lit(None, pl.String)
             else:
                 column, dtype = pl.nth(self.columns[name]), dtypes[self.columns[name]]
-                if dtype.is_nested() or labels_as_text:
+                if labels_as_text or not is_plain(dtype):
                     column = as_text(column, dtype)
             columns.append(column.alias(name))
         return frame.select(columns)
@@ -78,14 +81,20 @@ class ModelTable:
     run: str | None
     parts: tuple[Part, ...]
     guessed: bool = False  # a spare column, taken for a model
+    renamed: bool = False
 
     @property
     def shown(self) -> str:
         """How a message names it: the file, and the model too where the file holds several."""
-        files = listed([part.shown for part in self.parts], most=2)
-        if Path(files).name.startswith(self.model + ".") and self.run is None:
+        files = listed(dict.fromkeys(part.shown for part in self.parts), most=2)
+        if not self.model:
             return files
-        return f"{self.model}{'' if self.run is None else f' (run {self.run})'} in {files}" if self.model else files
+        run = "" if self.run is None else f" (run {self.run})"
+        if self.parts[0].shown.startswith(f"{self.model} in "):  # as a harness's logs are shown
+            return files + run
+        if Path(files).name.startswith(self.model + ".") and not run:
+            return files
+        return f"{self.model}{run} in {files}"
 
     @property
     def columns(self) -> list[str]:
@@ -142,6 +151,10 @@ class ModelTable:
                     part.data.check_unchanged()
 
 
+def rename_models(found: Sequence[ModelTable], names: Mapping[str, str]) -> list[ModelTable]:
+    return [replace(each, model=names[each.model], renamed=True) if each.model in names else each for each in found]
+
+
 def select_names(available: Sequence[str], wanted: Sequence[str], exclude: Sequence[str], noun: str) -> list[str]:
     for setting, names in ((f"--{noun}s", wanted), ("--exclude", exclude)):
         for name in names:
@@ -173,11 +186,13 @@ def _merged(model_tables: Sequence[ModelTable], noun: str) -> ModelTable:
     parts = tuple(
         sorted((part for model_table in model_tables for part in model_table.parts), key=lambda part: part.shown)
     )
-    if len(model_tables) > 1 and any(part.series is None for part in parts):
+    whole_tables = len(model_tables) > 1 and any(part.series is None for part in parts)
+    joined = any(each.renamed for each in model_tables) and not first.by_position
+    alike = all(each.columns == first.columns for each in model_tables)
+    if whole_tables and not (joined and alike):
         role = "prediction" if noun == "model" else "label"
-        column = f" If that column holds each file's {role}s, use --{role}-column {first.model}."
-        raise InputError(
-            f'{listed([part.shown for part in parts], most=3)} each have a {noun} "{first.model}".',
-            f"Give each {noun} a name of its own.{column if first.guessed else ''}",
-        )
+        hint = f"Give each {noun} a name of its own."
+        if first.guessed and not joined:
+            hint += f" If that column holds each file's {role}s, use --{role}-column {shlex.quote(first.model)}."
+        raise InputError(f'{listed([part.shown for part in parts], most=3)} each have a {noun} "{first.model}".', hint)
     return replace(first, parts=parts)

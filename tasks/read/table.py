@@ -29,6 +29,8 @@ class ReadOptions:
     filter: tuple[str, ...] = ()  # lm-evaluation-harness filters to keep
     keep_epochs: bool = False  # give Inspect's epochs a row each, in a column `epoch`, instead of their mean
     missing: str = "error"  # as `--missing`, for a reader that averages a sample's epochs
+    header: bool = True  # else a first row that doesn't plainly name the columns is data, and they are numbered
+    quoting: str = "auto"  # as `--quoting`
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ class Table:
     scan: pl.LazyFrame | None = None  # all the columns, for a format that is as quick to read again as a copy would be
     known: KnownColumns | None = None
     notes: Sequence[str] = ()  # whole sentences for the report's warnings
+    header_is_data: bool = False  # whether the row that was taken for the header looks like those below it
 
 
 def column_key(name: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
@@ -18,11 +18,33 @@ WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:\.0*|,00?)?")
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
 EXPONENT = re.compile(r"[+-]?\d(\.\d+)?[eE]\+\d\d?")  # as numpy.savetxt writes every number
 PLAIN_DIGITS = {0xFF10 + digit: str(digit) for digit in range(10)} | {ord("−"): "-"}  # from full-width ones
-NO_NUMBER = ("nan", "na", "n/a", "#n/a", "null", "none")
+PRINTABLE_BYTES = r"^([2-6].|7[^f])+$"  # in hexadecimal
+# How R, pandas, Python, spreadsheets and databases save a gap, in lower case.
+MISSING_WORDS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n")
+
+
+def missing_words(labels: Collection[str]) -> list[str]:
+    """The labels that surely mean no value: `MISSING_WORDS` among numbers, or among true and false."""
+    words = sorted(label for label in labels if label.casefold() in MISSING_WORDS)
+    others = (label for label in labels if label and label not in words)
+    if words and all(NUMBER.fullmatch(label) or label.casefold() in ("true", "false") for label in others):
+        return words
+    return []
+
+
+def may_be_missing(label: str) -> bool:
+    """Among words, `NA` could be a gap or North America. `None` is then an ordinary word, as beside mild and severe."""
+    return label.casefold() in MISSING_WORDS and label.casefold() != "none"
 
 
 def as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """As a CSV file would spell it, without surrounding spaces; null if that leaves nothing."""
+    if isinstance(dtype, pl.BaseExtension):
+        return _extension_as_text(column.ext.storage(), dtype)
+    if dtype == pl.Duration:
+        return as_text(column.dt.total_seconds(fractional=True), pl.Float64())
+    if dtype.is_decimal():
+        return column.cast(pl.String).str.replace(r"\.0+$", "")
     if dtype.is_float():  # pandas turns a column of integers into floats as soon as one is missing
         column = column.fill_nan(None)
         whole = column.cast(pl.Int64, strict=False)
@@ -31,23 +53,35 @@ def as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         return pl.struct(column.alias("v")).struct.json_encode().str.slice(5).str.head(-1).replace("null", None)
     if dtype.is_integer():
         return column.cast(pl.String)
-    text = column.bin.encode("hex") if dtype == pl.Binary else column.cast(pl.String)
-    return text.str.strip_chars().replace("", None)
+    if dtype == pl.Binary:  # some writers don't mark text as such
+        digits = column.bin.encode("hex")
+        column = pl.when(digits.str.contains(PRINTABLE_BYTES)).then(column).otherwise(digits.cast(pl.Binary))
+    return column.cast(pl.String).str.strip_chars().replace("", None)
 
 
-def differing_in_case(names: Iterable[str]) -> tuple[str, str] | None:
-    """Two of the names that differ only in letter case, and so may be meant as one."""
-    first: dict[str, str] = {}
-    for name in names:
-        if first.setdefault(name.casefold(), name) != name:
-            return first[name.casefold()], name
-    return None
+def _extension_as_text(stored: pl.Expr, dtype: pl.BaseExtension) -> pl.Expr:
+    if dtype.ext_name() == "arrow.bool8":
+        return (stored != 0).cast(pl.String)
+    storage = dtype.ext_storage()
+    text = as_text(stored, storage() if isinstance(storage, type) else storage)
+    if dtype.ext_name() == "arrow.json":
+        return pl.when(text.str.contains(r"^[\[{]")).then(text).otherwise(text.str.json_path_match("$"))
+    return text
+
+
+def is_plain(dtype: pl.DataType) -> bool:
+    """Whether a column can be read as labels or numbers without going through `as_text`."""
+    return dtype.is_numeric() or dtype in (pl.String, pl.Boolean, pl.Categorical, pl.Enum)
+
+
+def as_written(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())  # macOS spells é as two characters in names of folders
 
 
 @lru_cache(maxsize=65_536)  # every model brings the same labels
 def label_of(text: str) -> str:
     """The one spelling of a label: `1`, `1.0` and ` 1` are one, as are `True` and `true`. Empty is no label."""
-    text = unicodedata.normalize("NFC", text.strip())  # macOS spells é as two characters in names of folders
+    text = as_written(text)
     number = text.translate(PLAIN_DIGITS)
     if EXPONENT.fullmatch(number):
         number = format(Decimal(number), "f")
@@ -68,6 +102,11 @@ class Factor:
     codes: Ints
     labels: list[str]
 
+    def used(self) -> set[str]:
+        """The labels that some row has."""
+        counts = np.bincount(self.codes, minlength=len(self.labels))
+        return {label for label, count in zip(self.labels, counts, strict=True) if count and label}
+
 
 def compact(name: str, dtype: pl.DataType) -> pl.Expr:
     """Reads a column of text as categories, so that its strings are never all in memory. Follow it with `factor`."""
@@ -75,7 +114,7 @@ def compact(name: str, dtype: pl.DataType) -> pl.Expr:
     return column if dtype.is_numeric() else column.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
 
 
-def factor(column: pl.Series) -> Factor:
+def factor(column: pl.Series, spell: Callable[[str], str] = label_of) -> Factor:
     if column.dtype.is_integer() and len(column) and not column.has_nulls():
         low, high = cast(int, column.min()), cast(int, column.max())
         if low > -4096 and high < 4096:
@@ -87,7 +126,7 @@ def factor(column: pl.Series) -> Factor:
         text = as_text(pl.first(), column.dtype).cast(pl.Categorical(pl.Categories.random()))
         column = column.to_frame().select(text).to_series()
     assert isinstance(column.dtype, pl.Categorical)
-    labels = [label_of(text) for text in column.dtype.categories.to_series().fill_null("")]
+    labels = [spell(text) for text in column.dtype.categories.to_series().fill_null("")]
     return Factor(column.cat.physical().fill_null(len(labels)).to_numpy(), [*labels, ""])
 
 
@@ -108,7 +147,7 @@ def _parse_numbers(text: pl.Series, place: str) -> pl.Series:
     values = text.cast(pl.Float64, strict=False)
     if values.null_count() == text.null_count():
         return values
-    text = text.str.to_lowercase().replace({"true": "1", "false": "0"} | dict.fromkeys(NO_NUMBER))
+    text = text.str.to_lowercase().replace({"true": "1", "false": "0"} | dict.fromkeys(MISSING_WORDS))
     text = text.str.replace("−", "-", literal=True)
     commas = text.filter(text.str.contains(r"^[+-]?\d*,\d+(e[+-]?\d+)?$"))
     if len(commas):

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
+from typing import Literal, TextIO
 
 import numpy as np
 import polars as pl
@@ -21,8 +21,11 @@ import polars as pl
 from discordant.configs.errors import InputError, counted
 from discordant.tasks.read.formats.header import (
     ROWS_SEARCHED,
+    column_numbers,
     extent,
     find_header,
+    header_or_numbers,
+    looks_like_data,
     repeated_header_error,
     repeated_header_row,
 )
@@ -30,6 +33,7 @@ from discordant.tasks.read.formats.text import blocks, open_text
 from discordant.tasks.read.table import ReadOptions, Table
 
 SEPARATORS = ",;\t|"
+QUOTES_AS_TEXT = "If quotes are ordinary characters in this file, as in many TSV files, use --quoting off."
 LONGEST_FIELD = 2**31 - 1  # the csv module's default is shorter than some models' answers
 
 
@@ -42,6 +46,8 @@ class _Layout:
     header: list[str]
     lines_before_rows: int
     width: int  # of every row; it differs from the header's where only one of them ends with separators
+    quoting: str
+    numbered: bool  # the file has no header
 
     @property
     def schema(self) -> dict[str, type[pl.String]]:
@@ -57,23 +63,43 @@ def open_delimited(path: Path, shown: str, options: ReadOptions) -> Table:
         separators, lines[0] = declared[1], "\n"
 
     # Each line is tried as a start of its own, so that a quote in a title can't swallow the header.
-    splits = [[_first_row(lines[start:], separator) for start in range(len(lines))] for separator in separators]
+    reader = partial(csv.reader, skipinitialspace=True, quoting=_quote_style(options.quoting))
+    splits = [
+        [next(reader(lines[start:], delimiter=separator)) for start in range(len(lines))] for separator in separators
+    ]
     found = find_header(splits, options.needs)
     if found is None:
         raise InputError(f"{shown} is empty.", "Write it again, or leave it out.")
     separator, start = separators[found[0]], found[1]
+    _, has_header = header_or_numbers(splits[found[0]][start], splits[found[0]][start + 1 :], options)
+    if not has_header:  # no row may then be passed over as a title, and commas may mark decimals
+        filled = [line for line in lines if line != "\n"]
+        separator = next((each for each in separators[::-1] if all(each in line for line in filled)), separator)
+        start = lines.index(filled[0])
 
-    rows = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
-    header = [name.strip() for name in next(rows)]
-    lines_before_rows = start + rows.line_num
-    first = next(filter(extent, rows), header)
+    rows = reader(lines[start:], delimiter=separator)
+    top = next(rows)
+    lines_before_rows = start + rows.line_num if has_header else int(bool(declared))
+    below = list(filter(extent, rows))
+    header = [name.strip() for name in top] if has_header else column_numbers(len(top))
+    first = below[0] if below else header
     width = len(first) if extent(first) <= len(header) and extent(header) <= len(first) else len(header)
-    layout = _Layout(path, shown, options.encoding, separator, header[:width], lines_before_rows, width)
-    return Table(layout.header, partial(_batches, layout))
+    layout = _Layout(
+        path,
+        shown,
+        options.encoding,
+        separator,
+        header[:width],
+        lines_before_rows,
+        width,
+        options.quoting,
+        not has_header,
+    )
+    return Table(layout.header, partial(_batches, layout), header_is_data=has_header and looks_like_data(top, below))
 
 
-def _first_row(lines: Sequence[str], separator: str) -> list[str]:
-    return next(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+def _quote_style(quoting: str) -> Literal[0, 3]:
+    return csv.QUOTE_NONE if quoting == "off" else csv.QUOTE_MINIMAL
 
 
 def _batches(layout: _Layout, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
@@ -81,20 +107,51 @@ def _batches(layout: _Layout, positions: Sequence[int]) -> Iterator[pl.DataFrame
         lines_read = sum(1 for _ in islice(stream, layout.lines_before_rows))
         for block in blocks(stream):
             rows, lines = _parse_regular(block, layout) or _parse_by_line(block, stream, lines_read, layout)
+            if layout.quoting == "auto" and rows.height < lines and '"' in block:
+                _refuse_swallowed_rows(block, lines_read, layout)
             lines_read += lines
             yield pl.DataFrame({str(order): rows.to_series(place) for order, place in enumerate(positions)})
 
 
+def _refuse_swallowed_rows(block: str, lines_read: int, layout: _Layout) -> None:
+    """Many TSV files don't quote. Two stray quotes then make one valid field of all the rows between them."""
+    if not all(_is_row_without_quotes(line, layout) for line in io.StringIO(block) if line.strip()):
+        return
+    reader = csv.reader(io.StringIO(block), delimiter=layout.separator, skipinitialspace=True)
+    for number, row in enumerate(reader, 1):
+        if any("\n" in cell for cell in row):
+            raise InputError(
+                f"{layout.shown}, line {lines_read + number:,}, opens a quote that takes in the lines after it, though "
+                "each of them looks like a row of its own.",
+                "Use --quoting off if quotes are ordinary characters in this file, as in many TSV files, or "
+                "--quoting on if that field does span several lines.",
+            )
+
+
+def _is_row_without_quotes(line: str, layout: _Layout) -> bool:
+    return line.count(layout.separator) == layout.width - 1
+
+
+def _repeated_header(rows: pl.DataFrame, layout: _Layout) -> int | None:
+    return None if layout.numbered else repeated_header_row(rows, layout.header)
+
+
 def _parse_regular(block: str, layout: _Layout) -> tuple[pl.DataFrame, int] | None:
     """The block's rows and its number of lines, or None unless every row is plainly whole."""
-    separator, quoted = layout.separator, '"' in block
+    separator, quoted = layout.separator, layout.quoting != "off" and '"' in block
     if quoted and not _well_quoted(block, separator):
         return None
     # A header of our own keeps Polars from taking the block's first bytes for the mark of a compressed file.
     body = block.rstrip("\n") + "\n" if block.endswith("\n\n") and layout.width > 1 else block
     data = "".join([separator.join(layout.schema), "\n", body]).encode()
     try:
-        rows = pl.read_csv(data, separator=separator, infer_schema=False, truncate_ragged_lines=False)
+        rows = pl.read_csv(
+            data,
+            separator=separator,
+            quote_char='"' if quoted else None,
+            infer_schema=False,
+            truncate_ragged_lines=False,
+        )
     except pl.exceptions.PolarsError:
         return None
 
@@ -112,7 +169,7 @@ def _parse_regular(block: str, layout: _Layout) -> tuple[pl.DataFrame, int] | No
         rows = _tidied(rows)
     if any(column.null_count() < rows.height for column in rows[:, len(layout.header) :]):
         return None
-    if repeated_header_row(rows, layout.header) is not None:
+    if _repeated_header(rows, layout) is not None:
         return None
     lines = int(np.count_nonzero(line_ends)) - 1 + len(block) - len(body)
     if all(column.null_count() for column in rows):
@@ -129,7 +186,9 @@ def _parse_by_line(block: str, rest: TextIO, lines_read: int, layout: _Layout) -
     """As `_parse_regular`, for any block. It reads on into `rest` if the block ends inside quotes."""
     lines, width, named = block.count("\n"), layout.width, len(layout.header)
     source = chain(io.StringIO(block), rest)
-    reader = csv.reader(source, delimiter=layout.separator, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        source, delimiter=layout.separator, skipinitialspace=True, strict=True, quoting=_quote_style(layout.quoting)
+    )
     fields: list[str] = []
     starts: list[int] = []
     while reader.line_num < lines:
@@ -139,7 +198,8 @@ def _parse_by_line(block: str, rest: TextIO, lines_read: int, layout: _Layout) -
         except csv.Error:
             raise InputError(
                 f"{layout.shown}, line {line:,}, opens a quote that doesn't close at the end of its field.",
-                'If the file was cut short, write it again. A quote inside a quoted field is written twice: "".',
+                'If the file was cut short, write it again. A quote inside a quoted field is written twice: "". '
+                + QUOTES_AS_TEXT,
             ) from None
         if row is None:
             break
@@ -147,7 +207,8 @@ def _parse_by_line(block: str, rest: TextIO, lines_read: int, layout: _Layout) -
             fields += row
             starts.append(line)
         elif extent(row):
-            raise _ragged_error(layout, line, row)
+            text = block.split("\n", line - lines_read)[line - lines_read - 1]
+            raise _ragged_error(layout, line, row, text)
         elif width == 1 and any(text.strip() for text in source):
             raise InputError(
                 f"{layout.shown}, line {line:,}, is blank, which in a file of one column may be a missing value.",
@@ -156,12 +217,12 @@ def _parse_by_line(block: str, rest: TextIO, lines_read: int, layout: _Layout) -
 
     values = pl.Series(fields, dtype=pl.String)
     rows = _tidied(pl.DataFrame({name: values.gather_every(width, int(name)) for name in layout.schema}))
-    if (repeat := repeated_header_row(rows, layout.header)) is not None:
+    if (repeat := _repeated_header(rows, layout)) is not None:
         raise repeated_header_error(f"{layout.shown}, line {starts[repeat]:,}")
     return rows if width == 1 else _without_blank_rows(rows), reader.line_num
 
 
-def _ragged_error(layout: _Layout, line: int, row: list[str]) -> InputError:
+def _ragged_error(layout: _Layout, line: int, row: list[str], text: str) -> InputError:
     place, named = f"{layout.shown}, line {line:,}", len(layout.header)
     if [cell.strip() for cell in row[: extent(row)]] == layout.header[: extent(layout.header)]:
         return repeated_header_error(place)
@@ -174,7 +235,9 @@ def _ragged_error(layout: _Layout, line: int, row: list[str]) -> InputError:
         if len(row) < layout.width
         else f"Put quotes around any value that holds {layout.separator!r}, or give each column a name."
     )
-    return InputError(f"{place}, has {counted(len(row), 'field')}, but {expected}.", f"{way_out}")
+    if '"' in text and _is_row_without_quotes(text, layout):
+        way_out = f"A quote there takes in a separator. {QUOTES_AS_TEXT}"
+    return InputError(f"{place}, has {counted(len(row), 'field')}, but {expected}.", way_out)
 
 
 def _tidied(rows: pl.DataFrame) -> pl.DataFrame:

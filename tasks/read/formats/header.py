@@ -1,12 +1,14 @@
 """Which of a file's first rows is its header. One rule serves delimited text and spreadsheets."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from discordant.configs.errors import InputError
-from discordant.tasks.read.table import column_key
+from discordant.configs.errors import InputError, listed
+from discordant.tasks.read.table import ReadOptions, column_key
+from discordant.tasks.read.values import NUMBER
 
 ROWS_SEARCHED = 100
 
@@ -29,6 +31,46 @@ def find_header(splits: Sequence[Sequence[Sequence[str]]], needs: Needs) -> tupl
                 fits = filled == len(needs) > 0 or extents[number] >= usual > 1
                 ranked.append(((-filled, not fits, number, -extents[number]), (split, number)))
     return min(ranked)[1] if ranked else None
+
+
+def header_or_numbers(
+    first: Sequence[str], below: Sequence[Sequence[str]], options: ReadOptions
+) -> tuple[list[str], bool]:
+    """The columns' names, and whether the `first` row gave them. Under --no-header, some files may still have one."""
+    if options.header or (roles_filled(first, options.needs) and not looks_like_data(first, below)):
+        return [name.strip() for name in first], True
+    return column_numbers(len(first)), False
+
+
+def column_numbers(width: int) -> list[str]:
+    return [str(number) for number in range(1, width + 1)]
+
+
+def looks_like_data(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether some cell of the `first` row is like those below it, and none stands out as a name does."""
+    alike = False
+    for place, cell in enumerate(first):
+        column = [row[place].strip() for row in below if place < len(row) and row[place].strip()]
+        if not cell.strip() or not column:
+            continue
+        shapes = {_shape(value) for value in column}
+        if _shape(cell.strip()) in shapes:
+            alike = True
+        elif 2 * len(shapes) <= len(column):  # else the values are all unlike each other, as names of files are
+            return False
+    return alike
+
+
+def _shape(cell: str) -> str:
+    return "0" if NUMBER.fullmatch(cell) else re.sub(r"\d+", "0", cell)
+
+
+def no_header_error(shown: str, first: Sequence[str], by_position: bool = False) -> InputError:
+    flags = "--no-header --align position" if len(first) == 1 and not by_position else "--no-header"
+    return InputError(
+        f"{shown} seems to have no header: its first row ({listed(first, most=4)}) looks like the others.",
+        f"Use {flags} to read that row as a sample. If it is a header, call the columns id, label or prediction.",
+    )
 
 
 def roles_filled(row: Sequence[str], needs: Needs) -> int:
