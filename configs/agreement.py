@@ -5,11 +5,12 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from discordant.configs.fields import LabelMaps, Text, Texts
+from discordant.configs.presenting import Presenting
 from discordant.configs.reading import Matching, Reading
 from discordant.configs.settings import PATH, Running, Testing
 
 
-class AgreementSettings(Running, Testing, Matching):
+class AgreementSettings(Running, Presenting, Testing, Matching):
     ratings: Texts = Field([], json_schema_extra=PATH)
     """Files, folders or patterns of ratings."""
     out: Text | None = Field(None, json_schema_extra=PATH)

@@ -170,7 +170,9 @@ def _named_by_file(
     if len(columns) == len(single):
         return list(read), []
     named = [
-        replace(each, model_tables=[replace(single[place], model=source.name)]) if each and place in single else each
+        replace(each, model_tables=[replace(single[place], model=source.name, guessed_column=single[place].model)])
+        if each and place in single
+        else each
         for place, (source, each) in enumerate(zip(sources, read, strict=True))
     ]
     return named, [f"Each file's only other column ({listed(columns, most=4)}) was taken for its predictions."]

@@ -46,7 +46,7 @@ def check_candidate(candidate: str | None, raters: Sequence[str]) -> None:
 
 
 def id_sources(model_tables: Sequence[ModelTable]) -> list[ModelTable]:
-    """One model table for each set of rows. Those with the cluster column go first, as an item takes it from its first."""
+    """A model table for each set of rows. Those with the cluster column go first, as an item takes it from there."""
     distinct = {model_table.rows_key: model_table for model_table in reversed(model_tables)}
     return sorted(distinct.values(), key=lambda model_table: (not model_table.named(ATTRIBUTE), model_table.model))
 
@@ -57,14 +57,15 @@ def check_ids(runs: Sequence[AlignedRun], reference: ModelTable) -> None:
         absent, outside = rater.facts["absent"], rater.facts["outside"]
         if rater.model_table.by_position and (absent or outside):
             raise InputError(
-                f"{rater.model_table.shown} has {'fewer' if absent else 'more'} rows than another rater, so they can't be "
-                "paired by position.",
+                f"{rater.model_table.shown} has {'fewer' if absent else 'more'} rows than another rater, so they "
+                "can't be paired by position.",
                 "Save an id with each row, or leave the label empty where there is no rating.",
             )
         check_spelling(rater, reference.parts[0].shown)
         for column, differs in rater.facts["differs"].items():
             raise InputError(
-                f'{rater.model_table.shown} differs from another rater in the column "{column.removeprefix(ATTRIBUTE)}", on '
+                f"{rater.model_table.shown} differs from another rater in the column "
+                f'"{column.removeprefix(ATTRIBUTE)}", on '
                 f"{counted(differs['count'], 'id')} ({differs['ids']}).",
                 "--cluster needs a column that belongs to the item, such as its document or conversation.",
             )

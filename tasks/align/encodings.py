@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 
 from discordant.configs.errors import InputError, listed
 from discordant.configs.reading import Reading
@@ -47,9 +48,10 @@ def check_labels(runs: Sequence[AlignedRun], index: Index, reading: Reading) -> 
         used = sorted((name for name, count in zip(names, counts, strict=True) if count and name), key=natural_order)
         both = f"{listed(used, most=12) or 'nothing'}, but the truth's classes are {listed(index.classes, most=12)}"
         if no_model:
+            column = model_table.guessed_column or model_table.model
             raise InputError(
-                f'{model_table.parts[0].shown} has no prediction column, and its column "{model_table.model}" doesn\'t look like a '
-                f"model's: it holds {both}.",
+                f'{model_table.parts[0].shown} has no prediction column, and its column "{column}" '
+                f"doesn't look like a model's: it holds {both}.",
                 f"Name the models' columns with --models, one at a time, or the one column "
                 f"of predictions with --prediction-column; or use --exclude {shlex.quote(model_table.model)}.",
             )

@@ -69,7 +69,7 @@ def build_index(
     attribute_sources: Sequence[AttributeSource],
     exact_labels: bool = False,
 ) -> Index:
-    """The samples of all `model_tables`, with the truth and other `columns` of the first model table that has each sample."""
+    """The samples of all `model_tables`, each with the truth and other `columns` of the first that has it."""
     inputs = [
         [model_table.key for model_table in model_tables],
         columns,

@@ -185,8 +185,8 @@ class AlignedModels:
             if not any(run.entry.array("counts")[code] for run in self.series):
                 samples = counted(int(np.count_nonzero(self.index.truth() == code)), "sample")
                 notes.append(
-                    f'No model ever predicts "{name}", the truth of {samples}. It was taken for a class, but looks like '
-                    '"no label". If so, give --labels a file of only the labelled samples.'
+                    f'No model ever predicts "{name}", the truth of {samples}. It was taken for a class, but looks '
+                    'like "no label". If so, give --labels a file of only the labelled samples.'
                 )
         return notes
 

@@ -33,7 +33,8 @@ def check_kinds(model_tables: Sequence[ModelTable], reading: Reading) -> None:
     for model_table in model_tables:
         if holds(model_table) != holds(model_tables[0]):
             raise InputError(
-                f"{model_tables[0].shown} holds {holds(model_tables[0])}, but {model_table.shown} holds {holds(model_table)}.",
+                f"{model_tables[0].shown} holds {holds(model_tables[0])}, "
+                f"but {model_table.shown} holds {holds(model_table)}.",
                 "Name the column that all have with --prediction-column or --score-column, or use --exclude.",
             )
     models = [model_table.model for model_table in model_tables]
@@ -133,8 +134,8 @@ def check_spelling(model: AlignedRun, reference: str) -> None:
     count, theirs, own = model.facts.get("lookalikes") or (0, "", "")
     if 2 * count > min(model.facts["absent"], model.facts["outside"]):
         raise InputError(
-            f'{model.model_table.shown} spells {counted(count, "id")} differently from {reference}: "{own}" for "{theirs}". '
-            "Ids are text, so leading zeros, decimals and letter case count.",
+            f"{model.model_table.shown} spells {counted(count, 'id')} differently from {reference}: "
+            f'"{own}" for "{theirs}". Ids are text, so leading zeros, decimals and letter case count.',
             "Save the ids the same way in both; spreadsheets and pandas change them unless they are read as text.",
         )
 
@@ -166,14 +167,15 @@ def check_ids_correspond(runs: Sequence[AlignedRun], index: Index, reference: Mo
         absent, outside = model.facts["absent"], model.facts["outside"]
         if model.model_table.by_position and (absent or outside):
             raise InputError(
-                f"{model.model_table.shown} has {counted(index.size - absent + outside, 'row')}, but {reference.shown} has "
-                f"{index.size:,}, so they can't be paired by position.",
+                f"{model.model_table.shown} has {counted(index.size - absent + outside, 'row')}, but "
+                f"{reference.shown} has {index.size:,}, so they can't be paired by position.",
                 "Save an id with each row. If a file lacks a header, its first row was taken for one: use --no-header.",
             )
         check_spelling(model, reference.shown)
         if absent == index.size:
             raise InputError(
-                f"{model.model_table.shown} shares no id with {reference.shown}: it has {model.facts['outside_ids']}, against "
+                f"{model.model_table.shown} shares no id with {reference.shown}: it has "
+                f"{model.facts['outside_ids']}, against "
                 f"{show_ids(index.ids(np.arange(min(EXAMPLES, index.size))), index.size)}.",
                 "Check --id-column, and that both are from the same test set.",
             )

@@ -52,7 +52,7 @@ _LIKE_AN_ID = re.compile(r"(?i:(\b|_)(uu|gu)?id|^(idx|index|key|file_?name))$|[A
 _LIKE_A_SOURCE = re.compile(r"worker|rater|annotator|coder|judge|model|run(?![a-z])", re.IGNORECASE)
 ROWS_PEEKED = 10_000
 
-# The names of a model table's columns. The prefixes are followed by a part number, or by the user's name for the column.
+# The names of a model table's columns. A prefix is followed by a part number, or by the user's name for the column.
 TRUTH, PREDICTION, FINGERPRINT = "truth", "prediction", "fingerprint"
 ID, ATTRIBUTE, SCORE, PROBABILITY = "id:", "attribute:", "score:", "probability:"
 
@@ -329,6 +329,12 @@ def _add_values(layout: Layout, header: Header, request: Request) -> None:
     if any(name == PREDICTION or name.startswith((SCORE, PROBABILITY)) for name in columns):
         return
 
+    if {"doc_id", "resps", "filtered_resps"} <= set(header.keys):
+        raise MissingColumnError(
+            f"{header.shown} is a log of lm-evaluation-harness, of an early release or renamed. After the answers, it "
+            f"has {listed(header.columns[header.keys.index('filtered_resps') + 1 :], most=15) or 'nothing'}.",
+            "Give the file of one task for each model, and name its metric with --score-column.",
+        )
     score = header.usual("score_column") if reading.threshold is None else None
     if score is not None and has_truth:
         raise MissingColumnError(

@@ -1,4 +1,4 @@
-"""The read step: a source becomes model tables. A table that is slow to read again is copied, once, into a work file."""
+"""The read step: a source becomes model tables. A table that is slow to read again is copied into a work file."""
 
 import io
 import shutil
@@ -112,7 +112,7 @@ def _read(
 
     reading = request.reading.model_dump(include=set(Reading.model_fields) - {"exclude", "label_map"})
     asked = [reading, request.attributes, request.has_labels, request.is_labels, request.wants_labels, request.noun]
-    names = [Path(file.path).name for file in files], isinstance(source, Source) and source.kind
+    names = [Path(file.path).name for file in files], isinstance(source, Source) and (source.kind, source.tasks)
     entry = cache.get("read", [content, source.shown, names, may_stay, asked], stage)
     model_tables = _model_tables(entry, source, content, files, request.read_options())
     facts = entry.facts
@@ -163,7 +163,8 @@ def _model_tables(
     # Named by what decides the rows and not by the entry, so that a moved file or another --models reuses later work.
     # The needs only choose a sheet, a separator and a header row, for which the header that they chose stands.
     header = entry.facts["header"]
-    rows = digest(content, header, asdict(replace(options, needs={})), copied, layout.model, layout.run)
+    tasks = source.tasks if isinstance(source, Source) else ()
+    rows = digest(content, header, asdict(replace(options, needs={})), tasks, copied, layout.model, layout.run)
     origin = (source, options) if isinstance(source, Source) else None
     series: list[tuple[int | None, dict[str, str]]] = list(enumerate(entry.facts.get("series", ()))) or [(None, {})]
     model_tables = []

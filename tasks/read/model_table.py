@@ -1,4 +1,4 @@
-"""Model tables: the one shape that all readers yield. A model table is the rows of one run of one model, under fixed column names."""
+"""Model tables, the one shape that all readers yield: the rows of one run of one model, under fixed column names."""
 
 import shlex
 from collections import defaultdict
@@ -82,6 +82,7 @@ class ModelTable:
     parts: tuple[Part, ...]
     guessed: bool = False  # a spare column, taken for a model
     renamed: bool = False
+    guessed_column: str | None = None  # that column, where the model is named after its file instead
 
     @property
     def shown(self) -> str:
@@ -167,7 +168,7 @@ def select_names(available: Sequence[str], wanted: Sequence[str], exclude: Seque
 
 
 def select_models(found: Sequence[ModelTable], reading: Reading, noun: str = "model") -> list[ModelTable]:
-    """The models that the user wants, in name order. A model whose rows are in several long tables becomes one model table."""
+    """The models that the user wants, in name order. One whose rows are in several tables becomes one model table."""
     chosen = set(
         select_names(sorted({model_table.model for model_table in found}), reading.models, reading.exclude, noun)
     )

@@ -18,6 +18,7 @@ class Source:
     files: tuple[str, ...]  # absolute local paths or object-store URIs, in a fixed order; all that reading it opens
     kind: Literal["table", "lm-eval", "inspect"] = "table"
     named: bool = False  # whether the user gave this very file, not a folder or a pattern that holds it
+    tasks: tuple[str, ...] = ()  # for Inspect: what to call the task of each file
 
 
 @dataclass(frozen=True)

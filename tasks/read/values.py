@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import lru_cache
@@ -72,6 +72,15 @@ def _extension_as_text(stored: pl.Expr, dtype: pl.BaseExtension) -> pl.Expr:
 def is_plain(dtype: pl.DataType) -> bool:
     """Whether a column can be read as labels or numbers without going through `as_text`."""
     return dtype.is_numeric() or dtype in (pl.String, pl.Boolean, pl.Categorical, pl.Enum)
+
+
+def differing_in_case(names: Iterable[str]) -> tuple[str, str] | None:
+    """Two of the names that differ only in letter case, and so may be meant as one."""
+    first: dict[str, str] = {}
+    for name in names:
+        if first.setdefault(name.casefold(), name) != name:
+            return first[name.casefold()], name
+    return None
 
 
 def as_written(text: str) -> str:

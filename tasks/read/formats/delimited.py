@@ -46,8 +46,8 @@ class _Layout:
     header: list[str]
     lines_before_rows: int
     width: int  # of every row; it differs from the header's where only one of them ends with separators
-    quoting: str
-    numbered: bool  # the file has no header
+    quoting: str = "auto"
+    numbered: bool = False  # the file has no header
 
     @property
     def schema(self) -> dict[str, type[pl.String]]:
@@ -71,7 +71,8 @@ def open_delimited(path: Path, shown: str, options: ReadOptions) -> Table:
     if found is None:
         raise InputError(f"{shown} is empty.", "Write it again, or leave it out.")
     separator, start = separators[found[0]], found[1]
-    _, has_header = header_or_numbers(splits[found[0]][start], splits[found[0]][start + 1 :], options)
+    opening, *later = filter(extent, splits[found[0]])
+    _, has_header = header_or_numbers(opening, later, options)
     if not has_header:  # no row may then be passed over as a title, and commas may mark decimals
         filled = [line for line in lines if line != "\n"]
         separator = next((each for each in separators[::-1] if all(each in line for line in filled)), separator)
@@ -95,7 +96,8 @@ def open_delimited(path: Path, shown: str, options: ReadOptions) -> Table:
         options.quoting,
         not has_header,
     )
-    return Table(layout.header, partial(_batches, layout), header_is_data=has_header and looks_like_data(top, below))
+    is_data = has_header and (looks_like_data(top, below) or (width == 1 and looks_like_data(opening, later)))
+    return Table(layout.header, partial(_batches, layout), header_is_data=is_data)
 
 
 def _quote_style(quoting: str) -> Literal[0, 3]:
