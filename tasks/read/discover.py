@@ -14,9 +14,10 @@ from discordant.tasks.io import remote
 from discordant.tasks.io.listing import Found, differing_parts, is_output, list_pattern
 from discordant.tasks.read.columns import USUAL_NAMES
 from discordant.tasks.read.formats.registry import format_extension, unknown_format
-from discordant.tasks.read.harnesses import inspect_logs, lm_eval
+from discordant.tasks.read.harnesses import inspect_runs, lm_eval
 from discordant.tasks.read.harnesses.inspect_files import ARCHIVE_EXTENSION
 from discordant.tasks.read.harnesses.runs import model_sources
+from discordant.tasks.read.partitions import any_time, hold_different_samples, without_time
 from discordant.tasks.read.table import Source, column_key
 
 _NOT_DATA = re.compile(
@@ -37,13 +38,13 @@ class NoInputError(InputError):
     """A path, folder or pattern holds nothing to read."""
 
 
-def discover(patterns: Sequence[str], skip: Sequence[Path] = ()) -> tuple[list[Source], list[str]]:
+def discover(patterns: Sequence[str], skip: Sequence[Path | str] = ()) -> tuple[list[Source], list[str]]:
     """The sources in some files, folders, globs or URIs, sorted by name, and warnings about what was passed over.
 
     Folders in `skip`, and earlier outputs, are not descended into.
     """
     files: dict[str, Found] = {}
-    unknown: dict[str, str] = {}
+    unknown: dict[str, Found] = {}
     for pattern in patterns:
         found = [file for file in list_pattern(pattern, skip) if file.named or not _NOT_DATA.fullmatch(file.name)]
         others = [file for file in found if not _is_readable(file)]
@@ -51,35 +52,55 @@ def discover(patterns: Sequence[str], skip: Sequence[Path] = ()) -> tuple[list[S
             raise unknown_format(others[0].shown)
         if len(others) == len(found):
             raise _nothing_in(pattern, others)
-        unknown.update({file.location: file.shown for file in others})
+        unknown.update({file.location: file for file in others})
         for file in filter(_is_readable, found):
             if file.named or file.location not in files:
                 files[file.location] = file
 
-    inspect_runs, rest = inspect_logs.find_runs([files[location] for location in sorted(files)])
-    lm_eval_runs, tables, warnings = lm_eval.find_runs(rest)
+    readable = inspect_runs.without_companions([files[location] for location in sorted(files)])
+    unread = [
+        file for file in inspect_runs.without_companions([*readable, *unknown.values()]) if file.location in unknown
+    ]
+    for file in readable:
+        _check_file_name(file)
+    of_inspect, rest, inspect_warnings = inspect_runs.find_runs(readable)
+    of_lm_eval, tables, warnings = lm_eval.find_runs(rest)
+    warnings += inspect_warnings
     settings = [file for file in tables if _holds_settings(file)]
-    if settings and (len(settings) < len(tables) or inspect_runs or lm_eval_runs):
+    if settings and (len(settings) < len(tables) or of_inspect or of_lm_eval):
         tables = [file for file in tables if file not in settings]
         warnings.append(
             f"Passed over {counted(len(settings), 'JSON file')} with a single object, such as settings, in place of a "
             f"table: {listed((file.shown for file in settings), most=4)}."
         )
-    sources = _named_apart(_table_candidates(tables))
-    for runs in (inspect_runs, lm_eval_runs):
+    sources = _named_apart(_joined_over_time(_table_candidates(tables)))
+    for runs in (of_inspect, of_lm_eval):
         models, repeats = model_sources(runs)
         sources += models
         warnings += repeats
     if warnings and not sources:
-        raise NoInputError(f"{warnings[0]}", "Run it again with that flag.")
-    if unknown:
-        warnings.append(f"Passed over {counted(len(unknown), 'file')} of unknown format: {listed(unknown.values())}.")
+        raise NoInputError(warnings[0], "Run it again with that flag.")
+    if unread:
+        names = listed(_printable(file.shown) for file in unread)
+        warnings.append(f"Passed over {counted(len(unread), 'file')} of unknown format: {names}.")
     _check_names(sources)
     return sorted(sources, key=lambda source: source.name), warnings
 
 
 def _is_readable(file: Found) -> bool:
     return bool(format_extension(file.name)) or file.name.lower().endswith(ARCHIVE_EXTENSION)
+
+
+def _printable(path: str) -> str:
+    """With the bytes that aren't UTF-8 as escapes."""
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def _check_file_name(file: Found) -> None:
+    """A path names a model in tables and reports, which hold only UTF-8."""
+    for path in (file.shown, file.location):
+        if _printable(path) != path:
+            raise InputError(f"the path {_printable(path)} is not UTF-8.", "Rename that file or folder.")
 
 
 def _holds_settings(file: Found) -> bool:
@@ -89,7 +110,7 @@ def _holds_settings(file: Found) -> bool:
     with remote.open_binary(file.location) as stream:
         try:
             content = json.loads(stream.read(_LARGEST_SETTINGS))
-        except ValueError:
+        except (ValueError, RecursionError):
             return False
     return isinstance(content, dict) and not any(
         column_key(key) in _SAMPLE_KEYS and isinstance(value, list | dict) for key, value in content.items()
@@ -100,10 +121,10 @@ def _nothing_in(pattern: str, others: Sequence[Found]) -> NoInputError:
     if others:
         way_out = unknown_format(pattern).hint.replace("Save it", "Save them")
         names = listed(file.name for file in others)
-        return NoInputError(f"{pattern} holds no file of a format that can be read, only {names}.", f"{way_out}")
+        return NoInputError(f"{pattern} holds no file of a format that can be read, only {names}.", way_out)
     if remote.is_remote(pattern):
         folder, _, name = pattern.rstrip("/").rpartition("/")
-        beside = remote.list_files(folder, recursive=False) if "://" in folder and "*" not in folder else []
+        beside = remote.list_files(folder) if "://" in folder and "*" not in folder else []
         hint = nearest(name, (uri.rpartition("/")[2] for uri in beside))
         return NoInputError(f"No file matches {pattern}.{hint}", "Check the bucket's name and the path.")
     path = Path(os.path.expanduser(pattern))  # noqa: PTH111
@@ -156,6 +177,26 @@ def _table_candidates(files: Sequence[Found]) -> list[Candidate]:
             named = all(file.named for file in group)
             candidates.append((Source(own_path[-1], shown, locations, named=named), own_path))
     return candidates
+
+
+def _joined_over_time(candidates: list[Candidate]) -> list[Candidate]:
+    """Makes one table of those whose paths differ only in folders such as date=2026-03-01, if their samples differ."""
+    tables = defaultdict(list)
+    for source, path in candidates:
+        folder = source.files[0].rpartition("/")[0]
+        own_name = path[len(folder.split("/")) :]  # none for part files, which are named by their folder
+        tables[any_time(folder), own_name].append(source)
+    partitioned = [group for group in tables.values() if len(group) > 1]
+    # Two in one folder, such as a.csv and a.parquet, are rivals for a name.
+    has_rivals = any(len({Path(each.files[0]).parent for each in group}) < len(group) for group in partitioned)
+    if not partitioned or has_rivals or not hold_different_samples(*partitioned[0][:2]):
+        return candidates
+    joined = []
+    for (folder, own_name), (first, *others) in tables.items():
+        path = (*map(_folder_name, without_time(folder)), *own_name)
+        files = tuple(file for source in (first, *others) for file in source.files)
+        joined.append((replace(first, name=path[-1], shown=any_time(first.shown), files=files), path))
+    return joined
 
 
 def _check_shards(group: Sequence[Found]) -> None:

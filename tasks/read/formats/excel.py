@@ -9,7 +9,10 @@ import polars as pl
 from discordant.configs.errors import InputError, counted, listed
 from discordant.tasks.read.formats.header import (
     ROWS_SEARCHED,
+    extent,
     find_header,
+    header_or_numbers,
+    looks_like_data,
     repeated_header_error,
     repeated_header_row,
     roles_filled,
@@ -37,7 +40,7 @@ def open_excel(path: Path, shown: str, options: ReadOptions) -> Table:
 
     headers = {}
     for name, cells in sheets.items():
-        top = [[cell or "" for cell in row] for row in cells.head(ROWS_SEARCHED).iter_rows()]
+        top = _top(cells)
         if found := find_header([top], options.needs):
             headers[name] = found[1], top[found[1]]
     if not headers:
@@ -50,8 +53,14 @@ def open_excel(path: Path, shown: str, options: ReadOptions) -> Table:
         )
     sheet = max(filled, key=filled.__getitem__)
     start, header = headers[sheet]
+    top = _top(sheets[sheet])
+    opening, *later = filter(extent, top)
+    column_numbers, has_header = header_or_numbers(opening, later, options)
+    header_is_data = has_header and looks_like_data(header, top[start + 1 :])
+    if not has_header:
+        start, header = top.index(opening) - 1, column_numbers
     rows = sheets[sheet].slice(start + 1)
-    if (repeat := repeated_header_row(rows, header)) is not None:
+    if has_header and (repeat := repeated_header_row(rows, header)) is not None:
         raise repeated_header_error(f'{shown}, sheet "{sheet}", row {start + repeat + 2:,}')
     blank = rows.select(pl.all_horizontal(pl.all().is_null())).to_series()
     if sum(map(bool, header)) == 1 and (gaps := (blank & ~blank.shift(-1, fill_value=True)).arg_true()).len():
@@ -72,7 +81,11 @@ def open_excel(path: Path, shown: str, options: ReadOptions) -> Table:
                 )
         yield pl.DataFrame({str(order): rows.to_series(place) for order, place in enumerate(positions)})
 
-    return Table(header, batches)
+    return Table(header, batches, header_is_data=header_is_data)
+
+
+def _top(cells: pl.DataFrame) -> list[list[str]]:
+    return [[cell or "" for cell in row] for row in cells.head(ROWS_SEARCHED).iter_rows()]
 
 
 def _cells(workbook: Any, name: str) -> tuple[pl.DataFrame, list[tuple[int, int]]]:

@@ -2,6 +2,9 @@
 
 A first pass finds every key. Most files repeat a few shapes of line, so it parses one line of each shape and matches
 the rest against a pattern made from it. Polars reads the blocks that are matched in full, and the json module the rest.
+
+No library does that first pass as well. Polars, msgspec and orjson accept a repeated key. pyarrow.json is as quick on
+uniform lines, but refuses a column of numbers and text, and needs rows × keys of memory where keys vary by row.
 """
 
 import json
@@ -18,6 +21,7 @@ import polars as pl
 
 from discordant.configs.errors import InputError
 from discordant.tasks.read.formats import text
+from discordant.tasks.read.formats.pointers import refuse_pointer_content
 from discordant.tasks.read.table import ReadOptions, Table
 
 Keys = tuple[str, ...]  # the way to a value, from the outermost object in
@@ -25,6 +29,7 @@ Record = dict[str, Any]
 
 MOST_SHAPES = 8  # tried on one block
 RECORDS_PER_BATCH = 100_000
+DEEPEST = 100  # objects within objects, in a table
 
 _SPACE = r"[ \t]*"
 # Surrogates only in pairs: Polars would misread a lone one.
@@ -49,18 +54,27 @@ def _object(pairs: list[tuple[str, Any]]) -> Record:
     return record
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_object)
+def _integer(digits: str) -> int | str:
+    """One too long for a float stays text, since Python refuses to convert thousands of digits."""
+    return int(digits) if len(digits) < 300 else digits
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_int=_integer)
+DOCUMENT_DECODER = json.JSONDecoder(parse_int=_integer)
 
 
 @dataclass
 class _Survey:
     """What the first pass learns."""
 
+    shown: str
     has_value: dict[Keys, bool] = field(default_factory=dict)
     regular_blocks: list[bool] = field(default_factory=list)
     records: int = 0
 
     def add(self, record: Record, outer: Keys = ()) -> None:
+        if len(outer) > DEEPEST:
+            raise nested_too_deeply(self.shown)
         for key, value in record.items():
             if isinstance(value, dict):
                 self.add(value, (*outer, key))
@@ -74,7 +88,7 @@ class _Survey:
 
 
 def open_json(path: Path, shown: str, options: ReadOptions) -> Table:
-    survey = _Survey()
+    survey = _Survey(shown)
     with text.open_text(path, shown, options.encoding) as stream:
         start = stream.read(4096).lstrip()
         is_array = start.startswith("[")
@@ -200,7 +214,10 @@ def _frames(records: Iterator[tuple[int, Record]], wanted: Sequence[Keys], shown
                     value = value.get(key) if isinstance(value, dict) else None
                     if value is _Twice:
                         raise InputError(f'{shown}, line {line:,}, has the key "{key}" twice.', "Keep one of them.")
-                column.append(as_text(value))
+                try:
+                    column.append(as_text(value))
+                except RecursionError:
+                    raise nested_too_deeply(f"{shown}, line {line:,},") from None
         if not any(columns):
             return
         try:
@@ -218,6 +235,8 @@ def line_records(lines: Iterable[tuple[int, str]], shown: str) -> Iterator[tuple
                 yield number, _checked(_DECODER.decode(line), shown, number)
             except json.JSONDecodeError as error:
                 raise invalid_json(shown, number, error.msg) from None
+            except RecursionError:
+                raise nested_too_deeply(f"{shown}, line {number:,},") from None
 
 
 def _array_records(stream: TextIO, shown: str) -> Iterator[tuple[int, Record]]:
@@ -230,7 +249,7 @@ def _array_records(stream: TextIO, shown: str) -> Iterator[tuple[int, Record]]:
         line, counted_to = line + buffer.count("\n", counted_to, place), place
         if buffer.startswith("]", place):
             if (buffer[place + 1 :] + stream.read(4096)).strip():
-                raise InputError(f"{shown}, line {line:,}, goes on after its array has ended.", f"{_WAY_OUT}")
+                raise InputError(f"{shown}, line {line:,}, goes on after its array has ended.", _WAY_OUT)
             return
         try:
             record, place = _DECODER.raw_decode(buffer, place)
@@ -240,14 +259,31 @@ def _array_records(stream: TextIO, shown: str) -> Iterator[tuple[int, Record]]:
             if not (cut and (more := stream.read(text.BLOCK_CHARACTERS))):
                 raise invalid_json(shown, line + buffer.count("\n", place, error.pos), error.msg) from None
             buffer, counted_to, place = buffer[place:] + more, 0, 0
+        except RecursionError:
+            raise nested_too_deeply(f"{shown}, line {line:,},") from None
         else:
             yield line, _checked(record, shown, line)
 
 
 def _checked(record: Any, shown: str, line: int) -> Record:
     if not isinstance(record, dict):
-        raise InputError(f"{shown}, line {line:,}, holds a value that is not a JSON object.", f"{_WAY_OUT}")
+        raise InputError(f"{shown}, line {line:,}, holds a value that is not a JSON object.", _WAY_OUT)
     return record
+
+
+def parse_document(content: bytes, shown: str) -> Any:
+    """A whole JSON file that is no table, such as a harness's log."""
+    refuse_pointer_content(content, shown)
+    try:
+        return DOCUMENT_DECODER.decode(content.decode("utf-8-sig", errors="replace"))
+    except json.JSONDecodeError as error:
+        raise invalid_json(shown, error.lineno, error.msg) from None
+    except RecursionError:
+        raise nested_too_deeply(shown) from None
+
+
+def nested_too_deeply(place: str) -> InputError:
+    return InputError(f"{place} holds JSON that is nested too deeply to be read.", "Remove or flatten that field.")
 
 
 def invalid_json(shown: str, line: int, reason: str) -> InputError:

@@ -1,5 +1,6 @@
 """Opens a source with the reader for its format. A new format is one reader, and its line in `READERS`."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,9 @@ from discordant.configs.errors import InputError, listed
 from discordant.tasks.read.formats.columnar import lazy_table, open_ipc, open_parquet
 from discordant.tasks.read.formats.delimited import open_delimited
 from discordant.tasks.read.formats.excel import open_excel
+from discordant.tasks.read.formats.header import no_header_error
 from discordant.tasks.read.formats.json_tables import open_json
+from discordant.tasks.read.formats.pointers import refuse_pointer
 from discordant.tasks.read.harnesses.inspect_logs import open_inspect
 from discordant.tasks.read.harnesses.lm_eval import open_lm_eval
 from discordant.tasks.read.table import ReadOptions, Source, Table
@@ -39,11 +42,13 @@ HARNESS_READERS: dict[str, Callable[[Source, ReadOptions], Table]] = {"lm-eval":
 def open_table(source: Source, options: ReadOptions) -> Table:
     """Opens a source whose files are local."""
     try:
+        files = _shown_files(source)
+        for path, shown in files.items():
+            refuse_pointer(path, shown)
         if source.kind != "table":
             return HARNESS_READERS[source.kind](source, options)
         parts = {}
-        for path in map(Path, source.files):
-            shown = source.shown if len(source.files) == 1 else f"{source.shown} ({path.name})"
+        for path, shown in files.items():
             if not (extension := format_extension(path.name)):
                 raise unknown_format(shown)
             parts[shown] = READERS[extension](path, shown, options)
@@ -71,6 +76,14 @@ def unknown_format(shown: str) -> InputError:
     )
 
 
+def _shown_files(source: Source) -> dict[Path, str]:
+    paths = [Path(file) for file in source.files]
+    if len(paths) == 1:
+        return {paths[0]: source.shown}
+    root = os.path.commonpath(paths)
+    return {path: f"{source.shown} ({path.relative_to(root).as_posix()})" for path in paths}
+
+
 def _joined(parts: dict[str, Table]) -> Table:
     """Part files as one table. They may order their columns differently."""
     (first_shown, first), *others = parts.items()
@@ -78,6 +91,8 @@ def _joined(parts: dict[str, Table]) -> Table:
         return first
     for shown, part in others:
         if sorted(part.columns) != sorted(first.columns):
+            if first.header_is_data:  # as Spark writes CSV by default
+                raise no_header_error(first_shown, first.columns)
             odd = sorted(set(part.columns) ^ set(first.columns)) or part.columns
             raise InputError(
                 f"{shown} and {first_shown} are parts of one table, but differ in the columns {listed(odd)}.",
@@ -101,7 +116,7 @@ def _joined(parts: dict[str, Table]) -> Table:
                 yield batch
 
     notes = [note for part in parts.values() for note in part.notes]
-    return Table(first.columns, batches, notes=notes)
+    return Table(first.columns, batches, notes=notes, header_is_data=first.header_is_data)
 
 
 def _same_kind(first: pl.DataType, second: pl.DataType) -> bool:

@@ -5,23 +5,36 @@ import re
 import struct
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from discordant.configs.errors import InputError
 from discordant.tasks.io import remote
-from discordant.tasks.read.formats.json_tables import Record, invalid_json
+from discordant.tasks.read.formats.json_tables import (
+    DOCUMENT_DECODER,
+    Record,
+    invalid_json,
+    nested_too_deeply,
+    parse_document,
+)
+from discordant.tasks.read.formats.pointers import POINTER_BYTES, refuse_pointer, refuse_pointer_content
 
 ARCHIVE_EXTENSION = ".eval"
 
 _JSON_START = re.compile(r'\s*\{\s*"version"\s*:\s*\d+\s*,\s*"status"\s*:\s*"\w+"\s*,\s*"eval"\s*:\s*(?=\{)')
+# A large sample may be "chunked": a folder with a shell, whose metadata and attachments are members of their own.
+_SHELL = re.compile(r"(samples/.*_epoch_\d+/)sample\.json")
+_CHUNK = re.compile(r"samples/.*_epoch_\d+/(\w+/)?(\d+|metadata|skeleton|stats|uuids)\.json")
+_ATTACHMENTS = re.compile(r"(samples/.*_epoch_\d+/)attachments/(\d+)\.json")
 _ZSTANDARD = 93  # a ZIP method that zipfile reads only from Python 3.14
 _MEMBER_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the member's name and extra field
 
 
 def read_spec(location: str, shown: str) -> Record | None:
     """A log's "eval" object, which names its task and model, from as little of it as can be. None for other JSON."""
+    refuse_pointer(location, shown)
     if location.lower().endswith(ARCHIVE_EXTENSION):
         with open_log(location, shown) as (header, _):
             return dict(header["eval"])
@@ -29,11 +42,13 @@ def read_spec(location: str, shown: str) -> Record | None:
         data = file.read(4096)
         while start := _JSON_START.match(text := data.decode("utf-8-sig", errors="replace")):
             try:
-                return dict(json.JSONDecoder().raw_decode(text, start.end())[0])
+                return dict(DOCUMENT_DECODER.raw_decode(text, start.end())[0])
             except json.JSONDecodeError as error:
                 if not (more := file.read(8 * len(data))):
                     raise invalid_json(shown, error.lineno, error.msg) from None
                 data += more
+            except RecursionError:
+                raise nested_too_deeply(shown) from None
     return None
 
 
@@ -42,45 +57,80 @@ def open_log(location: str, shown: str) -> Iterator[tuple[Record, Iterator[Recor
     """A log's header and its samples."""
     with remote.open_binary(location) as file:
         if not location.lower().endswith(ARCHIVE_EXTENSION):
-            try:
-                log = json.loads(file.read().decode("utf-8-sig", errors="replace"))
-            except json.JSONDecodeError as error:
-                raise invalid_json(shown, error.lineno, error.msg) from None
+            log = parse_document(file.read(), shown)
             yield log, iter(log.get("samples") or [])
             return
+        refuse_pointer_content(file.read(POINTER_BYTES), shown)
+        archive = _Archive(file, shown)
+        header = archive.record("header.json" if "header.json" in archive.names else "_journal/start.json")
+        yield header, archive.samples()
+
+
+class _Archive:
+    def __init__(self, file: BinaryIO, shown: str) -> None:
+        self.file, self.shown = file, shown
         with _damage_reported(shown):
-            archive = zipfile.ZipFile(file)
+            self.zip = zipfile.ZipFile(file)
         # A sample that was run again has two members of one name, and `getinfo` gives the later.
-        names = dict.fromkeys(archive.namelist())
-        header = _member(archive, file, "header.json" if "header.json" in names else "_journal/start.json", shown)
-        members = (name for name in names if name.startswith("samples/") and name.endswith(".json"))
-        yield header, (_member(archive, file, name, shown) for name in members)
+        self.names = dict.fromkeys(self.zip.namelist())
 
+    def samples(self) -> Iterator[Record]:
+        attachments: dict[str, dict[int, str]] = defaultdict(dict)
+        for name in self.names:
+            if chunk := _ATTACHMENTS.fullmatch(name):
+                attachments[chunk[1]][int(chunk[2])] = name
+        for name in self.names:
+            if shell := _SHELL.fullmatch(name):
+                yield self._chunked_sample(shell[1], attachments[shell[1]])
+            elif name.startswith("samples/") and name.endswith(".json") and not _CHUNK.fullmatch(name):
+                yield self.record(name)
 
-def _member(archive: zipfile.ZipFile, file: BinaryIO, name: str, shown: str) -> Record:
-    with _damage_reported(shown):
-        member = archive.getinfo(name)
+    def record(self, name: str) -> Record:
+        with _damage_reported(self.shown):
+            return dict(self._document(name))
+
+    def _chunked_sample(self, folder: str, attachments: dict[int, str]) -> Record:
+        """`attachments` are the members that hold them, by the number of the first in each."""
+        sample = self.record(folder + "sample.json")
+        if folder + "metadata.json" in self.names:
+            sample["metadata"] = self.record(folder + "metadata.json")
+        if "attachment://" in str(sample.get("input")):
+            sample["attachments"] = {
+                str(number): content
+                for first, name in attachments.items()
+                for number, content in enumerate(self._document(name), first)
+            }
+        return sample
+
+    def _document(self, name: str) -> Any:
+        with _damage_reported(self.shown):
+            content = self._content(self.zip.getinfo(name))
+        return parse_document(content, f"{self.shown} ({name})")
+
+    def _content(self, member: zipfile.ZipInfo) -> bytes:
         if member.compress_type != _ZSTANDARD:
-            return dict(json.loads(archive.read(member)))
+            return self.zip.read(member)
         import pyarrow
 
-        file.seek(member.header_offset)
-        file.seek(sum(_MEMBER_HEADER.unpack(file.read(_MEMBER_HEADER.size))), 1)
-        compressed = file.read(member.compress_size)
+        self.file.seek(member.header_offset)
+        self.file.seek(sum(_MEMBER_HEADER.unpack(self.file.read(_MEMBER_HEADER.size))), 1)
+        compressed = self.file.read(member.compress_size)
         try:
-            data = pyarrow.decompress(compressed, member.file_size, codec="zstd", asbytes=True)
+            data: bytes = pyarrow.decompress(compressed, member.file_size, codec="zstd", asbytes=True)
         except OSError as error:
             raise zipfile.BadZipFile(error) from None
         if zlib.crc32(data) != member.CRC:
-            raise zipfile.BadZipFile(f"{name} fails its checksum")
-        return dict(json.loads(data))
+            raise zipfile.BadZipFile(f"{member.filename} fails its checksum")
+        return data
 
 
 @contextmanager
 def _damage_reported(shown: str) -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, zlib.error, struct.error, EOFError, KeyError, ValueError) as error:
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, struct.error, EOFError, KeyError, TypeError, ValueError) as error:
         raise InputError(
             f"{shown} is damaged, cut short or not a log of Inspect ({error}).", "Copy it again, or leave it out."
         ) from None

@@ -4,53 +4,44 @@ import hashlib
 import json
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from discordant.configs.errors import InputError, counted, listed
-from discordant.tasks.io.listing import Found
 from discordant.tasks.read.formats.json_tables import Record
-from discordant.tasks.read.harnesses.inspect_files import ARCHIVE_EXTENSION, open_log, read_spec
-from discordant.tasks.read.harnesses.runs import Run, sample_table, scalar_fields
+from discordant.tasks.read.harnesses.inspect_files import open_log
+from discordant.tasks.read.harnesses.runs import grouped, sample_table, scalar_fields
 from discordant.tasks.read.table import KnownColumns, ReadOptions, Source, Table
 
 # As Inspect's `value_to_float` reads them: the grades in this case only, the words in any.
 GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 
-_MANIFESTS = ("logs.json", "listing.json", "eval-set.json")  # what Inspect writes beside its logs
 _OWN_COLUMNS = ("task", "id", "epoch", "sample_hash")
-
-
-def find_runs(files: Sequence[Found]) -> tuple[list[Run], list[Found]]:
-    """The runs among `files`, and the files that belong to none."""
-    runs, others = [], []
-    for file in files:
-        spec = (
-            read_spec(file.location, file.shown) if file.name.lower().endswith((ARCHIVE_EXTENSION, ".json")) else None
-        )
-        if spec and "model" in spec and "task" in spec:
-            arguments = json.dumps(spec.get("model_args") or {}, sort_keys=True)
-            runs.append(Run("inspect", spec["model"], arguments, (spec["task"],), spec.get("created", ""), (file,)))
-        else:
-            others.append(file)
-    folders = {run.files[0].folder for run in runs}
-    return runs, [file for file in others if not (file.name in _MANIFESTS and file.folder in folders)]
 
 
 def open_inspect(source: Source, options: ReadOptions) -> Table:
     rows: list[Record] = []
     notes: list[str] = []
     scores: dict[str, None] = {}
-    for location in source.files:
+    variants: dict[str, list[Record]] = defaultdict(list)  # the rows of tasks that were run with several arguments
+    for location, task in zip(source.files, source.tasks, strict=True):
         shown = source.shown if len(source.files) == 1 else Path(location).name
         with open_log(location, shown) as (header, samples):
             _check_finished(header, shown)
-            epochs, names = _read_epochs(header["eval"]["task"], samples, shown, notes)
+            epochs, names = _read_epochs(task, samples, shown, notes)
+        notes += _shortfall(epochs, header, shown)
         scores.update(dict.fromkeys(names))
-        rows += epochs if options.keep_epochs else _averaged(epochs, names, header, shown, notes)
+        if task != header["eval"]["task"]:
+            variants[header["eval"]["task"]] += epochs
+        if options.keep_epochs:
+            rows += epochs
+        else:
+            notes += _averaging_notes(epochs, names, header, options.missing, shown)
+            rows += _averaged(epochs, names, options.missing)
+    for task, own in variants.items():
+        notes += _shared_questions(task, own)
     return sample_table(rows, KnownColumns(("task", "id"), tuple(scores), "sample_hash"), notes, source.shown)
 
 
@@ -120,19 +111,50 @@ def _score_values(sample: Record) -> Iterator[tuple[str, Any]]:
                 yield column, part
 
 
-def _averaged(epochs: list[Record], names: list[str], header: Record, shown: str, notes: list[str]) -> list[Record]:
-    by_sample = defaultdict(list)
-    for row in epochs:
-        by_sample[row["id"]].append(row)
-    if len(by_sample) < len(epochs):
-        reducers = header["eval"].get("config", {}).get("epochs_reducer") or ["mean"]
-        if "mean" not in reducers:
-            notes.append(f"The epochs of {shown} were averaged, where Inspect reports {listed(reducers)}.")
+def _shortfall(epochs: list[Record], header: Record, shown: str) -> Iterator[str]:
+    """A log may have been trimmed, or its run drained or stopped early, and still have the status "success"."""
+    planned = (header.get("results") or {}).get("total_samples") or 0  # samples × epochs
+    samples = planned // (header["eval"].get("config", {}).get("epochs") or 1)
+    if (held := len({row["id"] for row in epochs})) < samples:
+        yield f"{shown} holds only {held:,} of its {samples:,} samples, so its figures are not those of the whole task."
+    elif len(epochs) < planned:
+        yield f"{shown} holds only {len(epochs):,} of its {planned:,} sample runs."
+
+
+def _shared_questions(task: str, rows: list[Record]) -> Iterator[str]:
+    asked = Counter(question for _, question in {(row["task"], row["sample_hash"]) for row in rows})
+    if max(asked.values()) > 1:
+        yield (
+            f"The variants of the task {task} share questions, whose scores are not independent. "
+            "With --cluster sample_hash, the tests allow for that."
+        )
+
+
+def _averaging_notes(epochs: list[Record], names: list[str], header: Record, missing: str, shown: str) -> Iterator[str]:
+    if len({row["id"] for row in epochs}) == len(epochs):
+        return
+    reducers = header["eval"].get("config", {}).get("epochs_reducer") or ["mean"]
+    if "mean" not in reducers:
+        yield f"The epochs of {shown} were averaged, where Inspect reports {listed(reducers)}."
+    scored = {(row["id"], name) for row in epochs for name in names if name in row}
+    gaps = sum(any(name not in row and (row["id"], name) in scored for name in names) for row in epochs)
+    if gaps:
+        lacking = f"{shown} has {counted(gaps, 'epoch')} without a score, of samples that have one in another epoch."
+        if missing == "wrong":
+            yield f"{lacking} Each counts as 0, which is no penalty for a score of which less is better."
+        else:
+            yield f"{lacking} Each is left out of its sample's mean; with --missing wrong it counts as 0."
+
+
+def _averaged(epochs: list[Record], names: list[str], missing: str) -> list[Record]:
+    """A row for each sample. One that no epoch scored stays unscored, for `--missing` to settle like any other gap."""
     rows = []
-    for own in by_sample.values():
-        scores = {name: [row[name] for row in own if name in row] for name in names}
-        first = {name: value for name, value in own[0].items() if name != "epoch"}
-        rows.append(first | {name: fmean(values) for name, values in scores.items() if values})
+    for own in grouped(epochs, [row["id"] for row in epochs]).values():
+        sample = {name: value for name, value in own[0].items() if name != "epoch"}
+        for name in names:
+            if scores := [row[name] for row in own if name in row]:
+                sample[name] = math.fsum(scores) / len(own if missing == "wrong" else scores)
+        rows.append(sample)
     return rows
 
 

@@ -4,11 +4,13 @@ A run writes samples_TASK_TIME.jsonl for each task, with a line for each documen
 results_TIME.json, which alone names the model and says how each metric is aggregated.
 """
 
+import hashlib
 import json
 import math
 import re
+import shlex
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +18,7 @@ from typing import Any
 from discordant.configs.errors import InputError, listed, nearest
 from discordant.tasks.io import remote
 from discordant.tasks.io.listing import Found, siblings
-from discordant.tasks.read.formats.json_tables import Record, as_text, invalid_json, line_records
+from discordant.tasks.read.formats.json_tables import Record, as_text, line_records, parse_document
 from discordant.tasks.read.formats.text import open_text
 from discordant.tasks.read.harnesses.runs import Run, sample_table, scalar_fields
 from discordant.tasks.read.table import KnownColumns, ReadOptions, Source, Table
@@ -28,6 +30,10 @@ _RESULTS = re.compile(rf".+_{_TIME}\.json")  # `--output_path x.json` puts x in 
 _SAMPLE_FIELDS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter", "metrics"}
 # Built-in metrics that log a plain number for each sample, though their default aggregation is not its mean.
 _NOT_MEANS = {"perplexity", "bypass"}
+# The harness logs what JSON can't hold as its str(). That of an image ends in its address in memory.
+_OBJECT = re.compile(r"(<\w+(?:\.\w+)+ [^<>]*) at 0x[0-9A-Fa-f]+>")
+_IMAGE_DIGEST = re.compile(r"[0-9a-f]{64}")  # logged in the image's place, for a multimodal model
+_NUMPY_FLOAT = re.compile(r"-?\d+\.\d+(e[+-]\d+)?|-?\de[+-]\d+|nan")
 
 
 @dataclass(frozen=True)
@@ -123,10 +129,7 @@ def open_lm_eval(source: Source, options: ReadOptions) -> Table:
 
 def _read_results(location: str, shown: str) -> Record:
     with remote.open_binary(location) as file:
-        try:
-            results = json.loads(file.read().decode("utf-8-sig", errors="replace"))
-        except json.JSONDecodeError as error:
-            raise invalid_json(shown, error.lineno, error.msg) from None
+        results = parse_document(file.read(), shown)
     if not isinstance(results, dict):
         raise InputError(f"{shown} is named like a results file of lm-evaluation-harness, but isn't one.", "Rename it.")
     return results
@@ -152,12 +155,44 @@ def _read_task(path: Path, name: str, results: Record) -> _Task:
             seen.add((filter_name, doc_id))
             own = sample.get("metrics") or [k for k in sample if k not in _SAMPLE_FIELDS and not k.endswith("_hash")]
             metrics.update(dict.fromkeys(own))
-            row = {"task": name, "doc_id": doc_id, "doc_hash": sample.get("doc_hash")}
-            scores = {metric: sample.get(metric) for metric in own}
+            row = {"task": name, "doc_id": doc_id, "doc_hash": _fingerprint(sample)}
+            scores = {metric: _score(sample.get(metric)) for metric in own}
             rows[filter_name].append(row | scores | scalar_fields("doc", sample.get("doc")))
     if not rows:
         raise InputError(f"{path.name} is empty.", "Run its task again, or leave it out.")
     return _Task(name, path.name, results, rows, list(metrics))
+
+
+def _score(value: Any) -> Any:
+    """Up to 0.4.12, the harness logs NumPy's booleans and 32-bit floats as text."""
+    if value in ("True", "False"):
+        return value == "True"
+    return float(value) if isinstance(value, str) and _NUMPY_FLOAT.fullmatch(value) else value
+
+
+def _fingerprint(sample: Record) -> str | None:
+    """The harness's `doc_hash`, unless that covers an image's address in memory. Then one of the logged document."""
+    logged: str | None = sample.get("doc_hash")
+    texts = list(_texts(sample.get("doc")))
+    has_address = any(map(_OBJECT.fullmatch, texts))
+    if not logged or not (has_address or any(map(_IMAGE_DIGEST.fullmatch, texts))):
+        return logged
+    document = json.dumps(sample["doc"], indent=2, ensure_ascii=False)  # as the harness spells it for its digest
+    if has_address:
+        document = _OBJECT.sub(r"\1>", document)
+    return hashlib.sha256(document.encode(errors="backslashreplace")).hexdigest()
+
+
+def _texts(document: Any) -> Iterator[str]:
+    pending = [document]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, dict):
+            pending += value.values()
+        elif isinstance(value, list):
+            pending += value
 
 
 def _chosen_filter(task: _Task, tasks: Sequence[_Task], wanted: Sequence[str], shown: str) -> str:
@@ -168,7 +203,7 @@ def _chosen_filter(task: _Task, tasks: Sequence[_Task], wanted: Sequence[str], s
     also = f" Choose among the metrics {listed(metrics)} with --score-column." if len(metrics) > 1 else ""
     raise InputError(
         f"{shown} scores the task {task.name} under several filters: {listed(chosen)}.",
-        f"Choose one of them with --filter, as in --filter {chosen[0]}.{also}",
+        f"Choose one of them with --filter, as in --filter {shlex.quote(chosen[0])}.{also}",
     )
 
 

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -108,3 +109,12 @@ def test_a_named_file_of_unknown_format():
     make("a.npy")
     with pytest.raises(InputError, match=r"a.npy .*\n.*\.csv"):
         names("a.npy")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
+def test_a_file_name_that_is_not_utf8():
+    make("a.csv caf\udce9.npy")
+    assert discover(["."])[1] == ["Passed over 1 file of unknown format: caf\\xe9.npy."]
+    make("caf\udce9/b.csv")
+    with pytest.raises(InputError, match=r"caf\\xe9/b.csv is not UTF-8"):
+        names(".")

@@ -12,7 +12,7 @@ import xlsxwriter
 from discordant.configs.errors import InputError
 from discordant.tasks.read.discover import discover
 from discordant.tasks.read.formats import delimited, json_tables, text
-from discordant.tasks.read.formats.registry import frame_table, open_table
+from discordant.tasks.read.formats.registry import READERS, frame_table, open_table
 from discordant.tasks.read.table import ReadOptions
 
 NEEDS = {"id": ["id", "sample_id"]}
@@ -283,3 +283,46 @@ def test_parquet_parts_must_agree_on_their_types(saved):
     saved("m/part-2.parquet", as_bytes(pl.DataFrame({"id": ["a"]}), "write_parquet"))
     with pytest.raises(InputError, match=r'part-2.parquet\) holds "id" as String'):
         rows_of(opened(folder))
+
+
+@pytest.mark.parametrize("extension", [*READERS, ".eval"])
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [
+        (f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12345\n", "Git LFS"),
+        ("/annex/objects/SHA256E-s12345--00ff.csv\n", "git-annex"),
+    ],
+    ids=["lfs", "annex"],
+)
+def test_a_pointer_in_place_of_a_file_says_what_it_is(saved, extension, content, kind):
+    with pytest.raises(InputError, match=f"a{extension} is a {kind} pointer"):
+        opened(saved("a" + extension, content).parent)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.json", "a.eval"])
+def test_a_link_to_an_annexed_file_that_is_absent(tmp_path, name):
+    (tmp_path / name).symlink_to("../.git/annex/objects/x/y/SHA256E-s1--00")
+    with pytest.raises(InputError, match="git-annex pointer"):
+        opened(tmp_path)
+
+
+@pytest.mark.parametrize("layout", ['{{"id": 1, "x": {}}}\n{{"id": 2}}', '[{{"id": 1, "x": {}}}, {{"id": 2}}]'])
+def test_extreme_json(saved, layout):
+    assert rows_of(opened(saved("a.json", layout.format("9" * 5000))), ["id"]) == [("1",), ("2",)]
+    for deep in ("[" * 200_000 + "]" * 200_000, '{"a": ' * 2000 + "1" + "}" * 2000, '{"a": ' * 500 + "1" + "}" * 500):
+        with pytest.raises(InputError, match="nested too deeply"):
+            opened(saved("a.json", layout.format(deep)).parent)
+
+
+def test_a_workbook_without_a_header(saved):
+    path = saved("a.xlsx", as_workbook(a=[[], [1, "cat"], [2, "dog"], [3, "cat"]]))
+    assert opened(path).header_is_data
+    assert rows_of(opened(path, header=False), ["1", "2"]) == [("1", "cat"), ("2", "dog"), ("3", "cat")]
+
+
+def test_part_files_without_a_header(saved):
+    saved("m/part-0.csv", "1,cat\n2,dog\n3,cat\n")
+    folder = saved("m/part-1.csv", "4,dog\n5,dog\n").parent
+    with pytest.raises(InputError, match="--no-header"):
+        opened(folder)
+    assert [row[0] for row in rows_of(opened(folder, header=False))] == list("12345")

@@ -205,3 +205,58 @@ def test_published_lm_eval_logs(shared_data):
     sources, _ = discover([str(shared_data / "lm-eval" / "mmlu_pro_plus")])
     first, second = (read(source)[1].select("task", "doc_id", "doc_hash") for source in sources)
     assert first.equals(second) and first["task"].n_unique() == 3
+
+
+def test_an_ordinary_document_keeps_the_harnesss_own_digest(run):
+    [file] = run.glob("samples_sums_choice*")
+    rows = [json.loads(line) for line in file.read_text().splitlines()]
+    rows[0]["doc"]["q"] = "Why does it print <a.B object at 0x7f00>?"
+    file.write_text("\n".join(map(json.dumps, rows)))
+    assert read_one(file)[1]["doc_hash"].to_list() == [row["doc_hash"] for row in rows]
+
+
+def test_inspect_shards_give_way_to_their_merged_log(tmp_path):
+    for name in ("run.eval", "run.shards/0/a.eval", "run.shards/1/b.eval", "run.checkpoints/1/state.bin"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ARCHIVE, tmp_path / name)
+    for patterns in ([tmp_path], [tmp_path / "run.eval", tmp_path / "run.shards"]):
+        [source], warnings = discover(list(map(str, patterns)))
+        assert ([Path(file).name for file in source.files], warnings) == (["run.eval"], [])
+    with pytest.raises(InputError, match="merge-shards"):
+        discover([str(tmp_path / "run.shards")])
+
+
+def test_chunked_inspect_samples_read_as_whole_ones(tmp_path):
+    log = json.loads(JSON_LOG.read_text())
+    whole, *samples = log.pop("samples")
+    with zipfile.ZipFile(tmp_path / "log.eval", "w") as archive:
+        members = {"header.json": log, f"samples/{whole['id']}_epoch_{whole['epoch']}.json": whole}
+        for sample in samples:
+            text = sample["input"] if isinstance(sample["input"], str) else sample["input"][0]["content"]
+            parts = {"metadata": sample.pop("metadata"), "attachments/0": ["other"], "attachments/1": [text]}
+            parts |= {"skeleton": {}, "events/0": [], "events/stats": {}, "events/uuids": [], "messages/0": []}
+            parts["sample"] = sample | {"input": [{"role": "user", "content": "attachment://1"}]}
+            folder = f"samples/{sample['id']}_epoch_{sample['epoch']}"
+            members |= {f"{folder}/{name}.json": part for name, part in parts.items()}
+        for name, member in members.items():
+            archive.writestr(name, json.dumps(member))
+    assert read_one(tmp_path)[1].equals(read_one(JSON_LOG)[1])
+
+
+@pytest.mark.parametrize("place", ['"eval": {', '"samples": [{'])
+def test_extreme_json_in_an_inspect_log(tmp_path, place):
+    def write(value):
+        log = json.dumps(json.loads(JSON_LOG.read_text()))
+        (tmp_path / "log.json").write_text(log.replace(place, f'{place}"extra": {value}, ', 1))
+        return tmp_path
+
+    assert read_one(write("9" * 5000))[1].equals(read_one(JSON_LOG)[1])
+    with pytest.raises(InputError, match="nested too deeply"):
+        read_one(write("[" * 200_000 + "]" * 200_000))
+
+
+@pytest.mark.parametrize("pattern", ["results*", "samples_sums_choice*"])
+def test_a_pointer_in_place_of_an_lm_eval_file(run, pattern):
+    next(run.glob(pattern)).write_text("version https://git-lfs.github.com/spec/v1\n")
+    with pytest.raises(InputError, match="Git LFS pointer"):
+        read_one(run)

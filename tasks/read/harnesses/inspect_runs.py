@@ -1,0 +1,81 @@
+"""Which files are Inspect AI's logs, and of which model and task each one is."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from discordant.configs.errors import InputError, listed
+from discordant.tasks.io.listing import Found
+from discordant.tasks.read.formats.json_tables import Record
+from discordant.tasks.read.harnesses.inspect_files import ARCHIVE_EXTENSION, read_spec
+from discordant.tasks.read.harnesses.runs import Run, differing_settings, grouped
+
+_MANIFESTS = ("logs.json", "listing.json", "eval-set.json")  # what Inspect writes beside its logs
+_COMPANION = re.compile(r"(?P<log>.+?)\.(shards|checkpoints)/.+")
+_SHARD = re.compile(r"(?P<shards>.+\.shards)/(?P<number>[^/]+)/[^/]+\.eval")
+# What `inspect eval-set` takes to have no bearing on a model's answers; and headers, which may hold keys.
+_TRANSPORT_SETTINGS = {
+    "adaptive_connections",
+    "attempt_timeout",
+    "batch",
+    "cache",
+    "cache_prompt",
+    "extra_headers",
+    "max_connections",
+    "max_retries",
+    "stream_idle_timeout",
+    "timeout",
+}
+
+
+def without_companions(files: Sequence[Found]) -> list[Found]:
+    """Leaves out NAME.shards/ and NAME.checkpoints/ where the log NAME.eval, which holds their results, is there."""
+    archives = [file.location for file in files if file.name.endswith(ARCHIVE_EXTENSION)]
+    logs = {location.removesuffix(ARCHIVE_EXTENSION).removesuffix("-recovered") for location in archives}
+    kept = [file for file in files if not ((part := _COMPANION.fullmatch(file.location)) and part["log"] in logs)]
+    first_shard: dict[str, str] = {}
+    for file in kept:
+        shard = _SHARD.fullmatch(file.location)
+        if shard and first_shard.setdefault(shard["shards"], shard["number"]) != shard["number"]:
+            raise InputError(
+                f"{file.shown} is one of several shards of a run of Inspect, whose merged log was not given.",
+                "Give that log in their place. `inspect log merge-shards` writes it.",
+            )
+    return kept
+
+
+def find_runs(files: Sequence[Found]) -> tuple[list[Run], list[Found], list[str]]:
+    """The runs among `files`, the files that belong to none, and warnings."""
+    specs, others = {}, []
+    for file in files:
+        could_be_log = file.name.lower().endswith((ARCHIVE_EXTENSION, ".json"))
+        spec = read_spec(file.location, file.shown) if could_be_log else None
+        if spec and "model" in spec and "task" in spec:
+            specs[file] = spec
+        else:
+            others.append(file)
+
+    runs, warnings = [], []
+    one_model = len({spec["model"] for spec in specs.values()}) == 1
+    for task, logs in grouped(specs, [spec["task"] for spec in specs.values()]).items():
+        own = [_run(file, specs[file]) for file in logs]
+        arguments = differing_settings([specs[file].get("task_args") or {} for file in logs])
+        variants = grouped(arguments, [run.model for run in own])
+        if one_model:  # then the variants are all that there is to compare
+            own = [replace(run, variant=label) for run, label in zip(own, arguments, strict=True)]
+        elif any(len(set(labels)) > 1 for labels in variants.values()):
+            own = [replace(run, tasks=(f"{task} ({label})",)) for run, label in zip(own, arguments, strict=True)]
+        elif any(arguments):
+            given = listed(f"{model} ({labels[0]})" for model, labels in variants.items())
+            warnings.append(f"The models were given the task {task} with different arguments: {given}.")
+        runs += own
+    folders = {file.folder for file in specs}
+    return runs, [file for file in others if not (file.name in _MANIFESTS and file.folder in folders)], warnings
+
+
+def _run(file: Found, spec: Record) -> Run:
+    arguments = json.dumps(spec.get("model_args") or {}, sort_keys=True)
+    generation = spec.get("model_generate_config") or {}
+    settings = {name: value for name, value in generation.items() if name not in _TRANSPORT_SETTINGS}
+    return Run("inspect", spec["model"], arguments, (spec["task"],), spec.get("created", ""), (file,), settings)
