@@ -5,13 +5,14 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from discordant.configs.fields import Text, Texts
+from discordant.configs.presenting import Presenting
 from discordant.configs.reading import Decoding
 from discordant.configs.settings import PATH, Significance
 
 
-class ScoresSettings(Significance, Decoding):
-    file: Text | None = Field(None, json_schema_extra=PATH)
-    """The table of scores."""
+class ScoresSettings(Presenting, Significance, Decoding):
+    file: Text | list[Text] | None = Field(None, json_schema_extra=PATH)
+    """The table of scores, or several: files, folders or patterns."""
     design: Literal["5x2cv", "repeated-cv", "datasets"] | None = None
     """How the scores came about, which decides the test. Required."""
     out: Text | None = Field(None, json_schema_extra=PATH)
@@ -32,7 +33,9 @@ class ScoresSettings(Significance, Decoding):
     exclude: Texts = []
     """Leave these models out."""
     lower_is_better: Texts = []
-    """Scores of which less is better, such as a loss."""
+    """Scores of which less is better. The usual names of losses, errors, costs and times need no flag."""
+    higher_is_better: Texts = []
+    """Scores of which more is better, whatever their names suggest."""
 
     test: Literal["alpaydin-f", "dietterich-t"] | None = None
     """The test for 5x2cv. Default: Alpaydin's F."""
@@ -44,6 +47,14 @@ class ScoresSettings(Significance, Decoding):
     """Test all pairs, or only each model against the baseline. Rank ranges need all."""
     baseline: Text | None = None
     """The model that the others are held against."""
+
+    @property
+    def files(self) -> list[str]:
+        return [self.file] if isinstance(self.file, str) else self.file or []
+
+    @property
+    def metrics(self) -> list[str]:
+        return self.score_column or ["score"]
 
     @field_validator("test_train_ratio", mode="before")
     @classmethod

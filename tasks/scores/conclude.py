@@ -1,18 +1,18 @@
 """The last step for summary scores: all tables, and the record of the run."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
-
-import polars as pl
 
 from discordant.configs.scores import ScoresSettings
-from discordant.tasks.compare.test import MetricTables
+from discordant.tasks.compare.tables import stack_tables
 from discordant.tasks.report.document import Document
 from discordant.tasks.report.view import View
-from discordant.tasks.results.result import Result, start_record
+from discordant.tasks.report.views import RankingView
+from discordant.tasks.results.record import Record, ScoresData, ScoresRecord, record_header
+from discordant.tasks.results.result import Result
 from discordant.tasks.scores.design import Design
 from discordant.tasks.scores.report import scores_report
 from discordant.tasks.scores.sheet import Sheet
+from discordant.tasks.scores.test import ComparedScore
 from discordant.tasks.scores.warnings import find_warnings
 
 
@@ -26,27 +26,28 @@ def conclude(
     sheet: Sheet,
     design: Design,
     baselines: Mapping[str, str],
-    tested_metrics: Sequence[MetricTables],
-    content: str,
+    compared: Sequence[ComparedScore],
+    inputs: Mapping[str, str],
     notes: Sequence[str],
 ) -> ScoresResult:
-    tables = {
-        name: pl.concat(part for tested in tested_metrics for part in tested.tables[name])
-        for name in tested_metrics[0].tables
-    }
+    tables = stack_tables([score.tables for score in compared])
     reference = settings.baseline or tables["leaderboard"]["model"][0]
-    run: dict[str, Any] = start_record("scores", settings, {sheet.shown: content}) | {
-        "data": {
-            "units": len(sheet.units),
-            "shape": sheet.shape,
-            "first_split": sheet.unit_name(0) if design.test == "dietterich-t" else None,
-            "test_train_ratio": design.test_to_train or None,
-            "models": {model: {} for model in sheet.models},
-        },
-        "metrics": [tested.facts for tested in tested_metrics],
-        "baselines": dict(baselines),
-        "focus": [[model, reference] for model in sheet.models if model != reference],
-        "gate": None,
-        "summary": {},
-    }
-    return ScoresResult(tables, run | {"warnings": [*notes, *find_warnings(View(tables, run))]})
+    record = ScoresRecord(
+        **record_header("scores", settings, inputs),
+        data=ScoresData(
+            units=len(sheet.units),
+            shape=sheet.shape,
+            first_split=sheet.unit_name(0) if design.test == "dietterich-t" else None,
+            test_train_ratio=design.test_to_train or None,
+            models={model: Record() for model in sheet.models},
+        ),
+        metrics=[score.record for score in compared],
+        baselines=dict(baselines),
+        focus=[(model, reference) for model in sheet.models if model != reference],
+        gate=None,
+        summary=Record(),
+        warnings=[],
+    )
+    directions = [score.note for score in compared if score.note]
+    warnings = [*notes, *directions, *find_warnings(RankingView(tables, record))]
+    return ScoresResult(tables, record.model_copy(update={"warnings": warnings}))

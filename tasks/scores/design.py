@@ -11,14 +11,13 @@ from discordant.stats.arrays import Floats, Interval
 from discordant.stats.rank_tests import hodges_lehmann, wilcoxon
 from discordant.stats.tails import Tests
 from discordant.stats.ties import ROUNDING
+from discordant.tasks.compare.direction import check_directions
 from discordant.tasks.scores.sheet import Sheet
 
 TESTS = {"5x2cv": "alpaydin-f", "repeated-cv": "corrected-t", "datasets": "wilcoxon"}
 ONLY_FOR = {
     "test": ("5x2cv",),
     "test_train_ratio": ("repeated-cv",),
-    "repeat_column": ("5x2cv", "repeated-cv"),
-    "fold_column": ("5x2cv", "repeated-cv"),
     "dataset_column": ("datasets",),
 }
 
@@ -80,11 +79,7 @@ def check_settings(settings: ScoresSettings) -> None:
             raise InputError(f"{flag(setting)} is for --design {' or '.join(allowed)}.", "Leave it out.")
     if settings.pairs == "baseline" and settings.baseline is None:
         raise InputError("--pairs baseline needs a baseline.", "Name it with --baseline.")
-    scores = settings.score_column or ["score"]
-    if unknown := [name for name in settings.lower_is_better if name not in scores]:
-        raise InputError(
-            f'--lower-is-better names "{unknown[0]}", which is not a score.', f"The scores are: {', '.join(scores)}."
-        )
+    check_directions(settings.metrics, settings.lower_is_better, settings.higher_is_better)
 
 
 def choose_design(settings: ScoresSettings, sheet: Sheet) -> Design:

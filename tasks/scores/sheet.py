@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, product
 from math import prod
+from statistics import fmean
 
 import numpy as np
 import polars as pl
@@ -28,9 +29,29 @@ class Sheet:
         return _spelled(list(self.shape), self.units[unit])
 
 
+def one_row_each(rows: ScoreRows) -> ScoreRows:
+    """Refuses repeated rows, and averages the seeds or folds of each data set."""
+    _refuse_duplicates(rows)
+    if "dataset" not in rows.names.columns:
+        return rows
+    groups = rows.names.with_row_index("row").group_by("model", "dataset", maintain_order=True).agg("row")
+    members = groups["row"].to_list()
+    # Summed exactly, so that the order of the rows can't make or break a tie.
+    means = {name: np.array([fmean(values[own]) for own in members]) for name, values in rows.scores.items()}
+    notes = list(rows.notes)
+    fewest, most = min(map(len, members)), max(map(len, members))
+    if most > 1:
+        roles = [f"{role}s" for role in rows.names.columns[2:] if rows.names[role].n_unique() > 1]
+        number = f"{most:,}" if fewest == most else f"between {fewest:,} and {most:,}"
+        notes.append(
+            f"Each model's {' and '.join(roles)} were averaged within each data set ({number} scores), "
+            "as they are not independent evidence."
+        )
+    return ScoreRows(rows.shown, groups.drop("row"), means, notes)
+
+
 def complete_sheet(rows: ScoreRows) -> Sheet:
     names, keys = rows.names, rows.names.columns[1:]
-    _refuse_duplicates(rows)
     models = sorted(names["model"].unique())
     levels = [sorted(names[key].unique(), key=natural_order) for key in keys]
     shape = {key: len(own) for key, own in zip(keys, levels, strict=True)}
@@ -57,10 +78,14 @@ def complete_sheet(rows: ScoreRows) -> Sheet:
 def _refuse_duplicates(rows: ScoreRows) -> None:
     twice = rows.names.filter(rows.names.is_duplicated()).unique(maintain_order=True)
     if len(twice):
+        role = "fold" if "repeat" in twice.columns else "repeat"
+        way_out = f"If a column tells them apart, name it with --{role}-column. Else keep one row for each."
+        if twice.columns[1:] == ["repeat", "fold"]:
+            way_out = "Keep one row for each. If they are several seeds, keep their mean."
         raise InputError(
             f"{rows.shown} has more than one row for {counted(len(twice), 'cell')} of the design.\n"
             f"{_cell_lines(twice.columns, twice.iter_rows(), len(twice))}",
-            "Keep one row for each. If they are several seeds, keep their mean; else check --design and the columns.",
+            way_out,
         )
 
 
@@ -76,7 +101,9 @@ def _numbered_through(names: pl.DataFrame) -> list[tuple[str, ...]]:
 
 def _cell_lines(roles: Sequence[str], cells: Iterator[tuple[str, ...]], total: int) -> str:
     lines = [f"  {_spelled(roles, cell)}" for cell in islice(cells, CELLS_SHOWN)]
-    return "\n".join(lines + [f"  and {total - CELLS_SHOWN:,} more"] * (total > CELLS_SHOWN))
+    if total > CELLS_SHOWN:
+        lines.append(f"  and {total - CELLS_SHOWN:,} more")
+    return "\n".join(lines)
 
 
 def _spelled(roles: Sequence[str], names: Sequence[str]) -> str:

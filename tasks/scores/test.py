@@ -1,19 +1,20 @@
 """One score's leaderboard and pairs."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from discordant.configs.scores import ScoresSettings
 from discordant.stats.adjust import adjust_pvalues
-from discordant.stats.metrics import score_metric
 from discordant.stats.rank_tests import FriedmanResult, friedman
 from discordant.stats.ties import paired_differences
+from discordant.tasks.compare.direction import direction_of
 from discordant.tasks.compare.pairing import plan_pairs
-from discordant.tasks.compare.test import MetricTables
-from discordant.tasks.compare.verdicts import decide, rank_columns, verdict_columns
+from discordant.tasks.compare.tables import decide, leaderboard_table, pairs_table
 from discordant.tasks.results import schemas
+from discordant.tasks.results.record import Friedman, ImanDavenport, MetricRecord
 from discordant.tasks.results.schemas import build_table
 from discordant.tasks.scores.design import Design
 from discordant.tasks.scores.sheet import Sheet
@@ -21,15 +22,25 @@ from discordant.tasks.scores.sheet import Sheet
 MEAN_RANKS = schemas.columns(schemas.TEXT, "metric model") | {"mean_rank": schemas.NUMBER}
 
 
+@dataclass(frozen=True)
+class ComparedScore:
+    tables: Mapping[str, pl.DataFrame]
+    record: MetricRecord
+    note: str | None  # on its direction
+
+
 def compare_on_score(
     settings: ScoresSettings, sheet: Sheet, design: Design, baselines: Mapping[str, str], name: str
-) -> MetricTables:
+) -> ComparedScore:
     scores, models = sheet.scores[name], sheet.models
-    metric = score_metric(name, name not in settings.lower_is_better, False, scores.min() >= 0 and scores.max() <= 1)
-    overall = friedman(metric.sign * scores) if settings.design == "datasets" else None
+    direction = direction_of(name, settings.lower_is_better, settings.higher_is_better)
+    sign = 1 if direction.higher_is_better else -1
+    means = scores.mean(axis=1)
+    overall = friedman(sign * scores) if settings.design == "datasets" else None
     # Scores of different data sets are on different scales, so there one large score must not decide the order.
-    signed_estimate = metric.sign * scores.mean(axis=1) if overall is None else -overall.mean_ranks
-    pairs = plan_pairs(models, signed_estimate, baselines, settings.pairs == "all").tested
+    merit = sign * means if overall is None else -overall.mean_ranks
+    all_pairs = settings.pairs == "all"
+    pairs = plan_pairs(models, merit, baselines, all_pairs).tested
 
     found = design.examine(paired_differences(scores, pairs.a, pairs.b))
     adjusted = adjust_pvalues(found.tests.pvalue, settings.adjust)
@@ -37,18 +48,17 @@ def compare_on_score(
     friedman_first = len(models) > 2 and settings.adjust != "none"
     if overall is not None and friedman_first:
         adjusted = np.maximum(adjusted, overall.chi_square.pvalue)
-    winners = decide(pairs, metric.sign * found.lean, adjusted, settings.alpha)
+    winners = decide(pairs, sign * found.lean, adjusted, settings.alpha)
 
     common = {"metric": name, "n": len(sheet.units)}
     low, high = design.mean_limits(scores)
-    ranked = rank_columns(signed_estimate, pairs, winners)
     standings = {
-        "higher_is_better": metric.higher_is_better,
+        "higher_is_better": direction.higher_is_better,
         "model": models,
-        "estimate": scores.mean(axis=1),
+        "estimate": means,
         "ci_low": low,
         "ci_high": high,
-    } | (ranked if settings.pairs == "all" else {"rank": ranked["rank"]})
+    }
     tested = {
         "difference": found.difference,
         "ci_low": found.limits[0],
@@ -57,39 +67,40 @@ def compare_on_score(
         "statistic": found.tests.statistic,
         "pvalue": found.tests.pvalue,
         "log10_pvalue": found.tests.log10_pvalue,
-    } | verdict_columns(models, pairs, adjusted, winners)
+        "pvalue_adjusted": adjusted,
+    }
     tables = {
-        "leaderboard": [build_table(schemas.LEADERBOARD, common | standings).sort("rank", "model")],
-        "pairs": [build_table(schemas.PAIRS, common | tested)],
+        "leaderboard": leaderboard_table(common | standings, merit, pairs if all_pairs else None, winners),
+        "pairs": pairs_table(models, pairs, winners, common | tested),
     }
-    facts: dict[str, Any] = {
-        "name": name,
-        "title": metric.title,
-        "higher_is_better": metric.higher_is_better,
-        "percent": bool(metric.percent),
-        "binary": False,
-        "margin": None,
-        "test": design.test,
-        "interval": "hodges-lehmann" if overall else design.test,
-        "adjustment": settings.adjust,
-    }
+    record = MetricRecord(
+        name=name,
+        title=name,
+        higher_is_better=direction.higher_is_better,
+        percent=direction.higher_is_better and bool(scores.min() >= 0 and scores.max() <= 1),
+        binary=False,
+        is_score=True,
+        margin=None,
+        test=design.test,
+        interval="hodges-lehmann" if overall else design.test,
+        adjustment=settings.adjust,
+    )
     if overall is not None:
         mean_ranks = build_table(MEAN_RANKS, {"metric": name, "model": models, "mean_rank": overall.mean_ranks})
-        tables["mean_ranks"] = [mean_ranks.sort("mean_rank", "model")]
-        facts["friedman"] = _describe(overall) | {"guards_pairs": friedman_first}
-    return MetricTables(tables, facts)
+        tables["mean_ranks"] = mean_ranks.sort("mean_rank", "model")
+        record = record.model_copy(update={"friedman": _friedman_record(overall, guards_pairs=friedman_first)})
+    return ComparedScore(tables, record, direction.note)
 
 
-def _describe(overall: FriedmanResult) -> dict[str, Any]:
+def _friedman_record(overall: FriedmanResult, guards_pairs: bool) -> Friedman:
     f = float(overall.iman_davenport.statistic[0])
-    return {
-        "statistic": float(overall.chi_square.statistic[0]),
-        "df": overall.df[0],
-        "pvalue": float(overall.chi_square.pvalue[0]),
-        "log10_pvalue": float(overall.chi_square.log10_pvalue[0]),
-        "iman_davenport": {
-            "statistic": f if np.isfinite(f) else None,
-            "df": list(overall.df),
-            "pvalue": float(overall.iman_davenport.pvalue[0]),
-        },
-    }
+    return Friedman(
+        statistic=float(overall.chi_square.statistic[0]),
+        df=overall.df[0],
+        pvalue=float(overall.chi_square.pvalue[0]),
+        log10_pvalue=float(overall.chi_square.log10_pvalue[0]),
+        iman_davenport=ImanDavenport(
+            statistic=f if np.isfinite(f) else None, df=list(overall.df), pvalue=float(overall.iman_davenport.pvalue[0])
+        ),
+        guards_pairs=guards_pairs,
+    )

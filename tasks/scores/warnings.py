@@ -1,6 +1,5 @@
 """Warnings for where summary scores say less than they seem to."""
 
-import re
 from collections.abc import Iterator
 from itertools import count
 
@@ -10,34 +9,31 @@ import polars as pl
 from discordant.configs.errors import counted
 from discordant.stats.adjust import adjust_pvalues
 from discordant.tasks.report.phrases import joined
-from discordant.tasks.report.view import MetricView, View
-
-LIKE_A_LOSS = re.compile(
-    r"(?<![a-z])((log)?loss|error|err|r?mse|mae|mape|wer|cer|brier|perplexity|ppl|latency)(?![a-z])"
-)
+from discordant.tasks.report.views import MetricView, ScoresView
 
 
-def find_warnings(view: View) -> list[str]:
+def find_warnings(view: ScoresView) -> list[str]:
     found = list(_too_few_datasets(view))
     for metric in view.metrics:
         on = f"On {metric.title}: " if len(view.metrics) > 1 else ""
-        found += _direction(metric)
         found += [on + text for text in (*_no_spread(view, metric), *_upsets(metric), *_unsteady(metric))]
-    if view.settings["adjust"] == "none" and len(view.first.pairs) > 1:
-        found.append(f"The {len(view.first.pairs):,} tests are not adjusted, so some wins may be chance.")
+    adjust = view.record.settings.adjust
+    if adjust in ("none", "bh", "by") and len(view.first.pairs) > 1:
+        what = "No adjustment was made" if adjust == "none" else "This adjustment limits only the share of false wins"
+        found.append(f"{what}, so some wins may be chance, and the rank ranges don't hold jointly.")
     return found
 
 
-def _datasets_needed(pairs: int, view: View) -> int:
+def _datasets_needed(pairs: int, view: ScoresView) -> int:
     """Wilcoxon's p on n data sets is never below 2 / 2ⁿ. This is the n at which that survives the adjustment."""
-    method, alpha = view.settings["adjust"], view.settings["alpha"]
+    method, alpha = view.record.settings.adjust, view.record.settings.alpha
     return next(n for n in count(2) if adjust_pvalues(np.full(pairs, 2.0 ** (1 - n)), method)[0] <= alpha)
 
 
-def _too_few_datasets(view: View) -> Iterator[str]:
-    if view.settings["design"] != "datasets":
+def _too_few_datasets(view: ScoresView) -> Iterator[str]:
+    if view.record.settings.design != "datasets":
         return
-    datasets, pairs = view.data["units"], len(view.first.pairs)
+    datasets, pairs = view.record.data.units, len(view.first.pairs)
     if datasets < (needed := _datasets_needed(pairs, view)):
         among = f" among {pairs:,} pairs" if needed > _datasets_needed(1, view) else ""
         fewer = " Fewer pairs need fewer: see --models, or --pairs baseline." if among else ""
@@ -49,19 +45,13 @@ def _too_few_datasets(view: View) -> Iterator[str]:
         yield f"Below {needed} data sets, a difference has no {view.interval}."
 
 
-def _direction(metric: MetricView) -> Iterator[str]:
-    name = metric.name.casefold()
-    if metric.sign > 0 and LIKE_A_LOSS.search(name) and "neg" not in name:
-        yield f"More {metric.name} was taken to be better. If less is, use --lower-is-better {metric.name}."
-
-
-def _no_spread(view: View, metric: MetricView) -> Iterator[str]:
+def _no_spread(view: ScoresView, metric: MetricView) -> Iterator[str]:
     flat = metric.pairs.filter(pl.col("ci_low").is_null())
-    if view.settings["design"] == "datasets":
-        if len(flat) and view.data["units"] >= _datasets_needed(1, view):
+    if view.record.settings.design == "datasets":
+        if len(flat) and view.record.data.units >= _datasets_needed(1, view):
             yield f"{_pairs(flat)} differ by the same amount on all or most data sets, which gives no interval."
     elif len(flat):
-        where = "both folds of each repeat" if view.settings["design"] == "5x2cv" else "every split"
+        where = "both folds of each repeat" if view.record.settings.design == "5x2cv" else "every split"
         yield (
             f"{_pairs(flat)} differ by the same amount in {where}. With no spread to judge by, there is no interval "
             "and p is 1. Check that the scores aren't copied or coarsely rounded."
@@ -78,7 +68,7 @@ def _upsets(metric: MetricView) -> Iterator[str]:
     if upsets:
         why = (
             "Mean ranks depend on all the models in the table, and a pair's test on that pair alone."
-            if metric.facts["test"] == "wilcoxon"
+            if metric.record.test == "wilcoxon"
             else "Dietterich's t goes by the first split, and the leaderboard by all ten."
         )
         yield f"The test favours {joined(upsets)}, against the order of the leaderboard. {why}"
@@ -89,7 +79,7 @@ def _unsteady(metric: MetricView) -> Iterator[str]:
     if len(rejected):
         why = (
             "Wilcoxon's test leaves out the data sets on which they tie, and the interval doesn't."
-            if metric.facts["test"] == "wilcoxon"
+            if metric.record.test == "wilcoxon"
             else "Alpaydin's F also grows when the repeats disagree with each other, so treat that win with care."
         )
         yield f"{_pairs(rejected)} are told apart, though the interval of the difference holds zero. {why}"

@@ -11,17 +11,19 @@ from discordant.tasks.results.result import document_of
 
 
 @with_flags(ScoresSettings)
-def scores(file: str | None = None, /, *, config: str | None = None, **flags: Any) -> None:
+def scores(*file: str, config: str | None = None, **flags: Any) -> None:
     """Rank models and test every pair, from one score per cross-validation split or per data set.
 
     Parameters
     ----------
     file
         A table with the columns `model`, `score`, and either `repeat` and `fold`, or `dataset`.
+        Or a file for each model.
     config
         A TOML file of settings, which flags override.
     """
-    settings = load_settings(ScoresSettings, flags | {"file": file}, config)
+    files = file[0] if len(file) == 1 else list(file)
+    settings = load_settings(ScoresSettings, flags | {"file": files or None}, config)
     out = required_out(settings.out)
     result = run_scores(settings)
     show_report(document_of(result), result.write(out))
