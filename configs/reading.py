@@ -14,6 +14,8 @@ class Decoding(Settings):
 
     encoding: str = "utf-8"
     """Encoding of text files, such as `cp1252` or `utf-16`."""
+    quoting: Literal["auto", "on", "off"] = "auto"
+    """Whether `"` encloses a field of delimited text. `auto` is `on`, but stops where quotes seem to swallow rows."""
 
     @field_validator("encoding")
     @classmethod
@@ -33,8 +35,6 @@ class Matching(Decoding):
     """Pair rows by id, or by position for files without ids."""
     header: bool = True
     """Whether files name their columns. With `--no-header`, columns are called 1, 2, and so on."""
-    quoting: Literal["auto", "on", "off"] = "auto"
-    """Whether `"` encloses a field of delimited text. `auto` is `on`, but stops where quotes seem to swallow rows."""
 
 
 class Reading(Matching):

@@ -37,7 +37,7 @@ class Inputs:
     notes: Sequence[str] = ()
 
 
-def find_inputs(settings: CompareSettings, skip: Sequence[Path] = ()) -> Inputs:
+def find_inputs(settings: CompareSettings, skip: Sequence[Path | str] = ()) -> Inputs:
     """The files that the settings name. Folders in `skip` are not searched."""
     if not settings.predictions:
         raise InputError("there are no predictions to compare.", "Name their files, a folder or a pattern.")

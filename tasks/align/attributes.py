@@ -1,5 +1,7 @@
 """A column of the index as codes: for slices, tasks or clusters."""
 
+import re
+
 import numpy as np
 import polars as pl
 
@@ -12,6 +14,7 @@ from discordant.tasks.read.values import MISSING_WORDS, NUMBER, factor, missing_
 
 EMPTY_SLICE = "(empty)"
 MOST_UNBINNED = 10
+STRAY_WORD = re.compile(r"\D+|#DIV/0!")
 DAY_FORMATS = ("%Y-%m-%d", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%Y", "%b-%d-%Y", "%Y%m%d")
 # A day, and perhaps a time: the hour, a.m. or p.m., and what is left.
 DAY_AND_CLOCK = (
@@ -36,12 +39,17 @@ def categories(index: Index, name: str, bins: int | None) -> tuple[Ints, list[st
     text = _values(index, name)
     column = factor(text, index.vocabulary.spell)
     names = sorted(column.used(), key=natural_order)
-    if bins and len(names) > MOST_UNBINNED and all(NUMBER.fullmatch(label) for label in names):
-        codes, names = _binned(text, name, bins)
+    words = [name for name in names if not NUMBER.fullmatch(name)]
+    if bins and len(names) - len(words) > MOST_UNBINNED and len(words) <= 2 and all(map(STRAY_WORD.fullmatch, words)):
+        codes, names = _binned(text.set(pl.Series(np.isin(column.labels, words)[column.codes]), None), name, bins)
+        # A word among the numbers, such as "?" or "unknown", is a slice of its own.
+        extra = {word: code for code, word in enumerate(words)}
+        past_bins = np.array([extra.get(label, len(words)) for label in column.labels])[column.codes]
+        codes, names = np.where(codes < len(names), codes, len(names) + past_bins), names + words
     else:
         code_of = {label: code for code, label in enumerate(names)}
         codes = np.array([code_of.get(label, len(names)) for label in column.labels], np.int32)[column.codes]
-    return codes, names + [EMPTY_SLICE] * text.has_nulls()
+    return codes, [*names, EMPTY_SLICE] if text.has_nulls() else names
 
 
 def _binned(text: pl.Series, name: str, bins: int) -> tuple[Ints, list[str]]:

@@ -5,6 +5,7 @@ A hash only ever finds a row. The order of rows, and so every result, comes from
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -18,7 +19,7 @@ from discordant.tasks.read.model_table import ID_SEPARATOR, ModelTable
 EXAMPLES = 3
 MANY_ROWS = 10_000_000
 ROUNDED_HINT = "Write the file again from its source, with the ids as text. The lost digits can't be restored."
-_UUID = "-".join(f"([0-9a-f]{{{digits}}})" for digits in (8, 4, 4, 4, 12))
+_UUID_PARTS = [f"([0-9a-f]{{{digits}}})" for digits in (8, 4, 4, 4, 12)]
 _TIME = r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)"
 _EXPONENT = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 _REPEATS_HINT = (
@@ -39,11 +40,12 @@ class Match:
     outside: Ints  # the model table's rows that are not in the test set
 
 
-def id_keys(ids: pl.Series) -> pl.Series:
+def id_keys(ids: pl.Series, dashed: bool) -> pl.Series:
     """The one rule for when ids are equal: their keys are. Ordinary ids are their own keys, and come back as they are.
 
     A key leaves out what depends on how a file stores an id: how an accent is composed, the dashes of a UUID, and the
-    spelling of a time. Ids themselves are kept as written, for reports and digests.
+    spelling of a time. Ids themselves are kept as written, for reports and digests. UUIDs get the form
+    that `dashed` says, so that those which have it already cost nothing.
     """
     lengths = ids.str.len_bytes()
     longest = cast(int, lengths.max() or 0)
@@ -55,19 +57,28 @@ def id_keys(ids: pl.Series) -> pl.Series:
             times = ids.str.replace_all(_TIME + r"(?:(\.\d*[1-9])0*|\.0+)?", "${1} ${2}${3}")
             times = times.str.replace_all(r"(:\d\d(?:\.\d+)?)Z\b", "${1}+00:00")
             ids = times.str.replace_all(f" 00:00:00($|{ID_SEPARATOR})", "${1}").zip_with(is_time.fill_null(False), ids)
-    if longest == 36 and ids.str.contains(f"^{_UUID}$").all():  # as below, but far quicker
-        return ids.str.replace_all("-", "", literal=True)
-    if longest >= 36 and ids.str.contains(part := f"(^|{ID_SEPARATOR}){_UUID}\\b").any():
-        return ids.str.replace_all(part, "${1}${2}${3}${4}${5}${6}")
+    other_form = ("" if dashed else "-").join(_UUID_PARTS)
+    length = 32 if dashed else 36
+    if longest >= length and ((lengths == length).any() or ids.str.contains(ID_SEPARATOR, literal=True).any()):
+        part = f"(^|{ID_SEPARATOR}){other_form}($|{ID_SEPARATOR})"
+        wanted = "${1}" + ("-" if dashed else "").join(f"${{{group}}}" for group in range(2, 7)) + "${7}"
+        while ids.str.contains(part).any():  # twice where an id has two UUIDs in a row
+            ids = ids.str.replace_all(part, wanted)
     return ids
 
 
-def id_key() -> pl.Expr:
-    return pl.col("id").map_batches(id_keys, pl.String, is_elementwise=True)
+def has_dashes(ids: pl.Series) -> bool:
+    """The form of UUID that is quickest for these ids. Either gives the same matches."""
+    return "-" in ids[0]
 
 
-def id_hashes(seed: int) -> pl.Expr:
-    return pl.when(pl.col("id").is_not_null()).then(id_key().hash(seed)).alias("id")
+def id_key(dashed: bool = True) -> pl.Expr:
+    return pl.col("id").map_batches(partial(id_keys, dashed=dashed), pl.String, is_elementwise=True)
+
+
+def id_hashes(index: CacheEntry) -> pl.Expr:
+    hashes = id_key(index.facts["dashed"]).hash(index.facts["seed"])
+    return pl.when(pl.col("id").is_not_null()).then(hashes).alias("id")
 
 
 def checksum(hashes: Array) -> list[int]:
@@ -115,7 +126,7 @@ def refuse_empty_ids(model_table: ModelTable, ids: pl.Series) -> None:
 
 
 def refuse_duplicates(model_table: ModelTable, ids: pl.Series) -> None:
-    keys = id_keys(ids)
+    keys = id_keys(ids, has_dashes(ids))
     repeated = ids.filter(keys.is_duplicated() & keys.is_first_distinct()).sort()
     if not len(repeated):
         return

@@ -11,6 +11,7 @@ from discordant.configs.errors import InputError, counted
 from discordant.stats.arrays import Array, Ints, sort_order, take
 from discordant.tasks.align.ids import (
     checksum,
+    has_dashes,
     id_key,
     id_keys,
     pick_rows,
@@ -144,7 +145,7 @@ def _index_tables(
     refuse_empty_ids(first, table["id"])
     table = sort_by_id(table)
     ids = table["id"]
-    keys = id_keys(ids)
+    keys = id_keys(ids, has_dashes(ids))
     if (ids.head(-1) == ids.tail(-1)).any() or (keys is not ids and keys.n_unique() < len(ids)):
         refuse_duplicates(first, table["id"])
     if len(model_tables) == 1:
@@ -172,7 +173,8 @@ def _index_tables(
 def _payload(
     table: pl.DataFrame, truth: Array | None, classes: list[str], exact_labels: bool = False, merged: Sequence[str] = ()
 ) -> Payload:
-    keys = id_keys(table["id"])
+    dashed = has_dashes(table["id"])
+    keys = id_keys(table["id"], dashed)
     for seed in count():  # the index proves its own hashes distinct, which fails once in 400,000 tries at 10M ids
         hashes = keys.hash(seed).to_numpy()
         rows = sort_order(hashes)
@@ -187,6 +189,7 @@ def _payload(
         "classes": classes,
         "columns": table.columns[1:],
         "seed": seed,
+        "dashed": dashed,
         "checksum": checksum(hashes),
         "test_set": test_set,
         "digest": digest(test_set, texts, exact_labels),

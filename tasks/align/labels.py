@@ -10,7 +10,7 @@ import numpy as np
 from discordant.configs import limits
 from discordant.configs.errors import InputError, listed, nearest
 from discordant.stats.arrays import Bools, Ints, count_keys, take
-from discordant.tasks.read.values import NUMBER, Factor, as_written, label_of, natural_order
+from discordant.tasks.read.values import NUMBER, Factor, as_written, folded, label_of, natural_order
 
 FRACTION = re.compile(r"[+-]?(\d*[.,]\d+([eE][+-]?\d+)?|\d+[eE]-\d+)")
 LABEL_SET = re.compile(r"[\[({].*[,\s].*[\])}]", re.DOTALL)
@@ -25,11 +25,11 @@ class Vocabulary:
         self.classes = list(classes)
         self.spell: Callable[[str], str] = as_written if exact else label_of
         self._exact = {name: code for code, name in enumerate(classes)}
-        spellings = Counter(name.casefold() for name in classes)
-        self._folded = {name.casefold(): code for name, code in self._exact.items() if spellings[name.casefold()] == 1}
+        spellings = Counter(folded(name) for name in classes)
+        self._folded = {folded(name): code for name, code in self._exact.items() if spellings[folded(name)] == 1}
 
     def code(self, label: str) -> int | None:
-        return self._exact[label] if label in self._exact else self._folded.get(label.casefold())
+        return self._exact[label] if label in self._exact else self._folded.get(folded(label))
 
     def require(self, label: str, setting: str) -> int:
         code = self.code(self.spell(label))

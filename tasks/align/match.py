@@ -94,9 +94,7 @@ class _Rows:
         frame = model_table.scan("id", *truth, *shared)
         dtypes = frame.collect_schema()
         own = [as_text(pl.col(name), dtypes[name]).hash().alias(name) for name in shared]
-        table = model_table.collect(
-            frame.select(id_hashes(index.entry.facts["seed"]), *own, *(compact(n, dtypes[n]) for n in truth))
-        )
+        table = model_table.collect(frame.select(id_hashes(index.entry), *own, *(compact(n, dtypes[n]) for n in truth)))
         self.match = match = match_rows(model_table, table.drop_in_place("id"), index.entry)
         self.facts: dict[str, Any] = {"absent": len(match.absent), "outside": len(match.outside), "differs": {}}
         if len(match.outside):

@@ -18,6 +18,7 @@ from discordant.tasks.io.cache import Cache, CacheEntry, Payload, WorkFolder
 from discordant.tasks.io.digests import digest, digest_bytes, digest_file
 from discordant.tasks.io.remote import download, is_remote
 from discordant.tasks.read.columns import Layout, Request
+from discordant.tasks.read.formats.pointers import refuse_pointer
 from discordant.tasks.read.formats.registry import frame_table, open_table
 from discordant.tasks.read.model_table import SERIES, FileInPlace, ModelTable, Part
 from discordant.tasks.read.table import ReadOptions, Source, Table
@@ -75,6 +76,8 @@ def _read_files(cache: Cache, request: Request, source: Source, may_stay: bool) 
         files = [FileInPlace.at(path) for path in source.files]
         digests = [digest_file(path) for path in source.files]
     except (PermissionError, FileNotFoundError) as error:
+        if isinstance(error, FileNotFoundError):
+            refuse_pointer(Path(error.filename), source.shown)
         raise InputError(f"can't read {source.shown}: {error.strerror}.") from None
     content = digests[0] if len(digests) == 1 else digest(digests)
     return _read(cache, request, source, content, files, may_stay and len(files) == 1)
@@ -126,6 +129,7 @@ def _copy(
     keys = {role: place for role, place in (("model", layout.model), ("run", layout.run)) if place is not None}
     places = list(dict.fromkeys([*facts["copied"], *keys.values()]))
     series: dict[tuple[str, ...], int] = {}
+    rows_read = 0
     for batch in table.batches(places):
         batch.columns = [f"c{place}" for place in places]
         if len(files) > 1:  # one part file may hold integers where the next holds floats
@@ -137,8 +141,10 @@ def _copy(
             for role in keys:
                 if lacking := names[role].null_count():
                     what = noun if role == "model" else role
+                    first = rows_read + names[role].is_null().arg_true()[0] + 1
                     raise InputError(
-                        f"{shown} has {counted(lacking, 'row')} without a {what}.", "Fill in or remove them."
+                        f"{shown} has {counted(lacking, 'row')} without a {what} (from data row {first:,}).",
+                        "Fill them in, or remove the rows that are not samples, such as totals or units.",
                     )
             distinct = names.unique(maintain_order=True)
             way_out = f'Is "{table.columns[next(iter(keys.values()))]}" the right column? Else split the table.'
@@ -150,6 +156,7 @@ def _copy(
             number = names.join(numbered, on=list(keys), how="left", maintain_order="left")[SERIES]
             batch = batch.select(f"c{place}" for place in facts["copied"]).with_columns(number)
             batch = batch[np.argsort(number.to_numpy(), kind="stable")]
+        rows_read += batch.height
         yield batch
     facts["series"] = [dict(zip(keys, names, strict=True)) for names in series]
     for file in files:

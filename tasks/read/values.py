@@ -17,7 +17,9 @@ from discordant.stats.arrays import Floats, Ints, count_keys, take
 WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:\.0*|,00?)?")
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
 EXPONENT = re.compile(r"[+-]?\d(\.\d+)?[eE]\+\d\d?")  # as numpy.savetxt writes every number
-PLAIN_DIGITS = {0xFF10 + digit: str(digit) for digit in range(10)} | {ord("−"): "-"}  # from full-width ones
+# Full-width letters, digits and signs, as East Asian keyboards type them, and the typeset minus.
+PLAIN_FORMS = {chr(0xFEE0 + code): chr(code) for code in range(0x21, 0x7F)} | {"−": "-"}
+_TO_PLAIN = str.maketrans(PLAIN_FORMS)
 PRINTABLE_BYTES = r"^([2-6].|7[^f])+$"  # in hexadecimal
 # How R, pandas, Python, spreadsheets and databases save a gap, in lower case.
 MISSING_WORDS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n")
@@ -91,12 +93,17 @@ def as_written(text: str) -> str:
 def label_of(text: str) -> str:
     """The one spelling of a label: `1`, `1.0` and ` 1` are one, as are `True` and `true`. Empty is no label."""
     text = as_written(text)
-    number = text.translate(PLAIN_DIGITS)
+    number = text.translate(_TO_PLAIN)
     if EXPONENT.fullmatch(number):
         number = format(Decimal(number), "f")
     if whole := WHOLE_NUMBER.fullmatch(number):
         return "0" if whole[1] == "-0" else whole[1]
     return text.lower() if text.lower() in ("true", "false") else text
+
+
+def folded(label: str) -> str:
+    """What labels share that differ only in letter case or width."""
+    return label.casefold().translate(_TO_PLAIN)
 
 
 def natural_order(text: str) -> tuple[bool, float, str]:
@@ -157,7 +164,7 @@ def _parse_numbers(text: pl.Series, place: str) -> pl.Series:
     if values.null_count() == text.null_count():
         return values
     text = text.str.to_lowercase().replace({"true": "1", "false": "0"} | dict.fromkeys(MISSING_WORDS))
-    text = text.str.replace("−", "-", literal=True)
+    text = text.str.replace_many(PLAIN_FORMS)
     commas = text.filter(text.str.contains(r"^[+-]?\d*,\d+(e[+-]?\d+)?$"))
     if len(commas):
         if text.str.contains(".", literal=True).any() or commas.str.contains(r"^[+-]?[1-9]\d{0,2},\d{3}$").all():

@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 import shlex
+import tomllib
 import uuid
 from decimal import Decimal
 from pathlib import Path
@@ -128,6 +129,43 @@ def test_an_empty_cluster_or_task_is_named(flag):
     assert "is empty for 1 sample (ids 4)" in refused(
         FAULTS / "gaps.csv", "--models", "a", "--models", "b", flag, "user"
     )
+
+
+@pytest.mark.parametrize("word", ["?", "unknown", "#DIV/0!"])
+def test_a_word_among_numbers_is_a_slice_beside_the_bins(word):
+    path = write("gaps.csv", (FAULTS / "gaps.csv").read_text().replace("NA", word).replace(",0.5,", ",,"))
+    sizes = dict(compare(path, models=["a", "b"], slice="age").tables["slices"].select("slice", "n").rows())
+    assert (len(sizes), sizes[word], sizes["(empty)"], sum(sizes.values())) == (6, 1, 1, 200)
+
+
+def test_full_width_letters_and_digits():
+    wide = {code: 0xFEE0 + code for code in range(0x21, 0x7F)}
+    assert score(save("a.csv", label=["cat", "dog"], prediction=["cat".translate(wide), "cat"])) == 0.5
+    assert score(save("a.csv", score=["0.5".translate(wide), "1"]), metric="score") == 0.75
+
+
+def test_both_readings_of_a_score_beside_a_truth():
+    path = save("a.csv", label=[0, 1, 1, 0], score=[0.25, 0.75, 0.25, 0.25])
+    assert score(path, *advised(refused(path), "--threshold")) == 0.75
+    assert score(path, *advised(refused(path), "--score-column"), metric="score") == 0.375
+
+
+def test_a_spare_column_that_is_no_model_is_excluded():
+    path = save("all.csv", label=[0, 1], a=[0, 1], b=[1, 1], text=["one", "two"])
+    assert scores(path, *advised(refused(path), "--exclude")) == {"a": 1, "b": 0.5}
+
+
+def test_a_map_that_flags_cannot_spell_is_given_as_a_setting():
+    truth = ["<=50K", ">50K"] * 20
+    paths = save("a.csv", label=truth, prediction=[0, 1] * 20), save("b.csv", label=truth, prediction=truth)
+    settings = tomllib.loads(re.search(r"label_map = .*}", refused(*paths))[0])
+    assert set(compare(list(paths), **settings).leaderboard["estimate"]) == {1}
+
+
+def test_ratings_without_a_header():
+    paths = write("a.tsv", "s1\tx\ns2\ty\ns3\tx\ns4\ty\n"), write("b.tsv", "s1\ty\ns2\ty\ns3\tx\ns4\ty\n")
+    assert "Use --no-header" in refused(*paths, command="agreement")
+    assert discordant.agreement(list(paths), header=False, resamples=19).tables["raters"]["n"].to_list() == [4, 4]
 
 
 def hourly(spell):
@@ -272,6 +310,14 @@ def test_ids_and_labels_match_whatever_their_type(stored, texts, long):
     pl.DataFrame({"id": texts[::-1], "label": ["y", "x"]}).write_csv("labels.csv")
     assert scores("a.parquet", "b.parquet", "--labels", "labels.csv", "--slice", "part") == {"a": 0.5, "b": 0.5}
     assert scores("a.pq", "b.pq") == {"a": 1, "b": 1}
+
+
+@pytest.mark.parametrize("spellings", [(str, lambda each: each.hex), (lambda each: each.hex, str)])
+def test_uuids_match_as_parts_of_an_id_and_where_a_model_lacks_some(spellings):
+    for name, spell, rows in zip("ab", spellings, (UUIDS[:1], UUIDS), strict=True):
+        write(f"{name}.csv", "x,y,score\n" + "".join(f"{spell(each)},{spell(each)},1\n" for each in rows))
+    flags = "--id-column", "x", "--id-column", "y", "--missing", "wrong"
+    assert scores("a.csv", "b.csv", *flags, metric="score") == {"a": 0.5, "b": 1}
 
 
 def test_two_spellings_of_one_id_are_a_repeat():
