@@ -14,7 +14,9 @@ from discordant.configs.settings import PATH, Settings
 AnySettings = TypeVar("AnySettings", bound=Settings)
 
 
-def load_settings(kind: type[AnySettings], given: Mapping[str, Any], config: str | Path | None = None) -> AnySettings:
+def load_settings(
+    kind: type[AnySettings], given: Mapping[str, Any], config: str | os.PathLike[str] | None = None
+) -> AnySettings:
     """The settings of the file `config`, overridden by those `given`. A None counts as not given."""
     given = {name: value for name, value in given.items() if value is not None}
     from_file = {} if config is None else _read_toml(kind, Path(config))

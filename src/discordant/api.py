@@ -1,116 +1,197 @@
 """The Python API. It runs the same steps as the flows, on threads, and never imports Prefect."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar, Unpack
 
 from discordant.configs.agreement import AgreementSettings
 from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import InputError
 from discordant.configs.load import load_settings
-from discordant.configs.settings import Running
 from discordant.flows.agreement import find_ratings, run_agreement
 from discordant.flows.compare import run_comparison
+from discordant.flows.environment import one_blas_thread
 from discordant.flows.loading import Inputs, find_inputs, find_one
+from discordant.flows.runner import Runner
 from discordant.flows.runner import direct_runner as direct_runner
-from discordant.frames import array_sources, check_positions, is_path, is_paths, is_table, table_source
+from discordant.frames import array_source, check_positions, is_path, is_paths, is_table, table_source
+from discordant.hints import Answers, Array, Location, Table
+from discordant.keywords import AgreementKeywords, CompareKeywords
+from discordant.sample_arrays import Given, Tables, per_sample_settings
 from discordant.tasks.agreement.conclude import Agreement
 from discordant.tasks.io.cache import Cache, WorkFolder
-from discordant.tasks.read.load import FrameSource
 from discordant.tasks.read.table import Source
 from discordant.tasks.results.result import Comparison
 
 __all__ = ["Agreement", "Comparison", "agreement", "compare"]
 
+Chosen = TypeVar("Chosen", CompareSettings, AgreementSettings)
+AnyResult = TypeVar("AnyResult")
 
-def compare(predictions: Any, labels: Any = None, **settings: Any) -> Comparison:
+
+def compare(
+    predictions: Answers,
+    labels: Location | Table | Array | None = None,
+    *,
+    config: Location | None = None,
+    **settings: Unpack[CompareKeywords],
+) -> Comparison:
     """Ranks models and tests every pair of them.
 
-    `predictions` is paths, a Polars, pandas or Arrow table, or a dict by model name of paths, tables or arrays.
-    `labels` is a path, a table or an array. Arrays pair by position, and without labels they are scores. Each setting
-    of `discordant compare` is a keyword, and `config` names a TOML file of them. Bad input raises `InputError`.
+    Parameters
+    ----------
+    predictions
+        Paths; a Polars, pandas or Arrow table, long or wide; or a dict by model of paths, tables or arrays.
+        Arrays pair by position, and without labels they are scores.
+    labels
+        The truth, as a path, a table or an array.
+    config
+        A TOML file of settings, which the keywords override.
+    **settings
+        Any setting of `discordant compare`, such as `metric`, `baseline` and `margin`. Those that name a column of
+        facts on each sample, such as `slice` and `cluster`, also take an array or a Series.
 
+    Returns
+    -------
+    Comparison
+        The tables `leaderboard`, `pairs` and `gate`, the `verdict` in words, and `write` for the report.
+
+    Raises
+    ------
+    InputError
+        For bad input or settings. A failed gate raises nothing.
+
+    Examples
+    --------
     >>> result = compare({"new": [0, 1, 1, 0], "old": [0, 1, 0, 1]}, labels=[0, 1, 1, 0], metric="accuracy")
     >>> result.pairs["difference"].item(), result.pairs["significant"].item()
     (0.5, False)
     """
-    config = settings.pop("config", None)
-    costs = settings.pop("costs") if is_table(settings.get("costs")) else None
-    paths = {
-        "predictions": predictions if is_paths(predictions) else None,
-        "labels": labels if is_path(labels) else None,
-    }
-    models = {str(name): value for name, value in predictions.items()} if isinstance(predictions, Mapping) else {}
-    arrays = {name: value for name, value in models.items() if not is_path(value) and not is_table(value)}
-    label_array = labels is not None and not is_path(labels) and not is_table(labels)
-    if arrays and len(arrays) < len(models):
-        raise InputError("some models are arrays, which pair by position, and some have ids.", "Pass all in one form.")
-    chosen = load_settings(CompareSettings, settings | paths | ({"align": "position"} if arrays else {}), config)
-    if label_array and chosen.align != "position":
-        raise InputError(
-            "an array of labels has no ids to match.", 'Pass a table of ids and labels, or align="position".'
-        )
+    keywords: dict[str, Any] = dict(settings)
+    costs = keywords.pop("costs") if is_table(keywords.get("costs")) else None
+    if is_path(labels):
+        keywords["labels"] = labels
+    keywords |= _implied_by(predictions, "predictions", "models")
+    chosen = _load_without_arrays(CompareSettings, keywords, config)
 
-    inputs = (
-        find_inputs(chosen)
-        if is_paths(predictions)
-        else Inputs([], find_one(chosen.labels, "labels"), find_one(chosen.costs, "costs"))
-    )
-    check_positions(arrays | ({"labels": labels} if label_array else {}))
-    if arrays:
-        scores = labels is None and chosen.labels is None
-        column = (chosen.score_column or ["score"])[0] if scores else chosen.prediction_column or "prediction"
-        inputs = replace(inputs, predictions=array_sources(arrays, column))
-    elif models:
-        inputs = replace(inputs, predictions=[_named_source(name, value) for name, value in models.items()])
-    elif not is_paths(predictions):
-        inputs = replace(inputs, predictions=[table_source(predictions, "predictions", "the predictions")])
-    if label_array:
-        inputs = replace(inputs, labels=array_sources({"the labels": labels}, chosen.label_column or "label")[0])
-    elif is_table(labels):
-        inputs = replace(inputs, labels=table_source(labels, "labels", "the labels"))
+    if is_paths(predictions):
+        inputs = find_inputs(chosen)
+    else:
+        inputs = Inputs([], find_one(chosen.labels, "labels"), find_one(chosen.costs, "costs"))
     if costs is not None:
         inputs = replace(inputs, costs=table_source(costs, "costs", "the costs"))
-    sources = [*inputs.predictions, inputs.labels, inputs.costs]
-    return run_comparison(chosen, inputs, direct_runner(chosen), workspace(chosen, sources))
+    truth = _given_labels(labels, inputs, chosen)
+    if truth is None:
+        column = chosen.score_column[0] if chosen.score_column else "score"
+    else:
+        column = chosen.prediction_column or "prediction"
+    models = _given_answers(predictions, inputs, "the predictions", column)
+    return _run(run_comparison, keywords, config, chosen, inputs, Tables(models, truth, chosen))
 
 
-def agreement(ratings: Any, **settings: Any) -> Agreement:
-    """Measures how well raters agree.
+def agreement(ratings: Answers, *, config: Location | None = None, **settings: Unpack[AgreementKeywords]) -> Agreement:
+    """Measures how well raters agree, be they people or models.
 
-    `ratings` is paths, a long or wide table, or a dict by rater of paths, tables or arrays. Arrays pair by position,
-    with None for no rating. Each setting of `discordant agreement` is a keyword, and `config` names a TOML file of
-    them. Bad input raises `InputError`.
+    Parameters
+    ----------
+    ratings
+        Paths; a Polars, pandas or Arrow table, long or wide; or a dict by rater of paths, tables or arrays.
+        Arrays pair by position, with None for no rating.
+    config
+        A TOML file of settings, which the keywords override.
+    **settings
+        Any setting of `discordant agreement`, such as `scale` and `candidate`. `cluster` also takes an array or a
+        Series.
 
+    Returns
+    -------
+    Agreement
+        The tables `coefficients` and `pairs`, the `verdict` in words, and `write` for the report.
+
+    Raises
+    ------
+    InputError
+        For bad input or settings.
+
+    Examples
+    --------
     >>> result = agreement({"ann": ["cat", "cat", "dog", "dog"], "bo": ["cat", "dog", "dog", "dog"]})
     >>> result.pairs["agreement"].item(), result.pairs["kappa"].item()
     (0.75, 0.5)
     """
-    config = settings.pop("config", None)
-    raters = {str(name): value for name, value in ratings.items()} if isinstance(ratings, Mapping) else {}
-    arrays = {name: value for name, value in raters.items() if not is_path(value) and not is_table(value)}
-    if arrays and len(arrays) < len(raters):
-        raise InputError("some raters are arrays, which pair by position, and some have ids.", "Pass all in one form.")
-    implied = {"ratings": ratings} if is_paths(ratings) else {"align": "position"} if arrays else {}
-    chosen = load_settings(AgreementSettings, settings | implied, config)
-    if arrays:
-        check_positions(arrays)
-        inputs = Inputs(array_sources(arrays, chosen.label_column or "label"))
-    elif raters:
-        inputs = Inputs([_named_source(name, value) for name, value in raters.items()])
-    else:
-        inputs = (
-            find_ratings(chosen) if is_paths(ratings) else Inputs([table_source(ratings, "ratings", "the ratings")])
+    keywords = {**settings, **_implied_by(ratings, "ratings", "raters")}
+    chosen = _load_without_arrays(AgreementSettings, keywords, config)
+    inputs = find_ratings(chosen) if is_paths(ratings) else Inputs([])
+    raters = _given_answers(ratings, inputs, "the ratings", chosen.label_column or "label")
+    return _run(run_agreement, keywords, config, chosen, inputs, Tables(raters, None, chosen))
+
+
+def _implied_by(answers: Any, setting: str, whose: str) -> dict[str, Any]:
+    """The settings that follow from the form of the predictions or ratings."""
+    if is_paths(answers):
+        return {setting: answers}
+    values = answers.values() if isinstance(answers, Mapping) else ()
+    have_ids = {is_path(value) or is_table(value) for value in values}
+    if len(have_ids) > 1:
+        raise InputError(
+            f"some {whose} are arrays, which pair by position, and some have ids.", "Pass all in one form."
         )
-    return run_agreement(chosen, inputs, direct_runner(chosen), workspace(chosen, [*inputs.predictions]))
+    return {"align": "position"} if have_ids == {False} else {}
 
 
-def _named_source(name: str, value: Any) -> Source | FrameSource:
-    found = find_one(str(value), f'the model "{name}"') if is_path(value) else None
-    return replace(found, name=name) if found else table_source(value, name, name)
+def _load_without_arrays(kind: type[Chosen], keywords: Mapping[str, Any], config: Location | None) -> Chosen:
+    """The settings by which the tables are built. Until then, a setting that may hold arrays gets a stand-in."""
+    stand_ins = {name: name for name in per_sample_settings(kind) if keywords.get(name) is not None}
+    return load_settings(kind, {**keywords, **stand_ins}, config)
 
 
-def workspace(running: Running, sources: list[Source | FrameSource | None]) -> Cache:
-    """Data that is all in memory stays there, unless the caller names a work folder."""
-    on_disk = running.work_dir or any(isinstance(source, Source) for source in sources)
-    return WorkFolder(running.work_dir) if on_disk else Cache()
+def _given_labels(labels: Any, inputs: Inputs, chosen: CompareSettings) -> Given | None:
+    if labels is None or is_path(labels):
+        return Given(labels, inputs.labels) if inputs.labels else None
+    if is_table(labels):
+        return Given(labels, table_source(labels, "labels", "the labels"))
+    if chosen.align != "position":
+        raise InputError(
+            "an array of labels has no ids to match.", 'Pass a table of ids and labels, or align="position".'
+        )
+    return Given(labels, array_source(labels, "the labels", chosen.label_column or "label"))
+
+
+def _given_answers(answers: Any, inputs: Inputs, shown: str, column: str) -> list[Given]:
+    """`column` is what an array's values are read as."""
+    if is_paths(answers):
+        return [Given(answers, source) for source in inputs.predictions]
+    if not isinstance(answers, Mapping) or not answers:
+        return [Given(answers, table_source(answers, shown.removeprefix("the "), shown))]
+    return [_given_by_name(str(name), value, column) for name, value in answers.items()]
+
+
+def _given_by_name(name: str, value: Any, column: str) -> Given:
+    if is_table(value):
+        return Given(value, table_source(value, name, name))
+    if not is_path(value):
+        return Given(value, array_source(value, name, column))
+    found = find_one(str(value), f'the model "{name}"')
+    assert found
+    return Given(value, replace(found, name=name))
+
+
+def _run(
+    pipeline: Callable[[Chosen, Inputs, Runner, Cache], AnyResult],
+    keywords: Mapping[str, Any],
+    config: Location | None,
+    chosen: Chosen,
+    inputs: Inputs,
+    tables: Tables,
+) -> AnyResult:
+    check_positions({each.source.shown: each.value for each in tables.all if not is_table(each.value)})
+    names = {name: tables.names_for(name, keywords.get(name)) for name in per_sample_settings(type(chosen))}
+    chosen = load_settings(type(chosen), {**keywords, **names}, config)
+    labels = tables.labels.source if tables.labels else None
+    inputs = replace(inputs, predictions=[each.source for each in tables.answers], labels=labels)
+
+    # Data that is all in memory stays there, unless the caller names a work folder.
+    on_disk = any(isinstance(source, Source) for source in [*inputs.predictions, inputs.labels, inputs.costs])
+    cache = WorkFolder(chosen.work_dir) if on_disk or chosen.work_dir else Cache()
+    with one_blas_thread():
+        return pipeline(chosen, inputs, direct_runner(chosen), cache)

@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence, Set
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -20,65 +21,100 @@ def is_paths(value: Any) -> bool:
     return is_path(value) or (isinstance(value, list | tuple) and all(map(is_path, value)))
 
 
-def _is_pandas(value: Any, kind: str) -> bool:
+def is_pandas(value: Any, kind: str) -> bool:
     return "pandas" in sys.modules and isinstance(value, getattr(sys.modules["pandas"], kind))
 
 
 def is_table(value: Any) -> bool:
     return (
         isinstance(value, pl.DataFrame | pl.LazyFrame)
-        or _is_pandas(value, "DataFrame")
-        or hasattr(value, "column_names")
+        or is_pandas(value, "DataFrame")
+        or hasattr(value, "column_names")  # Arrow
     )
+
+
+def is_array(value: Any) -> bool:
+    if is_path(value) or is_table(value) or isinstance(value, Mapping | Set):
+        return False
+    return hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
 
 
 def table_source(table: Any, name: str, shown: str) -> FrameSource:
     if not is_table(table):
         raise InputError(f"{shown} must be a path, or a Polars, pandas or Arrow table, not {type(table).__name__}.")
-    if _is_pandas(table, "DataFrame"):
-        named_index = any(level is not None and level not in table.columns for level in table.index.names)
-        table = table.reset_index() if named_index else table
+    if is_pandas(table, "DataFrame"):
+        if any(level is not None and level not in table.columns for level in table.index.names):
+            table = table.reset_index()
         if len(set(map(str, table.columns))) < len(table.columns):
             raise InputError(f"{shown} has two columns of one name.", "Rename one.")
-        table = [_column(str(title), values) for title, values in table.items()]
+        table = [as_column(values, str(title)) for title, values in table.items()]
     frame = table.collect() if isinstance(table, pl.LazyFrame) else pl.DataFrame(table)
     return FrameSource(name, shown, frame)
 
 
-def array_sources(arrays: Mapping[str, Any], column: str) -> list[FrameSource]:
-    """A source for each array, whose rows pair by position."""
-    return [FrameSource(name, name, _column(column, values, name).to_frame()) for name, values in arrays.items()]
+def array_source(values: Any, name: str, column: str) -> FrameSource:
+    """A source whose rows pair by position."""
+    return FrameSource(name, name, as_column(values, name).alias(column).to_frame())
 
 
-def check_positions(arrays: Mapping[str, Any]) -> None:
-    series = [(name, values) for name, values in arrays.items() if _is_pandas(values, "Series")]
-    for name, values in series[1:]:
-        if not values.index.equals(series[0][1].index):
+def check_positions(given: Mapping[str, Any]) -> None:
+    """Of arrays and tables that pair by position, those of pandas say by their index whether they may."""
+    indexed = [
+        (name, each.index) for name, each in given.items() if is_pandas(each, "Series") or is_pandas(each, "DataFrame")
+    ]
+    for name, index in indexed[1:]:
+        first_name, first_index = indexed[0]
+        if not index.equals(first_index):
             raise InputError(
-                f"the pandas Series of {name} and {series[0][0]} have different indexes, so pairing them by position "
-                "could pair different samples.",
+                f"{name} and {first_name} have different indexes in pandas, so pairing them by position could pair "
+                "different samples.",
                 "Reindex one to the other, or pass tables with an id column.",
             )
 
 
-def _column(name: str, values: Any, shown: str | None = None) -> pl.Series:
+def as_column(values: Any, name: str) -> pl.Series:
+    """One cell for each sample. The rows of a 2-D array, and lists or sets in a list, become cells that are lists."""
     if isinstance(values, pl.Series):
-        return values.alias(name)
-    if _is_pandas(values, "Series") and values.dtype != object:
+        return _with_list_cells(values.alias(name))
+    if is_pandas(values, "Series") and values.dtype != object:
         return pl.Series(name, pl.from_pandas(values))
     if hasattr(values, "to_pylist"):  # Arrow
-        return pl.Series(name, values)
-    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
-    if array.ndim != 1:
+        return _with_list_cells(pl.Series(name, values))
+    if isinstance(values, list | tuple):
+        return _from_objects(values, name)
+    array = np.asarray(values)
+    if array.ndim not in (1, 2):
         raise InputError(
-            f"{shown or name} has {counted(array.ndim, 'dimension')}, but one label or score per sample is needed. "
-            "Multi-label data is not supported yet.",
-            "For class probabilities, pass the class of each row's argmax.",
+            f"{name} has {counted(array.ndim, 'dimension')}, but one row for each sample is needed.",
+            "Pass labels or scores, or a 2-D array with a column for each class.",
         )
-    if array.dtype != object:
-        return pl.Series(name, array)
-    # Mixed Python values keep their spelling, as in a CSV file; Polars would turn True into 1 beside a number.
-    return pl.Series(name, [None if _is_gap(item) else str(item) for item in array], pl.String)
+    if array.dtype == object:
+        return _from_objects(array.tolist(), name)
+    return _with_list_cells(pl.Series(name, array))
+
+
+def _with_list_cells(column: pl.Series) -> pl.Series:
+    return column.arr.to_list() if column.dtype == pl.Array else column
+
+
+def _from_objects(items: Sequence[Any], name: str) -> pl.Series:
+    if not any(map(_is_list, items)) or not all(_is_list(item) or _is_gap(item) for item in items):
+        return pl.Series(name, list(map(_as_text, items)), pl.String)
+    rows = [None if _is_gap(item) else sorted(item, key=str) if isinstance(item, Set) else list(item) for item in items]
+    kinds = {type(value) for row in rows for value in row or ()} - {type(None)}
+    if not kinds or bool in kinds or not all(issubclass(kind, Real) for kind in kinds):
+        return pl.Series(name, [row and list(map(_as_text, row)) for row in rows], pl.List(pl.String))
+    number = pl.Int64 if all(issubclass(kind, Integral) for kind in kinds) else pl.Float64
+    return pl.Series(name, rows, pl.List(number))
+
+
+def _as_text(item: Any) -> str | None:
+    """Mixed Python values keep their spelling, as in a CSV file; Polars would turn True into 1 beside a number."""
+    return None if _is_gap(item) else str(item)
+
+
+def _is_list(item: Any) -> bool:
+    return isinstance(item, list | tuple | set | frozenset) or (isinstance(item, np.ndarray) and item.ndim == 1)
 
 
 def _is_gap(item: Any) -> bool:

@@ -8,9 +8,12 @@ import atexit
 import os
 import signal
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
+
+import psutil  # type: ignore[import-untyped]
 
 UNWIND_SECONDS = 3.0
 LAST_STEP_SECONDS = 2.0
@@ -37,6 +40,12 @@ def stop_on_signals() -> None:
     atexit.register(_at_exit)  # the first to register is the last to run
 
 
+def end_children_first() -> None:
+    """A last step for a command that records the end of each of its child processes."""
+    _kill(_children())
+    _unwound.wait()
+
+
 def _unwind(*_: Any) -> None:
     if not _heard.is_set():
         _heard.set()
@@ -55,9 +64,7 @@ def _watch(signals: int) -> None:
         pass
     try:
         _say_last_line()
-        import psutil  # type: ignore[import-untyped]
-
-        children = psutil.Process().children(recursive=True)  # now, as some may lose their parent
+        children = _children()  # now, as some may lose their parent
         if number == signal.SIGINT:
             signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)  # which Prefect handles best
         if not _unwound.wait(UNWIND_SECONDS):
@@ -65,12 +72,24 @@ def _watch(signals: int) -> None:
                 taking = threading.Thread(target=step, daemon=True)
                 taking.start()
                 taking.join(LAST_STEP_SECONDS)
-        for child in [*children, *psutil.Process().children(recursive=True)]:
-            with suppress(psutil.Error):
-                child.kill()
-        psutil.wait_procs(psutil.Process().children(), timeout=1)
+        _kill([*children, *_children()])
     finally:
         os._exit(128 + number)
+
+
+def _children() -> list[psutil.Process]:
+    return list(psutil.Process().children(recursive=True))
+
+
+def _kill(processes: list[psutil.Process]) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()
+    deadline = time.monotonic() + 1
+    for process in processes:
+        with suppress(psutil.Error):
+            while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                time.sleep(0.01)
 
 
 def _say_last_line() -> None:

@@ -1,0 +1,160 @@
+"""The keywords of the Python API. `python tests/settings_table.py` writes this file from the settings."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, TypedDict
+
+from discordant import hints
+
+
+class CompareKeywords(TypedDict, total=False):
+    encoding: hints.Name | None
+    """Encoding of text files, such as `cp1252` or `utf-16`."""
+    id_column: hints.Names | None
+    """Column that identifies a sample; repeat it for an id of several parts. Default: `id`, or a usual name."""
+    align: Literal["id", "position"] | None
+    """Pair rows by id, or by position for files without ids."""
+    label_column: hints.Name | None
+    """Column with the truth. Default: `label`, or a usual name such as `y_true`."""
+    prediction_column: hints.Name | None
+    """Column with the predicted label. Default: `prediction`, or a usual name such as `y_pred`."""
+    score_column: hints.Names | None
+    """Column with a score per sample, whose mean is a metric. Default: `score`."""
+    model_column: hints.Name | None
+    """Column that names the model, in a long table. Default: `model`."""
+    run_column: hints.Name | None
+    """Column that tells a model's repeated runs apart, such as a seed or an epoch."""
+    models: hints.Names | None
+    """Compare only these models. In a wide table, these columns."""
+    exclude: hints.Names | None
+    """Leave these models out."""
+    missing: Literal["error", "drop", "wrong"] | None
+    """A sample that some model lacks, or a null score: stop, drop it for all models, or count it as wrong."""
+    filter: hints.Names | None
+    """The lm-evaluation-harness filter whose scores count."""
+    probability_column: hints.Names | None
+    """Columns with a probability per class, of which the largest is the prediction; `*` matches several."""
+    threshold: float | None
+    """Predict the positive class where a single probability column is at least this."""
+    positive: hints.Name | None
+    """The positive class, for `f1` and for a threshold."""
+    label_map: hints.Names | Mapping[Any, Any] | None
+    """What a model's answer means in the truth's labels: `MODEL:FROM=TO`, or `FROM=TO` for every model."""
+    trust_labels: bool | None
+    """Take labels as they are, even where they look like another encoding, free text or label sets."""
+    alpha: float | None
+    """The accepted rate of false findings. Intervals have confidence 1 − alpha."""
+    resamples: int | None
+    """Bootstrap resamples."""
+    seed: int | None
+    """Seed of the resampling."""
+    grouping: bool | None
+    """Deal more than 16,384 units into that many groups for resampling. Without it, each unit is resampled."""
+    cluster: hints.Column | None
+    """Column whose values mark samples that depend on each other, such as a user or a passage."""
+    block: Literal["hour", "day", "week", "month"] | None
+    """Cut the dates of the cluster column into blocks of this length."""
+    scale: hints.Names | None
+    """The classes in order, separated by commas, which makes weighted kappa available."""
+    direct: bool | None
+    """Run on threads, without Prefect, which saves its start-up."""
+    dask: hints.Name | None
+    """Run the tasks on Dask: `local`, or a scheduler's address. The workers must share the work folder."""
+    workers: int | None
+    """Tasks at a time. Default: one per core, up to 8."""
+    work_dir: hints.Location | None
+    """Folder for work files. Default: `$DISCORDANT_WORK_DIR`, else the user's cache folder."""
+    work_limit_gb: float | None
+    """After a run, the work files that have been unused for longest are removed down to this size."""
+    shard_size: int | None
+    """The most samples in one counting task."""
+    out: hints.Location | None
+    """Folder for the tables and the report."""
+    metric: hints.Names | None
+    """Metrics, of which the first ranks. Default: `accuracy` and `macro_f1`, or the scores."""
+    lower_is_better: hints.Names | None
+    """Scores of which less is better, such as a loss."""
+    costs: hints.Location | hints.Table | None
+    """Table of the cost of each truth and prediction, which gives the metric `cost`."""
+    average_over: hints.Name | None
+    """Column that names tasks. Every metric becomes the equal-weight mean over them."""
+    test: Literal["exact", "mid-p", "corrected", "asymptotic", "auto"] | None
+    """The variant of McNemar's test."""
+    interval: Literal["auto", "bootstrap"] | None
+    """The best interval for each metric, or the paired percentile bootstrap for all."""
+    adjust: Literal["holm", "bonferroni", "bh", "by", "romano-wolf", "none"] | None
+    """Adjustment for many comparisons. Default: Holm, and Romano-Wolf for resampled p-values."""
+    pairs: Literal["all", "baseline"] | None
+    """Test all pairs, or only each model against the baseline. Rank ranges need all."""
+    baseline: hints.Name | None
+    """The model that the others are held against."""
+    margin: hints.Names | Mapping[Any, Any] | None
+    """The smallest difference that matters, as `X` or `METRIC=X`; 0.01 is one point. With a baseline it sets a gate."""
+    gate_slice: hints.Names | None
+    """Slices on which the gate must hold too: `COLUMN=VALUE`, or `COLUMN` for all of its slices."""
+    on_inconclusive: Literal["pass", "fail"] | None
+    """Exit as if an inconclusive gate had passed or failed. Default: exit with 4."""
+    slice: hints.Names | None
+    """Columns on whose values the models are compared separately."""
+    bins: int | None
+    """Slices of equal size into which a numeric column with more than 10 values is cut."""
+    carry: hints.Names | None
+    """Columns to show beside the samples that were fixed, broken or likely mislabelled."""
+    max_examples: int | None
+    """The most samples listed as fixed, and as broken, per pair; and as likely label errors."""
+    explain: bool | None
+    """Analyse classes, confusions and samples for the focus pairs."""
+
+
+class AgreementKeywords(TypedDict, total=False):
+    encoding: hints.Name | None
+    """Encoding of text files, such as `cp1252` or `utf-16`."""
+    id_column: hints.Names | None
+    """Column that identifies a sample; repeat it for an id of several parts. Default: `id`, or a usual name."""
+    align: Literal["id", "position"] | None
+    """Pair rows by id, or by position for files without ids."""
+    alpha: float | None
+    """The accepted rate of false findings. Intervals have confidence 1 − alpha."""
+    resamples: int | None
+    """Bootstrap resamples."""
+    seed: int | None
+    """Seed of the resampling."""
+    grouping: bool | None
+    """Deal more than 16,384 units into that many groups for resampling. Without it, each unit is resampled."""
+    cluster: hints.Column | None
+    """Column whose values mark samples that depend on each other, such as a user or a passage."""
+    block: Literal["hour", "day", "week", "month"] | None
+    """Cut the dates of the cluster column into blocks of this length."""
+    scale: hints.Names | None
+    """The classes in order, separated by commas, which makes weighted kappa available."""
+    direct: bool | None
+    """Run on threads, without Prefect, which saves its start-up."""
+    dask: hints.Name | None
+    """Run the tasks on Dask: `local`, or a scheduler's address. The workers must share the work folder."""
+    workers: int | None
+    """Tasks at a time. Default: one per core, up to 8."""
+    work_dir: hints.Location | None
+    """Folder for work files. Default: `$DISCORDANT_WORK_DIR`, else the user's cache folder."""
+    work_limit_gb: float | None
+    """After a run, the work files that have been unused for longest are removed down to this size."""
+    shard_size: int | None
+    """The most samples in one counting task."""
+    out: hints.Location | None
+    """Folder for the tables and the report."""
+    rater_column: hints.Name | None
+    """Column that names the rater, in a long table. Default: `rater`, or a usual name such as `annotator`."""
+    label_column: hints.Name | None
+    """Column with the rating. Default: `label`, or a usual name such as `rating` or `prediction`."""
+    raters: hints.Names | None
+    """Use only these raters. In a wide table, these columns."""
+    exclude: hints.Names | None
+    """Leave these raters out."""
+    label_map: hints.Names | Mapping[Any, Any] | None
+    """What a rater's label means: `RATER:FROM=TO`, or `FROM=TO` for every rater. An empty `TO` is no rating."""
+    trust_labels: bool | None
+    """Take labels as they are, even where they differ only in case or look like gaps, measurements or free text."""
+    weights: Literal["linear", "quadratic"] | None
+    """How weighted kappa counts the distance between two grades of the scale."""
+    candidate: hints.Name | None
+    """A rater, such as a model, to hold against the others: does it agree with them as they do with each other?"""
+    max_examples: int | None
+    """The most items listed as disputed."""

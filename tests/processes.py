@@ -1,0 +1,45 @@
+"""The command line in a process of its own, and what a Prefect server recorded of it."""
+
+import os
+import subprocess
+import sys
+import time
+
+import httpx
+
+PATIENCE_SECONDS = 240
+
+
+def start(server, *arguments, cwd=None, program=("-m", "discordant"), **environment):
+    """In a process group of its own, as a shell starts it. Without a `server`, Prefect's embedded one is used."""
+    if server:
+        environment |= {"PREFECT_API_URL": server, "PREFECT_RUNNER_POLL_FREQUENCY": "1"}
+    return subprocess.Popen(
+        [sys.executable, *program, *map(str, arguments)],
+        env=os.environ | environment,
+        cwd=cwd,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+
+
+def finish(process, code=0):
+    """Its output, and the lines of its standard error that are not progress."""
+    out, err = process.communicate(timeout=PATIENCE_SECONDS)
+    assert process.returncode == code and "Traceback" not in err, out + err
+    return out, [line for line in err.splitlines() if not line.endswith(" ...")]
+
+
+def eventually(find, pause=0.3):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (found := find()):
+        assert time.monotonic() < deadline
+        time.sleep(pause)
+    return found
+
+
+def post(server, path, **body):
+    return httpx.post(f"{server}/{path}", json=body, trust_env=False, timeout=60).raise_for_status().json()
