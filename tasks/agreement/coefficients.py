@@ -1,7 +1,7 @@
 """The coefficients over all raters, with their bootstrap intervals."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -30,57 +30,96 @@ def landis_koch(value: float) -> str:
 
 def plan_tallies(panel: Panel) -> dict[str, Callable[[], Coefficients]]:
     """The passes over the ratings that sum them by group, by name."""
-    ratings, candidate = panel.codes.T, panel.settings.candidate
-    shape = panel.group, panel.groups, len(panel.classes)
+    ratings, group, groups, classes = panel.codes.T, panel.group, panel.groups, len(panel.classes)
     scale = scale_values(panel.classes) if panel.weights else None
-    tallies: dict[str, Callable[[], Coefficients]] = {"all raters": partial(pooled_agreement, ratings, *shape, scale)}
+    tallies: dict[str, Callable[[], Coefficients]] = {}
+    tallies["all raters"] = partial(pooled_agreement, ratings, group, groups, classes, scale)
     if panel.by_pairs:
-        tallies["pairs"] = partial(mean_pairwise_kappa, ratings, *shape)
+        tallies["pairs"] = partial(mean_pairwise_kappa, ratings, group, groups, classes)
     if panel.by_pairs and panel.weights:
-        tallies["weighted pairs"] = lambda: replace(
-            mean_pairwise_kappa(ratings, *shape, panel.weights), names=["mean_pairwise_weighted_kappa"]
-        )
-    if candidate is not None:
-        tallies["candidate"] = partial(
-            candidate_agreement, ratings, panel.raters.index(candidate), *shape, panel.weights
-        )
+        tallies["weighted pairs"] = partial(_mean_weighted_kappa, panel)
+    if panel.settings.candidate is not None:
+        candidate = panel.raters.index(panel.settings.candidate)
+        tallies["candidate"] = partial(candidate_agreement, ratings, candidate, group, groups, classes, panel.weights)
     return tallies
+
+
+def _mean_weighted_kappa(panel: Panel) -> Coefficients:
+    tally = mean_pairwise_kappa(panel.codes.T, panel.group, panel.groups, len(panel.classes), panel.weights)
+    return replace(tally, names=["mean_pairwise_weighted_kappa"])
 
 
 def resample_chunk(tallies: Sequence[Coefficients], seed: int, resamples: int, chunk: int) -> Floats:
     """Coefficients × resamples. One draw of the groups serves them all, which is what pairs a difference."""
-    weights = multinomial_weights(seed, chunk, min(CHUNK, resamples - chunk * CHUNK), tallies[0].blocks[0].shape[0])
-    pieces = (floats(weights[start : start + RESAMPLES_AT_ONCE]) for start in range(0, len(weights), RESAMPLES_AT_ONCE))
-    return np.hstack([np.vstack([tally.resample(piece) for tally in tallies]) for piece in pieces])
+    groups = tallies[0].blocks[0].shape[0]
+    weights = multinomial_weights(seed, chunk, min(CHUNK, resamples - chunk * CHUNK), groups)
+    pieces = []
+    for start in range(0, len(weights), RESAMPLES_AT_ONCE):
+        some = floats(weights[start : start + RESAMPLES_AT_ONCE])
+        pieces.append(np.vstack([tally.resample(some) for tally in tallies]))
+    return np.hstack(pieces)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A coefficient. Where it has no interval, the note says why."""
+
+    name: str
+    value: float
+    ci_low: float | None = None
+    ci_high: float | None = None
+    note: str | None = None
+
+    @property
+    def word(self) -> str | None:
+        return None if self.name in WITHOUT_WORD or np.isnan(self.value) else landis_koch(self.value)
+
+
+def _estimate(name: str, value: float, low: float, high: float) -> Estimate:
+    if np.isnan(value):
+        return Estimate(name, value, note="undefined, as the ratings that it needs are absent or all of one class")
+    # Resamples can't show a disagreement that the sample lacks, so their silence is no proof of precision.
+    if np.isnan(high - low) or high - low < NO_SPREAD:
+        return Estimate(name, value, note="no interval, as the resamples don't vary")
+    if low > value + NO_SPREAD or high < value - NO_SPREAD:
+        return Estimate(name, value, note="no interval, as the bootstrap is biased on so few ratings")
+    return Estimate(name, value, low, high)
 
 
 def coefficient_tables(
     panel: Panel, tallies: Sequence[Coefficients], chunks: Sequence[Floats]
 ) -> dict[str, pl.DataFrame]:
     names = [name for tally in tallies for name in tally.names]
-    estimate = np.concatenate([tally.estimates for tally in tallies])
+    values = np.concatenate([tally.estimates for tally in tallies])
     low, high = percentile_interval(np.hstack(chunks), 1 - panel.settings.alpha)
-    # Resamples can't show a disagreement that the sample lacks, so their silence is no proof of precision.
-    reasons = {
-        "undefined, as the ratings that it needs are absent or all of one class": np.isnan(estimate),
-        "no interval, as the resamples don't vary": ~(high - low >= NO_SPREAD),
-        "no interval, as the bootstrap is biased on so few ratings": (low > estimate + NO_SPREAD)
-        | (high < estimate - NO_SPREAD),
-    }
-    notes = np.select(list(reasons.values()), list(reasons), "")
-    low[notes != ""] = high[notes != ""] = np.nan
+    estimates = list(map(_estimate, names, values.tolist(), low.tolist(), high.tolist()))
+    of_classes = [each for each in estimates if each.name.startswith("class_")]
+    overall = [each for each in estimates if not each.name.startswith("class_")]
+    return {"coefficients": _overall_table(overall), "class_agreement": _class_table(panel, of_classes)}
 
-    of_class = np.array([name.startswith("class_") for name in names])
-    words = [
-        None if name in WITHOUT_WORD or np.isnan(value) else landis_koch(value)
-        for name, value in zip(names, estimate.tolist(), strict=True)
-    ]
-    every = {"coefficient": names, "estimate": estimate, "ci_low": low, "ci_high": high, "landis_koch": words}
-    every["note"] = [note or None for note in notes.tolist()]
-    counts = sum(np.bincount(codes[codes >= 0], minlength=len(panel.classes)) for codes in panel.codes)
-    classes = {"class": panel.classes, "ratings": counts, "share": counts / np.sum(counts)}
-    classes |= {"agreement": estimate[of_class], "ci_low": low[of_class], "ci_high": high[of_class]}
-    return {
-        "coefficients": build_table(schemas.COEFFICIENTS, every).filter(~of_class),
-        "class_agreement": build_table(schemas.CLASS_AGREEMENT, classes),
+
+def _overall_table(estimates: Sequence[Estimate]) -> pl.DataFrame:
+    columns = {
+        "coefficient": [each.name for each in estimates],
+        "estimate": [each.value for each in estimates],
+        "ci_low": [each.ci_low for each in estimates],
+        "ci_high": [each.ci_high for each in estimates],
+        "landis_koch": [each.word for each in estimates],
+        "note": [each.note for each in estimates],
     }
+    return build_table(schemas.COEFFICIENTS, columns)
+
+
+def _class_table(panel: Panel, estimates: Sequence[Estimate]) -> pl.DataFrame:
+    ratings = np.zeros(len(panel.classes), np.int64)
+    for codes in panel.codes:
+        ratings += np.bincount(codes[codes >= 0], minlength=len(panel.classes))
+    columns = {
+        "class": panel.classes,
+        "ratings": ratings,
+        "share": ratings / ratings.sum(),
+        "agreement": [each.value for each in estimates],
+        "ci_low": [each.ci_low for each in estimates],
+        "ci_high": [each.ci_high for each in estimates],
+    }
+    return build_table(schemas.CLASS_AGREEMENT, columns)
