@@ -1,4 +1,10 @@
-# Nightly runs on a Prefect work pool: `prefect deploy --all`. See docs/nightly.md.
+# Nightly runs on a Prefect work pool; see docs/nightly.md. Set `config` and the schedule below. Then, in this folder and
+# with PREFECT_API_URL set:
+#
+#   prefect work-pool create evaluation --type process --overwrite
+#   prefect deploy --all
+#   prefect worker start --pool evaluation
+#
 # The pool's workers need Discordant installed, and must reach the config, the predictions and the store.
 
 name: discordant

@@ -19,8 +19,8 @@ MAY_IMPORT = {
 }
 
 
-def imports_of(folder):
-    for file in (ROOT / folder).rglob("*.py"):
+def imports_of(folder, pattern="**/*.py"):
+    for file in (ROOT / folder).glob(pattern):
         for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import):
                 yield from (alias.name.split(".") for alias in node.names)
@@ -37,6 +37,10 @@ def test_imports_run_one_way(folder):
 def test_stats_needs_only_numpy_and_scipy_and_steps_know_nothing_of_prefect():
     assert {parts[0] for parts in imports_of("stats")} - sys.stdlib_module_names == {"discordant", "numpy", "scipy"}
     assert "prefect" not in {parts[0] for parts in imports_of("tasks")}
+
+
+def test_of_the_flows_only_one_folder_imports_prefect():
+    assert not {"prefect", "prefect_dask", "distributed"} & {parts[0] for parts in imports_of("flows", "*.py")}
 
 
 def test_direct_runs_and_the_api_never_import_prefect(tmp_path):

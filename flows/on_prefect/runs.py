@@ -1,14 +1,17 @@
 """What Prefect's UI shows of a flow run: its log, its report, and an end if it is cut short."""
 
+import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from uuid import UUID
 
-from prefect import get_run_logger
+from prefect import get_client, get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import DeploymentFilter, FlowFilter, FlowRunFilter
+from prefect.client.schemas.objects import StateType
 from prefect.context import FlowRunContext
 from prefect.states import Crashed
 
@@ -20,6 +23,8 @@ from discordant.tasks.report.document import printable
 from discordant.tasks.results.result import Result, document_of
 
 MOST_INPUTS_LOGGED = 50
+INTERRUPTED = "The command was interrupted."
+
 
 _unfinished: dict[UUID, SyncPrefectClient] = {}
 
@@ -44,7 +49,20 @@ def flow_body() -> Iterator[None]:
 def crash_unfinished() -> None:
     """For a process that is about to end. Its runs would otherwise show as running for ever."""
     for run, client in list(_unfinished.items()):
-        client.set_flow_run_state(run, Crashed(message="The command was interrupted."), force=True)
+        client.set_flow_run_state(run, Crashed(message=INTERRUPTED), force=True)
+
+
+def crash_served(flow: str, deployment: str) -> None:
+    """The same for the runs that it serves, whose end Prefect would record only some seconds after theirs."""
+    under_way = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
+    with get_client(sync_client=True) as client:
+        runs = client.read_flow_runs(
+            flow_filter=FlowFilter.model_validate({"name": {"any_": [flow]}}),
+            deployment_filter=DeploymentFilter.model_validate({"name": {"any_": [deployment]}}),
+            flow_run_filter=FlowRunFilter.model_validate({"state": {"type": {"any_": under_way}}}),
+        )
+        for run in runs:
+            client.set_flow_run_state(run.id, Crashed(message=INTERRUPTED), force=True)
 
 
 def log_lookups(subject: str, looked_up: Counter[str]) -> None:

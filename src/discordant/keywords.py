@@ -13,6 +13,10 @@ class CompareKeywords(TypedDict, total=False):
     """Column that identifies a sample; repeat it for an id of several parts. Default: `id`, or a usual name."""
     align: Literal["id", "position"] | None
     """Pair rows by id, or by position for files without ids."""
+    header: bool | None
+    """Whether files name their columns. With `--no-header`, columns are called 1, 2, and so on."""
+    quoting: Literal["auto", "on", "off"] | None
+    """Whether `"` encloses a field of delimited text. `auto` is `on`, but stops where quotes seem to swallow rows."""
     label_column: hints.Name | None
     """Column with the truth. Default: `label`, or a usual name such as `y_true`."""
     prediction_column: hints.Name | None
@@ -23,6 +27,8 @@ class CompareKeywords(TypedDict, total=False):
     """Column that names the model, in a long table. Default: `model`."""
     run_column: hints.Name | None
     """Column that tells a model's repeated runs apart, such as a seed or an epoch."""
+    rename: hints.Names | Mapping[Any, Any] | None
+    """Give a model another name, or join its spellings: `OLD=NEW`. All other settings use the new name."""
     models: hints.Names | None
     """Compare only these models. In a wide table, these columns."""
     exclude: hints.Names | None
@@ -41,6 +47,8 @@ class CompareKeywords(TypedDict, total=False):
     """What a model's answer means in the truth's labels: `MODEL:FROM=TO`, or `FROM=TO` for every model."""
     trust_labels: bool | None
     """Take labels as they are, even where they look like another encoding, free text or label sets."""
+    exact_labels: bool | None
+    """Labels are text, as codes are: `250`, `250.0` and `250.00` are three classes."""
     alpha: float | None
     """The accepted rate of false findings. Intervals have confidence 1 − alpha."""
     resamples: int | None
@@ -112,6 +120,10 @@ class AgreementKeywords(TypedDict, total=False):
     """Column that identifies a sample; repeat it for an id of several parts. Default: `id`, or a usual name."""
     align: Literal["id", "position"] | None
     """Pair rows by id, or by position for files without ids."""
+    header: bool | None
+    """Whether files name their columns. With `--no-header`, columns are called 1, 2, and so on."""
+    quoting: Literal["auto", "on", "off"] | None
+    """Whether `"` encloses a field of delimited text. `auto` is `on`, but stops where quotes seem to swallow rows."""
     alpha: float | None
     """The accepted rate of false findings. Intervals have confidence 1 − alpha."""
     resamples: int | None
@@ -126,6 +138,10 @@ class AgreementKeywords(TypedDict, total=False):
     """Cut the dates of the cluster column into blocks of this length."""
     scale: hints.Names | None
     """The classes in order, separated by commas, which makes weighted kappa available."""
+    format: hints.Names | None
+    """Also write a page, the tables for spreadsheets, or a table for papers."""
+    top: int | Literal["all"] | None
+    """Rows in each table and figure of the report: a number, or `all`. Default: 5 to 50, by table."""
     direct: bool | None
     """Run on threads, without Prefect, which saves its start-up."""
     dask: hints.Name | None

@@ -1,85 +1,193 @@
-"""The compare flow against a real server, on threads and on Dask."""
+"""The compare and agreement flows against a real server, on threads and on Dask."""
 
+import json
 import os
+import re
 import signal
-import subprocess
-import sys
-import time
+import socket
+from contextlib import chdir
 
-import httpx
+import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 
 import discordant
 from contest import Contest, assert_same_tables, read_tables
+from nights import Project, day
+from processes import eventually, finish, post, start
 
 pytestmark = pytest.mark.xdist_group("prefect")
 
 CONTEST = Contest.simulate({"a": 0.8, "{b}": 0.78, "c": 0.7})
+ON_LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
 
 
-def start(folder, server, *options):
-    command = [sys.executable, "-m", "discordant", "compare", *CONTEST.save(folder), "--resamples", "499", *options]
-    return subprocess.Popen(
-        [*command, "--out", folder / "out", "--work-dir", folder / "work"],
-        env=os.environ | {"PREFECT_API_URL": server},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    )
+def compare(folder, server, *options):
+    arguments = [*CONTEST.save(folder), "--resamples", "499", "--out", folder / "out", "--work-dir", folder / "work"]
+    return start(server, "compare", *arguments, *options)
 
 
-def finish(process, code=0):
-    out, err = process.communicate(timeout=240)
-    assert process.returncode == code, err
-    return out, [line for line in err.splitlines() if not line.endswith(" ...")]  # those lines are progress
+def latest_artifact(server, key):
+    return post(server, "artifacts/filter", artifacts={"key": {"any_": [key]}}, sort="CREATED_DESC")[0]
 
 
-def eventually(find):
-    deadline = time.monotonic() + 60
-    while not (found := find()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return found
+def graph_of(server, run):
+    """The run's task runs, and the edges between their steps."""
+
+    def all_recorded():
+        tasks = {task["id"]: task for task in post(server, "task_runs/filter", flow_runs={"id": {"any_": [run]}})}
+        return tasks if any(task["name"] == "conclude" for task in tasks.values()) else None
+
+    tasks = eventually(all_recorded)
+    step = {number: task["task_key"].removeprefix("discordant-") for number, task in tasks.items()}
+    edges = {(step[source["id"]], step[number]) for number in tasks for source in tasks[number]["task_inputs"]["work"]}
+    return list(tasks.values()), edges
 
 
-def test_the_flow_equals_a_direct_run_and_shows_its_tasks_and_report(tmp_path, prefect_server):
-    out, noise = finish(start(tmp_path, prefect_server))
+def log_of(server, run):
+    lines = post(server, "logs/filter", logs={"flow_run_id": {"any_": [run]}}, sort="TIMESTAMP_ASC")
+    return [line["message"] for line in lines if line["task_run_id"] is None]
+
+
+def test_the_flow_equals_a_direct_run_and_shows_its_tasks_log_and_report(tmp_path, prefect_server):
+    out, noise = finish(compare(tmp_path, prefect_server))
     expected = CONTEST.compare()
     assert out.startswith(expected.verdict) and not noise
     assert_same_tables(read_tables(tmp_path / "out"), expected.tables)
 
-    def records(kind, **query):
-        return httpx.post(f"{prefect_server}/{kind}/filter", json=query, trust_env=False).json()
+    artifact = latest_artifact(prefect_server, "discordant-comparison")
+    from_files = discordant.compare(tmp_path / "predictions", tmp_path / "labels.parquet", resamples=499)
+    assert artifact["data"] == from_files._repr_markdown_()
+    tasks, _ = graph_of(prefect_server, artifact["flow_run_id"])
+    keys = {task["name"]: task["task_key"] for task in tasks}
+    assert keys["read a"] == keys["read {b}"] == "discordant-read" and keys["conclude"] == "discordant-conclude"
 
-    artifact = records("artifacts", artifacts={"key": {"any_": ["discordant-comparison"]}}, sort="CREATED_DESC")[0]
-    assert (
-        artifact["data"]
-        == discordant.compare(tmp_path / "predictions", tmp_path / "labels.parquet", resamples=499)._repr_markdown_()
-    )
-    own = {"id": {"any_": [artifact["flow_run_id"]]}}
-    wanted = {"read a", "align {b}", "infer macro_f1", "conclude"}
-    eventually(lambda: wanted <= {run["name"] for run in records("task_runs", flow_runs=own)})
+    log = log_of(prefect_server, artifact["flow_run_id"])
+    assert expected.verdict in log and 'Step "read": 0 of 3 results came from the cache.' in log
+    assert sum(line.startswith(f"Read {tmp_path}") for line in log) == 4
 
 
-def test_bad_input_inside_a_task_is_one_message_without_retries(tmp_path, prefect_server):
-    _, lines = finish(start(tmp_path, prefect_server, "--prediction-column", "predicton"), code=2)
+def test_agreement_shows_its_edges_its_warnings_and_what_it_reused(tmp_path, prefect_server):
+    pl.DataFrame({"id": range(8), "ann": list("aabbaabb"), "bo": list("aabbabbb")}).write_csv(tmp_path / "ratings.csv")
+    expected = discordant.agreement(tmp_path / "ratings.csv", work_dir=tmp_path / "work")
+    finish(start(prefect_server, "agreement", tmp_path / "ratings.csv", "--work-dir", "work", "--out", "out", cwd=tmp_path))
+    assert_same_tables(read_tables(tmp_path / "out"), expected.tables)
+
+    run = latest_artifact(prefect_server, "discordant-agreement")["flow_run_id"]
+    _, edges = graph_of(prefect_server, run)
+    assert {
+        ("read", "index"),
+        ("align", "code"),
+        ("code", "tally"),
+        ("tally", "resample"),
+        ("pairs", "conclude"),
+    } <= edges
+    assert ("pairs", "outliers") not in edges
+    log = log_of(prefect_server, run)
+    assert expected.warnings and set(expected.warnings) <= set(log)
+    assert any(re.fullmatch(r"In all: (\d+) of \1 results came from the cache\.", line) for line in log)
+
+
+ATTEMPTS = """
+import errno, json
+from collections import Counter
+from contextlib import suppress
+import discordant
+from discordant.configs.settings import Running
+from discordant.flows.on_prefect import runner
+from prefect import flow
+
+runner.RETRY_DELAYS = [0.01, 0.01]
+ERRORS = {
+    "bad input": discordant.InputError("no"),
+    "our own fault": KeyError("no"),
+    "full disk": OSError(errno.ENOSPC, "no"),
+    "no permission": OSError(errno.EACCES, "no"),
+    "stale handle": OSError(errno.ESTALE, "no"),
+    "object store": OSError("503"),
+    "one timeout": TimeoutError(),
+}
+attempts, recovered = Counter(), []
+
+def step(kind):
+    attempts[kind] += 1
+    if kind != "one timeout" or attempts[kind] == 1:
+        raise ERRORS[kind]
+    return kind
+
+@flow
+def each_kind():
+    with runner.prefect_runner(Running()) as steps:
+        for kind, error in ERRORS.items():
+            with suppress(type(error)):
+                recovered.extend(steps.map("try", step, [kind]))
+
+each_kind()
+print(json.dumps([attempts, recovered]))
+"""
+
+
+def test_only_transient_errors_are_retried(prefect_server):
+    out, _ = finish(start(prefect_server, ATTEMPTS, program=["-c"], PREFECT_LOGGING_LEVEL="CRITICAL"))
+    attempts, recovered = json.loads(out)
+    once = dict.fromkeys(["bad input", "our own fault", "full disk", "no permission"], 1)
+    assert attempts == once | {"stale handle": 3, "object store": 3, "one timeout": 2}
+    assert recovered == ["one timeout"]
+
+
+def test_bad_input_inside_a_task_is_one_message(tmp_path, prefect_server):
+    _, lines = finish(compare(tmp_path, prefect_server, "--prediction-column", "predicton"), code=2)
     assert lines[0].startswith("error: ") and len(lines) <= 3
 
 
 def test_dask_local_equals_a_direct_run(tmp_path, prefect_server):
-    _, noise = finish(start(tmp_path, prefect_server, "--dask", "local", "--workers", "2"))
+    _, noise = finish(compare(tmp_path, prefect_server, "--dask", "local", "--workers", "2"))
     assert not noise
     assert_same_tables(read_tables(tmp_path / "out"), CONTEST.compare().tables)
+    _, edges = graph_of(prefect_server, latest_artifact(prefect_server, "discordant-comparison")["flow_run_id"])
+    assert ("read", "index") in edges
 
 
-def test_a_dask_worker_that_is_killed_midway_changes_nothing(tmp_path, prefect_server):
-    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
-        pids = client.run(os.getpid)
-        process = start(tmp_path, prefect_server, "--dask", cluster.scheduler_address)
-        eventually(lambda: list((tmp_path / "work").glob("index-*")))
-        busy = eventually(lambda: [worker for worker, tasks in client.processing().items() if tasks])
-        os.kill(pids[busy[0]], signal.SIGKILL)
-        finish(process)
+@pytest.fixture(scope="module")
+def dask(tmp_path_factory):
+    """A client of workers that run in a folder of their own."""
+    with chdir(tmp_path_factory.mktemp("workers")):
+        cluster = LocalCluster(n_workers=2, threads_per_worker=1, **ON_LOOPBACK)
+    with cluster, Client(cluster) as client:
+        yield client
+
+
+def test_relative_paths_start_where_the_command_runs_and_not_the_worker(tmp_path, prefect_server, dask):
+    project = Project(tmp_path, name="far", costs="costs.csv", work_dir="work", metric="cost", margin=None)
+    project.add(1, production=20, new=40)
+    pl.DataFrame({"label": [0, 1, 2], "0": [0, 1, 4], "1": [1, 0, 1], "2": [2, 1, 0]}).write_csv(tmp_path / "costs.csv")
+    on_dask = ["--dask", dask.scheduler.address]
+    finish(start(prefect_server, "nightly", "nightly.toml", "--date", day(1), *on_dask, cwd=tmp_path))
+    assert (tmp_path / f"results/far/date={day(1)}/run.json").exists() and (
+        tmp_path / "results/far/history.md"
+    ).exists()
+    assert any((tmp_path / "work").iterdir()) and not any(dask.run(os.listdir).values())
+
+
+def test_workers_that_cannot_reach_the_server_are_refused_before_any_task(tmp_path, prefect_server, dask):
+    with socket.socket() as closed:  # as their proxy, it puts the server out of reach, as another host would
+        closed.bind(("127.0.0.1", 0))
+        proxy = {"http_proxy": f"http://127.0.0.1:{closed.getsockname()[1]}", "no_proxy": "none.invalid"}
+        before = dask.submit(lambda: dict(os.environ)).result()
+        dask.run(lambda: os.environ.update(proxy))
+        try:
+            _, lines = finish(compare(tmp_path, prefect_server, "--dask", dask.scheduler.address), code=2)
+        finally:
+            dask.run(lambda: (os.environ.clear(), os.environ.update(before)))
+    assert "can't reach this run's Prefect server" in lines[0] and "--dask local" in lines[1]
+    assert not list((tmp_path / "work").glob("*-*"))
+
+
+def test_a_dask_worker_that_is_killed_midway_changes_nothing(tmp_path, prefect_server, dask):
+    pids = dask.run(os.getpid)
+    process = compare(tmp_path, prefect_server, "--dask", dask.scheduler.address)
+    eventually(lambda: len(list((tmp_path / "work").glob("*-*"))) > 4, pause=0.02)
+    busy = eventually(lambda: [worker for worker, tasks in dask.processing().items() if tasks], pause=0.02)
+    os.kill(pids[busy[0]], signal.SIGKILL)
+    finish(process)
     assert_same_tables(read_tables(tmp_path / "out"), CONTEST.compare().tables)

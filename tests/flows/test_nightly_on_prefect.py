@@ -1,8 +1,10 @@
 """Schedules and backfills against a real Prefect server."""
 
 import datetime as dt
-import importlib
+import json
 import os
+import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -14,38 +16,12 @@ import httpx
 import pytest
 import yaml
 
+from discordant import flows
+from discordant.flows.on_prefect.runs import artifact_key
 from nights import Project, day
+from processes import eventually, finish, post, start
 
 pytestmark = pytest.mark.xdist_group("prefect")
-
-
-def start(server, *arguments):
-    return subprocess.Popen(
-        [sys.executable, "-m", "discordant", *arguments],
-        env=os.environ | ({"PREFECT_API_URL": server, "PREFECT_RUNNER_POLL_FREQUENCY": "1"} if server else {}),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        start_new_session=True,
-    )
-
-
-def finish(process, code):
-    _, err = process.communicate(timeout=240)
-    assert process.returncode == code and "Traceback" not in err, err
-    return err
-
-
-def post(server, path, **body):
-    return httpx.post(f"{server}/{path}", json=body, trust_env=False, timeout=60).raise_for_status().json()
-
-
-def eventually(find):
-    deadline = time.monotonic() + 120
-    while not (found := find()):
-        assert time.monotonic() < deadline
-        time.sleep(0.5)
-    return found
 
 
 def ended_runs(server, name):
@@ -64,6 +40,7 @@ def test_scheduled_runs_store_their_nights_however_late_they_start(tmp_path, pre
     try:
         named = {"name": {"any_": ["served"]}}
         (deployment,) = eventually(lambda: post(prefect_server, "deployments/filter", deployments=named))
+        assert deployment["entrypoint"] == "discordant.flows.nightly_on_prefect.nightly_flow"
         planned = eventually(
             lambda: post(prefect_server, "flow_runs/filter", deployments=named, sort="EXPECTED_START_TIME_ASC")
         )
@@ -90,8 +67,8 @@ def test_scheduled_runs_store_their_nights_however_late_they_start(tmp_path, pre
 def test_flows_store_what_direct_runs_do_with_a_flow_run_for_each_night(tmp_path, prefect_server):
     project = Project(tmp_path).add(1, production=20, new=20).add(2, production=20, new=80).add(3, other=0, new=0)
     project.add(5, production=20, new=32)
-    err = finish(start(prefect_server, "backfill", project.config, "--from", day(1), "--to", day(4)), 2)
-    assert f'{day(3)}: there is no model "production"' in err
+    _, lines = finish(start(prefect_server, "backfill", project.config, "--from", day(1), "--to", day(4)), 2)
+    assert f'{day(3)}: there is no model "production"' in "".join(lines)
     finish(start(prefect_server, "nightly", project.config, "--date", day(5)), 4)
     states = {date: state["name"] for date, state in ended_runs(prefect_server, "demo").items()}
     assert states == {day(1): "Completed", day(2): "GateFailed", day(3): "Failed", day(5): "GateInconclusive"}
@@ -103,11 +80,40 @@ def test_flows_store_what_direct_runs_do_with_a_flow_run_for_each_night(tmp_path
 
 def test_a_schedule_says_that_it_needs_a_server(tmp_path):
     project = Project(tmp_path, **{"schedule.cron": "0 2 * * *"})
-    assert "prefect server start" in finish(start(None, "schedule", project.config), 2)
+    assert "prefect server start" in finish(start(None, "schedule", project.config), 2)[1][-1]
 
 
-def test_the_work_pool_file_names_the_flow_and_its_parameters():
-    (deployment,) = yaml.safe_load((Path(__file__).parents[2] / "prefect.yaml").read_text())["deployments"]
-    module, _, name = deployment["entrypoint"].rpartition(".")
-    flow = getattr(importlib.import_module(module), name)
-    assert list(deployment["parameters"]) == flow.parameters.required
+def test_the_steps_at_the_head_of_prefect_yaml_run_a_night_on_a_work_pool(tmp_path, prefect_server):
+    project = Project(tmp_path / "series", name="模型", margin=0.5).add(1, production=20, new=80)
+    text = (Path(__file__).parents[2] / "prefect.yaml").read_text(encoding="utf-8")
+    (tmp_path / "prefect.yaml").write_text(text.replace("/srv/evaluation/nightly.toml", str(project.config)))
+    *set_up, worker = map(shlex.split, re.findall(r"^#   (prefect .*)", text, re.MULTILINE))
+    for command in set_up:
+        finish(start(prefect_server, *command, cwd=tmp_path, program=["-m"]))
+
+    (deployment,) = post(prefect_server, "deployments/filter", deployments={"name": {"any_": ["sentiment"]}})
+    post(prefect_server, f"deployments/{deployment['id']}/pause_deployment")  # or it might be 02:00 in Berlin
+    # Spellings that the form doesn't offer; and they override only what they name.
+    parameters = {"date": day(1), "settings": {"margin": 0.03, "metric": "accuracy", "seed": "7"}}
+    post(prefect_server, f"deployments/{deployment['id']}/create_flow_run", parameters=parameters)
+    finish(start(prefect_server, *worker, "--run-once", cwd=tmp_path, program=["-m"]))
+    assert ended_runs(prefect_server, "模型")[day(1)]["name"] == "GateFailed"
+    settings = json.loads((project.folder / f"results/模型/date={day(1)}/run.json").read_bytes())["settings"]
+    assert (settings["seed"], settings["resamples"]) == (7, 99)
+    assert post(prefect_server, "artifacts/filter", artifacts={"key": {"any_": [artifact_key("discordant-nightly-模型")]}})
+
+
+def test_each_series_has_an_artifact_key_of_its_own():
+    names = ["sentiment", "模型", "модель", "模型-a", "数据-a", "naïve", "naéve", "a-b", "a_b", "a.b", "A-b"]
+    keys = [artifact_key(f"discordant-nightly-{name}") for name in names]
+    assert len(set(keys)) == len(names) and all(re.fullmatch("[a-z0-9-]+", key) for key in keys)
+    assert keys[0] == "discordant-nightly-sentiment"
+
+
+@pytest.mark.parametrize("name", flows.__all__)
+def test_every_parameter_is_described_and_the_form_sends_nothing_unasked(name):
+    parameters = getattr(flows, name).parameters.properties
+    form = parameters["settings"]["anyOf"][0]["properties"]
+    assert form["resamples"]["type"] == "integer" and form["align"]["enum"] == ["id", "position"]
+    assert all(field["description"] for field in (*parameters.values(), *form.values()))
+    assert not any("default" in field for field in form.values())

@@ -1,9 +1,10 @@
 """`discordant schedule`."""
 
+from functools import partial
 from pathlib import Path
 
 from discordant.cli.prefect_session import start_prefect
-from discordant.cli.stopping import end_children_first, last_steps
+from discordant.cli.stopping import last_steps
 from discordant.cli.terminal import say
 from discordant.configs.errors import InputError
 from discordant.configs.load import load_settings
@@ -29,6 +30,7 @@ def schedule(config: str, /) -> None:
     from prefect.types.entrypoint import EntrypointType
 
     from discordant.flows import nightly_flow
+    from discordant.flows.on_prefect.runs import crash_served
 
     try:
         timing = Cron(cron, timezone=zone)
@@ -37,7 +39,7 @@ def schedule(config: str, /) -> None:
             f'{config}: "{cron}" is not a cron expression.', 'It has five fields, as in "0 2 * * *" for 02:00 each day.'
         ) from None
     say(f'Serving {nightly_flow.name}/{settings.name} on "{cron}" ({zone}). Stop with Ctrl-C.')
-    last_steps.append(end_children_first)  # Prefect would wait 30 s for a night's process, and only then mark its run
+    last_steps.append(partial(crash_served, nightly_flow.name, settings.name))
     nightly_flow.serve(
         name=settings.name,
         schedule=timing,

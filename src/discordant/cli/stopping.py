@@ -15,13 +15,14 @@ from typing import Any
 
 import psutil  # type: ignore[import-untyped]
 
-UNWIND_SECONDS = 3.0
-LAST_STEP_SECONDS = 2.0
+UNWIND_SECONDS = 2.0
+LAST_STEP_SECONDS = 3.0
 MESSAGE = "Interrupted. The same command will resume from the work done so far."
 
-last_steps: list[Callable[[], None]] = []  # taken if the command has not unwound in time
+last_steps: list[Callable[[], None]] = []  # they record the end of the runs that have not unwound in time
 
-_heard, _silenced, _unwound = threading.Event(), threading.Event(), threading.Event()
+# The stages of stopping, in order.
+_heard, _silenced, _unwound, _ending, _recorded = (threading.Event() for _ in range(5))
 
 
 def stop_on_signals() -> None:
@@ -34,16 +35,11 @@ def stop_on_signals() -> None:
     signal.signal(signal.SIGINT, lambda *_: None)
     signal.signal(signal.SIGTERM, _unwind)
     threading.Thread(target=_watch, args=[signals], daemon=True).start()
+    threading.Thread(target=_take_last_steps, daemon=True).start()
     # A terminal sends Ctrl-C to our children too. They inherit this mask, so that the embedded server stays to record
     # the run's end, and no worker prints a traceback.
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     atexit.register(_at_exit)  # the first to register is the last to run
-
-
-def end_children_first() -> None:
-    """A last step for a command that records the end of each of its child processes."""
-    _kill(_children())
-    _unwound.wait()
 
 
 def _unwind(*_: Any) -> None:
@@ -67,14 +63,21 @@ def _watch(signals: int) -> None:
         children = _children()  # now, as some may lose their parent
         if number == signal.SIGINT:
             signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)  # which Prefect handles best
-        if not _unwound.wait(UNWIND_SECONDS):
-            for step in last_steps:
-                taking = threading.Thread(target=step, daemon=True)
-                taking.start()
-                taking.join(LAST_STEP_SECONDS)
+        _unwound.wait(UNWIND_SECONDS)
+        _ending.set()
+        _recorded.wait(LAST_STEP_SECONDS)
         _kill([*children, *_children()])
     finally:
         os._exit(128 + number)
+
+
+def _take_last_steps() -> None:
+    """On a thread of its own, since a server may not answer. It is started early: none can be while Python exits."""
+    _ending.wait()
+    for step in last_steps:
+        with suppress(Exception):
+            step()
+    _recorded.set()
 
 
 def _children() -> list[psutil.Process]:
