@@ -2,6 +2,7 @@
 
 import shutil
 
+import polars as pl
 import pytest
 
 from command import run
@@ -24,5 +25,8 @@ def test_every_command_reads_the_files_beside_its_config(name, decoy, tmp_path, 
     for command, *dates in (["backfill", "--from", day(1), "--to", day(1)], ["nightly", "--date", day(1)]):
         outcome = run(command, f"{name}/nightly.toml", *dates, "--direct")
         assert outcome.code == 0, outcome
-        assert project.table(1, "leaderboard")["estimate"].to_list() == [0.95, 0.95]
+        assert pl.read_parquet(project.night(1) / "leaderboard.parquet", glob=False)["estimate"].to_list() == [
+            0.95,
+            0.95,
+        ]
         shutil.rmtree(project.store)

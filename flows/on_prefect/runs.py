@@ -1,9 +1,8 @@
 """What Prefect's UI shows of a flow run: its log, its report, and an end if it is cut short."""
 
-import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from uuid import UUID
 

@@ -7,14 +7,9 @@ import re
 import shlex
 import shutil
 import signal
-import subprocess
-import sys
-import time
 from pathlib import Path
 
-import httpx
 import pytest
-import yaml
 
 from discordant import flows
 from discordant.flows.on_prefect.runs import artifact_key
@@ -100,7 +95,9 @@ def test_the_steps_at_the_head_of_prefect_yaml_run_a_night_on_a_work_pool(tmp_pa
     assert ended_runs(prefect_server, "模型")[day(1)]["name"] == "GateFailed"
     settings = json.loads((project.folder / f"results/模型/date={day(1)}/run.json").read_bytes())["settings"]
     assert (settings["seed"], settings["resamples"]) == (7, 99)
-    assert post(prefect_server, "artifacts/filter", artifacts={"key": {"any_": [artifact_key("discordant-nightly-模型")]}})
+    assert post(
+        prefect_server, "artifacts/filter", artifacts={"key": {"any_": [artifact_key("discordant-nightly-模型")]}}
+    )
 
 
 def test_each_series_has_an_artifact_key_of_its_own():
