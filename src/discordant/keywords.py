@@ -9,14 +9,14 @@ from discordant import hints
 class CompareKeywords(TypedDict, total=False):
     encoding: hints.Name | None
     """Encoding of text files, such as `cp1252` or `utf-16`."""
+    quoting: Literal["auto", "on", "off"] | None
+    """Whether `"` encloses a field of delimited text. `auto` is `on`, but stops where quotes seem to swallow rows."""
     id_column: hints.Names | None
     """Column that identifies a sample; repeat it for an id of several parts. Default: `id`, or a usual name."""
     align: Literal["id", "position"] | None
     """Pair rows by id, or by position for files without ids."""
     header: bool | None
     """Whether files name their columns. With `--no-header`, columns are called 1, 2, and so on."""
-    quoting: Literal["auto", "on", "off"] | None
-    """Whether `"` encloses a field of delimited text. `auto` is `on`, but stops where quotes seem to swallow rows."""
     label_column: hints.Name | None
     """Column with the truth. Default: `label`, or a usual name such as `y_true`."""
     prediction_column: hints.Name | None
@@ -116,14 +116,14 @@ class CompareKeywords(TypedDict, total=False):
 class AgreementKeywords(TypedDict, total=False):
     encoding: hints.Name | None
     """Encoding of text files, such as `cp1252` or `utf-16`."""
+    quoting: Literal["auto", "on", "off"] | None
+    """Whether `"` encloses a field of delimited text. `auto` is `on`, but stops where quotes seem to swallow rows."""
     id_column: hints.Names | None
     """Column that identifies a sample; repeat it for an id of several parts. Default: `id`, or a usual name."""
     align: Literal["id", "position"] | None
     """Pair rows by id, or by position for files without ids."""
     header: bool | None
     """Whether files name their columns. With `--no-header`, columns are called 1, 2, and so on."""
-    quoting: Literal["auto", "on", "off"] | None
-    """Whether `"` encloses a field of delimited text. `auto` is `on`, but stops where quotes seem to swallow rows."""
     alpha: float | None
     """The accepted rate of false findings. Intervals have confidence 1 − alpha."""
     resamples: int | None
