@@ -1,10 +1,11 @@
 """The form that Prefect's UI shows for a flow's `settings`, from the settings themselves."""
 
+import inspect
 from typing import Any
 
 from pydantic import WithJsonSchema
 
-from discordant.configs.settings import Settings
+from discordant.configs.settings import Running, Settings
 
 Schema = dict[str, Any]
 
@@ -12,9 +13,12 @@ Schema = dict[str, Any]
 def settings_form(kind: type[Settings], without: tuple[str, ...] = ()) -> WithJsonSchema:
     """Changes only the parameter's schema: the flow gets a plain dict, which `load_settings` checks."""
     schema = kind.model_json_schema()
+    # A command's own settings first, and last those on how it is run.
+    declared = [name for base in kind.__mro__ for name in inspect.get_annotations(base) if name in kind.model_fields]
+    names = sorted(dict.fromkeys(declared), key=lambda name: name in Running.model_fields)
     fields = {
-        name: _field(name, field, schema.get("$defs", {}))
-        for name, field in schema["properties"].items()
+        name: _field(name, schema["properties"][name]) | {"position": position}
+        for position, name in enumerate(names)
         if name not in ("direct", *without)
     }
     form = {"title": "Form", "type": "object", "properties": fields}
@@ -23,15 +27,14 @@ def settings_form(kind: type[Settings], without: tuple[str, ...] = ()) -> WithJs
     return WithJsonSchema({"anyOf": [form, free, {"type": "null"}]})
 
 
-def _field(name: str, field: Schema, definitions: dict[str, Schema]) -> Schema:
+def _field(name: str, field: Schema) -> Schema:
     """A field that starts empty. The UI would send a default as if it were chosen, and so override the file."""
     kinds = [kind for kind in field.get("anyOf", [field]) if kind.get("type") != "null"]
     shown: Schema = dict(kinds[0]) if len(kinds) == 1 else {"anyOf": kinds}
-    if "$ref" in shown:
-        table = definitions[shown["$ref"].rpartition("/")[2]]["properties"]
-        shown = {"type": "object", "properties": {key: _field(key, own, definitions) for key, own in table.items()}}
-    if shown.get("type") == "boolean":
-        shown["enum"] = [True, False]  # a menu, since a switch can't be left empty
+    if shown.get("type") == "boolean":  # the UI sends false for a switch that nobody touched
+        shown = {"type": "string", "enum": ["true", "false"]}
+    elif shown.get("type") == "object":  # entries as the flag takes them, in place of a box for JSON
+        shown = {"type": "array", "items": {"type": "string"}}
     shown.pop("default", None)
 
     description = field.get("description", "")

@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 
 from discordant import flows
+from discordant.configs.compare import CompareSettings
+from discordant.configs.load import load_settings
 from discordant.flows.on_prefect.runs import artifact_key
 from nights import Project, day
 from processes import eventually, finish, post, start
@@ -113,4 +115,6 @@ def test_every_parameter_is_described_and_the_form_sends_nothing_unasked(name):
     form = parameters["settings"]["anyOf"][0]["properties"]
     assert form["resamples"]["type"] == "integer" and form["align"]["enum"] == ["id", "position"]
     assert all(field["description"] for field in (*parameters.values(), *form.values()))
-    assert not any("default" in field for field in form.values())
+    assert not any("default" in field or field.get("type") in ("boolean", "object") for field in form.values())
+    assert "$ref" not in json.dumps(form)
+    assert load_settings(CompareSettings, {"grouping": form["grouping"]["enum"][1]}).grouping is False

@@ -10,6 +10,7 @@ from pydantic.fields import FieldInfo
 
 from discordant.configs.errors import InputError
 from discordant.configs.fields import SPELLED_AS_ONE
+from discordant.configs.presenting import Presenting
 from discordant.configs.reading import Reading
 from discordant.configs.settings import Running, Settings, Testing
 
@@ -18,7 +19,8 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 GROUPS: dict[type[Settings], Group] = {
     Reading: Group("Reading", sort_key=2),
     Testing: Group("Tests and intervals", sort_key=3),
-    Running: Group("Running", sort_key=4),
+    Presenting: Group("Output", sort_key=4),
+    Running: Group("Running", sort_key=5),
 }
 OWN_GROUP = Group("Settings", sort_key=1)
 
@@ -53,14 +55,18 @@ def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
         notes.append(f"One of: {', '.join(choices)}.")
     if field.default and not switch and not field.is_required():
         notes.append(f"Default: {field.default}.")
+    if repeatable:
+        notes.append("Repeatable.")
     options = Parameter(
-        help=" ".join(notes + ["Repeatable."] * repeatable),
+        help=" ".join(notes),
         group=next((group for base, group in GROUPS.items() if name in base.model_fields), OWN_GROUP),
         negative=None if switch else (),
         allow_leading_hyphen=name in ("scale", "label_map"),
         show_default=False,
     )
-    value = bool if switch else list[str] if repeatable else str
+    value: Any = list[str] if repeatable else str
+    if switch:
+        value = bool
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[value | None, options]
     )
