@@ -25,6 +25,7 @@ WITHIN_DATASET = {
     "repeat": KEY_NAMES["repeat"],
     "fold": ("fold",),
 }
+SUMMARIES = ("mean", "average", "avg", "median", "total", "overall", "std", "sd", "mean_rank", "average_rank")
 _INDEX = re.compile(r"|unnamed: 0|__index_level_0__", re.IGNORECASE)  # as pandas and R write the names of rows
 _SPLIT_SCORE = re.compile(r"split(?P<split>\d+)_test_(?P<metric>.+)")
 
@@ -43,7 +44,7 @@ def read_cells(source: Source, settings: ScoresSettings, is_alone: bool) -> Cell
     roles = ("dataset",) if settings.design == "datasets" else ("repeat", "fold")
     given = {role: getattr(settings, f"{role}_column") for role in roles}
     needs = {role: [column_key(name)] if name else KEY_NAMES[role] for role, name in given.items()}
-    table = open_table(source, ReadOptions(needs, settings.encoding))
+    table = open_table(source, ReadOptions(needs, settings.encoding, quoting=settings.quoting))
     header = Header(table.columns, source.shown)
     if settings.design != "datasets" and "fold" not in header.keys and any(map(_SPLIT_SCORE.fullmatch, header.keys)):
         return _search_results(table, header, settings)
@@ -56,6 +57,10 @@ def read_cells(source: Source, settings: ScoresSettings, is_alone: bool) -> Cell
         return _wide(table, header, keys, settings)
     cells = _long(table, header, keys, settings)
     return Cells(cells.names.select(pl.lit(source.name).alias("model"), pl.all()), cells.scores, cells.notes)
+
+
+def is_summary(name: str) -> bool:
+    return column_key(name).rstrip(".") in SUMMARIES
 
 
 def _key_columns(
@@ -125,8 +130,20 @@ def _wide(table: Table, header: Header, keys: dict[str, int], settings: ScoresSe
     if not models:
         raise InputError(f"{header.shown} has no column of scores.", "Write it again, with a column for each model.")
     names, cells = _read(table, header, keys, [header.require(model, "models") for model in models])
+    if not settings.models:
+        _check_guessed_models(dict(zip(models, cells, strict=True)), next(iter(keys)), header, settings)
     stacked = pl.concat(names.select(pl.lit(model).alias("model"), pl.all()) for model in models)
     return Cells(stacked, {settings.metrics[0]: pl.concat(cells)}, notes)
+
+
+def _check_guessed_models(columns: dict[str, pl.Series], role: str, header: Header, settings: ScoresSettings) -> None:
+    for name, cells in columns.items():
+        is_text = not cells.str.contains(r"^[-+−.,]*\d").any()
+        if name not in settings.exclude and (is_text or is_summary(name)):
+            raise InputError(
+                f"the column \"{name}\" of {header.shown} doesn't look like one model's scores.",
+                f"Name each model's column with --models, and any that names the rows with {flag(f'{role}_column')}.",
+            )
 
 
 def _search_results(table: Table, header: Header, settings: ScoresSettings) -> Cells:
@@ -178,7 +195,9 @@ def _read(
         names = names.with_columns(pl.exclude("model", "dataset").fill_null(""))
     for role in keys:
         if lacking := names[role].null_count():
+            first = frame.filter(names[role].is_null()).row(0)
             raise InputError(
-                f"{header.shown} has {counted(lacking, 'row')} without a {role}.", "Fill in or remove them."
+                f"{header.shown} has {counted(lacking, 'row')} without a {role} ({listed(filter(None, first))}).",
+                "Fill that in, or remove the row if it holds totals or units.",
             )
     return names, frame.get_columns()[len(keys) :]

@@ -11,11 +11,8 @@ from discordant.configs.errors import InputError, listed
 from discordant.configs.scores import ScoresSettings
 from discordant.stats.arrays import Floats
 from discordant.tasks.read.model_table import select_names
-from discordant.tasks.read.table import column_key
 from discordant.tasks.read.values import label_of, numbers
-from discordant.tasks.scores.layouts import Cells
-
-SUMMARY_ROWS = ("mean", "average", "avg", "median", "total", "overall", "std", "sd", "mean_rank", "average_rank")
+from discordant.tasks.scores.layouts import Cells, is_summary
 
 
 @dataclass(frozen=True)
@@ -67,7 +64,7 @@ def _chosen_rows(cells: Cells, models: Sequence[str], shown: str) -> ScoreRows:
     names = cells.names.filter(chosen)
     keys = names.columns[1:]
     for role in keys:
-        if found := [name for name in names[role].unique().sort() if column_key(name).rstrip(".") in SUMMARY_ROWS]:
+        if found := [name for name in names[role].unique().sort() if is_summary(name)]:
             raise InputError(
                 f'{shown} has a {role} called "{found[0]}", which looks like a summary of the other rows.',
                 "Remove it, since it is no further evidence; or rename it if it isn't one.",

@@ -245,3 +245,30 @@ def test_fewer_pairs_need_fewer_data_sets(tmp_path, advice):
     assert advice.split()[0] in warnings and not tables["pairs"]["significant"].any()
     tables, _ = scored(tmp_path / "out", tmp_path / "a.csv", "--design", "datasets", *advice.split())
     assert tables["pairs"]["significant"].all()
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        (",name,a,b\n0,iris,1,2\n1,wine,2,4\n", "--models a --models b --dataset-column name"),
+        (",a,b,Mean\niris,1,2,1.5\nwine,2,4,3\n", "--models a --models b"),
+    ],
+)
+def test_names_and_summaries_are_not_taken_for_models(tmp_path, content, advice):
+    (tmp_path / "a.csv").write_text(content)
+    arguments = [tmp_path / "a.csv", "--design", "datasets"]
+    message = refusal("scores", *arguments, "--out", tmp_path / "out")
+    assert "--models" in message and "--dataset-column" in message
+    assert estimates(scored(tmp_path / "out", *arguments, *advice.split())[0]) == {"a": 1.5, "b": 3}
+
+
+def test_a_row_without_a_data_set_is_shown(tmp_path):
+    (tmp_path / "a.csv").write_text("model,dataset,score\na,x,1\nb,x,2\nTotal,,3\n")
+    assert "(Total, 3)" in refusal("scores", tmp_path / "a.csv", "--design", "datasets", "--out", tmp_path / "out")
+
+
+def test_quotes_can_be_plain_text(tmp_path):
+    (tmp_path / "a.tsv").write_text('dataset\tmodel\tscore\n"x\ta\t1\ny"\ta\t2\n"x\tb\t3\ny"\tb\t5\n')
+    arguments = [tmp_path / "a.tsv", "--design", "datasets"]
+    assert "--quoting off" in refusal("scores", *arguments, "--out", tmp_path / "out")
+    assert estimates(scored(tmp_path / "out", *arguments, "--quoting", "off")[0]) == {"a": 1.5, "b": 4}

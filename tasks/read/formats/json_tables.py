@@ -19,7 +19,7 @@ from typing import Any, TextIO
 
 import polars as pl
 
-from discordant.configs.errors import InputError
+from discordant.configs.errors import InputError, clipped
 from discordant.tasks.read.formats import text
 from discordant.tasks.read.formats.pointers import refuse_pointer_content
 from discordant.tasks.read.table import ReadOptions, Table
@@ -234,7 +234,7 @@ def line_records(lines: Iterable[tuple[int, str]], shown: str) -> Iterator[tuple
             try:
                 yield number, _checked(_DECODER.decode(line), shown, number)
             except json.JSONDecodeError as error:
-                raise invalid_json(shown, number, error.msg) from None
+                raise invalid_json(shown, number, f"{error.msg.removesuffix(' at')}: {clipped(line)}") from None
             except RecursionError:
                 raise nested_too_deeply(f"{shown}, line {number:,},") from None
 

@@ -150,6 +150,7 @@ FAULTS = {
     "cut.csv.gz": (gzip.compress(f"id,label,pred\n{GOOD}".encode())[:-9], "cut short"),
     "plain.csv.gz": ("id,pred\n1,a\n", "not a gzip file"),
     "cut.jsonl": (LINES + '{"id": 2, "pr', "line 21, is not valid JSON"),
+    "fenced.jsonl": ("```json\n" + LINES, "line 1, is not valid JSON.*```json"),
     "twice.jsonl": (LINES + '{"id": 2, "pred": "a", "pred": "b"}', 'line 21, has the key "pred" twice'),
     "dotted.jsonl": ('{"id": 1, "a.b": 1, "a": {"b": 2}}', '2 columns named "a.b"'),
     "list.jsonl": (LINES + "[1]\n", "line 21, holds a value that is not a JSON object"),
