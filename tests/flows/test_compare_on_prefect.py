@@ -6,6 +6,7 @@ import re
 import signal
 import socket
 from contextlib import chdir
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -142,6 +143,22 @@ def test_bad_input_inside_a_task_is_one_message(tmp_path, prefect_server):
     assert lines[0].startswith("error: ") and len(lines) <= 3
 
 
+# Files of more than 1,000 bytes can't be written, as on a disk that is full.
+FULL_DISK = """
+import resource, sys
+from discordant.cli import main
+resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+sys.exit(main())
+"""
+
+
+@pytest.mark.parametrize("runner", ["--direct", "--no-direct"])
+def test_a_full_work_folder_is_one_message(runner, tmp_path, prefect_server):
+    arguments = ["compare", *CONTEST.save(tmp_path), "--out", tmp_path / "out", "--work-dir", tmp_path / "work", runner]
+    _, lines = finish(start(prefect_server, *arguments, program=["-B", "-c", FULL_DISK]), code=1)
+    assert len(lines) <= 2 and lines[0].startswith("error: ") and str(tmp_path / "work") in lines[0]
+
+
 def test_dask_local_equals_a_direct_run(tmp_path, prefect_server):
     _, noise = finish(compare(tmp_path, prefect_server, "--dask", "local", "--workers", "2"))
     assert not noise
@@ -183,6 +200,13 @@ def test_workers_that_cannot_reach_the_server_are_refused_before_any_task(tmp_pa
             dask.run(lambda: (os.environ.clear(), os.environ.update(before)))
     assert "can't reach this run's Prefect server" in lines[0] and "--dask local" in lines[1]
     assert not list((tmp_path / "work").glob("*-*"))
+
+
+@pytest.mark.skipif(not Path("/proc/self/cwd").is_dir(), reason="needs a path that differs between processes")
+def test_workers_that_do_not_share_the_work_folder_are_refused(tmp_path, prefect_server, dask):
+    options = ["--dask", dask.scheduler.address, "--work-dir", "/proc/self/cwd/work", "--out", "out"]
+    _, lines = finish(start(prefect_server, "compare", *CONTEST.save(tmp_path), *options, cwd=tmp_path), code=2)
+    assert "doesn't see the work folder" in lines[0] and "--work-dir" in lines[1]
 
 
 def test_a_dask_worker_that_is_killed_midway_changes_nothing(tmp_path, prefect_server, dask):

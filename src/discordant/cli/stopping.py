@@ -27,13 +27,14 @@ _heard, _silenced, _unwound, _ending, _recorded = (threading.Event() for _ in ra
 
 def stop_on_signals() -> None:
     """For the rest of the process's life, so only for a program that owns it."""
-    if os.name != "posix":
+    if os.name != "posix" or threading.current_thread() is not threading.main_thread():
         return
     signals, wakeup = os.pipe()
     os.set_blocking(wakeup, False)
     signal.set_wakeup_fd(wakeup)  # gets each signal's number, whoever's handler is set
     signal.signal(signal.SIGINT, lambda *_: None)
     signal.signal(signal.SIGTERM, _unwind)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     threading.Thread(target=_watch, args=[signals], daemon=True).start()
     threading.Thread(target=_take_last_steps, daemon=True).start()
     # A terminal sends Ctrl-C to our children too. They inherit this mask, so that the embedded server stays to record
