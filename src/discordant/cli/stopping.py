@@ -7,6 +7,7 @@ of their own. So a thread hears of every signal, gives the command a moment to u
 import atexit
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -61,6 +62,8 @@ def _watch(signals: int) -> None:
         pass
     try:
         _say_last_line()
+        if spawn := sys.modules.get("multiprocessing.spawn"):
+            spawn.set_executable(os.devnull)  # or Dask would replace each worker that is killed
         children = _children()  # now, as some may lose their parent
         if number == signal.SIGINT:
             signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)  # which Prefect handles best
