@@ -30,6 +30,12 @@ def by_name(setting, name, values=GROUPS, **more):
     return discordant.compare(CONTEST.predictions(), labels, **{setting: name}, **QUICK | more).tables
 
 
+def by_position(name):
+    """The same for arrays of predictions, whose resamples differ from those of tables with ids."""
+    labels = pl.DataFrame({"label": CONTEST.truth, name: GROUPS})
+    return discordant.compare(CONTEST.models, labels, slice=name, **QUICK).tables["slices"]
+
+
 def shuffled_predictions():
     return {name: table.sample(fraction=1, shuffle=True, seed=1) for name, table in CONTEST.predictions().items()}
 
@@ -45,7 +51,7 @@ def test_an_array_stands_for_a_column(setting):
 @pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 def test_every_form_of_array_pairs_with_arrays_of_predictions(form):
     result = discordant.compare(CONTEST.models, CONTEST.truth, slice=form(GROUPS), **QUICK)
-    assert result.tables["slices"].equals(by_name("slice", "slice")["slices"])
+    assert result.tables["slices"].equals(by_position("slice"))
 
 
 def test_arrays_are_named_by_a_dict_or_a_series_and_mix_with_names():
@@ -57,10 +63,16 @@ def test_arrays_are_named_by_a_dict_or_a_series_and_mix_with_names():
         ["half", pl.Series("team", GROUPS)],
         {"half": np.arange(240) % 2, "team": GROUPS},
         [labels["half"], pd.Series(GROUPS, name="team")],
+        labels.select("half").with_columns(team=GROUPS),
     ):
         assert_same_tables(
             discordant.compare(CONTEST.predictions(), labels, slice=given, **QUICK).tables, expected.tables
         )
+
+
+def test_a_generator_is_not_used_up():
+    result = discordant.compare(CONTEST.models, CONTEST.truth, metric=iter(["mcc"]), resamples=99)
+    assert set(result.leaderboard["metric"]) == {"mcc"}
 
 
 def test_an_array_of_names_is_still_names():
@@ -72,7 +84,7 @@ def test_an_array_of_names_is_still_names():
 @pytest.mark.parametrize("name", ["label", "model", "prediction", "id"])
 def test_a_series_name_gives_it_no_role(name):
     result = discordant.compare(CONTEST.models, CONTEST.truth, slice=pl.Series(name, GROUPS), **QUICK)
-    assert result.tables["slices"].equals(by_name("slice", f"{name} (array)")["slices"])
+    assert result.tables["slices"].equals(by_position(f"{name} (array)"))
 
 
 def test_a_column_of_the_labels_file_does_not_replace_an_array(tmp_path):

@@ -3,8 +3,10 @@
 import logging
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.metadata import version
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -53,6 +55,10 @@ def dask_tasks(running: Running) -> Iterator[tuple[TaskRunner[Any], int]]:
 
 
 def _local_workers(count: int) -> LocalCluster:
+    if os.name == "posix":
+        # The thread that starts this helper of multiprocessing unblocks Ctrl-C. Were it Dask's, so would the workers.
+        with ThreadPoolExecutor(1) as aside:
+            aside.submit(resource_tracker.ensure_running)
     return LocalCluster(  # type: ignore[no-untyped-call]
         n_workers=count,
         threads_per_worker=1,

@@ -29,16 +29,18 @@ def settings_form(kind: type[Settings], without: tuple[str, ...] = ()) -> WithJs
 
 def _field(name: str, field: Schema) -> Schema:
     """A field that starts empty. The UI would send a default as if it were chosen, and so override the file."""
-    kinds = [kind for kind in field.get("anyOf", [field]) if kind.get("type") != "null"]
-    shown: Schema = dict(kinds[0]) if len(kinds) == 1 else {"anyOf": kinds}
-    if shown.get("type") == "boolean":  # the UI sends false for a switch that nobody touched
-        shown = {"type": "string", "enum": ["true", "false"]}
-    elif shown.get("type") == "object":  # entries as the flag takes them, in place of a box for JSON
-        shown = {"type": "array", "items": {"type": "string"}}
-    shown.pop("default", None)
-
+    kinds = [_input(kind) for kind in field.get("anyOf", [field]) if kind.get("type") != "null"]
+    shown = kinds[0] if len(kinds) == 1 else {"anyOf": kinds}
     description = field.get("description", "")
     if field.get("default") not in (None, [], {}):
         default = field["default"]
         description += f" Default: `{str(default).lower() if isinstance(default, bool) else default}`."
     return shown | {"title": name, "description": description}
+
+
+def _input(kind: Schema) -> Schema:
+    if kind.get("type") == "boolean":  # the UI sends false for a switch that nobody touched
+        return {"type": "string", "enum": ["true", "false"]}
+    if kind.get("type") == "object":  # entries as the flag takes them, in place of a box for JSON
+        return {"type": "array", "items": {"type": "string"}}
+    return {key: value for key, value in kind.items() if key != "default"}

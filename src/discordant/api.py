@@ -1,6 +1,6 @@
 """The Python API. It runs the same steps as the flows, on threads, and never imports Prefect."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar, Unpack
 
@@ -67,7 +67,7 @@ def compare(
     >>> result.pairs["difference"].item(), result.pairs["significant"].item()
     (0.5, False)
     """
-    keywords: dict[str, Any] = dict(settings)
+    keywords = _lasting(settings)
     costs = keywords.pop("costs") if is_table(keywords.get("costs")) else None
     if is_path(labels):
         keywords["labels"] = labels
@@ -119,11 +119,16 @@ def agreement(ratings: Answers, *, config: Location | None = None, **settings: U
     >>> result.pairs["agreement"].item(), result.pairs["kappa"].item()
     (0.75, 0.5)
     """
-    keywords = {**settings, **_implied_by(ratings, "ratings", "raters")}
+    keywords = _lasting(settings) | _implied_by(ratings, "ratings", "raters")
     chosen = _load_without_arrays(AgreementSettings, keywords, config)
     inputs = find_ratings(chosen) if is_paths(ratings) else Inputs([])
     raters = _given_answers(ratings, inputs, "the ratings", chosen.label_column or "label")
     return _run(run_agreement, keywords, config, chosen, inputs, Tables(raters, None, chosen))
+
+
+def _lasting(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """They are read twice, which a generator would not survive."""
+    return {name: list(value) if isinstance(value, Iterator) else value for name, value in settings.items()}
 
 
 def _implied_by(answers: Any, setting: str, whose: str) -> dict[str, Any]:

@@ -48,6 +48,8 @@ class Tables:
     def names_for(self, setting: str, value: Any) -> Any:
         """What to pass for `setting` in place of `value`. The arrays in it are added to the tables."""
         several = get_origin(type(self.matching).model_fields[setting].annotation) is list
+        if isinstance(value, pl.DataFrame) or is_pandas(value, "DataFrame"):
+            value = {name: value[name] for name in value.columns}
         if isinstance(value, Mapping):
             names = [self._add(setting, array, str(name)) for name, array in value.items()]
         elif not is_array(value):

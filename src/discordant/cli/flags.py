@@ -49,7 +49,7 @@ def required_out(out: str | None) -> Path:
 
 def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
     switch = field.annotation is bool
-    repeatable = get_origin(field.annotation) in (list, dict) and name not in SPELLED_AS_ONE
+    repeatable = _holds_several(field.annotation) and name not in SPELLED_AS_ONE
     notes = [field.description or ""]
     if choices := list(_choices(field.annotation)):
         notes.append(f"One of: {', '.join(choices)}.")
@@ -70,6 +70,10 @@ def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[value | None, options]
     )
+
+
+def _holds_several(annotation: Any) -> bool:
+    return get_origin(annotation) in (list, dict) or any(map(_holds_several, get_args(annotation)))
 
 
 def _choices(annotation: Any) -> Iterator[str]:
