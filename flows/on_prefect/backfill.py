@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Callable
 from contextlib import nullcontext
+from contextvars import ContextVar
 from functools import partial
 from typing import Annotated, Any
 
@@ -42,14 +43,23 @@ def backfill_flow(
     return outcomes
 
 
+# Not a parameter or a closure of the night's flow: Prefect stores the one, and sends the other to Dask with each task.
+_work: ContextVar[Callable[[], Night]] = ContextVar("work")
+
+
 def _launch(name: str, date: dt.date, work: Callable[[], Night]) -> Night:
-    """No event is sent for a failed gate, since an alert on a night long past is noise."""
+    _work.set(work)
+    return _night_flow(name, date)
 
-    @flow(name="discordant-backfill-night", flow_run_name=f"{name} {date}", persist_result=False)
-    def night() -> Night:
-        with flow_body():
-            stored = work()
-        log_result(stored)
-        return in_gate_state(stored)
 
-    return night()
+@flow(name="discordant-backfill-night", flow_run_name="{name} {date}", persist_result=False)
+def _night_flow(name: str, date: dt.date) -> Night:
+    """One night of a backfill. No event is sent for a failed gate, since an alert on a night long past is noise."""
+    return in_gate_state(_do_work())
+
+
+def _do_work() -> Night:
+    with flow_body():
+        night = _work.get()()
+    log_result(night)
+    return night

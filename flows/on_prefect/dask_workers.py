@@ -76,7 +76,7 @@ def _check_workers(client: Client, cache: WorkFolder) -> None:
         client.submit(os.getpid, pure=False).result()  # an adaptive cluster starts one only for a task
     try:
         installed = client.run(_versions)
-    except (ImportError, AttributeError):
+    except Exception:  # Dask passes on the worker's ImportError under no particular class
         installed = {"": "no Discordant, or another release"}
     if others := set(installed.values()) - {_versions()}:
         raise InputError(

@@ -178,13 +178,13 @@ def dask(tmp_path_factory):
 
 def test_relative_paths_start_where_the_command_runs_and_not_the_worker(tmp_path, prefect_server, dask):
     project = Project(tmp_path, name="far", costs="costs.csv", work_dir="work", metric="cost", margin=None)
-    project.add(1, production=20, new=40)
+    project.add(1, production=20, new=40).add(2, production=20, new=30)
     pl.DataFrame({"label": [0, 1, 2], "0": [0, 1, 4], "1": [1, 0, 1], "2": [2, 1, 0]}).write_csv(tmp_path / "costs.csv")
     on_dask = ["--dask", dask.scheduler.address]
-    finish(start(prefect_server, "nightly", "nightly.toml", "--date", day(1), *on_dask, cwd=tmp_path))
-    assert (tmp_path / f"results/far/date={day(1)}/run.json").exists() and (
-        tmp_path / "results/far/history.md"
-    ).exists()
+    finish(start(prefect_server, "nightly", "nightly.toml", "--date", day(2), *on_dask, cwd=tmp_path))
+    finish(start(prefect_server, "backfill", "nightly.toml", "--from", day(1), "--to", day(2), *on_dask, cwd=tmp_path))
+    stored = {entry.name for entry in (tmp_path / "results/far").iterdir()}
+    assert {f"date={day(1)}", f"date={day(2)}", "history.md"} <= stored
     assert any((tmp_path / "work").iterdir()) and not any(dask.run(os.listdir).values())
 
 
