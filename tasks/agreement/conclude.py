@@ -1,7 +1,7 @@
 """The last step of an agreement run: all tables, and the record of the run."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from functools import cached_property
 
 import polars as pl
 
@@ -15,11 +15,23 @@ from discordant.tasks.agreement.report import agreement_report
 from discordant.tasks.agreement.warnings import dominant_class, find_warnings, has_thin_pairs
 from discordant.tasks.read.load import LoadedSource
 from discordant.tasks.report.document import Document
-from discordant.tasks.results.result import Result, start_record
+from discordant.tasks.results.record import (
+    AgreementData,
+    AgreementRecord,
+    AgreementSummary,
+    CandidateVerdict,
+    Clusters,
+    record_header,
+)
+from discordant.tasks.results.result import Result
 
 
 class Agreement(Result):
     """The result of measuring agreement between raters."""
+
+    @cached_property
+    def record(self) -> AgreementRecord:
+        return AgreementRecord.model_validate(self.run)
 
     @property
     def coefficients(self) -> pl.DataFrame:
@@ -30,7 +42,7 @@ class Agreement(Result):
         return self.tables["rater_pairs"]
 
     def _build_document(self) -> Document:
-        return agreement_report(self.tables, self.run)
+        return agreement_report(self.tables, self.record)
 
 
 def conclude(
@@ -44,32 +56,43 @@ def conclude(
 ) -> Agreement:
     tables = coefficient_tables(panel, tallies, chunks) | pair_tables(panel, pairs) | outliers.tables
     tables["raters"] = _with_mean_kappas(tables["raters"], tables["rater_pairs"])
-    sizes = {"items": panel.index.size, "raters": len(panel.raters), "classes": len(panel.classes)}
-    layout = {"aligned_by": panel.settings.align, "clusters": panel.clusters, "groups": panel.groups}
-    read_notes = dict.fromkeys(note for each in loaded for note in each.notes)
-    run = start_record("agreement", panel.settings, {each.shown: each.digest for each in loaded}) | {
-        "data": sizes | outliers.counts | layout,
-        "summary": {
-            "coefficient": _suitable(panel, outliers.counts),
-            "dominant_class": dominant_class(tables["class_agreement"]),
-            "thin_pairs": has_thin_pairs(panel),
-            "candidate": _candidate_verdict(tables["coefficients"]) if panel.settings.candidate else None,
-        },
-        "warnings": [*notes, *read_notes, *panel.notes, *find_warnings(panel, tables, outliers.counts)],
-    }
-    return Agreement(tables, run)
+    totals, read_notes = outliers.totals, dict.fromkeys(note for each in loaded for note in each.notes)
+    record = AgreementRecord(
+        **record_header("agreement", panel.settings, {each.shown: each.digest for each in loaded}),
+        data=AgreementData(
+            items=panel.index.size,
+            raters=len(panel.raters),
+            classes=len(panel.classes),
+            ratings=totals.ratings,
+            shared_items=totals.shared_items,
+            disputed_items=totals.disputed_items,
+            units=totals.units,
+            aligned_by=panel.settings.align,
+            clusters=Clusters.model_validate(panel.clusters) if panel.clusters else None,
+            groups=panel.groups,
+        ),
+        summary=AgreementSummary(
+            coefficient=_suitable(panel, totals.ratings),
+            dominant_class=dominant_class(tables["class_agreement"]),
+            thin_pairs=has_thin_pairs(panel),
+            candidate=_candidate_verdict(tables["coefficients"]) if panel.settings.candidate else None,
+        ),
+        warnings=[],
+    )
+    warnings = [*notes, *read_notes, *panel.notes, *find_warnings(panel, tables, record.data)]
+    return Agreement(tables, record.model_copy(update={"warnings": warnings}))
 
 
-def _suitable(panel: Panel, counts: Mapping[str, int]) -> str:
+def _suitable(panel: Panel, ratings: int) -> str:
     if panel.weights:
         return "krippendorff_alpha_ordinal"
     if len(panel.raters) == 2 and panel.by_pairs:
         return "mean_pairwise_kappa"
-    return "fleiss_kappa" if counts["ratings"] == panel.codes.size else "krippendorff_alpha_nominal"
+    return "fleiss_kappa" if ratings == panel.codes.size else "krippendorff_alpha_nominal"
 
 
-def _candidate_verdict(coefficients: pl.DataFrame) -> str:
-    row: dict[str, Any] = coefficients.row(by_predicate=pl.col("coefficient") == "candidate_difference", named=True)
+def _candidate_verdict(coefficients: pl.DataFrame) -> CandidateVerdict:
+    row = coefficients.row(by_predicate=pl.col("coefficient") == "candidate_difference", named=True)
     if row["ci_low"] is None:
         return "unknown"
     return "worse" if row["ci_high"] < 0 else "better" if row["ci_low"] > 0 else "inconclusive"

@@ -1,6 +1,6 @@
 """The report on agreement, from its tables and the record of the run alone."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import polars as pl
@@ -8,7 +8,7 @@ import polars as pl
 from discordant.configs.errors import clipped, counted
 from discordant.tasks.agreement.wording import (
     TITLES,
-    View,
+    AgreementView,
     confused_classes,
     decimal,
     estimate,
@@ -16,13 +16,26 @@ from discordant.tasks.agreement.wording import (
     opening,
     share_limits,
 )
-from discordant.tasks.report.charts import MOST_ROWS, Estimate, interval_chart
-from discordant.tasks.report.document import Block, Document, Figure, Grid, Paragraph, section
-from discordant.tasks.report.phrases import Units, capital, joined, level, p_equals, pvalue, share
+from discordant.tasks.report.charts import MOST_IN_MATRIX, MOST_ROWS, Estimate, Intervals
+from discordant.tasks.report.document import (
+    Block,
+    Document,
+    Figure,
+    Grid,
+    Limit,
+    Numeric,
+    PaperTable,
+    Paragraph,
+    places_of,
+    section,
+)
+from discordant.tasks.report.phrases import Units, capital, joined, p_equals, pvalue, sentences, share
 from discordant.tasks.report.similarity import kappa_matrix
 from discordant.tasks.report.svg import BLUE, GREY
+from discordant.tasks.results.record import AgreementRecord
 
 FEW_ROWS, SOME_ROWS = 5, 12
+LONGEST_LIST = 100  # of pairs, classes or items, whose tables can be far longer than anyone reads
 SUITS = {
     "krippendorff_alpha_ordinal": "the classes are ordered, so a near miss should count for less than a far one",
     "mean_pairwise_kappa": "there are two raters, and the classes have no order",
@@ -31,21 +44,35 @@ SUITS = {
 }
 
 
-def agreement_report(tables: Mapping[str, pl.DataFrame], run: Mapping[str, Any]) -> Document:
-    view = View(tables, run)
+def agreement_report(tables: Mapping[str, pl.DataFrame], record: AgreementRecord) -> Document:
+    view, summary = AgreementView(tables, record), record.summary
     body = [
         *section("Coefficients", _coefficients(view)),
         *section("Classes", _classes(view)),
         *section("Raters", [*_raters(view), *_leanings(view)]),
-        *section("Pairs of raters", _pairs(view)) * (len(view.raters) > 2),
+        *section("Pairs of raters", _pairs(view)),
         *section("Most disputed items", _disputed(view)),
-        *section("Methods", _methods(view)),
+        *section("Methods", [Paragraph(_methods(view)), Paragraph(f"Signature: {record.signature}")]),
     ]
-    glance = [_coefficient_grid(view), *[_class_grid(view)] * (run["summary"]["dominant_class"] is not None)]
-    return Document("Agreement between raters", list(opening(view)), run["warnings"], body, glance)
+    glance = [_coefficient_grid(view)]
+    if summary.dominant_class is not None:
+        glance.append(_class_grid(view))
+    chosen = view.coefficients[summary.coefficient]
+    details = {name: chosen[name] for name in ("coefficient", "estimate", "ci_low", "ci_high")}
+    details["candidate"] = view.coefficients.get("candidate_difference")
+    return Document(
+        "Agreement between raters",
+        list(opening(view)),
+        record.warnings,
+        body,
+        glance,
+        outcome=summary.candidate or chosen["landis_koch"] or "undefined",
+        details=details,
+        paper_tables=[PaperTable("coefficients", _methods(view), _coefficient_grid(view))],
+    )
 
 
-def _coefficient_grid(view: View) -> Grid:
+def _coefficient_grid(view: AgreementView) -> Grid:
     rows = [
         [capital(view.title(name)), share(row["estimate"]), share_limits(row["ci_low"], row["ci_high"]), ""]
         if name == "agreement"
@@ -53,11 +80,11 @@ def _coefficient_grid(view: View) -> Grid:
         for name, row in view.coefficients.items()
         if name in TITLES
     ]
-    return Grid(["Coefficient", ">Estimate", f">{view.interval}", "Landis-Koch"], rows)
+    return Grid(["Coefficient", Numeric("Estimate"), Numeric(f"{view.interval}"), "Landis-Koch"], rows)
 
 
-def _coefficients(view: View) -> Iterator[Block]:
-    chosen, rows = view.run["summary"]["coefficient"], view.coefficients
+def _coefficients(view: AgreementView) -> Iterator[Block]:
+    chosen, rows = view.record.summary.coefficient, view.coefficients
     yield Paragraph(
         f"{capital(view.title(chosen))} suits these ratings: {SUITS[chosen]}. On all but raw agreement, 1 is perfect "
         "and 0 is chance. The Landis-Koch words are a convention, and raters can agree and still be wrong."
@@ -83,47 +110,50 @@ def _coefficients(view: View) -> Iterator[Block]:
     ]
     if marks:
         title, legend = "Agreement beyond chance", [(BLUE, "suits these ratings")]
-        chart = interval_chart(title, f"Estimates with {view.interval}s", marks, Units(False).tick, legend)
+        chart = Intervals(title, f"Estimates with {view.interval}s.", marks, Units(percent=False).tick, legend=legend)
         yield Figure("coefficients", title, chart)
 
 
-def _class_grid(view: View) -> Grid:
+def _class_grid(view: AgreementView) -> Grid:
     table = view.tables["class_agreement"]
     if len(table) > SOME_ROWS:
-        table = table.sort("agreement", nulls_last=True, maintain_order=True).head(SOME_ROWS)
+        table = table.sort("agreement", nulls_last=True, maintain_order=True)
     return Grid(
-        ["Class", ">Ratings", ">Share", ">Agreement", f">{view.interval}"],
+        ["Class", Numeric("Ratings"), Numeric("Share"), Numeric("Agreement"), Numeric(f"{view.interval}")],
         [
             [clipped(name), f"{ratings:,}", share(part), share(agreement), share_limits(low, high)]
             for name, ratings, part, agreement, low, high in table.rows()
         ],
+        Limit(SOME_ROWS, "lowest", "classes", "class_agreement"),
     )
 
 
-def _classes(view: View) -> Iterator[Block]:
-    if not view.data["disputed_items"]:
+def _classes(view: AgreementView) -> Iterator[Block]:
+    if not view.data.disputed_items:
         return
-    cut = f" These are the lowest {SOME_ROWS} of {view.data['classes']:,}." if view.data["classes"] > SOME_ROWS else ""
-    yield Paragraph(f"When one rater gives a class, its agreement is how often another gives that item the same.{cut}")
+    yield Paragraph("When one rater gives a class, its agreement is how often another gives that item the same.")
     yield _class_grid(view)
-    mixed = confused_classes(view).head(FEW_ROWS)
+    mixed = confused_classes(view)
     if len(mixed) > 1:
         yield Grid(
-            ["Confused classes", ">Pairs of ratings", ">Share of disagreements"],
-            [[f"{clipped(a)} and {clipped(b)}", f"{count:,}", share(part)] for a, b, count, part in mixed.rows()],
+            ["Confused classes", Numeric("Pairs of ratings"), Numeric("Share of disagreements")],
+            [
+                [f"{clipped(a)} and {clipped(b)}", f"{count:,}", share(part)]
+                for a, b, count, part in mixed.head(LONGEST_LIST).rows()
+            ],
+            Limit(FEW_ROWS, "most frequent", "confusions", "rater_confusions", total=len(mixed)),
         )
 
 
-def _raters(view: View) -> Iterator[Block]:
+def _raters(view: AgreementView) -> Iterator[Block]:
     if len(view.raters) == 2:
         yield from (block for pair in view.tables["rater_pairs"].to_dicts() for block in _one_pair(view, pair))
         return
     kappa = f"mean_{view.weighted}kappa"
     table = view.tables["raters"].sort(kappa, "agreement", nulls_last=True, maintain_order=True)
-    cut = f" These are {MOST_ROWS} of {len(table):,}." if len(table) > MOST_ROWS else ""
-    yield Paragraph(f"Each rater against the others, the lowest first. The order is no test.{cut}")
+    yield Paragraph("Each rater against the others, the lowest first. The order is no test.")
     yield Grid(
-        ["Rater", ">Ratings", ">Shared items", ">Raw agreement", f">Mean {view.kappa}"],
+        ["Rater", Numeric("Ratings"), Numeric("Shared items"), Numeric("Raw agreement"), Numeric(f"Mean {view.kappa}")],
         [
             [
                 clipped(row["rater"]),
@@ -132,18 +162,22 @@ def _raters(view: View) -> Iterator[Block]:
                 share(row["agreement"]),
                 decimal(row[kappa]),
             ]
-            for row in table.head(MOST_ROWS).to_dicts()
+            for row in table.to_dicts()
         ],
+        Limit(MOST_ROWS, "lowest", "raters", "raters", _candidate_among(view, table["rater"])),
     )
 
 
-def _leanings(view: View) -> Iterator[Block]:
+def _candidate_among(view: AgreementView, raters: Iterable[str]) -> dict[int, str]:
+    return places_of([] if view.settings.candidate is None else [view.settings.candidate], raters)
+
+
+def _leanings(view: AgreementView) -> Iterator[Block]:
     found = view.leanings()
     if found:
-        cut = f" These are the largest {FEW_ROWS} of {len(found):,}." if len(found) > FEW_ROWS else ""
-        yield Paragraph(f"Classes that a rater gives significantly more often than others do on the same items.{cut}")
+        yield Paragraph("Classes that a rater gives significantly more often than others do on the same items.")
         yield Grid(
-            ["Rater", "Leans towards", ">Its share", ">Others' share", ">Adjusted p"],
+            ["Rater", "Leans towards", Numeric("Its share"), Numeric("Others' share"), Numeric("Adjusted p")],
             [
                 [
                     clipped(row["rater"]),
@@ -152,26 +186,35 @@ def _leanings(view: View) -> Iterator[Block]:
                     share(row["others_share"]),
                     pvalue(row["pvalue_adjusted"]),
                 ]
-                for row in found[:FEW_ROWS]
+                for row in found[:LONGEST_LIST]
             ],
+            Limit(FEW_ROWS, "largest", "leanings", "leanings", total=len(found)),
         )
-    elif view.data["disputed_items"]:
+    elif view.data.disputed_items:
         yield Paragraph("No rater gives any class significantly more often than the others do.")
 
 
-def _pairs(view: View) -> Iterator[Block]:
+def _pairs(view: AgreementView) -> Iterator[Block]:
     weighted, table = view.weighted, view.tables["rater_pairs"]
     kappa = f"{weighted}kappa"
     ranked = table.drop_nulls(kappa).sort(kappa, maintain_order=True).to_dicts()
-    if not ranked:
+    if not ranked or len(view.raters) == 2:
         return
-    busiest = view.tables["raters"].sort("n", descending=True, maintain_order=True)["rater"].head(MOST_ROWS).sort()
-    kappas = {(a, b): value for a, b, value in table.select("rater_a", "rater_b", kappa).rows()}
-    yield kappa_matrix(f"{capital(view.kappa)} between raters", busiest.to_list(), kappas)
-    cut = f" These are the lowest {SOME_ROWS} of {len(ranked):,}." if len(ranked) > SOME_ROWS else ""
-    yield Paragraph(f"Each pair on the items that both rated. The intervals are per pair.{cut}")
+    busiest = view.tables["raters"].sort("n", descending=True, maintain_order=True)["rater"]
+    names = [name for place, name in enumerate(busiest) if place < MOST_IN_MATRIX or name == view.settings.candidate]
+    limit = Limit(MOST_ROWS, "busiest", "raters", "rater_pairs", _candidate_among(view, names), total=len(busiest))
+    shown = table.filter(pl.col("rater_a").is_in(names), pl.col("rater_b").is_in(names))
+    kappas = shown.select("rater_a", "rater_b", kappa).rows()
+    yield kappa_matrix(f"{capital(view.kappa)} between raters", names, kappas, limit)
+    yield Paragraph("Each pair on the items that both rated. The intervals are per pair.")
     yield Grid(
-        ["Pair", ">Items", ">Raw agreement", f">{capital(view.kappa)}", f">{view.interval}"],
+        [
+            "Pair",
+            Numeric("Items"),
+            Numeric("Raw agreement"),
+            Numeric(f"{capital(view.kappa)}"),
+            Numeric(f"{view.interval}"),
+        ],
         [
             [
                 f"{clipped(row['rater_a'])} and {clipped(row['rater_b'])}",
@@ -180,14 +223,15 @@ def _pairs(view: View) -> Iterator[Block]:
                 decimal(row[kappa], row[f"{weighted}ci_low"], row[f"{weighted}ci_high"]),
                 limits(row[f"{weighted}ci_low"], row[f"{weighted}ci_high"]),
             ]
-            for row in ranked[:SOME_ROWS]
+            for row in ranked[:LONGEST_LIST]
         ],
+        Limit(SOME_ROWS, "lowest", "pairs", "rater_pairs", total=len(ranked)),
     )
-    if ranked[0]["agreement"] < 1 and not view.run["summary"]["thin_pairs"]:
+    if ranked[0]["agreement"] < 1 and not view.record.summary.thin_pairs:
         yield from section("The lowest pair", _one_pair(view, ranked[0]), level=3)
 
 
-def _one_pair(view: View, pair: Mapping[str, Any]) -> Iterator[Block]:
+def _one_pair(view: AgreementView, pair: Mapping[str, Any]) -> Iterator[Block]:
     own = (pl.col("rater_a") == pair["rater_a"]) & (pl.col("rater_b") == pair["rater_b"])
     shift, margins = view.tables["rater_shift"].filter(own).to_dicts()[0], view.tables["rater_margins"].filter(own)
     a, b, error = clipped(pair["rater_a"]), clipped(pair["rater_b"]), pair[f"{view.weighted}standard_error"]
@@ -210,50 +254,47 @@ def _one_pair(view: View, pair: Mapping[str, Any]) -> Iterator[Block]:
         for name, total in margins.select("class", "count_a").rows()
     ]
     totals = ["Total", *(f"{total:,}" for total in margins["count_b"]), f"{pair['n']:,}"]
-    yield Grid(["Label", *(f">{clipped(name, 24)}" for name in classes), ">Total"], [*rows, totals])
+    yield Grid(["Label", *(Numeric(f"{clipped(name, 24)}") for name in classes), Numeric("Total")], [*rows, totals])
 
 
-def _disputed(view: View) -> Iterator[Block]:
-    table, disputed = view.tables["disputed"], view.data["disputed_items"]
+def _disputed(view: AgreementView) -> Iterator[Block]:
+    table, disputed = view.tables["disputed"], view.data.disputed_items
     if table.is_empty():
         return
     order = "how far apart their ratings lie" if view.weighted else "the share of their pairs of ratings that differ"
     yield Paragraph(
-        f"The raters differ on {disputed:,} of the {counted(view.data['shared_items'], 'shared item')}. "
+        f"The raters differ on {disputed:,} of the {counted(view.data.shared_items, 'shared item')}. "
         f"disputed.parquet ranks {table['rank'][-1]:,} of them by {order}."
     )
     rows = []
-    for item in table.filter(pl.col("rank") <= 2 * FEW_ROWS).partition_by("rank"):
+    for item in table.filter(pl.col("rank") <= LONGEST_LIST).partition_by("rank"):
         camps = sorted(item.partition_by("label"), key=len, reverse=True)
         votes = [f"{clipped(camp['label'][0])} ({joined(camp['rater'].to_list())})" for camp in camps[:FEW_ROWS]]
-        rows.append([clipped(item["id"][0]), "; ".join(votes + ["..."] * (len(camps) > FEW_ROWS))])
-    yield Grid(["Id", "Ratings"], rows)
+        if len(camps) > FEW_ROWS:
+            votes.append("...")
+        rows.append([clipped(item["id"][0]), "; ".join(votes)])
+    yield Grid(["Id", "Ratings"], rows, Limit(2 * FEW_ROWS, "most disputed", "items", total=disputed))
 
 
-def _methods(view: View) -> Iterator[Block]:
+def _methods(view: AgreementView) -> str:
     settings, data = view.settings, view.data
-    units = f'{data["clusters"]["count"]:,} clusters by "{settings["cluster"]}"' if data["clusters"] else "the items"
-    dealt = (
-        f", dealt into {data['groups']:,} groups"
-        if data["groups"] < (data["clusters"] or {}).get("count", data["items"])
-        else ""
-    )
-    scale = f", in the order {', '.join(settings['scale'])}" if settings["scale"] else " with no order"
-    sentences = [
-        f"{counted(data['raters'], 'rater')} gave {counted(data['ratings'], 'rating')} to "
-        f"{counted(data['items'], 'item')}, matched by {data['aligned_by']}, in "
-        f"{counted(data['classes'], 'class', 'classes')}{scale}.",
-        f"Intervals are at {level(1 - settings['alpha'])}: percentile intervals from {settings['resamples']:,} "
-        f"bootstrap resamples of {units}{dealt}, and for single pairs delta-method "
-        f"intervals{' on cluster sums' if data['clusters'] else ''}.",
-        f"Weighted kappa has {settings['weights']} weights." if settings["scale"] else "",
+    units = f'{counted(data.clusters.count, "cluster")} by "{settings.cluster}"' if data.clusters else "the items"
+    if data.groups < (data.clusters.count if data.clusters else data.items):
+        units += f", dealt into {counted(data.groups, 'group')}"
+    scale = f", in the order {', '.join(settings.scale)}" if settings.scale else " with no order"
+    return sentences(
+        f"{counted(data.raters, 'rater')} gave {counted(data.ratings, 'rating')} to "
+        f"{counted(data.items, 'item')}, matched by {data.aligned_by}, in "
+        f"{counted(data.classes, 'class', 'classes')}{scale}.",
+        f"Intervals are at {view.confidence}: percentile intervals from {settings.resamples:,} "
+        f"bootstrap resamples of {units}, and for single pairs delta-method "
+        f"intervals{' on cluster sums' if data.clusters else ''}.",
+        f"Weighted kappa has {settings.weights} weights." if settings.scale else "",
         "The candidate was held against each two other raters on the items that all three rated, with one bootstrap "
         "for both sides of the difference."
-        if settings["candidate"] is not None
+        if settings.candidate is not None
         else "",
         "Leanings and Stuart-Maxwell tests are two families, each adjusted by Holm's method at "
-        f"α = {settings['alpha']:g}.",
+        f"α = {settings.alpha:g}.",
         "The intervals cover the choice of items, and not that of raters.",
-    ]
-    yield Paragraph(" ".join(filter(None, sentences)))
-    yield Paragraph(f"Signature: {view.run['signature']}")
+    )

@@ -1,4 +1,4 @@
-"""The columns of the agreement tables. As in `tasks/schemas.py`, add columns and never change or remove one."""
+"""The columns of the agreement tables. Users' scripts rely on them: add columns, and never change or remove one."""
 
 from discordant.tasks.results.schemas import COUNT, FLAG, NUMBER, TEXT, columns
 

@@ -10,6 +10,7 @@ from discordant.stats.mcnemar import FEW_DISAGREEMENTS
 from discordant.tasks.agreement.panel import Panel
 from discordant.tasks.read.values import NUMBER, differing_in_case
 from discordant.tasks.report.phrases import share
+from discordant.tasks.results.record import AgreementData
 
 DOMINANT_SHARE = 0.9
 FEW = 30  # items or clusters
@@ -25,7 +26,7 @@ def has_thin_pairs(panel: Panel) -> bool:
     return len(panel.raters) > 2 and bool(np.mean(panel.pair_sizes < FEW) >= 0.25)
 
 
-def find_warnings(panel: Panel, tables: Mapping[str, pl.DataFrame], counts: Mapping[str, int]) -> Iterator[str]:
+def find_warnings(panel: Panel, tables: Mapping[str, pl.DataFrame], data: AgreementData) -> Iterator[str]:
     if twins := differing_in_case(panel.raters):
         yield f"The raters {listed(twins)} differ only in letter case, and were taken as two."
     classes = tables["class_agreement"]
@@ -36,22 +37,23 @@ def find_warnings(panel: Panel, tables: Mapping[str, pl.DataFrame], counts: Mapp
             "agreement, so kappa and alpha can be low although the raters seldom differ (the kappa paradox), and AC1 "
             "can be high although they never agree on a rare class. Read the agreement per class."
         )
-    if 0 < counts["disputed_items"] < FEW_DISAGREEMENTS:
+    if 0 < data.disputed_items < FEW_DISAGREEMENTS:
         yield (
-            f"The raters differ on only {counted(counts['disputed_items'], 'item')}. With fewer than "
+            f"The raters differ on only {counted(data.disputed_items, 'item')}. With fewer than "
             f"{FEW_DISAGREEMENTS}, the intervals tend to be too narrow."
         )
-    if counts["units"] < FEW:
+    if data.units < FEW:
         yield (
-            f"The result rests on only {counted(counts['units'], 'cluster' if panel.clusters else 'item')}. With fewer "
+            f"The result rests on only {counted(data.units, 'cluster' if data.clusters else 'item')}. With fewer "
             f"than {FEW}, intervals and tests are rough."
         )
-    elif panel.clusters and panel.clusters["even_count"] < FEW:
+    elif data.clusters and data.clusters.even_count < FEW:
         yield (
-            f"A few clusters dominate: the largest holds {share(panel.clusters['largest_share'])} of the items, so "
+            f"A few clusters dominate: the largest holds {share(data.clusters.largest_share)} of the items, so "
             "intervals and tests are rough."
         )
-    for what, size, limit in [load for load in panel.pair_loads() if load[1] > load[2]][:1]:
+    if too_large := [(what, size, limit) for what, size, limit in panel.pair_loads() if size > limit]:
+        what, size, limit = too_large[0]
         yield (
             f"Nothing was measured pair by pair, as {size:,} {what} are more than the limit of {limit:,}. "
             "For that, choose fewer raters with --raters."

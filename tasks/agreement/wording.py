@@ -1,7 +1,6 @@
 """The opening of an agreement report, and the names and numbers that all its parts share."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -9,7 +8,8 @@ import polars as pl
 from discordant.configs.errors import clipped, counted
 from discordant.tasks.agreement.coefficients import landis_koch
 from discordant.tasks.report.document import Block, Paragraph
-from discordant.tasks.report.phrases import UNDEFINED, Units, capital, joined, level, p_equals, share
+from discordant.tasks.report.phrases import UNDEFINED, Units, capital, joined, level, sentences, share, verb
+from discordant.tasks.results.record import AgreementRecord
 
 Row = Mapping[str, Any]
 
@@ -26,39 +26,29 @@ TITLES = {
 TITLES_FOR_TWO = {"mean_pairwise_kappa": "Cohen's kappa", "mean_pairwise_weighted_kappa": "Cohen's weighted kappa"}
 
 
-@dataclass(frozen=True)
-class View:
-    tables: Mapping[str, pl.DataFrame]
-    run: Mapping[str, Any]
+RELIABLE = 0.6  # where the Landis-Koch words turn from moderate to substantial
 
-    @property
-    def settings(self) -> Row:
-        return dict(self.run["settings"])
 
-    @property
-    def data(self) -> Row:
-        return dict(self.run["data"])
-
-    @property
-    def raters(self) -> list[str]:
-        return self.tables["raters"]["rater"].to_list()
-
-    @property
-    def coefficients(self) -> dict[str, Row]:
-        return {row["coefficient"]: row for row in self.tables["coefficients"].to_dicts()}
+class AgreementView:
+    def __init__(self, tables: Mapping[str, pl.DataFrame], record: AgreementRecord) -> None:
+        self.tables, self.record = tables, record
+        self.settings, self.data = record.settings, record.data
+        self.raters: list[str] = tables["raters"]["rater"].to_list()
+        self.coefficients: dict[str, Row] = {row["coefficient"]: row for row in tables["coefficients"].to_dicts()}
+        self.confidence = level(1 - self.settings.alpha)
 
     @property
     def interval(self) -> str:
-        return f"{level(1 - self.settings['alpha'])} interval"
+        return f"{self.confidence} interval"
 
     @property
     def weighted(self) -> str:
         """The prefix of the columns of the kappa that is shown for pairs."""
-        return "weighted_" if self.settings["scale"] else ""
+        return "weighted_" if self.settings.scale else ""
 
     @property
     def kappa(self) -> str:
-        return f"{self.settings['weights']} weighted kappa" if self.weighted else "kappa"
+        return f"{self.settings.weights} weighted kappa" if self.weighted else "kappa"
 
     def title(self, name: str) -> str:
         return (TITLES | (TITLES_FOR_TWO if len(self.raters) == 2 else {}))[name]
@@ -94,74 +84,100 @@ def share_limits(low: float | None, high: float | None) -> str:
     return UNDEFINED if low is None or high is None else Units(True, high - low).value_range(low, high)
 
 
-def opening(view: View) -> Iterator[Block]:
-    if view.settings["candidate"] is not None:
-        yield _candidate(view)
+def opening(view: AgreementView) -> Iterator[Block]:
+    if view.settings.candidate is not None:
+        yield from _candidate(view, clipped(view.settings.candidate))
     yield _overall(view)
-    if findings := " ".join(_findings(view)):
-        yield Paragraph(findings)
+    if view.settings.candidate is None:
+        yield Paragraph(f" {_advice(view)}", "What to do:")
+    single = view.data.items - view.data.shared_items
+    basis = f"This rests on {counted(view.data.ratings, 'rating')} of {counted(view.data.items, 'item')}"
+    basis += f", of which {single:,} {verb(single, 'has', 'have')} only one." if single else "."
+    yield Paragraph(sentences(*_findings(view), basis))
 
 
-def _overall(view: View) -> Paragraph:
-    data, name = view.data, view.run["summary"]["coefficient"]
-    row, title, candidate = view.coefficients[name], view.title(name), view.settings["candidate"]
-    who = joined(view.raters) if len(view.raters) <= 3 else f"the {len(view.raters):,} raters"
-    who += f", {clipped(candidate)} included," if candidate is not None and len(view.raters) > 3 else ""
-    single = data["items"] - data["shared_items"]
-    size = f" {counted(data['ratings'], 'rating')} of {counted(data['items'], 'item')}"
-    size += f", of which {single:,} {'has' if single == 1 else 'have'} only one." if single else "."
+def _overall(view: AgreementView) -> Paragraph:
+    data, name, candidate = view.data, view.record.summary.coefficient, view.settings.candidate
+    row, title = view.coefficients[name], view.title(name)
     if row["estimate"] is None:
         return Paragraph(
-            f" With no variety, nothing tells agreement from chance, so {title} is undefined.{size}",
+            f" With no variety, nothing tells agreement from chance, so {title} is undefined.",
             "The raters give every shared item one and the same label.",
         )
-    if not data["disputed_items"]:
-        units = counted(data["units"], "cluster" if data["clusters"] else "shared item")
-        most = 1 - (view.settings["alpha"] / 2) ** (1 / data["units"])  # Clopper-Pearson, at a count of zero
+    if not data.disputed_items:
+        most = 1 - (view.settings.alpha / 2) ** (1 / data.units)  # Clopper-Pearson, at a count of zero
         return Paragraph(
             f" {capital(title)} is {estimate(row)}, but that doesn't show that they always agree: they could differ on "
-            f"up to {Units(True, most).value(most)} of such {'clusters' if data['clusters'] else 'items'} (exact "
-            f"{view.interval}).{size}",
-            f"The raters never disagree on {units}.",
+            f"up to {Units(True, most).value(most)} of such {'clusters' if data.clusters else 'items'} "
+            f"({view.confidence} confidence).",
+            f"The raters never disagree on {counted(data.units, 'cluster' if data.clusters else 'shared item')}.",
         )
-    word, doubt = row["landis_koch"], f" ({row['note']})."
+    who = joined(view.raters)
+    if len(view.raters) > 3:
+        who = f"the {len(view.raters):,} raters" + ("" if candidate is None else f", {clipped(candidate)} included,")
+    doubt = f" ({row['note']})"
     if row["ci_low"] is not None:
         lowest, highest = landis_koch(row["ci_low"]), landis_koch(row["ci_high"])
-        span = f", or {lowest} to {highest}" if lowest != highest else ""
-        doubt = f" ({view.interval} {limits(row['ci_low'], row['ci_high'])}{span})."
-    raw = f" Two ratings of an item are the same {share(view.coefficients['agreement']['estimate'])} of the time."
-    lead = f"Agreement {'between' if len(view.raters) == 2 else 'among'} {who} is {word}: {title} is {estimate(row)}"
-    return Paragraph(doubt + raw + size, lead)
-
-
-def _candidate(view: View) -> Paragraph:
-    name, verdict, rows = clipped(view.settings["candidate"]), view.run["summary"]["candidate"], view.coefficients
-    gap, unknown = (
-        rows["candidate_difference"],
-        f"Whether {name} agrees with the others as well as they do can't be told.",
+        doubt = f"; with {view.confidence} confidence, it is really {limits(row['ci_low'], row['ci_high'])}"
+        doubt += f", which is {lowest} to {highest}" if lowest != highest else ""
+    return Paragraph(
+        f" Two ratings of an item are the same {share(view.coefficients['agreement']['estimate'])} of the time. "
+        f"On a scale where 0 is chance and 1 is perfect, {title} is {estimate(row)}{doubt}.",
+        f"Agreement {'between' if len(view.raters) == 2 else 'among'} {who} is {row['landis_koch']}.",
     )
-    if gap["estimate"] is None:
-        return Paragraph(" That takes items, of more than one class, that it and two other raters all rated.", unknown)
-    leads = {
-        "worse": f"{name} agrees with the other raters less than they agree with each other.",
-        "better": f"{name} agrees with the other raters more than they agree with each other.",
-        "inconclusive": f"{name}'s agreement with the other raters can't be told apart from theirs with each other.",
-        "unknown": unknown,
-    }
+
+
+def _advice(view: AgreementView) -> str:
+    row = view.coefficients[view.record.summary.coefficient]
+    if row["estimate"] is None:
+        return "Have them rate items of the other classes too."
+    if not view.data.disputed_items:
+        return "If that much disagreement would matter, have them rate more items."
+    review = "go through the most disputed items with the raters"
+    if row["ci_low"] is None or row["ci_low"] <= RELIABLE < row["ci_high"]:
+        return f"Have more items rated twice before you rely on single ratings, and {review}."
+    if row["ci_high"] <= RELIABLE:
+        return f"Don't rely on single ratings. Make the guidelines clearer, and {review}."
+    return f"By the usual convention, these ratings are fit for use. To improve them, {review}."
+
+
+def _candidate(view: AgreementView, name: str) -> Iterator[Block]:
+    verdict, gap = view.record.summary.candidate, view.coefficients["candidate_difference"]
     low, high = gap["ci_low"], gap["ci_high"]
-    with_raters, among = (decimal(rows[each]["estimate"], low, high) for each in ("candidate_kappa", "raters_kappa"))
-    doubt = gap["note"] or f"{view.interval} {limits(low, high)}"
-    text = f" Its mean {view.kappa} with them is {with_raters}, against {among} among them: a difference of "
-    text += f"{estimate(gap)} ({doubt})."
-    if verdict == "inconclusive":
-        text += f" It could still fall short by as much as {decimal(-low, low, high)}."
-    return Paragraph(text, leads[verdict])
+    if verdict == "worse":
+        lead = f"{name} agrees with the other raters less than they agree with each other."
+        advice = f"Don't put {name} in a rater's place, unless you can accept that shortfall."
+    elif verdict == "better":
+        lead = f"{name} agrees with the other raters more than they agree with each other."
+        advice = f"{name} can take a rater's place, on items like these."
+    elif verdict == "inconclusive":
+        lead = f"{name}'s agreement with the other raters can't be told apart from theirs with each other."
+        advice = (
+            f"{name} could still fall short by as much as {decimal(-low, low, high)}. Use it if you can accept that, "
+            "and otherwise have more items rated."
+        )
+    else:
+        lead = f"Whether {name} agrees with the others as well as they do can't be told."
+        advice = f"Have more items, of more than one class, rated by {name} and two other raters."
+    text = ""
+    if gap["estimate"] is not None:
+        own, theirs = (
+            decimal(view.coefficients[of]["estimate"], low, high) for of in ("candidate_kappa", "raters_kappa")
+        )
+        doubt = f"; with {view.confidence} confidence, it is really {limits(low, high)}"
+        text = (
+            f" On a scale where 0 is chance and 1 is perfect (mean {view.kappa}), it reaches {own} with them, and they "
+            f"reach {theirs} with each other. The difference is {estimate(gap)}"
+            + (f" ({gap['note']})." if low is None else f"{doubt}.")
+        )
+    yield Paragraph(text, lead)
+    yield Paragraph(f" {advice}", "What to do:")
 
 
-def _findings(view: View) -> Iterator[str]:
-    if not view.data["disputed_items"]:
+def _findings(view: AgreementView) -> Iterator[str]:
+    if not view.data.disputed_items:
         return
-    by_kappa = not view.run["summary"]["thin_pairs"] and len(view.tables["rater_pairs"])
+    by_kappa = not view.record.summary.thin_pairs and len(view.tables["rater_pairs"])
     column, written = (f"mean_{view.weighted}kappa", decimal) if by_kappa else ("agreement", share)
     ranked = view.tables["raters"].drop_nulls(column).sort(column, maintain_order=True).to_dicts()
     if len(ranked) > 2 and ranked[0][column] < ranked[1][column] - 1e-9:
@@ -172,18 +188,18 @@ def _findings(view: View) -> Iterator[str]:
             f"{written(last[column])} on {counted(last['n'], 'item')}, where the rest have {' to '.join(rest)}."
         )
     mixed = confused_classes(view)
-    if view.data["classes"] > 2 and len(mixed):
+    if view.data.classes > 2 and len(mixed):
         first, second, _, part = mixed.row(0)
         yield f'"{clipped(first)}" and "{clipped(second)}" are confused most, in {share(part)} of the disagreements.'
     for row in view.leanings()[:1]:
         yield (
             f'{clipped(row["rater"])} leans towards "{clipped(row["class"])}": {share(row["share"])} of its ratings, '
             f"against {share(row['others_share'])} from the {'others' if len(view.raters) > 2 else 'other'} "
-            f"on the same items (adjusted {p_equals(row['pvalue_adjusted'])})."
+            "on the same items, which is more than luck."
         )
 
 
-def confused_classes(view: View) -> pl.DataFrame:
+def confused_classes(view: AgreementView) -> pl.DataFrame:
     """Two classes, how many pairs of ratings differ so, and their share of all that differ; the most frequent first."""
     classes = pl.Enum(view.tables["class_agreement"]["class"])
     a, b = pl.col("label_a").cast(classes), pl.col("label_b").cast(classes)

@@ -1,7 +1,7 @@
 """The answers to a user's questions on sample size, in sentences that state their assumptions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from math import ceil
 from pathlib import Path
 
@@ -10,8 +10,8 @@ from discordant.configs.power import PowerSettings
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS
 from discordant.stats.power import detectable_gap, samples_for_gap, samples_for_margin
 from discordant.tasks.power.pilot import Pilot, read_pilot
-from discordant.tasks.report.document import Paragraph
-from discordant.tasks.report.phrases import Units, level
+from discordant.tasks.report.document import Document, Paragraph
+from discordant.tasks.report.phrases import Units, level, sentences
 
 POINTS = Units(percent=True)
 
@@ -22,7 +22,15 @@ class Assumptions:
     design_effect: float
 
 
-def plan(settings: PowerSettings) -> list[Paragraph]:
+@dataclass(frozen=True)
+class Answer:
+    name: str  # of its figure, for programs
+    figure: float | None
+    lead: str
+    text: str
+
+
+def plan(settings: PowerSettings) -> Document:
     pilot = read_pilot(Path(settings.pilot), settings.models) if settings.pilot else None
     assumed = _assume(settings, pilot)
     answers = []
@@ -30,9 +38,14 @@ def plan(settings: PowerSettings) -> list[Paragraph]:
         answers.append(_for_gap(settings.gap, settings, assumed))
     if settings.margin:
         answers.append(_for_margin(settings.margin, settings, assumed))
-    if samples := settings.samples or (pilot.samples if pilot and not answers else None):
-        answers.append(_for_samples(samples, settings, assumed))
-    return [*answers, Paragraph(" ".join(_caveats(settings, assumed, pilot)))]
+    if settings.samples:
+        answers.append(_for_samples(settings.samples, settings, assumed))
+    if pilot and not answers:
+        answers.append(_for_samples(pilot.samples, settings, assumed))
+    opening = [Paragraph(f" {answer.text}", answer.lead) for answer in answers]
+    opening.append(Paragraph(sentences(*_caveats(settings, assumed, pilot))))
+    details = {answer.name: answer.figure for answer in answers} | asdict(assumed)
+    return Document("Size of a test set", opening, details=details | {"power": settings.power, "alpha": settings.alpha})
 
 
 def _assume(settings: PowerSettings, pilot: Pilot | None) -> Assumptions:
@@ -60,56 +73,50 @@ def _assume(settings: PowerSettings, pilot: Pilot | None) -> Assumptions:
     return Assumptions(settings.discordance, settings.design_effect or 1.0)
 
 
-def _for_gap(gap: float, settings: PowerSettings, assumed: Assumptions) -> Paragraph:
+def _for_gap(gap: float, settings: PowerSettings, assumed: Assumptions) -> Answer:
     if gap > assumed.discordance:
         raise InputError(
             f"models that disagree on {_percent(assumed.discordance)} of samples can't be {POINTS.amount(gap)} apart.",
             f"Ask for a smaller --gap, or assume a --discordance of at least {gap:g}.",
         )
-    needed = samples_for_gap(gap, assumed.discordance, settings.alpha / settings.comparisons, settings.power)
-    return Paragraph(
-        f", {_test(settings)}.", f"Detecting a gap of {POINTS.amount(gap)} takes about {_samples(needed, assumed)}"
+    independent = samples_for_gap(gap, assumed.discordance, settings.alpha / settings.comparisons, settings.power)
+    needed = ceil(independent * assumed.design_effect)
+    lead = f"Detecting a gap of {POINTS.amount(gap)} takes about {counted(needed, 'sample')}."
+    return Answer("samples_for_gap", needed, lead, f"With that many, {_chances(settings)}")
+
+
+def _for_margin(margin: float, settings: PowerSettings, assumed: Assumptions) -> Answer:
+    independent = samples_for_margin(margin, assumed.discordance, settings.alpha, settings.power)
+    needed = ceil(independent * assumed.design_effect)
+    lead = f"A gate with a margin of {POINTS.amount(margin)} takes about {counted(needed, 'sample')}."
+    text = (
+        f"With that many, a model that is exactly as accurate as the baseline passes {level(settings.power)} of the "
+        f"time, and one that is worse by the margin about {level(settings.alpha)} of the time. If you expect yours to "
+        "be slightly worse, plan for more."
     )
+    if settings.comparisons > 1:
+        text += " Each candidate's gate is a decision of its own, so the number of comparisons doesn't change this."
+    return Answer("samples_for_margin", needed, lead, text)
 
 
-def _for_margin(margin: float, settings: PowerSettings, assumed: Assumptions) -> Paragraph:
-    needed = samples_for_margin(margin, assumed.discordance, settings.alpha, settings.power)
-    return Paragraph(
-        f", for a model that is exactly as accurate as the baseline to pass {level(settings.power)} of the time "
-        f"(one-sided, α = {settings.alpha:g}). A model that is slightly worse needs more."
-        + (
-            " Each candidate's gate is a decision of its own, so the number of comparisons doesn't change this."
-            if settings.comparisons > 1
-            else ""
-        ),
-        f"A gate with a margin of {POINTS.amount(margin)} takes about {_samples(needed, assumed)}",
-    )
-
-
-def _for_samples(samples: int, settings: PowerSettings, assumed: Assumptions) -> Paragraph:
+def _for_samples(samples: int, settings: PowerSettings, assumed: Assumptions) -> Answer:
     alpha, size = settings.alpha / settings.comparisons, counted(samples, "sample")
     gap = detectable_gap(samples / assumed.design_effect, assumed.discordance, alpha, settings.power)
     if gap is None:
-        return Paragraph(f", {_test(settings)}.", f"A test set of {size} is too small to detect any gap")
-    return Paragraph(
-        f", {_test(settings)}."
-        + (
-            " That is more than the discordance below allows, so this figure is for models that disagree just that "
-            "often."
-            if gap > assumed.discordance
-            else ""
-        ),
-        f"The smallest gap that {size} can detect is about {POINTS.rough(gap)}",
+        advice = "Ask with --gap how many samples the gap that matters to you would take."
+        return Answer("detectable_gap", None, f"A test set of {size} is too small to detect any gap.", advice)
+    text = f"With them, {_chances(settings)} If a smaller gap matters to you, you need more samples."
+    if gap > assumed.discordance:
+        text += " That gap is more than the disagreement below allows, so it is for models that disagree that often."
+    return Answer("detectable_gap", gap, f"The smallest gap that {size} can detect is about {POINTS.rough(gap)}.", text)
+
+
+def _chances(settings: PowerSettings) -> str:
+    where = f"in any of {settings.comparisons:,} pairs of" if settings.comparisons > 1 else "between"
+    return (
+        f"a real gap of that size shows {level(settings.power)} of the time, and one shows by luck {where} equal "
+        f"models at most {level(settings.alpha)} of the time."
     )
-
-
-def _samples(independent: float, assumed: Assumptions) -> str:
-    return counted(ceil(independent * assumed.design_effect), "sample")
-
-
-def _test(settings: PowerSettings) -> str:
-    split = f", split over {settings.comparisons:,} comparisons" if settings.comparisons > 1 else ""
-    return f"with {level(settings.power)} power (McNemar's test, two-sided, α = {settings.alpha:g}{split})"
 
 
 def _percent(share: float) -> str:
@@ -136,4 +143,4 @@ def _caveats(settings: PowerSettings, assumed: Assumptions, pilot: Pilot | None)
         yield "The split of α is Bonferroni's; Holm's method, the default of compare, needs no more."
     elif pilot and pilot.pairs > 1:
         yield f"This is for one pair; for as many as the pilot tested, add --comparisons {pilot.pairs}."
-    yield "The figures are a normal approximation: the exact test can have a few points less power."
+    yield "The figures are a normal approximation to McNemar's test: the exact one can have a few points less power."

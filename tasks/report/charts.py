@@ -1,13 +1,16 @@
-"""The kinds of figure: intervals, opposed bars and a matrix."""
+"""The figures with a row for each model, slice or class: intervals, opposed bars and a matrix."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from discordant.tasks.report.svg import BLUE, INK, MUTED, ORANGE, Axis, Canvas, shortened, text_width, widest
+from discordant.tasks.report.document import Chart
+from discordant.tasks.report.svg import BLUE, INK, MUTED, ORANGE, PAPER, Axis, Canvas, shortened, text_width, widest
 
 ROW = 20
 PLOT = 420
-MOST_ROWS = 50  # beyond this a figure is no longer read; the tables have the rest
+MOST_ROWS = 50  # beyond this a figure is seldom read; the tables have the rest
+MOST_IN_MATRIX = 100  # whatever --top says, since its cells grow with the square
+ROOMY_MATRIX = 20  # up to which a cell has room for its text
 
 
 @dataclass(frozen=True)
@@ -20,55 +23,82 @@ class Estimate:
     note: str = ""
 
 
-def interval_chart(
-    title: str,
-    subtitle: str,
-    rows: Sequence[Estimate],
-    tick: Callable[[float], str],
-    legend: Sequence[tuple[str, str]] = (),
-    reference: float | None = None,
-) -> str:
-    """A forest plot, with a dashed line at `reference`."""
-    labels = [shortened(row.label) for row in rows]
-    left, top = 26 + widest(labels), Canvas.TOP
-    bottom = top + ROW * len(rows)
-    marks = [mark for row in rows for mark in (row.low, row.value, row.high) if mark is not None]
-    axis = Axis.around(marks + ([] if reference is None else [reference]), left, left + PLOT)
-    canvas = Canvas(axis.end + 32 + widest(row.note for row in rows), bottom + 32 + 22 * bool(legend), title, subtitle)
-    canvas.x_grid(axis, top, bottom, tick)
-    if reference is not None:
-        canvas.line([(axis(reference), top), (axis(reference), bottom)], INK, dashed=True)
-    for number, (row, label) in enumerate(zip(rows, labels, strict=True)):
-        y = top + ROW * (number + 0.5)
-        canvas.text(left - 10, y, label, "end")
-        if row.low is not None and row.high is not None:
-            canvas.line([(axis(row.low), y), (axis(row.high), y)], row.colour, 2)
-        canvas.dot(axis(row.value), y, row.colour)
-        canvas.text(axis.end + 12, y, row.note, colour=MUTED)
-    canvas.legend(16, bottom + 38, [entry for entry in legend if any(row.colour == entry[0] for row in rows)])
-    return canvas.svg()
+@dataclass(frozen=True)
+class Rule:
+    """A vertical line across a chart."""
+
+    value: float
+    label: str = ""
+    colour: str = INK
 
 
-def opposed_bars(title: str, subtitle: str, rows: Sequence[tuple[str, int, int]], sides: tuple[str, str]) -> str:
-    """For each label, a count to the left and a count to the right."""
-    labels = [shortened(label) for label, _, _ in rows]
-    room = 8 + widest(f"{count:,}" for _, *counts in rows for count in counts)
-    left, top = 26 + widest(labels), Canvas.TOP + 16
-    most_left, most_right = max(1, *(row[1] for row in rows)), max(1, *(row[2] for row in rows))
-    axis = Axis(-most_left, most_right, left + room, left + room + PLOT)
-    canvas = Canvas(axis.end + room + 24, top + ROW * len(rows) + 14, title, subtitle)
-    zero = axis(0)
-    canvas.text(zero - 6, top - 10, sides[0], "end", ORANGE, bold=True)
-    canvas.text(zero + 6, top - 10, sides[1], "start", BLUE, bold=True)
-    for number, (label, (_, lost, gained)) in enumerate(zip(labels, rows, strict=True)):
-        y = top + ROW * (number + 0.5)
-        canvas.text(left - 10, y, label, "end")
-        canvas.box(axis(-lost), y - 7, zero - axis(-lost), 14, ORANGE)
-        canvas.box(zero, y - 7, axis(gained) - zero, 14, BLUE)
-        canvas.text(axis(-lost) - 5, y, f"{lost:,}", "end", MUTED, 11)
-        canvas.text(axis(gained) + 5, y, f"{gained:,}", "start", MUTED, 11)
-    canvas.line([(zero, top), (zero, top + ROW * len(rows))], INK)
-    return canvas.svg()
+@dataclass(frozen=True)
+class Intervals(Chart[Estimate]):
+    """A forest plot."""
+
+    tick: Callable[[float], str]
+    rules: Sequence[Rule] = ()
+    totals: Sequence[Estimate] = ()  # below the rows, and never cut
+
+    def svg(self) -> str:
+        rows = [*self.rows, *self.totals]
+        labels = [shortened(row.label) for row in rows]
+        left, top = 26 + widest(labels), Canvas.TOP + (14 if any(rule.label for rule in self.rules) else 0)
+        bottom = top + ROW * len(rows)
+        marks = [mark for row in rows for mark in (row.low, row.value, row.high) if mark is not None]
+        axis = Axis.around([*marks, *(rule.value for rule in self.rules)], left, left + PLOT)
+        canvas = Canvas(axis.end + 32 + widest(row.note for row in rows), bottom + 28, self.title, self.subtitle)
+        canvas.x_grid(axis, top, bottom, self.tick)
+        middle = sum(rule.value for rule in self.rules) / max(len(self.rules), 1)
+        for rule in self.rules:
+            canvas.line([(axis(rule.value), top), (axis(rule.value), bottom)], rule.colour, dashed=True)
+            # Labels point away from each other, so that those of close rules don't collide.
+            canvas.text(
+                axis(rule.value), top - 8, rule.label, "end" if rule.value < middle else "start", rule.colour, 11
+            )
+        for number, (row, label) in enumerate(zip(rows, labels, strict=True)):
+            y = top + ROW * (number + 0.5)
+            canvas.text(left - 10, y, label, "end", bold=number >= len(self.rows))
+            if row.low is not None and row.high is not None:
+                canvas.line([(axis(row.low), y), (axis(row.high), y)], row.colour, 2)
+            canvas.dot(axis(row.value), y, row.colour)
+            canvas.text(axis.end + 12, y, row.note, colour=MUTED)
+        canvas.add_legend([entry for entry in self.legend if any(row.colour == entry[0] for row in rows)])
+        canvas.add_note(self.left_out)
+        return canvas.svg()
+
+
+@dataclass(frozen=True)
+class Change:
+    label: str
+    broken: int
+    fixed: int
+
+
+@dataclass(frozen=True)
+class OpposedBars(Chart[Change]):
+    """For each label, the samples broken to the left, and those fixed to the right."""
+
+    def svg(self) -> str:
+        labels = [shortened(row.label) for row in self.rows]
+        most_broken, most_fixed = max(row.broken for row in self.rows), max(row.fixed for row in self.rows)
+        room = 8 + text_width(f"{max(most_broken, most_fixed):,}")
+        left, top = 26 + widest(labels), Canvas.TOP + 16
+        axis = Axis(-max(most_broken, 1), max(most_fixed, 1), left + room, left + room + PLOT)
+        canvas = Canvas(axis.end + room + 24, top + ROW * len(labels) + 14, self.title, self.subtitle)
+        zero = axis(0)
+        canvas.text(zero - 6, top - 10, "broken", "end", ORANGE, bold=True)
+        canvas.text(zero + 6, top - 10, "fixed", "start", BLUE, bold=True)
+        for number, (label, row) in enumerate(zip(labels, self.rows, strict=True)):
+            y = top + ROW * (number + 0.5)
+            canvas.text(left - 10, y, label, "end")
+            canvas.box(axis(-row.broken), y - 7, zero - axis(-row.broken), 14, ORANGE)
+            canvas.box(zero, y - 7, axis(row.fixed) - zero, 14, BLUE)
+            canvas.text(axis(-row.broken) - 5, y, f"{row.broken:,}", "end", MUTED, 11)
+            canvas.text(axis(row.fixed) + 5, y, f"{row.fixed:,}", "start", MUTED, 11)
+        canvas.line([(zero, top), (zero, top + ROW * len(labels))], INK)
+        canvas.add_note(self.left_out)
+        return canvas.svg()
 
 
 @dataclass(frozen=True)
@@ -78,31 +108,43 @@ class Cell:
     text: str = ""
 
 
-def matrix_chart(
-    title: str,
-    subtitle: str,
-    names: Sequence[str],
-    cell: Callable[[int, int], Cell | None],
-    legend: Sequence[tuple[str, str]] = (),
-) -> str:
-    """A square of `names` against `names`. Cells show their text while there is room for it."""
-    labels, roomy = [shortened(name) for name in names], len(names) <= 20
-    cells = {(row, column): cell(row, column) for row in range(len(names)) for column in range(len(names))}
-    width = max(34, 6 + widest((each.text for each in cells.values() if each), 10)) if roomy else 14
-    height, size = (24, 12) if roomy else (14, 10)
-    left, top = 26 + widest(labels, size), Canvas.TOP + 10 + 0.85 * widest(labels, size)
-    right = max(left + width * (number + 1) + 0.5 * text_width(label, size) for number, label in enumerate(labels))
-    bottom = top + height * len(names)
-    canvas = Canvas(right + 16, bottom + 16 + 22 * bool(legend), title, subtitle)
-    for number, label in enumerate(labels):
-        canvas.text(left - 8, top + height * (number + 0.5), label, "end", size=size)
-        canvas.text(left + width * (number + 0.5), top - 6, label, size=size, angle=-60)
-    for (row, column), each in cells.items():
-        if each is not None:
-            x, y = left + width * column, top + height * row
-            canvas.box(x, y, width - 1, height - 1, each.colour, each.strength)
-            if roomy:
-                dark = each.colour in (BLUE, ORANGE) and each.strength > 0.7
-                canvas.text(x + width / 2, y + height / 2, each.text, "middle", "#ffffff" if dark else INK, 10)
-    canvas.legend(16, bottom + 20, legend)
-    return canvas.svg()
+@dataclass(frozen=True)
+class Matrix(Chart[str]):
+    """A square of names against names. Cells show their text while there is room for it."""
+
+    cells: Mapping[tuple[str, str], Cell]
+    scale: Sequence[Cell] = ()  # the steps of a colour scale
+
+    def svg(self) -> str:
+        labels, roomy = [shortened(name) for name in self.rows], len(self.rows) <= ROOMY_MATRIX
+        cells = {
+            (row, column): self.cells[a, b]
+            for row, a in enumerate(self.rows)
+            for column, b in enumerate(self.rows)
+            if (a, b) in self.cells
+        }
+        width = max(34, 6 + widest((cell.text for cell in cells.values()), 10)) if roomy else 14
+        height, size = (24, 12) if roomy else (14, 10)
+        left, top = 26 + widest(labels, size), Canvas.TOP + 10 + 0.85 * widest(labels, size)
+        right = max(left + width * (number + 1) + 0.5 * text_width(label, size) for number, label in enumerate(labels))
+        canvas = Canvas(right + 16, top + height * len(labels) + 12, self.title, self.subtitle)
+        for number, label in enumerate(labels):
+            canvas.text(left - 8, top + height * (number + 0.5), label, "end", size=size)
+            canvas.text(left + width * (number + 0.5), top - 6, label, size=size, angle=-60)
+        for (row, column), cell in cells.items():
+            _draw_cell(canvas, cell, left + width * column, top + height * row, (width, height), with_text=roomy)
+        if self.scale:
+            y = canvas.add_room(16 + 36 * len(self.scale), 28)
+            for number, step in enumerate(self.scale):
+                _draw_cell(canvas, step, 16 + 36 * number, y, (37, 19), with_text=True)
+        canvas.add_legend(self.legend)
+        canvas.add_note(self.left_out)
+        return canvas.svg()
+
+
+def _draw_cell(canvas: Canvas, cell: Cell, x: float, y: float, size: tuple[float, float], *, with_text: bool) -> None:
+    width, height = size
+    canvas.box(x, y, width - 1, height - 1, cell.colour, cell.strength)
+    if with_text:
+        strong = cell.colour in (BLUE, ORANGE) and cell.strength > 0.7
+        canvas.text(x + width / 2, y + height / 2, cell.text, "middle", PAPER if strong else INK, 10)

@@ -1,199 +1,89 @@
-"""The report's section on where the models differ: slices, classes and samples."""
+"""The report's section on where the verdict's pair differs: slices, classes and samples."""
 
 from collections.abc import Iterator
 
 import polars as pl
 
 from discordant.configs.errors import clipped, counted
-from discordant.tasks.report.charts import MOST_ROWS, Estimate, interval_chart, opposed_bars
-from discordant.tasks.report.document import Block, Bullets, Figure, Grid, Paragraph, section
-from discordant.tasks.report.phrases import joined, p_equals, pvalue, share
-from discordant.tasks.report.standings import p_title
-from discordant.tasks.report.svg import BLUE, GREY, ORANGE, shortened
-from discordant.tasks.report.view import Row, View, swapped
+from discordant.tasks.report.charts import Change, OpposedBars
+from discordant.tasks.report.document import Block, Bullets, Figure, Grid, Limit, Numeric, Paragraph, section
+from discordant.tasks.report.pairs import among, p_title, pooled
+from discordant.tasks.report.phrases import joined, p_equals, pvalue, sentences, share, verb
+from discordant.tasks.report.slices import slices
+from discordant.tasks.report.svg import shortened
+from discordant.tasks.report.views import ComparisonView, Row
 from discordant.tasks.results import schemas
 
-FEW = 5
-REVERSALS = 12
+FEW, SOME, MOST_EXAMPLES = 5, 20, 100
+EXAMPLES = 3  # of each kind of change
 
 
-def differences(view: View) -> Iterator[Block]:
+def differences(view: ComparisonView) -> Iterator[Block]:
     if not view.focus:
         return
     model, reference = view.focus[0]
-    yield from section("Slices", _slices(view), 3)
-    yield from section(f"Classes: {model} against {reference}", _classes(view, model, reference), 3)
+    classes = [*_classes(view, model, reference), *_confusions(view, model, reference), *_label_shift(view)]
+    if classes and pooled(view):
+        classes.insert(0, Paragraph(pooled(view)))
+    yield from section("Slices", slices(view), 3)
+    yield from section(f"Classes: {model} against {reference}", classes, 3)
     yield from section(f"Samples: {model} against {reference}", _samples(view, model, reference), 3)
     yield from section("Likely label errors", _label_errors(view), 3)
 
 
-def _slices(view: View) -> Iterator[Block]:
-    if "slices" not in view.tables:
-        return
-    metric = view.first
-    rows = view.focus_rows(view.tables["slices"].filter(pl.col("metric") == metric.name).drop_nulls("difference"))
-    overall = {row["model_a"]: row for row in view.focus_pairs}
-    # Turned so that `a` is the model that is lower overall and higher here.
-    reversals = [
-        row if metric.sign * row["difference"] > 0 else swapped(row)
-        for row in rows
-        if row["difference"] * (overall[row["model_a"]]["difference"] or 0) < 0
-    ]
-    model, reference = view.focus[0]
-    own = [row for row in reversals if {row["model_a"], row["model_b"]} == {model, reference}]
-    own.sort(key=lambda row: (not row["significant"], -abs(row["difference"])))
-    others = [row for row in reversals if row["significant"] and row not in own]
-    count = sum(row["model_a"] == model for row in rows)
-    if own:
-        real, noise = (
-            [_slice_name(view, row) for row in own if row["significant"] == wanted] for wanted in (True, False)
-        )
-        lead = (
-            f"{own[0]['model_a']} has the worse {metric.title} overall, but the better in {len(own):,} of "
-            f"{counted(count, 'slice')} against {own[0]['model_b']}."
-        )
-        yield Paragraph(
-            (f" Its lead is more than noise in {joined(real, 6)}." if real else "")
-            + (f" Its lead could be noise in {joined(noise, 6)}." if noise else ""),
-            lead,
-        )
-    else:
-        yield Paragraph(
-            f"None of the {counted(count, 'slice')} reverses the order of {model} and {reference} on {metric.title}."
-        )
-    if others:
-        yield Paragraph(f"Among the other focus pairs, {counted(len(others), 'reversal')} can't be put down to noise.")
-    if shown := [*own[: REVERSALS - min(len(others), REVERSALS // 2)], *others][:REVERSALS]:
-        header = [
-            "Slice",
-            ">Samples",
-            "Better here",
-            "Better overall",
-            f">Gap{', points' if metric.units.percent else ''}",
-        ]
-        yield Grid(
-            [*header, f">{view.interval}", f">{p_title(view)}", "Verdict"],
-            [
-                [
-                    _slice_name(view, row),
-                    f"{row['n']:,}",
-                    row["model_a"],
-                    row["model_b"],
-                    metric.gap(row),
-                    metric.gap_range(row),
-                    pvalue(row["pvalue_adjusted"]),
-                    "ahead" if row["significant"] else "could be noise",
-                ]
-                for row in shown
-            ],
-        )
-    yield Paragraph(
-        f"The verdicts allow for all {counted(len(rows), 'test')} of a slice and a focus pair. The intervals don't, "
-        "so one can leave out zero where the verdict is open. slices.parquet has them all."
-    )
-    if count:
-        yield _slice_figure(view, [row for row in rows if row["model_a"] == model], overall[model])
+def _pair_rows(view: ComparisonView, table: str) -> list[Row]:
+    return view.focus_rows(among(view.tables[table], view.focus[0])) if table in view.tables else []
 
 
-def _slice_name(view: View, row: Row) -> str:
-    plain = (
-        len(view.data["slice_columns"]) == 1 and row["slice"][:1].isalpha() and row["slice"] not in ("true", "false")
-    )
-    return str(row["slice"]) if plain else f"{row['slice_by']}: {row['slice']}"
-
-
-def _slice_figure(view: View, rows: list[Row], overall: Row) -> Figure:
-    metric, model, reference, total = view.first, overall["model_a"], overall["model_b"], len(rows)
-    rows = sorted(rows, key=lambda row: -metric.sign * row["difference"])
-    rows = rows if total <= MOST_ROWS else rows[: MOST_ROWS // 2] + rows[-MOST_ROWS // 2 :]
-    colours = {model: BLUE, reference: ORANGE, None: GREY}
-    estimates = [
-        Estimate(
-            label,
-            row["difference"],
-            row["ci_low"],
-            row["ci_high"],
-            colours[row["winner"]],
-            f"{metric.gap(row)}  (n = {row['n']:,})",
-        )
-        for label, row in [*((_slice_name(view, row), row) for row in rows), ("All samples", overall)]
-        if row["difference"] is not None
-    ]
-    title = f"{shortened(model)} minus {shortened(reference)}, by slice"
-    subtitle = f"{metric.column}{', in points' if metric.units.percent else ''}, with {view.interval}s." + (
-        f" The {len(rows)} most extreme of {total:,}." if total > len(rows) else ""
-    )
-    legend = [
-        (BLUE, f"{shortened(model)} is ahead"),
-        (GREY, "could be noise"),
-        (ORANGE, f"{shortened(reference)} is ahead"),
-    ]
-    return Figure(
-        "slices", title, interval_chart(title, subtitle, estimates, metric.units.gap_tick, legend, reference=0)
-    )
-
-
-def _pair_rows(view: View, name: str, model: str, reference: str) -> list[Row]:
-    if name not in view.tables:
-        return []
-    pair = [model, reference]
-    return view.focus_rows(view.tables[name].filter(pl.col("model_a").is_in(pair) & pl.col("model_b").is_in(pair)))
-
-
-def _classes(view: View, model: str, reference: str) -> Iterator[Block]:
-    rows = _pair_rows(view, "class_pairs", model, reference)
+def _classes(view: ComparisonView, model: str, reference: str) -> Iterator[Block]:
+    rows = _pair_rows(view, "class_pairs")
     found = sorted((row for row in rows if row["significant"]), key=lambda row: row["log10_pvalue"])
-    if len(rows) > 2 and found:  # with two classes, each one's test is the overall test
-        sides = [
-            f"{name} is better at {joined(won, FEW)}"
-            for name in (model, reference)
-            if (won := [row["class"] for row in found if row["winner"] == name])
-        ]
-        yield Paragraph(f"At telling one class from the rest, {'; '.join(sides)}.")
-        yield Grid(
-            ["Class", f">F1 of {model}", f">F1 of {reference}", ">Fixed", ">Broken", f">{p_title(view)}"],
+    if len(rows) <= 2 or not found:  # with two classes, each one's test is the overall test
+        return
+    sides = [
+        f"{name} is better at {joined(won, FEW)}"
+        for name in (model, reference)
+        if (won := [row["class"] for row in found if row["winner"] == name])
+    ]
+    yield Paragraph(f"At telling one class from the rest, {'; '.join(sides)}.")
+    yield Grid(
+        ["Class", *map(Numeric, (f"F1 of {model}", f"F1 of {reference}", "Fixed", "Broken", p_title(view)))],
+        [
             [
-                [
-                    clipped(row["class"]),
-                    share(row["f1_a"]),
-                    share(row["f1_b"]),
-                    f"{row['only_a_correct']:,}",
-                    f"{row['only_b_correct']:,}",
-                    pvalue(row["pvalue_adjusted"]),
-                ]
-                for row in found[:FEW]
-            ],
-        )
-        bars = [(row["class"], row["only_b_correct"], row["only_a_correct"]) for row in found[:20]]
-        title = f"Classes on which {shortened(model)} differs from {shortened(reference)}"
-        yield Figure(
-            "classes",
-            title,
-            opposed_bars(
-                title, "Samples, on the question of whether each is of this class.", bars, ("broken", "fixed")
-            ),
-        )
-    if "confusions" in view.tables:
-        changes = view.tables["confusions"].filter(pl.col("model") == model, pl.col("change").abs() >= 3).to_dicts()
-        grew, shrank = (
-            [row for row in changes if row["change"] > 0][:3],
-            [row for row in changes[::-1] if row["change"] < 0][:3],
-        )
-        items = [
-            f"{word}: {'; '.join(map(_confusion, own))}." for word, own in (("More", grew), ("Fewer", shrank)) if own
-        ]
-        if items:
-            yield Paragraph(
-                f"The mistakes that {model} makes most differently from {reference}, as counts without a test:"
-            )
-            yield Bullets(items)
-    for row in _pair_rows(view, "label_shift", model, reference):
-        if row["pvalue_adjusted"] is not None and row["pvalue_adjusted"] <= view.settings["alpha"]:
-            yield Paragraph(
-                "The two also differ in how often they give each label (Stuart-Maxwell, "
-                f"{p_equals(row['pvalue_adjusted'])}). "
-                "That test never sees the truth, so it says nothing about which model is better."
-            )
+                clipped(row["class"]),
+                share(row["f1_a"]),
+                share(row["f1_b"]),
+                f"{row['only_a_correct']:,}",
+                f"{row['only_b_correct']:,}",
+                pvalue(row["pvalue_adjusted"]),
+            ]
+            for row in found
+        ],
+        Limit(FEW, "clearest", "classes that differ", "class_pairs"),
+    )
+    chart = OpposedBars(
+        f"Classes on which {shortened(model)} differs from {shortened(reference)}",
+        "Samples, on the question of whether each is of this class.",
+        [Change(row["class"], broken=row["only_b_correct"], fixed=row["only_a_correct"]) for row in found],
+        limit=Limit(SOME, "clearest", "classes that differ", "class_pairs"),
+    )
+    yield Figure("classes", chart.title, chart)
+
+
+def _confusions(view: ComparisonView, model: str, reference: str) -> Iterator[Block]:
+    if "confusions" not in view.tables:
+        return
+    changes = view.tables["confusions"].filter(pl.col("model") == model, pl.col("change").abs() >= 3).to_dicts()
+    grown = [row for row in changes if row["change"] > 0]
+    shrunk = [row for row in reversed(changes) if row["change"] < 0]
+    items = [
+        f"{word}: {'; '.join(map(_confusion, rows[:EXAMPLES]))}."
+        for word, rows in (("More", grown), ("Fewer", shrunk))
+        if rows
+    ]
+    if items:
+        yield Paragraph(f"The mistakes that {model} makes most differently from {reference}, as counts without a test:")
+        yield Bullets(items)
 
 
 def _confusion(row: Row) -> str:
@@ -201,50 +91,66 @@ def _confusion(row: Row) -> str:
     return f"{clipped(row['label'])} {mistake} ({row['count']:,} against {row['baseline_count']:,})"
 
 
-def _samples(view: View, model: str, reference: str) -> Iterator[Block]:
+def _label_shift(view: ComparisonView) -> Iterator[Block]:
+    for row in _pair_rows(view, "label_shift"):
+        if row["pvalue_adjusted"] is not None and row["pvalue_adjusted"] <= view.record.settings.alpha:
+            yield Paragraph(
+                f"The two differ in how often they give each label "
+                f"(Stuart-Maxwell, {p_equals(row['pvalue_adjusted'])}). "
+                "That test never sees the truth, so it says nothing about which model is better."
+            )
+
+
+def _samples(view: ComparisonView, model: str, reference: str) -> Iterator[Block]:
     if "samples" not in view.tables:
         return
-    own = view.tables["samples"].filter(pl.col("model") == model)
-    rows = [row for change in ("broken", "fixed") for row in own.filter(pl.col("change") == change).head(3).to_dicts()]
+    own = view.tables["samples"].filter(model=model)
+    rows = [row for change in ("broken", "fixed") for row in own.filter(change=change).head(EXAMPLES).to_dicts()]
     if not rows:
         return
-    carried = own.columns[len(schemas.SAMPLES) :]
-    if view.data["classes"]:
-        titles, names = ["Truth", model, reference], ["label", "prediction", "baseline_prediction"]
-    else:
-        titles, names = [model, reference], ["score", "baseline_score"]
+    columns = {"id": "Id"}
+    if own["label"].is_not_null().any():
+        columns["label"] = "Truth"
+    shown = "prediction" if own["score"].is_null().all() else "score"
+    columns |= {shown: model, f"baseline_{shown}": reference}
+    columns |= {name: name for name in own.columns if name not in schemas.SAMPLES}
     yield Grid(
-        ["Change", "Id", *(f" {title}" for title in (*titles, *carried))],
-        [[row["change"], *(_cell(row[name]) for name in ("id", *names, *carried))] for row in rows],
+        ["Change", *columns.values()], [[row["change"], *(_cell(row[name]) for name in columns)] for row in rows]
     )
+    most = view.record.settings.max_examples
     yield Paragraph(
-        f"samples.parquet lists up to {view.settings['max_examples']:,} fixed and as many broken samples for each "
-        "focus pair."
+        f"These are examples. For each focus pair, samples.parquet lists up to {counted(most, 'sample')} of each kind."
     )
 
 
-def _label_errors(view: View) -> Iterator[Block]:
+def _label_errors(view: ComparisonView) -> Iterator[Block]:
     table = view.tables.get("label_errors")
     if table is None or table.is_empty():
         return
-    carried, total = table.columns[len(schemas.LABEL_ERRORS) :], view.run["summary"]["label_errors"]
-    listed = "them" if total == len(table) else f"the first {len(table):,}"
+    carried = [name for name in table.columns if name not in schemas.LABEL_ERRORS]
+    total = view.record.summary.label_errors
     yield Paragraph(
-        f"On {counted(total, 'sample')}, nearly all models give the same answer, and the truth says otherwise. "
-        f"Those are either hard or mislabelled; label_errors.parquet lists {listed}."
+        sentences(
+            f"On {counted(total, 'sample')}, nearly all models give the same answer, and the truth says otherwise.",
+            f"{verb(total, 'It is', 'Those are')} either hard or mislabelled.",
+            f"label_errors.parquet lists the first {len(table):,}." if len(table) < total else "",
+        )
     )
     yield Grid(
-        ["Id", "Truth", "Common answer", ">Models", *(f" {title}" for title in carried)],
+        ["Id", "Truth", "Common answer", Numeric("Models"), *carried],
         [
             [
                 *(_cell(row[name]) for name in ("id", "label", "prediction")),
                 f"{row['models_agreeing']} of {row['models']}",
                 *(_cell(row[name]) for name in carried),
             ]
-            for row in table.head(FEW).to_dicts()
+            for row in table.head(MOST_EXAMPLES).to_dicts()
         ],
+        Limit(FEW, "first", "samples", "label_errors" if len(table) == total else "", total=total),
     )
 
 
 def _cell(value: str | float | None) -> str:
-    return "(none)" if value is None else clipped(value) if isinstance(value, str) else f"{value:.4g}"
+    if value is None:
+        return "(none)"
+    return clipped(value) if isinstance(value, str) else f"{value:.4g}"

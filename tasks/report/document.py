@@ -1,10 +1,46 @@
-"""A report as blocks of plain text, and its Markdown. All text is escaped here, so users' text stays text."""
+"""A report as blocks of plain text and data. Its tables and figures are whole; each format cuts and escapes them."""
 
-import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar
+
+import polars as pl
+
+from discordant.tasks.report.phrases import Units, joined
+
+Top: TypeAlias = int | Literal["all"] | None  # rows to show; None leaves it to each table
+RowT = TypeVar("RowT")
+
+
+@dataclass(frozen=True)
+class Limit:
+    """How a long table or figure is cut, and the words that then say so."""
+
+    most: int
+    which: str  # "best", as in "the best 20 of 116 models"
+    noun: str
+    table: str = ""  # the output table that has all rows
+    kept: Mapping[int, str] = field(default_factory=dict)  # rows that stay wherever they stand, with their names
+    total: int = 0  # where even the whole holds only the first rows
+    both_ends: bool = False
+
+    def cut(self, count: int, top: Top) -> tuple[list[int], str]:
+        """The places of the rows to show, and a sentence on what is left out."""
+        most = count if top == "all" else min(top or self.most, count)
+        from_end = most // 2 if self.both_ends else 0
+        first = {*range(most - from_end), *range(count - from_end, count)}
+        places, total = sorted({*first, *self.kept}), max(count, self.total)
+        if len(places) == total:
+            return places, ""
+        also = joined(list(dict.fromkeys(name for place, name in self.kept.items() if place not in first)))
+        shown = f"the {self.which} {most:,} of {total:,} {self.noun}" + (f", and {also}" if also else "")
+        return places, f"Shown: {shown}" + (f"; {self.table}.parquet has all." if self.table else ".")
+
+
+def places_of(wanted: Collection[str], names: Iterable[str]) -> dict[int, str]:
+    """For `Limit.kept`."""
+    return {place: name for place, name in enumerate(names) if name in wanted}
 
 
 @dataclass(frozen=True)
@@ -27,38 +63,146 @@ class Bullets:
     items: Sequence[str]
 
 
+class Numeric(str):
+    """The title of a column of numbers, which is aligned right."""
+
+
+class Best(str):
+    """The cell of a model that could be the best, which is set in bold."""
+
+
 @dataclass(frozen=True)
 class Grid:
-    header: Sequence[str]  # a title that starts with ">" is of a column of numbers, aligned right
+    header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    limit: Limit | None = None
+    left_out: str = ""
+
+    def cut(self, top: Top) -> "Grid":
+        if self.limit is None:
+            return self
+        places, left_out = self.limit.cut(len(self.rows), top)
+        return Grid(self.header, [self.rows[place] for place in places], left_out=left_out)
+
+    def with_column(self, title: str, cells: Iterable[str], place: int | None = None) -> "Grid":
+        at = len(self.header) if place is None else place
+        rows = [[*row[:at], cell, *row[at:]] for row, cell in zip(self.rows, cells, strict=True)]
+        return replace(self, header=[*self.header[:at], title, *self.header[at:]], rows=rows)
+
+
+@dataclass(frozen=True)
+class Chart(Generic[RowT]):
+    """What a figure shows. Each kind of chart says how it is drawn."""
+
+    title: str
+    subtitle: str
+    rows: Sequence[RowT]
+    legend: Sequence[tuple[str, str]] = field(default=(), kw_only=True)  # colours and their meanings
+    limit: Limit | None = field(default=None, kw_only=True)
+    left_out: str = field(default="", kw_only=True)
+
+    def cut(self, top: Top) -> Self:
+        if self.limit is None:
+            return self
+        places, left_out = self.limit.cut(len(self.rows), top)
+        return replace(self, rows=[self.rows[place] for place in places], limit=None, left_out=left_out)
+
+    def svg(self) -> str:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class Figure:
     name: str  # of its file; never from a user's text
     description: str
-    svg: str
+    chart: Chart[Any]
+
+    @property
+    def svg(self) -> str:
+        return self.chart.svg()
 
 
-Block: TypeAlias = Heading | Paragraph | Bullets | Grid | Figure
+@dataclass(frozen=True)
+class Board:
+    """One metric on one benchmark, as a visitor of the page can choose it."""
+
+    metric: str
+    benchmark: str | None  # None for all samples, or the suite as a whole
+    title: str
+    units: Units
+    sign: int
+    models: Sequence[str]  # best first, as the rows of the grid
+    grid: Grid
+    blocks: Sequence["Block"]
+    pairs: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class Explorer:
+    """On a page, the boards stand in place of `blocks`. They are made only for a page."""
+
+    blocks: Sequence["Block"]
+    boards: Callable[[], Sequence[Board]]
+    confidence: str
+    p_title: str
+
+
+@dataclass(frozen=True)
+class PaperTable:
+    name: str  # of its file
+    caption: str
+    grid: Grid
+
+
+Block: TypeAlias = Heading | Paragraph | Bullets | Grid | Figure | Explorer
 
 
 @dataclass(frozen=True)
 class Document:
     title: str
     opening: Sequence[Block]  # the answer
-    warnings: Sequence[str] = ()
+    warnings: Sequence[str] = ()  # but for those that the opening holds
     body: Sequence[Block] = ()
-    glance: Sequence[Block] = field(default_factory=list)  # what the terminal shows after the opening
+    glance: Sequence[Block] = ()  # what the terminal and the summary show after the opening and the warnings
+    outcome: str | None = None  # the answer in a word, for programs
+    details: Mapping[str, Any] = field(default_factory=dict)  # and the numbers behind it
+    paper_tables: Sequence[PaperTable] = ()
+
+    @property
+    def verdict(self) -> str:
+        """The opening's sentences, as plain text."""
+        return " ".join(str(block) for block in self.opening if isinstance(block, Paragraph))
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [Heading(self.title, 1), *self.opening, *self.warning_blocks, *self.body]
+
+    @property
+    def warning_blocks(self) -> list[Block]:
+        return section("Warnings", [Bullets(self.warnings)] if self.warnings else [])
 
     @property
     def figures(self) -> list[Figure]:
-        return [block for block in (*self.opening, *self.body) if isinstance(block, Figure)]
+        return [block for block in cut(self.blocks) if isinstance(block, Figure)]
 
     def markdown(self, figures: bool = True) -> str:
-        warnings = section("Warnings", [Bullets(self.warnings)] if self.warnings else [])
-        blocks = [Heading(self.title, 1), *self.opening, *warnings, *self.body]
-        return markdown(block for block in blocks if figures or not isinstance(block, Figure))
+        from discordant.tasks.report.markdown import report_markdown
+
+        return report_markdown(self, figures=figures)
+
+
+def cut(blocks: Iterable[Block], top: Top = None) -> Iterator[Block]:
+    """The blocks as a format without a script shows them."""
+    for block in blocks:
+        match block:
+            case Explorer():
+                yield from cut(block.blocks, top)
+            case Grid():
+                yield block.cut(top)
+            case Figure():
+                yield replace(block, chart=block.chart.cut(top))
+            case _:
+                yield block
 
 
 def section(title: str, blocks: Iterable[Block], level: int = 2) -> list[Block]:
@@ -73,33 +217,3 @@ def printable(text: str) -> str:
         return text
     hidden = ("Cc", "Cf", "Cs", "Cn", "Zl", "Zp")
     return "".join(repr(c)[1:-1] if unicodedata.category(c) in hidden and c not in "\u200c\u200d" else c for c in text)
-
-
-def escape(text: str) -> str:
-    text = re.sub(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])", lambda found: "\\" + found[0], printable(text).strip())
-    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    # Hosts make links of these, and a pull-request comment would notify whoever has the name.
-    text = re.sub(r"(?<!\w)@(?=\w)|:(?=//)|(?<=www)\.", lambda found: f"&#{ord(found[0])};", text)
-    return re.sub(r"^([-+](?=\s|$)|\d+[.)](?=\s))", lambda found: f"{found[0][:-1]}\\{found[0][-1]}", text)
-
-
-def markdown(blocks: Iterable[Block]) -> str:
-    return "\n\n".join(_block(block) for block in blocks) + "\n"
-
-
-def _block(block: Block) -> str:
-    match block:
-        case Heading():
-            return f"{'#' * block.level} {escape(block.text)}"
-        case Paragraph():
-            lead = f"**{escape(block.lead)}**" if block.lead else ""
-            return lead + (" " if bool(lead) and block.text.startswith(" ") else "") + escape(block.text)
-        case Bullets():
-            return "\n".join(f"- {escape(item)}" for item in block.items)
-        case Figure():
-            return f"![{escape(block.description)}](figures/{block.name}.svg)"
-        case Grid():
-            rule = ["---:" if title.startswith(">") else "---" for title in block.header]
-            lines = [[escape(title.removeprefix(">")) for title in block.header], rule]
-            lines += [[escape(cell) for cell in row] for row in block.rows]
-            return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

@@ -7,19 +7,32 @@ from typing import Any
 
 import polars as pl
 
+from discordant.configs.presenting import Presenting
 from discordant.tasks.io.digests import digest_bytes
 from discordant.tasks.io.output import REPORT_FILE, RUN_FILE
-from discordant.tasks.report.document import Document
+from discordant.tasks.report.document import Document, Figure, Top, cut
+from discordant.tasks.report.markdown import report_markdown, summary_markdown
+
+SUMMARY_FILE, PAGE_FILE = "summary.md", "report.html"
 
 
 def render_files(tables: Mapping[str, pl.DataFrame], run: Mapping[str, Any], document: Document) -> dict[str, bytes]:
     """Each file's path and content. `run.json` comes first, and lists the others with their digests."""
-    files = {}
-    for name, table in tables.items():
-        buffer = io.BytesIO()
-        table.write_parquet(buffer)
-        files[f"{name}.parquet"] = buffer.getvalue()
-    files |= {f"figures/{figure.name}.svg": figure.svg.encode() for figure in document.figures}
-    files[REPORT_FILE] = document.markdown().encode()
+    asked = Presenting(**{name: value for name, value in run["settings"].items() if name in Presenting.model_fields})
+    files = {f"{name}.parquet": _parquet(table) for name, table in tables.items()}
+    texts = figure_files(document, asked.top)
+    texts |= {REPORT_FILE: report_markdown(document, asked.top), SUMMARY_FILE: summary_markdown(document)}
+    files |= {name: text.encode() for name, text in texts.items()}
     record = {**run, "files": {name: digest_bytes([content]) for name, content in files.items()}}
     return {RUN_FILE: json.dumps(record, indent=2, allow_nan=False).encode() + b"\n"} | files
+
+
+def figure_files(document: Document, top: Top = None) -> dict[str, str]:
+    """Those that the Markdown links to."""
+    return {f"figures/{block.name}.svg": block.svg for block in cut(document.blocks, top) if isinstance(block, Figure)}
+
+
+def _parquet(table: pl.DataFrame) -> bytes:
+    buffer = io.BytesIO()
+    table.write_parquet(buffer)
+    return buffer.getvalue()

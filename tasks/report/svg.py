@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from discordant.tasks.report.document import printable
 
-INK, MUTED, GRID, PALE = "#1f2328", "#656d76", "#e2e5e9", "#eceef1"
+PAPER, INK, MUTED, GRID, PALE = "#ffffff", "#1f2328", "#656d76", "#e2e5e9", "#eceef1"
 BLUE, ORANGE, GREY = "#1f6fb5", "#d9661f", "#8b949e"  # told apart in every common colour blindness
 FONT_SIZE = 12
 LONGEST_LABEL = 44
@@ -44,10 +44,12 @@ class Axis:
     def around(cls, values: Iterable[float], start: float, end: float) -> "Axis":
         finite = [value for value in values if math.isfinite(value)] or [0.0]
         low, high = min(finite), max(finite)
-        room = 0.05 * ((high - low) or abs(high) or 1)
+        spread = high - low if high - low > 1e-9 * abs(high) else 0  # rounding errors are no spread
+        room = 0.05 * (spread or abs(high) or 1)
         return cls(low - room, high + room, start, end)
 
     def __call__(self, value: float) -> float:
+        value = min(max(value, self.low), self.high)  # an endless interval ends at the edge
         return self.start + (value - self.low) / (self.high - self.low) * (self.end - self.start)
 
     def ticks(self) -> list[float]:
@@ -80,6 +82,8 @@ class Canvas:
         angle: float = 0,
     ) -> None:
         """`y` is the middle of the line."""
+        if not text:
+            return
         style = f'text-anchor="{anchor}" fill="{colour}" font-size="{size:g}"' + (' font-weight="bold"' if bold else "")
         place = f'transform="translate({x:.1f} {y:.1f}) rotate({angle:g})" y="{0.35 * size:.1f}"'
         self._parts.append(f"<text {place} {style}>{html.escape(printable(text), quote=False)}</text>")
@@ -107,13 +111,30 @@ class Canvas:
             self.line([(axis(tick), top), (axis(tick), bottom)], GRID)
             self.text(axis(tick), bottom + 12, label(tick), "middle", MUTED, 11)
 
-    def legend(self, x: float, y: float, entries: Sequence[tuple[str, str]]) -> None:
-        """A row of colours and their meanings."""
+    def y_grid(self, axis: Axis, left: float, right: float, label: Callable[[float], str]) -> None:
+        for tick in axis.ticks():
+            self.line([(left, axis(tick)), (right, axis(tick))], GRID)
+            self.text(left - 6, axis(tick), label(tick), "end", MUTED, 11)
+
+    def add_room(self, width: float, height: float) -> float:
+        """Grows the canvas at the bottom. Returns where the new room starts."""
+        self.width, self.height = max(self.width, width + 16), self.height + height
+        return self.height - height
+
+    def add_legend(self, entries: Sequence[tuple[str, str]]) -> None:
+        """Colours and their meanings, in as many rows as they need."""
+        x, y = self.width, 0.0
         for colour, meaning in entries:
+            width = 30 + text_width(meaning, 11)
+            if x + width > self.width:
+                x, y = 16, self.add_room(width, 22) + 8
             self.box(x, y - 5, 10, 10, colour)
             self.text(x + 15, y, meaning, size=11)
-            x += 30 + text_width(meaning, 11)
-        self.width = max(self.width, x)
+            x += width
+
+    def add_note(self, note: str) -> None:
+        if note:
+            self.text(16, self.add_room(text_width(note, 11), 22) + 8, note, colour=MUTED, size=11)
 
     def svg(self) -> str:
         width, height = math.ceil(self.width), math.ceil(self.height)
@@ -121,7 +142,7 @@ class Canvas:
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
             'role="img" font-family="Helvetica, Arial, sans-serif">\n'
             f"<title>{html.escape(printable(self._title))}</title>\n"
-            f'<rect width="{width}" height="{height}" fill="#ffffff"/>'
+            f'<rect width="{width}" height="{height}" fill="{PAPER}"/>'
         )
         return "\n".join([head, *self._parts, "</svg>\n"])
 

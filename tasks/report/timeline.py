@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from discordant.tasks.report.document import Chart
 from discordant.tasks.report.svg import BLUE, GRID, INK, MUTED, Axis, Canvas, shortened, widest
 
 PLOT_WIDTH, PANEL, PANEL_GAP = 680, 110, 32
@@ -20,6 +21,48 @@ class Mark:
     stretch: int  # only marks of one stretch are joined
 
 
+@dataclass(frozen=True)
+class Timeline(Chart[tuple[str, Sequence[Mark]]]):
+    """Its rows are the panels, each with its name."""
+
+    breaks: Sequence[dt.date]  # a dashed line stands before each
+    tick: Callable[[float], str]
+
+    def svg(self) -> str:
+        marks = [mark for _, own in self.rows for mark in own]
+        values = [value for mark in marks for value in (mark.low, mark.value, mark.high) if value is not None]
+        first, last = min(mark.date for mark in marks).toordinal(), max(mark.date for mark in marks).toordinal()
+        ticks = Axis.around(values, 0, 1).ticks()
+        left = 26 + widest(map(self.tick, ticks), 11)
+        x = Axis(first - 0.5, last + 0.5, left, left + PLOT_WIDTH)
+        end = Canvas.TOP + (PANEL + PANEL_GAP) * len(self.rows)
+        canvas = Canvas(x.end + 44, end + 24, self.title, self.subtitle)
+        days = range(first, last + 1, _days_apart(last - first))
+
+        for number, (name, own) in enumerate(self.rows):
+            bottom = Canvas.TOP + (PANEL + PANEL_GAP) * (number + 1) - 8
+            y = Axis.around(values, bottom, bottom - PANEL)
+            canvas.text(left, y.end - 11, shortened(name), bold=True)
+            canvas.y_grid(y, x.start, x.end, self.tick)
+            for day in days:
+                canvas.line([(x(day), y.start), (x(day), y.end)], GRID)
+            for day in (date.toordinal() for date in self.breaks if first < date.toordinal() <= last):
+                canvas.line([(x(day - 0.5), y.start), (x(day - 0.5), y.end)], INK, dashed=True)
+            for _, joined in groupby(own, key=lambda mark: mark.stretch):
+                canvas.line([(x(mark.date.toordinal()), y(mark.value)) for mark in joined], BLUE, 0.75)
+            crowded = last - first > 90
+            for mark in own:
+                across = x(mark.date.toordinal())
+                if mark.low is not None and mark.high is not None:
+                    canvas.box(across - 1, y(mark.high), 2, y(mark.low) - y(mark.high), mark.colour, 0.45)
+                canvas.dot(across, y(mark.value), mark.colour, 1.8 if crowded else 3.2)
+        for day in days:
+            canvas.text(x(day), end + 6, str(dt.date.fromordinal(day)), "middle", MUTED, 11)
+        canvas.add_legend([entry for entry in self.legend if any(mark.colour == entry[0] for mark in marks)])
+        canvas.add_note(self.left_out)
+        return canvas.svg()
+
+
 def timeline_chart(
     title: str,
     subtitle: str,
@@ -27,41 +70,8 @@ def timeline_chart(
     breaks: Sequence[dt.date],
     tick: Callable[[float], str],
     legend: Sequence[tuple[str, str]],
-) -> str:
-    """A dashed line stands before each date in `breaks`."""
-    marks = [mark for own in panels.values() for mark in own]
-    values = [value for mark in marks for value in (mark.low, mark.value, mark.high) if value is not None]
-    first, last = min(mark.date for mark in marks).toordinal(), max(mark.date for mark in marks).toordinal()
-    ticks = Axis.around(values, 0, 1).ticks()
-    left = 26 + widest(map(tick, ticks), 11)
-    x = Axis(first - 0.5, last + 0.5, left, left + PLOT_WIDTH)
-    end = Canvas.TOP + (PANEL + PANEL_GAP) * len(panels)
-    canvas = Canvas(x.end + 44, end + 46, title, subtitle)
-    days = range(first, last + 1, _days_apart(last - first))
-
-    for number, (name, own) in enumerate(panels.items()):
-        bottom = Canvas.TOP + (PANEL + PANEL_GAP) * (number + 1) - 8
-        y = Axis.around(values, bottom, bottom - PANEL)
-        canvas.text(left, y.end - 11, shortened(name), bold=True)
-        for value in ticks:
-            canvas.line([(x.start, y(value)), (x.end, y(value))], GRID)
-            canvas.text(left - 6, y(value), tick(value), "end", MUTED, 11)
-        for day in days:
-            canvas.line([(x(day), y.start), (x(day), y.end)], GRID)
-        for day in (date.toordinal() for date in breaks if first < date.toordinal() <= last):
-            canvas.line([(x(day - 0.5), y.start), (x(day - 0.5), y.end)], INK, dashed=True)
-        for _, joined in groupby(own, key=lambda mark: mark.stretch):
-            canvas.line([(x(mark.date.toordinal()), y(mark.value)) for mark in joined], BLUE, 0.75)
-        crowded = last - first > 90
-        for mark in own:
-            across = x(mark.date.toordinal())
-            if mark.low is not None and mark.high is not None:
-                canvas.box(across - 1, y(mark.high), 2, y(mark.low) - y(mark.high), mark.colour, 0.45)
-            canvas.dot(across, y(mark.value), mark.colour, 1.8 if crowded else 3.2)
-    for day in days:
-        canvas.text(x(day), end + 6, str(dt.date.fromordinal(day)), "middle", MUTED, 11)
-    canvas.legend(left, end + 30, [entry for entry in legend if any(mark.colour == entry[0] for mark in marks)])
-    return canvas.svg()
+) -> Timeline:
+    return Timeline(title, subtitle, list(panels.items()), breaks, tick, legend=legend)
 
 
 def _days_apart(span: int) -> int:

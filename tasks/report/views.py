@@ -120,6 +120,9 @@ class RankingView(Generic[RecordT]):
     def metric(self, name: str) -> MetricView:
         return next(metric for metric in self.metrics if metric.name == name)
 
+    def others(self, metric: MetricView) -> list[MetricView]:
+        return [other for other in self.metrics if other is not metric]
+
     @cached_property
     def focus(self) -> list[tuple[str, str]]:
         """Each candidate and its reference. The first is the pair that the verdict is about.

@@ -24,6 +24,7 @@ from discordant.tasks.io.digests import digest
 FORMAT_VERSION = 1
 
 GateVerdict = Literal["pass", "fail", "inconclusive"]
+CandidateVerdict = Literal["better", "worse", "inconclusive", "unknown"]
 SettingsT = TypeVar("SettingsT", bound=Settings)
 
 
@@ -238,7 +239,7 @@ class AgreementSummary(Record):
     coefficient: str  # the one that suits the ratings
     dominant_class: str | None
     thin_pairs: bool
-    candidate: Literal["better", "worse", "inconclusive", "unknown"] | None
+    candidate: CandidateVerdict | None
 
 
 class AgreementRecord(RunRecord[AgreementSettings]):

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 import polars as pl
 
 from discordant.configs.settings import Settings
-from discordant.tasks.io.output import REPORT_FILE, write_files
+from discordant.tasks.io.output import write_files
 from discordant.tasks.report.comparison import comparison_report
-from discordant.tasks.report.document import Document, Paragraph
+from discordant.tasks.report.document import Document
 from discordant.tasks.report.files import render_files
-from discordant.tasks.results.record import FORMAT_VERSION as FORMAT_VERSION
+from discordant.tasks.report.markdown import report_markdown
 from discordant.tasks.results.record import ComparisonRecord, Record, record_header
 
 
@@ -34,19 +34,22 @@ class Result:
     @property
     def verdict(self) -> str:
         """The report's first lines, as plain text."""
-        return " ".join(str(block) for block in self._document.opening if isinstance(block, Paragraph))
+        return self._document.verdict
 
     @property
     def warnings(self) -> list[str]:
         return list(self.run["warnings"])
 
-    def write(self, folder: str | PathLike[str]) -> Path:
-        """Writes the tables, `run.json`, the report and its figures. Returns the report's path."""
-        write_files(Path(folder), render_files(self.tables, self.run, self._document))
-        return Path(folder) / REPORT_FILE
+    @overload
+    def write(self, folder: PathLike[str]) -> Path: ...
+    @overload
+    def write(self, folder: str) -> Path | str: ...
+    def write(self, folder: str | PathLike[str]) -> Path | str:
+        """Writes the tables, `run.json`, the report and its figures. Returns the report's path, or its URI on S3."""
+        return write_files(folder, render_files(self.tables, self.run, self._document))
 
     def _repr_markdown_(self) -> str:
-        return self._document.markdown(figures=False)
+        return report_markdown(self._document, figures=False)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.verdict}>"
@@ -73,7 +76,7 @@ class Comparison(Result):
         return self.tables.get("gate")
 
     def _build_document(self) -> Document:
-        return comparison_report(self.tables, self.run)
+        return comparison_report(self.tables, self.record)
 
 
 def document_of(result: Result) -> Document:

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from discordant.configs.scores import ScoresSettings
 from discordant.tasks.compare.tables import stack_tables
 from discordant.tasks.report.document import Document
-from discordant.tasks.report.view import View
 from discordant.tasks.report.views import RankingView
 from discordant.tasks.results.record import Record, ScoresData, ScoresRecord, record_header
 from discordant.tasks.results.result import Result
@@ -18,7 +17,7 @@ from discordant.tasks.scores.warnings import find_warnings
 
 class ScoresResult(Result):
     def _build_document(self) -> Document:
-        return scores_report(View(self.tables, self.run))
+        return scores_report(self.tables, ScoresRecord.model_validate(self.run))
 
 
 def conclude(

@@ -41,9 +41,15 @@ def test_odd_names_stay_text_in_the_report_its_figures_and_the_terminal(tmp_path
     [
         (
             (700, 120, 60, 120),
-            "new leads with 82.0% accuracy, and is ahead of old (+6.0 points, 95% interval +3.4 to +8.6).",
+            "new leads with 82.0% accuracy, and is ahead of old. On these samples, new is 6.0 points better than old; "
+            "with 95% confidence, it is really 3.4 to 8.6 points better. What to do: Choose new",
         ),
-        ((700, 60, 70, 170), "old leads with 77.0% accuracy, but can't be told apart from new (+1.0 points, 95%"),
+        (
+            (700, 60, 70, 170),
+            "old leads with 77.0% accuracy, but can't be told apart from new. On these samples, old is 1.0 points "
+            "better than new, but it could really be anywhere from 1.2 points worse to 3.3 points better (95% "
+            "confidence). What to do: Don't name a winner.",
+        ),
         ((700, 60, 60, 180), "new and old share the lead with 76.0% accuracy"),
     ],
 )
@@ -57,15 +63,9 @@ def test_the_verdict_on_two_models(counts, verdict):
 def test_a_report_on_49_models_stays_short_and_links_only_figures_that_exist(tmp_path):
     result = Contest.simulate({f"model-{place}": 0.9 - place / 100 for place in range(49)}, samples=164).compare()
     report = result.write(tmp_path).read_text(encoding="utf-8")
-    assert len(result.verdict) < 350 and len(report.splitlines()) < 150
+    assert len(result.verdict) < 650 and len(report.splitlines()) < 160
     assert set(re.findall(r"\(figures/(.*?)\)", report)) == {file.name for file in (tmp_path / "figures").iterdir()}
     assert {"forest.svg", "fixed_broken.svg", "pair_matrix.svg"} <= set(re.findall(r"\(figures/(.*?)\)", report))
-
-
-def test_an_interval_that_excludes_zero_beside_an_open_verdict_is_explained():
-    contest = from_counts(700, 74, 50, 176)
-    contest.models |= {f"copy-{place}": np.roll(contest.models["old"], 2 * place) for place in (1, 2)}
-    assert "the interval leaves out zero, yet the verdict is open" in contest.compare()._repr_markdown_()
 
 
 def test_run_json_records_the_run_and_its_columns_never_vary(tmp_path):

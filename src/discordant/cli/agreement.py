@@ -9,7 +9,7 @@ from discordant.cli.terminal import show_report
 from discordant.configs.agreement import AgreementSettings
 from discordant.configs.load import load_settings
 from discordant.flows.agreement import find_ratings, run_agreement
-from discordant.tasks.io.output import REPORT_FILE
+from discordant.tasks.io.output import report_location
 from discordant.tasks.results.result import document_of
 
 
@@ -27,4 +27,4 @@ def agreement(*ratings: str, config: str | None = None, **flags: Any) -> None:
     settings = load_settings(AgreementSettings, flags | {"ratings": ratings or None}, config)
     out = required_out(settings.out)
     result = launch(settings, partial(run_agreement, settings, find_ratings(settings)), "agreement_flow")
-    show_report(document_of(result), out / REPORT_FILE)
+    show_report(document_of(result), report_location(out))

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from cyclopts import Group, Parameter
@@ -40,11 +39,11 @@ def with_flags(kind: type[Settings], only: tuple[str, ...] | None = None) -> Cal
     return decorate
 
 
-def required_out(out: str | None) -> Path:
+def required_out(out: str | None) -> str:
     """The Python API can return a result without writing it; a command can't."""
     if out is None:
         raise InputError("there is nowhere to write the report.", "Name a folder with --out.")
-    return Path(out)
+    return out
 
 
 def _flag(name: str, field: FieldInfo) -> inspect.Parameter:

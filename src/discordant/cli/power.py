@@ -3,13 +3,13 @@
 from typing import Any
 
 from discordant.cli.flags import with_flags
-from discordant.cli.terminal import show_blocks
+from discordant.cli.terminal import JsonFlag, show_report
 from discordant.configs.load import load_settings
 from discordant.configs.power import PowerSettings
 from discordant.tasks.power.plan import plan
 
 
 @with_flags(PowerSettings)
-def power(**flags: Any) -> None:
+def power(*, json: JsonFlag = False, **flags: Any) -> None:
     """Give the samples needed for a gap in accuracy or for a gate, or the smallest gap that a test set can detect."""
-    show_blocks(plan(load_settings(PowerSettings, flags)))
+    show_report(plan(load_settings(PowerSettings, flags)), None, json)

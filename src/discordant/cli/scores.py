@@ -3,7 +3,7 @@
 from typing import Any
 
 from discordant.cli.flags import required_out, with_flags
-from discordant.cli.terminal import show_report
+from discordant.cli.terminal import JsonFlag, show_report
 from discordant.configs.load import load_settings
 from discordant.configs.scores import ScoresSettings
 from discordant.flows.scores import run_scores
@@ -11,7 +11,7 @@ from discordant.tasks.results.result import document_of
 
 
 @with_flags(ScoresSettings)
-def scores(*file: str, config: str | None = None, **flags: Any) -> None:
+def scores(*file: str, config: str | None = None, json: JsonFlag = False, **flags: Any) -> None:
     """Rank models and test every pair, from one score per cross-validation split or per data set.
 
     Parameters
@@ -26,4 +26,4 @@ def scores(*file: str, config: str | None = None, **flags: Any) -> None:
     settings = load_settings(ScoresSettings, flags | {"file": files or None}, config)
     out = required_out(settings.out)
     result = run_scores(settings)
-    show_report(document_of(result), result.write(out))
+    show_report(document_of(result), result.write(out), json)

@@ -1,21 +1,28 @@
 """What the terminal shows: progress on standard error, and the answer on standard output."""
 
+import json
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Annotated
 
+from cyclopts import Parameter
 from rich import box
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
 from discordant.flows.runner import Progress
-from discordant.tasks.report.document import Block, Bullets, Document, Grid, Paragraph, printable
+from discordant.tasks.report.document import Block, Bullets, Document, Grid, Numeric, Paragraph, cut, printable
 
 PATIENCE_SECONDS = 2.0  # a step that ends sooner is not worth a line in a log
 PIPED_WIDTH = 200
+
+JsonFlag = Annotated[
+    bool, Parameter(negative=(), help="Print the verdict as JSON, and nothing else on standard output.")
+]
 
 
 def console() -> Console:
@@ -29,7 +36,7 @@ def say(text: str) -> None:
 
 def show_blocks(blocks: Iterable[Block]) -> None:
     out = console()
-    for block in blocks:
+    for block in cut(blocks):
         if isinstance(block, Paragraph):
             out.print(
                 Text.assemble((printable(block.lead), "bold"), printable(block.text)), soft_wrap=not out.is_terminal
@@ -39,19 +46,25 @@ def show_blocks(blocks: Iterable[Block]) -> None:
         elif isinstance(block, Grid):
             table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
             for title in block.header:
-                justify = "right" if title.startswith(">") else "left"
-                table.add_column(Text(printable(title.removeprefix(">"))), justify=justify, overflow="fold")  # type: ignore[arg-type]
+                justify: JustifyMethod = "right" if isinstance(title, Numeric) else "left"
+                table.add_column(Text(printable(title)), justify=justify, overflow="fold")
             for row in block.rows:
                 table.add_row(*(Text(printable(cell)) for cell in row))
             out.print(table)
+            if block.left_out:
+                out.print(printable(block.left_out), soft_wrap=True)
         else:
             continue
         out.print()
 
 
-def show_report(document: Document, path: Path | None) -> None:
+def show_report(document: Document, path: Path | str | None, as_json: bool = False) -> None:
+    if as_json:
+        answer = {"verdict": document.outcome, "text": document.verdict, "report": path and str(path)}
+        print(json.dumps(answer | {"warnings": list(document.warnings), **document.details}, indent=2))
+        return
     warnings = [Paragraph(f" {warning}", "Warning:") for warning in document.warnings]
-    show_blocks([*document.opening, *document.glance, *warnings])
+    show_blocks([*document.opening, *warnings, *document.glance])
     if path is not None:
         console().print(f"Report: {printable(str(path))}", soft_wrap=True)
 

@@ -1,0 +1,102 @@
+"""The methods of a ranking, in sentences that a paper could quote."""
+
+from collections.abc import Iterator
+
+from discordant.configs.errors import counted
+from discordant.tasks.report.document import Block, Paragraph
+from discordant.tasks.report.phrases import joined, level, sentences
+from discordant.tasks.report.views import AnyRanking, ComparisonView, MetricView
+from discordant.tasks.results.record import ComparisonRecord
+
+TESTS = {
+    "paired-t": "the paired t test",
+    "obuchowski": "Obuchowski's test for clustered pairs",
+    "wild-bootstrap": "a wild bootstrap of jackknife values",
+    "runs-t": "a t test on Satterthwaite's degrees of freedom",
+    "delong": "DeLong's test",
+    "alpaydin-f": "Alpaydin's combined 5x2cv F test",
+    "dietterich-t": "Dietterich's 5x2cv t test",
+    "corrected-t": "Nadeau and Bengio's corrected t test",
+    "wilcoxon": "Wilcoxon's signed-rank test",
+}
+MCNEMAR = {
+    "exact": "the exact McNemar test",
+    "mid-p": "the mid-p McNemar test",
+    "corrected": "McNemar's test with Edwards' correction",
+    "asymptotic": "the asymptotic McNemar test",
+    "auto": "McNemar's test (exact below 25 disagreements, corrected below 100)",
+}
+INTERVALS = {
+    "tango": "Wilson intervals for models and Tango's score intervals for differences",
+    "delong": "DeLong's intervals",
+    "jackknife-and-runs": "intervals that add the variance between runs to the jackknife variance over samples",
+    "bootstrap": "paired percentile bootstrap intervals",
+}
+ADJUSTMENTS = {
+    "holm": "Holm's method",
+    "bonferroni": "Bonferroni's method",
+    "bh": "the Benjamini-Hochberg method",
+    "by": "the Benjamini-Yekutieli method",
+    "romano-wolf": "the Romano-Wolf step-down method",
+}
+
+
+def test_words(view: AnyRanking, metric: MetricView) -> str:
+    """'the paired t test, adjusted over 28 pairs by Holm's method'."""
+    name, record = metric.record.test, view.record
+    test = TESTS.get(name, f"the {name} test")
+    if name == "mcnemar" and isinstance(record, ComparisonRecord):
+        test = MCNEMAR[record.settings.test]
+    if len(metric.pairs) < 2:
+        return test
+    if metric.record.adjustment == "none":
+        return f"{test}, without adjustment"
+    return f"{test}, adjusted over {counted(len(metric.pairs), 'pair')} by {ADJUSTMENTS[metric.record.adjustment]}"
+
+
+def interval_words(metric: MetricView) -> str:
+    return INTERVALS.get(metric.record.interval, f"{metric.record.interval} intervals")
+
+
+def levels(view: AnyRanking) -> str:
+    settings = view.record.settings
+    families = ", with one family per metric" if len(view.metrics) > 1 else ""
+    return sentences(
+        f"Tests are two-sided at α = {settings.alpha:g}{families}, and intervals are at {view.confidence}.",
+        "Rank ranges count each model's significant wins and losses." if settings.pairs == "all" else "",
+    )
+
+
+def signature(view: AnyRanking) -> Paragraph:
+    return Paragraph(f"Signature: {view.record.signature}")
+
+
+def comparison_methods(view: ComparisonView) -> Iterator[Block]:
+    settings, data = view.record.settings, view.record.data
+    said = [
+        f"We compared {counted(len(view.models), 'model')} on the same {counted(data.samples, 'sample')}, paired by "
+        f"{data.aligned_by}."
+    ]
+    by_method: dict[str, list[str]] = {}
+    for metric in view.metrics:
+        by_method.setdefault(f"{test_words(view, metric)}, and {interval_words(metric)}", []).append(metric.title)
+    said += [f"For {joined(titles, most=20)} we used {method}." for method, titles in by_method.items()]
+    said.append(levels(view))
+    if view.record.gate:
+        said.append(
+            f"The gate tests non-inferiority, with the margin as its limit and {level(1 - 2 * settings.alpha)} "
+            f"intervals, so that each end holds with {view.confidence} confidence. A candidate passes if every check "
+            "does, and fails if any does after α is split over its checks."
+        )
+    units = "clusters" if data.clusters else "the test set"
+    if data.groups < (data.clusters.count if data.clusters else data.samples):
+        units += f", dealt into {counted(data.groups, 'group')}"
+    said.append(f"Bootstraps drew {settings.resamples:,} resamples of {units}.")
+    said += dict.fromkeys(metric.record.note for metric in view.metrics if metric.record.note)
+    if not view.first.record.runs:
+        said.append(
+            "The results cover the choice of samples together with any chance in each answer, such as from sampling "
+            "it, which a single run can't separate. They don't cover training a model again."
+        )
+    yield Paragraph(sentences(*said))
+    yield signature(view)

@@ -1,0 +1,188 @@
+"""The report's sections on pairs of models: each against its reference, and all against all."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from discordant.configs.errors import counted
+from discordant.tasks.report.charts import MOST_IN_MATRIX, MOST_ROWS, Cell, Change, Matrix, OpposedBars
+from discordant.tasks.report.document import Block, Figure, Grid, Limit, Numeric, Paragraph, places_of
+from discordant.tasks.report.phrases import UNDEFINED, about, joined, pvalue, sentences
+from discordant.tasks.report.relations import Relation, excludes_zero, family_size, outcome, relation
+from discordant.tasks.report.standings import LEADERBOARD_ROWS, model_limit
+from discordant.tasks.report.svg import BLUE, ORANGE, PALE, shortened
+from discordant.tasks.report.views import AnyRanking, ComparisonView, Row, swapped
+
+FOCUS_ROWS = 10
+TWO_BY_TWO = {
+    "both_correct": "Both right",
+    "only_a_correct": "Fixed",
+    "only_b_correct": "Broken",
+    "both_wrong": "Both wrong",
+}
+
+
+def focus_title(view: AnyRanking) -> str:
+    if view.reference not in view.models:
+        return f"Each model against {view.reference}"
+    return f"Each model against the {'baseline' if view.baselines else 'leader'}, {view.reference}"
+
+
+def p_title(view: AnyRanking) -> str:
+    return "p" if view.first.record.adjustment == "none" else "Adjusted p"
+
+
+def pooled(view: ComparisonView) -> str:
+    """Said of counts and shares of samples, where the ranking doesn't count every sample alike."""
+    if view.record.data.tasks is None:
+        return ""
+    return "These figures are pooled over all samples, so large tasks weigh more here than in the ranking."
+
+
+def _focus_limit(view: AnyRanking, rows: Sequence[Row], most: int, table: str) -> Limit:
+    return Limit(most, "first", "models", table, places_of(view.essential, (row["model_a"] for row in rows)))
+
+
+def focus_pairs(view: AnyRanking) -> Iterator[Block]:
+    metric, rows = view.first, view.focus_pairs
+    if not rows:
+        return
+    difference = f"Difference in {metric.title}{metric.units.in_unit}"
+    grid = Grid(
+        ["Model", *map(Numeric, (difference, view.interval, p_title(view))), "Verdict"],
+        [
+            [
+                row["model_a"],
+                metric.gap(row),
+                metric.gap_range(row),
+                pvalue(row["pvalue_adjusted"]),
+                outcome(metric, row),
+            ]
+            for row in rows
+        ],
+        _focus_limit(view, rows, FOCUS_ROWS, "pairs"),
+    )
+    notes = []
+    if family_size(metric) > 1:
+        notes.append(
+            f"Each {view.interval} is for its own pair; the verdicts allow for all {len(metric.pairs):,} pairs."
+        )
+        if any(row.get("simultaneous_low") is not None for row in rows):
+            ranges = (metric.units.gap_range(row["simultaneous_low"], row["simultaneous_high"]) for row in rows)
+            grid = grid.with_column(Numeric("Allowing for all pairs"), ranges, place=3)
+        if any(relation(row) is Relation.OPEN and excludes_zero(row) for row in rows):
+            notes.append("Among that many, some intervals leave out zero by luck.")
+    if any(relation(row) is Relation.OPEN for row in rows):
+        notes.append(
+            "Models that can't be told apart need not be equal: the interval shows how far apart they could be."
+        )
+    yield grid
+    if notes:
+        yield Paragraph(sentences(*notes))
+
+
+def dependence(view: ComparisonView) -> Iterator[Block]:
+    """What clusters and runs do to the verdict's own pair."""
+    if not view.focus:
+        return
+    row, metric = view.focus_pairs[0], view.first
+    pair = f"{row['model_a']} and {row['model_b']}"
+    if clusters := view.record.data.clusters:
+        sizes = (view.focus_rows(each.pairs)[0]["effective_n"] for each in view.metrics)
+        # Without a mean metric to measure it on, assume the worst: that a cluster's samples are as one.
+        worth = next(filter(None, sizes), None)
+        amount = f"about {about(worth)}" if worth else f"at least {about(clusters.even_count)}"
+        yield Paragraph(
+            f"Every test and interval counts the {counted(clusters.count, 'cluster')} of "
+            f"{view.record.settings.cluster} as its units. For telling {pair} apart, the {row['n']:,} samples are "
+            f"worth {amount} independent ones."
+        )
+    if (runs := metric.record.runs) and row["test_set_error"] is not None:
+        higher = row if metric.sign * (row["difference"] or 0) > 0 else swapped(row)
+        yield Paragraph(
+            f"Between {pair}, the standard error from sample to sample is {metric.units.rough(row['test_set_error'])}. "
+            "That is not the test set's alone: it includes any chance in single answers, such as from sampling them, "
+            "which more runs would reduce. "
+            f"The shift of whole runs adds {metric.units.rough(row['run_error'])}, and the verdicts cover both. "
+            f"{higher['model_a']} has the better {metric.title} in {higher['runs_a_ahead']} of "
+            f"{counted(runs.compared, 'run')}. The whole ranking holds in {runs.same_ranking} of them, and "
+            f"{view.models[0]} leads in {runs.same_leader}. "
+            "Whatever is said below of single samples and classes is of each model's first run."
+        )
+
+
+def fixed_and_broken(view: ComparisonView) -> Iterator[Block]:
+    if "ensembles" not in view.tables or not view.focus:
+        return
+    rows = view.focus_rows(view.tables["ensembles"])
+    meaning = (
+        f"A sample is fixed where the model is right and {view.reference} is wrong, and broken where it is the other "
+        "way round."
+    )
+    yield Paragraph(sentences(meaning, pooled(view)))
+    grid = Grid(
+        ["Model", *map(Numeric, TWO_BY_TWO.values())],
+        [[row["model_a"], *(f"{row[name]:,}" for name in TWO_BY_TWO)] for row in rows],
+        _focus_limit(view, rows, FOCUS_ROWS, "ensembles"),
+    )
+    for metric in view.metrics:
+        tested = view.focus_rows(metric.pairs)
+        # Only the metric that these counts are of has their odds.
+        if [[row[name] for name in TWO_BY_TWO] for row in tested] == [
+            [row[name] for name in TWO_BY_TWO] for row in rows
+        ]:
+            grid = grid.with_column(Numeric(f"Fixed per broken ({view.interval})"), map(_odds, tested))
+            break
+    yield grid
+    chart = OpposedBars(
+        f"Samples broken and fixed, against {shortened(view.reference)}",
+        "Only the samples on which two models differ can tell them apart.",
+        [Change(row["model_a"], broken=row["only_b_correct"], fixed=row["only_a_correct"]) for row in rows],
+        limit=_focus_limit(view, rows, LEADERBOARD_ROWS, "ensembles"),
+    )
+    yield Figure("fixed_broken", chart.title, chart)
+
+
+def _odds(row: Row) -> str:
+    ratio, low, high = (_ratio(row[name]) for name in ("odds_ratio", "odds_ratio_low", "odds_ratio_high"))
+    return ratio if low == UNDEFINED else f"{ratio} ({low} to {high})"
+
+
+def _ratio(value: float | None) -> str:
+    return UNDEFINED if value is None else f"{value:.2f}".replace("inf", "∞")
+
+
+def matrix_models(view: AnyRanking, table: str) -> tuple[list[str], Limit]:
+    names = [model for place, model in enumerate(view.models) if place < MOST_IN_MATRIX or model in view.essential]
+    return names, replace(model_limit(view, names, MOST_ROWS, table), total=len(view.models))
+
+
+def among(table: pl.DataFrame, models: Sequence[str]) -> pl.DataFrame:
+    return table.filter(pl.col("model_a").is_in(models), pl.col("model_b").is_in(models))
+
+
+def all_pairs(view: AnyRanking, overall_test: str = "") -> Iterator[Block]:
+    metric = view.first
+    if len(view.models) < 2 or view.record.settings.pairs != "all":
+        return
+    tallies = [f"{each.pairs['significant'].sum():,} on {each.title}" for each in view.metrics]
+    text = f"Pairs that can be told apart, of {len(metric.pairs):,}: {joined(tallies, most=6)}."
+    yield Paragraph(sentences(text, overall_test))
+
+    names, limit = matrix_models(view, "pairs")
+    columns = ("model_a", "model_b", "difference", "ci_low", "ci_high", "winner")
+    colours, cells = {Relation.AHEAD: BLUE, Relation.BEHIND: ORANGE}, {}
+    for pair in among(metric.pairs, names).select(columns).iter_rows(named=True):
+        for row in (pair, swapped(pair)):
+            text = metric.units.gap(row["difference"])
+            cells[row["model_a"], row["model_b"]] = Cell(colours.get(relation(row), PALE), text=text)
+    chart = Matrix(
+        f"Every pair on {metric.title}",
+        f"Best first. Any numbers are row minus column{metric.units.in_unit}.",
+        names,
+        cells,
+        legend=[(BLUE, "row is ahead"), (PALE, "can't be told apart"), (ORANGE, "row is behind")],
+        limit=limit,
+    )
+    yield Figure("pair_matrix", "Which model of each pair is ahead", chart)
