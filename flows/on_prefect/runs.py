@@ -19,6 +19,7 @@ from discordant.flows.environment import one_blas_thread
 from discordant.tasks.io.cache import lookups
 from discordant.tasks.io.digests import digest
 from discordant.tasks.report.document import printable
+from discordant.tasks.report.markdown import report_markdown
 from discordant.tasks.results.result import Result, document_of
 
 MOST_INPUTS_LOGGED = 50
@@ -71,7 +72,7 @@ def log_lookups(subject: str, looked_up: Counter[str]) -> None:
 
 
 def log_result(result: Result) -> None:
-    log, inputs = get_run_logger(), list(result.run["inputs"].items())
+    log, inputs = get_run_logger(), list(result.record.inputs.items())
     for shown, content in inputs[:MOST_INPUTS_LOGGED]:
         log.info("Read %s (digest %s).", printable(shown), content[:12])
     if len(inputs) > MOST_INPUTS_LOGGED:
@@ -85,7 +86,7 @@ def publish(result: Result, name: str) -> None:
     """Logs a result and shows its report, without the figures, which are files."""
     log_result(result)
     document = document_of(result)
-    create_markdown_artifact(document.markdown(figures=False), artifact_key(name), document.title)
+    create_markdown_artifact(report_markdown(document, figures=False), artifact_key(name), document.title)
 
 
 def artifact_key(name: str) -> str:

@@ -12,8 +12,7 @@ from discordant.flows.agreement import find_ratings, run_agreement
 from discordant.flows.compare import run_comparison
 from discordant.flows.environment import one_blas_thread
 from discordant.flows.loading import Inputs, find_inputs, find_one
-from discordant.flows.runner import Runner
-from discordant.flows.runner import direct_runner as direct_runner
+from discordant.flows.runner import Runner, direct_runner
 from discordant.frames import array_source, check_positions, is_path, is_paths, is_table, table_source
 from discordant.hints import Answers, Array, Location, Table
 from discordant.keywords import AgreementKeywords, CompareKeywords

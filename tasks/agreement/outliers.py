@@ -1,7 +1,7 @@
 """Who and what stands out: each rater against the others, and the most disputed items."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -27,10 +27,6 @@ class RatingCounts:
 class Outliers:
     tables: dict[str, pl.DataFrame]
     totals: RatingCounts
-
-    @property
-    def counts(self) -> dict[str, int]:
-        return asdict(self.totals)
 
 
 def find_outliers(panel: Panel) -> Outliers:

@@ -71,9 +71,9 @@ def test_the_flow_equals_a_direct_run_and_shows_its_tasks_log_and_report(tmp_pat
 def test_agreement_shows_its_edges_its_warnings_and_what_it_reused(tmp_path, prefect_server):
     pl.DataFrame({"id": range(8), "ann": list("aabbaabb"), "bo": list("aabbabbb")}).write_csv(tmp_path / "ratings.csv")
     expected = discordant.agreement(tmp_path / "ratings.csv", work_dir=tmp_path / "work")
-    finish(
-        start(prefect_server, "agreement", tmp_path / "ratings.csv", "--work-dir", "work", "--out", "out", cwd=tmp_path)
-    )
+    options = ["--work-dir", "work", "--out", "out", "--json"]
+    out, _ = finish(start(prefect_server, "agreement", tmp_path / "ratings.csv", *options, cwd=tmp_path))
+    assert json.loads(out)  # Prefect adds nothing to it
     assert_same_tables(read_tables(tmp_path / "out"), expected.tables)
 
     run = latest_artifact(prefect_server, "discordant-agreement")["flow_run_id"]

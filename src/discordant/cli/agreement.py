@@ -5,7 +5,7 @@ from typing import Any
 
 from discordant.cli.flags import required_out, with_flags
 from discordant.cli.launch import launch
-from discordant.cli.terminal import show_report
+from discordant.cli.terminal import JsonFlag, show_report
 from discordant.configs.agreement import AgreementSettings
 from discordant.configs.load import load_settings
 from discordant.flows.agreement import find_ratings, run_agreement
@@ -14,7 +14,7 @@ from discordant.tasks.results.result import document_of
 
 
 @with_flags(AgreementSettings)
-def agreement(*ratings: str, config: str | None = None, **flags: Any) -> None:
+def agreement(*ratings: str, config: str | None = None, json: JsonFlag = False, **flags: Any) -> None:
     """Measure how well raters agree, be they people or models. It needs no ground truth.
 
     Parameters
@@ -27,4 +27,4 @@ def agreement(*ratings: str, config: str | None = None, **flags: Any) -> None:
     settings = load_settings(AgreementSettings, flags | {"ratings": ratings or None}, config)
     out = required_out(settings.out)
     result = launch(settings, partial(run_agreement, settings, find_ratings(settings)), "agreement_flow")
-    show_report(document_of(result), report_location(out))
+    show_report(document_of(result), report_location(out), json)
