@@ -72,7 +72,7 @@ def log_lookups(subject: str, looked_up: Counter[str]) -> None:
 
 
 def log_result(result: Result) -> None:
-    log, inputs = get_run_logger(), list(result.record.inputs.items())
+    log, inputs = get_run_logger(), list(result.run["inputs"].items())
     for shown, content in inputs[:MOST_INPUTS_LOGGED]:
         log.info("Read %s (digest %s).", printable(shown), content[:12])
     if len(inputs) > MOST_INPUTS_LOGGED:

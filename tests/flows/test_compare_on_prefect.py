@@ -53,7 +53,7 @@ def log_of(server, run):
 def test_the_flow_equals_a_direct_run_and_shows_its_tasks_log_and_report(tmp_path, prefect_server):
     out, noise = finish(compare(tmp_path, prefect_server))
     expected = CONTEST.compare()
-    assert out.startswith(expected.verdict) and not noise
+    assert " ".join(out.split()).startswith(expected.verdict) and not noise
     assert_same_tables(read_tables(tmp_path / "out"), expected.tables)
 
     artifact = latest_artifact(prefect_server, "discordant-comparison")
