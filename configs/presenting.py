@@ -8,7 +8,9 @@ from discordant.configs.settings import Settings
 
 
 def _several(value: Any) -> Any:
-    return value.split(",") if isinstance(value, str) else value
+    """One, a list, or `html,csv`."""
+    entries = value if isinstance(value, list | tuple) else [value]
+    return [name for entry in entries for name in str(entry).split(",")]
 
 
 class Presenting(Settings):

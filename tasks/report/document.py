@@ -5,9 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar
 
-import polars as pl
-
-from discordant.tasks.report.phrases import Units, joined
+from discordant.tasks.report.phrases import joined
+from discordant.tasks.report.views import MetricView
 
 Top: TypeAlias = int | Literal["all"] | None  # rows to show; None leaves it to each table
 RowT = TypeVar("RowT")
@@ -126,15 +125,10 @@ class Figure:
 class Board:
     """One metric on one benchmark, as a visitor of the page can choose it."""
 
-    metric: str
-    benchmark: str | None  # None for all samples, or the suite as a whole
-    title: str
-    units: Units
-    sign: int
-    models: Sequence[str]  # best first, as the rows of the grid
-    grid: Grid
-    blocks: Sequence["Block"]
-    pairs: pl.DataFrame
+    metric: MetricView
+    blocks: Sequence["Block"]  # its leaderboard first
+    benchmark: str | None = None
+    pair: tuple[str, str] | None = None  # to compare at first, if not the best two
 
 
 @dataclass(frozen=True)
@@ -142,7 +136,7 @@ class Explorer:
     """On a page, the boards stand in place of `blocks`. They are made only for a page."""
 
     blocks: Sequence["Block"]
-    boards: Callable[[], Sequence[Board]]
+    boards: Callable[[], Iterable[Board]]
     confidence: str
     p_title: str
 

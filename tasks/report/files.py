@@ -11,20 +11,34 @@ from discordant.configs.presenting import Presenting
 from discordant.tasks.io.digests import digest_bytes
 from discordant.tasks.io.output import REPORT_FILE, RUN_FILE
 from discordant.tasks.report.document import Document, Figure, Top, cut
+from discordant.tasks.report.latex import latex_table
 from discordant.tasks.report.markdown import report_markdown, summary_markdown
+from discordant.tasks.report.page import page_html
+from discordant.tasks.report.spreadsheet import spreadsheet_csv
 
 SUMMARY_FILE, PAGE_FILE = "summary.md", "report.html"
+STORED_SAMPLES = "outcomes"  # the table in which a night keeps every sample, which is for no spreadsheet
 
 
 def render_files(tables: Mapping[str, pl.DataFrame], run: Mapping[str, Any], document: Document) -> dict[str, bytes]:
     """Each file's path and content. `run.json` comes first, and lists the others with their digests."""
-    asked = Presenting(**{name: value for name, value in run["settings"].items() if name in Presenting.model_fields})
+    asked = presenting(run)
     files = {f"{name}.parquet": _parquet(table) for name, table in tables.items()}
     texts = figure_files(document, asked.top)
     texts |= {REPORT_FILE: report_markdown(document, asked.top), SUMMARY_FILE: summary_markdown(document)}
+    if "html" in asked.format:
+        texts[PAGE_FILE] = page_html(document)
+    if "latex" in asked.format:
+        texts |= {f"{table.name}.tex": latex_table(table, asked.top) for table in document.paper_tables}
+    if "csv" in asked.format:
+        files |= {f"{name}.csv": spreadsheet_csv(table) for name, table in tables.items() if name != STORED_SAMPLES}
     files |= {name: text.encode() for name, text in texts.items()}
     record = {**run, "files": {name: digest_bytes([content]) for name, content in files.items()}}
     return {RUN_FILE: json.dumps(record, indent=2, allow_nan=False).encode() + b"\n"} | files
+
+
+def presenting(run: Mapping[str, Any]) -> Presenting:
+    return Presenting(**{name: value for name, value in run["settings"].items() if name in Presenting.model_fields})
 
 
 def figure_files(document: Document, top: Top = None) -> dict[str, str]:

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from discordant.configs.errors import counted
 from discordant.tasks.report.document import Block, Paragraph
 from discordant.tasks.report.phrases import joined, level, sentences
+from discordant.tasks.report.relations import direction
+from discordant.tasks.report.standings import is_ranged
+from discordant.tasks.report.suite import family_words
 from discordant.tasks.report.views import AnyRanking, ComparisonView, MetricView
 from discordant.tasks.results.record import ComparisonRecord
 
@@ -67,6 +70,21 @@ def levels(view: AnyRanking) -> str:
     )
 
 
+def caption(view: AnyRanking) -> str:
+    """The method of a leaderboard in a paper."""
+    metric = view.first
+    marked = (
+        "Models in bold could be the best: no other is significantly better. A rank range holds the ranks that the "
+        "tests can't rule out."
+    )
+    return sentences(
+        direction(metric),
+        marked if is_ranged(metric) else "",
+        f"Pairs were tested with {test_words(view, metric)}, at α = {view.record.settings.alpha:g}.",
+        f"Intervals are at {view.confidence}, for each model alone ({interval_words(metric)}).",
+    )
+
+
 def signature(view: AnyRanking) -> Paragraph:
     return Paragraph(f"Signature: {view.record.signature}")
 
@@ -82,6 +100,8 @@ def comparison_methods(view: ComparisonView) -> Iterator[Block]:
         by_method.setdefault(f"{test_words(view, metric)}, and {interval_words(metric)}", []).append(metric.title)
     said += [f"For {joined(titles, most=20)} we used {method}." for method, titles in by_method.items()]
     said.append(levels(view))
+    if view.benchmarks:
+        said.append(family_words(view))
     if view.record.gate:
         said.append(
             f"The gate tests non-inferiority, with the margin as its limit and {level(1 - 2 * settings.alpha)} "

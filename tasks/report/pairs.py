@@ -35,7 +35,7 @@ def p_title(view: AnyRanking) -> str:
 
 def pooled(view: ComparisonView) -> str:
     """Said of counts and shares of samples, where the ranking doesn't count every sample alike."""
-    if view.record.data.tasks is None:
+    if view.record.data.tasks is None and len(view.record.data.benchmarks) < 2:
         return ""
     return "These figures are pooled over all samples, so large tasks weigh more here than in the ranking."
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from discordant.tasks.report.charts import MOST_ROWS, Estimate, Intervals
-from discordant.tasks.report.document import Best, Block, Figure, Grid, Limit, Numeric, Paragraph, places_of
+from discordant.tasks.report.document import Best, Block, Figure, Grid, Limit, Numeric, places_of
 from discordant.tasks.report.phrases import UNDEFINED, joined, sentences
 from discordant.tasks.report.relations import direction
 from discordant.tasks.report.svg import BLUE, GREY, ORANGE
@@ -26,7 +26,12 @@ def leaderboard_grid(
     rows, baselines = metric.standings, set(view.baselines.values())
     names = [row["model"] + (" (baseline)" if row["model"] in baselines else "") for row in rows]
     grid = Grid(
-        [Numeric("Rank"), "Model", Numeric(metric.column), Numeric(view.interval)],
+        [
+            Numeric("Rank"),
+            "Model",
+            Numeric(f"{metric.column}, corrected" if metric.is_corrected else metric.column),
+            Numeric(view.interval),
+        ],
         [
             [
                 str(row["rank"] or UNDEFINED),
@@ -40,6 +45,8 @@ def leaderboard_grid(
     )
     if is_ranged(metric):
         grid = grid.with_column(Numeric("Rank range"), map(_rank_range, rows))
+    if metric.is_corrected:
+        grid = grid.with_column(Numeric("Raw, by the judge"), (metric.units.value(row["raw_estimate"]) for row in rows))
     for other in others[:OTHER_METRICS]:
         grid = grid.with_column(Numeric(other.column), map(other.value, metric.by_model))
     return grid
@@ -66,10 +73,7 @@ def reading_aid(metric: MetricView, others: Sequence[MetricView] = ()) -> str:
     )
 
 
-def leaderboard(view: AnyRanking, metric: MetricView, notes: str) -> Iterator[Block]:
-    """What follows its grid."""
-    if notes:
-        yield Paragraph(notes)
+def forest(view: AnyRanking, metric: MetricView) -> Iterator[Block]:
     rows = [row for row in metric.standings if row["estimate"] is not None]
     if not rows:
         return

@@ -10,6 +10,19 @@ from discordant.tasks.report.document import printable
 
 PAPER, INK, MUTED, GRID, PALE = "#ffffff", "#1f2328", "#656d76", "#e2e5e9", "#eceef1"
 BLUE, ORANGE, GREY = "#1f6fb5", "#d9661f", "#8b949e"  # told apart in every common colour blindness
+GREEN, PINK, GOLD, SKY = "#1a8a6a", "#b85c99", "#b58900", "#56b4e9"
+SERIES = (BLUE, ORANGE, GREEN, PINK, GOLD, SKY)
+# Each colour by its name on a page, and what it becomes on a dark one.
+PALETTE = {
+    "paper": (PAPER, "#14181d"),
+    "ink": (INK, "#e6e9ed"),
+    "muted": (MUTED, "#a2abb6"),
+    "grid": (GRID, "#30363d"),
+    "pale": (PALE, "#262c34"),
+    "blue": (BLUE, "#6cb2f0"),
+    "orange": (ORANGE, "#f0924f"),
+    "grey": (GREY, "#7d8590"),
+}
 FONT_SIZE = 12
 LONGEST_LABEL = 44
 
@@ -59,6 +72,15 @@ class Axis:
         return [number * step for number in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
 
 
+class LogAxis(Axis):
+    def __call__(self, value: float) -> float:
+        return self.start + math.log(value / self.low, self.high / self.low) * (self.end - self.start)
+
+    def ticks(self) -> list[float]:
+        powers = range(math.ceil(math.log10(self.low)), math.floor(math.log10(self.high)) + 1)
+        return [10.0**power for power in powers[:: 1 + len(powers) // 8]]
+
+
 class Canvas:
     """Content starts at `Canvas.TOP`, below the title and subtitle."""
 
@@ -103,8 +125,9 @@ class Canvas:
             f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}" fill="{colour}"{faded}/>'
         )
 
-    def dot(self, x: float, y: float, colour: str, radius: float = 3.5) -> None:
-        self._parts.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius:g}" fill="{colour}"/>')
+    def dot(self, x: float, y: float, colour: str, radius: float = 3.5, tooltip: str = "") -> None:
+        end = f"><title>{html.escape(printable(tooltip))}</title></circle>" if tooltip else "/>"
+        self._parts.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius:g}" fill="{colour}"{end}')
 
     def x_grid(self, axis: Axis, top: float, bottom: float, label: Callable[[float], str]) -> None:
         for tick in axis.ticks():

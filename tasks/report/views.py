@@ -46,6 +46,11 @@ class MetricView:
         """Its title at the head of a column. A score's name is the user's, and stays as it is."""
         return self.title if self.record.is_score else capital(self.title)
 
+    @property
+    def is_corrected(self) -> bool:
+        """Whether it is a judge's score that trusted ones correct."""
+        return any(row.get("raw_estimate") is not None for row in self.standings)
+
     @cached_property
     def by_model(self) -> dict[str, Row]:
         return {row["model"]: row for row in self.standings}
@@ -119,6 +124,17 @@ class RankingView(Generic[RecordT]):
 
     def metric(self, name: str) -> MetricView:
         return next(metric for metric in self.metrics if metric.name == name)
+
+    @cached_property
+    def benchmarks(self) -> dict[str, dict[str, MetricView]]:
+        """In a suite, the metrics of each benchmark."""
+        found: dict[str, dict[str, MetricView]] = {}
+        if "benchmarks" in self.tables:
+            for (name,), standings in self.tables["benchmarks"].group_by("benchmark", maintain_order=True):
+                pairs = self.tables["benchmark_pairs"].filter(benchmark=name)
+                own = [metric for metric in self.record.metrics if metric.name in standings["metric"]]
+                found[str(name)] = {metric.name: MetricView.of(metric, standings, pairs) for metric in own}
+        return found
 
     def others(self, metric: MetricView) -> list[MetricView]:
         return [other for other in self.metrics if other is not metric]

@@ -171,6 +171,13 @@ class ModelCounts(Record):
     invalid: int
 
 
+class BenchmarkRecord(Record):
+    name: str
+    samples: int
+    weight: float  # its share of the overall mean
+    score: str | None = None  # its own column, if it has one
+
+
 class ComparisonData(Record):
     samples: int
     classes: int | None
@@ -182,6 +189,8 @@ class ComparisonData(Record):
     groups: int
     tasks: int | None
     slice_columns: list[str]
+    benchmarks: list[BenchmarkRecord] = []
+    gold_samples: int | None = None  # those with a trusted score
 
 
 class CochranQ(Record):

@@ -12,8 +12,9 @@ from discordant.configs.settings import Settings
 from discordant.tasks.io.output import write_files
 from discordant.tasks.report.comparison import comparison_report
 from discordant.tasks.report.document import Document
-from discordant.tasks.report.files import render_files
+from discordant.tasks.report.files import presenting, render_files
 from discordant.tasks.report.markdown import report_markdown
+from discordant.tasks.report.page import notebook_html
 from discordant.tasks.results.record import ComparisonRecord, Record, record_header
 
 
@@ -49,7 +50,10 @@ class Result:
         return write_files(folder, render_files(self.tables, self.run, self._document))
 
     def _repr_markdown_(self) -> str:
-        return report_markdown(self._document, figures=False)
+        return report_markdown(self._document, presenting(self.run).top, figures=False)
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self._document, presenting(self.run).top)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.verdict}>"

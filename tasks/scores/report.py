@@ -2,16 +2,29 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
 from discordant.configs.errors import counted
 from discordant.tasks.report import standings, verdict
 from discordant.tasks.report.charts import MOST_ROWS, Estimate, Intervals, Rule
-from discordant.tasks.report.document import Block, Document, Figure, Grid, Numeric, Paragraph, section
-from discordant.tasks.report.methods import levels, signature, test_words
-from discordant.tasks.report.pairs import all_pairs, focus_pairs, focus_title
+from discordant.tasks.report.document import (
+    Block,
+    Board,
+    Document,
+    Explorer,
+    Figure,
+    Grid,
+    Numeric,
+    PaperTable,
+    Paragraph,
+    section,
+)
+from discordant.tasks.report.methods import caption, levels, signature, test_words
+from discordant.tasks.report.pairs import all_pairs, focus_pairs, focus_title, p_title
 from discordant.tasks.report.phrases import p_equals, sentences
+from discordant.tasks.report.tradeoff import tradeoff
 from discordant.tasks.report.views import MetricView, RankingView, ScoresView
 from discordant.tasks.results.record import ScoresRecord
 
@@ -23,8 +36,10 @@ def scores_report(tables: Mapping[str, pl.DataFrame], record: ScoresRecord) -> D
     ranking = verdict.ranking_verdict(view, _wording(view))
     basis = Paragraph(sentences(f"This rests on {_layout(view)}.", _friedman(view)))
     opening = verdict.opening(view, [Paragraph(f" {ranking.text}", ranking.lead)], ranking.advice, [basis])
+    explorer = Explorer(_leaderboard(view, view.first), partial(_boards, view), view.confidence, p_title(view))
+    subject = f"{view.first.column} over {_layout(view)}."
     body = [
-        *section("Leaderboard", [_grid(view, view.first), *_below_grid(view, view.first)]),
+        *section("Leaderboard", [explorer]),
         *section(focus_title(view), [*_what_differs(view), *focus_pairs(view)]),
         *section("All pairs", all_pairs(view)),
         *section("Methods", _methods(view)),
@@ -37,6 +52,7 @@ def scores_report(tables: Mapping[str, pl.DataFrame], record: ScoresRecord) -> D
         glance=[_grid(view, view.first, standings.GLANCE_ROWS)],
         outcome=ranking.outcome,
         details=verdict.details(view),
+        paper_tables=[PaperTable("leaderboard", sentences(subject, caption(view)), _grid(view, view.first))],
     )
 
 
@@ -87,10 +103,22 @@ def _grid(view: ScoresView, metric: MetricView, most: int = standings.LEADERBOAR
     return grid.with_column(Numeric("Mean rank"), (f"{mean_ranks[model]:.2f}" for model in metric.by_model), place=2)
 
 
+def _leaderboard(view: ScoresView, metric: MetricView) -> list[Block]:
+    return [_grid(view, metric), *_below_grid(view, metric)]
+
+
+def _boards(view: ScoresView) -> Iterator[Board]:
+    for metric in view.metrics:
+        plots = [block for other in view.others(metric)[:1] for block in tradeoff(metric, other)]
+        yield Board(metric, [*_leaderboard(view, metric), *plots], pair=view.focus[0] if view.baselines else None)
+
+
 def _below_grid(view: ScoresView, metric: MetricView) -> Iterator[Block]:
     aid = standings.reading_aid(metric, view.others(metric))
     if not _over_datasets(view):
-        yield from standings.leaderboard(view, metric, aid)
+        if aid:
+            yield Paragraph(aid)
+        yield from standings.forest(view, metric)
         return
     order = (
         "Models are ranked on each data set, 1 being best, and ordered by the mean of those ranks. "

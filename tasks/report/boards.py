@@ -1,0 +1,133 @@
+"""A comparison's leaderboards: one for each metric, and in a suite for each benchmark too."""
+
+from collections.abc import Iterator, Sequence
+
+from discordant.configs.errors import counted
+from discordant.tasks.report import suite
+from discordant.tasks.report.document import Block, Board, Explorer, Grid, Numeric, PaperTable, Paragraph
+from discordant.tasks.report.methods import caption
+from discordant.tasks.report.pairs import p_title
+from discordant.tasks.report.phrases import sentences
+from discordant.tasks.report.standings import LEADERBOARD_ROWS, OTHER_METRICS, forest, leaderboard_grid, reading_aid
+from discordant.tasks.report.tradeoff import tradeoff
+from discordant.tasks.report.views import ComparisonView, MetricView
+
+MOST_BENCHMARK_FIGURES = 12  # beyond which a page's benchmarks have tables only, which keeps it small
+
+
+class Leaderboards:
+    def __init__(self, view: ComparisonView) -> None:
+        self.view = view
+
+    def explorer(self) -> Explorer:
+        """Without a script there is only the first, with a second metric only where the two pull apart."""
+        view = self.view
+        opposed = [other for other in view.others(view.first) if other.sign != view.first.sign]
+        blocks = list(self._overall(view.first, opposed[:1]))
+        return Explorer(blocks, self._boards, view.confidence, p_title(view))
+
+    def _boards(self) -> Iterator[Board]:
+        view = self.view
+        for metric in view.metrics:
+            blocks = list(self._overall(metric, view.others(metric)[: OTHER_METRICS if metric is view.first else 1]))
+            yield Board(metric, blocks, pair=view.focus[0] if view.baselines and view.focus else None)
+        for name, metrics in view.benchmarks.items():
+            for metric in metrics.values():
+                others = [other for other in metrics.values() if other is not metric]
+                yield Board(metric, list(self._benchmark(name, metric, others)), benchmark=name)
+
+    def grid(self, metric: MetricView, most: int = LEADERBOARD_ROWS) -> Grid:
+        grid = leaderboard_grid(self.view, metric, self.view.others(metric), most)
+        return suite.with_benchmarks(grid, self.view, metric, list(metric.by_model))
+
+    def paper_tables(self) -> Iterator[PaperTable]:
+        view, metric = self.view, self.view.first
+        subject = f"{metric.column} on {counted(view.record.data.samples, 'sample')}."
+        notes = sentences(averaging(view), _in_brackets(view), _correction(view, metric))
+        yield PaperTable("leaderboard", sentences(subject, notes, caption(view)), self.grid(metric))
+        for block in suite.unranked(view, metric):
+            if isinstance(block, Grid):
+                subject = "Models that didn't run every benchmark, and so have no overall rank."
+                yield PaperTable("unranked", sentences(subject, _in_brackets(view), suite.family_words(view)), block)
+
+    def _overall(self, metric: MetricView, plotted: Sequence[MetricView]) -> Iterator[Block]:
+        view = self.view
+        grid, unanswered = _with_unanswered(view, self.grid(metric), list(metric.by_model))
+        yield grid
+        notes = sentences(
+            averaging(view),
+            _in_brackets(view),
+            _correction(view, metric),
+            reading_aid(metric, view.others(metric)),
+            unanswered,
+            _detectable_gap(view) if metric is view.first else "",
+        )
+        if notes:
+            yield Paragraph(notes)
+        yield from suite.unranked(view, metric)
+        yield from forest(view, metric)
+        for other in plotted:
+            yield from tradeoff(metric, other)
+
+    def _benchmark(self, name: str, metric: MetricView, others: Sequence[MetricView]) -> Iterator[Block]:
+        view = self.view
+        yield leaderboard_grid(view, metric, others)
+        models, samples = counted(len(metric.standings), "model"), counted(metric.standings[0]["n"], "sample")
+        size = f"{models} ran the {samples} of {name}."
+        yield Paragraph(sentences(size, _correction(view, metric), reading_aid(metric, others)))
+        if len(view.benchmarks) <= MOST_BENCHMARK_FIGURES:
+            yield from forest(view, metric)
+            for other in others[:1]:
+                yield from tradeoff(metric, other)
+
+
+def averaging(view: ComparisonView) -> str:
+    data, column = view.record.data, view.record.settings.average_over
+    if len(data.benchmarks) > 1:
+        equal = len({benchmark.weight for benchmark in data.benchmarks}) == 1
+        how = "each of which weighs the same" if equal else "weighted as the report's table of benchmarks says"
+        return f"The ranking is by the mean over {len(data.benchmarks):,} benchmarks, {how}."
+    if data.tasks is None or column is None:
+        return ""
+    if data.tasks == 1:
+        return f"The column {column} has only one value, so averaging over it changes nothing."
+    return f"Every metric is a mean over the {data.tasks:,} values of {column}, each of which weighs the same."
+
+
+def _in_brackets(view: ComparisonView) -> str:
+    if not view.benchmarks:
+        return ""
+    return "In brackets is the rank on a benchmark, among all models that ran it; in bold, who could be the best there."
+
+
+def _correction(view: ComparisonView, metric: MetricView) -> str:
+    if not metric.is_corrected:
+        return ""
+    gold = view.record.data.gold_samples
+    trusted = f"the trusted scores of {counted(gold, 'sample')}" if gold else "trusted scores"
+    return f"Figures, intervals and ranks are corrected by {trusted}. The judge's raw figure decides nothing."
+
+
+def _with_unanswered(view: ComparisonView, grid: Grid, names: Sequence[str]) -> tuple[Grid, str]:
+    """Columns for the answers that were none, and a sentence on them."""
+    models, kinds = [view.record.data.models[name] for name in names], []
+    if empty := sum(model.no_answer for model in models):
+        grid = grid.with_column(Numeric("No answer"), (f"{model.no_answer:,}" for model in models))
+        kinds.append(counted(empty, "empty prediction"))
+    if invalid := sum(model.invalid for model in models):
+        grid = grid.with_column(Numeric("Invalid answer"), (f"{model.invalid:,}" for model in models))
+        kinds.append(f"{counted(invalid, 'answer')} outside the classes")
+    return grid, f"In all, {' and '.join(kinds)} counted as wrong." if kinds else ""
+
+
+def _detectable_gap(view: ComparisonView) -> str:
+    summary, metric = view.record.summary, view.first
+    if "detectable_gap" not in summary.model_fields_set or not view.focus:
+        return ""
+    pair = " and ".join(view.focus[0])
+    if summary.detectable_gap is None:
+        return f"This test set is too small to detect any gap between {pair} reliably."
+    return (
+        f"The smallest gap in {metric.title} that this test set can detect between {pair} is about "
+        f"{metric.units.rough(summary.detectable_gap)}: a real one of that size would show 80% of the time."
+    )

@@ -1,0 +1,76 @@
+"""Every pair of a leaderboard, packed for the page's script to look up.
+
+300 models have 44,850 pairs on each metric and benchmark. So numbers are kept as whole multiples of their last printed
+digit, and each column as its steps from row to row, which compress to a few bytes a pair.
+"""
+
+import gzip
+import json
+import math
+
+import numpy as np
+
+from discordant.tasks.report.phrases import pvalue
+from discordant.tasks.report.relations import outcome
+from discordant.tasks.report.views import MetricView, Row, swapped
+
+INTERVALS = ("ci", "simultaneous")
+COUNTS = ("both_correct", "only_a_correct", "only_b_correct", "both_wrong")
+NEEDED = (
+    *("model_a", "model_b", "difference", "pvalue_adjusted", "winner", "exceeds_margin", *COUNTS),
+    *(f"{kind}_{end}" for kind in INTERVALS for end in ("low", "high")),
+)
+COLUMNS = (
+    *("key", "pvalue", "outcome", "decimals", "has_difference", "difference"),
+    *(name for kind in INTERVALS for name in (f"has_{kind}", f"{kind}_below", f"{kind}_above")),
+    *("counted", "both_right", "right_a", "right_b"),
+)
+
+
+def pack_pairs(metric: MetricView) -> bytes:
+    places = {model: place for place, model in enumerate(metric.by_model)}
+    pvalues: dict[str, int] = {}
+    codes: dict[str, int] = {}
+    outcomes: list[list[str]] = []  # as said of `a`, and of `b`
+    rows = []
+    for pair in metric.pairs.select(name for name in NEEDED if name in metric.pairs).iter_rows(named=True):
+        row = pair if places[pair["model_a"]] < places[pair["model_b"]] else swapped(pair)
+        words = outcome(metric, row)
+        if words not in codes:
+            codes[words] = len(outcomes)
+            outcomes.append([words, outcome(metric, swapped(row))])
+        key = places[row["model_a"]] * len(places) + places[row["model_b"]]
+        p_code = pvalues.setdefault(pvalue(row["pvalue_adjusted"]), len(pvalues))
+        rows.append([key, p_code, codes[words], *_gap(metric, row), *_counts(row)])
+    table = np.array(sorted(rows), np.int64).reshape(len(rows), len(COLUMNS))
+    steps = dict(zip(COLUMNS, np.diff(table, axis=0, prepend=0).T.tolist(), strict=True))
+    packed = json.dumps({"steps": steps, "pvalues": list(pvalues), "outcomes": outcomes}, separators=(",", ":"))
+    return gzip.compress(packed.encode(), compresslevel=6, mtime=0)
+
+
+def _gap(metric: MetricView, row: Row) -> list[int]:
+    """From `decimals` to the last interval."""
+    if row["difference"] is None:
+        return [0] * (3 + 3 * len(INTERVALS))
+    limits = {kind: (row.get(f"{kind}_low"), row.get(f"{kind}_high")) for kind in INTERVALS}
+    known = {kind: (low, high) for kind, (low, high) in limits.items() if low is not None and high is not None}
+    known = {kind: (low, high) for kind, (low, high) in known.items() if math.isfinite(high - low)}
+    low, high = known.get("ci", (row["difference"], row["difference"]))
+    decimals = max(metric.units.decimals(value, high - low) for value in (low, row["difference"], high))
+    step = metric.units.scale * 10**decimals
+    difference = round(row["difference"] * step)
+    packed = [decimals, 1, difference]
+    for kind in INTERVALS:
+        if kind in known:
+            packed += [1, difference - round(known[kind][0] * step), round(known[kind][1] * step) - difference]
+        else:
+            packed += [0, 0, 0]
+    return packed
+
+
+def _counts(row: Row) -> list[int]:
+    """The 2×2 table by its margins, which repeat from pair to pair."""
+    both, only_a, only_b, neither = (row[name] for name in COUNTS)
+    if both is None:
+        return [0, 0, 0, 0]
+    return [both + only_a + only_b + neither, both, both + only_a, both + only_b]

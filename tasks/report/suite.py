@@ -1,0 +1,92 @@
+"""The report's part on a suite: each model on each benchmark, and the models that didn't run them all."""
+
+from collections.abc import Iterator, Sequence
+
+from discordant.configs.errors import counted
+from discordant.tasks.report.document import Best, Block, Grid, Limit, Numeric, Paragraph
+from discordant.tasks.report.phrases import UNDEFINED, joined, share, verb
+from discordant.tasks.report.standings import LEADERBOARD_ROWS
+from discordant.tasks.report.views import ComparisonView, MetricView
+
+
+def _on_benchmarks(view: ComparisonView, metric: MetricView) -> dict[str, MetricView]:
+    return {name: own[metric.name] for name, own in view.benchmarks.items() if metric.name in own}
+
+
+def with_benchmarks(grid: Grid, view: ComparisonView, metric: MetricView, models: Sequence[str]) -> Grid:
+    """Adds a column for each benchmark to the rows of `models`."""
+    for name, own in _on_benchmarks(view, metric).items():
+        grid = grid.with_column(Numeric(name), (_cell(own, model) for model in models))
+    return grid
+
+
+def _cell(benchmark: MetricView, model: str) -> str:
+    row = benchmark.by_model.get(model)
+    if row is None or row["estimate"] is None:
+        return UNDEFINED
+    text = f"{benchmark.value(model)} ({row['rank']})"
+    return Best(text) if row["could_be_best"] else text
+
+
+def unranked_models(view: ComparisonView, metric: MetricView) -> list[str]:
+    """Those that ran only some benchmarks, by the best rank that they have on any."""
+    best: dict[str, int] = {}
+    for own in _on_benchmarks(view, metric).values():
+        for model, row in own.by_model.items():
+            if model not in metric.by_model:
+                rank = row["rank"] or len(own.standings)
+                best[model] = min(rank, best.get(model, rank))
+    return sorted(best, key=lambda model: (best[model], model))
+
+
+def unranked(view: ComparisonView, metric: MetricView) -> Iterator[Block]:
+    if models := unranked_models(view, metric):
+        yield Paragraph(
+            f" {counted(len(models), 'model')} didn't run every benchmark, and {verb(models, 'has', 'have')} no mean. "
+            "A dash marks a benchmark that a model didn't run.",
+            "Not ranked overall.",
+        )
+        grid = Grid(["Model"], [[model] for model in models], Limit(LEADERBOARD_ROWS, "first", "models", "benchmarks"))
+        yield with_benchmarks(grid, view, metric, models)
+
+
+def benchmarks_grid(view: ComparisonView) -> Iterator[Block]:
+    """A row for each benchmark."""
+    own = _on_benchmarks(view, view.first)
+    records = [record for record in view.record.data.benchmarks if record.name in own]
+    if not records:
+        return
+    rows = []
+    for record in records:
+        metric = own[record.name]
+        leader = metric.standings[0]["model"]
+        contenders = [row["model"] for row in metric.standings if row["could_be_best"] and row["model"] != leader]
+        rows.append(
+            [
+                record.name,
+                record.score or metric.title,
+                f"{record.samples:,}",
+                share(record.weight),
+                f"{len(metric.standings):,}",
+                f"{leader} ({metric.value(leader)})",
+                joined(contenders, most=2) or UNDEFINED,
+            ]
+        )
+    header = [
+        "Benchmark",
+        "Measure",
+        *map(Numeric, ("Samples", "Weight", "Models")),
+        "Leader",
+        "Could also be the best",
+    ]
+    yield Grid(header, rows, Limit(LEADERBOARD_ROWS, "first", "benchmarks", "benchmarks"))
+    yield Paragraph(family_words(view))
+
+
+def family_words(view: ComparisonView) -> str:
+    if view.first.record.adjustment == "none":
+        return "Each benchmark compares the models that ran it, with no adjustment for the number of pairs."
+    return (
+        "Each benchmark compares the models that ran it. Its verdicts and rank ranges allow for its own pairs, as a "
+        "family of its own, and not for the number of benchmarks. The overall ranking is one more family."
+    )
