@@ -4,12 +4,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from discordant.configs.fields import Margins, Text, Texts
+from discordant.configs.fields import Margins, Ratios, Text, Texts
+from discordant.configs.presenting import Presenting
 from discordant.configs.reading import Reading
-from discordant.configs.settings import PATH, Running, Testing
+from discordant.configs.settings import PATH, PER_SAMPLE, Running, Testing
 
 
-class CompareSettings(Running, Testing, Reading):
+class CompareSettings(Running, Presenting, Testing, Reading):
     predictions: Texts = Field([], json_schema_extra=PATH)
     """Prediction files, folders or patterns."""
     labels: Text | None = Field(None, json_schema_extra=PATH)
@@ -18,12 +19,18 @@ class CompareSettings(Running, Testing, Reading):
     """Folder for the tables and the report."""
 
     metric: Texts = []
-    """Metrics, of which the first ranks. Default: `accuracy` and `macro_f1`, or the scores."""
+    """Metrics, of which the first ranks. `MODULE:NAME` is your own. Default: by what the files hold."""
+    ratio: Ratios = {}
+    """A metric that is one column's sum over another's, as `NAME=TOP/BOTTOM`."""
     lower_is_better: Texts = []
-    """Scores of which less is better, such as a loss."""
+    """Scores of which less is better, such as a loss. Usual names of losses, errors, costs and times need none."""
+    higher_is_better: Texts = []
+    """Scores of which more is better, whatever their name suggests."""
+    weight: Text | None = Field(None, json_schema_extra=PER_SAMPLE)
+    """Column with how much each sample matters, such as its amount."""
     costs: Text | None = Field(None, json_schema_extra=PATH)
     """Table of the cost of each truth and prediction, which gives the metric `cost`."""
-    average_over: Text | None = None
+    average_over: Text | None = Field(None, json_schema_extra=PER_SAMPLE)
     """Column that names tasks. Every metric becomes the equal-weight mean over them."""
 
     test: Literal["exact", "mid-p", "corrected", "asymptotic", "auto"] = "exact"
@@ -44,11 +51,11 @@ class CompareSettings(Running, Testing, Reading):
     on_inconclusive: Literal["pass", "fail"] | None = None
     """Exit as if an inconclusive gate had passed or failed. Default: exit with 4."""
 
-    slice: Texts = []
+    slice: Texts = Field([], json_schema_extra=PER_SAMPLE)
     """Columns on whose values the models are compared separately."""
     bins: int = Field(4, ge=2, le=100)
     """Slices of equal size into which a numeric column with more than 10 values is cut."""
-    carry: Texts = []
+    carry: Texts = Field([], json_schema_extra=PER_SAMPLE)
     """Columns to show beside the samples that were fixed, broken or likely mislabelled."""
     max_examples: int = Field(1_000, ge=0, le=10_000_000)
     """The most samples listed as fixed, and as broken, per pair; and as likely label errors."""

@@ -51,6 +51,34 @@ def _renames(value: Any) -> Any:
     return names
 
 
+def _thresholds(value: Any) -> Any:
+    """One number stays one, as stored nights hold it."""
+    if value is None or isinstance(value, Mapping):
+        return value
+    thresholds = {}
+    for entry in _several(value):
+        model, _, size = str(entry).rpartition("=")
+        if (model or EVERY_MODEL) in thresholds:
+            raise ValueError(f"there are two thresholds for {model or 'all models'}; write each as MODEL=X")
+        try:
+            thresholds[model or EVERY_MODEL] = float(size)
+        except ValueError:
+            raise ValueError("write it as a number, or as MODEL=X") from None
+    return thresholds.get(EVERY_MODEL) if thresholds.keys() <= {EVERY_MODEL} else thresholds
+
+
+def _ratios(value: Any) -> Any:
+    entries = [f"{name}={each}" for name, each in value.items()] if isinstance(value, Mapping) else _several(value)
+    ratios: dict[str, str] = {}
+    for entry in entries:
+        name, _, fraction = str(entry).partition("=")
+        if not name or fraction.count("/") != 1 or not all(fraction.split("/")):
+            raise ValueError("write it as NAME=TOP/BOTTOM, such as wer=errors/words")
+        if ratios.setdefault(name, fraction) != fraction:
+            raise ValueError(f"{name} is defined twice")
+    return ratios
+
+
 def parse_label_maps(value: Any) -> Any:
     maps: dict[str, dict[Any, Any]] = {}
     if isinstance(value, Mapping):
@@ -72,4 +100,7 @@ Texts = Annotated[list[Text], BeforeValidator(_several), AfterValidator(lambda t
 Scale = Annotated[list[Text], BeforeValidator(_comma_separated)]
 Margins = Annotated[dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]], BeforeValidator(_margins)]
 LabelMaps = Annotated[dict[Text, dict[Text, Text]], BeforeValidator(parse_label_maps)]
+Finite = Annotated[float, Field(allow_inf_nan=False)]
+Thresholds = Annotated[Finite | dict[str, Finite] | None, BeforeValidator(_thresholds)]
+Ratios = Annotated[dict[str, str], BeforeValidator(_ratios)]
 Renames = Annotated[dict[Text, Annotated[Text, Field(min_length=1)]], BeforeValidator(_renames)]

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from discordant.configs.fields import LabelMaps, Renames, Text, Texts
+from discordant.configs.fields import EVERY_MODEL, LabelMaps, Renames, Text, Texts, Thresholds
 from discordant.configs.settings import Settings
 
 
@@ -50,6 +50,8 @@ class Reading(Matching):
     """Column that names the model, in a long table. Default: `model`."""
     run_column: Text | None = None
     """Column that tells a model's repeated runs apart, such as a seed or an epoch."""
+    attempt_column: Text | None = None
+    """Column that numbers a model's attempts at one sample. Scores become means over them, and `pass@k` applies."""
     rename: Renames = {}
     """Give a model another name, or join its spellings: `OLD=NEW`. All other settings use the new name."""
     models: Texts = []
@@ -61,17 +63,24 @@ class Reading(Matching):
     filter: Texts = []
     """The lm-evaluation-harness filter whose scores count."""
     probability_column: Texts = []
-    """Columns with a probability per class, of which the largest is the prediction; `*` matches several."""
-    threshold: float | None = Field(None, allow_inf_nan=False)
-    """Predict the positive class where a single probability column is at least this."""
+    """Column with the positive class's probability or score, or one for each class; `*` matches several."""
+    threshold: Thresholds = None
+    """Predict the positive class where a single probability column is at least this: `X`, or `MODEL=X`."""
     positive: Text | None = None
-    """The positive class, for `f1` and for a threshold."""
+    """The positive class, for a single probability column and for `f1` and its kin. Default: 1 or true."""
+    label_separator: Text | None = Field(None, min_length=1)
+    """What separates the tags in a cell of multi-label data. Cells that are lists need none."""
     label_map: LabelMaps = {}
     """What a model's answer means in the truth's labels: `MODEL:FROM=TO`, or `FROM=TO` for every model."""
     trust_labels: bool = False
     """Take labels as they are, even where they look like another encoding, free text or label sets."""
     exact_labels: bool = False
     """Labels are text, as codes are: `250`, `250.0` and `250.00` are three classes."""
+
+    def threshold_of(self, model: str) -> float | None:
+        if isinstance(self.threshold, dict):
+            return self.threshold.get(model, self.threshold.get(EVERY_MODEL))
+        return self.threshold
 
     def model_columns(self) -> list[str]:
         """What the chosen models may be called in a wide table, which has their names before `rename`."""

@@ -20,6 +20,11 @@ class Settings(BaseModel):
     def model_post_init(self, context: Any, /) -> None:
         self._config_folder = (context or {}).get("config_folder", "")
 
+    @property
+    def config_folder(self) -> str:
+        """That of the settings file, if there was one."""
+        return self._config_folder
+
     def split_location(self, location: str) -> tuple[str, str]:
         """The folder of the settings file, which is no template, and the rest of a path, which the user wrote."""
         folder = self._config_folder if f"{location}{os.sep}".startswith(self._config_folder) else ""

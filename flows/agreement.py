@@ -7,7 +7,8 @@ from functools import partial
 from discordant.configs import limits
 from discordant.configs.agreement import AgreementSettings
 from discordant.configs.errors import InputError
-from discordant.flows.loading import Inputs, align
+from discordant.flows.inputs import Inputs
+from discordant.flows.loading import align
 from discordant.flows.runner import Runner
 from discordant.stats.resampling import CHUNK
 from discordant.tasks.agreement import validate
@@ -18,9 +19,10 @@ from discordant.tasks.agreement.conclude import Agreement, conclude
 from discordant.tasks.agreement.outliers import find_outliers
 from discordant.tasks.agreement.pairs import measure_pairs
 from discordant.tasks.agreement.panel import build_panel
+from discordant.tasks.align.fields.labels import LabelField
 from discordant.tasks.align.ids import RepeatedIdError
-from discordant.tasks.align.index import Index, build_index
-from discordant.tasks.align.match import AlignedRun
+from discordant.tasks.align.index import Index, IndexSpec, build_index
+from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.io.cache import Cache, WorkFolder
 from discordant.tasks.read.columns import ATTRIBUTE
 from discordant.tasks.read.discover import discover
@@ -79,11 +81,13 @@ def _align_raters(
         [model_table for model_table in sources if model_table.parts[0].shown == sources[0].parts[0].shown],
         sources,
     ):
-        index = runner.call("index", partial(build_index, cache, columns, False, chosen, []), after=["read"])
+        index = runner.call(
+            "index", partial(build_index, cache, chosen, columns=columns, spec=IndexSpec()), after=["read"]
+        )
         way_out = "Choose fewer raters with --raters or --exclude, or take a sample of the items."
         limits.check("raters × items", len(model_tables) * index.size, limits.RATING_CELLS, way_out)
-        runs = align(runner, cache, index, request.reading, model_tables)
+        runs = align(runner, cache, index, [LabelField()], request.reading, model_tables)
         validate.check_ids(runs, sources[0])
-        if not any(rater.facts["outside"] for rater in runs):
+        if not any(rater.match.outside for rater in runs):
             break
     return index, runs

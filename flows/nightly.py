@@ -4,16 +4,14 @@ import datetime as dt
 import errno
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
-from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import InputError, counted, listed
-from discordant.configs.fields import EVERY_MODEL
 from discordant.configs.nightly import NightlySettings
 from discordant.flows.compare import analyse
-from discordant.flows.loading import Inputs, align, find_inputs, load_models, settle_missing
+from discordant.flows.inputs import Inputs, find_inputs
+from discordant.flows.loading import load_models, settle_missing
 from discordant.flows.runner import Runner, progress
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.compare.choices import check_settings
@@ -23,7 +21,7 @@ from discordant.tasks.io.remote import check_uri, is_remote
 from discordant.tasks.read.discover import NoInputError
 from discordant.tasks.report.files import render_files
 from discordant.tasks.results.result import document_of
-from discordant.tasks.store.baselines import Baselines, load_baselines
+from discordant.tasks.store.baselines import load_baselines
 from discordant.tasks.store.changes import inputs_digest
 from discordant.tasks.store.history_page import write_history
 from discordant.tasks.store.outcomes import OUTCOMES, outcomes_table
@@ -66,7 +64,7 @@ def run_night(
     _check_expected(nightly.expected_models, tonight.models, date)
     dropped = _dropped_models(store, date, tonight.models, force)
     baselines = load_baselines(cache, store, settings.baseline, date, tonight)
-    aligned = _with_baselines(settings, tonight, baselines, runner, cache)
+    aligned = settle_missing(settings, tonight, runner, cache, stored=baselines.model_tables)
     result = analyse(settings, inputs, aligned, baselines.of, runner, cache)
     night = as_night(result, nightly.name, date, tonight, baselines, content)
     runner.call("store", partial(_store, store, night, tonight, force), after=["conclude"])
@@ -130,18 +128,6 @@ def _check_expected(expected: list[str] | int, models: list[str], date: dt.date)
             f"the night of {date} lacks {lack} that expected_models asks for; it has {listed(models)}.",
             "Run the night again when all files are there.",
         )
-
-
-def _with_baselines(
-    settings: CompareSettings, tonight: AlignedModels, baselines: Baselines, runner: Runner, cache: Cache
-) -> AlignedModels:
-    # Stored answers are in the truth's labels already, so a map for every model must reach only tonight's.
-    maps = settings.label_map
-    own = {model: maps.get(EVERY_MODEL, {}) | maps.get(model, {}) for model in tonight.models}
-    reading = settings.model_copy(update={"label_map": own})
-    stored = align(runner, cache, tonight.index, reading, baselines.model_tables) if baselines.model_tables else []
-    series = sorted([*tonight.series, *stored], key=lambda each: each.model_table.model)
-    return settle_missing(reading, replace(tonight, series=series), runner, cache)
 
 
 def _store(store: Store, night: Night, tonight: AlignedModels, force: bool) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from discordant.stats.arrays import Array, Bools, Floats, Ints, ratio
-from discordant.stats.methods import Jackknife, RepeatedRuns
+from discordant.stats.paired.base import PairedMethod
 from discordant.stats.power import units_if_identical, units_to_clear
 
 
@@ -19,24 +19,25 @@ class GateChecks:
     better: Bools
     worse: Bools
     close_call: Bools  # within 1% of the interval's width of another verdict
-    samples_needed: Floats  # to settle an inconclusive check, if the gap stays as it is and samples can; else NaN
+    growth_needed: Floats  # of the samples, to settle an inconclusive check if the gap stays as it is; else NaN
 
 
 def check_gate(
-    method: Jackknife, candidates: Ints, baselines: Ints, margin: float, alpha: float, checks: int
+    method: PairedMethod, candidates: Ints, baselines: Ints, margin: float, alpha: float, checks: int, units: int
 ) -> GateChecks:
     """Passing needs all of a candidate's `checks` and so no adjustment; failing needs any one, so α is split."""
-    stats, sign = method.stats, method.stats.metric.sign
+    sign = method.metric.sign
     low, high = method.interval(candidates, baselines, 1 - 2 * alpha)
     least, most = (low, high) if sign > 0 else (-high, -low)
     strict = method.interval(candidates, baselines, 1 - 2 * alpha / checks)
     surely_at_most = strict[1] if sign > 0 else -strict[0]
     verdict = np.select([least > -margin, surely_at_most < -margin], ["pass", "fail"], "inconclusive")
 
-    gain = sign * stats.difference(candidates, baselines)
+    gain = sign * method.difference(candidates, baselines)
     room = gain + margin
     reach = np.where(room > 0, gain - least, surely_at_most - gain)
-    needed = _samples_to_settle(method, candidates, baselines, room, reach, np.where(room > 0, alpha, alpha / checks))
+    one_sided = np.where(room > 0, alpha, alpha / checks)
+    needed = _growth_to_settle(method, candidates, baselines, room, reach, one_sided, units)
     return GateChecks(
         low,
         high,
@@ -44,19 +45,20 @@ def check_gate(
         better=least > 0,
         worse=most < 0,
         close_call=np.minimum(np.abs(least + margin), np.abs(surely_at_most + margin)) < 0.01 * (most - least),
-        samples_needed=np.where(verdict == "inconclusive", needed, np.nan),
+        growth_needed=np.where(verdict == "inconclusive", needed, np.nan),
     )
 
 
-def _samples_to_settle(method: Jackknife, a: Ints, b: Ints, room: Floats, reach: Floats, alpha: Floats) -> Floats:
-    """The samples at which an interval that now extends `reach` towards the bar, `room` away, would likely clear it."""
-    stats, variance = method.stats, method.variance(a, b)
-    # More samples shrink only the test set's share of the noise, not that of the runs.
-    shrinking = stats.jackknife_distances[a, b] if isinstance(method, RepeatedRuns) else variance
+def _growth_to_settle(
+    method: PairedMethod, a: Ints, b: Ints, room: Floats, reach: Floats, alpha: Floats, units: int
+) -> Floats:
+    """The growth at which an interval that now extends `reach` towards the bar, `room` away, would likely clear it."""
+    variance, shrinking = method.variance(a, b), method.test_set_variance(a, b)
     allowed = ratio(1, units_to_clear(room, 1, alpha)) - (variance - shrinking)
     growth = ratio(shrinking, np.where(allowed > 1e-20, allowed, np.nan))
+
     # Models that hardly differ show no variance. Their interval is at its floor, which falls as 1/n at best.
     growth = np.maximum(growth, ratio(reach, np.abs(room)))
-    if stats.both_one is not None:
-        growth = np.maximum(growth, units_if_identical(np.abs(room), alpha) / stats.units)
-    return np.maximum(np.ceil(growth * stats.samples), stats.samples + 1)
+    if method.metric.binary:
+        growth = np.maximum(growth, units_if_identical(np.abs(room), alpha) / units)
+    return growth

@@ -23,13 +23,13 @@ class FriedmanResult:
     df: tuple[int, int]
 
 
-def friedman(signed_estimate: Floats) -> FriedmanResult:
+def friedman(scores: Floats) -> FriedmanResult:
     """Friedman's test, corrected for ties, on models × data sets in which more is better.
 
     Where every data set ranks the models alike, F is infinite, and its p-value is the exact chance of that.
     """
-    models, datasets = signed_estimate.shape
-    ranks = midranks(merge_close(-floats(signed_estimate).T, ROUNDING * np.abs(signed_estimate).T))
+    models, datasets = scores.shape
+    ranks = midranks(merge_close(-floats(scores).T, ROUNDING * np.abs(scores).T))
     mean_ranks, df = ranks.mean(axis=0), (models - 1, (models - 1) * (datasets - 1))
     between = datasets * np.sum((mean_ranks - (models + 1) / 2) ** 2)
     residual = np.sum((ranks - mean_ranks) ** 2)

@@ -5,11 +5,11 @@ import numpy as np
 from discordant.stats.arrays import Floats, Ints
 
 
-def ranks(signed_estimate: Floats) -> Ints:
-    """1 + the number of models with more signed estimate. Values that differ only by rounding share a rank; NaN is last."""
-    signed_estimate = np.where(np.isnan(signed_estimate), -np.inf, signed_estimate)
-    better = (signed_estimate[None, :] > signed_estimate[:, None]) & ~np.isclose(
-        signed_estimate[None, :], signed_estimate[:, None], rtol=1e-13, atol=0
+def ranks(signed_estimates: Floats) -> Ints:
+    """1 + the number of models with a larger value. Values that differ only by rounding share a rank; NaN is last."""
+    signed_estimates = np.where(np.isnan(signed_estimates), -np.inf, signed_estimates)
+    better = (signed_estimates[None, :] > signed_estimates[:, None]) & ~np.isclose(
+        signed_estimates[None, :], signed_estimates[:, None], rtol=1e-13, atol=0
     )
     counts: Ints = 1 + better.sum(axis=1)
     return counts

@@ -16,9 +16,10 @@ def _stream(seed: int, purpose: int, chunk: int) -> np.random.PCG64:
     return np.random.PCG64(np.random.SeedSequence(seed, spawn_key=(purpose, chunk)))
 
 
-def multinomial_weights(seed: int, chunk: int, resamples: int, groups: int) -> Floats:
-    """How often each group is drawn in each resample of the paired bootstrap: resamples × groups."""
+def multinomial_weights(seed: int, chunk: int, resamples: int, groups: int, first: int = 0) -> Floats:
+    """How often each group is drawn in some resamples of the paired bootstrap, from a chunk's `first` on."""
     stream, words = _stream(seed, 1, chunk), -(-groups // 2)
+    stream.advance(first * words)
     weights = np.empty((resamples, groups), np.float32)
     together = max(1, 16_384 // groups)  # as many resamples at once as stay in the processor's cache
     for start in range(0, resamples, together):
@@ -32,9 +33,11 @@ def multinomial_weights(seed: int, chunk: int, resamples: int, groups: int) -> F
     return weights
 
 
-def sign_flips(seed: int, chunk: int, resamples: int, groups: int) -> Array:
+def sign_flips(seed: int, chunk: int, resamples: int, groups: int, first: int = 0) -> Array:
     """A random sign for each group in each resample of the wild bootstrap: resamples × groups."""
-    words = _stream(seed, 2, chunk).random_raw((resamples, -(-groups // 64)))
+    stream, width = _stream(seed, 2, chunk), -(-groups // 64)
+    stream.advance(first * width)
+    words = stream.random_raw((resamples, width))
     signs = np.unpackbits(words.view(np.uint8), axis=1, count=groups).view(np.int8)
     signs += signs
     signs -= 1

@@ -7,7 +7,7 @@ from prefect import flow
 from discordant.configs.compare import CompareSettings
 from discordant.configs.load import load_settings
 from discordant.flows.compare import run_comparison
-from discordant.flows.loading import find_inputs
+from discordant.flows.inputs import find_inputs
 from discordant.flows.on_prefect.form import settings_form
 from discordant.flows.on_prefect.runner import prefect_runner
 from discordant.flows.on_prefect.runs import flow_body, publish

@@ -11,7 +11,7 @@ from discordant.configs.load import load_settings
 from discordant.flows.agreement import find_ratings, run_agreement
 from discordant.flows.compare import run_comparison
 from discordant.flows.environment import one_blas_thread
-from discordant.flows.loading import Inputs, find_inputs, find_one
+from discordant.flows.inputs import Inputs, find_inputs, find_one
 from discordant.flows.runner import Runner, direct_runner
 from discordant.frames import array_source, check_positions, is_path, is_paths, is_table, table_source
 from discordant.hints import Answers, Array, Location, Table

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from discordant.stats.arrays import Floats, floats
-from discordant.stats.sums import Block, Cells
+from discordant.stats.metrics.base import Block, Cells
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,10 @@ import numpy as np
 from discordant.stats.agreement.coefficients import Coefficients
 from discordant.stats.agreement.kappa import Weights
 from discordant.stats.arrays import Floats, Ints, floats, ratio
-from discordant.stats.metrics import KAPPA, LABEL_METRICS, Classes
+from discordant.stats.metrics.base import Cells, Measurement, Metric
+from discordant.stats.metrics.classification import KAPPA, WEIGHTED_KAPPAS
+from discordant.stats.metrics.samples import Classes, Samples
 from discordant.stats.resampling import CHUNK, snap
-from discordant.stats.sums import Cells, Measurement, Metric, Outcomes
 
 MOST_SUMS = 2_000_000
 ITEMS_AT_ONCE = 16_384
@@ -25,7 +26,7 @@ def mean_pairwise_kappa(
     ratings: Ints, group: Ints, groups: int, classes: int, weights: Weights | None = None
 ) -> Coefficients:
     """Light's kappa: the mean over the pairs whose kappa is defined. With `weights`, codes are places on a scale."""
-    metric = _kappa(classes, weights)
+    metric = _kappa(weights)
     blocks, means = _means(metric, _measure(metric, ratings, group, groups, classes), groups, kappas=1)
     return Coefficients(["mean_pairwise_kappa"], blocks, means)
 
@@ -37,7 +38,7 @@ def candidate_agreement(
 
     The candidate meets each two raters on the items that all three rated, so it gains nothing by skipping hard ones.
     """
-    metric, rated = _kappa(classes, weights), ratings[:, candidate] >= 0
+    metric, rated = _kappa(weights), ratings[:, candidate] >= 0
     others = np.delete(ratings, candidate, axis=1)[rated]
     measured = _measure(metric, others, group[rated], groups, classes, ratings[rated, candidate])
     blocks, means = _means(metric, measured, groups, kappas=3)
@@ -68,8 +69,8 @@ def partners(by_rater: Ints, first: int) -> Iterator[tuple[int, Ints | slice]]:
         yield first + 1 + place, slice(None) if complete and rated[place].all() else own[rated[place]]
 
 
-def _kappa(classes: int, weights: Weights | None) -> Metric:
-    return LABEL_METRICS[f"{weights}_kappa"](Classes(scale=(np.arange(classes), classes))) if weights else KAPPA
+def _kappa(weights: Weights | None) -> Metric:
+    return WEIGHTED_KAPPAS[weights] if weights else KAPPA
 
 
 def _measure(
@@ -81,6 +82,7 @@ def _measure(
     """
     order = np.argsort(group, kind="stable")  # sums by group are several times quicker in the groups' order
     by_rater, group = ratings.T.take(order, axis=1), group[order]
+    graded = Classes(classes, scale=np.arange(classes), grades=classes)
     joining = tuple(codes[order] for codes in joining)
     for first in range(len(by_rater)):
         for second, shared in partners(by_rater, first):
@@ -89,7 +91,10 @@ def _measure(
                 group[shared],
             )
             sizes = floats(np.bincount(their_group, minlength=groups))
-            kappas = [metric.measure(Outcomes(their_group, sizes, classes, *pair)) for pair in combinations(team, 2)]
+            kappas = [
+                metric.measure(Samples(their_group, sizes, graded, true_label=one, label=other))
+                for one, other in combinations(team, 2)
+            ]
             if not any(np.isnan(kappa.estimate) for kappa in kappas):
                 yield kappas
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from discordant.stats.agreement.coefficients import Coefficients
 from discordant.stats.arrays import Floats, Ints, floats, ratio
+from discordant.stats.metrics.base import Block, Cells
 from discordant.stats.resampling import snap
-from discordant.stats.sums import Block, Cells
 
 DENSE_ENTRIES = 8_000_000  # a block up to this size is worth holding whole, since dense products are far quicker
 RATINGS_AT_ONCE = 1_000_000

@@ -12,7 +12,7 @@ from discordant.configs.agreement import AgreementSettings
 from discordant.configs.errors import InputError, counted, listed
 from discordant.stats.arrays import Floats, Ints
 from discordant.tasks.align.labels import FRACTION, Vocabulary, code_type, label_sets, mostly
-from discordant.tasks.align.match import AlignedRun
+from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.read.values import NUMBER, label_of, may_be_missing, missing_words, natural_order
 
 ENOUGH_TO_TELL = 10  # ratings, below which labels of a rater's own may be chance
@@ -69,15 +69,15 @@ def settle_classes(runs: Sequence[AlignedRun], settings: AgreementSettings) -> C
         notes += _check_shared_labels(runs, by_class, settings.trust_labels)
         _check_single_classes(names, settings.trust_labels)
     lookups = [
-        np.array([-1, *(codes.get(label, -1) for label in rater.facts["strays"])], code_type(len(names)))
+        np.array([-1, *(codes.get(label, -1) for label in rater.labels.unknown_labels)], code_type(len(names)))
         for rater in runs
     ]
     return Classes(names, lookups, notes)
 
 
 def _label_counts(rater: AlignedRun) -> dict[str, int]:
-    counts = rater.entry.array("counts")[1:].tolist()
-    return {label: count for label, count in zip(rater.facts["strays"], counts, strict=True) if count}
+    counts = rater.answer_counts()[1:].tolist()
+    return {label: count for label, count in zip(rater.labels.unknown_labels, counts, strict=True) if count}
 
 
 def _gap_words(labels: Mapping[str, int], grades: Sequence[str]) -> list[str]:

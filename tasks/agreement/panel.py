@@ -16,7 +16,7 @@ from discordant.stats.resampling import CHUNK
 from discordant.tasks.agreement.classes import settle_classes
 from discordant.tasks.agreement.validate import NAME_THE_RATERS, check_candidate
 from discordant.tasks.align.index import Index, without_rows
-from discordant.tasks.align.match import AlignedRun
+from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.align.subsets import build_subsets
 from discordant.tasks.io.cache import Cache
 
@@ -93,7 +93,8 @@ def build_panel(cache: Cache, settings: AgreementSettings, index: Index, runs: S
         group, groups = group % GROUPS_FOR_MANY_CLASSES, GROUPS_FOR_MANY_CLASSES
     limits.check("units to resample", groups, limits.GROUP_CELLS // CHUNK, "Leave out --no-grouping.")
     limits.check("classes × resamples", len(classes.names) * settings.resamples, limits.DRAWS, "Lower --resamples.")
-    panel = Panel(settings, index, list(names), classes.names, codes, shared, group, groups, subsets.clusters, notes)
+    clusters = subsets.clusters.as_dict() if subsets.clusters else None
+    panel = Panel(settings, index, list(names), classes.names, codes, shared, group, groups, clusters, notes)
     for load in panel.pair_loads() if settings.candidate else []:
         limits.check(*load, "--candidate goes through them all. Choose fewer raters with --raters or --exclude.")
     return panel

@@ -6,7 +6,7 @@ from discordant.configs.agreement import AgreementSettings
 from discordant.configs.errors import InputError, counted, listed, nearest
 from discordant.configs.fields import EVERY_MODEL
 from discordant.tasks.align.ids import RepeatedIdError
-from discordant.tasks.align.match import AlignedRun
+from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.align.validate import check_spelling
 from discordant.tasks.read.columns import ATTRIBUTE
 from discordant.tasks.read.model_table import ModelTable
@@ -54,7 +54,7 @@ def id_sources(model_tables: Sequence[ModelTable]) -> list[ModelTable]:
 def check_ids(runs: Sequence[AlignedRun], reference: ModelTable) -> None:
     """Refuses rows that would pass for ratings of other items than they are."""
     for rater in runs:
-        absent, outside = rater.facts["absent"], rater.facts["outside"]
+        absent, outside = rater.match.absent, rater.match.outside
         if rater.model_table.by_position and (absent or outside):
             raise InputError(
                 f"{rater.model_table.shown} has {'fewer' if absent else 'more'} rows than another rater, so they "
@@ -62,11 +62,11 @@ def check_ids(runs: Sequence[AlignedRun], reference: ModelTable) -> None:
                 "Save an id with each row, or leave the label empty where there is no rating.",
             )
         check_spelling(rater, reference.parts[0].shown)
-        for column, differs in rater.facts["differs"].items():
+        for column, differs in rater.match.differs.items():
             raise InputError(
                 f"{rater.model_table.shown} differs from another rater in the column "
                 f'"{column.removeprefix(ATTRIBUTE)}", on '
-                f"{counted(differs['count'], 'id')} ({differs['ids']}).",
+                f"{counted(differs.count, 'id')} ({differs.ids}).",
                 "--cluster needs a column that belongs to the item, such as its document or conversation.",
             )
 

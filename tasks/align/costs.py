@@ -7,27 +7,24 @@ from discordant.configs import limits
 from discordant.configs.errors import InputError, counted, listed
 from discordant.configs.reading import Reading
 from discordant.stats.arrays import Floats
+from discordant.tasks.align.index import Index
 from discordant.tasks.align.labels import Vocabulary
-from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.io.cache import Cache
 from discordant.tasks.read.columns import USUAL_NAMES, Header
 from discordant.tasks.read.formats.registry import frame_table, open_table
-from discordant.tasks.read.load import FrameSource, local_copy
+from discordant.tasks.read.load import FrameSource, content_digest, local_copy
 from discordant.tasks.read.table import ReadOptions, Source, Table
 from discordant.tasks.read.values import factor, numbers
 
 
-def read_costs(cache: Cache, source: Source | FrameSource, reading: Reading, aligned: AlignedModels) -> Floats:
-    if not aligned.has_predictions:
-        raise InputError("--costs needs predicted labels, and these files hold scores.")
-    vocabulary = aligned.index.vocabulary
+def read_costs(cache: Cache, source: Source | FrameSource, reading: Reading, index: Index) -> tuple[Floats, str]:
+    """The costs, and the digest of their source."""
     if isinstance(source, FrameSource):
-        return cost_matrix(frame_table(source.frame.lazy(), source.shown), source.shown, vocabulary)
+        table = frame_table(source.frame.lazy(), source.shown)
+        return cost_matrix(table, source.shown, index.vocabulary), content_digest(source)
     with local_copy(cache, source) as local:
-        table = open_table(
-            local, ReadOptions({"truth": USUAL_NAMES["label_column"]}, reading.encoding, quoting=reading.quoting)
-        )
-        return cost_matrix(table, source.shown, vocabulary)
+        options = ReadOptions({"truth": USUAL_NAMES["label_column"]}, reading.encoding, quoting=reading.quoting)
+        return cost_matrix(open_table(local, options), source.shown, index.vocabulary), content_digest(local)
 
 
 def cost_matrix(table: Table, shown: str, vocabulary: Vocabulary) -> Floats:

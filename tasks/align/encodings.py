@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from discordant.configs.errors import InputError, listed
 from discordant.configs.reading import Reading
 from discordant.tasks.align.index import Index
-from discordant.tasks.align.match import AlignedRun
 from discordant.tasks.align.relabelling import find_translation
+from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.read.columns import USUAL_NAMES, choice_of, first_rows
 from discordant.tasks.read.formats.registry import open_table
 from discordant.tasks.read.model_table import Part
@@ -21,12 +21,13 @@ _LIKE_A_PREDICTION = re.compile(r"pred|class|label|answer|output|guess|decision|
 _NOT_LABELS = {
     "probabilities": (
         "holds probabilities or scores, not labels",
-        "If it is the probability of the positive class, use --threshold 0.5; if it grades each sample, name it with "
-        "--score-column.",
+        "If it is the probability of the positive class, use --threshold 0.5 or --metric roc_auc; if it grades each "
+        "sample, name it with --score-column.",
     ),
     "label sets": (
-        "holds lists, as multi-label data or class probabilities do, which Discordant doesn't support yet",
-        "Save one label per sample, or a score per sample for --score-column.",
+        "holds lists or sets, and the truth doesn't",
+        "If they are tags, say what separates them with --label-separator. If they are the classes' probabilities, "
+        "name their column with --probability-column.",
     ),
     "free text": (
         "holds free text, not labels",
@@ -37,14 +38,12 @@ _NOT_LABELS = {
 
 def check_labels(runs: Sequence[AlignedRun], index: Index, reading: Reading) -> None:
     for model in runs:
-        problem, model_table = model.facts.get("problem"), model.model_table
-        if not model_table.has_predictions:
-            continue
-        counts = model.entry.array("counts")
-        no_model = model_table.guessed and 2 * counts[: len(index.classes)].sum() <= index.size - model.facts["absent"]
+        problem, model_table = model.labels.problem, model.model_table
+        counts = model.answer_counts()
+        no_model = model_table.guessed and 2 * counts[: len(index.classes)].sum() <= index.size - model.match.absent
         if not no_model and (not problem or reading.trust_labels):
             continue
-        names = [*index.classes, "", *model.facts["strays"]]
+        names = [*index.classes, "", *model.labels.unknown_labels]
         used = sorted((name for name, count in zip(names, counts, strict=True) if count and name), key=natural_order)
         both = f"{listed(used, most=12) or 'nothing'}, but the truth's classes are {listed(index.classes, most=12)}"
         if no_model:
@@ -59,7 +58,7 @@ def check_labels(runs: Sequence[AlignedRun], index: Index, reading: Reading) -> 
         if problem == "probabilities" and len(index.classes) != 2:
             way_out = (
                 "Save the predicted label, or a probability for each class for --probability-column. If it grades "
-                "each sample, name it with --score-column."
+                "each sample, name it with --score-column. If it is a predicted number, use --metric mae."
             )
         if others := _columns_of_classes(model_table.parts[0], index, reading):
             way_out = f"Another column holds the truth's classes. Use {choice_of('prediction_column', others)}."

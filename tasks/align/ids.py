@@ -6,14 +6,14 @@ A hash only ever finds a row. The order of rows, and so every result, comes from
 import re
 from dataclasses import dataclass
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 
 from discordant.configs.errors import InputError, counted, listed
 from discordant.stats.arrays import Array, Ints, sort_order, take
-from discordant.tasks.io.cache import CacheEntry
+from discordant.tasks.io.entries import CacheEntry
 from discordant.tasks.read.model_table import ID_SEPARATOR, ModelTable
 
 EXAMPLES = 3
@@ -76,8 +76,8 @@ def id_key(dashed: bool = True) -> pl.Expr:
     return pl.col("id").map_batches(partial(id_keys, dashed=dashed), pl.String, is_elementwise=True)
 
 
-def id_hashes(index: CacheEntry) -> pl.Expr:
-    hashes = id_key(index.facts["dashed"]).hash(index.facts["seed"])
+def id_hashes(seed: int, dashed: bool) -> pl.Expr:
+    hashes = id_key(dashed).hash(seed)
     return pl.when(pl.col("id").is_not_null()).then(hashes).alias("id")
 
 
@@ -86,14 +86,14 @@ def checksum(hashes: Array) -> list[int]:
     return [len(hashes), int(hashes.sum()), int(hashes @ hashes)]
 
 
-def match_rows(model_table: ModelTable, hashes: pl.Series, index: CacheEntry) -> Match:
+def match_rows(model_table: ModelTable, hashes: pl.Series, index: CacheEntry[Any]) -> Match:
     """Matches a model table's id `hashes` with those of the index."""
     refuse_empty_ids(model_table, hashes)
-    if len(hashes) > index.facts["size"]:
+    if len(hashes) > index.facts.size:
         refuse_mass_repeats(model_table, len(hashes))
     own = hashes.to_numpy()
     rows, places = sort_order(own), index.array("places")
-    if checksum(own) == index.facts["checksum"]:
+    if checksum(own) == index.facts.checksum:
         return Match(take(rows, places), rows[:0], rows[:0])
     own, known = take(own, rows), index.array("hashes")
     if np.any(own[1:] == own[:-1]):

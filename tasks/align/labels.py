@@ -77,7 +77,7 @@ def truth_classes(column: Factor, place: str, trusted: bool) -> list[str]:
     if not trusted and (len(classes) > 50 or seldom_repeated) and mostly(FRACTION, classes):
         raise InputError(
             f"the truth in {place} holds probabilities or measurements ({listed(classes, most=3)}), not classes.",
-            "For a regression, save each sample's error and use --score-column with --lower-is-better. "
+            "For a regression, use --metric mae, rmse or r2. "
             "If each is an answer to be matched exactly, use --trust-labels.",
         )
     if not trusted and seldom_repeated and mostly(SENTENCE, classes):
@@ -87,8 +87,8 @@ def truth_classes(column: Factor, place: str, trusted: bool) -> list[str]:
         )
     if not trusted and (sets := label_sets(classes)):
         raise InputError(
-            f"the truth in {place} is multi-label ({listed(sets, most=3)}), which Discordant doesn't support yet.",
-            "Save a score per sample and use --score-column, or use --trust-labels to treat each set as one class.",
+            f"the truth in {place} is multi-label ({listed(sets, most=3)}).",
+            f"Use --label-separator '{tag_separator(classes) or ','}', or --trust-labels to make each set a class.",
         )
     way_out = "If the truth is free text, grade each sample and use --score-column."
     limits.check(f"classes in {place}", len(classes), limits.CLASSES, way_out)
@@ -115,8 +115,40 @@ def label_sets(classes: Sequence[str]) -> list[str]:
     return joined if len(joined) > 1 else []
 
 
+def tag_separator(classes: Sequence[str]) -> str | None:
+    """A sign that seems to join tags, since the same parts turn up in several classes."""
+    for sign in "|;,":
+        parts = Counter(
+            part.strip() for name in classes if not NUMBER.fullmatch(name) for part in set(name.split(sign))
+        )
+        joined = [name for name in classes if sign in name and not NUMBER.fullmatch(name)]
+        if any(sign == "|" or parts[part.strip()] > 1 for name in joined for part in name.split(sign)):
+            return sign
+    return None
+
+
 def mostly(pattern: re.Pattern[str], labels: Sequence[str]) -> bool:
     return 2 * sum(1 for label in labels if pattern.fullmatch(label)) > len(labels)
+
+
+def find_positive(vocabulary: Vocabulary, positive: str | None) -> int | None:
+    """The class that the user named, or the one that convention makes positive."""
+    if positive is not None:
+        return vocabulary.require(positive, "--positive")
+    return 1 if vocabulary.classes in (["0", "1"], ["-1", "1"], ["false", "true"]) else None
+
+
+def require_positive(vocabulary: Vocabulary, positive: str | None) -> int:
+    """The class that a single column of probabilities is about."""
+    code, classes = find_positive(vocabulary, positive), vocabulary.classes
+    if code is None and len(classes) == 2:
+        raise InputError(f"is the probability that of {classes[0]} or of {classes[1]}?", "Say which with --positive.")
+    if code is None:
+        raise InputError(
+            f"there is one column of probabilities, and the truth's classes are {listed(classes)}.",
+            "Say whose it is with --positive, or give a column for each class with --probability-column.",
+        )
+    return code
 
 
 def positive_and_negative(vocabulary: Vocabulary, positive: str | None) -> tuple[int, int]:
@@ -127,9 +159,7 @@ def positive_and_negative(vocabulary: Vocabulary, positive: str | None) -> tuple
             f"--threshold needs a truth with two classes, but it has {len(classes):,} ({listed(classes)}).",
             "Give a probability column per class with --probability-column, and no threshold.",
         )
-    if positive is None and classes not in (["0", "1"], ["-1", "1"], ["false", "true"]):
-        raise InputError(f"is the probability that of {classes[0]} or of {classes[1]}?", "Say which with --positive.")
-    code = 1 if positive is None else vocabulary.require(positive, "--positive")
+    code = require_positive(vocabulary, positive)
     return code, 1 - code
 
 

@@ -11,7 +11,7 @@ from discordant.configs.errors import listed
 from discordant.configs.fields import parse_label_maps
 from discordant.stats.arrays import Floats, Ints
 from discordant.tasks.align.index import Index
-from discordant.tasks.align.match import AlignedRun
+from discordant.tasks.align.runs import AlignedRun
 
 MOST_FLAGS = 30
 SURE_Z = 4.0  # high, since the map is the best of many
@@ -43,7 +43,7 @@ class Relabelling:
 
 def find_permutation(run: AlignedRun, classes: Sequence[str]) -> Relabelling | None:
     """A swap of valid answers under which the model is far better, as when its classes were numbered otherwise."""
-    if run.facts["mapped"]:  # a second map would replace the user's, and not follow it
+    if run.labels.mapped:  # a second map would replace the user's, and not follow it
         return None
     cells, members = run.confusions()
     truth, answer = np.divmod(cells, len(classes) + 1)
@@ -75,9 +75,9 @@ def find_permutation(run: AlignedRun, classes: Sequence[str]) -> Relabelling | N
 def find_translation(run: AlignedRun, index: Index) -> Relabelling | None:
     """What the answers of a model with another encoding mean, if the data leave no doubt."""
     classes = index.classes
-    if run.facts["mapped"] or len(classes) < 2:
+    if run.labels.mapped or len(classes) < 2:
         return None
-    names = [*classes, "", *run.facts["strays"]]
+    names = [*classes, "", *run.labels.unknown_labels]
     answered = run.codes() != len(classes)
     cells = index.truth()[answered].astype(np.int64) * len(names) + run.codes()[answered]
     cells, members = np.unique(cells, return_counts=True)

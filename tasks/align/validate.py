@@ -4,7 +4,6 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -12,10 +11,11 @@ from discordant.configs.errors import InputError, clipped, counted, listed, near
 from discordant.configs.fields import EVERY_MODEL
 from discordant.configs.reading import Reading
 from discordant.stats.arrays import Ints
+from discordant.stats.metrics.base import Metric
 from discordant.tasks.align.ids import EXAMPLES, ROUNDED_HINT, show_ids
 from discordant.tasks.align.index import Index
-from discordant.tasks.align.match import AlignedRun
-from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, ID, TRUTH, Header, choice_of
+from discordant.tasks.align.runs import AlignedRun, Difference
+from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, ID, PREDICTION, PROBABILITY, TRUTH, Header, choice_of
 from discordant.tasks.read.load import LoadedSource
 from discordant.tasks.read.model_table import ModelTable
 
@@ -28,7 +28,11 @@ def check_kinds(model_tables: Sequence[ModelTable], reading: Reading) -> None:
 
     def holds(model_table: ModelTable) -> str:
         scores = [f'the score "{name}"' for name in model_table.scores]
-        return " and ".join(["predicted labels", *scores] if model_table.has_predictions else scores)
+        if PREDICTION in model_table.columns:
+            scores.insert(0, "predicted labels")
+        if model_table.named(PROBABILITY):
+            scores.insert(0, "probabilities")
+        return " and ".join(scores)
 
     for model_table in model_tables:
         if holds(model_table) != holds(model_tables[0]):
@@ -41,6 +45,9 @@ def check_kinds(model_tables: Sequence[ModelTable], reading: Reading) -> None:
     for name in reading.label_map:
         if name not in (EVERY_MODEL, *models, *reading.exclude) and not reading.models:
             raise InputError(f'the label map is for "{name}", but there is no such model.{nearest(name, models)}')
+    for name in reading.threshold if isinstance(reading.threshold, dict) else ():
+        if name not in (EVERY_MODEL, *models, *reading.exclude) and not reading.models:
+            raise InputError(f'a threshold is for "{name}", but there is no such model.{nearest(name, models)}')
     if reading.run_column and all(model_table.run is None for model_table in model_tables):
         hint = nearest(reading.run_column, model_tables[0].header)
         raise InputError(f'no file has the column "{reading.run_column}", which --run-column names.{hint}')
@@ -123,7 +130,7 @@ def find_reference(model_tables: Sequence[ModelTable], columns: Sequence[str], r
 
 def check_spelling(model: AlignedRun, reference: str) -> None:
     """Refuses ids of which most that fail to match are the reference's, spelled another way."""
-    own_rounded, their_rounded = model.facts.get("rounded") or (None, None)
+    own_rounded, their_rounded = model.match.rounded
     if bool(own_rounded) != bool(their_rounded):
         culprit, other = (model.model_table.shown, reference) if own_rounded else (reference, model.model_table.shown)
         raise InputError(
@@ -131,8 +138,8 @@ def check_spelling(model: AlignedRun, reference: str) -> None:
             "rounded, as spreadsheets do to long numbers.",
             ROUNDED_HINT,
         )
-    count, theirs, own = model.facts.get("lookalikes") or (0, "", "")
-    if 2 * count > min(model.facts["absent"], model.facts["outside"]):
+    count, theirs, own = model.match.lookalikes or (0, "", "")
+    if 2 * count > min(model.match.absent, model.match.outside):
         raise InputError(
             f"{model.model_table.shown} spells {counted(count, 'id')} differently from {reference}: "
             f'"{own}" for "{theirs}". Ids are text, so leading zeros, decimals and letter case count.',
@@ -146,14 +153,14 @@ def _check_model_names(runs: Sequence[AlignedRun], index: Index) -> None:
     for run in runs:
         other = by_letters.setdefault(re.sub(r"[\W_]", "", run.model_table.model.casefold()), run)
         first, second = other.model_table.model, run.model_table.model
-        if first == second or not any(each.facts["absent"] or each.facts["outside"] for each in (run, other)):
+        if first == second or not any(each.match.absent or each.match.outside for each in (run, other)):
             continue
         only_case = first.casefold() == second.casefold()
         problem = (
             f"the models {first}, {second} differ only in {'letter case' if only_case else 'punctuation or case'}, and "
             "don't have the same samples."
         )
-        if run.facts["absent"] + other.facts["absent"] >= index.size:
+        if run.match.absent + other.match.absent >= index.size:
             join = shlex.quote(f"{second}={first}")
             raise InputError(problem, f"If they are one model, use --rename {join}. If they are two, rename one.")
         if only_case:
@@ -164,7 +171,7 @@ def check_ids_correspond(runs: Sequence[AlignedRun], index: Index, reference: Mo
     """Refuses ids that fail to match for a reason that no choice of --missing would mend."""
     _check_model_names(runs, index)
     for model in runs:
-        absent, outside = model.facts["absent"], model.facts["outside"]
+        absent, outside = model.match.absent, model.match.outside
         if model.model_table.by_position and (absent or outside):
             raise InputError(
                 f"{model.model_table.shown} has {counted(index.size - absent + outside, 'row')}, but "
@@ -175,7 +182,7 @@ def check_ids_correspond(runs: Sequence[AlignedRun], index: Index, reference: Mo
         if absent == index.size:
             raise InputError(
                 f"{model.model_table.shown} shares no id with {reference.shown}: it has "
-                f"{model.facts['outside_ids']}, against "
+                f"{model.match.outside_ids}, against "
                 f"{show_ids(index.ids(np.arange(min(EXAMPLES, index.size))), index.size)}.",
                 "Check --id-column, and that both are from the same test set.",
             )
@@ -184,9 +191,9 @@ def check_ids_correspond(runs: Sequence[AlignedRun], index: Index, reference: Mo
 def check_same_samples(runs: Sequence[AlignedRun], reference: ModelTable, has_labels: bool) -> list[str]:
     """Refuses files that disagree on what a sample is. Returns warnings for disagreements that the user has settled."""
     warnings = []
-    for name in dict.fromkeys(name for model in runs for name in model.facts["differs"]):
-        odd = [model for model in runs if name in model.facts["differs"]]
-        found = {_table_of(model.model_table): model.facts["differs"][name] for model in odd}
+    for name in dict.fromkeys(name for model in runs for name in model.match.differs):
+        odd = [model for model in runs if name in model.match.differs]
+        found = {_table_of(model.model_table): model.match.differs[name] for model in odd}
         details = "; ".join(f"{file} on {_difference(each)}" for file, each in list(found.items())[:4])
         details += f"; and {len(found) - 4} more" if len(found) > 4 else ""
         if name == FINGERPRINT:
@@ -208,20 +215,20 @@ def _table_of(model_table: ModelTable) -> str:
     return model_table.parts[0].shown if model_table.parts[0].series is None else model_table.shown
 
 
-def _difference(facts: dict[str, Any]) -> str:
-    example = (
-        '; there the first id has "{}", not "{}"'.format(*map(clipped, facts["example"])) if "example" in facts else ""
-    )
-    return f"{counted(facts['count'], 'id')} ({facts['ids']}{example})"
+def _difference(found: Difference) -> str:
+    example = ""
+    if found.example:
+        example = '; there the first id has "{}", not "{}"'.format(*map(clipped, found.example))
+    return f"{counted(found.count, 'id')} ({found.ids}{example})"
 
 
 def _truth_error(
     runs: Sequence[AlignedRun], odd: Sequence[AlignedRun], reference: ModelTable, details: str
 ) -> InputError:
     # The reference is merely first by name, so it may itself be the odd one out.
-    verdicts = Counter(str(model.facts["differs"].get(TRUTH)) for model in runs)
+    verdicts = Counter(str(model.match.differs.get(TRUTH)) for model in runs)
     usual = max(verdicts, key=lambda verdict: (verdicts[verdict], verdict == "None"))
-    majority = [model.model_table for model in runs if str(model.facts["differs"].get(TRUTH)) == usual]
+    majority = [model.model_table for model in runs if str(model.match.differs.get(TRUTH)) == usual]
     others = dict.fromkeys(model.model_table.model for model in runs if model.model_table not in majority)
     part = majority[0].parts[0]
     labels = f"--labels {shlex.quote(part.shown)}" if part.series is None else "--labels FILE"
@@ -236,23 +243,32 @@ def _truth_error(
     )
 
 
-def find_gaps(runs: Sequence[AlignedRun], index: Index, reading: Reading) -> Ints:
+def find_gaps(runs: Sequence[AlignedRun], index: Index, reading: Reading, metrics: Sequence[Metric]) -> Ints:
     """The samples that some model lacks, if the user has said what to do about them."""
-    lacking = sorted((model for model in runs if model.facts["gaps"]), key=lambda model: -model.facts["gaps"])
+    lacking = sorted((model for model in runs if model.gap_count), key=lambda model: -model.gap_count)
     if not lacking:
         return np.zeros(0, np.int64)
     gaps: Ints = np.unique(np.concatenate([model.gaps() for model in lacking]))
     worst, shared = lacking[0], index.size - len(gaps)
+    unable = next((metric.name for metric in metrics if not metric.counts_missing), None)
+    if reading.missing == "wrong" and unable:
+        raise InputError(
+            f'--missing wrong gives a missing sample no answer and a score of 0, which for "{unable}" is no penalty.',
+            "Use --missing drop, or fill in those samples.",
+        )
     if reading.missing == "wrong" or (reading.missing == "drop" and shared):
         return gaps
-    count = worst.facts["gaps"]
-    lacks = "lacks" if count == worst.facts["absent"] else "has no score for"
-    others = [f"{model.model_table.model} ({model.facts['gaps']:,})" for model in lacking[1:]]
+    count = worst.gap_count
+    lacks = "lacks" if count == worst.match.absent else "has no score for"
+    others = [f"{model.model_table.model} ({model.gap_count:,})" for model in lacking[1:]]
     more = f" Also incomplete: {listed(others, most=4)}." if others else ""
-    drop = f"Use --missing drop to compare all models on the {shared:,} that they share, or"
+    way_out = f"Use --missing drop to compare all models on the {shared:,} that they share"
+    if not shared:
+        way_out = "No sample is shared by all models. Use --exclude"
+    if not unable:
+        way_out += f", or --missing wrong to count {'those' if count > 1 else 'it'} as wrong"
     raise InputError(
         f"{worst.model_table.shown} {lacks} {count:,} of the {counted(index.size, 'sample')} "
         f"(ids {show_ids(index.ids(worst.gaps()[:EXAMPLES]), count)}).{more}",
-        f"{drop if shared else 'No sample is shared by all models. Use --exclude, or'} "
-        f"--missing wrong to count {'those' if count > 1 else 'it'} as wrong.",
+        f"{way_out}.",
     )

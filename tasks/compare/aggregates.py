@@ -1,78 +1,109 @@
-"""The results of the counting and resampling steps, gathered across models."""
+"""The results of the summarise, count and resample steps, gathered across models."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from discordant.stats.arrays import Floats
-from discordant.stats.evidence import MetricStats, RunSpread, average_runs
-from discordant.stats.sums import MeanMetric
+from discordant.stats.arrays import Array, Floats
+from discordant.stats.mcnemar import Variant
+from discordant.stats.metrics.base import Metric
+from discordant.stats.paired.inputs import Influences, Moments, RightWrongCounts, RunSpread, run_variances
 from discordant.tasks.align.subsets import Subset
-from discordant.tasks.compare.count import PairCounts
+from discordant.tasks.compare.count import counted_metrics
 from discordant.tasks.compare.plan import ComparisonPlan
-from discordant.tasks.io.cache import CacheEntry
+from discordant.tasks.compare.resample import Draws
+from discordant.tasks.compare.summarise import Summary
 
 
-def run_estimates(summaries: Sequence[CacheEntry]) -> Floats:
-    """Series × subsets × measures."""
-    return np.stack([summary.array("estimates") for summary in summaries])
-
-
-def model_estimates(plan: ComparisonPlan, summaries: Sequence[CacheEntry]) -> Floats:
-    """Models × subsets × measures, as means over runs."""
-    estimates = run_estimates(summaries)
+def model_estimates(plan: ComparisonPlan, summaries: Sequence[Summary]) -> Floats:
+    """Models × subsets × metrics, as means over runs."""
+    estimates = np.stack([summary.array("estimates") for summary in summaries])
     return np.stack([estimates[places].mean(axis=0) for places in plan.aligned.runs.values()])
 
 
 @dataclass(frozen=True)
 class Aggregates:
     plan: ComparisonPlan
-    summaries: Sequence[CacheEntry]
-    draws: Sequence[CacheEntry]
-    counts: PairCounts
+    summaries: Sequence[Summary]  # of each run, as are the draws
+    draws: Sequence[Draws]
+    pair_counts: Mapping[str, Array]  # of the models' first runs
 
-    def stats(self, subset: Subset, number: int, averaged: bool) -> MetricStats:
-        plan, metric, name = self.plan, self.plan.measures[number], f"{subset.number}/{number}"
-        tallied = name if isinstance(metric, MeanMetric) else f"{subset.number}/{plan.sample_measure}"
-        runs = list(plan.aligned.runs.values())
-        shares = subset.shares
-        estimates, observed, from_samples = np.empty((3, len(runs)))
-        influence, tallies = np.empty((2, len(runs), len(shares)))
-        for model, places in enumerate(runs):
-            own = [self.summaries[place] for place in places]
-            estimates[model], influence[model], observed[model], from_samples[model] = average_runs(
-                np.array([summary.array("estimates")[subset.number, number] for summary in own]),
-                np.stack([summary.array(f"{name}/influence") for summary in own]),
-            )
-            tallies[model] = sum(summary.array(f"{tallied}/tallies") for summary in own) / len(own)
-        repeated = plan.aligned.repeated
-        counts = {} if repeated else self.counts  # which are of first runs only
-        return MetricStats(
-            metric,
-            subset.samples,
-            subset.units,
-            estimates,
-            influence,
-            shares,
-            tallies,
-            subset.sizes,
-            clustered=plan.subsets.clusters is not None,
-            averaged=averaged,
-            run_spread=RunSpread(np.array([len(places) for places in runs]), observed, from_samples)
-            if repeated
-            else None,
-            both_one=counts.get(f"{name}/both_one"),
-            distances=counts.get(f"{name}/distances"),
-            spreads=counts.get(f"{name}/spreads"),
-        )
+    def of(self, metric: Metric, subset: Subset) -> "MetricStats":
+        return MetricStats(self, metric, subset)
 
-    def resampled(self, subset: Subset, number: int, kind: str) -> Floats:
+
+@dataclass(frozen=True)
+class MetricStats:
+    """One metric on one subset, as the paired methods' inputs. Each is read only when it is asked for."""
+
+    aggregates: Aggregates
+    metric: Metric
+    subset: Subset
+
+    @property
+    def variant(self) -> Variant:
+        return self.aggregates.plan.settings.test
+
+    @property
+    def counts(self) -> RightWrongCounts:
+        return RightWrongCounts(self.subset.samples, self.aggregates.pair_counts[f"{self._name}/both_one"])
+
+    @property
+    def right_answers(self) -> RightWrongCounts:
+        """Where less is better, it is the zeros that are right."""
+        return self.counts if self.metric.higher_is_better else self.counts.of_zeros()
+
+    @property
+    def moments(self) -> Moments:
+        tables = self.aggregates.pair_counts
+        return Moments(self.subset.samples, tables[f"{self._name}/distances"], tables[f"{self._name}/squares"])
+
+    @cached_property
+    def run_estimates(self) -> Floats:
+        summaries = self.aggregates.summaries
+        return np.array([summary.array("estimates")[self.subset.number, self._number] for summary in summaries])
+
+    @cached_property
+    def influences(self) -> Influences:
+        plan, shares = self.aggregates.plan, self.subset.shares
+        estimates = np.array([self.run_estimates[places].mean() for places in self._runs])
+        influence, marks = np.empty((2, len(estimates), len(shares)))
+        for part, table in (("influence", influence), ("marks", marks)):
+            for model, by_run in enumerate(self._by_model(part)):
+                table[model] = by_run.mean(axis=0)
+        even = plan.subsets.clusters is None and not plan.reader.weighted
+        return Influences(self.subset.samples, self.subset.units, estimates, influence, marks, shares, even)
+
+    @property
+    def run_spread(self) -> RunSpread:
+        variances = [
+            run_variances(self.run_estimates[places], influence)
+            for places, influence in zip(self._runs, self._by_model("influence"), strict=True)
+        ]
+        observed, from_samples = np.transpose(variances)
+        return RunSpread(np.array([len(places) for places in self._runs]), observed, from_samples)
+
+    def resampled(self, kind: str) -> Floats:
         """Models × resamples of the `percentile` or the `wild` bootstrap."""
-        row, runs = slice(subset.number, subset.number + 1), self.plan.aligned.runs.values()
-        return np.stack(
-            [
-                np.mean([self.draws[place].array(f"{number}/{kind}", row)[0] for place in places], axis=0)
-                for places in runs
-            ]
-        )
+        draws, name = self.aggregates.draws, f"{self._number}/{kind}"
+        row = slice(self.subset.number, self.subset.number + 1)
+        return np.stack([np.mean([draws[run].array(name, row)[0] for run in own], axis=0) for own in self._runs])
+
+    @cached_property
+    def _number(self) -> int:
+        return counted_metrics(self.aggregates.plan).index(self.metric)
+
+    @property
+    def _name(self) -> str:
+        return f"{self.subset.number}/{self._number}"
+
+    @property
+    def _runs(self) -> list[list[int]]:
+        return list(self.aggregates.plan.aligned.runs.values())
+
+    def _by_model(self, part: str) -> Iterator[Floats]:
+        """Runs × groups."""
+        for places in self._runs:
+            yield np.stack([self.aggregates.summaries[run].array(f"{self._name}/{part}") for run in places])

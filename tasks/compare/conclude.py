@@ -7,82 +7,73 @@ import polars as pl
 
 from discordant.stats.power import detectable_difference, detectable_gap
 from discordant.stats.tails import normal_quantile
-from discordant.tasks.compare.aggregates import Aggregates
 from discordant.tasks.compare.choices import slice_columns
-from discordant.tasks.compare.explain.classes import class_tables
-from discordant.tasks.compare.explain.samples import changed_samples, label_errors
-from discordant.tasks.compare.explain.similarity import Similarity
+from discordant.tasks.compare.explain.base import Explainer, Findings
+from discordant.tasks.compare.gate import gate_record
 from discordant.tasks.compare.pairing import Pairing
 from discordant.tasks.compare.plan import ComparisonPlan
+from discordant.tasks.compare.tables import stack_tables
 from discordant.tasks.compare.test import MetricTables
 from discordant.tasks.compare.warnings import find_warnings
-from discordant.tasks.io.cache import CacheEntry
-from discordant.tasks.report.view import View
-from discordant.tasks.results.result import Comparison, start_record
+from discordant.tasks.io.entries import CacheEntry
+from discordant.tasks.report.views import RankingView
+from discordant.tasks.results.record import ComparisonData, ComparisonRecord, ComparisonSummary, record_header
+from discordant.tasks.results.result import Comparison
 
-VERDICTS = ("fail", "inconclusive", "pass")  # the most severe first
+Explained = tuple[Explainer, Sequence[CacheEntry[Any]]]  # with the results of its steps
 
 
 def conclude(
-    aggregates: Aggregates, pairing: Pairing, tested_metrics: Sequence[MetricTables], contrasts: Sequence[CacheEntry]
+    plan: ComparisonPlan, pairing: Pairing, tested: Sequence[MetricTables], explained: Sequence[Explained]
 ) -> Comparison:
-    plan, settings, aligned = aggregates.plan, aggregates.plan.settings, aggregates.plan.aligned
-    names = dict.fromkeys(name for tested in tested_metrics for name in tested.tables)
-    tables = {
-        name: pl.concat(part for tested in tested_metrics for part in tested.tables.get(name, ())) for name in names
-    }
-    similarity = Similarity(plan, aggregates.counts)
-    tables |= similarity.tables(pairing, contrasts)
-    suspects = aggregates.counts["suspects"]
-    if contrasts:
-        tables["samples"] = changed_samples(plan, pairing, contrasts)
-    if settings.explain and aligned.has_predictions:
-        tables |= class_tables(plan, pairing, contrasts) | {"label_errors": label_errors(plan, suspects)}
-
-    layout = {
-        "test_set": aligned.test_set,
-        "clusters": plan.subsets.clusters,
-        "groups": plan.subsets.groups,
-        "tasks": plan.subsets[0].strata if settings.average_over else None,
-        "slice_columns": slice_columns(settings),
-    }
-    run: dict[str, Any] = start_record("compare", settings, aligned.inputs) | {
-        "data": aligned.describe(settings) | layout,
-        "metrics": [tested.facts for tested in tested_metrics],
-        "baselines": dict(plan.baselines),
-        "focus": [
-            [aligned.models[a], aligned.models[b]] for a, b in zip(pairing.candidates, pairing.references, strict=True)
-        ],
-        "gate": _gate_summary(tables["gate"]) if "gate" in tables else None,
-        "summary": similarity.overall() | {"label_errors": len(suspects)},
-        "warnings": [*aligned.notes(), *similarity.warnings(), *find_warnings(plan, pairing, tables)],
-    }
-    run["summary"] |= _resolution(plan, tables, run)
-    return Comparison(tables, run)
+    aligned, models = plan.aligned, plan.aligned.models
+    findings = Findings(stack_tables([each.tables for each in tested]))
+    for explainer, results in explained:
+        explainer.add_to(findings, results)
+    tables = findings.tables
+    warnings = [*findings.verdict_warnings, *aligned.notes(), *findings.warnings, findings.misaligned]
+    record = ComparisonRecord(
+        **record_header("compare", plan.settings, aligned.inputs),
+        data=_data(plan),
+        metrics=[each.record for each in tested],
+        baselines=dict(plan.baselines),
+        focus=[(models[a], models[b]) for a, b in zip(pairing.candidates, pairing.references, strict=True)],
+        gate=gate_record(tables["gate"]) if "gate" in tables else None,
+        summary=ComparisonSummary(
+            cochran_q=findings.cochran_q, fleiss_kappa=findings.fleiss_kappa, label_errors=findings.label_errors
+        ),
+        warnings=[*filter(None, warnings), *find_warnings(plan, pairing, tables)],
+        verdict_warnings=findings.verdict_warnings,
+    )
+    summary = record.summary.model_copy(update=_resolution(tables, record))
+    return Comparison(tables, record.model_copy(update={"summary": summary}))
 
 
-def _gate_summary(gate: pl.DataFrame) -> dict[str, Any]:
-    candidates: dict[str, str] = {}
-    for model, verdict in gate.select("model", "verdict").iter_rows():
-        candidates[model] = min(verdict, candidates.get(model, verdict), key=VERDICTS.index)
-    return {"verdict": min(candidates.values(), key=VERDICTS.index), "candidates": candidates}
+def _data(plan: ComparisonPlan) -> ComparisonData:
+    aligned, index = plan.aligned, plan.aligned.index
+    return ComparisonData(
+        samples=index.size,
+        classes=len(index.classes) or None,
+        aligned_by=plan.settings.align,
+        dropped=aligned.dropped,
+        models=aligned.model_counts(),
+        test_set=aligned.test_set,
+        clusters=plan.subsets.clusters,
+        groups=plan.subsets.groups,
+        tasks=len(plan.subsets.tasks) or None,
+        slice_columns=slice_columns(plan.settings),
+        effective_samples=index.weighting.effective_samples if index.weighting else None,
+    )
 
 
-def _resolution(
-    plan: ComparisonPlan, tables: Mapping[str, pl.DataFrame], run: Mapping[str, Any]
-) -> dict[str, float | None]:
-    """The smallest gap that the test set can detect between two models as alike as the report's first pair."""
-    rows, alpha = View(tables, run).focus_pairs, plan.settings.alpha
+def _resolution(tables: Mapping[str, pl.DataFrame], record: ComparisonRecord) -> dict[str, float | None]:
+    """The smallest gap that the test set can detect between two models as alike as the verdict's own pair."""
+    rows, alpha = RankingView(tables, record).focus_pairs, record.settings.alpha
     if not rows or rows[0]["ci_low"] is None:
         return {"detectable_gap": None}
     row = rows[0]
     if row["test"].startswith("mcnemar"):
-        return {
-            "detectable_gap": detectable_gap(
-                row["n"], (row["only_a_correct"] + row["only_b_correct"]) / row["n"], alpha
-            )
-        }
-    error = (
-        (row["ci_high"] - row["ci_low"]) / 2 / normal_quantile(1 - alpha)
-    )  # the interval knows of floors and few units
+        discordance = (row["only_a_correct"] + row["only_b_correct"]) / row["n"]
+        return {"detectable_gap": detectable_gap(row["n"], discordance, alpha)}
+    error = (row["ci_high"] - row["ci_low"]) / 2 / normal_quantile(1 - alpha)  # the interval knows of floors
     return {"detectable_gap": detectable_difference(error, alpha)} if error > 0 else {}

@@ -1,108 +1,85 @@
-"""The study: the aligned models and every choice about it, which is all that the steps after alignment need."""
+"""The plan: the aligned models and every choice about them, which is all that the steps after alignment need."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from discordant.configs import limits
 from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import InputError
-from discordant.stats.arrays import Array, Floats, Ints
-from discordant.stats.methods import has_analytic_test
-from discordant.stats.metrics import ACCURACY
-from discordant.stats.sums import MeanMetric, Metric, Outcomes
-from discordant.tasks.align.match import AlignedRun
+from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.samples import Classes
+from discordant.stats.metrics.sums import MeanMetric
+from discordant.stats.paired.base import PairedMethod
+from discordant.stats.paired.choose import Design, choose_method
 from discordant.tasks.align.models import AlignedModels
-from discordant.tasks.align.subsets import Subsets
-from discordant.tasks.compare.choices import choose_gate_subsets, choose_margins, choose_metrics
-from discordant.tasks.io.digests import digest, digest_bytes
+from discordant.tasks.align.reader import SampleReader
+from discordant.tasks.align.subsets import Subset, Subsets
+from discordant.tasks.compare.choices import choose_gate_subsets, choose_margins
+from discordant.tasks.compare.metrics import fit_metrics
 
 
 @dataclass(frozen=True)
 class ComparisonPlan:
     settings: CompareSettings
     aligned: AlignedModels
+    reader: SampleReader
     subsets: Subsets
     metrics: Sequence[Metric]
     margins: Mapping[str, float]
     baselines: Mapping[str, str]  # each candidate's
     gate_subsets: Sequence[int]
-    metrics_key: str
 
     @property
-    def measures(self) -> list[Metric]:
-        """The metrics, then accuracy if labels are predicted and it wasn't asked for: much else rests on it."""
-        return [*self.metrics, *[ACCURACY] * (self.aligned.has_predictions and ACCURACY.name not in self.names)]
+    def sample_metric(self) -> Metric:
+        """By which single samples are listed as fixed or broken. No metric's own rows depend on it."""
+        own = [field.sample_metric for field in self.reader.fields if field.sample_metric]
+        return own[0] if own else self.right_or_wrong or self.metrics[0]
 
     @property
-    def names(self) -> list[str]:
-        return [metric.name for metric in self.metrics]
+    def right_or_wrong(self) -> Metric | None:
+        """By which the models' mistakes are held against each other, if anything says which samples are mistakes."""
+        offered = [*(field.sample_metric for field in self.reader.fields), *self.metrics]
+        return next((metric for metric in offered if metric and metric.binary), None)
 
-    @property
-    def sample_measure(self) -> int:
-        """The measure by which single samples are judged: right and wrong if any has those, else the first score."""
-        return next((number for number, each in enumerate(self.measures) if is_binary(each)), 0)
-
-    @property
-    def judges_samples(self) -> MeanMetric:
-        metric = self.measures[self.sample_measure]
-        assert isinstance(metric, MeanMetric)
-        return metric
-
-    def adjustment(self, metric: Metric, averaged: bool) -> str:
-        return self.settings.adjust or (
-            "holm" if has_analytic_test(metric, averaged, self.aligned.repeated) else "romano-wolf"
+    def method(self, metric: Metric, family: Sequence[Subset]) -> type[PairedMethod]:
+        """The one method of a family of tests, which is on the whole test set or on all slices."""
+        design = Design(
+            clustered=self.subsets.clusters is not None,
+            weighted=self.reader.weighted,
+            averaged=any(subset.strata > 1 for subset in family),
+            repeated=self.aligned.repeated,
         )
+        return choose_method(metric, design)
 
-    def needs_signs(self, metric: Metric) -> bool:
-        analytic = has_analytic_test(metric, self.subsets[0].strata > 1, self.aligned.repeated)
-        return not analytic or self.settings.adjust == "romano-wolf"
+    def needs_wild_bootstrap(self, metric: Metric) -> bool:
+        return not self.method(metric, self.subsets[:1]).has_test or self.settings.adjust == "romano-wolf"
 
-    def needs_weights(self, metric: Metric) -> bool:
+    def needs_percentiles(self, metric: Metric) -> bool:
         return isinstance(metric, MeanMetric) or self.settings.interval == "bootstrap"
-
-    def load(self, series: AlignedRun, rows: slice = slice(None), truth: Ints | None = None) -> Outcomes:
-        """A series' results on consecutive samples, not yet grouped. Pass `truth` if it is at hand."""
-        scores: dict[str, Array] = {name: series.score(name, rows) for name in series.model_table.scores}
-        nothing = np.zeros(0, np.int64)
-        if not series.model_table.has_predictions:
-            return Outcomes(nothing, np.zeros(0), scores=scores)
-        classes = len(self.aligned.index.classes)
-        truth = self.aligned.index.truth(rows) if truth is None else truth
-        return Outcomes(nothing, np.zeros(0), classes, truth, np.minimum(series.codes(rows), classes), scores)
-
-
-def is_binary(metric: Metric) -> bool:
-    return isinstance(metric, MeanMetric) and metric.binary
 
 
 def plan_comparison(
     settings: CompareSettings,
     aligned: AlignedModels,
+    classes: Classes,
     subsets: Subsets,
-    costs: Floats | None,
     baselines: Mapping[str, str],
 ) -> ComparisonPlan:
-    metrics = choose_metrics(settings, aligned, costs)
     if aligned.repeated and (settings.interval == "bootstrap" or settings.adjust == "romano-wolf"):
         raise InputError(
             "resampling covers the test set's noise but not that between runs, so with --run-column it would overstate "
             "the evidence.",
             "Leave out --interval bootstrap and --adjust romano-wolf.",
         )
-    series, fewer = len(aligned.series), "Use fewer slices, metrics or models."
-    draws = series * len(metrics) * len(subsets) * settings.resamples
-    limits.check(
-        "resampled values (models × metrics × slices × resamples)", draws, limits.DRAWS, f"Lower --resamples. {fewer}"
-    )
-    limits.check(
-        "pair counts (models × models × slices)", len(aligned.models) ** 2 * len(subsets), limits.PAIR_CELLS, fewer
-    )
-    limits.check(
-        "group sums (models × groups)", series * subsets.groups, limits.GROUP_CELLS, "Leave out --no-grouping."
-    )
-    known = [settings.positive, settings.scale, None if costs is None else digest_bytes([costs])]
-    key = digest([(metric.name, is_binary(metric)) for metric in metrics], known)
+    metrics = fit_metrics(aligned)
+    runs, fewer = len(aligned.series), "Use fewer slices, metrics or models."
+    draws = runs * len(metrics) * len(subsets) * settings.resamples
+    what = "resampled values (models × metrics × slices × resamples)"
+    limits.check(what, draws, limits.DRAWS, f"Lower --resamples. {fewer}")
+    pair_cells = len(aligned.models) ** 2 * len(subsets)
+    limits.check("pair counts (models × models × slices)", pair_cells, limits.PAIR_CELLS, fewer)
+    limits.check("groups", subsets.groups, limits.GROUPS, "Leave out --no-grouping.")
+    limits.check("group sums (models × groups)", runs * subsets.groups, limits.GROUP_CELLS, "Leave out --no-grouping.")
+    reader = SampleReader(aligned.index, aligned.fields, classes)
     margins, gated = choose_margins(settings, metrics), choose_gate_subsets(settings, subsets)
-    return ComparisonPlan(settings, aligned, subsets, metrics, margins, baselines, gated, key)
+    return ComparisonPlan(settings, aligned, reader, subsets, metrics, margins, baselines, gated)

@@ -1,54 +1,59 @@
-"""The summarise step: one model's samples become sums over groups. Nothing after it grows with the samples."""
+"""The summarise step: one run's samples become sums over groups. Nothing after it grows with the samples."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from discordant.stats.arrays import Array
-from discordant.stats.sums import MeanMetric, Outcomes
-from discordant.tasks.align.match import AlignedRun
-from discordant.tasks.align.subsets import Stratum
-from discordant.tasks.compare.blocks import BlockWriter
+from discordant.stats.metrics.base import Metric
+from discordant.tasks.align.reader import SampleReader
+from discordant.tasks.align.runs import AlignedRun, RunEntry
+from discordant.tasks.align.subsets import Subsets
+from discordant.tasks.compare.blocks import BlockShape, BlockWriter
 from discordant.tasks.compare.plan import ComparisonPlan
-from discordant.tasks.io.cache import Cache, CacheEntry, Payload
+from discordant.tasks.io.cache import Cache, Step
+from discordant.tasks.io.entries import CacheEntry, Payload
 
 
-def summarise(cache: Cache, plan: ComparisonPlan, series: AlignedRun) -> CacheEntry:
-    """For each subset and measure: the estimate, its jackknife influences, and the blocks that the bootstrap weights."""
-    inputs = [series.entry.key, plan.subsets.entry.key, plan.metrics_key, plan.settings.interval]
-    return cache.get("sums", inputs, lambda: _summarise(plan, series))
+@dataclass(frozen=True)
+class SummaryFacts:
+    blocks: dict[str, list[str]]  # by "subset/stratum/metric", the names of the blocks that the bootstrap weights
+    shapes: dict[str, BlockShape]
 
 
-def _summarise(plan: ComparisonPlan, series: AlignedRun) -> Payload:
-    results, measures, writer = plan.load(series), plan.measures, BlockWriter()
-    estimates = np.zeros((len(plan.subsets), len(measures)))
+# Its arrays are "estimates", of subsets × metrics; "subset/metric/influence" and "subset/metric/marks"; and the blocks.
+Summary = CacheEntry[SummaryFacts]
+
+
+def summarise(cache: Cache, plan: ComparisonPlan, run: AlignedRun) -> Summary:
+    bootstrapped = [plan.needs_percentiles(metric) for metric in plan.metrics]
+    return cache.run(Step(_summary, plan.reader, run.entry, plan.subsets, plan.metrics, bootstrapped))
+
+
+def _summary(
+    reader: SampleReader, run: RunEntry, subsets: Subsets, metrics: Sequence[Metric], bootstrapped: Sequence[bool]
+) -> Payload[SummaryFacts]:
+    samples, writer = reader.load(run), BlockWriter()
+    estimates = np.zeros((len(subsets), len(metrics)))
     arrays: dict[str, Array] = {"estimates": estimates}
     blocks: dict[str, list[str]] = {}
-    for subset in plan.subsets:
+    for subset in subsets:
         groups = subset.groups
-        influence, tallies = np.zeros((2, len(measures), len(groups)))
+        influence, marks = np.zeros((2, len(metrics), len(groups)))
         for part in range(subset.strata):
             stratum = subset.stratum(part)
-            outcomes, places = _within(results, stratum), np.searchsorted(groups, stratum.groups)
-            for number, metric in enumerate(measures):
-                measured = metric.measure(outcomes)
+            own = samples.within(stratum.rows, stratum.group, stratum.sizes)
+            places = np.searchsorted(groups, stratum.groups)
+            for number, metric in enumerate(metrics):
+                measured = metric.measure(own)
                 estimates[subset.number, number] += measured.estimate
                 influence[number, places] += measured.influence / subset.strata
-                if isinstance(metric, MeanMetric):
-                    tallies[number, places] += np.asarray(measured.blocks[0])[:, 0]
-                if number < len(plan.metrics) and plan.needs_weights(metric):
+                marks[number, places] += measured.marks
+                if bootstrapped[number]:
                     blocks[f"{subset.number}/{part}/{number}"] = [writer.add(block) for block in measured.blocks]
         estimates[subset.number] /= subset.strata
-        for number, metric in enumerate(measures):
+        for number in range(len(metrics)):
             arrays[f"{subset.number}/{number}/influence"] = influence[number]
-            if isinstance(metric, MeanMetric):
-                arrays[f"{subset.number}/{number}/tallies"] = tallies[number]
-    return Payload({"blocks": blocks, "shapes": writer.shapes}, arrays | writer.arrays)
-
-
-def _within(results: Outcomes, stratum: Stratum) -> Outcomes:
-    scores = {name: values[stratum.rows] for name, values in results.scores.items()}
-    grouped = replace(results, group=stratum.group, sizes=stratum.sizes, scores=scores)
-    if not results.classes:
-        return grouped
-    return replace(grouped, truth=results.truth[stratum.rows], predicted=results.predicted[stratum.rows])
+            arrays[f"{subset.number}/{number}/marks"] = marks[number]
+    return Payload(SummaryFacts(blocks, writer.shapes), arrays | writer.arrays)

@@ -1,143 +1,115 @@
-"""The infer step: one metric's leaderboard, pairs, slices and gate."""
+"""The test step: one metric's leaderboard, pairs, slices and gate."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from discordant.stats.gate import check_gate
-from discordant.stats.methods import Jackknife, choose_method
-from discordant.stats.ranks import ranks
+from discordant.stats.arrays import Ints
+from discordant.stats.metrics.base import Metric
 from discordant.tasks.align.subsets import Subset
-from discordant.tasks.compare.aggregates import Aggregates, run_estimates
-from discordant.tasks.compare.estimates import estimates_by_run, model_columns, pair_columns, run_columns
+from discordant.tasks.compare.aggregates import Aggregates
+from discordant.tasks.compare.estimates import model_columns, pair_columns
 from discordant.tasks.compare.family import WildNull, adjust_family
+from discordant.tasks.compare.gate import gate_table
 from discordant.tasks.compare.pairing import Pairing, Pairs
-from discordant.tasks.compare.plan import ComparisonPlan, is_binary
-from discordant.tasks.compare.verdicts import decide, rank_columns, verdict_columns
+from discordant.tasks.compare.plan import ComparisonPlan
+from discordant.tasks.compare.runs import run_stability, runs_table
+from discordant.tasks.compare.tables import decide, leaderboard_table, pairs_table, stack_tables
 from discordant.tasks.results import schemas
-from discordant.tasks.results.schemas import build_table, named
+from discordant.tasks.results.record import MetricRecord
+from discordant.tasks.results.schemas import build_table
 
 
 @dataclass(frozen=True)
 class MetricTables:
-    tables: dict[str, list[pl.DataFrame]]
-    facts: dict[str, Any]  # the metric and its methods, for `run.json`
+    tables: dict[str, pl.DataFrame]
+    record: MetricRecord
 
 
-def compare_on_metric(aggregates: Aggregates, pairing: Pairing, name: str) -> MetricTables:
-    plan = aggregates.plan
-    number = plan.names.index(name)
-    metric = plan.metrics[number]
-    tested = MetricTables(
-        defaultdict(list),
-        {
-            "name": metric.name,
-            "title": metric.title,
-            "higher_is_better": metric.higher_is_better,
-            "percent": metric.percent,
-            "binary": is_binary(metric),
-            "margin": plan.margins.get(name),
-        },
-    )
-    _test_family(aggregates, pairing, number, plan.subsets[:1], pairing.tested, tested)
-    if len(plan.subsets) > 1:
-        _test_family(aggregates, pairing, number, plan.subsets[1:], pairing.focus, tested)
+@dataclass(frozen=True)
+class _Tested:
+    """One subset's columns."""
+
+    subset: Subset
+    models: dict[str, Any]
+    pairs: dict[str, Any]
+    winners: Ints
+    gate: dict[str, pl.DataFrame]  # empty unless the subset is gated
+
+
+def compare_on_metric(aggregates: Aggregates, pairing: Pairing, metric: Metric) -> MetricTables:
+    plan, models = aggregates.plan, aggregates.plan.aligned.models
+    [whole] = _test_family(aggregates, pairing, metric, plan.subsets[:1], pairing.tested)
+    all_pairs = pairing.tested if plan.settings.pairs == "all" else None
+    tables = {
+        "leaderboard": leaderboard_table(
+            whole.models, metric.sign * whole.models["estimate"], all_pairs, whole.winners
+        ),
+        "pairs": pairs_table(models, pairing.tested, whole.winners, whole.pairs),
+    }
+    parts = [tables | whole.gate]
+    for each in _test_family(aggregates, pairing, metric, plan.subsets[1:], pairing.focus):
+        parts.append(_slice_tables(models, pairing.focus, each) | each.gate)
+    record = _record(plan, metric)
     if plan.aligned.repeated:
-        estimates = run_estimates(aggregates.summaries)[:, 0, number]
-        model_tables = [series.model_table for series in plan.aligned.series]
-        runs = {
-            "metric": name,
-            "model": [model_table.model for model_table in model_tables],
-            "run": [model_table.run for model_table in model_tables],
-        }
-        tested.tables["runs"].append(build_table(schemas.RUNS, runs | {"estimate": estimates}))
-        overall = np.array([estimates[places].mean() for places in plan.aligned.runs.values()]) * metric.sign
-        by_run = np.array(
-            [ranks(signed_estimate) for signed_estimate in estimates_by_run(plan, estimates * metric.sign).T]
-        )
-        tested.facts["runs"] = {
-            "compared": len(by_run),
-            "same_ranking": int(np.all(by_run == ranks(overall), axis=1).sum()),
-            "same_leader": int(np.sum(by_run[:, np.argmin(ranks(overall))] == 1)),
-        }
-    return tested
+        stats = aggregates.of(metric, plan.subsets[0])
+        parts.append({"runs": runs_table(plan, stats)})
+        record = record.model_copy(update={"runs": run_stability(plan, stats)})
+    return MetricTables(stack_tables(parts), record)
 
 
 def _test_family(
-    aggregates: Aggregates, pairing: Pairing, number: int, subsets: Sequence[Subset], pairs: Pairs, tested: MetricTables
-) -> None:
-    plan, tables = aggregates.plan, tested.tables
-    metric, settings = plan.metrics[number], plan.settings
-    averaged = any(subset.strata > 1 for subset in subsets)
-    adjustment = plan.adjustment(metric, averaged)
-    per_model, per_pair, nulls = [], [], []
+    aggregates: Aggregates, pairing: Pairing, metric: Metric, subsets: Sequence[Subset], pairs: Pairs
+) -> list[_Tested]:
+    if not subsets:
+        return []
+    plan, alpha = aggregates.plan, aggregates.plan.settings.alpha
+    method_type, adjustment = plan.method(metric, subsets), _adjustment(plan, metric, subsets)
+    per_model, per_pair, gates, nulls = [], [], [], []
     for subset in subsets:
-        method = choose_method(aggregates.stats(subset, number, averaged), settings.test)
-        draws = aggregates.resampled(subset, number, "percentile") if plan.needs_weights(metric) else None
-        per_model.append(model_columns(plan, method, draws))
-        per_pair.append(pair_columns(plan, method, pairs, draws))
-        if adjustment == "romano-wolf" or "pvalue" not in per_pair[-1]:
-            nulls.append(
-                WildNull(aggregates.resampled(subset, number, "wild"), method.stats.wild_scales[pairs.a, pairs.b])
-            )
-        if plan.aligned.repeated:
-            per_pair[-1] |= run_columns(
-                plan, run_estimates(aggregates.summaries)[:, subset.number, number] * metric.sign, pairs
-            )
-        if plan.baselines and metric.name in plan.margins and subset.number in plan.gate_subsets:
-            tables["gate"].append(_gate(plan, method, pairing, subset))
-        if subset.by is None:
-            interval = "bootstrap" if settings.interval == "bootstrap" else method.interval_name
-            tested.facts.update(test=method.test_name, interval=interval, adjustment=adjustment)
-
-    adjusted = adjust_family(per_pair, nulls, pairs, adjustment, settings.alpha)
-    for subset, models, own, shared in zip(subsets, per_model, per_pair, adjusted, strict=True):
-        winners = decide(pairs, metric.sign * own["difference"], shared["pvalue_adjusted"], settings.alpha)
-        values = own | shared | verdict_columns(plan.aligned.models, pairs, shared["pvalue_adjusted"], winners)
-        estimates = models["estimate"]
-        if subset.by is None:
-            ranked = rank_columns(metric.sign * estimates, pairs, winners)
-            ranked = ranked if settings.pairs == "all" else {"rank": ranked["rank"]}
-            tables["leaderboard"].append(
-                build_table(schemas.LEADERBOARD, models | ranked).sort("rank", "model", nulls_last=True)
-            )
-            tables["pairs"].append(build_table(schemas.PAIRS, values))
-        else:
-            place = {"slice_by": subset.by, "slice": subset.name}
-            both = {"estimate_a": estimates[pairs.a], "estimate_b": estimates[pairs.b]}
-            tables["slice_metrics"].append(build_table(schemas.SLICE_METRICS, place | models))
-            tables["slices"].append(build_table(schemas.SLICES, place | values | both))
+        stats = aggregates.of(metric, subset)
+        method = method_type.of(stats)
+        per_model.append(model_columns(plan, stats, method))
+        per_pair.append(pair_columns(plan, stats, method, pairs))
+        gated = plan.baselines and metric.name in plan.margins and subset.number in plan.gate_subsets
+        gates.append({"gate": gate_table(plan, method, pairing, subset)} if gated else {})
+        if adjustment == "romano-wolf" or not method.has_test:
+            nulls.append(WildNull(stats.resampled("wild"), stats.influences.wild_scales[pairs.a, pairs.b]))
+    tested = []
+    for place, adjusted in enumerate(adjust_family(per_pair, nulls, pairs, adjustment, alpha)):
+        columns = per_pair[place] | adjusted
+        winners = decide(pairs, metric.sign * columns["difference"], columns["pvalue_adjusted"], alpha)
+        tested.append(_Tested(subsets[place], per_model[place], columns, winners, gates[place]))
+    return tested
 
 
-def _gate(plan: ComparisonPlan, method: Jackknife, pairing: Pairing, subset: Subset) -> pl.DataFrame:
-    metric, alpha, models = method.stats.metric, plan.settings.alpha, plan.aligned.models
-    candidates, baselines, margin = pairing.candidates, pairing.references, plan.margins[metric.name]
-    checks = check_gate(method, candidates, baselines, margin, alpha, len(plan.margins) * len(plan.gate_subsets))
-    note = np.select([checks.better, checks.worse & (checks.verdict == "pass")], [0, 1], -1)
-    # The seed reaches a gate only by dealing units into groups, which Tango's and Student's intervals don't use.
-    dealt = plan.subsets.groups < plan.subsets[0].units and method.interval_name not in ("tango", "t")
-    return build_table(
-        schemas.GATE,
-        {
-            "model": named(models, candidates),
-            "baseline": named(models, baselines),
-            "metric": metric.name,
-            "slice_by": subset.by,
-            "slice": subset.name,
-            "difference": method.stats.difference(candidates, baselines),
-            "ci_low": checks.ci_low,
-            "ci_high": checks.ci_high,
-            "confidence_level": 1 - 2 * alpha,
-            "margin": margin,
-            "verdict": checks.verdict,
-            "note": named(["better", "worse, but within the margin"], note),
-            "higher_is_better": metric.higher_is_better,
-            "n": subset.samples,
-            "samples_needed": np.where(checks.samples_needed < 1e15, checks.samples_needed, np.nan),
-            "seed_sensitive": checks.close_call & dealt,
-        },
+def _adjustment(plan: ComparisonPlan, metric: Metric, subsets: Sequence[Subset]) -> str:
+    return plan.settings.adjust or ("holm" if plan.method(metric, subsets).has_test else "romano-wolf")
+
+
+def _slice_tables(models: Sequence[str], pairs: Pairs, tested: _Tested) -> dict[str, pl.DataFrame]:
+    place, estimates = {"slice_by": tested.subset.by, "slice": tested.subset.name}, tested.models["estimate"]
+    both = {"estimate_a": estimates[pairs.a], "estimate_b": estimates[pairs.b]}
+    return {
+        "slice_metrics": build_table(schemas.SLICE_METRICS, place | tested.models),
+        "slices": pairs_table(models, pairs, tested.winners, place | tested.pairs | both, schemas.SLICES),
+    }
+
+
+def _record(plan: ComparisonPlan, metric: Metric) -> MetricRecord:
+    method = plan.method(metric, plan.subsets[:1])
+    return MetricRecord(
+        name=metric.name,
+        title=metric.title,
+        higher_is_better=metric.higher_is_better,
+        percent=metric.percent,
+        binary=metric.binary,
+        is_score=bool(metric.needs.columns),
+        margin=plan.margins.get(metric.name),
+        test=method.test_name,
+        interval="bootstrap" if plan.settings.interval == "bootstrap" else method.interval_name,
+        adjustment=_adjustment(plan, metric, plan.subsets[:1]),
+        note=metric.note(plan.reader.classes),
     )

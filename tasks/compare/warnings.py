@@ -7,7 +7,6 @@ import polars as pl
 
 from discordant.configs.errors import counted, listed
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS
-from discordant.stats.sums import ClassMetric
 from discordant.tasks.compare.pairing import Pairing
 from discordant.tasks.compare.plan import ComparisonPlan
 from discordant.tasks.report.phrases import about, joined
@@ -21,12 +20,13 @@ def find_warnings(plan: ComparisonPlan, pairing: Pairing, tables: Mapping[str, p
     return [
         *_clusters(plan),
         *_runs(plan),
+        *_weights(plan),
         *_few_disagreements(plan, pairing, tables["pairs"]),
         *_rare_classes(plan),
         *_bootstrap(plan, tables),
         *_adjustment(plan, tables),
         *_seed(tables),
-        *_undefined(tables["leaderboard"]),
+        *_undefined(plan, tables),
     ]
 
 
@@ -34,14 +34,12 @@ def _clusters(plan: ComparisonPlan) -> Iterator[str]:
     clusters, risk = plan.subsets.clusters, "so intervals may be too narrow, and wins too many"
     if not clusters:
         return
-    if clusters["count"] < FEW_CLUSTERS:
+    if clusters.count < FEW_CLUSTERS:
+        yield (f"There are only {clusters.count} clusters. Below {FEW_CLUSTERS}, their spread is poorly known, {risk}.")
+    elif clusters.even_count < FEW_CLUSTERS:
         yield (
-            f"There are only {clusters['count']} clusters. Below {FEW_CLUSTERS}, their spread is poorly known, {risk}."
-        )
-    elif clusters["even_count"] < FEW_CLUSTERS:
-        yield (
-            f"A few large clusters dominate: the largest has {clusters['largest_share']:.0%} of the samples, and all "
-            f"{clusters['count']:,} count for about {clusters['even_count']:.0f} of equal size, {risk}."
+            f"A few large clusters dominate: the largest has {clusters.largest_share:.0%} of the samples, and all "
+            f"{clusters.count:,} count for about {clusters.even_count:.0f} of equal size, {risk}."
         )
     if thin := [subset.name for subset in plan.subsets[1:] if subset.units < FEW_CLUSTERS]:
         yield (
@@ -60,6 +58,15 @@ def _runs(plan: ComparisonPlan) -> Iterator[str]:
         yield (
             f"With fewer than {FEW_RUNS} runs of {joined(few)}, the noise between runs is poorly known, so intervals "
             "may be a little too narrow."
+        )
+
+
+def _weights(plan: ComparisonPlan) -> Iterator[str]:
+    weighting, samples = plan.aligned.index.weighting, plan.aligned.index.size
+    if weighting and weighting.effective_samples < min(FEW_CLUSTERS, samples / 2):
+        yield (
+            f"A few weights dominate: the largest is {weighting.largest_share:.0%} of the total, and the {samples:,} "
+            f"samples count for about {weighting.effective_samples:.0f} of equal weight, so intervals may be narrow."
         )
 
 
@@ -82,11 +89,11 @@ def _few_disagreements(plan: ComparisonPlan, pairing: Pairing, pairs: pl.DataFra
 
 
 def _rare_classes(plan: ComparisonPlan) -> Iterator[str]:
-    titles = [metric.title for metric in plan.metrics if isinstance(metric, ClassMetric) and metric.divides_by_class]
+    titles = [metric.title for metric in plan.metrics if metric.divides_by_class]
     if not titles:
         return
     index = plan.aligned.index
-    rare = int(np.count_nonzero(np.bincount(index.truth()) < RARE_CLASS))
+    rare = int(np.count_nonzero(index.support() < RARE_CLASS))
     if rare:
         remedy = (
             " Percentile intervals are unreliable then; the default ones do better."
@@ -129,7 +136,7 @@ def _adjustment(plan: ComparisonPlan, tables: Mapping[str, pl.DataFrame]) -> Ite
             else "This adjustment limits only the share of false wins"
         )
         yield f"{what}, so some wins may be chance, and the rank ranges don't hold jointly."
-    resampled = [metric.title for metric in plan.metrics if plan.needs_signs(metric)]
+    resampled = [metric.title for metric in plan.metrics if plan.needs_wild_bootstrap(metric)]
     needed = int(np.ceil((size if settings.adjust in ("holm", "bonferroni") else 1) / settings.alpha)) - 1
     if resampled and size and settings.resamples < needed:
         yield (
@@ -168,9 +175,14 @@ def _seed(tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
         )
 
 
-def _undefined(leaderboard: pl.DataFrame) -> Iterator[str]:
-    for (metric,), rows in leaderboard.filter(pl.col("estimate").is_null()).group_by("metric", maintain_order=True):
-        yield (
-            f"{metric} is undefined for {joined(rows['model'].to_list())}, because the truth, or a task of it, lacks "
-            "a class that it needs."
-        )
+def _undefined(plan: ComparisonPlan, tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
+    for metric in plan.metrics:
+        undefined = (pl.col("metric") == metric.name) & pl.col("estimate").is_null()
+        within = " in some task" if plan.subsets.tasks else ""
+        if models := tables["leaderboard"].filter(undefined)["model"].to_list():
+            yield f"{metric.name} is undefined for {joined(models)}, because {metric.undefined_when}{within}."
+        elif "slice_metrics" in tables and len(rows := tables["slice_metrics"].filter(undefined)):
+            slices = [
+                f"{by} is {name}" for by, name in rows.select("slice_by", "slice").unique(maintain_order=True).rows()
+            ]
+            yield f"{metric.name} is undefined where {joined(slices)}, because there {metric.undefined_when}{within}."

@@ -53,7 +53,7 @@ _LIKE_A_SOURCE = re.compile(r"worker|rater|annotator|coder|judge|model|run(?![a-
 ROWS_PEEKED = 10_000
 
 # The names of a model table's columns. A prefix is followed by a part number, or by the user's name for the column.
-TRUTH, PREDICTION, FINGERPRINT = "truth", "prediction", "fingerprint"
+TRUTH, PREDICTION, FINGERPRINT, ATTEMPT = "truth", "prediction", "fingerprint", "attempt"
 ID, ATTRIBUTE, SCORE, PROBABILITY = "id:", "attribute:", "score:", "probability:"
 
 
@@ -65,7 +65,10 @@ class Request:
     attributes: Sequence[str] = ()  # columns for slices, clusters and the like, taken from wherever they are
     has_labels: bool = False  # whether the truth comes from a labels file
     is_labels: bool = False  # whether this is that file
-    wants_labels: bool = False  # whether a metric of predicted labels was asked for by name
+    # What the metrics that were asked for by name need:
+    wants_predictions: bool = False  # labels, numbers or tags
+    wants_probabilities: bool = False
+    columns: Sequence[str] = ()  # of numbers, from the labels file if they aren't here
     noun: ClassVar[str] = "model"  # whose answers the table holds
 
     def layout(self, table: Table, shown: str) -> "Layout":
@@ -89,7 +92,7 @@ class Request:
                 "values": values
                 + [column_key(name) for name in (*reading.model_columns(), *reading.probability_column)]
             }
-        keep_epochs = column_key(reading.run_column or "") == "epoch"
+        keep_epochs = column_key(reading.run_column or reading.attempt_column or "") == "epoch"
         return ReadOptions(
             needs,
             reading.encoding,
@@ -188,7 +191,13 @@ def header_of(table: Table, shown: str, request: Request, value: str) -> Header:
             f"{shown} has a single column, and so no ids.",
             "If all files hold the same samples in the same order, use --align position.",
         )
-    values = [reading.prediction_column, *reading.score_column, *reading.probability_column, *reading.model_columns()]
+    values = [
+        reading.prediction_column,
+        *reading.score_column,
+        *reading.probability_column,
+        *reading.model_columns(),
+        *request.columns,
+    ]
     if request.is_labels or value == "rating":
         values.append(reading.label_column)
     named = {*values, *reading.id_column, reading.model_column, reading.run_column, *request.attributes}
@@ -226,9 +235,13 @@ def resolve_layout(table: Table, shown: str, request: Request) -> Layout:
     value = "prediction" if request.has_labels or reading.label_column else "score"
     header = header_of(table, shown, request, "label" if request.is_labels else value)
     layout = ids_and_attributes(header, table, request)
+    if reading.attempt_column and not request.is_labels:
+        layout.shared[ATTEMPT] = header.require(reading.attempt_column, "attempt_column")
+    if request.columns and not request.is_labels:
+        layout.shared |= _metric_columns(header, request)
     if table.known:
         layout.run = header.require(reading.run_column, "run_column") if reading.run_column else None
-        _add_harness_scores(layout, header, table, reading)
+        _add_harness_scores(layout, header, table, request)
         return layout
 
     # Only the file that supplies the truth must have it; prediction files that have it too are checked against it.
@@ -301,14 +314,22 @@ def _likely_ids(header: Header, table: Table) -> list[str]:
     return fitting or varied
 
 
-def _add_harness_scores(layout: Layout, header: Header, table: Table, reading: Reading) -> None:
+def _metric_columns(header: Header, request: Request) -> dict[str, int]:
+    found = {name: place for name in request.columns if (place := header.find(name)) is not None}
+    if not found or not request.has_labels:
+        found = {name: header.require(name, "ratio") for name in request.columns}
+    return {SCORE + name: place for name, place in found.items()}
+
+
+def _add_harness_scores(layout: Layout, header: Header, table: Table, request: Request) -> None:
     assert table.known
-    if not reading.score_column and len(table.known.scores) > 1:
+    chosen = request.reading.score_column or (() if request.columns else table.known.scores)
+    if not request.reading.score_column and len(chosen) > 1:
         raise InputError(
             f"{header.shown} has several scores: {listed(table.known.scores, most=20)}.",
             "Choose with --score-column, which you may repeat.",
         )
-    for name in reading.score_column or table.known.scores:
+    for name in chosen:
         layout.shared[SCORE + name] = header.require(name, "score_column")
     if table.known.fingerprint:
         layout.shared[FINGERPRINT] = header.require(table.known.fingerprint, "id_column")
@@ -318,12 +339,17 @@ def _add_values(layout: Layout, header: Header, request: Request) -> None:
     """Finds the predictions or scores. Where a guess could give a wrong ranking, it asks instead."""
     reading, columns = request.reading, layout.shared
     has_truth = request.has_labels or TRUTH in columns
-    if reading.probability_column or reading.threshold is not None:
-        columns |= _probabilities(header, reading)
-    elif reading.prediction_column or request.wants_labels or not reading.score_column:
-        place = _prediction_column(layout, header, reading)
-        if place is not None:
-            columns[PREDICTION] = place
+    by_probability = bool(reading.probability_column) or reading.threshold is not None or request.wants_probabilities
+    if by_probability:
+        columns |= _probabilities(header, request)
+        # One probability gives no labels without a threshold, so a metric of labels takes the model's own.
+        wants_prediction = request.wants_predictions and reading.threshold is None and PROBABILITY in columns
+    else:
+        has_scores = reading.score_column or request.columns
+        wants_prediction = bool(reading.prediction_column or request.wants_predictions or not has_scores)
+    place = _prediction_column(layout, header, reading) if wants_prediction else None
+    if place is not None and place != columns.get(PROBABILITY):
+        columns[PREDICTION] = place
     for name in reading.score_column:
         columns[SCORE + name] = header.require(name, "score_column")
     if any(name == PREDICTION or name.startswith((SCORE, PROBABILITY)) for name in columns):
@@ -335,17 +361,20 @@ def _add_values(layout: Layout, header: Header, request: Request) -> None:
             f"has {listed(header.columns[header.keys.index('filtered_resps') + 1 :], most=15) or 'nothing'}.",
             "Give the file of one task for each model, and name its metric with --score-column.",
         )
-    score = header.usual("score_column") if reading.threshold is None else None
+    score = None if by_probability else header.usual("score_column")
     if score is not None and has_truth:
         raise MissingColumnError(
             f'{header.shown} has a column "score" and no prediction. Beside a truth, that is usually a probability, '
             "whose mean says nothing about which model is better.",
-            "Use --threshold 0.5 to turn it into predictions, or --score-column score if it does grade each sample.",
+            "Use --metric roc_auc to rank by it, --threshold 0.5 to turn it into predictions, or --score-column score "
+            "if it does grade each sample.",
         )
     if score is not None:
         columns[SCORE + "score"] = score
+    elif has_truth and not reading.models and (place := header.usual("probability_column")) is not None:
+        columns[PROBABILITY] = place
     else:
-        _add_model_columns(layout, header, reading, request.has_labels)
+        _add_model_columns(layout, header, reading, request.has_labels, by_probability)
 
 
 def _prediction_column(layout: Layout, header: Header, reading: Reading) -> int | None:
@@ -366,7 +395,9 @@ def _read_as_scores(shown: str) -> str:
     )
 
 
-def _add_model_columns(layout: Layout, header: Header, reading: Reading, has_labels: bool) -> None:
+def _add_model_columns(
+    layout: Layout, header: Header, reading: Reading, has_labels: bool, by_probability: bool
+) -> None:
     has_truth = has_labels or TRUTH in layout.shared
     unused_id = header.find(header.likely_id()) if reading.align == "position" else None
     taken = {*layout.shared.values(), layout.run, unused_id}
@@ -392,33 +423,37 @@ def _add_model_columns(layout: Layout, header: Header, reading: Reading, has_lab
     limits.check(f"columns of models in {header.shown}", len(spare), limits.MODELS, "Choose among them with --models.")
     for name in spare:
         header.find(name)  # refuses two columns of one name
-    role = PROBABILITY if reading.threshold is not None else PREDICTION if has_truth else SCORE + "score"
+    role = PROBABILITY if by_probability else PREDICTION if has_truth else SCORE + "score"
     layout.wide = {name: {role: place} for name, place in spare.items()}
     layout.guessed = not named
     if role.startswith(SCORE):
         layout.notes.append(_read_as_scores(header.shown))
 
 
-def _probabilities(header: Header, reading: Reading) -> dict[str, int]:
-    places: list[int] = []
+def _probabilities(header: Header, request: Request) -> dict[str, int]:
+    reading, places = request.reading, list[int]()
     for pattern in reading.probability_column:
         matches = [place for place, key in enumerate(header.keys) if fnmatch.fnmatchcase(key, column_key(pattern))]
         places += matches if "*" in pattern and matches else [header.require(pattern, "probability_column")]
     if not places:
         # A threshold on the column of predicted labels would leave them as they are, so a probability comes first.
-        place = None if reading.prediction_column else header.usual("probability_column")
+        holds_labels = request.wants_predictions and reading.threshold is None
+        place = header.usual("probability_column") if holds_labels or not reading.prediction_column else None
         place = header.role(reading.prediction_column, "prediction_column") if place is None else place
         if place is None and any(header.find(name) is not None for name in reading.model_columns()):
             return {}  # a wide table
         places = [] if place is None else [place]
-    if len(places) == 1 and reading.threshold is not None:
+    if len(places) == 1:
         return {PROBABILITY: places[0]}
-    if len(places) < 2 or reading.threshold is not None:
+    if not places:
         raise MissingColumnError(
-            f"{header.shown}: a threshold needs one probability column, and without one there must be a column per "
-            f"class; here there are {len(places)}. {header.describe()}",
-            "Use --probability-column NAME --threshold 0.5, or --probability-column 'prob_*'. "
-            "If each model has a column of its own, name them with --models.",
+            f"{header.shown} has no column of probabilities. {header.describe()}",
+            "Name it with --probability-column. If each model has a column of its own, name them with --models.",
+        )
+    if reading.threshold is not None:
+        raise MissingColumnError(
+            f"{header.shown}: a threshold needs one probability column; here there are {len(places)}.",
+            "Name only the positive class's with --probability-column, or leave out --threshold to take the largest.",
         )
     # The class is what is left of a column's name after the words that all the columns start with.
     names = [header.columns[place] for place in places]

@@ -4,9 +4,8 @@ import io
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,8 +13,9 @@ import polars as pl
 from discordant.configs import limits
 from discordant.configs.errors import InputError, counted
 from discordant.configs.reading import Reading
-from discordant.tasks.io.cache import Cache, CacheEntry, Payload, WorkFolder
+from discordant.tasks.io.cache import Cache, Step, WorkFolder
 from discordant.tasks.io.digests import digest, digest_bytes, digest_file
+from discordant.tasks.io.entries import CacheEntry, Payload
 from discordant.tasks.io.remote import download, is_remote
 from discordant.tasks.read.columns import Layout, Request
 from discordant.tasks.read.formats.pointers import refuse_pointer
@@ -33,6 +33,10 @@ class FrameSource:
     shown: str
     frame: pl.DataFrame
 
+    @property
+    def cache_key(self) -> object:
+        return self.name, self.shown, content_digest(self)
+
 
 @dataclass(frozen=True)
 class LoadedSource:
@@ -44,13 +48,51 @@ class LoadedSource:
     filters: Mapping[str, str]  # of each task of an evaluation harness
 
 
+@dataclass(frozen=True)
+class _Opened:
+    """A source that is ready to be read."""
+
+    source: Source | FrameSource
+    content: str
+    files: Sequence[FileInPlace] = ()
+    may_stay: bool = False  # whether later steps can read its file where it lies
+
+    @property
+    def cache_key(self) -> object:
+        if isinstance(self.source, FrameSource):
+            return self.content, self.source.name, self.source.shown
+        names = tuple(Path(file).name for file in self.source.files)  # a download's folder is new each time
+        return self.content, replace(self.source, files=names), self.may_stay
+
+
+@dataclass(frozen=True)
+class ReadFacts:
+    header: list[str]
+    layout: Layout
+    notes: list[str]
+    lower_is_better: list[str]
+    filters: dict[str, str]
+    copied: list[int] | None  # the columns in the work file; None where the source is read in place
+    series: list[dict[str, str]] = field(default_factory=list)  # of a long table: each one's model and run
+
+
 def read_source(cache: Cache, request: Request, source: Source | FrameSource) -> LoadedSource:
+    # Only what reading depends on goes in, so that other settings reuse its work.
+    settings = request.reading.model_dump(include=Reading.model_fields.keys() - {"exclude", "label_map"})
+    request = replace(request, reading=Reading.model_validate(settings))
+    with _opened(cache, source) as opened:
+        entry = cache.run(Step(_read, request, opened))
+    tables, facts = _model_tables(entry, opened, request.read_options()), entry.facts
+    return LoadedSource(source.shown, opened.content, tables, facts.notes, facts.lower_is_better, facts.filters)
+
+
+def content_digest(source: Source | FrameSource) -> str:
     if isinstance(source, FrameSource):
         serialised = io.BytesIO()
         source.frame.write_ipc_stream(serialised, compat_level=pl.CompatLevel.oldest())
-        return _read(cache, request, source, digest_bytes([serialised.getvalue()]), [])
-    with local_copy(cache, source) as local:
-        return _read_files(cache, request, local, may_stay=local is source)
+        return digest_bytes([serialised.getvalue()])
+    digests = [digest_file(path) for path in source.files]
+    return digests[0] if len(digests) == 1 else digest(digests)
 
 
 @contextmanager
@@ -71,63 +113,52 @@ def local_copy(cache: Cache, source: Source) -> Iterator[Source]:
         shutil.rmtree(downloads, ignore_errors=True)
 
 
-def _read_files(cache: Cache, request: Request, source: Source, may_stay: bool) -> LoadedSource:
-    try:
-        files = [FileInPlace.at(path) for path in source.files]
-        digests = [digest_file(path) for path in source.files]
-    except (PermissionError, FileNotFoundError) as error:
-        if isinstance(error, FileNotFoundError):
-            refuse_pointer(Path(error.filename), source.shown)
-        raise InputError(f"can't read {source.shown}: {error.strerror}.") from None
-    content = digests[0] if len(digests) == 1 else digest(digests)
-    return _read(cache, request, source, content, files, may_stay and len(files) == 1)
+@contextmanager
+def _opened(cache: Cache, source: Source | FrameSource) -> Iterator[_Opened]:
+    if isinstance(source, FrameSource):
+        yield _Opened(source, content_digest(source))
+        return
+    with local_copy(cache, source) as local:
+        try:
+            files, content = [FileInPlace.at(path) for path in local.files], content_digest(local)
+        except (PermissionError, FileNotFoundError) as error:
+            if isinstance(error, FileNotFoundError):
+                refuse_pointer(Path(error.filename), source.shown)
+            raise InputError(f"can't read {source.shown}: {error.strerror}.") from None
+        yield _Opened(local, content, files, may_stay=local is source and len(files) == 1)
 
 
-def _read(
-    cache: Cache,
-    request: Request,
-    source: Source | FrameSource,
-    content: str,
-    files: Sequence[FileInPlace],
-    may_stay: bool = False,
-) -> LoadedSource:
-    def stage() -> Payload:
-        if isinstance(source, FrameSource):
-            table = frame_table(source.frame.lazy(), source.shown)
-        else:
-            table = open_table(source, request.read_options())
-        layout = request.layout(table, source.shown)
-        facts: dict[str, Any] = {
-            "header": list(table.columns),
-            "layout": asdict(layout),
-            "notes": [*table.notes, *layout.notes],
-            "lower_is_better": list(table.known.lower_is_better) if table.known else [],
-            "filters": dict(table.known.filters) if table.known else {},
-        }
-        if may_stay and table.scan is not None and layout.model is None and layout.run is None:
-            return Payload(facts | {"copied": None})
-        facts |= {
-            "copied": sorted({*layout.shared.values(), *(p for own in layout.wide.values() for p in own.values())})
-        }
-        long = layout.model is not None or layout.run is not None
-        batches = _copy(table, layout, facts, source.shown, files, request.noun)
-        return Payload(facts, {}, batches, 16_384 if long else 131_072)
-
-    reading = request.reading.model_dump(include=set(Reading.model_fields) - {"exclude", "label_map"})
-    asked = [reading, request.attributes, request.has_labels, request.is_labels, request.wants_labels, request.noun]
-    names = [Path(file.path).name for file in files], isinstance(source, Source) and (source.kind, source.tasks)
-    entry = cache.get("read", [content, source.shown, names, may_stay, asked], stage)
-    model_tables = _model_tables(entry, source, content, files, request.read_options())
-    facts = entry.facts
-    return LoadedSource(source.shown, content, model_tables, facts["notes"], facts["lower_is_better"], facts["filters"])
+def _read(request: Request, opened: _Opened) -> Payload[ReadFacts]:
+    source = opened.source
+    if isinstance(source, FrameSource):
+        table = frame_table(source.frame.lazy(), source.shown)
+    else:
+        table = open_table(source, request.read_options())
+    layout = request.layout(table, source.shown)
+    is_long = layout.model is not None or layout.run is not None
+    stays = opened.may_stay and table.scan is not None and not is_long
+    needed = {*layout.shared.values(), *(place for own in layout.wide.values() for place in own.values())}
+    facts = ReadFacts(
+        header=list(table.columns),
+        layout=layout,
+        notes=[*table.notes, *layout.notes],
+        lower_is_better=list(table.known.lower_is_better) if table.known else [],
+        filters=dict(table.known.filters) if table.known else {},
+        copied=None if stays else sorted(needed),
+    )
+    if stays:
+        return Payload(facts)
+    batches = _copy(table, layout, facts, source.shown, opened.files, request.noun)
+    return Payload(facts, {}, batches, 16_384 if is_long else 131_072)
 
 
 def _copy(
-    table: Table, layout: Layout, facts: dict[str, Any], shown: str, files: Sequence[FileInPlace], noun: str
+    table: Table, layout: Layout, facts: ReadFacts, shown: str, files: Sequence[FileInPlace], noun: str
 ) -> Iterator[pl.DataFrame]:
     """The needed columns. A long table's batches are sorted by model, so that a model's rows are found unread."""
     keys = {role: place for role, place in (("model", layout.model), ("run", layout.run)) if place is not None}
-    places = list(dict.fromkeys([*facts["copied"], *keys.values()]))
+    copied = facts.copied or []
+    places = list(dict.fromkeys([*copied, *keys.values()]))
     series: dict[tuple[str, ...], int] = {}
     rows_read = 0
     for batch in table.batches(places):
@@ -154,32 +185,25 @@ def _copy(
             numbers = pl.Series(SERIES, [series.setdefault(row, len(series)) for row in spelled], pl.UInt16)
             numbered = distinct.with_columns(numbers)
             number = names.join(numbered, on=list(keys), how="left", maintain_order="left")[SERIES]
-            batch = batch.select(f"c{place}" for place in facts["copied"]).with_columns(number)
+            batch = batch.select(f"c{place}" for place in copied).with_columns(number)
             batch = batch[np.argsort(number.to_numpy(), kind="stable")]
         rows_read += batch.height
         yield batch
-    facts["series"] = [dict(zip(keys, names, strict=True)) for names in series]
+    facts.series.extend(dict(zip(keys, names, strict=True)) for names in series)
     for file in files:
         file.check_unchanged()
 
 
-def _model_tables(
-    entry: CacheEntry, source: Source | FrameSource, content: str, files: Sequence[FileInPlace], options: ReadOptions
-) -> list[ModelTable]:
-    layout, copied = Layout(**entry.facts["layout"]), entry.facts["copied"]
-    # Named by what decides the rows and not by the entry, so that a moved file or another --models reuses later work.
-    # The needs only choose a sheet, a separator and a header row, for which the header that they chose stands.
-    header = entry.facts["header"]
-    tasks = source.tasks if isinstance(source, Source) else ()
-    rows = digest(content, header, asdict(replace(options, needs={})), tasks, copied, layout.model, layout.run)
+def _model_tables(entry: CacheEntry[ReadFacts], opened: _Opened, options: ReadOptions) -> list[ModelTable]:
+    source, facts, layout, copied = opened.source, entry.facts, entry.facts.layout, entry.facts.copied
+    data, content = (opened.files[0], opened.content) if copied is None else (entry, entry.cache_key)
     origin = (source, options) if isinstance(source, Source) else None
-    series: list[tuple[int | None, dict[str, str]]] = list(enumerate(entry.facts.get("series", ()))) or [(None, {})]
-    model_tables = []
+    series: list[tuple[int | None, dict[str, str]]] = list(enumerate(facts.series)) or [(None, {})]
+    tables = []
     for number, names in series:
         for model, own in (layout.wide or {names.get("model", source.name): {}}).items():
-            columns = {
-                name: place if copied is None else copied.index(place) for name, place in (layout.shared | own).items()
-            }
-            part = Part(source.shown, rows, files[0] if copied is None else entry, columns, header, number, origin)
-            model_tables.append(ModelTable(model, names.get("run"), (part,), layout.guessed))
-    return model_tables
+            places = layout.shared | own
+            columns = places if copied is None else {name: copied.index(place) for name, place in places.items()}
+            part = Part(source.shown, content, data, columns, facts.header, number, origin)
+            tables.append(ModelTable(model, names.get("run"), (part,), layout.guessed))
+    return tables

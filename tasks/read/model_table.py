@@ -11,7 +11,7 @@ import polars as pl
 from discordant.configs import limits
 from discordant.configs.errors import InputError, listed, nearest
 from discordant.configs.reading import Reading
-from discordant.tasks.io.cache import CacheEntry
+from discordant.tasks.io.entries import CacheEntry
 from discordant.tasks.read.columns import ID, PREDICTION, PROBABILITY, SCORE
 from discordant.tasks.read.table import ReadOptions, Source
 from discordant.tasks.read.values import as_text, is_plain, natural_order
@@ -47,8 +47,8 @@ class Part:
     """Some rows and columns of one table."""
 
     shown: str
-    content: str  # a digest of the table and of how it was read
-    data: FileInPlace | CacheEntry
+    content: str  # a digest that stands for `data`
+    data: FileInPlace | CacheEntry[object]
     columns: Mapping[str, int]
     header: Sequence[str]
     series: int | None = None
@@ -126,7 +126,8 @@ class ModelTable:
         return tuple((part.content, part.series) for part in self.parts)
 
     @property
-    def key(self) -> tuple[object, ...]:
+    def cache_key(self) -> tuple[object, ...]:
+        """All that `scan` gives. Its names are only for refusals, which are never cached."""
         return self.rows_key, [dict(part.columns) for part in self.parts]
 
     def scan(self, *names: str) -> pl.LazyFrame:

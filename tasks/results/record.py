@@ -189,6 +189,7 @@ class ComparisonData(Record):
     groups: int
     tasks: int | None
     slice_columns: list[str]
+    effective_samples: float | None = None  # with weights: as many samples of equal weight would be as precise
     benchmarks: list[BenchmarkRecord] = []
     gold_samples: int | None = None  # those with a trusted score
 

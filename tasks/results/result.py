@@ -8,14 +8,13 @@ from typing import Any, overload
 
 import polars as pl
 
-from discordant.configs.settings import Settings
 from discordant.tasks.io.output import write_files
 from discordant.tasks.report.comparison import comparison_report
 from discordant.tasks.report.document import Document
 from discordant.tasks.report.files import presenting, render_files
 from discordant.tasks.report.markdown import report_markdown
 from discordant.tasks.report.page import notebook_html
-from discordant.tasks.results.record import ComparisonRecord, Record, record_header
+from discordant.tasks.results.record import ComparisonRecord, Record
 
 
 class Result:
@@ -86,7 +85,3 @@ class Comparison(Result):
 def document_of(result: Result) -> Document:
     """The report as blocks, which are no part of the public API."""
     return result._document
-
-
-def start_record(command: str, settings: Settings, inputs: Mapping[str, str]) -> dict[str, Any]:
-    return dict(record_header(command, settings, inputs))

@@ -59,6 +59,10 @@ LABEL_SHIFT = PAIR | {"statistic": NUMBER, "df": COUNT} | columns(NUMBER, "pvalu
 SAMPLES = columns(TEXT, "model baseline change id label prediction baseline_prediction") | columns(
     NUMBER, "score baseline_score"
 )
+TAGS = columns(TEXT, "model tag") | columns(COUNT, "support predicted") | columns(NUMBER, "precision recall f1")
+CURVES = columns(TEXT, "model class") | columns(NUMBER, "threshold false_positive_rate recall precision")
+RELIABILITY = columns(TEXT, "model class") | {"n": COUNT} | columns(NUMBER, "probability observed")
+ERRORS = {"model": TEXT, "n": COUNT} | columns(NUMBER, "truth truth_high mean_error mean_absolute_error")
 LABEL_ERRORS = columns(TEXT, "id label prediction") | columns(COUNT, "models_agreeing models")
 
 

@@ -10,7 +10,7 @@ from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.compare.choices import choose_baselines
 from discordant.tasks.io.cache import Cache
 from discordant.tasks.read.model_table import ModelTable
-from discordant.tasks.store.outcomes import stored_tables
+from discordant.tasks.store.outcomes import fields_not_kept, stored_tables
 from discordant.tasks.store.record import StoredBaseline
 from discordant.tasks.store.series import Store, StoredNight
 
@@ -67,7 +67,7 @@ def load_baselines(
     model_tables = []
     for night in {night.date: night for night in usable.values()}.values():
         own = [model for model in usable if usable[model] is night]
-        model_tables += stored_tables(cache, night, own, aligned.series[0].model_table)
+        model_tables += stored_tables(cache, night, own)
     absence = _absence(store, pin, date, models) if pin and not sources else "there is no earlier run yet"
     if clash := next((model_table.model for model_table in model_tables if model_table.model in models), None):
         raise InputError(f'a model of this night is named "{clash}", as its stored baseline is.', "Rename it.")
@@ -90,7 +90,7 @@ def _same_night(baseline: str | None, models: Sequence[str]) -> Baselines:
 def _obstacle(night: StoredNight, aligned: AlignedModels) -> str | None:
     if night.record.data.test_set != aligned.test_set:
         return f"the test set is not the same as on {night.date}"
-    if lacking := [name for name in aligned.series[0].model_table.scores if name not in night.facts.scores]:
+    if lacking := fields_not_kept(night, aligned.fields):
         return f"the night of {night.date} didn't keep {listed(lacking)}"
     return None
 

@@ -1,73 +1,79 @@
 """`outcomes.parquet`: a night's per-sample results, from which it can be a baseline when its inputs are long gone.
 
-Every later release must read this format. It has a row per sample of the test set, and the columns `id`, `label`,
-`prediction/MODEL` and `score/SCORE/MODEL`, with `/RUN` after a model that has runs. In those names `%` and `/` are
-written `%25` and `%2F`. Predictions are in the truth's labels; an empty one is no answer, and null is a missing sample.
+Every later release must read this format. It has a row per sample of the test set, and the columns `id`, `label` and
+`attribute/NAME`; then `prediction/MODEL`, `probability/CLASS/MODEL` and `score/SCORE/MODEL`, with `/RUN` after a model
+that has runs. In those names `%` and `/` are written `%25` and `%2F`, and the positive class's is empty. Predictions
+are in the truth's labels; an empty one is no answer, and null is a missing value.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 
 from discordant.configs.nightly import Pin
-from discordant.stats.arrays import Array
-from discordant.tasks.align.match import AlignedRun
+from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.models import AlignedModels
-from discordant.tasks.io.cache import Cache, Payload
+from discordant.tasks.align.runs import LABEL, AlignedRun
+from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.digests import digest, digest_bytes
-from discordant.tasks.read.columns import ID, PREDICTION, SCORE
+from discordant.tasks.io.entries import Payload
+from discordant.tasks.read.columns import ATTRIBUTE, ID, PREDICTION, TRUTH
+from discordant.tasks.read.load import FrameSource
 from discordant.tasks.read.model_table import ModelTable, Part
 from discordant.tasks.store.record import OUTCOMES_FILE
 from discordant.tasks.store.series import StoredNight
 
 OUTCOMES = "outcomes"
+Owner = tuple[str, str | None]  # a model and its run
 
 
 def outcomes_table(aligned: AlignedModels) -> pl.DataFrame:
     index = aligned.index
-    columns = [index.entry.table().select("id").collect().to_series()]
-    if aligned.has_predictions:
-        columns.append(_labels(index.classes, index.truth()).alias("label"))
-    return pl.DataFrame(
-        [*columns, *(column for series in aligned.series for column in _columns(series, index.classes))]
-    )
+    columns = {"id": index.entry.table().select("id").collect().to_series()}
+    if index.spec.truths:
+        columns["label"] = index.restore_truth()
+    columns |= {_name(role): index.column(role) for role in index.columns if role.startswith(ATTRIBUTE)}
+    for run in aligned.series:
+        columns |= dict(_columns(run, aligned))
+    return pl.DataFrame(columns)
 
 
-def _columns(series: AlignedRun, classes: Sequence[str]) -> Iterator[pl.Series]:
-    model_table, gaps = series.model_table, series.gaps()
-    owner = [model_table.model] if model_table.run is None else [model_table.model, model_table.run]
-    if model_table.has_predictions:
-        codes = series.codes()
-        column = _labels([*classes, "", *series.facts["strays"]], codes).alias(_name("prediction", *owner))
-        yield column.scatter(gaps[codes[gaps] == len(classes)], None)
-    for score in model_table.scores:
-        values = series.score(score)
-        column = pl.Series(_name("score", score, *owner), values, pl.Float64)
-        yield column.scatter(gaps[values[gaps] == 0], None)
+def _columns(run: AlignedRun, aligned: AlignedModels) -> Iterator[tuple[str, pl.Series]]:
+    table = run.model_table
+    owner = [table.model] if table.run is None else [table.model, table.run]
+    # Where a prediction is read as a label and as a number, the label comes last and so is kept: it gives both.
+    for field in sorted(aligned.fields, key=lambda field: field.name == LABEL):
+        gaps = run.entry.array(f"gaps/{field.name}")
+        rows = pl.int_range(aligned.index.size, eager=True).scatter(gaps, None)
+        for role, column in field.store(run.entry, aligned.index).items():
+            yield _name(role, *owner), column.gather(rows) if len(gaps) else column
 
 
-def _labels(names: Sequence[str], codes: Array) -> pl.Series:
-    return pl.Series(names, dtype=pl.Enum(names)).gather(codes)
+def _name(role: str, *owner: str) -> str:
+    return "/".join(part.replace("%", "%25").replace("/", "%2F") for part in (*role.split(":", 1), *owner))
 
 
-def _name(*parts: str) -> str:
-    return "/".join(part.replace("%", "%25").replace("/", "%2F") for part in parts)
+def model_columns(names: Sequence[str]) -> dict[Owner, dict[str, str]]:
+    """Each stored run's columns, by their roles in a model table."""
+    held: dict[Owner, dict[str, str]] = {}
+    for column in names:
+        kind, *parts = map(unquote, column.split("/"))
+        if parts and f"{kind}:" != ATTRIBUTE:
+            role = PREDICTION if kind == PREDICTION else f"{kind}:{parts.pop(0)}"
+            held.setdefault((parts[0], parts[1] if parts[1:] else None), {})[role] = column
+    return held
 
 
 def model_digests(aligned: AlignedModels) -> dict[str, str]:
     """For each model, a digest that changes just when its results do, whatever file they came in."""
 
-    def of(series: AlignedRun) -> object:
-        model_table = series.model_table
-        answers = (
-            (digest_bytes([series.codes().astype("<i4")]), series.facts["strays"])
-            if model_table.has_predictions
-            else ()
-        )
-        scores = {name: digest_bytes([series.score(name).astype("<f8")]) for name in model_table.scores}
-        return model_table.run, answers, scores, digest_bytes([np.asarray(series.gaps(), "<i8")])
+    def of(run: AlignedRun) -> object:
+        digests = {field.title: field.digest(run.entry) for field in aligned.fields if field.name != LABEL}
+        answers = next((field.digest(run.entry) for field in aligned.fields if field.name == LABEL), ())
+        return run.model_table.run, answers, digests, digest_bytes([np.asarray(run.gaps(), "<i8")])
 
     return {
         model: digest(aligned.test_set, [of(aligned.series[place]) for place in places])
@@ -75,28 +81,47 @@ def model_digests(aligned: AlignedModels) -> dict[str, str]:
     }
 
 
-def stored_tables(cache: Cache, night: StoredNight, models: Sequence[str], like: ModelTable) -> list[ModelTable]:
-    """Some models of a stored night, named by their date, with those columns that the model table `like` has.
+def fields_not_kept(night: StoredNight, fields: Sequence[Field]) -> list[str]:
+    names = list(pl.read_parquet_schema(night.read(OUTCOMES_FILE)))
+    roles = next(iter(model_columns(names).values()))
+    return [field.title.strip() for field in fields if not field.is_among(roles)]
 
-    They are copied to work files, since the night may be replaced while they are in use.
-    """
-    table = pl.scan_parquet(night.read(OUTCOMES_FILE))
-    roles = [PREDICTION] * like.has_predictions + [SCORE + name for name in like.scores]
-    held: dict[tuple[str, str | None], dict[str, str]] = {}
-    for column in table.collect_schema().names():
-        kind, *parts = map(unquote, column.split("/"))
-        if parts:
-            role = PREDICTION if kind == "prediction" else SCORE + parts.pop(0)
-            held.setdefault((parts[0], parts[1] if parts[1:] else None), {})[role] = column
 
-    model_tables = []
-    for (model, run), columns in held.items():
-        if model in models:
-            names = [columns[role] for role in roles]
-            rows = table.select("id", *names).filter(pl.any_horizontal(pl.col(names).is_not_null()))
-            content = digest(night.record.files[OUTCOMES_FILE], names)
-            entry = cache.find("stored", content) or cache.keep("stored", content, Payload(batches=[rows.collect()]))
-            places = {role: place for place, role in enumerate([ID + "0", *roles])}
-            part = Part(night.location(OUTCOMES_FILE), content, entry, places, ["id", *names])
-            model_tables.append(ModelTable(str(Pin(model, night.date)), run, (part,)))
-    return model_tables
+def stored_tables(cache: Cache, night: StoredNight, models: Sequence[str]) -> list[ModelTable]:
+    """Some models of a stored night, named by their date."""
+    content = night.read(OUTCOMES_FILE)
+    held = model_columns(list(pl.read_parquet_schema(content)))
+    names = [name for (model, _), own in held.items() if model in models for name in own.values()]
+    source = FrameSource("", night.location(OUTCOMES_FILE), pl.read_parquet(content, columns=["id", *names]))
+    return [replace(table, model=str(Pin(table.model, night.date))) for table in restore_models(cache, source)]
+
+
+def restore_models(cache: Cache, outcomes: FrameSource) -> list[ModelTable]:
+    """The models of a table of outcomes, in order."""
+    held = model_columns(outcomes.frame.columns)
+    tables = [ModelTable(*owner, (_part(cache, outcomes, columns, sparse=True),)) for owner, columns in held.items()]
+    return sorted(tables, key=lambda table: table.model)
+
+
+def restore_labels(cache: Cache, outcomes: FrameSource) -> ModelTable:
+    """Its ids, truth and attributes, as a labels file would give them."""
+    names = outcomes.frame.columns
+    columns = {unquote(name.replace("/", ":", 1)): name for name in names if name.startswith("attribute/")}
+    if "label" in names:
+        columns[TRUTH] = "label"
+    return ModelTable("", None, (_part(cache, outcomes, columns, sparse=False),))
+
+
+def _part(cache: Cache, outcomes: FrameSource, columns: Mapping[str, str], sparse: bool) -> Part:
+    """Copied to a work file, since a night may be replaced while it is in use. If `sparse`, empty rows are absent."""
+    names = list(columns.values())
+    rows = outcomes.frame.select("id", *names)
+    if sparse:
+        rows = rows.filter(pl.any_horizontal(pl.col(names).is_not_null()))
+    entry = cache.run(Step(_stored, FrameSource("", "", rows)))
+    places = {role: place for place, role in enumerate([ID + "0", *columns])}
+    return Part(outcomes.shown, entry.cache_key, entry, places, ["id", *names])
+
+
+def _stored(rows: FrameSource) -> Payload[None]:
+    return Payload(None, batches=[rows.frame])

@@ -52,9 +52,9 @@ def predicting(values):
         (predicting(np.array(["neg", "pos"])[B["prediction"]]), [], ["another encoding", "b:neg=0"]),
         (predicting(np.linspace(0.01, 0.99, 200)), [], ["probabilities", "--threshold"]),
         (predicting([f"I think that the answer to {row} is yes" for row in range(200)]), [], ["free text"]),
-        (predicting(["[0, 1]", "[1]"] * 100), [], ["multi-label"]),
+        (predicting(["[0, 1]", "[1]"] * 100), [], ["lists or sets", "--label-separator"]),
         (B.rename({"prediction": "score"}), [], ["usually a probability"]),
-        (B, ["--metric", "roc_auc"], ["AUC"]),
+        (B, ["--metric", "pr_auc"], ['Did you mean "average_precision"']),
         (B, ["--resamples", limits.RESAMPLES + 1], ["--resamples"]),
     ],
 )

@@ -133,7 +133,9 @@ def test_numeric_scores_get_the_paired_t_in_either_direction(lower):
     rng = np.random.default_rng(0)
     a = 1e6 + rng.normal(size=300)
     b = a + rng.normal(0.2, 0.5, 300)
-    result = discordant.compare({"a": a, "b": b}, score_column="loss", lower_is_better=["loss"] * lower)
+    result = discordant.compare(
+        {"a": a, "b": b}, score_column="loss", **{"lower_is_better" if lower else "higher_is_better": "loss"}
+    )
     row, expected = row_of(result.pairs, metric="loss"), stats.ttest_rel(a, b)
     assert row["pvalue"] == pytest.approx(expected.pvalue)
     assert (row["ci_low"], row["ci_high"]) == pytest.approx(tuple(expected.confidence_interval()))

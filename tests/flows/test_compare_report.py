@@ -85,7 +85,7 @@ def test_run_json_records_the_run_and_its_columns_never_vary(tmp_path):
         (["--resamples", "2000000"], "less than or equal to 1000000"),
         (["--slice", "id"], "1,200 slices are more than the limit of 1,000"),
         (["--metric", "macro-f1"], 'Did you mean "macro_f1"'),
-        (["--metric", "f1"], "needs --positive"),
+        (["--metric", "linear_kappa"], "needs --scale"),
         (["--adjust", "sidak"], "'holm', 'bonferroni'"),
         (["--basline", "old"], "--baseline"),
         (["--dask", "local"], "can't be used with --direct"),

@@ -1,11 +1,14 @@
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from discordant.stats.evidence import MetricStats
-from discordant.stats.metrics import score_metric
-from discordant.stats.sums import Outcomes
+from discordant.stats.metrics.base import ColumnRange
+from discordant.stats.metrics.columns import score_metric
+from discordant.stats.metrics.samples import Classes, Samples
+from discordant.stats.paired.choose import Design, choose_method
+from discordant.stats.paired.inputs import Influences, Moments, RightWrongCounts
 
 
 @pytest.fixture(autouse=True)
@@ -22,39 +25,42 @@ def rng():
 
 
 @pytest.fixture
-def evidence_of():
-    """Builds the evidence naively from models × samples: scores, or predictions if `truth` is given."""
+def inputs_of():
+    """Builds a method's inputs naively from models × samples: scores, or predictions if `truth` is given."""
 
-    def build(values, cluster=None, metric=None, truth=None, higher_is_better=True, **fields):
+    def build(values, cluster=None, metric=None, truth=None, higher_is_better=True, run_spread=None):
         values = np.asarray(values)
-        group = np.arange(values.shape[1]) if cluster is None else np.asarray(cluster)
+        n = values.shape[1]
+        group = np.arange(n) if cluster is None else np.asarray(cluster)
         sizes = np.bincount(group).astype(float)
         scores = (values if truth is None else values == truth).astype(float)
         if truth is None:
-            binary = bool(np.isin(values, (0, 1)).all())
-            metric = score_metric("score", higher_is_better, binary, within_unit_range=False)
-            outcomes = [Outcomes(group, sizes, scores={"score": row}) for row in scores]
-            centred = scores - scores.mean(axis=1, keepdims=True)
-            if binary:
-                fields["both_one"] = (scores @ scores.T).astype(int)
-            else:
-                fields["distances"] = ((centred[:, None] - centred) ** 2).sum(axis=2)
-                fields["spreads"] = (centred**2).sum(axis=1)
+            held = ColumnRange(-1, 2, binary=bool(np.isin(values, (0, 1)).all()))
+            metric = score_metric("score", higher_is_better).for_columns({"score": held})
+            samples = [Samples(group, sizes, columns={"score": row}) for row in scores]
         else:
-            outcomes = [Outcomes(group, sizes, truth.max() + 1, truth, row) for row in values]
-        measured = [metric.measure(each) for each in outcomes]
-        return MetricStats(
-            metric,
-            samples=len(group),
-            units=len(sizes),
-            estimates=np.array([each.estimate for each in measured]),
-            influence=np.array([each.influence for each in measured]),
-            shares=sizes / sizes.sum(),
-            tallies=np.array([np.bincount(group, row) for row in scores]),
-            sizes=sizes,
-            clustered=cluster is not None,
-            **fields,
+            samples = [Samples(group, sizes, Classes(truth.max() + 1), true_label=truth, label=row) for row in values]
+        measured = [metric.measure(each) for each in samples]
+        by_model = (np.array([getattr(each, name) for each in measured]) for name in ("estimate", "influence", "marks"))
+        centred = scores - scores.mean(axis=1, keepdims=True)
+        return SimpleNamespace(
+            metric=metric,
+            variant="exact",
+            counts=RightWrongCounts(n, (scores @ scores.T).astype(int)),
+            moments=Moments(n, ((centred[:, None] - centred) ** 2).sum(axis=2), (centred**2).sum(axis=1)),
+            influences=Influences(n, len(sizes), *by_model, sizes / n, even=cluster is None),
+            run_spread=run_spread,
+            design=Design(clustered=cluster is not None, repeated=run_spread is not None),
         )
+
+    return build
+
+
+@pytest.fixture
+def method_for(inputs_of):
+    def build(*values, **settings):
+        inputs = inputs_of(*values, **settings)
+        return choose_method(inputs.metric, inputs.design).of(inputs)
 
     return build
 

@@ -1,19 +1,21 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from pytest import approx
 
-from discordant.stats.evidence import RunSpread
 from discordant.stats.gate import check_gate
-from discordant.stats.methods import choose_method
-from discordant.stats.metrics import KAPPA
+from discordant.stats.metrics.classification import KAPPA
+from discordant.stats.paired.inputs import RunSpread
 from discordant.stats.proportions import tango
 
 
 @pytest.fixture
-def gate(evidence_of):
+def gate(method_for):
     def check(values, margin=0.01, checks=1, **settings):
-        method = choose_method(evidence_of(values, **settings), "exact")
-        return check_gate(method, np.array([0]), np.array([1]), margin, 0.05, checks)
+        n = len(values[0])
+        found = check_gate(method_for(values, **settings), np.array([0]), np.array([1]), margin, 0.05, checks, n)
+        return SimpleNamespace(**vars(found), samples_needed=np.ceil(found.growth_needed * n))
 
     return check
 

@@ -3,24 +3,19 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from discordant.stats.evidence import RunSpread
 from discordant.stats.gate import check_gate
-from discordant.stats.methods import choose_method
-from discordant.stats.metrics import KAPPA, LABEL_METRICS, Classes
+from discordant.stats.metrics.classification import KAPPA
+from discordant.stats.metrics.registry import find_metric
+from discordant.stats.paired.inputs import RunSpread
 
 A, B = np.array([0]), np.array([1])
-MACRO_F1 = LABEL_METRICS["macro_f1"](Classes())
-
-
-@pytest.fixture
-def method_for(evidence_of):
-    return lambda *values, **settings: choose_method(evidence_of(*values, **settings), "exact")
+MACRO_F1 = find_metric("macro_f1")
 
 
 def test_right_and_wrong_get_mcnemar_and_tango(paired_diff_ci_case, method_for, two_models):
     case = paired_diff_ci_case
     method, (_, b, c, _) = method_for(two_models(*np.ravel(case.table))), np.ravel(case.table)
-    assert method.stats.difference(A, B)[0] == approx(case.expected["diff"], rel=1e-9)
+    assert method.difference(A, B)[0] == approx(case.expected["diff"], rel=1e-9)
     assert np.ravel(method.interval(A, B, case.level)) == approx(case.expected["tango"], abs=1e-6)
     assert 1.959964 * np.sqrt(method.variance(A, B)[0]) == approx(np.ptp(case.expected["wald"]) / 2)
     assert method.test(A, B).pvalue[0] == approx(stats.binomtest(b, b + c).pvalue if b + c else 1)
@@ -54,7 +49,7 @@ def test_clustered_reference_values(clustered_mcnemar_case, method_for, two_mode
     groups = len(case.clusters)
     cluster = np.repeat(np.arange(groups), np.sum(case.clusters, axis=1))
     method = method_for(right, cluster)
-    tests, difference = method.test(A, B), method.stats.difference(A, B)[0]
+    tests, difference = method.test(A, B), method.difference(A, B)[0]
     expected = [case.expected[key] for key in ("obuchowski", "p_obuchowski", "diff")]
     assert [tests.statistic[0], tests.pvalue[0], difference] == approx(expected, rel=1e-9)
 
@@ -88,11 +83,11 @@ def test_the_jackknife_has_a_floor_only_for_models_that_hardly_differ(method_for
     truth = rng.integers(3, size=200)
     first, other = np.where(rng.random((2, 200)) < 0.7, truth, 0)
     method = method_for([first, first, other], metric=MACRO_F1, truth=truth)
-    influence, t = method.stats.influence, stats.t.ppf(0.975, 199)
+    influence, t = method.influences.influence, stats.t.ppf(0.975, 199)
     low, high = method.interval(np.array([0, 0]), np.array([1, 2]), 0.95)
     errors = [2 * max(np.abs(influence[0]).max(), 1 / 200), np.linalg.norm(influence[0] - influence[2])]
     assert (high - low) / 2 == approx(t * np.array(errors))
-    assert method.test(A, B) is None
+    assert not method.has_test
 
 
 def test_runs_on_a_noiseless_test_set_give_welch(method_for, rng):
@@ -120,6 +115,6 @@ def test_one_group_or_an_undefined_metric_decides_nothing(values, settings, repe
     spread = RunSpread(np.array([2, 1]), np.zeros(2), np.zeros(2)) if repeated else None
     method = method_for(values, run_spread=spread, **settings)
     tests, (low, high), (least, most) = method.test(A, B), method.interval(A, B, 0.95), method.model_interval(0.95)
-    assert tests is None or not tests.pvalue[0] < 0.3
+    assert not method.has_test or not tests.pvalue[0] < 0.3
     assert not (low[0] > 0 or high[0] < 0 or least[0] == most[0])
-    assert check_gate(method, A, B, 0.01, 0.05, 1).verdict.tolist() == ["inconclusive"]
+    assert check_gate(method, A, B, 0.01, 0.05, 1, 1).verdict.tolist() == ["inconclusive"]

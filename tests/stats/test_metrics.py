@@ -6,13 +6,15 @@ import pytest
 from pytest import approx
 from sklearn import metrics as sk
 
-from discordant.stats.metrics import LABEL_METRICS, Classes, MissingSettingError
-from discordant.stats.sums import Cells, Outcomes
+from discordant.stats.metrics import classification
+from discordant.stats.metrics.base import Cells
+from discordant.stats.metrics.registry import find_metric
+from discordant.stats.metrics.samples import Classes, Samples
 
 K = 5
 PLACES = np.array([0, 1, 3, 6, 4])  # on a scale of 7, with grades unused
 COSTS = np.arange(K * (K + 1.0)).reshape(K, K + 1) / 7
-CLASSES = Classes(positive=1, scale=(PLACES, 7), costs=COSTS)
+CLASSES = Classes(K, positive=1, scale=PLACES, grades=7, costs=COSTS)
 
 
 def macro(score):
@@ -33,6 +35,9 @@ ORACLES = {
     "macro_recall": macro(sk.recall_score),
     "macro_f1": macro(sk.f1_score),
     "f1": lambda truth, predicted: sk.f1_score(truth == 1, predicted == 1),
+    "precision": lambda truth, predicted: sk.precision_score(truth == 1, predicted == 1),
+    "recall": lambda truth, predicted: sk.recall_score(truth == 1, predicted == 1),
+    "specificity": lambda truth, predicted: np.isin(predicted[truth != 1], [0, 2, 3, 4]).mean(),
     "mcc": sk.matthews_corrcoef,
     "kappa": sk.cohen_kappa_score,
     "linear_kappa": partial(weighted_kappa, 1),
@@ -40,7 +45,7 @@ ORACLES = {
     "cost": lambda truth, predicted: np.mean([COSTS[pair] for pair in zip(truth, predicted, strict=True)]),
 }
 
-every_metric = pytest.mark.parametrize("name", LABEL_METRICS)
+every_metric = pytest.mark.parametrize("name", [metric.name for metric in classification.METRICS])
 both_layouts = pytest.mark.parametrize("groups", [6, 20], ids=["dense", "sparse"])
 
 
@@ -50,8 +55,9 @@ def oracle(name, truth, predicted):
 
 
 def measure(name, truth, predicted, group):
-    outcomes = Outcomes(group, np.bincount(group).astype(float), K, truth.astype(np.int8), predicted.astype(np.int8))
-    return LABEL_METRICS[name](CLASSES).measure(outcomes)
+    sizes = np.bincount(group).astype(float)
+    samples = Samples(group, sizes, CLASSES, true_label=truth.astype(np.int8), label=predicted.astype(np.int8))
+    return find_metric(name).measure(samples)
 
 
 @pytest.fixture
@@ -82,7 +88,7 @@ def test_weighted_blocks_give_the_metric_of_the_resampled_rows(name, groups, lab
     blocks = [each.dense() if isinstance(each, Cells) else each for each in measure(name, *labels, group).blocks]
     drawn = [np.repeat(np.arange(80), row[group]) for row in weights]
     expected = [oracle(name, truth[rows], predicted[rows]) for rows in drawn]
-    assert LABEL_METRICS[name](CLASSES).value(*(weights @ block for block in blocks)) == approx(expected, rel=1e-9)
+    assert find_metric(name).value(*(weights @ block for block in blocks)) == approx(expected, rel=1e-9)
 
 
 @pytest.mark.parametrize("weights", ["linear", "quadratic"])
@@ -96,12 +102,6 @@ def test_weighted_kappa_matches_scikit_learn_where_all_answers_are_on_the_scale(
 def test_one_class_or_one_group_shows_no_spread(name, labels):
     zeros = np.zeros(80, int)
     one_class = measure(name, zeros, zeros, np.arange(80))
-    assert np.isnan(one_class.estimate) == (name in ("f1", "mcc") or name.endswith("kappa"))
+    assert np.isnan(one_class.estimate) == (name in ("f1", "recall", "mcc") or name.endswith("kappa"))
     assert not one_class.influence.any()
     assert measure(name, *labels, zeros).influence.tolist() == [0]
-
-
-@pytest.mark.parametrize(("name", "setting"), [("f1", "positive"), ("linear_kappa", "scale"), ("cost", "costs")])
-def test_a_missing_setting_is_named(name, setting):
-    with pytest.raises(MissingSettingError, match=setting):
-        LABEL_METRICS[name](Classes())

@@ -1,6 +1,8 @@
 """Work files: reused when whole and current, and else made again."""
 
+import functools
 import os
+import shutil
 import time
 from collections import Counter
 
@@ -10,7 +12,7 @@ import discordant
 from command import run
 from contest import Contest, assert_same_tables
 from discordant.flows import compare as pipeline
-from discordant.tasks.io import cache
+from discordant.tasks.io import cache, keys
 
 CONTEST = Contest.simulate({"a": 0.8, "b": 0.78, "c": 0.7, "d": 0.75})
 
@@ -28,9 +30,9 @@ def made(monkeypatch):
     """Counts the entries that are written, by kind."""
     kinds, keep = Counter(), cache.WorkFolder.keep
 
-    def counting(self, kind, *rest):
-        kinds[kind] += 1
-        return keep(self, kind, *rest)
+    def counting(self, step, payload):
+        kinds[step.kind] += 1
+        return keep(self, step, payload)
 
     monkeypatch.setattr(cache.WorkFolder, "keep", counting)
     return kinds
@@ -50,7 +52,8 @@ def test_adding_a_model_works_on_that_model_alone(compare, made, tmp_path):
     (tmp_path / "d.parquet").rename(tmp_path / "predictions" / "d.parquet")
     made.clear()
     warm = compare()
-    assert set(made.values()) == {1} and {"sums", "draws"} <= made.keys() and "index" not in made
+    assert made.pop("draws") == 2  # one task, whose result is then filed under the model
+    assert set(made.values()) == {1} and "summary" in made and "index" not in made
     assert_same_tables(warm, CONTEST.compare().tables)
 
 
@@ -65,7 +68,7 @@ def test_an_interrupted_run_resumes(compare, made, monkeypatch):
     done = set(made)
     made.clear()
     resumed = compare()
-    assert "sums" in done and "draws" in made and not done & made.keys()
+    assert "summary" in done and "draws" in made and not done & made.keys()
     assert_same_tables(resumed, CONTEST.compare().tables)
 
 
@@ -125,12 +128,20 @@ def test_work_from_other_settings_never_stands_in(compare, settings):
     assert_same_tables(compare(**settings), CONTEST.compare(**settings).tables)
 
 
-def test_work_from_other_code_never_stands_in(compare, made, monkeypatch):
+def test_work_from_other_code_never_stands_in(compare, made, monkeypatch, tmp_path):
+    for folder in ("configs", "stats", "tasks"):
+        shutil.copytree(keys.PACKAGE / folder, tmp_path / "code" / folder, ignore=shutil.ignore_patterns("*.pyc"))
+    monkeypatch.setattr(keys, "PACKAGE", tmp_path / "code")
+    monkeypatch.setattr(keys, "code_version", functools.cache(keys.code_version.__wrapped__))
     compare()
     first = made.copy()
-    monkeypatch.setattr(cache, "code_version", lambda: "another")
-    compare()
-    assert made == first + first
+    for edited in ("stats/metrics/sums.py", "tasks/align/fields/labels.py"):
+        made.clear()
+        with (tmp_path / "code" / edited).open("a") as file:
+            file.write("# changed\n")
+        keys.code_version.cache_clear()
+        compare()
+        assert made == first
 
 
 def test_the_folder_is_kept_to_its_limit_and_only_our_files_are_removed(compare, tmp_path):

@@ -10,7 +10,7 @@ from discordant.cli.terminal import JsonFlag, show_report
 from discordant.configs.compare import CompareSettings
 from discordant.configs.load import load_settings
 from discordant.flows.compare import run_comparison
-from discordant.flows.loading import find_inputs
+from discordant.flows.inputs import find_inputs
 from discordant.tasks.compare.choices import check_settings
 from discordant.tasks.io.output import report_location
 from discordant.tasks.results.result import document_of

@@ -1,4 +1,4 @@
-"""Tables of single samples: those that a model fixed or broke, and those whose label is probably wrong."""
+"""The samples that a model fixed or broke, or on which its score moved most."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,57 +6,69 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from discordant.stats.arrays import Ints
+from discordant.stats.arrays import Ints, floats
+from discordant.stats.metrics.base import Metric
+from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.ids import pick_rows, readable
 from discordant.tasks.align.index import Index
-from discordant.tasks.compare.pairing import Pairing
-from discordant.tasks.compare.plan import ComparisonPlan
-from discordant.tasks.io.cache import CacheEntry
+from discordant.tasks.align.reader import SampleReader
+from discordant.tasks.align.runs import RunEntry
+from discordant.tasks.compare.explain.base import Explainer, Findings
+from discordant.tasks.io.cache import Step
+from discordant.tasks.io.entries import CacheEntry, Payload
 from discordant.tasks.read.columns import ATTRIBUTE
 from discordant.tasks.results import schemas
 from discordant.tasks.results.schemas import Schema, build_table, named
 
 
-def changed_samples(plan: ComparisonPlan, pairing: Pairing, contrasts: Sequence[CacheEntry]) -> pl.DataFrame:
-    aligned, rows = plan.aligned, [entry.array("rows") for entry in contrasts]
-    sizes = [len(own) for own in rows]
-    broken = [np.arange(size) >= entry.facts["fixed"] for size, entry in zip(sizes, contrasts, strict=True)]
-    values = {
-        "model": named(aligned.models, np.repeat(pairing.candidates, sizes)),
-        "baseline": named(aligned.models, np.repeat(pairing.references, sizes)),
-        "change": named(["fixed", "broken"], np.concatenate(broken)),
-    }
-    if not aligned.has_predictions:
-        scores = np.concatenate([entry.array("scores") for entry in contrasts], axis=1)
-        values |= {"score": pl.Series(scores[0]), "baseline_score": pl.Series(scores[1])}
-        return with_ids(aligned.index, plan.settings.carry, schemas.SAMPLES, values, np.concatenate(rows))
+class ChangedSamples(Explainer):
+    def steps(self) -> Sequence[Step[None]]:
+        plan, most = self.plan, self.plan.settings.max_examples
+        pairs = [[self.runs[model].entry for model in pair] for pair in self.focus]
+        return [Step(_changes, plan.reader, pair, plan.sample_metric, most) for pair in pairs]
 
-    # All models' unknown labels in one list, after the classes; no answer is null.
-    classes, unknown_labels = aligned.index.classes, [series.facts["strays"] for series in aligned.first_runs]
-    names, starts = (
-        [*classes, *(label for own in unknown_labels for label in own)],
-        np.cumsum([0, *map(len, unknown_labels)]),
-    )
-    answers = np.concatenate([entry.array("answers") for entry in contrasts], axis=1).astype(np.int64)
-    for column, codes, models in zip(
-        ("prediction", "baseline_prediction"), answers, (pairing.candidates, pairing.references), strict=True
-    ):
-        unknown = codes - 1 + starts[np.repeat(models, sizes)]
-        values[column] = named(names, np.select([codes < len(classes), codes == len(classes)], [codes, -1], unknown))
-    values["label"] = named(classes, np.concatenate([entry.array("truth") for entry in contrasts]))
-    return with_ids(aligned.index, plan.settings.carry, schemas.SAMPLES, values, np.concatenate(rows))
+    def add_to(self, findings: Findings, results: Sequence[CacheEntry[None]]) -> None:
+        if not results:
+            return
+        rows, broken, values = ([entry.array(name) for entry in results] for name in ("rows", "broken", "values"))
+        sizes, all_rows = [len(own) for own in rows], np.concatenate(rows)
+        columns: dict[str, Any] = {
+            "model": named(self.models, np.repeat(self.pairing.candidates, sizes)),
+            "baseline": named(self.models, np.repeat(self.pairing.references, sizes)),
+            "change": named(["fixed", "broken"], np.concatenate(broken)),
+        }
+        if self.index.spec.truths:
+            columns["label"] = self.index.show_truth(all_rows)
+        field = next((field for field in self.plan.reader.fields if field.sample_metric), None)
+        for side, prefix in enumerate(("", "baseline_")):
+            if field is None or not self.plan.sample_metric.binary:
+                columns[f"{prefix}score"] = np.concatenate(values)[:, side]
+            if field is not None:
+                shown = self._shown(field, side, rows)
+                columns[prefix + ("score" if shown.dtype.is_float() else "prediction")] = shown
+        findings.tables["samples"] = with_ids(self.index, self.plan.settings.carry, schemas.SAMPLES, columns, all_rows)
+
+    def _shown(self, field: Field, side: int, rows: Sequence[Ints]) -> pl.Series:
+        runs = [self.runs[pair[side]].entry for pair in self.focus]
+        return pl.concat([field.show(run, self.index, own) for run, own in zip(runs, rows, strict=True)])
 
 
-def label_errors(plan: ComparisonPlan, suspects: Ints) -> pl.DataFrame:
-    index = plan.aligned.index
-    rows, answer, n_agreeing = suspects[np.argsort(-suspects[:, 2], kind="stable")[: plan.settings.max_examples]].T
-    values = {
-        "label": named(index.classes, index.truth()[rows]),
-        "prediction": named(index.classes, answer),
-        "models_agreeing": n_agreeing,
-        "models": len(plan.aligned.models),
-    }
-    return with_ids(index, plan.settings.carry, schemas.LABEL_ERRORS, values, rows)
+def _changes(reader: SampleReader, pair: Sequence[RunEntry], metric: Metric, most: int) -> Payload[None]:
+    own, other = (metric.sample_values(samples) for samples in reader.load_each(pair))
+    higher, lower = own > other, own < other
+    examples = []
+    for changed in (higher, lower) if metric.higher_is_better else (lower, higher):
+        rows = np.flatnonzero(changed)
+        if not metric.binary and most:
+            size = np.abs(own[rows] - other[rows])
+            if len(rows) > most:
+                large = size >= np.partition(size, -most)[-most]
+                rows, size = rows[large], size[large]
+            rows = rows[np.argsort(-size, kind="stable")]
+        examples.append(rows[:most])
+    rows = np.concatenate(examples)
+    broken = np.arange(len(rows)) >= len(examples[0])
+    return Payload(None, {"rows": rows, "broken": broken, "values": floats([own[rows], other[rows]]).T})
 
 
 def with_ids(index: Index, carry: Sequence[str], schema: Schema, values: dict[str, Any], rows: Ints) -> pl.DataFrame:

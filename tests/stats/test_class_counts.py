@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from discordant.stats.sums import Outcomes
+from discordant.stats.metrics.class_counts import label_cells
+from discordant.stats.metrics.samples import Classes, Samples
 
 
 @pytest.mark.parametrize(("groups", "classes"), [(3, 4), (100, 4), (300, 250)], ids=["dense", "binned", "sorted"])
@@ -11,5 +12,5 @@ def test_class_cells_match_naive_counts(groups, classes, rng):
     expected = np.zeros((3, groups, classes + 1))
     for g, t, p in zip(group, truth, predicted, strict=True):
         expected[[0, 1, 2], g, [t, p, t]] += [t == p, 1, 1]
-    outcomes = Outcomes(group, np.bincount(group, minlength=groups), classes, truth, predicted)
-    np.testing.assert_equal([cells.dense() for cells in outcomes.class_cells], list(expected))
+    samples = Samples(group, np.bincount(group, minlength=groups), Classes(classes), true_label=truth, label=predicted)
+    np.testing.assert_equal([cells.dense() for cells in label_cells(samples)], list(expected))

@@ -1,0 +1,124 @@
+"""The contract between a metric and the steps that read, align, cache, test and store for it."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Self, TypeAlias
+
+import numpy as np
+
+from discordant.stats.arrays import Array, Floats, Ints, floats
+from discordant.stats.metrics.samples import Classes, Samples
+
+UNBOUNDED = (-np.inf, np.inf)
+
+
+class Kind(Enum):
+    """What a truth or a prediction is read as. The values are for messages."""
+
+    LABEL = "labels"
+    NUMBER = "numbers"
+    TAGS = "sets of tags"
+    RANKING = "probabilities or ranking scores"
+    PROBABILITIES = "probabilities"
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a metric reads. The needs of all metrics decide what is read, aligned, cached and stored."""
+
+    truth: Kind | None = None
+    prediction: Kind | None = None
+    columns: tuple[str, ...] = ()  # of numbers, by the user's names
+    setting: str | None = None  # the field of `Classes` that must be given
+
+
+@dataclass(frozen=True)
+class ColumnRange:
+    """The values that a column of numbers holds."""
+
+    low: float
+    high: float
+    binary: bool
+
+    @classmethod
+    def over(cls, ranges: Iterable[Self]) -> Self:
+        parts = list(ranges)
+        return cls(min(p.low for p in parts), max(p.high for p in parts), all(p.binary for p in parts))
+
+
+class MetricError(ValueError):
+    """A metric can't be defined so, or can't be computed on this data. Its arguments are the problem and a hint."""
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The non-zero entries of a groups × columns table."""
+
+    group: Ints
+    column: Ints
+    count: Floats
+    shape: tuple[int, int]
+
+    def dense(self) -> Floats:
+        table = np.zeros(self.shape)
+        table[self.group, self.column] = self.count
+        return table
+
+
+Block: TypeAlias = Floats | Cells  # groups × columns
+
+
+@dataclass(frozen=True)
+class Measurement:
+    estimate: float
+    influence: Floats  # of each group on the estimate; the squares add up to its variance
+    marks: Floats  # of each group: on this metric, two models fare differently where their marks differ
+    blocks: Sequence[Block]  # sums by group, which the bootstrap weights and `Metric.value` turns into the metric
+
+    @classmethod
+    def by_jackknife(cls, estimate: Floats, left_out: Floats, marks: Floats, blocks: Sequence[Block]) -> Self:
+        # A group without which the metric is undefined says nothing about its spread.
+        shift = np.nan_to_num(left_out - estimate)
+        return cls(float(estimate), shift.mean() - shift, marks, blocks)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Metric:
+    name: str
+    title: str
+    needs: Needs
+    higher_is_better: bool = True
+    bounds: tuple[float, float] = (0.0, 1.0)
+    percent: bool = True  # whether people read it in per cent, and its differences in points
+    binary: bool = False  # whether it is the mean of right and wrong, to which exact tests apply
+    divides_by_class: bool = False  # a ratio of one class's counts is biased when the class is rare
+    counts_missing: bool = True  # whether it takes no answer, or a score of 0, as wrong
+    undefined_when: str = "the truth lacks a class that it needs"
+    note: Callable[[Classes], str | None] = lambda _: None  # a sentence on its definition, for the report
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.higher_is_better else -1
+
+    def measure(self, samples: Samples) -> Measurement:
+        raise NotImplementedError
+
+    def value(self, *totals: Floats) -> Floats:
+        """The metric from the totals of its blocks, over their last axis."""
+        raise NotImplementedError
+
+    def sample_values(self, samples: Samples) -> Array:
+        """The metric of each sample alone. It is asked only of means, and of metrics of columns."""
+        raise NotImplementedError
+
+    def for_columns(self, ranges: Mapping[str, ColumnRange]) -> Self:
+        """This metric, given what its columns turned out to hold over all models."""
+        return self
+
+
+def mark_codes(codes: Ints) -> Floats:
+    """A large whole number for each code, so that sums over different codes are all but never equal."""
+    mixed = (codes.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return floats(mixed >> np.uint64(40))

@@ -1,0 +1,72 @@
+"""Hits, predictions and true members of each class, which is all that most metrics of labels and tags need."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from discordant.stats.arrays import Array, Floats, Ints, floats, number_runs, ratio, sum_by_key
+from discordant.stats.metrics.base import Cells
+from discordant.stats.metrics.samples import Samples
+
+
+@dataclass(frozen=True)
+class ClassCounts:
+    code: Ints
+    hits: Floats
+    predicted: Floats
+    support: Floats
+
+
+def precision(counts: ClassCounts) -> Floats:
+    return ratio(counts.hits, counts.predicted, otherwise=0)
+
+
+def recall(counts: ClassCounts) -> Floats:
+    return ratio(counts.hits, counts.support, otherwise=0)
+
+
+def f1(counts: ClassCounts) -> Floats:
+    return ratio(2 * counts.hits, counts.predicted + counts.support, otherwise=0)
+
+
+def label_cells(samples: Samples) -> tuple[Cells, Cells, Cells]:
+    """The three counts of each class in each group, all over the same cells."""
+    truth, predicted, correct = samples.true_label, samples.label, samples.correct
+    if samples.weights is not None:
+        every = np.arange(len(truth))
+        return event_cells(samples, (every[correct], truth[correct]), (every, predicted), (every, truth))
+    width = samples.classes.count + 1
+    size = len(samples.sizes) * width
+    row = samples.group.astype(np.int64) * width
+    if size <= len(row):
+        support = np.bincount(row + truth, minlength=size)
+        row += predicted
+        row <<= 1
+        row += correct
+        misses, hits = np.bincount(row, minlength=2 * size).reshape(-1, 2).T
+        used = np.flatnonzero(support + misses)
+        return _cells(samples, used, hits[used], (hits + misses)[used], support[used])
+    # The last two bits say what befell a cell: a miss, a hit, or a wrong answer that names its class.
+    events = np.concatenate([(row + truth) << 2 | correct, (row + predicted)[~correct] << 2 | 2])
+    events.sort()
+    keys, place = number_runs(events >> 2)
+    misses, hits, wrong = np.bincount((events & 3) * len(keys) + place, minlength=3 * len(keys)).reshape(3, -1)
+    return _cells(samples, keys, hits, hits + wrong, hits + misses)
+
+
+def event_cells(samples: Samples, *events: tuple[Ints, Ints]) -> tuple[Cells, Cells, Cells]:
+    """The same, from the sample and the class of each hit, each prediction and each true member."""
+    rows, codes = (np.concatenate(part) for part in zip(*events, strict=True))
+    kind = np.repeat(np.arange(3, dtype=np.int8), [len(own) for own, _ in events])
+    weight = 1.0 if samples.weights is None else samples.weights[rows]
+    width = samples.classes.count + 1
+    keys = samples.group[rows].astype(np.int64) * width + codes
+    used, counts = sum_by_key(keys, len(samples.sizes) * width, *(weight * (kind == each) for each in range(3)))
+    return _cells(samples, used, *counts)
+
+
+def _cells(samples: Samples, keys: Ints, *counts: Array) -> tuple[Cells, Cells, Cells]:
+    shape = (len(samples.sizes), samples.classes.count + 1)
+    group, column = np.divmod(keys, shape[1])
+    hits, predicted, support = (Cells(group, column, floats(count), shape) for count in counts)
+    return hits, predicted, support

@@ -1,0 +1,147 @@
+"""Metrics of predicted labels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from discordant.stats.agreement.kappa import disagreement_weights
+from discordant.stats.arrays import Array, Bools, Floats, ratio
+from discordant.stats.metrics.base import UNBOUNDED, Kind, Measurement, Metric, Needs, mark_codes
+from discordant.stats.metrics.class_counts import ClassCounts, f1, label_cells, precision, recall
+from discordant.stats.metrics.samples import Samples
+from discordant.stats.metrics.sums import ClassMetric, MeanMetric, SumMetric
+
+LABELS = Needs(Kind.LABEL, Kind.LABEL)
+
+
+def macro(name: str, title: str, per_class: Callable[[ClassCounts], Floats]) -> ClassMetric:
+    # A class without true members has no hits, so it adds nothing to either sum.
+    return ClassMetric(
+        name=name,
+        title=title,
+        needs=LABELS,
+        terms=lambda counts: (per_class(counts), counts.support > 0),
+        combine=ratio,
+        divides_by_class=True,
+        note=lambda classes: f"Macro averages run over the truth's classes, of which there are {classes.count:,}.",
+        sees_wrong_answers=per_class is not recall,
+    )
+
+
+def of_positive(
+    name: str, title: str, fraction: Callable[[Bools, Bools, Bools], tuple[Array, Array]], if_empty: float = np.nan
+) -> SumMetric:
+    """`fraction` gives a sample's top and bottom from whether it is positive, is called so, and is answered at all."""
+
+    def terms(samples: Samples) -> tuple[Array, Array]:
+        positive, answered = samples.classes.positive, samples.label < samples.classes.count
+        return fraction(samples.true_label == positive, samples.label == positive, answered)
+
+    return SumMetric(
+        name=name,
+        title=title,
+        needs=replace(LABELS, setting="positive"),
+        terms=terms,
+        combine=lambda top, bottom: ratio(top, bottom, otherwise=if_empty),
+        divides_by_class=True,
+    )
+
+
+def _chance_terms(counts: ClassCounts) -> tuple[Array, ...]:
+    return counts.hits, counts.support, counts.predicted * counts.support
+
+
+def _mcc(hits: Floats, n: Floats, chance: Floats, predicted: Floats, support: Floats) -> Floats:
+    """Zero for a model that always gives one answer; undefined when the truth has one class."""
+    truth_spread, answer_spread = (_beyond_rounding(n**2 - squares, n) for squares in (support, predicted))
+    value = ratio(hits * n - chance, np.sqrt(truth_spread * answer_spread), otherwise=0)
+    return np.where(truth_spread > 0, value, np.nan)
+
+
+def _beyond_rounding(spread: Floats, n: Floats) -> Floats:
+    return np.where(spread > 1e-14 * n**2, spread, 0.0)
+
+
+def _cost(samples: Samples) -> Floats:
+    assert samples.classes.costs is not None
+    return samples.classes.costs[samples.true_label, samples.label]
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeightedKappa(Metric):
+    needs: Needs = Needs(Kind.LABEL, Kind.LABEL, setting="scale")
+    bounds: tuple[float, float] = (-1, 1)
+    percent: bool = False
+    power: int
+
+    def measure(self, samples: Samples) -> Measurement:
+        places, grades = samples.classes.scale, samples.classes.grades
+        assert places is not None
+        # No valid answer is as far from every grade as the scale's ends are from each other.
+        distances = np.pad(disagreement_weights(grades, self.power)[np.ix_(places, places)], (0, 1), constant_values=1)
+        distances = np.round(distances * (grades - 1) ** self.power)  # whole numbers add up exactly
+        _, answers, members = (cells.dense() for cells in samples.shared(label_cells))
+        penalty = samples.sum_by_group(distances[samples.true_label, samples.label])
+        blocks = [penalty[:, None], answers, members @ distances, samples.group_weights[:, None]]
+        totals = [block.sum(axis=0) for block in blocks]
+        left_out = self.value(*(total - block for total, block in zip(totals, blocks, strict=True)))
+        marks = penalty + np.sum(answers * mark_codes(np.arange(answers.shape[1])), axis=1)
+        return Measurement.by_jackknife(self.value(*totals), left_out, marks, blocks)
+
+    def value(self, *totals: Floats) -> Floats:
+        penalty, answers, distance_to_truth, n = totals
+        return 1 - ratio(penalty[..., 0] * n[..., 0], np.sum(distance_to_truth * answers, axis=-1))
+
+
+ACCURACY = MeanMetric(
+    name="accuracy", title="accuracy", needs=LABELS, per_sample=lambda samples: samples.correct, binary=True
+)
+MACRO_METRICS = [
+    macro("macro_precision", "macro precision", precision),
+    macro("macro_recall", "macro recall", recall),
+    macro("macro_f1", "macro-F1", f1),
+]
+KAPPA = ClassMetric(
+    name="kappa",
+    title="kappa",
+    needs=LABELS,
+    bounds=(-1, 1),
+    percent=False,
+    terms=_chance_terms,
+    combine=lambda hits, n, chance: ratio(hits * n - chance, _beyond_rounding(n**2 - chance, n)),
+)
+WEIGHTED_KAPPAS = {
+    "linear": WeightedKappa(name="linear_kappa", title="linear weighted kappa", power=1),
+    "quadratic": WeightedKappa(name="quadratic_kappa", title="quadratic weighted kappa", power=2),
+}
+
+METRICS = [
+    ACCURACY,
+    macro("balanced_accuracy", "balanced accuracy", recall),
+    *MACRO_METRICS,
+    of_positive("precision", "precision", lambda true, called, _: (true & called, called), if_empty=0),
+    of_positive("recall", "recall", lambda true, called, _: (true & called, true)),
+    of_positive("specificity", "specificity", lambda true, called, answered: (~true & ~called & answered, ~true)),
+    of_positive("f1", "F1", lambda true, called, _: (2.0 * (true & called), 1.0 * true + called)),
+    ClassMetric(
+        name="mcc",
+        title="MCC",
+        needs=LABELS,
+        bounds=(-1, 1),
+        percent=False,
+        terms=lambda counts: (*_chance_terms(counts), counts.predicted**2, counts.support**2),
+        combine=_mcc,
+    ),
+    KAPPA,
+    *WEIGHTED_KAPPAS.values(),
+    MeanMetric(
+        name="cost",
+        title="cost",
+        needs=replace(LABELS, setting="costs"),
+        higher_is_better=False,
+        bounds=UNBOUNDED,
+        percent=False,
+        per_sample=_cost,
+    ),
+]

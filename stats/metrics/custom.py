@@ -1,0 +1,90 @@
+"""A user's own metric, as a function of column sums."""
+
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+
+from discordant.stats.arrays import Floats, floats
+from discordant.stats.metrics.base import UNBOUNDED, MetricError, Needs
+from discordant.stats.metrics.sums import SumMetric
+
+SAMPLE_COUNT = "n_samples"
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A metric of your own: a function of the sums of some columns, which each model has for each sample.
+
+    Parameters
+    ----------
+    name
+        What the tables, the report and `margin` call it.
+    function
+        Takes each column's sum as a float, and returns a number. It is called for many sets of samples. Where it
+        divides by zero or leaves a function's domain, the metric is undefined.
+    higher_is_better
+        False for a loss.
+    columns
+        The columns, in the order of the function's parameters. Default: the parameters' names. `n_samples` is no
+        column, but the number of samples.
+    percent
+        Whether the report shows 0.25 as 25%.
+
+    Examples
+    --------
+    >>> wer = Metric("wer", lambda errors, words: errors / words, higher_is_better=False)
+    >>> wer.function(3, 12)
+    0.25
+    """
+
+    name: str
+    function: Callable[..., float]
+    _: KW_ONLY
+    higher_is_better: bool = True
+    columns: Sequence[str] = ()
+    percent: bool = False
+
+
+def custom_metric(own: Metric) -> SumMetric:
+    parameters = inspect.signature(own.function).parameters.values()
+    required = [each.name for each in parameters if each.default is each.empty and each.kind < each.VAR_POSITIONAL]
+    names = [own.columns] if isinstance(own.columns, str) else list(own.columns) or required
+    if not (columns := tuple(name for name in names if name != SAMPLE_COUNT)):
+        raise MetricError(
+            f"the metric {own.name} has no columns.", "Name its function's parameters after them, or give `columns`."
+        )
+
+    def value(sums: Sequence[float]) -> float:
+        try:
+            found = float(own.function(*sums))
+        except (ArithmeticError, ValueError):
+            return math.nan
+        except Exception as error:
+            raise MetricError(
+                f"the function of the metric {own.name} raised {error!r}.",
+                f"It must take the sums of {', '.join(names)}, and return one number.",
+            ) from error
+        return found if math.isfinite(found) else math.nan
+
+    def combine(*sums: Floats) -> Floats:
+        # One set of sums at a time: given arrays, a function that takes a mean would mix them without a word.
+        rows = np.stack(np.broadcast_arrays(*sums), axis=-1)
+        with np.errstate(all="ignore"):
+            values = [value(row) for row in rows.reshape(-1, len(sums)).tolist()]
+        return floats(values).reshape(rows.shape[:-1])
+
+    return SumMetric(
+        name=own.name,
+        title=own.name,
+        needs=Needs(columns=columns),
+        higher_is_better=own.higher_is_better,
+        bounds=UNBOUNDED,
+        percent=own.percent,
+        counts_missing=False,
+        undefined_when="its function gives no number for these sums",
+        terms=lambda samples: [1 if name == SAMPLE_COUNT else samples.columns[name] for name in names],
+        combine=combine,
+    )

@@ -1,0 +1,89 @@
+"""Metrics of probabilities that are means over samples. `ranking.py` has those that go by the scores' order."""
+
+import numpy as np
+
+from discordant.stats.arrays import Bools, Floats
+from discordant.stats.metrics.base import Kind, Metric, MetricError, Needs
+from discordant.stats.metrics.samples import Samples
+from discordant.stats.metrics.sums import MeanMetric
+
+PROBABILITIES = Needs(Kind.LABEL, Kind.PROBABILITIES)
+SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)  # as in scikit-learn: a sample's log loss is at most 36.04
+
+
+def score_of_truth(samples: Samples) -> Floats:
+    """The probability, or the score, that each sample's true class got."""
+    scores = samples.probabilities
+    if scores.shape[1] == 1:
+        return np.where(samples.true_label == samples.classes.positive, scores[:, 0], 1 - scores[:, 0])
+    return scores[np.arange(len(scores)), samples.true_label]
+
+
+def _log_loss(samples: Samples) -> Floats:
+    return -np.log(np.clip(score_of_truth(samples), SMALLEST_PROBABILITY, 1))
+
+
+def _brier(samples: Samples) -> Floats:
+    """Summed over the classes, but for two classes that of one, as is usual."""
+    scores, of_truth = samples.probabilities, score_of_truth(samples)
+    if scores.shape[1] <= 2:
+        return (1 - of_truth) ** 2
+    squares: Floats = np.einsum("nk,nk->n", scores, scores)
+    return squares - 2 * of_truth + 1
+
+
+def top_k_accuracy(parameter: str) -> Metric:
+    if not parameter.isdecimal() or not (k := int(parameter)):
+        raise MetricError(f"accuracy@{parameter} needs a whole number of classes.", "Write it as in accuracy@5.")
+
+    def among_top(samples: Samples) -> Bools:
+        scores = samples.probabilities
+        if scores.shape[1] == 1:
+            raise MetricError(
+                f"accuracy@{k} needs a probability for each class, and there is one column.",
+                "Name them all, as in --probability-column 'prob_*'.",
+            )
+        own = score_of_truth(samples)[:, None]
+        later = np.arange(scores.shape[1]) > samples.true_label[:, None]  # wins a tie, as in scikit-learn
+        ahead: Bools = np.count_nonzero((scores > own) | ((scores == own) & later), axis=1) < k
+        return ahead
+
+    return MeanMetric(
+        name=f"accuracy@{parameter}",
+        title=f"top-{k} accuracy",
+        needs=Needs(Kind.LABEL, Kind.RANKING),
+        binary=True,
+        counts_missing=False,
+        per_sample=among_top,
+    )
+
+
+# No metric to rank by, but the measure of how far one sample's score has moved towards its truth or away.
+SCORE_OF_TRUTH = MeanMetric(
+    name="score", title="score of the truth", needs=Needs(Kind.LABEL, Kind.RANKING), per_sample=score_of_truth
+)
+
+METRICS = [
+    MeanMetric(
+        name="log_loss",
+        title="log loss",
+        needs=PROBABILITIES,
+        higher_is_better=False,
+        bounds=(0, np.inf),
+        percent=False,
+        counts_missing=False,
+        note=lambda _: f"In log loss, a probability below {SMALLEST_PROBABILITY:.2g} counts as that much.",
+        per_sample=_log_loss,
+    ),
+    MeanMetric(
+        name="brier",
+        title="Brier score",
+        needs=PROBABILITIES,
+        higher_is_better=False,
+        bounds=(0, 2),
+        percent=False,
+        counts_missing=False,
+        per_sample=_brier,
+    ),
+]
+FAMILIES = {"accuracy": top_k_accuracy}

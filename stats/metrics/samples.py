@@ -1,0 +1,83 @@
+"""What a metric is given: one model's results on some samples."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from discordant.stats.arrays import Array, Bools, Floats, Ints, count_keys, floats
+
+Shared = TypeVar("Shared")
+
+
+def _nothing() -> Array:
+    return np.zeros(0, np.int16)
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The truth's classes or tags, and what the settings of the same names say about them."""
+
+    count: int = 0
+    positive: int | None = None
+    scale: Ints | None = None  # each class's place on the scale
+    grades: int = 0  # the scale's length
+    costs: Floats | None = None  # truth × prediction, with a last column for no valid answer
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Each array has a row for each sample. Only those that some metric needs are filled."""
+
+    group: Ints = field(default_factory=_nothing)  # the groups are what the jackknife leaves out
+    sizes: Floats = field(default_factory=_nothing)  # the samples in each group
+    classes: Classes = Classes()
+    weights: Floats | None = None
+    # Codes below `classes.count`. That count itself stands for no answer, or one outside the classes.
+    true_label: Ints = field(default_factory=_nothing)
+    label: Ints = field(default_factory=_nothing)
+    # One column, for the positive class; or a column for each class in order, then for any that the truth lacks.
+    probabilities: Floats = field(default_factory=_nothing)
+    true_number: Floats = field(default_factory=_nothing)
+    number: Floats = field(default_factory=_nothing)
+    # Codes like those of labels, with -1 after a sample's last tag.
+    true_tags: Ints = field(default_factory=_nothing)
+    tags: Ints = field(default_factory=_nothing)
+    columns: Mapping[str, Array] = field(default_factory=dict)
+
+    def within(self, rows: Ints | slice, group: Ints, sizes: Floats) -> Self:
+        """Some of the samples, in their groups."""
+        filled = {
+            name: values[rows]
+            for name, values in vars(self).items()
+            if isinstance(values, np.ndarray) and len(values) and name in self.__dataclass_fields__
+        }
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        changes: dict[str, Any] = filled | {"group": group, "sizes": sizes, "columns": columns}
+        return replace(self, **changes)
+
+    def sum_by_group(self, values: Array) -> Floats:
+        """Each group's sum of `values`, weighted if the samples are."""
+        weighted = values if self.weights is None else values * self.weights
+        return floats(count_keys(self.group, len(self.sizes), weighted))
+
+    @cached_property
+    def group_weights(self) -> Floats:
+        return self.sizes if self.weights is None else floats(count_keys(self.group, len(self.sizes), self.weights))
+
+    @cached_property
+    def correct(self) -> Bools:
+        return np.equal(self.true_label, self.label)
+
+    def shared(self, make: Callable[..., Shared], *arguments: Hashable) -> Shared:
+        """`make(self, *arguments)`, computed once for all the metrics that ask."""
+        if (make, arguments) not in self._shared:
+            self._shared[make, arguments] = make(self, *arguments)
+        made: Shared = self._shared[make, arguments]
+        return made
+
+    @cached_property
+    def _shared(self) -> dict[Hashable, Any]:
+        return {}

@@ -1,0 +1,91 @@
+"""Metrics that are functions of sums over samples. The shape gives each its jackknife, bootstrap and weights.
+
+Sums over different samples add up, so these metrics merge over groups, shards and nights alike.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from discordant.stats.arrays import Array, Floats, floats, ratio
+from discordant.stats.metrics.base import Cells, Measurement, Metric, mark_codes
+from discordant.stats.metrics.class_counts import ClassCounts, label_cells
+from discordant.stats.metrics.samples import Samples
+from discordant.stats.resampling import snap
+
+
+@dataclass(frozen=True, kw_only=True)
+class MeanMetric(Metric):
+    """The mean of one number per sample. A group's mark is its sum."""
+
+    per_sample: Callable[[Samples], Array]
+
+    def measure(self, samples: Samples) -> Measurement:
+        sums, sizes = samples.sum_by_group(self.per_sample(samples)), samples.group_weights
+        left_out = ratio(sums.sum() - sums, sizes.sum() - sizes)
+        exact = snap(sums)
+        return Measurement.by_jackknife(
+            ratio(sums.sum(), sizes.sum()), left_out, exact, [exact[:, None], sizes[:, None]]
+        )
+
+    def value(self, *totals: Floats) -> Floats:
+        return ratio(totals[0][..., 0], totals[1][..., 0])
+
+    def sample_values(self, samples: Samples) -> Array:
+        return self.per_sample(samples)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SumMetric(Metric):
+    """`combine` of the sums of some `terms`. A term is a number for each sample, or 1 to count the samples."""
+
+    terms: Callable[[Samples], Sequence[Array | int]]
+    combine: Callable[..., Floats]
+
+    def measure(self, samples: Samples) -> Measurement:
+        sums = [
+            term * samples.group_weights if isinstance(term, int) else samples.sum_by_group(term)
+            for term in self.terms(samples)
+        ]
+        estimate = self.combine(*(floats(each.sum()) for each in sums))
+        left_out = self.combine(*(each.sum() - each for each in sums))
+        marks = np.sum(np.transpose(sums) * mark_codes(np.arange(len(sums))), axis=1)
+        return Measurement.by_jackknife(estimate, left_out, marks, [snap(each)[:, None] for each in sums])
+
+    def value(self, *totals: Floats) -> Floats:
+        return self.combine(*(total[..., 0] for total in totals))
+
+    def sample_values(self, samples: Samples) -> Array:
+        return self.combine(*map(floats, np.broadcast_arrays(*self.terms(samples))))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassMetric(Metric):
+    """`combine` of some `terms` of a class's counts, each summed over the classes.
+
+    Leaving a group out changes only the terms of the classes in it, so the jackknife's cost doesn't grow with classes.
+    """
+
+    terms: Callable[[ClassCounts], Sequence[Array]]
+    combine: Callable[..., Floats]
+    cells: Callable[[Samples], tuple[Cells, Cells, Cells]] = label_cells
+    sees_wrong_answers: bool = True  # whether it matters which wrong class was answered
+
+    def measure(self, samples: Samples) -> Measurement:
+        cells = hits, predicted, _ = samples.shared(self.cells)
+        group, code, (groups, width) = hits.group, hits.column, hits.shape
+        totals = [floats(np.bincount(code, each.count, minlength=width)) for each in cells]
+        whole = [floats(term) for term in self.terms(ClassCounts(np.arange(width), *totals))]
+        rest = self.terms(ClassCounts(code, *(total[code] - c.count for total, c in zip(totals, cells, strict=True))))
+        left_out = [
+            term.sum() + np.bincount(group, changed - term[code], minlength=groups)
+            for term, changed in zip(whole, rest, strict=True)
+        ]
+        seen = hits.count + 2 * predicted.count if self.sees_wrong_answers else hits.count
+        marks = floats(np.bincount(group, seen * mark_codes(np.arange(width))[code], minlength=groups))
+        return Measurement.by_jackknife(self.value(*totals), self.combine(*left_out), marks, cells)
+
+    def value(self, *totals: Floats) -> Floats:
+        terms = self.terms(ClassCounts(np.arange(totals[0].shape[-1]), *totals))
+        return self.combine(*(term.sum(axis=-1) for term in terms))

@@ -1,0 +1,36 @@
+"""Which paired method suits a metric, given how the samples came about."""
+
+from dataclasses import dataclass
+
+from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.ranking import RankMetric
+from discordant.stats.metrics.sums import MeanMetric
+from discordant.stats.paired.base import PairedMethod
+from discordant.stats.paired.delong import DeLong
+from discordant.stats.paired.jackknife import Jackknife
+from discordant.stats.paired.mcnemar import McNemar
+from discordant.stats.paired.obuchowski import Obuchowski, ObuchowskiRightWrong
+from discordant.stats.paired.paired_t import PairedT
+from discordant.stats.paired.runs import RepeatedRuns
+
+
+@dataclass(frozen=True)
+class Design:
+    clustered: bool = False
+    weighted: bool = False
+    averaged: bool = False  # over tasks
+    repeated: bool = False  # whether any model has several runs
+
+
+def choose_method(metric: Metric, design: Design) -> type[PairedMethod]:
+    if design.repeated:
+        return RepeatedRuns
+    if design.averaged or design.weighted:
+        return Jackknife
+    if isinstance(metric, MeanMetric) and design.clustered:
+        return ObuchowskiRightWrong if metric.binary else Obuchowski
+    if isinstance(metric, MeanMetric):
+        return McNemar if metric.binary else PairedT
+    if isinstance(metric, RankMetric) and metric.has_delong_test and not design.clustered:
+        return DeLong
+    return Jackknife

@@ -1,0 +1,145 @@
+"""What the paired methods are computed from. Each holds every model's figures on one metric and one set of samples."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from discordant.stats.arrays import Floats, Ints, floats, ratio
+from discordant.stats.mcnemar import FEW_DISAGREEMENTS, Variant
+from discordant.stats.metrics.base import Metric
+from discordant.stats.pair_counts import count_differing, squared_distances
+
+
+@dataclass(frozen=True)
+class RightWrongCounts:
+    """Of a metric whose samples are each 0 or 1."""
+
+    samples: int
+    both_one: Ints  # models × models
+
+    @property
+    def ones(self) -> Ints:
+        return np.diag(self.both_one)
+
+    def of_zeros(self) -> "RightWrongCounts":
+        return RightWrongCounts(self.samples, self.samples - self.ones[:, None] - self.ones + self.both_one)
+
+    def table(self, a: Ints, b: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+        """The samples on which both, only A, only B and neither have the value 1."""
+        both, ones = self.both_one[a, b], self.ones
+        return both, ones[a] - both, ones[b] - both, self.samples - ones[a] - ones[b] + both
+
+    def difference(self, a: Ints, b: Ints) -> Floats:
+        return floats((self.ones[a] - self.ones[b]) / self.samples)
+
+    def variance(self, a: Ints, b: Ints) -> Floats:
+        """Of the difference, if the samples are independent."""
+        _, only_a, only_b, _ = self.table(a, b)
+        n = float(self.samples)
+        return floats(((only_a + only_b) / n - ((only_a - only_b) / n) ** 2) / n)
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Of a mean of numbers, each centred on its model's mean."""
+
+    samples: int
+    distances: Floats  # models × models: Σ(x − y)²
+    squares: Floats  # models: Σx²
+
+    def model_variances(self) -> Floats:
+        return ratio(self.squares, self.samples * (self.samples - 1.0))
+
+    def variance(self, a: Ints, b: Ints) -> Floats:
+        """Of the difference, if the samples are independent."""
+        return ratio(self.distances[a, b], self.samples * (self.samples - 1.0))
+
+
+@dataclass(frozen=True)
+class Influences:
+    """Of any metric: the models' `Measurement`s, side by side."""
+
+    samples: int
+    units: int  # clusters, or samples where there are none
+    estimates: Floats  # models
+    influence: Floats  # models × groups
+    marks: Floats  # models × groups
+    shares: Floats  # groups: each one's weight in the estimate
+    even: bool = True  # false where clusters or weights make some groups count for more
+
+    @property
+    def groups(self) -> int:
+        return len(self.shares)
+
+    def difference(self, a: Ints, b: Ints) -> Floats:
+        gaps = self.estimates[a] - self.estimates[b]
+        return np.where(np.abs(gaps) <= self.rounding(a, b), 0.0, gaps)
+
+    def rounding(self, a: Ints, b: Ints) -> Floats:
+        """The gap that floating point alone can put between two estimates."""
+        return floats(1e-14 * np.maximum(np.abs(self.estimates[a]), np.abs(self.estimates[b])))
+
+    def disagreements(self, a: Ints, b: Ints) -> Ints:
+        """The groups on which two models fare differently, counted no further than is needed to call them enough."""
+        return count_differing(self.marks, a, b, FEW_DISAGREEMENTS)
+
+    @cached_property
+    def variances(self) -> Floats:
+        """Σu² for each model."""
+        return floats(np.einsum("mg,mg->m", self.influence, self.influence))
+
+    @cached_property
+    def distances(self) -> Floats:
+        """Σ(u_A − u_B)² for each two models."""
+        return squared_distances(self.influence)
+
+    @cached_property
+    def wild_scales(self) -> Floats:
+        """√Σ(v_A − v_B)² for each two models."""
+        return np.sqrt(squared_distances(wild_values(self.estimates[:, None], self.influence, self.shares)))
+
+
+def wild_values(estimate: Floats | float, influence: Floats, shares: Floats) -> Floats:
+    """What the wild bootstrap puts signs on. Without the second term, uneven clusters give many false wins."""
+    return floats(influence + np.nan_to_num(estimate) * shares)
+
+
+@dataclass(frozen=True)
+class RunSpread:
+    """How each model's metric varies over its repeated runs."""
+
+    runs: Ints
+    observed: Floats  # the variance of the mean over runs, as the runs' estimates show it
+    from_samples: Floats  # the part of that which the jackknife over samples has counted already
+
+    @property
+    def added(self) -> Floats:
+        return np.maximum(self.observed - self.from_samples, 0)
+
+
+def run_variances(estimates: Floats, influence: Floats) -> tuple[float, float]:
+    """The two variances of `RunSpread`, from one model's runs."""
+    runs = len(estimates)
+    if runs == 1:
+        return 0.0, 0.0
+    interaction = np.sum((influence - influence.mean(axis=0)) ** 2) / (runs - 1)
+    return float(estimates.var(ddof=1) / runs), float(interaction / runs)
+
+
+class Inputs(Protocol):
+    """Gives a method those of its inputs that it asks for."""
+
+    @property
+    def metric(self) -> Metric: ...
+    @property
+    def variant(self) -> Variant: ...
+    @property
+    def counts(self) -> RightWrongCounts: ...
+    @property
+    def moments(self) -> Moments: ...
+    @property
+    def influences(self) -> Influences: ...
+    @property
+    def run_spread(self) -> RunSpread: ...

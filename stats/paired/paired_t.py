@@ -1,0 +1,34 @@
+"""Independent samples with a number each: Student's paired t, on every sample and not on their groups."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from discordant.stats.arrays import Floats, Ints, floats
+from discordant.stats.paired.inputs import Inputs, Moments
+from discordant.stats.paired.jackknife import Jackknife
+
+
+@dataclass(frozen=True)
+class PairedT(Jackknife):
+    moments: Moments
+
+    test_name = "paired-t"
+    interval_name = "t"
+    has_test = True
+    uses_groups = False
+
+    @classmethod
+    def of(cls, inputs: Inputs) -> Self:
+        return cls(inputs.metric, inputs.influences, inputs.moments)
+
+    def model_variances(self) -> Floats:
+        return self.moments.model_variances()
+
+    def variance(self, a: Ints, b: Ints) -> Floats:
+        return self.moments.variance(a, b)
+
+    def model_df(self) -> Floats:
+        return floats(self.moments.samples - 1)
+
+    def df(self, a: Ints, b: Ints) -> Floats:
+        return self.model_df()

@@ -1,0 +1,52 @@
+"""Means over repeated runs. The variance is the test set's plus the runs', on Satterthwaite's degrees of freedom."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from discordant.stats.arrays import Floats, Ints, ratio
+from discordant.stats.paired.inputs import Inputs, RunSpread
+from discordant.stats.paired.jackknife import Jackknife
+
+
+@dataclass(frozen=True)
+class RepeatedRuns(Jackknife):
+    spread: RunSpread
+
+    test_name = "runs-t"
+    interval_name = "jackknife-and-runs"
+    has_test = True
+
+    @classmethod
+    def of(cls, inputs: Inputs) -> Self:
+        return cls(inputs.metric, inputs.influences, inputs.run_spread)
+
+    def model_variances(self) -> Floats:
+        return super().model_variances() + self.spread.added
+
+    def test_set_variance(self, a: Ints, b: Ints) -> Floats:
+        return super().variance(a, b)
+
+    def variance(self, a: Ints, b: Ints) -> Floats:
+        return self.test_set_variance(a, b) + self.spread.added[a] + self.spread.added[b]
+
+    def model_df(self) -> Floats:
+        return _satterthwaite(super().model_variances(), super().model_df(), self.spread.added, self._doubt())
+
+    def df(self, a: Ints, b: Ints) -> Floats:
+        added, doubt = self.spread.added, self._doubt()
+        return _satterthwaite(self.test_set_variance(a, b), super().df(a, b), added[a] + added[b], doubt[a] + doubt[b])
+
+    def details(self, a: Ints, b: Ints) -> dict[str, Floats]:
+        added = self.spread.added
+        return {"test_set_error": np.sqrt(self.test_set_variance(a, b)), "run_error": np.sqrt(added[a] + added[b])}
+
+    def _doubt(self) -> Floats:
+        """The term of each model's runs in Satterthwaite's formula."""
+        return ratio(self.spread.observed**2, self.spread.runs - 1, otherwise=0)
+
+
+def _satterthwaite(of_samples: Floats, samples_df: Floats, of_runs: Floats, doubt: Floats) -> Floats:
+    most = float(samples_df) or np.nan  # no number of runs shows how one group differs from the next
+    return np.clip(ratio((of_samples + of_runs) ** 2, of_samples**2 / most + doubt, otherwise=most), 1, most)

@@ -1,0 +1,233 @@
+"""A truth and a prediction that are labels. The prediction is given, or follows from probabilities."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from discordant.configs import limits
+from discordant.configs.errors import InputError, counted, listed
+from discordant.configs.reading import Reading
+from discordant.stats.arrays import Array, Bools, Ints, count_keys, sum_by_key
+from discordant.stats.metrics.base import Kind
+from discordant.stats.metrics.classification import ACCURACY
+from discordant.stats.metrics.samples import Classes
+from discordant.tasks.align.encodings import check_labels
+from discordant.tasks.align.fields.base import Field, ModelRows, Parsed
+from discordant.tasks.align.fields.probabilities import look_like_labels, read_scores, refuse_partly_empty
+from discordant.tasks.align.index import Index
+from discordant.tasks.align.labels import (
+    Encoded,
+    Vocabulary,
+    code_type,
+    encode,
+    encoding_problem,
+    merged_spellings,
+    positive_and_negative,
+    tag_separator,
+    truth_classes,
+)
+from discordant.tasks.align.relabelling import find_permutation
+from discordant.tasks.align.runs import LABEL, AlignedRun, FieldFacts, Remarks, RunEntry
+from discordant.tasks.align.truth import Truth, TruthField
+from discordant.tasks.io.digests import digest_bytes
+from discordant.tasks.read.columns import PREDICTION
+from discordant.tasks.read.values import NUMBER, Factor, as_written, compact, factor, may_be_missing
+
+_SPREADSHEET_ERROR = re.compile(r"#NAME\?|#[A-Z/0]+!")
+_NO_LABEL = re.compile(
+    r"-1|-100|-?9{2,}|255|[-?._]+|un(labell?ed|known|k|annotated|assigned|defined)|no[ _-]?label|none|missing|"
+    r"ignore|skip(ped)?|tbd|todo",
+    re.IGNORECASE,
+)
+_BEYOND_PROBABILITY = (
+    "The threshold was applied to values outside 0 to 1 in {}. If they are percentages or logits, give the threshold "
+    "in those units."
+)
+_ALREADY_LABELS = (
+    "The threshold was applied to what look like labels already, not probabilities, in {}. Name another column with "
+    "--probability-column."
+)
+
+
+def _named(codes: Array, names: Sequence[str]) -> pl.Series:
+    return pl.Series(names, dtype=pl.Enum(names)).gather(codes)
+
+
+@dataclass(frozen=True)
+class LabelTruth(TruthField):
+    trusted: bool
+    exact: bool
+
+    name = "true_label"
+
+    def column(self, name: str, dtype: pl.DataType) -> pl.Expr:
+        return compact(name, dtype)
+
+    def parse(self, column: pl.Series, place: str) -> Truth:
+        written, spell = factor(column, as_written), Vocabulary([], self.exact).spell
+        labels = Factor(written.codes, [spell(text) for text in written.labels])
+        classes = truth_classes(labels, place, self.trusted)
+        codes = encode(labels, Vocabulary(classes), {}).codes
+        return Truth(codes, np.flatnonzero(codes == len(classes)), classes, list(self._notes(written, classes)))
+
+    def _notes(self, written: Factor, classes: Sequence[str]) -> Iterator[str]:
+        if not self.exact and (spellings := merged_spellings(written)):
+            yield (
+                f"The truth spells one number in {len(spellings)} ways ({listed(spellings)}), which were taken for one "
+                "class. If they are different codes, use --exact-labels."
+            )
+        if not self.trusted and (separator := tag_separator(classes)):
+            example = next(name for name in classes if separator in name)
+            yield (
+                f'"{example}" and its like were each taken for one class. If they are sets of tags, use '
+                f"--label-separator '{separator}'."
+            )
+
+    def differs(self, column: pl.Series, place: str, values: Array, classes: Sequence[str]) -> Bools:
+        vocabulary = Vocabulary(classes, self.exact)
+        return np.not_equal(encode(factor(column, vocabulary.spell), vocabulary, {}).codes, values)
+
+    def restore(self, values: Array, classes: Sequence[str]) -> pl.Series:
+        return _named(values, classes)
+
+
+@dataclass(frozen=True)
+class LabelField(Field):
+    """Codes of the truth's classes, then one for no answer, then those of the model's other answers."""
+
+    label_truth: TruthField | None = None  # ratings have none, so all their labels are unknown ones
+    positive: str | None = None
+
+    kind = Kind.LABEL
+    sample_metric = ACCURACY
+
+    @property
+    def name(self) -> str:
+        return LABEL
+
+    @property
+    def title(self) -> str:
+        return "predicted labels"
+
+    @property
+    def truth(self) -> TruthField | None:
+        return self.label_truth
+
+    def parse(self, rows: ModelRows) -> Parsed:
+        index, absent, size = rows.index, rows.match.absent, len(rows.index.classes)
+        answers, remarks = self._answers(rows)
+        way_out = "They look like free text or probabilities, not labels."
+        if size:
+            way_out += " Use --threshold for probabilities, or grade each sample and use --score-column."
+        limits.check(f"different answers in {rows.table.shown}", len(answers.unknown_labels), limits.CLASSES, way_out)
+        counts = count_keys(answers.codes, size + 1 + len(answers.unknown_labels))
+        tables, problem = {"counts": counts}, None
+        if size:
+            truth, width = index.truth(), size + 1
+            present = rows.match.source >= 0 if len(absent) else slice(None)
+            problem = encoding_problem(truth, answers, index.classes, present)
+            cell = truth.astype(code_type(width**2)) * width + np.minimum(answers.codes, size)
+            cells, (members,) = sum_by_key(cell, width**2, None)
+            tables |= {"cells": cells.astype(np.int64), "members": members.astype(np.int64)}
+        facts = FieldFacts(
+            unknown_labels=answers.unknown_labels,
+            recased=answers.recased,
+            mapped=bool(rows.settings.label_map),
+            no_answer=int(counts[size]) - len(absent),
+            invalid=int(counts[size + 1 :].sum()),
+            problem=problem,
+            remarks=remarks,
+        )
+        return Parsed(answers.codes, absent, facts, tables)
+
+    def _answers(self, rows: ModelRows) -> tuple[Encoded, Remarks]:
+        """In the index's order. An empty probability is no answer."""
+        table, vocabulary, meanings = rows.table, rows.index.vocabulary, rows.settings.label_map
+        if PREDICTION in table.columns:
+            frame = table.scan(PREDICTION)
+            column = table.collect(frame.select(compact(PREDICTION, frame.collect_schema()[PREDICTION]))).to_series()
+            answers = encode(factor(column, vocabulary.spell), vocabulary, meanings)
+            codes = rows.in_order(answers.codes, len(vocabulary.classes))
+            return Encoded(codes, answers.unknown_labels, answers.recased), {}
+        names, columns = read_scores(rows)
+        best = next(columns)
+        if names == [""]:
+            labels, remarks = self._by_threshold(rows, best)
+            return encode(labels, vocabulary, meanings), remarks
+        codes, empty = np.zeros(len(best), np.int32), np.isnan(best).astype(np.int32)
+        for code, chance in enumerate(columns, start=1):
+            codes[chance > best] = code
+            best, empty = np.fmax(best, chance), empty + np.isnan(chance)
+        refuse_partly_empty(rows, empty, len(names))
+        labels = Factor(np.where(empty > 0, len(names), codes), [*map(vocabulary.spell, names), ""])
+        return encode(labels, vocabulary, meanings), {}
+
+    def _by_threshold(self, rows: ModelRows, chance: Array) -> tuple[Factor, Remarks]:
+        if (threshold := rows.settings.threshold) is None:
+            raise InputError(
+                f"{rows.table.shown} has a probability, but no threshold to make the labels that a metric needs.",
+                "Give one for all models with --threshold X, or this model's own with --threshold MODEL=X.",
+            )
+        positive, negative = positive_and_negative(rows.index.vocabulary, self.positive)
+        codes = np.select([chance >= threshold, chance < threshold], [positive, negative], 2)
+        beyond = 0 < threshold < 1 and bool(np.any(np.abs(chance - 0.5) > 0.5001))
+        remarks: Remarks = {_BEYOND_PROBABILITY: beyond, _ALREADY_LABELS: look_like_labels(chance)}
+        return Factor(codes, [*rows.index.classes, ""]), remarks
+
+    def check(self, runs: Sequence[AlignedRun], index: Index, reading: Reading) -> None:
+        check_labels(runs, index, reading)
+
+    def notes(self, runs: Sequence[AlignedRun], index: Index) -> list[str]:
+        notes = []
+        if recased := {run.model_table.model: run.labels.recased for run in runs if run.labels.recased}:
+            example = next(iter(recased.values()))[0]
+            notes.append(f'Letter case was ignored in the labels of {listed(recased, most=4)}, as in "{example}".')
+        first_runs = {run.model_table.model: run for run in reversed(runs)}
+        permuted = filter(None, (find_permutation(first_runs[model], index.classes) for model in sorted(first_runs)))
+        notes += [relabelling.warning() for relabelling in list(permuted)[:4]]
+        return [*notes, *_odd_classes(runs, index)]
+
+    def load(self, values: Array, classes: Classes, into: dict[str, Any]) -> None:
+        into[self.name] = np.minimum(values, classes.count)
+
+    def show(self, run: RunEntry, index: Index, rows: Ints) -> pl.Series:
+        return self._texts(run, index, run.array(self.name)[rows]).cast(pl.String).replace("", None)
+
+    def store(self, run: RunEntry, index: Index) -> dict[str, pl.Series]:
+        return {PREDICTION: self._texts(run, index, run.array(self.name))}
+
+    def is_among(self, roles: Collection[str]) -> bool:
+        return PREDICTION in roles
+
+    def digest(self, run: RunEntry) -> object:
+        return digest_bytes([run.array(self.name).astype("<i4")]), run.facts.fields[self.name].unknown_labels
+
+    def _texts(self, run: RunEntry, index: Index, codes: Array) -> pl.Series:
+        return _named(codes, [*index.classes, "", *run.facts.fields[self.name].unknown_labels])
+
+
+def _odd_classes(runs: Sequence[AlignedRun], index: Index) -> Iterator[str]:
+    """Warnings of classes that may only mark samples without a truth."""
+    classes = index.classes
+    odd = [name for name in classes if not NUMBER.fullmatch(name)]
+    if not len(odd) <= 2 <= len(classes) - len(odd):  # else they are a word or two among numbers
+        odd = [word for word in odd if may_be_missing(word) or _SPREADSHEET_ERROR.fullmatch(word)]
+    if odd:
+        yield (
+            f"The truth holds {listed(odd)}, which was taken for a class like the others. If it marks a missing or "
+            "mistyped truth, mend or remove those samples."
+        )
+    for code, name in enumerate(classes):
+        if name in odd or not _NO_LABEL.fullmatch(name):
+            continue
+        last_of_many = name in ("99", "255", "999") and str(int(name) - 1) in classes
+        if not last_of_many and not any(run.answer_counts()[code] for run in runs):
+            samples = counted(int(np.count_nonzero(index.truth() == code)), "sample")
+            yield (
+                f'No model ever predicts "{name}", the truth of {samples}. It was taken for a class, but looks '
+                'like "no label". If so, give --labels a file of only the labelled samples.'
+            )

@@ -1,0 +1,61 @@
+"""A truth and a prediction that are numbers."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from discordant.stats.arrays import Array, Bools, Ints
+from discordant.stats.metrics.base import Kind
+from discordant.stats.metrics.regression import MAE
+from discordant.tasks.align.fields.base import Field, ModelRows, Parsed
+from discordant.tasks.align.index import Index
+from discordant.tasks.align.runs import RunEntry
+from discordant.tasks.align.truth import Truth, TruthField
+from discordant.tasks.read.columns import PREDICTION
+from discordant.tasks.read.values import numbers
+
+
+@dataclass(frozen=True)
+class NumberTruth(TruthField):
+    name = "true_number"
+
+    def parse(self, column: pl.Series, place: str) -> Truth:
+        values = numbers(column, f"the truth in {place}") + 0.0  # which makes -0.0 and 0.0 one test set
+        return Truth(values, np.flatnonzero(np.isnan(values)))
+
+    def differs(self, column: pl.Series, place: str, values: Array, classes: Sequence[str]) -> Bools:
+        return ~np.isclose(self.parse(column, place).values, values, rtol=1e-6, atol=0)  # one may be of 32 bits
+
+    def restore(self, values: Array, classes: Sequence[str]) -> pl.Series:
+        return pl.Series(values)
+
+
+@dataclass(frozen=True)
+class NumberField(Field):
+    kind = Kind.NUMBER
+    sample_metric = MAE
+
+    @property
+    def name(self) -> str:
+        return "number"
+
+    @property
+    def truth(self) -> TruthField:
+        return NumberTruth()
+
+    def parse(self, rows: ModelRows) -> Parsed:
+        values = rows.numbers(PREDICTION, "prediction")
+        empty = np.isnan(values)
+        values[empty] = 0
+        return Parsed(values, np.flatnonzero(empty))
+
+    def show(self, run: RunEntry, index: Index, rows: Ints) -> pl.Series:
+        return pl.Series(run.array(self.name)[rows]).cast(pl.String)
+
+    def store(self, run: RunEntry, index: Index) -> dict[str, pl.Series]:
+        return {PREDICTION: pl.Series(run.array(self.name))}
+
+    def is_among(self, roles: Collection[str]) -> bool:
+        return PREDICTION in roles

@@ -1,0 +1,88 @@
+"""One run of one model after alignment: its fields in the index's order, and what was found on the way."""
+
+from dataclasses import dataclass, field
+
+from discordant.stats.arrays import Ints
+from discordant.stats.metrics.base import ColumnRange
+from discordant.tasks.io.entries import CacheEntry
+from discordant.tasks.read.model_table import ModelTable
+
+LABEL = "label"  # the name of the field of predicted labels
+# Warnings with {} for the models, each with whether it applies, or with the number of samples to which it does.
+Remarks = dict[str, bool | int]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Where a table's own truth or attribute is not the index's."""
+
+    count: int
+    ids: str
+    example: tuple[str, str] | None = None  # its value and the index's, for the first of those ids
+
+
+@dataclass(frozen=True)
+class MatchFacts:
+    absent: int  # samples of the index that the table lacks
+    outside: int  # rows of the table that the index lacks
+    differs: dict[str, Difference]
+    outside_ids: str = ""
+    outside_digest: str = ""
+    lookalikes: tuple[int, str, str] | None = None
+    rounded: tuple[str | None, str | None] = (None, None)  # an id that looks rounded, of the outside and the absent
+
+
+@dataclass(frozen=True)
+class FieldFacts:
+    range: ColumnRange | None = None
+    unknown_labels: list[str] = field(default_factory=list)  # outside the truth's classes, in the order of their codes
+    recased: list[str] = field(default_factory=list)
+    mapped: bool = False  # whether a label map was applied
+    no_answer: int = 0
+    invalid: int = 0
+    problem: str | None = None  # why these can't be labels in the truth's encoding
+    remarks: Remarks = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RunFacts:
+    match: MatchFacts
+    gaps: int
+    fields: dict[str, FieldFacts]
+
+
+RunEntry = CacheEntry[RunFacts]
+
+
+@dataclass(frozen=True)
+class AlignedRun:
+    """A sample that it lacks has no answer, and scores of 0."""
+
+    model_table: ModelTable
+    entry: RunEntry
+
+    @property
+    def match(self) -> MatchFacts:
+        return self.entry.facts.match
+
+    @property
+    def gap_count(self) -> int:
+        return self.entry.facts.gaps
+
+    def gaps(self) -> Ints:
+        """The samples for which any of its fields has no value."""
+        return self.entry.array("gaps")
+
+    @property
+    def labels(self) -> FieldFacts:
+        return self.entry.facts.fields[LABEL]
+
+    def codes(self) -> Ints:
+        return self.entry.array(LABEL)
+
+    def answer_counts(self) -> Ints:
+        return self.entry.array(f"{LABEL}/counts")
+
+    def confusions(self) -> tuple[Ints, Ints]:
+        """The cells of its confusion table, as truth × (classes + 1) + prediction, and the samples in each."""
+        return self.entry.array(f"{LABEL}/cells"), self.entry.array(f"{LABEL}/members")

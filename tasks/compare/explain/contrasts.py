@@ -1,0 +1,127 @@
+"""Where each focus pair's predicted labels part: a test for each class, the shift in labels, and kappa."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from discordant.stats.adjust import adjust_pvalues
+from discordant.stats.agreement.kappa import KappaResult, kappa_of_cells
+from discordant.stats.agreement.marginal import clustered_marginal_shift, marginal_shift
+from discordant.stats.arrays import Array, Floats, floats, sum_by_key
+from discordant.stats.mcnemar import mcnemar, obuchowski
+from discordant.stats.metrics.base import Kind
+from discordant.stats.metrics.class_counts import f1
+from discordant.stats.tails import TestResult
+from discordant.tasks.align.index import Index
+from discordant.tasks.align.subsets import Subsets
+from discordant.tasks.compare.explain.answers import SharedCodes, share_codes
+from discordant.tasks.compare.explain.base import Explainer, Findings
+from discordant.tasks.compare.explain.classes import class_counts
+from discordant.tasks.compare.pairing import Pairs
+from discordant.tasks.compare.tables import decide, pairs_table
+from discordant.tasks.io.cache import Step
+from discordant.tasks.io.entries import CacheEntry, Payload
+from discordant.tasks.results import schemas
+from discordant.tasks.results.schemas import build_table, named
+
+CLUSTERED_SHIFT_CLASSES = 2_000  # the clustered test needs a dense classes × classes matrix
+
+
+@dataclass(frozen=True)
+class ContrastFacts:
+    kappa: KappaResult
+    shift: TestResult | None
+
+
+Contrast = CacheEntry[ContrastFacts]
+
+
+class Contrasts(Explainer):
+    reads = (Kind.LABEL,)
+
+    def steps(self) -> Sequence[Step[ContrastFacts]]:
+        codes, focus = share_codes(self.runs, len(self.index.classes)), self.pairing.focus
+        clusters, level = self.plan.subsets if self.plan.subsets.clusters else None, 1 - self.plan.settings.alpha
+        return [
+            Step(_contrast, self.index, codes[a], codes[b], clusters, level)
+            for a, b in zip(focus.a, focus.b, strict=True)
+        ]
+
+    def add_to(self, findings: Findings, results: Sequence[Contrast]) -> None:
+        if not results:
+            return
+        findings.tables["class_pairs"] = self._class_pairs(results)
+        focus, tested = self.pairing.focus, self.pairing.tested
+        shifts = [vars(entry.facts.shift) if entry.facts.shift else {} for entry in results]
+        columns = {
+            name: floats([shift.get(name, np.nan) for shift in shifts]) for name in TestResult.__dataclass_fields__
+        }
+        columns["pvalue_adjusted"] = self._adjusted(columns["pvalue"])
+        names = {"model_a": named(self.models, focus.a), "model_b": named(self.models, focus.b)}
+        findings.tables["label_shift"] = build_table(schemas.LABEL_SHIFT, names | columns)
+        limits = np.full((len(self.models), len(self.models), 2), np.nan)
+        limits[focus.a, focus.b] = [[entry.facts.kappa.ci_low, entry.facts.kappa.ci_high] for entry in results]
+        low, high = (pl.Series(limit, nan_to_null=True) for limit in np.clip(limits[tested.a, tested.b], -1, 1).T)
+        findings.tables["agreement"] = findings.tables["agreement"].with_columns(kappa_low=low, kappa_high=high)
+
+    def _adjusted(self, pvalues: Floats) -> Floats:
+        chosen = self.plan.settings.adjust
+        return adjust_pvalues(pvalues, "holm" if chosen is None or chosen == "romano-wolf" else chosen)
+
+    def _class_pairs(self, results: Sequence[Contrast]) -> pl.DataFrame:
+        plan, classes, focus = self.plan, self.index.classes, self.pairing.focus
+        only_a, only_b = (np.concatenate([entry.array(name) for entry in results]) for name in ("only_a", "only_b"))
+        if plan.subsets.clusters is None:
+            tests = mcnemar(only_a, only_b, plan.settings.test)
+        else:
+            squares = np.concatenate([entry.array("squares") for entry in results])
+            tests = obuchowski(only_a - only_b, squares, plan.subsets.groups)
+        pairs = Pairs(np.repeat(focus.a, len(classes)), np.repeat(focus.b, len(classes)))
+        adjusted, scores = self._adjusted(tests.pvalue), f1(class_counts(self.runs, len(classes)))
+        columns = {
+            "class": named(classes, np.tile(np.arange(len(classes)), len(focus))),
+            "only_a_correct": only_a,
+            "only_b_correct": only_b,
+            "f1_a": scores[focus.a].ravel(),
+            "f1_b": scores[focus.b].ravel(),
+            "pvalue_adjusted": adjusted,
+        }
+        winners = decide(pairs, only_a - only_b, adjusted, plan.settings.alpha)
+        return pairs_table(self.models, pairs, winners, columns | vars(tests), schemas.CLASS_PAIRS)
+
+
+def _contrast(
+    index: Index, model_a: SharedCodes, model_b: SharedCodes, clusters: Subsets | None, level: float
+) -> Payload[ContrastFacts]:
+    classes, width = len(index.classes), model_a.width
+    all_a, all_b = model_a.answers(), model_b.answers()
+    apart = np.flatnonzero(all_a != all_b)
+    a, b, true = all_a[apart], all_b[apart], index.truth()[apart]
+    keys, (count, a_right, b_right) = sum_by_key(a.astype(np.int64) * width + b, width**2, None, a == true, b == true)
+    first, second = np.divmod(keys, width)
+
+    # On "is it class k?", the two differ just where one of them says k, and that one is right if k is the truth.
+    def per_class(says_a: Floats, says_b: Floats) -> Floats:
+        return floats(np.bincount(first, says_a, width) + np.bincount(second, says_b, width))[:classes]
+
+    arrays: dict[str, Array] = {
+        "only_a": per_class(a_right, count - b_right),
+        "only_b": per_class(count - a_right, b_right),
+    }
+    if clusters is None:
+        agreed, same = model_a.counts() - np.bincount(first, count, width), np.arange(width)
+        kappa = kappa_of_cells(np.append(first, same), np.append(second, same), np.append(count, agreed), level)
+        shift = marginal_shift(np.minimum(first, classes), np.minimum(second, classes), count, classes + 1)
+        return Payload(ContrastFacts(kappa, shift), arrays)
+    group = clusters.group()
+    kappa = kappa_of_cells(all_a, all_b, np.ones(len(all_a)), level, cluster=group)
+    a, b, group = np.minimum(a, classes), np.minimum(b, classes), group[apart]
+    row, size = group.astype(np.int64) * (classes + 1), clusters.groups * (classes + 1)
+    lead = np.concatenate([np.where(a == true, 1.0, -1.0), np.where(b == true, -1.0, 1.0)])
+    cells, (leads,) = sum_by_key(np.concatenate([row + a, row + b]), size, lead)
+    arrays["squares"] = np.bincount(cells % (classes + 1), leads**2, classes + 1)[:classes]
+    if classes > CLUSTERED_SHIFT_CLASSES:
+        return Payload(ContrastFacts(kappa, None), arrays)
+    return Payload(ContrastFacts(kappa, clustered_marginal_shift(a, b, group, classes + 1)), arrays)

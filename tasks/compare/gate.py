@@ -1,0 +1,52 @@
+"""The gate's checks of one metric on one subset, and each candidate's verdict over all its checks."""
+
+import numpy as np
+import polars as pl
+
+from discordant.stats.gate import check_gate
+from discordant.stats.paired.base import PairedMethod
+from discordant.tasks.align.subsets import Subset
+from discordant.tasks.compare.pairing import Pairing
+from discordant.tasks.compare.plan import ComparisonPlan
+from discordant.tasks.results import schemas
+from discordant.tasks.results.record import GateRecord, GateVerdict
+from discordant.tasks.results.schemas import build_table, named
+
+VERDICTS = ("fail", "inconclusive", "pass")  # the most severe first
+
+
+def gate_table(plan: ComparisonPlan, method: PairedMethod, pairing: Pairing, subset: Subset) -> pl.DataFrame:
+    metric, alpha, whole = method.metric, plan.settings.alpha, plan.subsets[0]
+    candidates, baselines, margin = pairing.candidates, pairing.references, plan.margins[metric.name]
+    checks_per_candidate = len(plan.margins) * len(plan.gate_subsets)
+    checks = check_gate(method, candidates, baselines, margin, alpha, checks_per_candidate, subset.units)
+    note = np.select([checks.better, checks.worse & (checks.verdict == "pass")], [0, 1], -1)
+    # A slice grows with the whole test set, so that is the size to give.
+    samples_needed = np.maximum(np.ceil(checks.growth_needed * whole.samples), whole.samples + 1)
+    dealt = method.uses_groups and plan.subsets.groups < whole.units  # the only way in which the seed reaches a gate
+    columns = {
+        "model": named(plan.aligned.models, candidates),
+        "baseline": named(plan.aligned.models, baselines),
+        "metric": metric.name,
+        "slice_by": subset.by,
+        "slice": subset.name,
+        "difference": method.difference(candidates, baselines),
+        "ci_low": checks.ci_low,
+        "ci_high": checks.ci_high,
+        "confidence_level": 1 - 2 * alpha,
+        "margin": margin,
+        "verdict": checks.verdict,
+        "note": named(["better", "worse, but within the margin"], note),
+        "higher_is_better": metric.higher_is_better,
+        "n": subset.samples,
+        "samples_needed": np.where(samples_needed < 1e15, samples_needed, np.nan),
+        "seed_sensitive": checks.close_call & dealt,
+    }
+    return build_table(schemas.GATE, columns)
+
+
+def gate_record(gate: pl.DataFrame) -> GateRecord:
+    candidates: dict[str, GateVerdict] = {}
+    for model, verdict in gate.select("model", "verdict").iter_rows():
+        candidates[model] = min(verdict, candidates.get(model, verdict), key=VERDICTS.index)
+    return GateRecord(verdict=min(candidates.values(), key=VERDICTS.index), candidates=candidates)

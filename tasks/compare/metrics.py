@@ -1,0 +1,121 @@
+"""From the user's words to metrics. A name is a score's, a ratio's, a user's own metric's, or else a built-in one's."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from discordant.configs.compare import CompareSettings
+from discordant.configs.errors import InputError, listed, nearest
+from discordant.stats.metrics import custom
+from discordant.stats.metrics.base import ColumnRange, Kind, Metric, MetricError
+from discordant.stats.metrics.columns import ATTEMPTS, PASSES, ratio_metric, score_metric
+from discordant.stats.metrics.registry import find_metric, metric_names
+from discordant.tasks.align.fields.choose import Holdings
+from discordant.tasks.align.models import AlignedModels
+from discordant.tasks.compare.direction import check_directions, direction_of
+from discordant.tasks.compare.user_metrics import import_metric, is_reference
+from discordant.tasks.read.columns import SCORE
+from discordant.tasks.read.table import column_key
+
+DEFAULTS = {
+    Kind.LABEL: ["accuracy", "macro_f1"],
+    Kind.TAGS: ["micro_f1", "macro_f1", "accuracy"],
+    Kind.PROBABILITIES: ["roc_auc", "log_loss"],
+}
+OTHER_NAMES = {"auc": "roc_auc", "auroc": "roc_auc", "pr_auc": "average_precision", "auprc": "average_precision"}
+
+
+@contextmanager
+def metric_errors_explained() -> Iterator[None]:
+    try:
+        yield
+    except MetricError as error:
+        raise InputError(*error.args) from None
+
+
+@dataclass(frozen=True)
+class MetricChoice:
+    """The metrics as far as they are known before any file is read, which says what to look for there."""
+
+    settings: CompareSettings
+    own: Mapping[str, Metric]  # the user's, by what `--metric` calls them
+    has_costs: bool
+
+    @classmethod
+    def of(cls, settings: CompareSettings, objects: Sequence[custom.Metric], has_costs: bool) -> "MetricChoice":
+        own = {each.name: each for each in objects}
+        own |= {name: import_metric(name, settings) for name in settings.metric if is_reference(name, settings)}
+        return cls(settings, {name: custom.custom_metric(each) for name, each in own.items()}, has_costs)
+
+    @property
+    def kinds(self) -> set[Kind]:
+        return {metric.needs.prediction for metric in self._named() if metric.needs.prediction}
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that the files must have, beside the scores."""
+        needed = dict.fromkeys(name for metric in self._named() for name in metric.needs.columns)
+        return [name for name in needed if name not in (ATTEMPTS, PASSES, *self.settings.score_column)]
+
+    @property
+    def counts_passes(self) -> bool:
+        return any(ATTEMPTS in metric.needs.columns for metric in self._named())
+
+    def scores_among(self, columns: Sequence[str]) -> list[str]:
+        return [name for name in columns if name not in (ATTEMPTS, PASSES, *self.columns)]
+
+    def choose(self, holdings: Holdings, declared_lower: Collection[str]) -> tuple[list[Metric], list[str]]:
+        """The metrics, and notes on them. `declared_lower` are scores whose format says that less is better."""
+        settings, scores = self.settings, holdings.scores
+        directed = [*scores, *settings.ratio]
+        told_lower = [name for name in settings.lower_is_better if name != "cost" or name in directed]
+        check_directions(directed, told_lower, settings.higher_is_better)
+        defaults = [*DEFAULTS.get(holdings.usual, [])] if holdings.usual else []
+        if settings.scale and holdings.usual is Kind.LABEL:
+            defaults += ["linear_kappa", "quadratic_kappa"]
+        metrics, notes = [], []
+        for name in self._with_implied(settings.metric or [*defaults, *scores]):
+            direction = direction_of(name, [*told_lower, *declared_lower], settings.higher_is_better)
+            metric = self._find(name, scores, direction.higher_is_better, holdings.usual is Kind.TAGS)
+            if metric is None:
+                offered = [*scores, *settings.ratio, *metric_names()]
+                likely = nearest(OTHER_NAMES.get(column_key(name), name), offered)
+                raise InputError(f'the metric "{name}" is unknown.{likely}', f"Choose from {listed(offered, most=50)}.")
+            if ATTEMPTS in metric.needs.columns and not settings.attempt_column:
+                raise InputError(f"{name} needs several attempts.", "Name their column with --attempt-column.")
+            if name in directed and direction.note:
+                notes.append(direction.note)
+            metrics.append(metric)
+        names = [metric.name for metric in metrics]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise InputError(f'two metrics are called "{twice[0]}".', "Give your own another name.")
+        return metrics, notes
+
+    def _with_implied(self, names: Sequence[str]) -> list[str]:
+        implied = [*self.settings.ratio, *(["cost"] if self.has_costs else [])]
+        return list(dict.fromkeys([*names, *implied]))
+
+    def _named(self) -> list[Metric]:
+        found = (self._find(name, self.settings.score_column) for name in self._with_implied(self.settings.metric))
+        return [metric for metric in found if metric]
+
+    def _find(
+        self, name: str, scores: Collection[str], higher_is_better: bool = True, multi_label: bool = False
+    ) -> Metric | None:
+        if name in self.own:
+            return self.own[name]
+        if name in self.settings.ratio:
+            top, bottom = self.settings.ratio[name].split("/")
+            return ratio_metric(name, top, bottom, higher_is_better)
+        return score_metric(name, higher_is_better) if name in scores else find_metric(name, multi_label)
+
+
+def fit_metrics(aligned: AlignedModels) -> list[Metric]:
+    """The metrics, given what their columns turned out to hold."""
+
+    def column_range(name: str) -> ColumnRange:
+        return ColumnRange.over(filter(None, (run.entry.facts.fields[SCORE + name].range for run in aligned.series)))
+
+    return [
+        metric.for_columns({name: column_range(name) for name in metric.needs.columns}) for metric in aligned.metrics
+    ]

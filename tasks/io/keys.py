@@ -1,0 +1,60 @@
+"""A cached step's key, which follows from its function and arguments. So it can't read what its key omits."""
+
+import dataclasses
+import functools
+import json
+import uuid
+from collections.abc import Mapping, Set
+from enum import Enum
+from pathlib import Path
+from types import FunctionType
+
+import numpy as np
+import polars as pl
+import scipy
+from pydantic import BaseModel
+
+from discordant.tasks.io.digests import digest, digest_bytes
+
+PACKAGE = Path(__file__).resolve().parents[2]
+
+
+@functools.cache
+def code_version() -> str:
+    """Changes with the code and with the libraries that shape work files; Polars' hashes differ between versions."""
+    sources = sorted(path for folder in ("configs", "stats", "tasks") for path in (PACKAGE / folder).rglob("*.py"))
+    return digest(digest_bytes(path.read_bytes() for path in sources), *(m.__version__ for m in (np, pl, scipy)))
+
+
+def key_of(*things: object) -> str:
+    return digest_bytes([json.dumps([code_version(), _describe(things)]).encode()])
+
+
+def _describe(thing: object) -> object:
+    """All that a step can learn from `thing`, as JSON. An object's `cache_key` must stand for all that it holds."""
+    if thing is None or isinstance(thing, str | int | float):
+        return thing
+    if isinstance(thing, list | tuple):
+        return [_describe(item) for item in thing]
+    if hasattr(thing, "cache_key"):
+        return [type(thing).__name__, _describe(thing.cache_key)]
+    if isinstance(thing, Mapping):
+        return {"items": _describe(list(thing.items()))}
+    if isinstance(thing, Set):
+        return sorted(json.dumps(_describe(item)) for item in thing)
+    if isinstance(thing, np.ndarray | np.generic):
+        return [thing.dtype.str, thing.shape, digest_bytes([np.asarray(thing)])]
+    if isinstance(thing, Enum | range | slice):
+        return repr(thing)
+    if isinstance(thing, BaseModel):
+        return [type(thing).__name__, _describe(dict(thing))]
+    if dataclasses.is_dataclass(thing):
+        return [type(thing).__name__, *(_describe(getattr(thing, each.name)) for each in dataclasses.fields(thing))]
+    if isinstance(thing, functools.partial):
+        return _describe([thing.func, thing.args, thing.keywords])
+    if isinstance(thing, FunctionType) and str(thing.__module__).startswith("discordant."):
+        closure = [cell.cell_contents for cell in thing.__closure__ or ()]
+        return [thing.__module__, thing.__qualname__, thing.__code__.co_firstlineno, _describe(closure)]
+    if callable(thing):  # a user's function can read anything, so what rests on it is never found again
+        return uuid.uuid4().hex
+    raise TypeError(f"a cached step can't take a {type(thing).__name__}")
