@@ -27,6 +27,8 @@ class CompareKeywords(TypedDict, total=False):
     """Column that names the model, in a long table. Default: `model`."""
     run_column: hints.Name | None
     """Column that tells a model's repeated runs apart, such as a seed or an epoch."""
+    attempt_column: hints.Name | None
+    """Column that numbers a model's attempts at one sample. Scores become means over them, and `pass@k` applies."""
     rename: hints.Names | Mapping[Any, Any] | None
     """Give a model another name, or join its spellings: `OLD=NEW`. All other settings use the new name."""
     models: hints.Names | None
@@ -38,11 +40,13 @@ class CompareKeywords(TypedDict, total=False):
     filter: hints.Names | None
     """The lm-evaluation-harness filter whose scores count."""
     probability_column: hints.Names | None
-    """Columns with a probability per class, of which the largest is the prediction; `*` matches several."""
-    threshold: float | None
-    """Predict the positive class where a single probability column is at least this."""
+    """Column with the positive class's probability or score, or one for each class; `*` matches several."""
+    threshold: float | hints.Names | Mapping[Any, Any] | None
+    """Predict the positive class where a single probability column is at least this: `X`, or `MODEL=X`."""
     positive: hints.Name | None
-    """The positive class, for `f1` and for a threshold."""
+    """The positive class, for a single probability column and for `f1` and its kin. Default: 1 or true."""
+    label_separator: hints.Name | None
+    """What separates the tags in a cell of multi-label data. Cells that are lists need none."""
     label_map: hints.Names | Mapping[Any, Any] | None
     """What a model's answer means in the truth's labels: `MODEL:FROM=TO`, or `FROM=TO` for every model."""
     trust_labels: bool | None
@@ -63,6 +67,10 @@ class CompareKeywords(TypedDict, total=False):
     """Cut the dates of the cluster column into blocks of this length."""
     scale: hints.Names | None
     """The classes in order, separated by commas, which makes weighted kappa available."""
+    format: hints.Names | None
+    """Also write a page, the tables for spreadsheets, or a table for papers."""
+    top: int | Literal["all"] | None
+    """Rows in each table and figure of the report: a number, or `all`. Default: 5 to 50, by table."""
     direct: bool | None
     """Run on threads, without Prefect, which saves its start-up."""
     dask: hints.Name | None
@@ -78,12 +86,18 @@ class CompareKeywords(TypedDict, total=False):
     out: hints.Location | None
     """Folder for the tables and the report."""
     metric: hints.Names | None
-    """Metrics, of which the first ranks. Default: `accuracy` and `macro_f1`, or the scores."""
+    """Metrics, of which the first ranks. `MODULE:NAME` is your own. Default: by what the files hold."""
+    ratio: hints.Names | Mapping[Any, Any] | None
+    """A metric that is one column's sum over another's, as `NAME=TOP/BOTTOM`."""
     lower_is_better: hints.Names | None
-    """Scores of which less is better, such as a loss."""
+    """Scores of which less is better, such as a loss. Usual names of losses, errors, costs and times need none."""
+    higher_is_better: hints.Names | None
+    """Scores of which more is better, whatever their name suggests."""
+    weight: hints.Column | None
+    """Column with how much each sample matters, such as its amount."""
     costs: hints.Location | hints.Table | None
     """Table of the cost of each truth and prediction, which gives the metric `cost`."""
-    average_over: hints.Name | None
+    average_over: hints.Column | None
     """Column that names tasks. Every metric becomes the equal-weight mean over them."""
     test: Literal["exact", "mid-p", "corrected", "asymptotic", "auto"] | None
     """The variant of McNemar's test."""
@@ -101,11 +115,11 @@ class CompareKeywords(TypedDict, total=False):
     """Slices on which the gate must hold too: `COLUMN=VALUE`, or `COLUMN` for all of its slices."""
     on_inconclusive: Literal["pass", "fail"] | None
     """Exit as if an inconclusive gate had passed or failed. Default: exit with 4."""
-    slice: hints.Names | None
+    slice: hints.Columns | None
     """Columns on whose values the models are compared separately."""
     bins: int | None
     """Slices of equal size into which a numeric column with more than 10 values is cut."""
-    carry: hints.Names | None
+    carry: hints.Columns | None
     """Columns to show beside the samples that were fixed, broken or likely mislabelled."""
     max_examples: int | None
     """The most samples listed as fixed, and as broken, per pair; and as likely label errors."""
