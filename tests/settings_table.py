@@ -61,7 +61,7 @@ KEYWORDS = [
     ("AgreementKeywords", AgreementSettings, ("ratings",)),
 ]
 # Settings of which Python takes more than their fields show.
-OWN_HINTS = {"costs": "hints.Location | hints.Table"}
+OWN_HINTS = {"costs": "hints.Location | hints.Table", "metric": "hints.Metrics"}
 
 
 def alternatives(annotation):

@@ -145,6 +145,21 @@ def test_rows_of_several_values_become_list_cells(values, cells):
     assert column.dtype == pl.List and column.to_list() == cells
 
 
+def test_a_metric_object_stands_beside_names():
+    rng = np.random.default_rng(0)
+    words = rng.integers(5, 30, 100)
+    errors = {"new": rng.binomial(words, 0.1), "old": rng.binomial(words, 0.2)}
+    tables = {name: pl.DataFrame({"id": range(100), "errors": own, "words": words}) for name, own in errors.items()}
+    wer = discordant.Metric("wer", lambda errors, words: errors / words, higher_is_better=False)
+    for metric in (wer, [wer, "errors"]):
+        board = discordant.compare(tables, metric=metric, score_column="errors", resamples=99).leaderboard
+        assert board.filter(metric="wer").select("model", "estimate").rows() == [
+            (name, pytest.approx(own.sum() / words.sum())) for name, own in errors.items()
+        ]
+    with pytest.raises(discordant.InputError, match='two metrics are called "wer"'):
+        discordant.compare(tables, metric=[wer, discordant.Metric("wer", lambda errors: errors)])
+
+
 def test_the_keywords_are_those_of_the_settings():
     assert (ROOT / "src/discordant/keywords.py").read_text(encoding="utf-8") == keywords_module()
 
@@ -155,6 +170,7 @@ def test_mypy_takes_right_calls_and_catches_wrong_ones(tmp_path):
         "models = {'a': np.zeros(3), 'b': np.ones(3)}",
         "discordant.compare(models, [0, 1, 1], margin=0.01, metric=['f1'], positive=1, slice=np.ones(3), seed=None)",
         "discordant.compare(pl.DataFrame(), margin={'f1': 0.1}, costs=pl.DataFrame(), config='a.toml').pairs.height",
+        "discordant.compare(models, metric=[discordant.Metric('m', lambda a, b: a / b), 'accuracy'])",
         "discordant.agreement(['a.csv', 'b.csv'], scale=[1, 2, 3], cluster=pl.Series([1]))",
         "discordant.compare(models, baselin='a')  # wrong",
         "discordant.compare(models, adjust='holms')  # wrong",

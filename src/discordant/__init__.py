@@ -8,9 +8,9 @@ from discordant.configs.version import VERSION
 from discordant.flows.environment import environment_kept
 
 if TYPE_CHECKING:
-    from discordant.api import Agreement, Comparison, agreement, compare
+    from discordant.api import Agreement, Comparison, Metric, agreement, compare
 
-__all__ = ["Agreement", "Comparison", "InputError", "__version__", "agreement", "compare"]
+__all__ = ["Agreement", "Comparison", "InputError", "Metric", "__version__", "agreement", "compare"]
 __version__ = VERSION
 
 

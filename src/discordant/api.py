@@ -1,6 +1,6 @@
 """The Python API. It runs the same steps as the flows, on threads, and never imports Prefect."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar, Unpack
 
@@ -17,12 +17,13 @@ from discordant.frames import array_source, check_positions, is_path, is_paths, 
 from discordant.hints import Answers, Array, Location, Table
 from discordant.keywords import AgreementKeywords, CompareKeywords
 from discordant.sample_arrays import Given, Tables, per_sample_settings
+from discordant.stats.metrics.custom import Metric
 from discordant.tasks.agreement.conclude import Agreement
 from discordant.tasks.io.cache import Cache, WorkFolder
 from discordant.tasks.read.table import Source
 from discordant.tasks.results.result import Comparison
 
-__all__ = ["Agreement", "Comparison", "agreement", "compare"]
+__all__ = ["Agreement", "Comparison", "Metric", "agreement", "compare"]
 
 Chosen = TypeVar("Chosen", CompareSettings, AgreementSettings)
 AnyResult = TypeVar("AnyResult")
@@ -47,8 +48,8 @@ def compare(
     config
         A TOML file of settings, which the keywords override.
     **settings
-        Any setting of `discordant compare`, such as `metric`, `baseline` and `margin`. Those that name a column of
-        facts on each sample, such as `slice` and `cluster`, also take an array or a Series.
+        Any setting of `discordant compare`, such as `baseline` and `margin`. `metric` takes `Metric` objects beside
+        names. Those that name a column of facts on each sample, such as `slice`, also take an array or a Series.
 
     Returns
     -------
@@ -68,6 +69,7 @@ def compare(
     """
     keywords = _lasting(settings)
     costs = keywords.pop("costs") if is_table(keywords.get("costs")) else None
+    keywords["metric"], own_metrics = _split_metrics(keywords.get("metric"))
     if is_path(labels):
         keywords["labels"] = labels
     keywords |= _implied_by(predictions, "predictions", "models")
@@ -77,6 +79,7 @@ def compare(
         inputs = find_inputs(chosen)
     else:
         inputs = Inputs([], find_one(chosen.labels, "labels"), find_one(chosen.costs, "costs"))
+    inputs = replace(inputs, metrics=own_metrics)
     if costs is not None:
         inputs = replace(inputs, costs=table_source(costs, "costs", "the costs"))
     truth = _given_labels(labels, inputs, chosen)
@@ -128,6 +131,24 @@ def agreement(ratings: Answers, *, config: Location | None = None, **settings: U
 def _lasting(settings: Mapping[str, Any]) -> dict[str, Any]:
     """They are read twice, which a generator would not survive."""
     return {name: list(value) if isinstance(value, Iterator) else value for name, value in settings.items()}
+
+
+def _split_metrics(given: Any) -> tuple[Any, list[Metric]]:
+    """The setting `metric`, in which the caller's own metrics go by their names, and those metrics."""
+    if isinstance(given, Metric):
+        return given.name, [given]
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return given, []
+    names: list[Any] = []
+    own: list[Metric] = []
+    for each in given:
+        name = each.name if isinstance(each, Metric) else each
+        if name in names and (isinstance(each, Metric) or any(metric.name == name for metric in own)):
+            raise InputError(f'two metrics are called "{name}".', "Give each a name of its own.")
+        names.append(name)
+        if isinstance(each, Metric):
+            own.append(each)
+    return names, own
 
 
 def _implied_by(answers: Any, setting: str, whose: str) -> dict[str, Any]:

@@ -7,6 +7,8 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 import polars as pl
 
+from discordant.stats.metrics.custom import Metric
+
 
 class HasColumns(Protocol):
     """A pandas or Arrow table."""
@@ -30,3 +32,4 @@ Name: TypeAlias = str | float | np.generic  # of a column, a model or a class, a
 Names: TypeAlias = Name | Iterable[Name]
 Column: TypeAlias = Name | Array | Mapping[str, Array]
 Columns: TypeAlias = Column | Iterable[Name | Array]
+Metrics: TypeAlias = str | Metric | Iterable[str | Metric]

@@ -85,7 +85,7 @@ class CompareKeywords(TypedDict, total=False):
     """The most samples in one counting task."""
     out: hints.Location | None
     """Folder for the tables and the report."""
-    metric: hints.Names | None
+    metric: hints.Metrics | None
     """Metrics, of which the first ranks. `MODULE:NAME` is your own. Default: by what the files hold."""
     ratio: hints.Names | Mapping[Any, Any] | None
     """A metric that is one column's sum over another's, as `NAME=TOP/BOTTOM`."""
