@@ -20,7 +20,7 @@ def load_settings(
     """The settings of the file `config`, overridden by those `given`. A None counts as not given."""
     given = {name: value for name, value in given.items() if value is not None}
     from_file = {} if config is None else _read_toml(kind, Path(config))
-    context = {} if config is None else {"config_folder": f"{Path(config).parent}{os.sep}"}
+    context = {} if config is None else {"config_file": os.fspath(config)}
     try:
         return kind.model_validate(from_file | given, context=context)
     except ValidationError as error:

@@ -1,6 +1,7 @@
 """Every setting, declared once. Its flag, TOML key, API keyword and help text all follow from its field."""
 
 import os
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
@@ -15,19 +16,23 @@ PER_SAMPLE: dict[str, Any] = {"per_sample": True}  # names a column of facts on 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
 
-    _config_folder: str = PrivateAttr("")
+    _config_file: str | None = PrivateAttr(None)
 
     def model_post_init(self, context: Any, /) -> None:
-        self._config_folder = (context or {}).get("config_folder", "")
+        self._config_file = (context or {}).get("config_file")
+
+    @property
+    def config_file(self) -> str | None:
+        """The settings file, if there was one."""
+        return self._config_file
 
     @property
     def config_folder(self) -> str:
-        """That of the settings file, if there was one."""
-        return self._config_folder
+        return "" if self._config_file is None else f"{Path(self._config_file).parent}{os.sep}"
 
     def split_location(self, location: str) -> tuple[str, str]:
         """The folder of the settings file, which is no template, and the rest of a path, which the user wrote."""
-        folder = self._config_folder if f"{location}{os.sep}".startswith(self._config_folder) else ""
+        folder = self.config_folder if f"{location}{os.sep}".startswith(self.config_folder) else ""
         folder = folder.removesuffix(os.sep)
         return folder, location.removeprefix(folder)
 

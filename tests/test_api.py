@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from sklearn import metrics
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import discordant
@@ -143,6 +144,23 @@ def test_agreement_takes_an_array_of_clusters():
 def test_rows_of_several_values_become_list_cells(values, cells):
     column = as_column(values, "prediction")
     assert column.dtype == pl.List and column.to_list() == cells
+
+
+def test_arrays_serve_every_kind_of_metric():
+    rng = np.random.default_rng(0)
+    classes, numbers, tags = rng.integers(3, size=90), rng.normal(size=90), rng.integers(2, size=(90, 3))
+    weights = rng.uniform(0.1, 1, 90)
+    for metric, truth, draw, oracle, more in [
+        ("roc_auc", classes % 2, lambda: rng.random(90), metrics.roc_auc_score, {}),
+        ("log_loss", classes, lambda: rng.dirichlet([1, 1, 1], 90), metrics.log_loss, {}),
+        ("mae", numbers, lambda: rng.normal(size=(90, 1)), metrics.mean_absolute_error, {}),
+        ("hamming_loss", tags, lambda: rng.integers(2, size=(90, 3)), metrics.hamming_loss, {}),
+        ("accuracy", classes, lambda: rng.integers(3, size=90), metrics.accuracy_score, {"weight": weights}),
+    ]:
+        models = {"a": draw(), "b": draw()}
+        board = discordant.compare(models, truth, metric=metric, resamples=99, **more).leaderboard
+        expected = oracle(truth, models["a"], sample_weight=more.get("weight"))
+        assert board.filter(model="a")["estimate"].item() == pytest.approx(expected), metric
 
 
 def test_a_metric_object_stands_beside_names():

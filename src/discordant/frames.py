@@ -88,6 +88,8 @@ def as_column(values: Any, name: str) -> pl.Series:
             f"{name} has {counted(array.ndim, 'dimension')}, but one row for each sample is needed.",
             "Pass labels or scores, or a 2-D array with a column for each class.",
         )
+    if array.shape[1:] == (1,):  # as many models return a single output
+        array = array[:, 0]
     if array.dtype == object:
         return _from_objects(array.tolist(), name)
     return _with_list_cells(pl.Series(name, array))

@@ -188,6 +188,22 @@ def test_relative_paths_start_where_the_command_runs_and_not_the_worker(tmp_path
     assert any((tmp_path / "work").iterdir()) and not any(dask.run(os.listdir).values())
 
 
+def test_a_metric_beside_the_config_reaches_the_workers_and_a_flag_restores_a_default(tmp_path, prefect_server, dask):
+    (folder := tmp_path / "project").mkdir()
+    (folder / "own.py").write_text(
+        'import discordant\nhalf = discordant.Metric("half", lambda hits, n_samples: hits / n_samples / 2)'
+    )
+    (folder / "compare.toml").write_text(
+        'predictions = "*.csv"\nmetric = "own:half"\nseed = 5\nresamples = 99\nout = "out"'
+    )
+    for name, hits in (("a", [1, 1, 1, 0]), ("b", [1, 0, 0, 0])):
+        pl.DataFrame({"id": range(40), "hits": hits * 10}).write_csv(folder / f"{name}.csv")
+    options = ["--config", "project/compare.toml", "--seed", "0", "--dask", dask.scheduler.address]
+    finish(start(prefect_server, "compare", *options, cwd=tmp_path))
+    assert read_tables(folder / "out")["leaderboard"]["estimate"].to_list() == [0.375, 0.125]
+    assert json.loads((folder / "out/run.json").read_bytes())["settings"]["seed"] == 0
+
+
 def test_workers_that_cannot_reach_the_server_are_refused_before_any_task(tmp_path, prefect_server, dask):
     with socket.socket() as closed:  # as their proxy, it puts the server out of reach, as another host would
         closed.bind(("127.0.0.1", 0))

@@ -19,5 +19,6 @@ def launch(settings: Running, pipeline: Callable[[Runner, Cache], AnyResult], fl
         with one_blas_thread():
             return pipeline(direct_runner(settings), WorkFolder(settings.work_dir))
     start_prefect()
-    given = settings.model_dump(mode="json", exclude_defaults=True)
-    return cast(AnyResult, getattr(flows, flow)(settings=given))
+    # The file goes along, since a metric's module may lie beside it.
+    given = settings.model_dump(mode="json", exclude_unset=True)
+    return cast(AnyResult, getattr(flows, flow)(settings.config_file, given))
