@@ -26,6 +26,8 @@ from discordant.tasks.results.schemas import build_table
 class MetricTables:
     tables: dict[str, pl.DataFrame]
     record: MetricRecord
+    warnings: Sequence[str] = ()
+    verdict_warnings: Sequence[str] = ()  # further ones, which could overturn the verdict
 
 
 @dataclass(frozen=True)
