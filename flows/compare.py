@@ -11,7 +11,7 @@ from discordant.flows.loading import load_models, settle_missing
 from discordant.flows.runner import Runner
 from discordant.tasks.align.costs import read_costs
 from discordant.tasks.align.models import AlignedModels
-from discordant.tasks.align.subsets import build_subsets
+from discordant.tasks.align.subsets import Averaging, build_subsets
 from discordant.tasks.compare.aggregates import Aggregates, model_estimates
 from discordant.tasks.compare.choices import check_settings, choose_baselines, choose_classes, slice_columns
 from discordant.tasks.compare.conclude import Explained, conclude
@@ -55,9 +55,8 @@ def analyse(
     if inputs.costs:
         costs, content = read_costs(cache, inputs.costs, settings, index)
         aligned = replace(aligned, inputs={**aligned.inputs, inputs.costs.shown: content})
-    group = partial(
-        build_subsets, cache, index, settings, slice_columns(settings), settings.bins, settings.average_over
-    )
+    averaging = Averaging(settings.average_over)
+    group = partial(build_subsets, cache, index, settings, slice_columns(settings), settings.bins, averaging)
     subsets = runner.call("group", group, after=["index", "drop"])
     plan = plan_comparison(settings, aligned, choose_classes(settings, aligned, costs), subsets, baselines)
 

@@ -3,8 +3,8 @@
 All subsets share one set of groups, so one draw of weights serves them all, and a cluster stays whole across slices.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import overload
 
 import numpy as np
@@ -22,8 +22,17 @@ from discordant.tasks.results.record import Clusters
 
 
 @dataclass(frozen=True)
+class Averaging:
+    """The columns over whose values a metric is averaged: first over a benchmark's tasks, then over benchmarks."""
+
+    tasks: str | None = None
+    benchmarks: str | None = None
+    weights: Mapping[str, float] = field(default_factory=dict)  # of each benchmark
+
+
+@dataclass(frozen=True)
 class Stratum:
-    """Samples on which a metric is computed in one piece: a subset, or under --average-over one task of it."""
+    """Samples on which a metric is computed in one piece: a subset, or one task or benchmark of it."""
 
     rows: Ints | slice
     group: Ints  # each sample's place in `groups`
@@ -68,6 +77,11 @@ class Subset(SubsetFacts):
     def shares(self) -> Floats:
         return self._array("shares")
 
+    @property
+    def stratum_weights(self) -> Floats:
+        """How much each stratum counts, relative to the others. Equal ones are all 1."""
+        return self._array("stratum_weights")
+
     def rows_within(self, start: int, stop: int) -> Ints | slice:
         """Its samples from `start` up to `stop`, counted from `start`."""
         if self.by is None:
@@ -108,33 +122,93 @@ class Subsets(Sequence[Subset]):
 
 
 def build_subsets(
-    cache: Cache, index: Index, testing: Testing, slices: Sequence[str] = (), bins: int = 4, tasks: str | None = None
+    cache: Cache,
+    index: Index,
+    testing: Testing,
+    slices: Sequence[str] = (),
+    bins: int = 4,
+    averaging: Averaging | None = None,
 ) -> Subsets:
-    dealing = Testing.model_validate(testing.model_dump(include={"seed", "grouping", "cluster", "block"}))
-    return Subsets(cache.run(Step(_subsets, index, dealing, slices, bins, tasks)))
+    return Subsets(cache.run(Step(_subsets, index, _dealing(testing), slices, bins, averaging or Averaging())))
+
+
+def benchmark_subsets(
+    cache: Cache, index: Index, testing: Testing, averaging: Averaging, name: str, rows: Ints
+) -> Subsets:
+    """One benchmark in the place of the whole test set, dealt into the groups that it would have on its own."""
+    return Subsets(cache.run(Step(_benchmark_subset, index, _dealing(testing), averaging, name, rows)))
+
+
+def _dealing(testing: Testing) -> Testing:
+    return Testing.model_validate(testing.model_dump(include={"seed", "grouping", "cluster", "block"}))
+
+
+class _Strata:
+    def __init__(self, index: Index, averaging: Averaging) -> None:
+        self._size, self._averaging = index.size, averaging
+        self._task, self._tasks = self._codes(index, averaging.tasks, "--average-over")
+        self._benchmark, self._benchmarks = self._codes(index, averaging.benchmarks, "--benchmark")
+
+    @staticmethod
+    def _codes(index: Index, column: str | None, setting: str) -> tuple[Ints, list[str]]:
+        if column is None:
+            return np.broadcast_to(0, index.size), [""]
+        require_filled(index, column, setting)
+        codes, names = categories(index, column, bins=None)
+        limits.check(f'tasks in "{column}"', len(names), limits.SLICES, "Name a column with fewer values.")
+        return codes, names
+
+    def of(self, rows: Ints | slice) -> tuple[Sequence[Ints | slice], Floats, list[str]]:
+        """A subset's strata, their weights and their names."""
+        if not (self._averaging.tasks or self._averaging.benchmarks):
+            return [rows], np.ones(1), []
+        members = np.arange(self._size)[rows]
+        strata: list[Ints] = []
+        weights, names = list[float](), list[str]()
+        for own in _split(members, self._benchmark[members]):
+            benchmark, tasks = self._benchmarks[self._benchmark[own[0]]], _split(own, self._task[own])
+            strata += tasks
+            weights += [self._averaging.weights.get(benchmark, 1) / len(tasks)] * len(tasks)
+            names += [": ".join(filter(None, (benchmark, self._tasks[self._task[task[0]]]))) for task in tasks]
+        return strata, floats(weights) / max(weights), names
 
 
 def _subsets(
-    index: Index, testing: Testing, slices: Sequence[str], bins: int, tasks: str | None
+    index: Index, testing: Testing, slices: Sequence[str], bins: int, averaging: Averaging
 ) -> Payload[SubsetsFacts]:
     cluster = clusters(index, testing.cluster, testing.block) if testing.cluster else None
     group, cluster_facts = _deal(index.size, cluster, testing)
-    task, task_names, weights = None, list[str](), index.weights()
-    if tasks:
-        require_filled(index, tasks, "--average-over")
-        task, task_names = categories(index, tasks, bins=None)
-        limits.check(f'tasks in "{tasks}"', len(task_names), limits.SLICES, "Name a column with fewer values.")
-    subsets, arrays = [], {"group": group}
-    for number, (by, name, rows) in enumerate(_slices(index, slices, bins, tasks)):
-        strata = [rows] if task is None else _split(np.arange(index.size)[rows], task[rows])
-        own = _describe(group, weights, rows, strata)
-        if task is not None and by is None:
-            _check_tasks([own[f"{each}/groups"] for each in range(len(strata))], task_names, testing)
+    all_strata, weights = _Strata(index, averaging), index.weights()
+    subsets, tasks, arrays = [], list[str](), {"group": group}
+    for number, (by, name, rows) in enumerate(_slices(index, slices, bins, averaging)):
+        strata, stratum_weights, names = all_strata.of(rows)
+        own = _describe(group, weights, rows, strata, stratum_weights)
+        if by is None:
+            tasks = names
+            _check_tasks(own, names, testing, averaging)
         arrays |= {f"{number}/{key}": array for key, array in own.items()}
         samples = int(own["sizes"].sum())
         units = samples if cluster is None else len(np.unique(cluster[rows]))
         subsets.append(SubsetFacts(by, name, samples, units, len(strata)))
-    return Payload(SubsetsFacts(subsets, int(group.max()) + 1, cluster_facts, task_names), arrays)
+    return Payload(SubsetsFacts(subsets, int(group.max()) + 1, cluster_facts, tasks), arrays)
+
+
+def _benchmark_subset(
+    index: Index, testing: Testing, averaging: Averaging, name: str, rows: Ints
+) -> Payload[SubsetsFacts]:
+    cluster = None
+    if testing.cluster:
+        cluster = np.unique(clusters(index, testing.cluster, testing.block)[rows], return_inverse=True)[1]
+    own_group, cluster_facts = _deal(len(rows), cluster, testing)
+    group = np.zeros(index.size, own_group.dtype)
+    group[rows] = own_group
+    strata, stratum_weights, tasks = _Strata(index, Averaging(averaging.tasks)).of(rows)
+    arrays = _describe(group, index.weights(), rows, strata, stratum_weights)
+    _check_tasks(arrays, [f"{name}: {task}" for task in tasks] or [name], testing, averaging)
+    units = cluster_facts.count if cluster_facts else len(rows)
+    subset = SubsetFacts(averaging.benchmarks, name, len(rows), units, len(strata))
+    facts = SubsetsFacts([subset], int(group.max()) + 1, cluster_facts, tasks)
+    return Payload(facts, {f"0/{key}": array for key, array in arrays.items()})
 
 
 def _deal(samples: int, cluster: Ints | None, testing: Testing) -> tuple[Ints, Clusters | None]:
@@ -150,12 +224,12 @@ def _deal(samples: int, cluster: Ints | None, testing: Testing) -> tuple[Ints, C
 
 
 def _slices(
-    index: Index, columns: Sequence[str], bins: int, tasks: str | None
+    index: Index, columns: Sequence[str], bins: int, averaging: Averaging
 ) -> Iterator[tuple[str | None, str | None, Ints | slice]]:
     yield None, None, slice(None)
     total = 0
     for column in columns:
-        codes, names = categories(index, column, None if column == tasks else bins)
+        codes, names = categories(index, column, None if column in (averaging.tasks, averaging.benchmarks) else bins)
         total += len(names)
         limits.check(
             "slices", total, limits.SLICES, f'"{column}" has {len(names):,} values. Slice on a coarser column.'
@@ -170,16 +244,17 @@ def _split(rows: Ints, codes: Ints) -> list[Ints]:
 
 
 def _describe(
-    group: Ints, weights: Floats | None, rows: Ints | slice, strata: Sequence[Ints | slice]
+    group: Ints, weights: Floats | None, rows: Ints | slice, strata: Sequence[Ints | slice], stratum_weights: Floats
 ) -> dict[str, Array]:
     total = int(group.max()) + 1
     arrays: dict[str, Array] = {} if isinstance(rows, slice) else {"rows": rows}
+    arrays["stratum_weights"] = stratum_weights
     sizes, shares = np.zeros((2, total))
     for number, members in enumerate(strata):
         counts = np.bincount(group[members], minlength=total)
         mass = counts if weights is None else np.bincount(group[members], weights[members], total)
         sizes += counts
-        shares += ratio(mass, mass.sum(), otherwise=0) / len(strata)
+        shares += ratio(mass, mass.sum(), otherwise=0) * stratum_weights[number] / stratum_weights.sum()
         arrays |= {
             f"{number}/group": (np.cumsum(counts > 0) - 1).astype(group.dtype)[group[members]],
             f"{number}/groups": np.flatnonzero(counts),
@@ -188,12 +263,13 @@ def _describe(
     return arrays | {"groups": np.flatnonzero(sizes), "sizes": sizes[sizes > 0], "shares": shares[sizes > 0]}
 
 
-def _check_tasks(groups: Sequence[Ints], names: Sequence[str], testing: Testing) -> None:
-    lone = [name for name, own in zip(names, groups, strict=True) if len(own) < 2]
+def _check_tasks(arrays: Mapping[str, Array], names: Sequence[str], testing: Testing, averaging: Averaging) -> None:
+    lone = [name for number, name in enumerate(names) if len(arrays[f"{number}/groups"]) < 2]
     if lone:
         unit = "cluster" if testing.cluster else "sample"
+        task, setting = ("task", "--average-over") if averaging.tasks else ("benchmark", "--benchmark")
         raise InputError(
-            f"a task with a single {unit} has no measurable noise, so a mean over tasks would look surer than it is: "
-            f"{listed(lone)}.",
-            "Merge or remove such tasks, or name another column with --average-over.",
+            f"a {task} with a single {unit} has no measurable noise, so a mean over {task}s would look surer than it "
+            f"is: {listed(lone)}.",
+            f"Merge or remove such {task}s, or name another column with {setting}.",
         )
