@@ -15,6 +15,10 @@ class InputError(ValueError):
         self.problem, self.hint = str(problem), hint
 
 
+class EmptyTableError(InputError):
+    """A table has no rows, as one of labels may before they have come."""
+
+
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     """'1 sample', '12,032 samples'."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -14,6 +14,7 @@ from discordant.configs.fields import Text, Texts
 from discordant.configs.settings import PATH, Settings
 
 PREVIOUS = "@previous"
+NIGHTS_IN_A_MONTH = 31
 DATE_IN_PATH = re.compile(r"\{date(?::([^}]+))?\}")
 _PINNED = re.compile(r"(.+)@(\d{4}-\d\d?-\d\d?)", re.DOTALL)
 
@@ -73,6 +74,14 @@ class NightlySettings(CompareSettings):
     """The wait before each such look."""
     concurrency: int = Field(2, ge=1, le=64)
     """Nights that a backfill runs at a time. They share the workers."""
+    accumulate: bool = False
+    """Pool the nights' fresh samples, and gate on all of them together. Needs a same-night baseline and a margin."""
+    since: dt.date | None = None
+    """The first night of the pool, as after a new candidate."""
+    revisit_days: int = Field(0, ge=0, le=366)
+    """For how many days a night's labels may still come. Until they do it is pending, and later runs complete it."""
+    min_label_coverage: float = Field(1, gt=0, le=1)
+    """The share of a night's samples that must have a label before it counts."""
     schedule: Schedule | None = None
 
     @field_validator("name")
@@ -87,6 +96,25 @@ class NightlySettings(CompareSettings):
         if self.is_dated(self.store):
             raise ValueError("the store holds all nights, each in a folder of its own, so leave {date} out of it")
         return self
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if self.accumulate and not (self.baseline and self.margin):
+            raise ValueError("accumulate pools the evidence for a gate, so it needs a baseline and a margin")
+        if self.accumulate and (self.baseline == PREVIOUS or pin_of(self.baseline)):
+            raise ValueError(
+                "accumulate needs a baseline of the same night, since a stored one has not seen tonight's samples"
+            )
+        if self.since and not self.accumulate:
+            raise ValueError("since starts a pool, so it needs accumulate = true")
+        if self.min_label_coverage < 1 and not self.revisit_days:
+            raise ValueError("min_label_coverage needs revisit_days, which says for how long labels may come")
+        return self
+
+    @field_validator("since", mode="before")
+    @classmethod
+    def _a_date(cls, since: Any) -> Any:
+        return since if since is None or isinstance(since, dt.date) else parse_date(str(since))
 
     @field_validator("out")
     @classmethod
@@ -122,6 +150,13 @@ class NightlySettings(CompareSettings):
         """Whether a night's files may still be on their way, so that a fault in them is worth another look."""
         return bool(self.expected_models) or "retries" in self.model_fields_set
 
+    @property
+    def looks(self) -> int:
+        """A night of a pool fails alone at alpha over this: a month's chances to do so share half of alpha."""
+        if not self.accumulate:
+            return 1
+        return 2 * NIGHTS_IN_A_MONTH * (1 + self.revisit_days if self.min_label_coverage < 1 else 1)
+
     def is_dated(self, location: str) -> bool:
         return DATE_IN_PATH.search(self.split_location(location)[1]) is not None
 
@@ -135,4 +170,8 @@ class NightlySettings(CompareSettings):
         values = {name: getattr(self, name) for name in CompareSettings.model_fields}
         values["predictions"] = [self.located(location, date) for location in self.predictions]
         values |= {name: self.located(values[name], date) for name in ("labels", "costs") if values[name]}
-        return CompareSettings.model_validate(values)
+        return self.beside(values)
+
+    def beside(self, values: dict[str, Any]) -> CompareSettings:
+        """Settings that find a user's own metric beside this file, as these do."""
+        return CompareSettings.model_validate(values, context={"config_folder": self._config_folder})

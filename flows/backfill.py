@@ -5,29 +5,31 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
 from discordant.configs.errors import InputError, counted, listed
 from discordant.configs.nightly import PREVIOUS, NightlySettings, pin_of
-from discordant.flows.nightly import EmptyNightError, find_night, open_store, run_night
+from discordant.flows.night import EmptyNightError, NightFiles, Series, find_night, run_night
+from discordant.flows.nightly import open_series
 from discordant.flows.runner import Progress, Runner, progress, worker_count
-from discordant.tasks.io.cache import WorkFolder
+from discordant.flows.series import settle
+from discordant.tasks.report.phrases import share
 from discordant.tasks.store.changes import only_lost_inputs, reason_to_run
-from discordant.tasks.store.history_page import write_history
-from discordant.tasks.store.result import Night
-from discordant.tasks.store.series import Store
+from discordant.tasks.store.pool_page import Decision, decisions
+from discordant.tasks.store.result import Night, PendingNight
 
 MOST_NIGHTS = 3_660
 
-Launch = Callable[[dt.date, Callable[[], Night]], Night]  # runs one night's work; on Prefect, as a flow run
+# Runs one night's work; on Prefect, as a flow run.
+Launch = Callable[[dt.date, Callable[[], Night | PendingNight]], Night | PendingNight]
 
 
 @dataclass(frozen=True)
 class Outcome:
     date: dt.date
-    status: Literal["to run", "stored", "unchanged", "kept", "no files", "failed"]
+    status: Literal["to run", "stored", "unchanged", "kept", "pending", "no files", "failed"]
     detail: str = ""  # why it is run, or why it failed
     verdict: str | None = None
     fault: bool = False  # whether it failed for another cause than its input, such as a full disk
@@ -54,11 +56,11 @@ def date_range(settings: NightlySettings, first: dt.date, last: dt.date) -> list
 
 def plan_backfill(settings: NightlySettings, dates: Sequence[dt.date], force: bool) -> list[Outcome]:
     """What a backfill would do. It writes nothing, so it can't tell whether a rerun will change a stored baseline."""
-    store, pin = open_store(settings), pin_of(settings.baseline)
+    series, pin = open_series(settings, dates[-1], Runner(1), force), pin_of(settings.baseline)
     with progress.get().step("check", len(dates)) as advance:
         plans = []
         for date in dates:
-            plans.append(_attempt(date, lambda date: _plan(settings, store, date, force)))
+            plans.append(_attempt(date, lambda date: _plan(series, date, find_night(settings, date, series.store))))
             advance(1)
     changing = [plan.date for plan in plans if plan.status == "to run" and plan.detail != "baseline changed"]
 
@@ -66,7 +68,7 @@ def plan_backfill(settings: NightlySettings, dates: Sequence[dt.date], force: bo
         if settings.baseline != PREVIOUS:
             return pin is not None and pin.date in changing
         since = dt.date.min
-        if (night := store.night(date)) and night.facts.stored_baselines.keys() == night.facts.models.keys():
+        if (night := series.store.night(date)) and night.facts.stored_baselines.keys() == night.facts.models.keys():
             since = min(source.date for source in night.facts.stored_baselines.values())
         return any(since <= other < date for other in changing)
 
@@ -84,41 +86,53 @@ def run_backfill(
     force: bool,
     launch: Launch = lambda _, work: work(),
     shared_runner: Runner | None = None,
+    announce: Callable[[Sequence[Decision]], None] = lambda decisions: None,
 ) -> list[Outcome]:
     """Raises an error that names the nights that failed, after all the others are stored."""
-    store, cache = open_store(settings), WorkFolder(settings.work_dir)
+    series = open_series(settings, dates[-1], shared_runner or Runner(worker_count(settings)), force)
 
     def fill(date: dt.date, runner: Runner) -> Outcome:
         progress.set(Progress())  # the nights are counted, and not each one's steps
-        plan = _plan(settings, store, date, force)
+        files = find_night(settings, date, series.store)
+        plan = _plan(series, date, files)
         if plan.status != "to run":
+            files.digests.remember()
             return plan
-        night = launch(date, lambda: run_night(settings, date, store, runner, cache, force))
+        night = launch(date, lambda: run_night(replace(series, runner=runner), date, files))
+        if isinstance(night, PendingNight):
+            return Outcome(date, "pending", f"{share(night.pending.coverage)} of its samples have a label")
         dropped = f"; --force dropped {listed(night.dropped_models)}" if night.dropped_models else ""
         return Outcome(date, "stored", plan.detail + dropped, night.record.night.verdict)
 
     outcomes = []
-    pool = ThreadPoolExecutor(settings.concurrency)
+    threads = ThreadPoolExecutor(settings.concurrency)
     try:
         with progress.get().step("nights", len(dates)) as advance:
-            for wave in _waves(settings.baseline, dates):
+            for wave in _waves(settings, dates):
                 at_once = min(settings.concurrency, len(wave))
                 runner = shared_runner or Runner(max(1, worker_count(settings) // at_once))
                 step = partial(fill, runner=runner)
-                for future in [pool.submit(copy_context().run, _attempt, date, step) for date in wave]:
+                for future in [threads.submit(copy_context().run, _attempt, date, step) for date in wave]:
                     outcomes.append(future.result())
                     advance(1)
                     listener.get()(outcomes[-1])
     finally:
-        pool.shutdown(cancel_futures=True)
+        threads.shutdown(cancel_futures=True)
     outcomes.sort(key=lambda outcome: outcome.date)
     try:
-        if store.dates():
-            write_history(store)
-        cache.prune(settings.work_limit_gb)
+        if series.store.check():
+            revised, pool = settle(series)
+            for night in revised:
+                outcomes.append(Outcome(night.date, "stored", "baseline changed", night.record.night.verdict))
+                listener.get()(outcomes[-1])
+            if pool and pool.problem:
+                raise pool.problem
+            if pool:
+                announce(decisions(pool, series.index.metrics))
+        series.cache.prune(settings.work_limit_gb)
     finally:
         _raise_failures(outcomes)  # on a full disk the history fails too, but the nights are what the user must hear of
-    return outcomes
+    return sorted({outcome.date: outcome for outcome in outcomes}.values(), key=lambda outcome: outcome.date)
 
 
 def summary(outcomes: Sequence[Outcome]) -> str:
@@ -144,10 +158,10 @@ def _raise_failures(outcomes: Sequence[Outcome]) -> None:
         raise kind("\n".join([summary(outcomes), *lines]))
 
 
-def _waves(baseline: str | None, dates: Sequence[dt.date]) -> Iterator[Sequence[dt.date]]:
+def _waves(settings: NightlySettings, dates: Sequence[dt.date]) -> Iterator[Sequence[dt.date]]:
     """Nights that may run together. One that gives others their baseline is finished before they start."""
-    pin = pin_of(baseline)
-    if baseline == PREVIOUS:
+    pin = pin_of(settings.baseline)
+    if settings.baseline == PREVIOUS or settings.accumulate:  # of two nights that share samples, the later is refused
         yield from ([date] for date in dates)
     elif pin and pin.date in dates:
         yield from filter(None, [[pin.date], [date for date in dates if date != pin.date]])
@@ -155,13 +169,15 @@ def _waves(baseline: str | None, dates: Sequence[dt.date]) -> Iterator[Sequence[
         yield dates
 
 
-def _plan(settings: NightlySettings, store: Store, date: dt.date, force: bool) -> Outcome:
-    inputs, content = find_night(settings, date, store)
-    reason = reason_to_run(store, date, settings.on(date), content) or ("forced" if force else "")
-    sources = [*inputs.predictions, inputs.labels, inputs.costs]
-    if reason == "inputs changed" and not force and only_lost_inputs(store, date, settings.on(date), sources):
-        return Outcome(date, "kept", "some of its input files are gone; --force stores it without them")
-    return Outcome(date, "to run", reason) if reason else Outcome(date, "unchanged")
+def _plan(series: Series, date: dt.date, files: NightFiles) -> Outcome:
+    reason = reason_to_run(series.index, date, series.settings, files.digests)
+    if reason == "inputs changed" and not series.force:
+        stored = series.store.night(date)
+        if stored and only_lost_inputs(stored, series.settings, files.digests):
+            return Outcome(date, "kept", "some of its input files are gone; --force stores it without them")
+    if reason or series.force:
+        return Outcome(date, "to run", reason or "forced")
+    return Outcome(date, "unchanged")
 
 
 def _attempt(date: dt.date, step: Callable[[dt.date], Outcome]) -> Outcome:

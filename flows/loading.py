@@ -44,10 +44,10 @@ class ReadTables:
 def load_models(settings: CompareSettings, inputs: Inputs, runner: Runner, cache: Cache) -> AlignedModels:
     """Every model aligned with the test set: the labels file, or else every id that any model has."""
     choice = MetricChoice.of(settings, inputs.metrics, has_costs=inputs.costs is not None)
-    return align_models(choice, _read_tables(choice, inputs, runner, cache), runner, cache)
+    return align_models(choice, read_tables(choice, inputs, runner, cache), runner, cache)
 
 
-def _read_tables(choice: MetricChoice, inputs: Inputs, runner: Runner, cache: Cache) -> ReadTables:
+def read_tables(choice: MetricChoice, inputs: Inputs, runner: Runner, cache: Cache) -> ReadTables:
     settings = choice.settings
     request = Request(
         settings,

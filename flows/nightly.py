@@ -1,36 +1,50 @@
-"""The nightly pipeline: one date's files, held against their baselines and put into the store."""
+"""The nightly pipeline: one date's night, the earlier ones whose labels have come, and what follows from them."""
 
 import datetime as dt
 import errno
+import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any, cast
+from pathlib import Path
+from typing import Any, TypeVar
 
-from discordant.configs.errors import InputError, counted, listed
+from discordant.configs.errors import InputError
+from discordant.configs.load import load_settings
 from discordant.configs.nightly import NightlySettings
-from discordant.flows.compare import analyse
-from discordant.flows.inputs import Inputs, find_inputs
-from discordant.flows.loading import load_models, settle_missing
+from discordant.flows.night import EmptyNightError, Series, find_night, run_night
 from discordant.flows.runner import Runner, progress
-from discordant.tasks.align.models import AlignedModels
+from discordant.flows.series import settle
 from discordant.tasks.compare.choices import check_settings
-from discordant.tasks.io.cache import Cache, WorkFolder
-from discordant.tasks.io.listing import list_pattern
-from discordant.tasks.io.remote import check_uri, is_remote
-from discordant.tasks.read.discover import NoInputError
-from discordant.tasks.report.files import render_files
-from discordant.tasks.results.result import document_of
-from discordant.tasks.store.baselines import load_baselines
-from discordant.tasks.store.changes import inputs_digest
-from discordant.tasks.store.history_page import write_history
-from discordant.tasks.store.outcomes import OUTCOMES, outcomes_table
-from discordant.tasks.store.result import Night, as_night
-from discordant.tasks.store.series import DamagedNightError, NewerStoreError, NightReplacedError, Store, WouldDropError
+from discordant.tasks.io.cache import WorkFolder
+from discordant.tasks.io.remote import check_uri, download, is_remote
+from discordant.tasks.store.changes import only_lost_inputs
+from discordant.tasks.store.index import SeriesIndex
+from discordant.tasks.store.pool import OutcomeReader, Pool, RepeatedSamplesError
+from discordant.tasks.store.pool_page import decisions, pool_verdicts
+from discordant.tasks.store.record import worst
+from discordant.tasks.store.result import Aftermath, Night, PendingNight
+from discordant.tasks.store.series import DamagedNightError, NewerStoreError, NightReplacedError, Store
+
+Output = TypeVar("Output")
 
 
-class EmptyNightError(InputError):
-    """A date has no prediction files at all."""
+def load_nightly(config: str, given: Mapping[str, Any]) -> NightlySettings:
+    """The file may lie in an object store, for a worker that has no disk of its own."""
+    if not is_remote(config):
+        return load_settings(NightlySettings, given, config)
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "nightly.toml")
+        download(config, copy)
+        try:
+            settings = load_settings(NightlySettings, given, copy)
+        except InputError as error:
+            raise InputError(f"{config} can't be used: {error.problem}", error.hint) from None
+    locations = [*settings.predictions, settings.labels, settings.costs, settings.store, settings.work_dir]
+    if any(location and location.startswith(folder) for location in locations):
+        raise InputError(f"{config} has a relative path.", "Write each location in full, as in s3://BUCKET/PATH.")
+    return settings
 
 
 def open_store(settings: NightlySettings) -> Store:
@@ -46,54 +60,94 @@ def open_store(settings: NightlySettings) -> Store:
     return store
 
 
-def run_nightly(settings: NightlySettings, date: dt.date, runner: Runner, force: bool = False) -> Night:
+def open_series(settings: NightlySettings, today: dt.date, runner: Runner, force: bool) -> Series:
     store, cache = open_store(settings), WorkFolder(settings.work_dir)
-    night = _patiently(settings, partial(run_night, settings, date, store, runner, cache, force))
-    runner.call("history", partial(write_history, store), after=["store"])
-    cache.prune(settings.work_limit_gb)
+    return Series(settings, store, SeriesIndex(store), OutcomeReader(store), runner, cache, today, force)
+
+
+def run_nightly(settings: NightlySettings, date: dt.date, runner: Runner, force: bool = False) -> Night | PendingNight:
+    series = open_series(settings, date, runner, force)
+    night = _patiently(settings, lambda: run_night(series, date, find_night(settings, date, series.store)))
+    completed, problems = [], []
+    for earlier in _due_again(series):
+        try:
+            completed += _revisit(replace(series, force=False), earlier)
+        except InputError as error:  # it must not keep tonight's verdict from anyone
+            problems.append(f"{earlier}: {error}")
+    revised, pool = _patiently(settings, partial(settle, series))
+    if pool and pool.problem:
+        problems.append(str(pool.problem))
+    # An earlier night that came meanwhile may have changed even this one.
+    own = [each for each in revised if each.date == date]
+    if own and isinstance(night, Night):
+        own[-1].dropped_models, night = night.dropped_models, own[-1]
+    others = [*completed, *(each for each in revised if each.date != date)]
+    night.aftermath = Aftermath(
+        outcome=_outcome(settings, date, night, completed, pool),
+        others=others,
+        decisions=decisions(pool, series.index.metrics) if pool else [],
+        verdicts=pool_verdicts(pool, series.index.metrics, date) if pool else [],
+        problems=problems,
+    )
+    series.cache.prune(settings.work_limit_gb)
     return night
 
 
-def run_night(
-    nightly: NightlySettings, date: dt.date, store: Store, runner: Runner, cache: Cache, force: bool
-) -> Night:
-    """Only with `force` may the night lose a model that is stored for it."""
-    settings = nightly.on(date)
-    inputs, content = find_night(nightly, date, store)
-    tonight = load_models(settings, inputs, runner, cache)
-    _check_expected(nightly.expected_models, tonight.models, date)
-    dropped = _dropped_models(store, date, tonight.models, force)
-    baselines = load_baselines(cache, store, settings.baseline, date, tonight)
-    aligned = settle_missing(settings, tonight, runner, cache, stored=baselines.model_tables)
-    result = analyse(settings, inputs, aligned, baselines.of, runner, cache)
-    night = as_night(result, nightly.name, date, tonight, baselines, content)
-    runner.call("store", partial(_store, store, night, tonight, force), after=["conclude"])
-    night.dropped_models = dropped
-    return night
+def _due_again(series: Series) -> Iterator[dt.date]:
+    """The earlier nights whose labels may have grown. A pending one gets its last look even if that run was missed."""
+    if not series.settings.revisit_days:
+        return
+    index = series.index
+    index.refresh()
+    first = series.today - dt.timedelta(series.settings.revisit_days)
+    due = [date for date, pending in index.pending.items() if not pending.final or date >= first]
+    due += [date for date in index.nights if date >= first]
+    yield from sorted(date for date in due if date < series.today)
 
 
-def night_inputs(nightly: NightlySettings, date: dt.date, store: Store) -> Inputs:
-    settings = nightly.on(date)
+def _revisit(series: Series, date: dt.date) -> list[Night]:
+    """The night, if it is stored anew."""
+    stored = series.store.night(date)
     try:
-        return find_inputs(settings, cast(Any, store.own_folders))
-    except NoInputError as error:
-        dated = [nightly.located(pattern, date) for pattern in nightly.predictions if nightly.is_dated(pattern)]
-        patterns = dated or settings.predictions
-        if any(list_pattern(pattern, store.own_folders) for pattern in patterns):
-            raise
-        raise EmptyNightError(
-            f"the night of {date} has no input: no file matches {listed(patterns, most=3)}.",
-            "Check the job that writes them, and the date; date_offset = -1 takes yesterday's files.",
-        ) from error
+        files = find_night(series.settings, date, series.store)
+    except EmptyNightError:
+        if stored:
+            return []
+        series.store.put_pending(series.index.pending[date]._replace(final=True))
+        raise
+    if stored and (
+        stored.facts.inputs == files.digests.whole or only_lost_inputs(stored, series.settings, files.digests)
+    ):
+        return []
+    try:
+        night = _patiently(series.settings, partial(run_night, series, date, files))
+    except InputError:
+        if not stored and (series.today - date).days >= series.settings.revisit_days:
+            series.store.put_pending(series.index.pending[date]._replace(final=True))
+        raise
+    return [night] if isinstance(night, Night) else []
 
 
-def find_night(nightly: NightlySettings, date: dt.date, store: Store) -> tuple[Inputs, str]:
-    """A night's files, and a digest of them. It is taken first, so a file that changes later is seen to have."""
-    inputs = night_inputs(nightly, date, store)
-    return inputs, inputs_digest(inputs.predictions, inputs.labels, inputs.costs)
+def _outcome(
+    settings: NightlySettings, date: dt.date, night: Night | PendingNight, completed: Sequence[Night], pool: Pool | None
+) -> str | None:
+    """By which the run ends. Good evidence from many nights must not hide one that fails alone."""
+    judged = [each for each in completed if not each.alert or each.alert != each.earlier_alert]  # else it was told
+    if isinstance(night, Night):
+        judged.append(night)
+    if pool is None and judged:
+        outcomes = [each.gate_outcome for each in judged if each.gate_outcome]
+        return worst(outcomes) if outcomes else None
+    if not (settings.baseline and settings.margin):
+        return None
+    verdicts = [each.verdict for each in pool.candidates(date)] if pool else []
+    if any(each.record.night.verdict == "fail" for each in judged):
+        verdicts.append("fail")
+    verdict = worst(verdicts or ["inconclusive"])
+    return settings.on_inconclusive or verdict if verdict == "inconclusive" else verdict
 
 
-def _patiently(nightly: NightlySettings, attempt: Callable[[], Night]) -> Night:
+def _patiently(nightly: NightlySettings, attempt: Callable[[], Output]) -> Output:
     """A file that is still arriving looks absent or damaged, or changes while it is read; and a network recovers."""
     retries = nightly.retries if nightly.waits else 0
     while True:
@@ -103,34 +157,9 @@ def _patiently(nightly: NightlySettings, attempt: Callable[[], Night]) -> Night:
             continue
         except (InputError, OSError) as error:
             is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-            if not retries or is_full or isinstance(error, DamagedNightError | NewerStoreError):
+            if not retries or is_full or isinstance(error, DamagedNightError | NewerStoreError | RepeatedSamplesError):
                 raise
             fault = str(error).splitlines()[0].rstrip(".")
         with progress.get().step(f"{fault}; looking again in {nightly.retry_delay_seconds:g} s, {retries} left"):
             time.sleep(nightly.retry_delay_seconds)
         retries -= 1
-
-
-def _dropped_models(store: Store, date: dt.date, models: Sequence[str], force: bool) -> list[str]:
-    dropped = [model for model in store.models(date) if model not in models]
-    if dropped and not force:
-        raise WouldDropError(date, dropped)
-    return dropped
-
-
-def _check_expected(expected: list[str] | int, models: list[str], date: dt.date) -> None:
-    if isinstance(expected, int):
-        lack = f"{expected - len(models):,} of the {counted(expected, 'model')}" if len(models) < expected else ""
-    else:
-        lack = listed(name for name in expected if name not in models)
-    if lack:
-        raise InputError(
-            f"the night of {date} lacks {lack} that expected_models asks for; it has {listed(models)}.",
-            "Run the night again when all files are there.",
-        )
-
-
-def _store(store: Store, night: Night, tonight: AlignedModels, force: bool) -> None:
-    date = night.record.night.date
-    files = render_files(night.tables | {OUTCOMES: outcomes_table(tonight)}, night.run, document_of(night))
-    store.put_night(date, files, check=partial(_dropped_models, store, date, tonight.models, force))

@@ -87,3 +87,27 @@ def statuses(outcome):
     """What a backfill said of each day of the month."""
     lines = (line.split("  ") for line in outcome.out.splitlines() if line.startswith("2026-03-"))
     return {int(date[-2:]): status.partition("): ")[0].rstrip(")").replace(" (", ": ") for date, status in lines}
+
+
+class Traffic(Project):
+    """Fresh samples each night. `shadow` alone is wrong on `lost` of them, and `production` alone on `won`."""
+
+    def __init__(self, folder, **settings):
+        (folder / "labels").mkdir(parents=True, exist_ok=True)
+        super().__init__(folder, **{"labels": "labels/{date}.parquet", "margin": 0.02, "accumulate": True} | settings)
+
+    def add(self, number, lost=16, won=16, labelled=SAMPLES, name="shadow", prefix=None):
+        rows = np.arange(SAMPLES)
+        ids = [f"{prefix or number}-{row}" for row in rows]
+        wrong = {name: rows < lost, "production": rows >= SAMPLES - won}
+        tables = {
+            model: pl.DataFrame({"id": ids, "prediction": (TRUTH + own) % 3, "user": rows // 2, "part": rows % 2})
+            for model, own in wrong.items()
+        }
+        if labelled:
+            labels = pl.DataFrame({"id": ids, "label": TRUTH}).sample(fraction=1, shuffle=True, seed=0).head(labelled)
+            labels.write_parquet(self.folder / "labels" / f"{day(number)}.parquet")
+        return super().add(number, **tables)
+
+    def cumulative(self):
+        return pl.read_parquet(self.store / "cumulative.parquet")

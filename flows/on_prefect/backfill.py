@@ -9,14 +9,14 @@ from typing import Annotated, Any
 
 from prefect import flow, get_run_logger
 
-from discordant.configs.load import load_settings
 from discordant.configs.nightly import NightlySettings
 from discordant.flows.backfill import Outcome, date_range, run_backfill, summary
+from discordant.flows.nightly import load_nightly
 from discordant.flows.on_prefect.form import settings_form
-from discordant.flows.on_prefect.nightly import in_gate_state
+from discordant.flows.on_prefect.nightly import announce, in_state
 from discordant.flows.on_prefect.runner import prefect_runner
 from discordant.flows.on_prefect.runs import flow_body, log_result
-from discordant.tasks.store.result import Night
+from discordant.tasks.store.result import Night, PendingNight
 
 UNUSED = ("out", "schedule", "date_offset", "retries", "retry_delay_seconds")
 Overrides = Annotated[dict[str, Any] | None, settings_form(NightlySettings, without=UNUSED)]
@@ -29,36 +29,38 @@ def backfill_flow(
     """Stores the nights of a range that are new or have changed. If one fails, so does the run, after the others.
 
     Args:
-        config: The path of the series' TOML file.
+        config: The series' TOML file, as a path or on S3.
         first: The first night.
         last: The last night, which is included.
         force: Run unchanged nights too.
         settings: Override the file's. A setting that is left empty keeps the file's value, or else its default.
     """
-    chosen = load_settings(NightlySettings, settings or {}, config)
+    chosen = load_nightly(config, settings or {})
     # Only on Dask are a night's steps task runs: thousands of them would swamp a small server.
     with flow_body(), prefect_runner(chosen) if chosen.dask else nullcontext() as runner:
-        outcomes = run_backfill(chosen, date_range(chosen, first, last), force, partial(_launch, chosen.name), runner)
+        dates, launch = date_range(chosen, first, last), partial(_launch, chosen.name)
+        outcomes = run_backfill(chosen, dates, force, launch, runner, partial(announce, chosen))
     get_run_logger().info("%s", summary(outcomes))
     return outcomes
 
 
 # Not a parameter or a closure of the night's flow: Prefect stores the one, and sends the other to Dask with each task.
-_work: ContextVar[Callable[[], Night]] = ContextVar("work")
+_work: ContextVar[Callable[[], Night | PendingNight]] = ContextVar("work")
 
 
-def _launch(name: str, date: dt.date, work: Callable[[], Night]) -> Night:
+def _launch(name: str, date: dt.date, work: Callable[[], Night | PendingNight]) -> Night | PendingNight:
     _work.set(work)
     return _night_flow(name, date)
 
 
 @flow(name="discordant-backfill-night", flow_run_name="{name} {date}", persist_result=False)
-def _night_flow(name: str, date: dt.date) -> Night:
+def _night_flow(name: str, date: dt.date) -> Night | PendingNight:
     """One night of a backfill. No event is sent for a failed gate, since an alert on a night long past is noise."""
-    return in_gate_state(_do_work())
+    night = _do_work()
+    return in_state(night, night.gate_outcome if isinstance(night, Night) else None)
 
 
-def _do_work() -> Night:
+def _do_work() -> Night | PendingNight:
     with flow_body():
         night = _work.get()()
     log_result(night)

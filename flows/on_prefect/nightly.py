@@ -1,6 +1,8 @@
 """The nightly pipeline as a Prefect flow. The gate's verdict becomes the run's state, and an event."""
 
 import datetime as dt
+from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Annotated, Any, cast
 
 from prefect import flow, get_client
@@ -8,48 +10,83 @@ from prefect.events import emit_event
 from prefect.runtime import flow_run
 from prefect.states import Completed
 
-from discordant.configs.load import load_settings
+from discordant.configs.errors import InputError
 from discordant.configs.nightly import NightlySettings
-from discordant.flows.nightly import run_nightly
+from discordant.flows.nightly import load_nightly, run_nightly
 from discordant.flows.on_prefect.form import settings_form
 from discordant.flows.on_prefect.runner import prefect_runner
-from discordant.flows.on_prefect.runs import flow_body, publish
-from discordant.tasks.store.result import Night
+from discordant.flows.on_prefect.runs import flow_body, log_result, publish
+from discordant.tasks.store.pool_page import Decision
+from discordant.tasks.store.result import Night, PendingNight
+from discordant.tasks.store.series import Store
 
 # Both are kinds of Completed: the night is stored, and a retry would find the same. Failed means that it isn't.
 STATES = {"fail": "GateFailed", "inconclusive": "GateInconclusive"}
 EVENTS = {"fail": "discordant.gate.failed", "inconclusive": "discordant.gate.inconclusive"}
+WITHDRAWN, DECIDED = "discordant.gate.withdrawn", "discordant.gate.decided"
 
 Overrides = Annotated[dict[str, Any] | None, settings_form(NightlySettings, without=("out", "schedule", "concurrency"))]
 
 
 @flow(name="discordant-nightly", persist_result=False)
-def nightly_flow(config: str, date: dt.date | None = None, settings: Overrides = None, force: bool = False) -> Night:
+def nightly_flow(
+    config: str, date: dt.date | None = None, settings: Overrides = None, force: bool = False
+) -> Night | PendingNight:
     """Compares one night's models with their baseline, and stores the result.
 
     Args:
-        config: The path of the series' TOML file.
+        config: The series' TOML file, as a path or on S3.
         date: The night. Default: the one for which the run was scheduled, however late it starts.
         settings: Override the file's. A setting that is left empty keeps the file's value, or else its default.
         force: Store the night even if that drops a stored model whose input is gone.
     """
-    chosen = load_settings(NightlySettings, settings or {}, config)
+    chosen = load_nightly(config, settings or {})
     date = date or chosen.date_at(flow_run.scheduled_start_time)
     with get_client(sync_client=True) as client:
         client.update_flow_run(flow_run.id, name=f"{chosen.name} {date}")
     with flow_body(), prefect_runner(chosen) as runner:
         night = run_nightly(chosen, date, runner, force)
     publish(night, f"discordant-nightly-{chosen.name}")
-    if event := EVENTS.get(night.gate_outcome or ""):
-        emit_event(
-            event,
-            resource={"prefect.resource.id": f"discordant.nightly.{chosen.name}", "prefect.resource.name": chosen.name},
-            payload={"date": str(date), "candidates": night.run["gate"]["candidates"], "summary": night.verdict},
-        )
-    return in_gate_state(night)
+    aftermath = night.aftermath
+    if isinstance(night, Night):
+        _send_alert(chosen.name, night)
+    for other in aftermath.others:
+        log_result(other)
+        if other.alert != other.earlier_alert:
+            _send_alert(chosen.name, other)
+    announce(chosen, aftermath.decisions)
+    if aftermath.problems:
+        raise InputError("\n".join([f"the night of {date} is done, but not all others.", *aftermath.problems]))
+    return in_state(night, aftermath.outcome)
 
 
-def in_gate_state(night: Night) -> Night:
+def _send_alert(name: str, night: Night) -> None:
+    """An alert that a night no longer warrants, now that it has another baseline or more labels, is withdrawn."""
+    record, alert, earlier = night.record, night.alert, night.earlier_alert
+    payload = {"date": str(night.date), "candidates": record.gate and record.gate.candidates, "summary": night.verdict}
+    if earlier and not (alert and alert.outcome == earlier.outcome):
+        _emit(WITHDRAWN, name, payload | {"event": EVENTS[earlier.outcome]})
+    if alert:
+        _emit(EVENTS[alert.outcome], name, payload)
+
+
+def announce(settings: NightlySettings, decisions: Sequence[Decision]) -> None:
+    """Each decision of a pool is sent once, by whichever run first claims it in the store."""
+    store = Store(settings.store, settings.name)
+    for each in decisions:
+        if store.claim_alert(f"{each.model} against {settings.baseline} since {settings.since}: {each.verdict}"):
+            _emit(DECIDED, settings.name, asdict(each) | {"date": str(each.date), "baseline": settings.baseline})
+
+
+def _emit(event: str, name: str, payload: dict[str, Any]) -> None:
+    resource = {"prefect.resource.id": f"discordant.nightly.{name}", "prefect.resource.name": name}
+    emit_event(event, resource=resource, payload=payload)
+
+
+def in_state(night: Night | PendingNight, outcome: str | None) -> Night | PendingNight:
     """For a flow to return. Prefect takes the state for the run's, and hands the caller the night inside it."""
-    name = STATES.get(night.gate_outcome or "", "Completed")
-    return cast(Night, Completed(name=name, message=night.verdict, data=night))
+    name = STATES.get(outcome or "", "Completed")
+    if isinstance(night, PendingNight) and outcome in (None, "inconclusive"):
+        name = "AwaitingLabels"
+    message = " ".join([*map(str, night.aftermath.verdicts), night.verdict])
+    return cast(Night, Completed(name=name, message=message, data=night))

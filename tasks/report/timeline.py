@@ -1,7 +1,7 @@
 """A figure of values over dates: a panel for each model, all on the same axes."""
 
 import datetime as dt
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -37,7 +37,7 @@ class Timeline(Chart[tuple[str, Sequence[Mark]]]):
         x = Axis(first - 0.5, last + 0.5, left, left + PLOT_WIDTH)
         end = Canvas.TOP + (PANEL + PANEL_GAP) * len(self.rows)
         canvas = Canvas(x.end + 44, end + 24, self.title, self.subtitle)
-        days = range(first, last + 1, _days_apart(last - first))
+        days = date_ticks(first, last)
 
         for number, (name, own) in enumerate(self.rows):
             bottom = Canvas.TOP + (PANEL + PANEL_GAP) * (number + 1) - 8
@@ -63,17 +63,9 @@ class Timeline(Chart[tuple[str, Sequence[Mark]]]):
         return canvas.svg()
 
 
-def timeline_chart(
-    title: str,
-    subtitle: str,
-    panels: Mapping[str, Sequence[Mark]],
-    breaks: Sequence[dt.date],
-    tick: Callable[[float], str],
-    legend: Sequence[tuple[str, str]],
-) -> Timeline:
-    return Timeline(title, subtitle, list(panels.items()), breaks, tick, legend=legend)
-
-
-def _days_apart(span: int) -> int:
+def date_ticks(first: int, last: int) -> range:
     """At most 8 dates are written out; in whole weeks, where a week has no room for more."""
-    return 1 if span < 8 else 2 if span < 15 else 7 * (span // 49 + 1)
+    span = last - first
+    if span < 15:
+        return range(first, last + 1, 1 if span < 8 else 2)
+    return range(first, last + 1, 7 * (span // 49 + 1))

@@ -34,6 +34,12 @@ class Backend(Protocol):
         Of the replaced night's files, only those in `obsolete` are removed.
         """
 
+    def files(self, folder: str) -> dict[str, str]:
+        """The names in a folder, each with a version."""
+
+    def claim(self, path: str, content: bytes) -> bool:
+        """Writes a file unless there is one. Of several runs that try, it is true for just one."""
+
     def read(self, path: str) -> bytes | None: ...
 
     def write(self, files: Mapping[str, bytes]) -> None:

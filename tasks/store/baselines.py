@@ -1,7 +1,7 @@
 """What each of a night's models is held against: a model of the same night, or one from the store."""
 
 import datetime as dt
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from discordant.configs.errors import InputError, listed, nearest
@@ -10,6 +10,7 @@ from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.compare.choices import choose_baselines
 from discordant.tasks.io.cache import Cache
 from discordant.tasks.read.model_table import ModelTable
+from discordant.tasks.store.index import SeriesIndex, Summary
 from discordant.tasks.store.outcomes import fields_not_kept, stored_tables
 from discordant.tasks.store.record import StoredBaseline
 from discordant.tasks.store.series import Store, StoredNight
@@ -26,16 +27,21 @@ class Baselines:
     pin_unusable: bool = False
 
 
-def find_sources(store: Store, baseline: str | None, date: dt.date, models: Sequence[str]) -> Sources:
+def find_sources(index: SeriesIndex, baseline: str | None, date: dt.date, models: Collection[str]) -> Sources:
     """The stored nights that a night looks to, whether or not they turn out to be comparable."""
+    dates: dict[str, dt.date] = {}
     if (pin := pin_of(baseline)) and pin.date != date:
-        night = store.night(pin.date)
-        return {pin.model: night} if night and pin.model in night.facts.models else {}
-    sources: dict[str, StoredNight] = {}
-    for earlier in reversed(store.dates() if baseline == PREVIOUS else []):
-        if earlier < date and len(sources) < len(models) and (night := store.night(earlier)):
-            sources = {model: night for model in models if model in night.facts.models} | sources
-    return sources
+        dates[pin.model] = pin.date
+    elif baseline == PREVIOUS:
+        index.refresh()
+        for earlier in sorted((each for each in [*index.nights, *index.damaged] if each < date), reverse=True):
+            # A damaged night may have any model. It is opened below, and so named.
+            held = index.nights[earlier].models if earlier in index.nights else models
+            dates = {model: earlier for model in held if model in models} | dates
+            if len(dates) == len(models):
+                break
+    nights = {each: index.store.night(each) for each in set(dates.values())}
+    return {model: night for model, each in dates.items() if (night := nights[each]) and model in night.facts.models}
 
 
 def describe_sources(sources: Sources) -> dict[str, StoredBaseline]:
@@ -46,14 +52,25 @@ def describe_sources(sources: Sources) -> dict[str, StoredBaseline]:
     }
 
 
-def is_outdated(store: Store, night: StoredNight) -> bool:
-    """Whether the store would now give the night other baselines than those that it was held against."""
-    sources = find_sources(store, night.record.settings.baseline, night.date, list(night.facts.models))
-    return describe_sources(sources) != night.facts.stored_baselines
+def outdated_nights(nights: Mapping[dt.date, Summary]) -> list[dt.date]:
+    """Those to which the store would now give other baselines. One whose own are lost keeps its verdict."""
+    outdated = []
+    latest: dict[str, tuple[dt.date, str]] = {}
+    for date, night in nights.items():
+        sources = {}
+        if night.baseline == PREVIOUS:
+            sources = {model: latest[model] for model in night.models if model in latest}
+        elif (pin := pin_of(night.baseline)) and pin.date != date:
+            held = nights[pin.date].models if pin.date in nights else {}
+            sources = {pin.model: (pin.date, held[pin.model])} if pin.model in held else {}
+        if sources != night.stored_baselines and all(each in nights for each, _ in night.stored_baselines.values()):
+            outdated.append(date)
+        latest |= {model: (date, results) for model, results in night.models.items()}
+    return outdated
 
 
 def load_baselines(
-    cache: Cache, store: Store, baseline: str | None, date: dt.date, aligned: AlignedModels
+    cache: Cache, index: SeriesIndex, baseline: str | None, date: dt.date, aligned: AlignedModels
 ) -> Baselines:
     pin, models = pin_of(baseline), aligned.models
     if pin and pin.date == date and pin.model in models:
@@ -61,14 +78,14 @@ def load_baselines(
     if not pin and baseline != PREVIOUS:
         return _same_night(baseline, models)
 
-    sources = find_sources(store, baseline, date, models)
+    sources = find_sources(index, baseline, date, models)
     obstacles = {model: cause for model, night in sources.items() if (cause := _obstacle(night, aligned))}
     usable = {model: night for model, night in sources.items() if model not in obstacles}
     model_tables = []
     for night in {night.date: night for night in usable.values()}.values():
         own = [model for model in usable if usable[model] is night]
         model_tables += stored_tables(cache, night, own)
-    absence = _absence(store, pin, date, models) if pin and not sources else "there is no earlier run yet"
+    absence = _absence(index.store, pin, date, models) if pin and not sources else "there is no earlier run yet"
     if clash := next((model_table.model for model_table in model_tables if model_table.model in models), None):
         raise InputError(f'a model of this night is named "{clash}", as its stored baseline is.', "Rename it.")
     wanted = {model: pin.model if pin else model for model in models}

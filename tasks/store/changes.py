@@ -5,56 +5,92 @@ Discordant's version, the machine, and where the files lie do not.
 """
 
 import datetime as dt
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
-from discordant.configs.compare import CompareSettings
+from discordant.configs.nightly import NightlySettings
 from discordant.tasks.io.digests import digest
-from discordant.tasks.io.remote import content_digest
+from discordant.tasks.io.remote import content_digest, etag
 from discordant.tasks.read.load import FrameSource
 from discordant.tasks.read.table import Source
-from discordant.tasks.store.baselines import is_outdated
+from discordant.tasks.store.baselines import describe_sources, find_sources
+from discordant.tasks.store.index import SeriesIndex
 from discordant.tasks.store.record import chosen_settings
-from discordant.tasks.store.series import DamagedNightError, Store
+from discordant.tasks.store.series import DamagedNightError, Store, StoredNight
+
+AnySource = Source | FrameSource | None
 
 
-def inputs_digest(predictions: Sequence[Source | FrameSource], *others: Source | FrameSource | None) -> str:
-    """A prediction file's name counts too, since it can name a model."""
-    return digest([(source.name, _content(source)) for source in predictions], [_content(each) for each in others])
+class InputDigests:
+    """Of one night's files. Those in an object store are noted with their ETags, so each is downloaded only once."""
+
+    def __init__(
+        self,
+        store: Store,
+        date: dt.date,
+        predictions: Sequence[AnySource],
+        others: Sequence[AnySource],
+        definitions: Mapping[str, str],
+    ) -> None:
+        self._store, self._name = store, f"etags/{date}.json"
+        self._noted: dict[str, str] = {}
+        self._now: dict[str, str] = {}
+        with suppress(ValueError, TypeError):
+            self._noted = dict(json.loads(store.read_aside(self._name) or b"{}"))
+        named = [(source.name, self._of(source)) for source in predictions if source]
+        rest = [self._of(source) for source in others]
+        # A prediction file's name counts too, since it can name a model.
+        self.whole = digest(named, rest, definitions) if definitions else digest(named, rest)
+        contents = [files for files in [*(files for _, files in named), *rest] if files]
+        self.each = [files[0] if len(files) == 1 else digest(files) for files in contents]  # as a record has them
+        self.each += definitions.values()
+
+    def _of(self, source: AnySource) -> list[str]:
+        assert not isinstance(source, FrameSource)
+        digests = []
+        for location in source.files if source else ():
+            key = f"{tag} {location}" if (tag := etag(location)) else ""
+            digests.append(self._noted.get(key) or content_digest(location))
+            if key:
+                self._now[key] = digests[-1]
+        return digests
+
+    def remember(self) -> None:
+        if self._now != self._noted:
+            self._store.write_aside(self._name, json.dumps(self._now).encode())
+            self._noted = dict(self._now)
 
 
-def _content(source: Source | FrameSource | None) -> list[str]:
-    assert not isinstance(source, FrameSource)
-    return [content_digest(location) for location in source.files] if source else []
+def has_same_settings(night: StoredNight, nightly: NightlySettings) -> bool:
+    return night.facts.chosen_settings == chosen_settings(nightly.on(night.date)) and night.facts.looks == nightly.looks
 
 
-def reason_to_run(store: Store, date: dt.date, settings: CompareSettings, inputs: str) -> str | None:
+def whole_night(store: Store, date: dt.date) -> StoredNight | None:
+    """The stored night, with every file checked."""
+    night = store.night(date)
+    if night:
+        for name in night.record.files:
+            night.read(name)
+    return night
+
+
+def reason_to_run(index: SeriesIndex, date: dt.date, nightly: NightlySettings, inputs: InputDigests) -> str | None:
     """None if the stored night is unchanged."""
     try:
-        if not (night := store.night(date)):
+        if not (night := whole_night(index.store, date)):
             return "new"
-        for name in night.record.files:
-            night.read(name)
     except DamagedNightError:
         return "damaged in the store"
-    if night.facts.inputs != inputs:
+    if night.facts.inputs != inputs.whole:
         return "inputs changed"
-    if night.facts.chosen_settings != chosen_settings(settings):
+    if not has_same_settings(night, nightly):
         return "settings changed"
-    return "baseline changed" if is_outdated(store, night) else None
+    sources = find_sources(index, nightly.baseline, date, night.facts.models)
+    return "baseline changed" if describe_sources(sources) != night.facts.stored_baselines else None
 
 
-def only_lost_inputs(
-    store: Store, date: dt.date, settings: CompareSettings, sources: Sequence[Source | FrameSource | None]
-) -> bool:
+def only_lost_inputs(night: StoredNight, nightly: NightlySettings, inputs: InputDigests) -> bool:
     """Whether files are gone since the night was stored, while nothing else has changed."""
-    try:
-        night = store.night(date)
-        if not night or night.facts.chosen_settings != chosen_settings(settings):
-            return False
-        for name in night.record.files:
-            night.read(name)
-    except DamagedNightError:
-        return False
-    contents = [_content(source) for source in sources if source]
-    present = [files[0] if len(files) == 1 else digest(files) for files in contents]  # as the record has them
-    return len(present) < len(night.record.inputs) and set(present) <= set(night.record.inputs.values())
+    then = list(night.record.inputs.values())
+    return has_same_settings(night, nightly) and len(inputs.each) < len(then) and set(inputs.each) <= set(then)

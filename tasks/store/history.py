@@ -1,141 +1,104 @@
-"""The stored nights as a series: a little of each, the stretches that share a test set, and the regressions."""
+"""The regressions in a series of nights. One night's verdict makes none: among many, some fail by chance."""
 
 import datetime as dt
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import groupby
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-import polars as pl
+import numpy as np
 
-from discordant.configs.nightly import PREVIOUS
-from discordant.tasks.store.baselines import is_outdated
-from discordant.tasks.store.series import DamagedNightError, Store, StoredNight
+from discordant.configs.nightly import PREVIOUS, pin_of
+from discordant.stats.arrays import Floats
+from discordant.stats.episodes import Episode, find_episodes, lone_threshold
+from discordant.tasks.store.index import Check, Summary
 
-WORSE = ("fail", "behind")
-CLEARED = ("pass", "ahead", "can't be told apart")
-
-
-@dataclass(frozen=True, slots=True)
-class Point:
-    estimate: float
-    low: float | None
-    high: float | None
-
-
-@dataclass(frozen=True)
-class Summary:
-    """All that the history needs of one night."""
-
-    date: dt.date
-    test_set: str
-    samples: int
-    dropped: int
-    baseline: str | None  # as the settings name it
-    baselines: Mapping[str, str]  # each candidate's
-    models: Mapping[str, str]  # the digest of each one's results
-    verdict: str | None
-    verdicts: Mapping[str, str]
-    metrics: Sequence[Mapping[str, Any]]
-    points: Mapping[tuple[str, str], Point]  # by metric and model
-    worst: Mapping[str, Mapping[str, Any]]  # for each model that is worse than its baseline, the row that says so
-    outdated: bool
+Observation = tuple[Summary, Check]
 
 
 @dataclass(frozen=True)
 class Regression:
-    model: str
+    check: Check  # of the night on which it began
     began: Summary
-    last_good: Summary | None
-    doubtful_since: Summary | None  # the first of the inconclusive nights that led up to it
-    last: Summary  # on which it was still found worse
-    ended: Summary | None  # on which it was clear again
+    found: dt.date  # the first night on which the evidence sufficed
+    before: Summary | None  # the last good night, if the nights show a fall
+    doubt: tuple[dt.date, dt.date] | None  # the other dates on which it may have begun
+    last: dt.date  # of the nights that belong to it
+    ended: dt.date | None  # the night that showed it to be over
+    mean_difference: float
+    nights: int
 
-
-def read_history(store: Store) -> tuple[list[Summary], list[dt.date]]:
-    """The nights in order, and the dates of those that are damaged."""
-    nights, damaged = [], []
-    for date in store.dates():
-        try:
-            nights += [_summarise(store, night)] if (night := store.night(date)) else []
-        except DamagedNightError:
-            damaged.append(date)
-    return nights, damaged
-
-
-def _summarise(store: Store, night: StoredNight) -> Summary:
-    run, facts = night.record.as_dict(), night.facts.as_dict()
-    table = night.table
-    board = table("leaderboard").select("metric", "model", "estimate", "ci_low", "ci_high").drop_nulls("estimate")
-    worse = [model for model, verdict in facts["verdicts"].items() if verdict in WORSE]
-    rows = []
-    if worse and run["gate"]:
-        rows = (
-            table("gate").filter(verdict="fail").sort(pl.col("slice_by").is_not_null(), maintain_order=True).to_dicts()
-        )
-    elif worse:
-        pairs = table("pairs").filter(metric=run["metrics"][0]["name"]).rename({"model_a": "model"})
-        rows = [row for row in pairs.to_dicts() if run["baselines"].get(row["model"]) == row["model_b"]]
-    try:
-        outdated = is_outdated(store, night)
-    except DamagedNightError:  # another night's, which is named in its own turn
-        outdated = False
-    return Summary(
-        night.date,
-        run["data"]["test_set"],
-        run["data"]["samples"],
-        run["data"]["dropped"],
-        run["settings"]["baseline"],
-        run["baselines"],
-        facts["models"],
-        facts["verdict"],
-        facts["verdicts"],
-        [{key: metric[key] for key in ("name", "title", "percent", "higher_is_better")} for metric in run["metrics"]],
-        {(metric, model): Point(*values) for metric, model, *values in board.iter_rows() if model in facts["models"]},
-        {row["model"]: row for row in reversed(rows) if row["model"] in worse},
-        outdated,
-    )
-
-
-def stretches(nights: Sequence[Summary]) -> list[list[Summary]]:
-    """Consecutive nights on one test set. Nothing is compared from one stretch to another."""
-    return [list(same) for _, same in groupby(nights, key=lambda night: night.test_set)]
+    @property
+    def model(self) -> str:
+        return self.check.model
 
 
 def regressions(nights: Sequence[Summary]) -> list[Regression]:
-    """The most recent first."""
-    found = [
-        regression
-        for stretch in stretches(nights)
-        for model in sorted({model for night in stretch for model in night.worst})
-        for regression in _regressions_of(model, [night for night in stretch if model in night.models])
-    ]
-    return sorted(found, key=lambda each: (-each.began.date.toordinal(), each.model))
+    """The most recent first. Those of one model that overlap, on several metrics or slices, are one."""
+    found = [regression for series in _series(nights) for regression in _regressions_in(series)]
+    found.sort(key=lambda each: (each.model, each.began.date, each.check.slice_by is not None))
+    merged: list[Regression] = []
+    for each in found:
+        if not merged or merged[-1].model != each.model or merged[-1].last < each.began.date:
+            merged.append(each)
+        elif each.last > merged[-1].last:
+            merged[-1] = replace(merged[-1], last=each.last, ended=each.ended)
+    return sorted(merged, key=lambda each: (-each.began.date.toordinal(), each.model))
 
 
-def _regressions_of(model: str, nights: Sequence[Summary]) -> Iterator[Regression]:
-    """One lasts from a night on which the model is found worse until one on which it is cleared.
-
-    Against its own previous run, each fall stands alone and has no known end: to pass is only not to fall further.
-    """
-    good = doubtful = None
-    bad: list[Summary] = []
+def _series(nights: Sequence[Summary]) -> Iterator[list[Observation]]:
+    """Each check over time. A change of test set is no break, since each night compares on its own samples."""
+    series: dict[object, list[Observation]] = {}
     for night in nights:
-        verdict = night.verdicts.get(model)
-        if verdict in WORSE and night.baseline == PREVIOUS:
-            yield Regression(model, night, None, None, night, None)
-        elif verdict in WORSE:
-            bad.append(night)
-        elif verdict in CLEARED and night.baseline != PREVIOUS:
-            if bad:
-                yield Regression(model, bad[0], good, doubtful, bad[-1], night)
-            good, doubtful, bad = night, None, []
-        elif not bad and verdict == "inconclusive":
-            doubtful = doubtful or night
-        elif not bad and model in night.baselines.values():
-            good = night  # the night at which it is pinned
-    if bad:
-        yield Regression(model, bad[0], good, doubtful, bad[-1], None)
+        for check in night.checks:
+            if check.difference is not None and check.low is not None and check.high is not None:
+                key = check.subject, night.baseline, check.margin is None
+                series.setdefault(key, []).append((night, check))
+    for observations in series.values():
+        if any(check.gain + (check.margin or 0) < 0 for _, check in observations):
+            yield observations
+
+
+def _regressions_in(series: Sequence[Observation]) -> Iterator[Regression]:
+    gain = np.array([check.gain for _, check in series])
+    margin = np.array([check.margin or 0.0 for _, check in series])
+    errors: Floats = np.array([check.errors() for _, check in series])
+    error: Floats = np.where(gain + margin > 0, errors[:, 0], errors[:, 1])  # on the side that faces the margin
+    alpha = min(night.alpha / len(night.checks) for night, _ in series)
+    if series[0][0].baseline == PREVIOUS:
+        # Each fall stands alone and has no known end: to pass is only not to fall further.
+        for place in np.flatnonzero(gain + margin < -lone_threshold(alpha) * error).tolist():
+            night, check = series[place]
+            yield Regression(check, night, night.date, None, None, night.date, None, check.difference or 0.0, 1)
+    elif np.any(gain + margin < -error):
+        yield from (_regression(series, episode) for episode in find_episodes(gain, error, margin, alpha))
+
+
+def _regression(series: Sequence[Observation], episode: Episode) -> Regression:
+    dates = [night.date for night, _ in series]
+    began, check = series[episode.began]
+    bad = series[episode.began : episode.stop]
+    before, doubt = None, None
+    if episode.earliest is not None:
+        before = series[episode.began - 1][0]
+        doubt = (dates[episode.earliest], dates[episode.latest]) if episode.earliest < episode.latest else None
+    return Regression(
+        check=check,
+        began=began,
+        found=dates[episode.found],
+        before=before,
+        doubt=doubt,
+        last=bad[-1][0].date,
+        ended=None if episode.ended is None else dates[episode.ended],
+        mean_difference=float(np.mean([each.difference or 0.0 for _, each in bad])),
+        nights=len(bad),
+    )
+
+
+def pinned_night(regression: Regression, nights: Sequence[Summary]) -> Summary | None:
+    """For a model that is held against its own earlier self, that night: it was a good one."""
+    pin = pin_of(regression.began.baseline)
+    if not pin or pin.model != regression.model or pin.date >= regression.began.date:
+        return None
+    return next((night for night in nights if night.date == pin.date), None)
 
 
 def candidates_seen(nights: Sequence[Summary], test_set: str) -> tuple[int, int]:

@@ -1,226 +1,190 @@
 """`history.md`: what the stored nights say together. It is made from the store alone, and can be made again."""
 
 import datetime as dt
+import io
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from itertools import pairwise
-from typing import Any
+from dataclasses import dataclass
 
 from discordant.configs.errors import counted, listed
-from discordant.configs.nightly import PREVIOUS
-from discordant.tasks.report.document import Block, Bullets, Document, Figure, Grid, Paragraph, section
-from discordant.tasks.report.phrases import UNDEFINED, Units, capital, joined
-from discordant.tasks.report.svg import BLUE, GREY, ORANGE
-from discordant.tasks.report.timeline import Mark, timeline_chart
-from discordant.tasks.store.history import (
-    CLEARED,
-    WORSE,
-    Regression,
-    Summary,
-    candidates_seen,
-    read_history,
-    regressions,
-    stretches,
-)
-from discordant.tasks.store.series import HISTORY_FILE, MARK, NightReplacedError, Store
+from discordant.configs.nightly import PREVIOUS, NightlySettings
+from discordant.configs.presenting import Presenting
+from discordant.tasks.report.document import Block, Bullets, Document, Paragraph, section
+from discordant.tasks.report.files import figure_files
+from discordant.tasks.report.markdown import report_markdown
+from discordant.tasks.report.page import page_html
+from discordant.tasks.report.phrases import capital, joined, sentences, share
+from discordant.tasks.store.history import Regression, candidates_seen, pinned_night, regressions
+from discordant.tasks.store.history_tables import nights_table, over_time, test_set_changes, units_of, values_tables
+from discordant.tasks.store.index import Summary
+from discordant.tasks.store.late_labels import EARLY_LABELS, Pending
+from discordant.tasks.store.pool import CUMULATIVE_FILE, Pool
+from discordant.tasks.store.pool_page import pool_blocks, pool_verdicts, where
+from discordant.tasks.store.series import HISTORY_FILE, MARK, Store
 
-TABLE_NIGHTS, CHART_NIGHTS, MOST_MODELS, MOST_METRICS, MOST_REGRESSIONS = 100, 366, 12, 4, 20
-MODELS_PER_TABLE = 4
-COLOURS = dict.fromkeys(WORSE, ORANGE) | {"inconclusive": GREY}
-LEGEND = [(ORANGE, "worse than its baseline that night"), (GREY, "inconclusive")]
-
-Metric = Mapping[str, Any]
+HISTORY_PAGE = "history.html"
+MOST_REGRESSIONS = 20
 
 
-def write_history(store: Store) -> None:
-    """It is written again if a night has changed meanwhile, so a slower run never leaves an older page."""
-    written = None
-    while (versions := store.backend.versions()) != written:
-        with suppress(NightReplacedError):
-            document = history_page(store.name, *read_history(store))
-            files = {f"figures/{each.name}.svg": f"{each.svg}<!-- {MARK} -->\n".encode() for each in document.figures}
-            store.put_files(files | {HISTORY_FILE: document.markdown().encode()})
-            written = versions
+@dataclass(frozen=True)
+class History:
+    settings: NightlySettings
+    nights: Sequence[Summary]
+    pending: Mapping[dt.date, Pending]
+    damaged: Sequence[dt.date]
+    outdated: Sequence[dt.date]
+    pool: Pool | None
 
 
-def history_page(name: str, nights: Sequence[Summary], damaged: Sequence[dt.date]) -> Document:
-    outdated = [night.date for night in nights if night.outdated]
-    warnings = [
-        f"Damaged in the store, and left out: {listed(damaged)}. Run those nights again." if damaged else "",
-        f"The stored baselines of {listed(outdated)} have changed since. A backfill brings those nights up to date."
-        if outdated
-        else "",
-    ]
-    title, warnings = f"{name}: history", list(filter(None, warnings))
-    if not nights:
-        return Document(title, [], warnings)
+def write_history(store: Store, history: History) -> None:
+    asked = Presenting(**history.settings.model_dump(include=set(Presenting.model_fields)))
+    document, top = history_page(history), asked.top
+    texts = figure_files(document, top)
+    files = {name: f"{text}<!-- {MARK} -->\n".encode() for name, text in texts.items()}
+    if "html" in asked.format:
+        files[HISTORY_PAGE] = f"{page_html(document)}<!-- {MARK} -->\n".encode()
+    if history.pool:
+        buffer = io.BytesIO()
+        history.pool.table.write_parquet(buffer, metadata={"note": MARK})
+        files[CUMULATIVE_FILE] = buffer.getvalue()
+    store.put_files(
+        files | {HISTORY_FILE: report_markdown(document, top).encode()}, optional=[CUMULATIVE_FILE, HISTORY_PAGE]
+    )
+
+
+def history_page(history: History) -> Document:
+    nights, pool = history.nights, history.pool
     found = regressions(nights)
-    told = [Bullets(["".join(_regression(each, nights)) for each in found[:MOST_REGRESSIONS]])]
-    more = [Paragraph(f"These are the latest {MOST_REGRESSIONS} of {len(found):,}.")] * (len(found) > MOST_REGRESSIONS)
-    body = [
-        *section("Regressions", [*told, *more] if len(found) > 1 else []),
-        *section("Over time", _figures(nights)),
-        *section("Nights", _verdicts(nights)),
-        *section(f"{capital(nights[-1].metrics[0]['title'])} by night", _values(nights)),
-    ]
-    return Document(title, _opening(nights, found), warnings, body)
+    metrics = nights[-1].metrics if nights else []
+    opening: list[Block] = list(pool_verdicts(pool, metrics)) if pool else []
+    body = section("All nights together", pool_blocks(pool, metrics) if pool else [])
+    if nights:
+        opening += _news(history, found)
+        body += section("Regressions", _all_regressions(found, nights))
+        body += section("Over time", over_time(nights, pooled=pool is not None))
+    opening.append(Paragraph(_extent(history)))
+    body += section("Nights", nights_table(nights, history.pending, history.damaged, pool))
+    if nights:
+        body += section(f"{capital(metrics[0].title)} by night", values_tables(nights, pooled=pool is not None))
+    return Document(f"{history.settings.name}: history", opening, list(_warnings(history)), body)
 
 
-def _opening(nights: Sequence[Summary], found: Sequence[Regression]) -> list[Block]:
-    latest, current = nights[-1], stretches(nights)[-1]
-    ongoing = [each for each in found if not each.ended and each.began in current and each.model in latest.models]
-    blocks: list[Block] = []
+def _warnings(history: History) -> Iterator[str]:
+    if history.damaged:
+        yield f"Damaged in the store, and left out: {listed(history.damaged)}. Run those nights again."
+    if history.outdated:
+        yield (
+            f"The stored baselines of {listed(history.outdated)} have changed since, and those nights couldn't be "
+            "judged again. A backfill brings them up to date, or says why it can't."
+        )
+    if history.pool and history.pool.problem:
+        yield f"{capital(history.pool.problem.problem)} {history.pool.problem.hint}"
+    partial = [night.coverage for night in history.nights if night.coverage is not None and night.coverage < 1]
+    if partial:
+        yield (
+            f"On {counted(len(partial), 'night')} only some samples have a label, at the least {share(min(partial))}. "
+            + EARLY_LABELS
+        )
+
+
+def _news(history: History, found: Sequence[Regression]) -> Iterator[Block]:
+    nights = history.nights
+    ongoing = [each for each in found if not each.ended and each.model in nights[-1].models]
     for each in ongoing[:3] or found[:1]:
         lead, rest = _regression(each, nights)
-        blocks.append(Paragraph(rest, lead))
-    if not found:
-        unsure = sum(night.verdict == "inconclusive" for night in nights)
-        compared = any(night.baselines for night in nights)
-        lead = "No regression has been shown." if compared else "No night has been held against a baseline yet."
-        blocks.append(Paragraph(f" The gate was inconclusive on {counted(unsure, 'night')}." if unsure else "", lead))
+        yield Paragraph(rest, lead)
+    if found:
+        return
+    if not any(night.checks for night in nights):
+        yield Paragraph("", "No night has been held against a baseline yet.")
+        return
+    failed = [night for night in nights if {"fail", "behind"} & set(night.verdicts.values())]
+    unsure = 0 if history.pool else sum(night.verdict == "inconclusive" for night in nights)
+    text = sentences(
+        f"The gate was inconclusive on {counted(unsure, 'night')}." if unsure else "",
+        f"A model looked worse than its baseline on {counted(len(failed), 'night')}, most recently {failed[-1].date}. "
+        "Over many nights chance alone does that, so it takes more to show a regression."
+        if failed
+        else "",
+    )
+    yield Paragraph(f" {text}" if text else "", "No regression has been shown.")
 
-    seen, on = candidates_seen(nights, latest.test_set)
-    sentences = [
-        f"The store has {counted(len(nights), 'night')}, from {nights[0].date} to {latest.date}.",
-        f"The latest verdict is: {latest.verdict}." if latest.verdict else "",
-        f"The test set changed on {current[0].date}, and no regression is traced across that break."
-        if len(current) < len(nights)
-        else "",
-        f"This test set has seen {counted(seen, 'different candidate')} on {counted(on, 'night')}.",
-        "Its nights are not fresh evidence, and the best of many candidates looks better on it than it is."
-        if seen > 1
-        else "",
-    ]
-    return [*blocks, Paragraph(" ".join(filter(None, sentences)))]
+
+def _all_regressions(found: Sequence[Regression], nights: Sequence[Summary]) -> Iterator[Block]:
+    if len(found) > 1:
+        yield Bullets(["".join(_regression(each, nights)) for each in found[:MOST_REGRESSIONS]])
+    if len(found) > MOST_REGRESSIONS:
+        yield Paragraph(f"These are the latest {MOST_REGRESSIONS} of {len(found):,}.")
 
 
 def _regression(found: Regression, nights: Sequence[Summary]) -> tuple[str, str]:
     """A bold start, and the rest."""
-    model, began, row = found.model, found.began, found.began.worst[found.model]
-    metric = next(metric for metric in began.metrics if metric["name"] == row["metric"])
-    units, interval = _units(metric, nights), (row["ci_low"], row["ci_high"])
-    where = f" where {row['slice_by']} is {row['slice']}" if row.get("slice_by") else ""
-    margin = f"; the margin is {units.amount(row['margin'])}" if "margin" in row else ""
-    rest = (
-        f" That night its {metric['title']}{where} differed from that of {began.baselines[model]} by "
-        f"{units.gap(row['difference'], *interval)}{units.unit} (interval {units.gap_range(*interval)}{margin})."
-    )
-    if began.baseline == PREVIOUS:
-        rest += " Later nights are held against their own previous run, so a pass doesn't mean that it has recovered."
-        return f"{model} regressed on {began.date}.", rest
-
-    if found.last_good:
-        before, after = (night.points.get((metric["name"], model)) for night in (found.last_good, began))
-        rest += f" Its last good night was {found.last_good.date}"
-        if before and after and not where:
-            rest += f", from which it went from {units.value(before.estimate)} to {units.value(after.estimate)}"
-        rest += "."
-    if found.doubtful_since:
-        rest += f" The gate was inconclusive from {found.doubtful_since.date}, so it may have begun as early as that."
-    if found.ended:
-        rest += f" It was clear again on {found.ended.date}."
-    elif found.last is not began:
-        rest += f" It was still worse on {found.last.date}, and hasn't been cleared since."
-    if found.last_good or found.doubtful_since:
-        return f"{model} regressed on {began.date}.", rest
-    return f"{model} was worse than its baseline from its first comparison, on {began.date}.", rest
-
-
-def _units(metric: Metric, nights: Sequence[Summary]) -> Units:
-    widths = sorted(
-        point.high - point.low
-        for night in nights[-TABLE_NIGHTS:]
-        for (name, _), point in night.points.items()
-        if name == metric["name"] and point.low is not None and point.high is not None
-    )
-    return Units(metric["percent"], widths[len(widths) // 2] if widths else None)
-
-
-def _shown_models(nights: Sequence[Summary]) -> tuple[list[str], list[Block]]:
-    """The most recent models, of one night those that were ever worse first; and a note if there are more."""
-    troubled = {model for night in nights for model in night.worst}
-    recent = (model for night in reversed(nights) for model in sorted(night.models, key=lambda m: m not in troubled))
-    models = list(dict.fromkeys(recent))
-    note = Paragraph(
-        f"These are the {MOST_MODELS} most recent of {len(models):,} models; a query of the store has all."
-    )
-    return models[:MOST_MODELS], [note] * (len(models) > MOST_MODELS)
-
-
-def _figures(nights: Sequence[Summary]) -> Iterator[Block]:
-    nights = nights[-CHART_NIGHTS:]
-    (models, note), parts = _shown_models(nights), stretches(nights)
-    for number, metric in enumerate(nights[-1].metrics[:MOST_METRICS], 1):
-        panels = {model: marks for model in models if (marks := list(_marks(metric, model, parts)))}
-        if not panels:
-            continue
-        title = f"{capital(metric['title'])} over time" + (
-            " (lower is better)" if not metric["higher_is_better"] else ""
-        )
-        subtitle = "With each night's interval." + (
-            " The test set changed at each dashed line." if len(parts) > 1 else ""
-        )
-        breaks = [part[0].date for part in parts[1:]]
-        chart = timeline_chart(title, subtitle, panels, breaks, _units(metric, nights).tick, LEGEND)
-        yield Figure(f"history-{number}", title, chart)
-    yield from note
-
-
-def _marks(metric: Metric, model: str, parts: Sequence[Sequence[Summary]]) -> Iterator[Mark]:
-    for stretch, part in enumerate(parts):
-        for night in part:
-            if point := night.points.get((metric["name"], model)):
-                colour = COLOURS.get(night.verdicts.get(model, ""), BLUE)
-                yield Mark(night.date, point.estimate, point.low, point.high, colour, stretch)
-
-
-def _verdicts(nights: Sequence[Summary]) -> Iterator[Block]:
-    pairs = list(pairwise([None, *nights]))[-TABLE_NIGHTS:]
-    rows = [
-        [
-            str(night.date),
-            night.verdict or UNDEFINED,
-            night.baseline or UNDEFINED,
-            f"{night.samples:,}",
-            _notes(before, night),
-        ]
-        for before, night in reversed(pairs)
-        if night
+    model, began, check = found.model, found.began, found.check
+    metric = next(metric for metric in began.metrics if metric.name == check.metric)
+    units, interval = units_of(metric, nights), (check.low, check.high)
+    margin = "" if check.margin is None else f"; the margin is {units.amount(check.margin)}"
+    parts = [
+        f"That night its {metric.title}{where(check)} differed from that of {check.baseline} by "
+        f"{units.gap(check.difference, *interval)}{units.unit} (interval {units.gap_range(*interval)}{margin})."
     ]
-    yield Grid(["Night", "Verdict", "Baseline", ">Samples", "Notes"], rows)
-    if len(nights) > TABLE_NIGHTS:
-        yield Paragraph(f"These are the latest {TABLE_NIGHTS} of {len(nights):,} nights.")
+    if began.baseline == PREVIOUS:
+        parts.append("Later nights are held against their own previous run, so a pass doesn't show a recovery.")
+        return f"{model} regressed on {began.date}.", f" {sentences(*parts)}"
+
+    if found.nights > 1:
+        mean = units.gap(found.mean_difference, *interval) + units.unit
+        parts.append(f"Over its {found.nights:,} nights up to {found.last}, the mean difference was {mean}.")
+    if good := found.before or pinned_night(found, nights):
+        before, after = good.point(metric.name, model), began.point(metric.name, model)
+        step = ""
+        if before and after and not check.slice_by and good.test_set == began.test_set:
+            step = f", from which it went from {units.value(before.estimate)} to {units.value(after.estimate)}"
+        parts.append(f"Its last good night was {good.date}{step}.")
+    if found.doubt:
+        parts.append(f"It may have begun on any night from {found.doubt[0]} to {found.doubt[1]}.")
+    if found.found > began.date:
+        parts.append(f"The evidence sufficed on {found.found}.")
+    if found.ended:
+        parts.append(f"It was clear again on {found.ended}.")
+    elif found.nights > 1:
+        parts.append("No recovery has been shown.")
+    if good:
+        return f"{model} regressed on {began.date}.", f" {sentences(*parts)}"
+    return (
+        f"{model} has been worse than its baseline since {began.date}, with no fall to be seen.",
+        f" {sentences(*parts)}",
+    )
 
 
-def _notes(before: Summary | None, night: Summary) -> str:
-    groups: dict[str, list[str]] = {}
-    for model, verdict in sorted(night.verdicts.items()):
-        if verdict == "ahead" or verdict not in CLEARED:
-            groups.setdefault(verdict, []).append(model)
-    notes = []
-    if before:
-        groups["new"] = sorted(night.models.keys() - before.models.keys())
-        groups["gone"] = sorted(before.models.keys() - night.models.keys())
-        notes += ["TEST SET CHANGED"] * (before.test_set != night.test_set)
-        if skipped := (night.date - before.date).days - 1:
-            notes.append(f"after {counted(skipped, 'night')} without a run")
-    notes += [f"{counted(night.dropped, 'sample')} dropped"] * bool(night.dropped)
-    return "; ".join([*notes, *(f"{what}: {joined(models)}" for what, models in groups.items() if models)])
+def _extent(history: History) -> str:
+    """What the store holds, and what kind of evidence that is."""
+    nights, settings = history.nights, history.settings
+    waiting = [str(date) for date, pending in sorted(history.pending.items()) if not pending.final]
+    parts = ["The store has no night yet."]
+    if nights:
+        parts = [f"The store has {counted(len(nights), 'night')}, from {nights[0].date} to {nights[-1].date}."]
+    if waiting:
+        parts.append(f"Waiting for labels: {joined(waiting, most=4, noun='later nights')}.")
+    if not nights:
+        return sentences(*parts)
 
-
-def _values(nights: Sequence[Summary]) -> Iterator[Block]:
-    nights = nights[-TABLE_NIGHTS:]
-    metric, (models, note) = nights[-1].metrics[0], _shown_models(nights)
-    units = _units(metric, nights)
-
-    def cell(night: Summary, model: str) -> str:
-        point = night.points.get((metric["name"], model))
-        return f"{units.value(point.estimate)} ({units.value_range(point.low, point.high)})" if point else ""
-
-    for start in range(0, len(models), MODELS_PER_TABLE):
-        shown, rows = models[start : start + MODELS_PER_TABLE], list[list[str]]()
-        for part in reversed(stretches(nights)):
-            rows += [["test set changed", *[""] * len(shown)]] * bool(rows)
-            rows += [[str(night.date), *(cell(night, model) for model in shown)] for night in reversed(part)]
-        yield Grid(["Night", *(f">{model}" for model in shown)], rows)
-    yield from note
+    latest, changes = nights[-1], test_set_changes(nights)
+    if history.pool:
+        if settings.since:
+            parts.append(f"The pool starts on {settings.since}.")
+        if latest.verdict == "fail":
+            parts.append("The latest night fails on its own, whatever the pool says.")
+    else:
+        if latest.verdict:
+            parts.append(f"The latest verdict is: {latest.verdict}.")
+        if changes is None:
+            parts.append("The test set changes on most nights. If their samples are new, accumulate pools them.")
+        else:
+            seen, on = candidates_seen(nights, latest.test_set)
+            if changes:
+                parts.append(f"The test set changed on {changes[-1]}.")
+            parts.append(f"This test set has seen {counted(seen, 'different candidate')} on {counted(on, 'night')}.")
+            if seen > 1:
+                parts.append(
+                    "Its nights are not fresh evidence, and the best of many candidates looks better on it than it is."
+                )
+    return sentences(*parts)

@@ -64,6 +64,19 @@ class LocalBackend:
             _sync(self._series)
         return True
 
+    def files(self, folder: str) -> dict[str, str]:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return {entry.name: _stamp(entry.path) for entry in os.scandir(self._root / folder)}
+        return {}
+
+    def claim(self, path: str, content: bytes) -> bool:
+        self._make_folders()
+        with self._locked():
+            if (self._root / path).exists():
+                return False
+            self._write_draft({path: content}, self._root)
+        return True
+
     def read(self, path: str) -> bytes | None:
         try:
             return (self._root / path).read_bytes()
@@ -124,12 +137,15 @@ class LocalBackend:
 
 def _version(folder: str) -> str:
     """It also changes when a file is added or removed, or the record is edited."""
-    stamps = []
-    for path in (folder, f"{folder}/{RUN_FILE}"):
-        with suppress(FileNotFoundError):
-            status = os.stat(path)  # noqa: PTH116, this runs for every night, and a Path takes thrice as long
-            stamps.append(f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}")
-    return " ".join(stamps)
+    return f"{_stamp(folder)} {_stamp(f'{folder}/{RUN_FILE}')}"
+
+
+def _stamp(path: str) -> str:
+    try:
+        status = os.stat(path)  # noqa: PTH116, this runs for every night, and a Path takes thrice as long
+    except FileNotFoundError:
+        return ""
+    return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
 
 
 def _copy_others(night: Path, draft: Path, own: Collection[str]) -> None:

@@ -56,6 +56,10 @@ def _name(role: str, *owner: str) -> str:
     return "/".join(part.replace("%", "%25").replace("/", "%2F") for part in (*role.split(":", 1), *owner))
 
 
+def attribute_column(name: str) -> str:
+    return _name(ATTRIBUTE + name)
+
+
 def model_columns(names: Sequence[str]) -> dict[Owner, dict[str, str]]:
     """Each stored run's columns, by their roles in a model table."""
     held: dict[Owner, dict[str, str]] = {}

@@ -3,7 +3,7 @@
 import datetime as dt
 import json
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -15,6 +15,7 @@ from discordant.tasks.io.output import REPORT_FILE
 from discordant.tasks.results.record import ComparisonRecord, Record
 
 NOT_COMPARABLE = "not comparable"
+PENDING = "pending"
 SEVERITY = ("fail", "inconclusive", "pass")
 CHECKSUM = "checksum"
 OUTCOMES_FILE = "outcomes.parquet"
@@ -38,6 +39,8 @@ class NightFacts(Record):
     scores: list[str]
     inputs: str  # a digest of all the input files
     chosen_settings: dict[str, Any]
+    label_coverage: float | None = None  # the share of its samples that had a label, where labels come late
+    looks: int = 1  # its gate fails only at alpha over this
 
 
 class NightRecord(ComparisonRecord):
@@ -54,6 +57,28 @@ def chosen_settings(settings: CompareSettings) -> dict[str, Any]:
 
 def worst(verdicts: Iterable[str]) -> str:
     return min(verdicts, key=SEVERITY.index)
+
+
+def gate_outcome(record: ComparisonRecord) -> str | None:
+    """The gate's verdict after `on_inconclusive`, which can't pass a night that lacks its pinned baseline."""
+    verdict, choice = record.gate.verdict if record.gate else None, record.settings.on_inconclusive
+    if verdict != "inconclusive" or (choice == "pass" and not record.baselines):
+        return verdict
+    return choice or verdict
+
+
+class Alert(NamedTuple):
+    outcome: str
+    models: list[str]
+
+
+def alert_of(record: NightRecord) -> Alert | None:
+    """What somebody should hear of. A night of a pool is expected to be inconclusive."""
+    outcome = record.night.verdict if record.night.looks > 1 else gate_outcome(record)
+    if not record.gate or outcome in (None, "pass") or (record.night.looks > 1 and outcome != "fail"):
+        return None
+    models = [model for model, verdict in record.gate.candidates.items() if verdict == record.gate.verdict]
+    return Alert(str(outcome), sorted(models))
 
 
 def night_verdicts(

@@ -2,39 +2,86 @@
 
 import datetime as dt
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
 
-from discordant.configs.nightly import Pin
+from discordant.configs.nightly import NightlySettings, Pin
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.report.comparison import comparison_report
 from discordant.tasks.report.document import Block, Document, Paragraph
-from discordant.tasks.report.phrases import capital, joined
+from discordant.tasks.report.phrases import capital, joined, share
 from discordant.tasks.results import schemas
 from discordant.tasks.results.record import ComparisonRecord, GateRecord
-from discordant.tasks.results.result import Comparison
+from discordant.tasks.results.result import Comparison, Result
+from discordant.tasks.store.backend import Commit
 from discordant.tasks.store.baselines import Baselines
+from discordant.tasks.store.late_labels import Pending
 from discordant.tasks.store.outcomes import model_digests
-from discordant.tasks.store.record import NOT_COMPARABLE, NightFacts, NightRecord, chosen_settings, night_verdicts
+from discordant.tasks.store.pool_page import Decision
+from discordant.tasks.store.record import (
+    NOT_COMPARABLE,
+    PENDING,
+    Alert,
+    NightFacts,
+    NightRecord,
+    alert_of,
+    chosen_settings,
+    gate_outcome,
+    night_verdicts,
+)
+
+WHAT_TO_DO = "What to do:"
+LONE_NIGHT = (
+    "This night's gate is for it alone. As one of a pool's many, it fails only on far stronger evidence than usual; "
+    "the history has the verdict of all nights together."
+)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a night is, beside a comparison."""
+
+    name: str
+    date: dt.date
+    inputs: str
+    label_coverage: float | None
+    looks: int
+    replaces: Commit | None = None  # for one that is made from a stored night, and so may replace no other
+
+
+@dataclass(frozen=True)
+class Aftermath:
+    """What a nightly run did beside storing its night."""
+
+    outcome: str | None = None  # of the whole run, by which it exits
+    others: Sequence["Night"] = ()  # nights that got their labels, or another baseline
+    decisions: Sequence[Decision] = ()
+    verdicts: Sequence[Paragraph] = ()  # the pool's
+    problems: Sequence[str] = ()  # with other nights
 
 
 class Night(Comparison):
     dropped_models: Sequence[str] = ()  # those that the store had for this night, and lost by `--force`
+    earlier_alert: Alert | None = None  # of the night that it replaced
+    aftermath = Aftermath()
 
     @cached_property
     def record(self) -> NightRecord:
         return NightRecord.model_validate(self.run)
 
     @property
+    def date(self) -> dt.date:
+        return self.record.night.date
+
+    @property
     def gate_outcome(self) -> str | None:
-        """The gate's verdict after `on_inconclusive`, which can't pass a night that lacks its pinned baseline."""
-        record = self.record
-        verdict, choice = record.gate.verdict if record.gate else None, record.settings.on_inconclusive
-        if verdict != "inconclusive" or (choice == "pass" and not record.baselines):
-            return verdict
-        return choice or verdict
+        return gate_outcome(self.record)
+
+    @property
+    def alert(self) -> Alert | None:
+        return alert_of(self.record)
 
     def _build_document(self) -> Document:
         record = self.record
@@ -48,20 +95,56 @@ class Night(Comparison):
         if record.gate and not compared:
             cause = _sentence(next(iter(by_cause)))
             text = f" The night is not comparable with its baseline, {record.settings.baseline}. {cause}"
-            way_out = " Store that night on this test set, or pin another."
-            opening.insert(0, Paragraph(text + way_out, "Gate: inconclusive."))
+            way_out = Paragraph(" Store that night on this test set, or pin another.", WHAT_TO_DO)
+            ranking = [block for block in opening if not (isinstance(block, Paragraph) and block.lead == WHAT_TO_DO)]
+            opening = [Paragraph(text, "Gate: inconclusive."), *ranking, way_out]
         elif notes:
             opening.insert(len(opening) if compared else 0, Paragraph(f" {notes}", "Not comparable."))
-        return replace(document, title=f"{facts.name}, night of {facts.date}", opening=opening)
+        if facts.looks > 1:
+            opening = [block for block in opening if not (isinstance(block, Paragraph) and block.lead == WHAT_TO_DO)]
+            opening.append(Paragraph(LONE_NIGHT))
+        details = {"date": str(facts.date), "candidates": facts.verdicts, "not_comparable": facts.not_comparable}
+        return replace(
+            document,
+            title=f"{facts.name}, night of {facts.date}",
+            opening=opening,
+            outcome=facts.verdict or document.outcome,
+            details={**document.details, **details},
+        )
+
+
+class PendingNight(Result):
+    """A night that waits for its labels. It has no tables."""
+
+    def __init__(self, nightly: NightlySettings, pending: Pending) -> None:
+        facts = {
+            "name": nightly.name,
+            "date": str(pending.date),
+            "verdict": PENDING,
+            "label_coverage": pending.coverage,
+        }
+        super().__init__({}, {"command": "nightly", "inputs": {}, "warnings": [], "gate": None, "night": facts})
+        self.nightly, self.pending = nightly, pending
+        self.aftermath = Aftermath()
+
+    def _build_document(self) -> Document:
+        nightly, pending = self.nightly, self.pending
+        have = f"{share(pending.coverage)} of its samples have" if pending.coverage else "none of its samples has"
+        wanted = share(nightly.min_label_coverage)
+        text = f" The night of {pending.date} counts at a label coverage of {wanted}, and {have} a label."
+        if pending.final:
+            text += " Its revisit_days are over, so only a backfill will look at it again."
+        else:
+            text += f" The runs up to {pending.date + dt.timedelta(nightly.revisit_days)} will look again."
+        title, details = f"{nightly.name}, night of {pending.date}", self.run["night"]
+        return Document(title, [Paragraph(text, "Pending.")], outcome=PENDING, details=details)
 
 
 def _sentence(text: str) -> str:
     return capital(text) + ("." if not text.endswith("?") else "")
 
 
-def as_night(
-    result: Comparison, name: str, date: dt.date, tonight: AlignedModels, baselines: Baselines, inputs: str
-) -> Night:
+def as_night(result: Comparison, origin: Origin, tonight: AlignedModels, baselines: Baselines) -> Night:
     tables, record = dict(result.tables), result.record
     dates = {str(Pin(model, source.date)): source.date for model, source in baselines.sources.items()}
     tables["leaderboard"] = result.leaderboard.with_columns(
@@ -73,16 +156,18 @@ def as_night(
         record = record.model_copy(update={"gate": gate})
     verdict, verdicts = night_verdicts(record, tables.__getitem__, baselines.not_comparable)
     facts = NightFacts(
-        name=name,
-        date=date,
+        name=origin.name,
+        date=origin.date,
         verdict=verdict,
         verdicts=verdicts,
         not_comparable=dict(baselines.not_comparable),
         stored_baselines=dict(baselines.sources),
         models=model_digests(tonight),
         scores=tonight.series[0].model_table.scores,
-        inputs=inputs,
+        inputs=origin.inputs,
         chosen_settings=chosen_settings(record.settings),
+        label_coverage=origin.label_coverage,
+        looks=origin.looks,
     )
     return Night(tables, record.as_dict() | {"command": "nightly", "night": facts.as_dict()})
 

@@ -70,6 +70,13 @@ class S3Backend:
                 doomed.append(each.key)
         self._bucket.remove(doomed)
 
+    def files(self, folder: str) -> dict[str, str]:
+        return {each.key.removeprefix(f"{folder}/"): each.etag for each in self._bucket.objects(folder)}
+
+    def claim(self, path: str, content: bytes) -> bool:
+        # The last line tells this run's write from another's, should the reply to it be lost.
+        return self._bucket.swap(path, content + f"{uuid.uuid4().hex}\n".encode(), None)
+
     def read(self, path: str) -> bytes | None:
         found = self._bucket.read(path)
         return found[0] if found else None

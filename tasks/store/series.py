@@ -7,19 +7,21 @@ import datetime as dt
 import io
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 from urllib.parse import unquote
 
 import polars as pl
 
 from discordant.configs.errors import InputError, listed
-from discordant.tasks.io.digests import digest_bytes
+from discordant.tasks.io.digests import digest, digest_bytes
 from discordant.tasks.io.output import REPORT_FILE, RUN_FILE
 from discordant.tasks.io.remote import is_remote
 from discordant.tasks.results.record import FORMAT_VERSION
 from discordant.tasks.store.backend import ASIDE, Backend, Commit
+from discordant.tasks.store.late_labels import Pending
 from discordant.tasks.store.local import LocalBackend
 from discordant.tasks.store.record import (
     CHECKSUM,
@@ -31,6 +33,8 @@ from discordant.tasks.store.record import (
     sealed,
 )
 from discordant.tasks.store.s3 import S3Backend
+
+Checked = TypeVar("Checked")
 
 STORE_VERSION = 1
 STORE_FILE, HISTORY_FILE = "store.json", "history.md"
@@ -187,10 +191,10 @@ class Store:
             columns = pl.read_parquet_schema(io.BytesIO(content or b""))
         except (OSError, pl.exceptions.PolarsError):
             return []
-        owners = (re.match(r"(?:prediction|score/[^/]+)/([^/]+)", column) for column in columns)
+        owners = (re.match(r"(?:prediction|(?:score|probability)/[^/]*)/([^/]+)", column) for column in columns)
         return sorted({unquote(owner[1]) for owner in owners if owner})
 
-    def put_night(self, date: dt.date, files: Mapping[str, bytes], check: Callable[[], object]) -> None:
+    def put_night(self, date: dt.date, files: Mapping[str, bytes], check: Callable[[], Checked]) -> Checked:
         """`check` may refuse to replace the stored night. It is asked again if another run gets there first."""
         self.create()
         files = {**files, RUN_FILE: sealed(files[RUN_FILE])}
@@ -201,11 +205,41 @@ class Store:
                 obsolete = list(night.record.files) if night else []
             except DamagedNightError:
                 obsolete = [f"{name}.parquet" for name in OPTIONAL_TABLES.split()]
-            check()
+            checked = check()
             if self.backend.commit(date, files, replaces, obsolete):
-                return
+                break
+        if self.pending(f"{date}.json"):
+            self.backend.remove([f"{self.name}/pending/{date}.json"])
+        return checked
 
-    def put_files(self, files: Mapping[str, bytes]) -> None:
+    def pending_files(self) -> dict[str, str]:
+        return self.backend.files(f"{self.name}/pending")
+
+    def pending(self, name: str) -> Pending | None:
+        """None too for a file that is no such note, as nothing rests on one but the wish to look again."""
+        try:
+            note = json.loads(self.read(f"pending/{name}") or b"")
+            return Pending(dt.date.fromisoformat(note["date"]), float(note["label_coverage"]), bool(note["final"]))
+        except (ValueError, KeyError, TypeError):
+            return None
+
+    def put_pending(self, pending: Pending) -> None:
+        self.create()
+        note = {"date": str(pending.date), "label_coverage": pending.coverage, "final": pending.final}
+        self.backend.write({f"{self.name}/pending/{pending.date}.json": json.dumps(note).encode() + b"\n"})
+
+    def claim_alert(self, text: str) -> bool:
+        """True only the first time, whichever run asks."""
+        return self.backend.claim(f"{self.name}/alerts/{digest(text)}.txt", f"{text}\n".encode())
+
+    def read_aside(self, name: str) -> bytes | None:
+        """What only saves time, and may be lost."""
+        return self.backend.read(f"{ASIDE}/{self.name}/{name}")
+
+    def write_aside(self, name: str, content: bytes) -> None:
+        self.backend.write({f"{ASIDE}/{self.name}/{name}": content})
+
+    def put_files(self, files: Mapping[str, bytes], optional: Sequence[str]) -> None:
         """Replaces the history and its figures. A file is Discordant's if it has the mark, or the page shows it."""
         self.create()
         page = (self.read(HISTORY_FILE) or b"").decode(errors="replace")
@@ -217,4 +251,6 @@ class Store:
                     "Move that file away, and run this again.",
                 )
         self.backend.write({f"{self.name}/{name}": content for name, content in files.items()})
-        self.backend.remove([f"{self.name}/{name}" for name in shown if name not in files])
+        stale = [name for name in shown if name not in files]
+        stale += [name for name in optional if name not in files and MARK.encode() in (self.read(name) or b"")]
+        self.backend.remove([f"{self.name}/{name}" for name in stale])

@@ -2,15 +2,11 @@
 
 import re
 import shutil
-import subprocess
-import sys
 import threading
-from pathlib import Path
 
-import polars as pl
 import pytest
 
-from command import refusal, run
+from command import refusal
 from discordant.flows import backfill
 from nights import Project, answers, day, statuses
 
@@ -113,53 +109,3 @@ def test_ranges_that_make_no_sense_are_refused(project):
     assert "--to 3/1/26 is not a date" in refusal("backfill", project.config, "--from", day(2), "--to", "3/1/26")
     project.set(predictions=f"runs/{day(1)}")
     assert "has no {date}" in refusal("backfill", project.config, "--from", day(1), "--to", day(2))
-
-
-def history_of(tmp_path, wrong, **settings):
-    project = Project(tmp_path, **settings)
-    for number, own in enumerate(wrong, 1):
-        project.add(number, production=20, new=own)
-    project.backfill(1, len(wrong))
-    return project
-
-
-def test_a_regression_lasts_through_inconclusive_nights_until_a_pass(tmp_path):
-    history = history_of(tmp_path, [20, 32, 80, 32, 80, 20, 90]).history()
-    assert history.splitlines()[2].startswith(f"**new regressed on {day(7)}.**")
-    first = next(line for line in history.splitlines() if line.startswith(f"- new regressed on {day(3)}."))
-    assert (
-        "by −15.0 points" in first and f"last good night was {day(1)}, from which it went from 95.0% to 80.0%" in first
-    )
-    assert f"inconclusive from {day(2)}" in first and f"clear again on {day(6)}" in first
-    assert f"regressed on {day(5)}" not in history
-    assert "seen 4 different candidates on 7 nights" in history
-    assert f"| {day(3)} | 80.0% (75.8 to 83.6%) | 95.0% (92.4 to 96.7%) |" in history  # Wilson, by statsmodels
-
-
-@pytest.mark.parametrize("settings", [{"baseline": "@previous"}, {"margin": None}, {"baseline": f"new@{day(1)}"}])
-def test_the_night_of_a_regression_is_found_with_each_kind_of_baseline(tmp_path, settings):
-    history = history_of(tmp_path, [20, 80, 80], **settings).history()
-    assert history.splitlines()[2].startswith(f"**new regressed on {day(2)}.**") and "clear again" not in history
-
-
-def test_the_history_marks_a_new_test_set_and_traces_nothing_across_it(tmp_path):
-    project = history_of(tmp_path, [20, 21])
-    project.label(answers(1))
-    project.add(3, production=20, new=80, **{"<b>|x": 20}).nightly(3)
-    history = project.history()
-    assert "regressed" not in history and f"from its first comparison, on {day(3)}" in history
-    assert f"The test set changed on {day(3)}" in history and "seen 2 different candidates on 1 night" in history
-    assert "TEST SET CHANGED; fail: new; new: &lt;b&gt;\\|x" in history
-    assert "stroke-dasharray" in (project.store / "figures" / "history-1.svg").read_text()
-
-
-def test_the_example_points_at_the_night_of_its_fault(tmp_path):
-    for name in ("make_nights.py", "nightly.toml"):
-        shutil.copy(Path(__file__).parents[2] / "examples" / "nightly" / name, tmp_path)
-    subprocess.run([sys.executable, tmp_path / "make_nights.py"], check=True)
-    assert run("backfill", tmp_path / "nightly.toml", "--from", day(1), "--to", day(31), "--direct").code == 0
-    history = (tmp_path / "results" / "digits" / "history.md").read_text()
-    assert history.splitlines()[2].startswith(f"**candidate regressed on {day(18)}.**")
-    assert history.count("regressed") == 1
-    gates = pl.read_parquet(tmp_path / "results/digits/date=*/gate.parquet", hive_partitioning=True)
-    assert gates.filter(verdict="fail")["date"].dt.day().sort().to_list() == list(range(18, 32))

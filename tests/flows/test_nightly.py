@@ -82,7 +82,7 @@ def test_each_model_is_held_against_its_own_last_night_and_never_a_later_one(pro
     gate = project.table(3, "gate").select("model", "baseline", "verdict", (pl.col("difference") * SAMPLES).round())
     assert gate.rows() == [("a", f"a@{day(2)}", "pass", -1), ("b", f"b@{day(1)}", "fail", -70)]
     assert "For c, there is no earlier run yet." in (project.night(3) / "report.md").read_text()
-    assert f"The stored baselines of {day(4)} have changed since" in project.history()
+    assert set(project.table(4, "gate")["baseline"]) == {f"{model}@{day(3)}" for model in "abc"}
 
 
 def test_previous_is_not_sought_across_a_change_of_test_set(project):
@@ -147,7 +147,7 @@ def test_a_stored_baseline_gives_what_its_own_file_would(project, make, options)
 
 
 def test_a_baseline_in_format_1_is_read(project):
-    """The format as docs/nightly.md gives it, which every release must open."""
+    """The format as docs/store.md gives it, which every release must open."""
     project.add(1, a=0).nightly(1, "--baseline", "@previous")
     path = project.night(1) / "outcomes.parquet"
     pl.DataFrame({"id": IDS, "label": TRUTH.astype(str), "prediction/a": answers(40).astype(str)}).write_parquet(path)

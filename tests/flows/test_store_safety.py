@@ -20,9 +20,9 @@ from discordant.configs.load import load_settings
 from discordant.configs.nightly import NightlySettings
 from discordant.flows.nightly import run_nightly
 from discordant.flows.runner import Runner
-from discordant.tasks.store.changes import reason_to_run
+from discordant.tasks.store.changes import whole_night
 from discordant.tasks.store.local import LocalBackend
-from discordant.tasks.store.series import Store
+from discordant.tasks.store.series import DamagedNightError, Store
 from nights import Project, day, statuses
 
 # The command line, sent SIGKILL just before it first renames or removes a path in the store that matches a pattern.
@@ -61,7 +61,9 @@ def whole_nights(project):
 
 def assert_next_run_completes(project):
     assert project.backfill(1, 3).code == 0
-    assert [file.name for file in (project.store.parent / ".discordant").rglob("*") if file.name != "lock"] == ["demo"]
+    assert [
+        file.name for file in (project.store.parent / ".discordant").rglob("*") if file.name not in ("lock", "index")
+    ] == ["demo"]
     mended = project.contents()
     shutil.rmtree(project.store.parent)
     project.backfill(1, 3)
@@ -86,7 +88,7 @@ def test_kill_9_during_a_backfill(project, moment, visible, verdict):
     assert_next_run_completes(project)
 
 
-@pytest.mark.parametrize("room", [0, 3, 12])
+@pytest.mark.parametrize("room", [0, 3, 14])
 def test_a_full_disk(project, monkeypatch, room):
     """The disk has room for some files of the store, and refuses all later ones."""
     before, real, written = project.contents(), os.fsync, []
@@ -103,7 +105,7 @@ def test_a_full_disk(project, monkeypatch, room):
         outcome = project.backfill(1, 3, "--concurrency", 1)
     assert outcome.code == 1 and "No space left on device" in outcome.err and day(3) in outcome.err
     assert whole_nights(project) == [1, 2] and project.contents()["history.md"] == before["history.md"]
-    assert project.record(2)["night"]["verdict"] == ("fail" if room == 12 else "pass")
+    assert project.record(2)["night"]["verdict"] == ("fail" if room == 14 else "pass")
     assert_next_run_completes(project)
 
 
@@ -170,7 +172,10 @@ def changed_copies(value):
 
 def is_damaged(store, record, number=2):
     Path(store.location, f"date={day(number)}", "run.json").write_text(json.dumps(record))
-    return reason_to_run(store, dt.date(2026, 3, number), None, "") == "damaged in the store"
+    try:
+        return not whole_night(store, dt.date(2026, 3, number))
+    except DamagedNightError:
+        return True
 
 
 def test_any_change_to_a_record_is_found_and_mended(project):

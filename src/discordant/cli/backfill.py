@@ -7,10 +7,9 @@ from cyclopts import Parameter
 from discordant.cli.flags import with_flags
 from discordant.cli.nightly import date_flag, flags_without
 from discordant.cli.prefect_session import start_prefect
-from discordant.configs.load import load_settings
 from discordant.configs.nightly import NightlySettings
 from discordant.flows.backfill import Outcome, date_range, listener, plan_backfill, run_backfill, summary
-from discordant.flows.nightly import open_store
+from discordant.flows.nightly import load_nightly, open_store
 from discordant.flows.runner import direct_runner
 from discordant.tasks.report.document import printable
 from discordant.tasks.store.series import HISTORY_FILE
@@ -44,7 +43,7 @@ def backfill(
     dry_run
         Only say what would be run, and why.
     """
-    settings = load_settings(NightlySettings, flags, config)
+    settings = load_nightly(config, flags)
     store = open_store(settings)  # before Prefect, which must never be given a URI with a password
     dates = date_range(settings, date_flag("--from", first), date_flag("--to", last))
     listening = listener.set(_show)

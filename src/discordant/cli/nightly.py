@@ -1,20 +1,22 @@
 """`discordant nightly`."""
 
 import datetime as dt
-from typing import Annotated, Any, cast
+from dataclasses import asdict, replace
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from discordant.cli.exits import gate_exit_code
+from discordant.cli.exits import BAD_INPUT, gate_exit_code
 from discordant.cli.flags import with_flags
 from discordant.cli.prefect_session import start_prefect
-from discordant.cli.terminal import say, show_report
+from discordant.cli.terminal import JsonFlag, say, show_report
 from discordant.configs.errors import InputError, listed
-from discordant.configs.load import load_settings
 from discordant.configs.nightly import NightlySettings, parse_date
-from discordant.flows.nightly import open_store, run_nightly
+from discordant.flows.nightly import load_nightly, open_store, run_nightly
 from discordant.flows.runner import direct_runner
+from discordant.tasks.report.document import Paragraph
 from discordant.tasks.results.result import document_of
+from discordant.tasks.store.result import Night, PendingNight
 
 FILE_ONLY = ("name", "out", "schedule", "expected_models")
 
@@ -32,7 +34,13 @@ def date_flag(name: str, text: str) -> dt.date:
 
 @with_flags(NightlySettings, only=flags_without("concurrency"))
 def nightly(
-    config: str, /, *, date: str | None = None, force: Annotated[bool, Parameter(negative=())] = False, **flags: Any
+    config: str,
+    /,
+    *,
+    date: str | None = None,
+    force: Annotated[bool, Parameter(negative=())] = False,
+    json: JsonFlag = False,
+    **flags: Any,
 ) -> int:
     """Compare one night's models with their baseline, and store the result.
 
@@ -47,7 +55,7 @@ def nightly(
     force
         Store the night even if that drops a stored model whose input is gone.
     """
-    settings = load_settings(NightlySettings, flags, config)
+    settings = load_nightly(config, flags)
     day = settings.date_at(dt.datetime.now(dt.UTC)) if date is None else date_flag("--date", date)
     store = open_store(settings)  # before Prefect, which must never be given a URI with a password
     if settings.direct:
@@ -58,7 +66,31 @@ def nightly(
 
         given = {name: value for name, value in flags.items() if value is not None}
         night = nightly_flow(config, day, given, force)
-    if night.dropped_models:
-        say(f"--force dropped {listed(night.dropped_models)} from the stored night of {day}.")
-    show_report(document_of(night), cast(Any, store.report_location(day)))
-    return gate_exit_code(night.gate_outcome, None)
+    _show(night, store.report_location(day), json)
+    aftermath = night.aftermath
+    if aftermath.problems:
+        say("error: " + "\n".join(aftermath.problems))
+        if aftermath.outcome != "fail":
+            return BAD_INPUT
+    return gate_exit_code(aftermath.outcome, None)
+
+
+def _show(night: Night | PendingNight, report: str | None, as_json: bool) -> None:
+    aftermath, document = night.aftermath, document_of(night)
+    opening = list(document.opening)
+    if aftermath.verdicts:  # the pool's come first, since they are the ones that count
+        opening = [*aftermath.verdicts, Paragraph("", "This night alone:"), *opening]
+    others = [
+        Paragraph(f" {each.verdict}", f"The night of {each.date}, brought up to date:") for each in aftermath.others
+    ]
+    details = {
+        "outcome": aftermath.outcome,
+        "decisions": [asdict(each) | {"date": str(each.date)} for each in aftermath.decisions],
+        "other_nights": {str(each.date): each.record.night.verdict for each in aftermath.others},
+    }
+    glance = [*document.glance, *others]
+    show_report(
+        replace(document, opening=opening, glance=glance, details={**document.details, **details}), report, as_json
+    )
+    if isinstance(night, Night) and night.dropped_models:
+        say(f"--force dropped {listed(night.dropped_models)} from the stored night of {night.date}.")

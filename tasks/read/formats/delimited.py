@@ -18,7 +18,7 @@ from typing import Literal, TextIO
 import numpy as np
 import polars as pl
 
-from discordant.configs.errors import InputError, counted
+from discordant.configs.errors import EmptyTableError, InputError, counted
 from discordant.tasks.read.formats.header import (
     ROWS_SEARCHED,
     column_numbers,
@@ -69,7 +69,7 @@ def open_delimited(path: Path, shown: str, options: ReadOptions) -> Table:
     ]
     found = find_header(splits, options.needs)
     if found is None:
-        raise InputError(f"{shown} is empty.", "Write it again, or leave it out.")
+        raise EmptyTableError(f"{shown} is empty.", "Write it again, or leave it out.")
     separator, start = separators[found[0]], found[1]
     opening, *later = filter(extent, splits[found[0]])
     _, has_header = header_or_numbers(opening, later, options)

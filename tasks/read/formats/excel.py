@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from discordant.configs.errors import InputError, counted, listed
+from discordant.configs.errors import EmptyTableError, InputError, counted, listed
 from discordant.tasks.read.formats.header import (
     ROWS_SEARCHED,
     extent,
@@ -44,7 +44,7 @@ def open_excel(path: Path, shown: str, options: ReadOptions) -> Table:
         if found := find_header([top], options.needs):
             headers[name] = found[1], top[found[1]]
     if not headers:
-        raise InputError(f"{shown} is empty.", "Write it again, or leave it out.")
+        raise EmptyTableError(f"{shown} is empty.", "Write it again, or leave it out.")
     filled = {name: roles_filled(header, options.needs) for name, (_, header) in headers.items()}
     if len(fitting := [name for name in filled if filled[name] == len(options.needs)]) > 1:
         raise InputError(

@@ -19,7 +19,7 @@ from typing import Any, TextIO
 
 import polars as pl
 
-from discordant.configs.errors import InputError, clipped
+from discordant.configs.errors import EmptyTableError, InputError, clipped
 from discordant.tasks.read.formats import text
 from discordant.tasks.read.formats.pointers import refuse_pointer_content
 from discordant.tasks.read.table import ReadOptions, Table
@@ -103,7 +103,7 @@ def open_json(path: Path, shown: str, options: ReadOptions) -> Table:
                 _survey_block(block, first_line, shown, survey)
     columns = survey.columns()
     if not columns:
-        raise InputError(f"{shown} is empty.", "Write it again, or leave it out.")
+        raise EmptyTableError(f"{shown} is empty.", "Write it again, or leave it out.")
     if survey.records == 1 and ".jsonl" not in path.name.lower():
         raise _not_a_table(shown, "one JSON object")
 

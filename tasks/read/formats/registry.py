@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from discordant.configs.errors import InputError, listed
+from discordant.configs.errors import EmptyTableError, InputError, listed
 from discordant.tasks.read.formats.columnar import lazy_table, open_ipc, open_parquet
 from discordant.tasks.read.formats.delimited import open_delimited
 from discordant.tasks.read.formats.excel import open_excel
@@ -137,6 +137,6 @@ def _checked(table: Table, shown: str) -> Table:
                 rows += batch.height
                 yield batch
         if not rows:
-            raise InputError(f"{shown} has a header but no rows.", "Write it again, or leave it out.")
+            raise EmptyTableError(f"{shown} has a header but no rows.", "Write it again, or leave it out.")
 
     return replace(table, batches=batches)

@@ -1,0 +1,207 @@
+"""One night: its files, held against their baselines and put into the store."""
+
+import datetime as dt
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+from discordant.configs.compare import CompareSettings
+from discordant.configs.errors import EmptyTableError, InputError, counted, listed
+from discordant.configs.nightly import NightlySettings
+from discordant.flows.compare import analyse
+from discordant.flows.inputs import Inputs, find_inputs, find_one
+from discordant.flows.loading import ReadTables, align_models, read_tables, settle_missing
+from discordant.flows.runner import Runner
+from discordant.tasks.align.models import AlignedModels
+from discordant.tasks.compare.metrics import MetricChoice, metric_errors_explained
+from discordant.tasks.compare.user_metrics import definition_digests
+from discordant.tasks.io.cache import Cache
+from discordant.tasks.io.listing import list_pattern
+from discordant.tasks.read.discover import NoInputError
+from discordant.tasks.read.load import FrameSource
+from discordant.tasks.report.files import render_files
+from discordant.tasks.report.phrases import share
+from discordant.tasks.results.result import document_of
+from discordant.tasks.store.backend import Commit
+from discordant.tasks.store.baselines import load_baselines
+from discordant.tasks.store.changes import InputDigests
+from discordant.tasks.store.index import SeriesIndex
+from discordant.tasks.store.late_labels import Pending, keep_labelled
+from discordant.tasks.store.outcomes import OUTCOMES, outcomes_table, restore_labels, restore_models
+from discordant.tasks.store.pool import OutcomeReader, pooled_nights
+from discordant.tasks.store.record import OUTCOMES_FILE, Alert, alert_of
+from discordant.tasks.store.result import Night, Origin, PendingNight, as_night
+from discordant.tasks.store.series import DamagedNightError, NightReplacedError, Store, StoredNight, WouldDropError
+
+
+class EmptyNightError(InputError):
+    """A date has no prediction files at all."""
+
+
+@dataclass(frozen=True)
+class Series:
+    """What all the nights of one run share."""
+
+    settings: NightlySettings
+    store: Store
+    index: SeriesIndex
+    outcomes: OutcomeReader
+    runner: Runner
+    cache: Cache
+    today: dt.date  # the run's own night, or the last of its range
+    force: bool  # whether a night may lose a model that is stored for it
+
+
+@dataclass(frozen=True)
+class NightFiles:
+    inputs: Inputs
+    digests: InputDigests  # taken first, so a file that changes later is seen to have
+    awaits_labels: bool
+
+
+def find_night(nightly: NightlySettings, date: dt.date, store: Store) -> NightFiles:
+    settings = nightly.on(date)
+    awaits_labels = bool(nightly.revisit_days and settings.labels and not list_pattern(settings.labels, []))
+    if awaits_labels:
+        settings = settings.model_copy(update={"labels": None})
+    try:
+        inputs = find_inputs(settings, store.own_folders)
+    except NoInputError as error:
+        dated = [nightly.located(pattern, date) for pattern in nightly.predictions if nightly.is_dated(pattern)]
+        patterns = dated or settings.predictions
+        if any(list_pattern(pattern, store.own_folders) for pattern in patterns):
+            raise
+        raise EmptyNightError(
+            f"the night of {date} has no input: no file matches {listed(patterns, most=3)}.",
+            "Check the job that writes them, and the date; date_offset = -1 takes yesterday's files.",
+        ) from error
+    digests = InputDigests(store, date, inputs.predictions, [inputs.labels, inputs.costs], definition_digests(settings))
+    return NightFiles(inputs, digests, awaits_labels)
+
+
+@metric_errors_explained()
+def run_night(series: Series, date: dt.date, files: NightFiles) -> Night | PendingNight:
+    nightly, settings, inputs = series.settings, series.settings.on(date), files.inputs
+    if files.awaits_labels:
+        return _leave_pending(series, date, 0.0)
+    choice = MetricChoice.of(settings, (), has_costs=inputs.costs is not None)
+    try:
+        read = read_tables(choice, inputs, series.runner, series.cache)
+    except EmptyTableError as error:
+        if nightly.revisit_days and inputs.labels and error.problem.startswith(inputs.labels.shown):
+            return _leave_pending(series, date, 0.0)
+        raise
+    models = list(dict.fromkeys(table.model for table in read.models))
+    _check_expected(nightly.expected_models, models, date)
+    _replaced(series.store, date, models, series.force)
+
+    coverage = None
+    if nightly.revisit_days:
+        labelled = keep_labelled(series.cache, nightly, read.models, read.labels)
+        coverage = labelled.coverage
+        if coverage < nightly.min_label_coverage:
+            return _leave_pending(series, date, coverage)
+        read = replace(read, models=labelled.models, labels=labelled.labels, notes=[*read.notes, *labelled.notes])
+    tonight = align_models(choice, read, series.runner, series.cache)
+    if nightly.accumulate:
+        _refuse_repeats(series, date, tonight)
+    origin = Origin(nightly.name, date, files.digests.whole, coverage, nightly.looks)
+    night = _judge(series, settings, inputs, tonight, origin)
+    files.digests.remember()
+    return night
+
+
+def rejudge_from_store(series: Series, stored: StoredNight) -> Night:
+    """A night against the baselines that it has now, with its own samples and settings."""
+    record, facts = stored.record, stored.facts
+    settings = series.settings.beside(record.settings.model_dump())
+    inputs = Inputs([], costs=find_one(series.settings.on(stored.date).costs, "--costs"))
+    outcomes = FrameSource("", stored.location(OUTCOMES_FILE), stored.table(OUTCOMES))
+    lower = [metric.name for metric in record.metrics if not metric.higher_is_better]
+    tonight = restore(series, settings, outcomes, lower)
+    tonight = replace(tonight, inputs=record.inputs, test_set=record.data.test_set)
+    origin = Origin(facts.name, facts.date, facts.inputs, facts.label_coverage, facts.looks, stored.commit)
+    return _judge(series, settings, inputs, tonight, origin)
+
+
+@metric_errors_explained()
+def restore(series: Series, settings: CompareSettings, outcomes: FrameSource, lower: Sequence[str]) -> AlignedModels:
+    """Stored samples, aligned anew. `lower` names the metrics of which less is better."""
+    read = ReadTables(restore_models(series.cache, outcomes), restore_labels(series.cache, outcomes), {}, [], lower)
+    choice = MetricChoice.of(as_stored(settings), (), has_costs=settings.costs is not None)
+    return align_models(choice, read, series.runner, series.cache)
+
+
+def as_stored(settings: CompareSettings) -> CompareSettings:
+    """Stored answers are in the truth's labels already, and those were checked then."""
+    return settings.model_copy(update={"label_map": {}, "trust_labels": True})
+
+
+def _judge(series: Series, settings: CompareSettings, inputs: Inputs, tonight: AlignedModels, origin: Origin) -> Night:
+    runner, cache = series.runner, series.cache
+    baselines = load_baselines(cache, series.index, settings.baseline, origin.date, tonight)
+    reading = as_stored(settings) if origin.replaces else settings
+    aligned = settle_missing(reading, tonight, runner, cache, stored=baselines.model_tables)
+    looks = origin.looks * max(len(baselines.of), 1) if origin.looks > 1 else 1
+    result = analyse(settings, inputs, aligned, baselines.of, runner, cache, looks)
+    night = as_night(result, origin, tonight, baselines)
+    store = partial(_store, series.store, night, tonight, series.force, origin.replaces)
+    night.dropped_models, night.earlier_alert = runner.call("store", store, after=["conclude"])
+    return night
+
+
+def _leave_pending(series: Series, date: dt.date, coverage: float) -> PendingNight:
+    if series.store.backend.find(date):
+        raise InputError(
+            f"the night of {date} is stored, but now only {share(coverage)} of its samples have a label.",
+            "Bring its labels back, or lower min_label_coverage. The stored night stays as it is.",
+        )
+    pending = Pending(date, coverage, final=(series.today - date).days >= series.settings.revisit_days)
+    series.store.put_pending(pending)
+    return PendingNight(series.settings, pending)
+
+
+def _check_expected(expected: list[str] | int, models: list[str], date: dt.date) -> None:
+    if isinstance(expected, int):
+        lack = f"{expected - len(models):,} of the {counted(expected, 'model')}" if len(models) < expected else ""
+    else:
+        lack = listed(name for name in expected if name not in models)
+    if lack:
+        raise InputError(
+            f"the night of {date} lacks {lack} that expected_models asks for; it has {listed(models)}.",
+            "Run the night again when all files are there.",
+        )
+
+
+def _refuse_repeats(series: Series, date: dt.date, tonight: AlignedModels) -> None:
+    nightly = series.settings
+    if date >= (nightly.since or date):
+        series.index.refresh()
+        candidates = set(tonight.models) - {nightly.baseline}
+        nights = pooled_nights(nightly, series.index.nights)
+        others = [night for night in nights if night.date != date and not candidates.isdisjoint(night.models)]
+        series.outcomes.refuse_repeats(date, tonight.index.entry.table().select("id").collect()["id"], others)
+
+
+def _replaced(store: Store, date: dt.date, models: Sequence[str], force: bool) -> tuple[list[str], Alert | None]:
+    """The models that storing these would drop, which only `force` allows; and what the stored night alerted to."""
+    dropped = [model for model in store.models(date) if model not in models]
+    if dropped and not force:
+        raise WouldDropError(date, dropped)
+    with suppress(DamagedNightError):
+        if earlier := store.night(date):
+            return dropped, alert_of(earlier.record)
+    return dropped, None
+
+
+def _store(
+    store: Store, night: Night, tonight: AlignedModels, force: bool, replaces: Commit | None
+) -> tuple[list[str], Alert | None]:
+    def check() -> tuple[list[str], Alert | None]:
+        if replaces and store.backend.find(night.date) != replaces:
+            raise NightReplacedError(f"another run replaced the night of {night.date} while it was judged again")
+        return _replaced(store, night.date, tonight.models, force)
+
+    files = render_files(night.tables | {OUTCOMES: outcomes_table(tonight)}, night.run, document_of(night))
+    return store.put_night(night.date, files, check)
