@@ -31,8 +31,11 @@ from discordant.tasks.store.late_labels import Pending, keep_labelled
 from discordant.tasks.store.outcomes import OUTCOMES, outcomes_table, restore_labels, restore_models
 from discordant.tasks.store.pool import OutcomeReader, pooled_nights
 from discordant.tasks.store.record import OUTCOMES_FILE, Alert, alert_of
-from discordant.tasks.store.result import Night, Origin, PendingNight, as_night
+from discordant.tasks.store.result import Night, Origin, PendingNight, as_night, with_confirmed_failures
 from discordant.tasks.store.series import DamagedNightError, NightReplacedError, Store, StoredNight, WouldDropError
+
+# Settings for a comparison of which only the gate is wanted. Its intervals use no resample.
+GATE_ONLY = {"explain": False, "pairs": "baseline", "slice": [], "carry": [], "resamples": 19, "interval": "auto"}
 
 
 class EmptyNightError(InputError):
@@ -143,8 +146,11 @@ def _judge(series: Series, settings: CompareSettings, inputs: Inputs, tonight: A
     baselines = load_baselines(cache, series.index, settings.baseline, origin.date, tonight)
     reading = as_stored(settings) if origin.replaces else settings
     aligned = settle_missing(reading, tonight, runner, cache, stored=baselines.model_tables)
-    looks = origin.looks * max(len(baselines.of), 1) if origin.looks > 1 else 1
-    result = analyse(settings, inputs, aligned, baselines.of, runner, cache, looks)
+    result = analyse(settings, inputs, aligned, baselines.of, runner, cache)
+    if origin.looks > 1 and result.record.gate and result.record.gate.verdict == "fail":
+        alpha = settings.alpha / (origin.looks * len(baselines.of))
+        strict = settings.model_copy(update=GATE_ONLY | {"alpha": alpha})
+        result = with_confirmed_failures(result, analyse(strict, inputs, aligned, baselines.of, runner, cache))
     night = as_night(result, origin, tonight, baselines)
     store = partial(_store, series.store, night, tonight, series.force, origin.replaces)
     night.dropped_models, night.earlier_alert = runner.call("store", store, after=["conclude"])

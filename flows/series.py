@@ -13,7 +13,7 @@ from discordant.configs.errors import InputError
 from discordant.flows.compare import analyse
 from discordant.flows.inputs import Inputs, find_one
 from discordant.flows.loading import settle_missing
-from discordant.flows.night import Series, as_stored, find_night, rejudge_from_store, restore, run_night
+from discordant.flows.night import GATE_ONLY, Series, as_stored, find_night, rejudge_from_store, restore, run_night
 from discordant.flows.runner import Runner, progress
 from discordant.tasks.compare.choices import attribute_columns
 from discordant.tasks.read.load import FrameSource
@@ -26,8 +26,6 @@ from discordant.tasks.store.result import Night
 from discordant.tasks.store.series import NightReplacedError
 
 MOST_ATTEMPTS = 5  # to bring one night up to date, while other runs keep changing its baselines
-# A look needs only the gate, whose intervals use no resample.
-GATE_ONLY = {"explain": False, "pairs": "baseline", "slice": [], "carry": [], "resamples": 19, "interval": "auto"}
 
 
 def settle(series: Series) -> tuple[list[Night], Pool | None]:

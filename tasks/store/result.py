@@ -33,6 +33,7 @@ from discordant.tasks.store.record import (
 )
 
 WHAT_TO_DO = "What to do:"
+UNCONFIRMED = "beyond the margin, but by no more than chance gives now and then"
 LONE_NIGHT = (
     "This night's gate is for it alone. As one of a pool's many, it fails only on far stronger evidence than usual; "
     "the history has the verdict of all nights together."
@@ -170,6 +171,24 @@ def as_night(result: Comparison, origin: Origin, tonight: AlignedModels, baselin
         looks=origin.looks,
     )
     return Night(tables, record.as_dict() | {"command": "nightly", "night": facts.as_dict()})
+
+
+def with_confirmed_failures(result: Comparison, strict: Comparison) -> Comparison:
+    """A check stays failed only if it fails in `strict` too: the same comparison, at a smaller alpha."""
+    keys = ["model", "metric", "slice_by", "slice"]
+    confirmed = strict.tables["gate"].select(*keys, confirmed=pl.col("verdict") == "fail")
+    gate = result.tables["gate"].join(confirmed, on=keys, how="left", nulls_equal=True, maintain_order="left")
+    doubtful = (pl.col("verdict") == "fail") & ~pl.col("confirmed")
+    gate = gate.with_columns(
+        verdict=pl.when(doubtful).then(pl.lit("inconclusive")).otherwise("verdict"),
+        note=pl.when(doubtful).then(pl.lit(UNCONFIRMED)).otherwise("note"),
+    ).drop("confirmed")
+    tables = result.tables | {"gate": gate}
+    verdict, candidates = night_verdicts(result.record, tables.__getitem__, {})
+    changes: dict[str, object] = {"gate": GateRecord.model_validate({"verdict": verdict, "candidates": candidates})}
+    if UNCONFIRMED in gate["note"]:
+        changes["warnings"] = [*result.warnings, f"This night is {UNCONFIRMED}. So it doesn't fail alone."]
+    return Comparison(tables, result.record.model_copy(update=changes))
 
 
 def _unchecked_gate(record: ComparisonRecord, baselines: Baselines) -> pl.DataFrame:

@@ -191,9 +191,9 @@ def test_other_kinds_of_metric_pool_with_weights_as_compare_would_on_all_samples
 
 
 OWN_METRIC = """
-import discordant
+from discordant.stats.metrics.custom import Metric
 
-misses = discordant.Metric("misses", per_sample=lambda truth, prediction: truth != prediction, higher_is_better=False)
+share = Metric("share", lambda clicks, n_samples: clicks / n_samples)
 """
 
 
@@ -235,10 +235,13 @@ def test_tags_ratios_attempts_and_runs_pool_too(traffic, make, options):
 
 
 def test_a_users_own_metric_is_pooled_and_its_new_definition_redoes_the_nights(traffic):
-    traffic.set(metric="mine:misses")
+    traffic.set(metric="mine:share", labels=None)
     (traffic.folder / "mine.py").write_text(OWN_METRIC)
-    assert traffic.add(1, lost=20).add(2, lost=24).backfill(1, 2).code == 0
-    assert traffic.cumulative()["difference"].to_list() == pytest.approx([4 / 400, 12 / 800])
-    (traffic.folder / "mine.py").write_text(OWN_METRIC.replace("!=", "=="))
+    for number in 1, 2:
+        table = pl.DataFrame({"id": [f"{number}-{row}" for row in range(100)], "clicks": np.arange(100) % 5})
+        super(Traffic, traffic).add(number, production=table, shadow=table.with_columns(pl.col("clicks") * number))
+    assert traffic.backfill(1, 2).code == 0
+    assert traffic.cumulative()["difference"].to_list() == pytest.approx([0, 1])
+    (traffic.folder / "mine.py").write_text(OWN_METRIC.replace(": clicks", ": 3 * clicks"))
     assert set(statuses(traffic.backfill(1, 2)).values()) == {"stored: inputs changed"}
-    assert traffic.cumulative()["difference"].to_list() == pytest.approx([-4 / 400, -12 / 800])
+    assert traffic.cumulative()["difference"].to_list() == pytest.approx([0, 3])

@@ -4,7 +4,6 @@ import datetime as dt
 import hashlib
 import json
 import os
-import pickle
 import shutil
 import signal
 import subprocess
@@ -13,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
 from pathlib import Path
 
+import cloudpickle
 import pytest
 
 from command import run
@@ -252,7 +252,7 @@ def test_a_relative_store_stays_where_it_was_named_for_a_worker_in_another_folde
     class Elsewhere(Runner):
         def call(self, name, step, after=()):
             with chdir(tmp_path):
-                return pickle.loads(pickle.dumps(step))() if name in ("store", "history") else step()
+                return cloudpickle.loads(cloudpickle.dumps(step))() if name in ("store", "history") else step()
 
     monkeypatch.chdir(project.folder)
     settings = load_settings(NightlySettings, {"store": "relative"}, project.config)
