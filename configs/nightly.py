@@ -174,4 +174,4 @@ class NightlySettings(CompareSettings):
 
     def beside(self, values: dict[str, Any]) -> CompareSettings:
         """Settings that find a user's own metric beside this file, as these do."""
-        return CompareSettings.model_validate(values, context={"config_folder": self._config_folder})
+        return CompareSettings.model_validate(values, context={"config_file": self.config_file})
