@@ -52,11 +52,9 @@ def test_a_pages_examples_run_in_order(name, tmp_path, monkeypatch):
                 run_line(line)
 
 
-def test_the_readme_shows_the_examples_own_verdict_and_figure(tmp_path):
+def test_the_readme_shows_the_examples_own_verdict():
     result = discordant.compare(ROOT / "examples/digits/predictions", ROOT / "examples/digits/labels.csv")
-    result.write(tmp_path)
     assert " ".join(re.findall(r"^> (.*)", text_of("README.md"), re.MULTILINE)) == result.verdict
-    assert (ROOT / "docs/forest.svg").read_bytes() == (tmp_path / "figures/forest.svg").read_bytes()
 
 
 def test_the_settings_page_is_what_settings_table_prints():

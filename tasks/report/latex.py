@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from discordant.tasks.report.document import Best, Numeric, PaperTable, Top, printable
 
 ROWS_PER_PAGE = 40
-SPECIAL = {character: f"\\{character}" for character in "#$%&{}"} | {
-    "_": r"\textunderscore{}",
+SPECIAL = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
     "^": r"\textasciicircum{}",
     "~": r"\textasciitilde{}",
@@ -31,7 +30,9 @@ SPECIAL = {character: f"\\{character}" for character in "#$%&{}"} | {
 PLAIN_LETTERS = "ßæÆøØœŒłŁ"
 PLAIN_ACCENTS = "\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327"
 LATIN_END = 0x180
-PREAMBLE = r"""% Needs \usepackage{booktabs}.
+PREAMBLE = r"""% Needs \usepackage{booktabs}. With graphicx too, a table that is wider than the text shrinks to fit.
+\providecommand{\fitwidth}[1]{\sbox0{#1}\ifdefined\resizebox\ifdim\wd0>\linewidth
+  \sbox0{\resizebox{\linewidth}{!}{#1}}\fi\fi\usebox0}
 """
 FALLBACK = r"""% XeLaTeX and LuaLaTeX set any character that their font has. pdfLaTeX shows its code point.
 \providecommand{\anycharacter}[2]{\ifdefined\Umathcode#1\else{[U+#2]}\fi}
@@ -47,15 +48,15 @@ def latex_table(table: PaperTable, top: Top = None) -> str:
         caption = rf"\caption{{{escape(f'{table.caption} {grid.left_out}'.strip())}}}\label{{tab:{table.name}}}"
         lines = [
             r"\begin{table}[tbp]",
-            r"\centering\small",
+            r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
             r"\addtocounter{table}{-1}\caption{Continued.}" if start else caption,
-            rf"\begin{{tabular}}{{{columns}}}",
+            rf"\smallskip\fitwidth{{\begin{{tabular}}{{{columns}}}",
             r"\toprule",
             _row(grid.header),
             r"\midrule",
             *map(_row, grid.rows[start : start + ROWS_PER_PAGE]),
             r"\bottomrule",
-            r"\end{tabular}",
+            r"\end{tabular}}",
             r"\end{table}",
         ]
         floats.append("\n".join(lines) + "\n")
