@@ -1,0 +1,194 @@
+"""`--format html`, as a visitor meets it in Chromium."""
+
+import itertools
+from pathlib import Path
+from urllib.parse import urlencode
+
+import numpy as np
+import polars as pl
+import pytest
+from playwright.sync_api import expect
+
+import discordant
+from browser import chromium, visit  # noqa: F401
+from command import run
+from contest import Contest
+
+# ruff: noqa: F811
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+HOSTILE = ["</script><script>alert(1)</script>", '"><img src=x onerror=alert(2)>', "a&b=c#d", "{{ 7*7 }}", "模型 <b>"]
+PHONE = {"viewport": {"width": 360, "height": 740}}
+
+
+def write_page(result, folder):
+    result.write(folder)
+    return folder / "report.html"
+
+
+@pytest.fixture(scope="module")
+def contest():
+    return Contest.simulate({f"model-{place}": 0.92 - place / 70 for place in range(25)})
+
+
+@pytest.fixture(scope="module")
+def result(contest):
+    return contest.compare(format="html")
+
+
+@pytest.fixture(scope="module")
+def file(result, tmp_path_factory):
+    return write_page(result, tmp_path_factory.mktemp("page"))
+
+
+def column(page, place):
+    return page.locator(f".board:visible tbody tr:visible td:nth-child({place})").all_text_contents()
+
+
+def facts(page):
+    return dict(
+        zip(page.locator("#pair dt").all_inner_texts(), page.locator("#pair dd").all_inner_texts(), strict=True)
+    )
+
+
+def number(text):
+    return float(text.replace("−", "-").replace("%", ""))
+
+
+def pick(page, a, b):
+    page.select_option("#a", a)
+    page.select_option("#b", b)
+    expect(page.locator("#pair")).to_contain_text(f"{a} against {b}:")
+
+
+def test_without_a_script_it_opens_with_the_verdict_and_holds_every_model(visit, file, result):
+    page = visit(file, java_script_enabled=False, **PHONE)
+    assert " ".join(page.locator(".verdict").text_content().split()) == result.verdict
+    assert page.locator(".verdict p").first.bounding_box()["y"] < 100
+    assert column(page, 2) == result.leaderboard.filter(metric="accuracy")["model"].to_list()
+    assert page.locator("select:visible, input:visible").count() == 0
+
+
+def test_sorting_filtering_and_the_metric(visit, file, result):
+    page, board = visit(file), result.leaderboard.filter(metric="macro_f1")
+    page.select_option("#metric", "macro_f1")
+    assert column(page, 2) == board["model"].to_list()
+    assert [number(text) for text in column(page, 3)] == pytest.approx((100 * board["estimate"]).to_list(), abs=0.051)
+    page.locator(".board:visible").get_by_role("button", name="Model").click()
+    assert column(page, 2) == [f"model-{place}" for place in range(25)]
+    page.locator(".board:visible").get_by_role("button", name="Macro-F1").click()
+    assert column(page, 3) == sorted(column(page, 3), key=number)
+    page.fill("#filter", "MODEL-2")
+    assert sorted(column(page, 2)) == ["model-2", *(f"model-2{digit}" for digit in range(5))]
+    expect(page.locator("#matches")).to_have_text("Showing 6 of 25 models.")
+
+
+def test_any_pair_shows_its_own_numbers_either_way_round(visit, file, result, contest):
+    page = visit(file)
+    for pair in result.pairs.filter(metric="accuracy").gather_every(37).to_dicts():
+        for sign, (a, b) in ((1, (pair["model_a"], pair["model_b"])), (-1, (pair["model_b"], pair["model_a"]))):
+            pick(page, a, b)
+            shown = facts(page)
+            limits = sorted(100 * sign * pair[name] for name in ("ci_low", "ci_high"))
+            gap = 100 * (contest.right(a).mean() - contest.right(b).mean())
+            assert number(shown["Difference in accuracy, in points"]) == pytest.approx(gap, abs=0.051)
+            assert [number(end) for end in shown["95% interval"].split(" to ")] == pytest.approx(limits, abs=0.051)
+            assert number(shown["Adjusted p"].lstrip("<")) == pytest.approx(pair["pvalue_adjusted"], abs=0.0051)
+            word = {a: "ahead", b: "behind", None: "can't be told apart"}[pair["winner"]]
+            assert page.inner_text("#pair strong").startswith(word)
+            cells = itertools.product([contest.right(a), ~contest.right(a)], [contest.right(b), ~contest.right(b)])
+            assert page.locator("#pair td").all_inner_texts() == [str(np.sum(x & y)) for x, y in cells]
+
+
+def test_a_link_leads_to_the_same_view(visit, file):
+    page = visit(file)
+    page.select_option("#metric", "macro_f1")
+    page.fill("#filter", "-1")
+    for _ in range(2):
+        page.locator(".board:visible").get_by_role("button", name="Model").click()
+    pick(page, "model-7", "model-3")
+    other = visit(file, page.get_attribute("#link", "href"))
+    expect(other.locator("#pair")).to_contain_text("model-7 against model-3:")
+    assert facts(other) == facts(page) and "Difference in macro-F1, in points" in facts(other)
+    assert column(other, 2) == column(page, 2) and column(other, 2)[0] == "model-19"
+    expect(visit(file, "#metric=gone&a=gone&sort=gone").locator("#pair")).to_contain_text("gone is not ranked here.")
+
+
+def test_the_keyboard_reaches_the_controls_in_order(visit, file):
+    page = visit(file)
+    page.keyboard.press("Tab")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("#metric")).to_have_value("macro_f1")
+    page.keyboard.press("Tab")
+    page.keyboard.type("model-1")
+    for key in ("Tab", "Tab", "Tab", "Enter", "Enter"):  # the table, its two first columns, and that one sorted twice
+        page.keyboard.press(key)
+    assert column(page, 2) == [*(f"model-{place}" for place in range(19, 9, -1)), "model-1"]
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_it_fits_a_phone_and_its_figures_follow_the_theme(visit, file, scheme):
+    page = visit(file, color_scheme=scheme, **PHONE)
+    assert page.locator("html").evaluate("node => node.scrollWidth") == 360
+    paper, ink = page.locator("body").evaluate("n => [getComputedStyle(n).backgroundColor, getComputedStyle(n).color]")
+    assert (int(paper[4:].split(",")[0]) < 64) == (scheme == "dark")
+    assert page.locator("svg rect").first.evaluate("node => getComputedStyle(node).fill") == paper
+    assert page.locator("svg text").first.evaluate("node => getComputedStyle(node).fill") == ink
+
+
+def test_names_stay_text_and_survive_a_link(visit, tmp_path):
+    contest = Contest.simulate({name: 0.9 - place / 10 for place, name in enumerate(HOSTILE)})
+    contest.columns["<i>"] = np.array(HOSTILE)[np.arange(600) % 5]
+    file = write_page(contest.compare(format="html", slice="<i>", carry="<i>"), tmp_path)
+    page = visit(file, "#" + urlencode({"a": HOSTILE[2], "b": HOSTILE[1], "filter": ""}))
+    expect(page.locator("#pair")).to_contain_text(f"{HOSTILE[2]} against {HOSTILE[1]}: behind")
+    assert column(page, 2) == HOSTILE
+    assert page.locator("img, b, i").count() == 0 and page.locator("script").count() == 1
+
+
+def test_cost_is_plotted_against_quality_with_the_front(visit, tmp_path):
+    offers = {"best": (0.9, 30.0), "cheap": (0.6, 0.1), "fair": (0.8, 2.0), "dear": (0.7, 40.0)}
+    wave = np.sin(np.arange(200))
+    frames = {
+        name: pl.DataFrame({"id": range(200), "score": score + np.roll(wave, place) / 20, "usd": usd * (1 + wave / 9)})
+        for place, (name, (score, usd)) in enumerate(offers.items())
+    }
+    result = discordant.compare(frames, score_column=["score", "usd"], lower_is_better="usd", format="html")
+    page = visit(write_page(result, tmp_path))
+    expect(page.get_by_text("No model beats best, fair or cheap on both score and usd.")).to_be_visible()
+    spots = page.get_by_label("score against usd").locator("circle")
+    places = {spot.text_content(): spot.bounding_box() for spot in spots.all()}
+    assert sorted(places, key=lambda name: places[name]["x"]) == ["cheap", "fair", "best", "dear"]
+    assert sorted(places, key=lambda name: places[name]["y"]) == ["best", "fair", "dear", "cheap"]
+
+
+def test_300_models_fit_in_5_megabytes(visit, tmp_path):
+    contest = Contest.simulate({f"an-organisation/model-{place}-instruct": 0.9 - place / 600 for place in range(300)})
+    file = write_page(contest.compare(format="html", resamples=19, explain=False), tmp_path)
+    assert file.stat().st_size < 5_000_000
+    page, (a, b) = visit(file), list(contest.models)[-2:]
+    pick(page, a, b)
+    assert len(column(page, 2)) == 300
+    assert page.locator("#pair td").first.inner_text() == str(np.sum(contest.right(a) & contest.right(b)))
+
+
+def test_scores_and_agreement_get_pages(visit, tmp_path):
+    flags = ["--format", "html", "--out"]
+    assert run("scores", EXAMPLES / "scores/datasets.csv", "--design", "datasets", *flags, tmp_path / "a").code == 0
+    page = visit(tmp_path / "a/report.html")
+    pick(page, "tree", "svm")
+    assert page.inner_text("#pair strong") == "behind" and page.locator("#pair table").count() == 0
+
+    ratings = EXAMPLES / "digits/predictions"
+    assert run("agreement", ratings, "--direct", "--resamples", 99, *flags, tmp_path / "b").code == 0
+    page = visit(tmp_path / "b/report.html")
+    expect(page.locator(".verdict")).to_contain_text("Agreement among the 8 raters")
+    raters = page.get_by_role("group", name="Table of Rater, Ratings")
+    raters.get_by_role("button", name="Rater").click()
+    assert raters.locator("td:first-child").all_inner_texts() == sorted(file.stem for file in ratings.iterdir())
+
+
+def test_a_notebook_shows_the_figures(visit, result, tmp_path):
+    (tmp_path / "cell.html").write_text(f'<meta charset="utf-8">{result._repr_html_()}', encoding="utf-8")
+    widths = visit(tmp_path / "cell.html").locator("img").evaluate_all("all => all.map(each => each.naturalWidth)")
+    assert len(widths) == len(list((result.write(tmp_path / "out").parent / "figures").iterdir())) and min(widths) > 300
