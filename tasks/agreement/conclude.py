@@ -20,7 +20,6 @@ from discordant.tasks.results.record import (
     AgreementRecord,
     AgreementSummary,
     CandidateVerdict,
-    Clusters,
     record_header,
 )
 from discordant.tasks.results.result import Result
@@ -68,7 +67,7 @@ def conclude(
             disputed_items=totals.disputed_items,
             units=totals.units,
             aligned_by=panel.settings.align,
-            clusters=Clusters.model_validate(panel.clusters) if panel.clusters else None,
+            clusters=panel.clusters,
             groups=panel.groups,
         ),
         summary=AgreementSummary(

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from discordant.tasks.align.index import Index, without_rows
 from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.align.subsets import build_subsets
 from discordant.tasks.io.cache import Cache
+from discordant.tasks.results.record import Clusters
 
 # The bootstrap's cost is groups × classes. With fewer groups, chance moves a standard error by about 1.6%.
 MANY_CLASSES, GROUPS_FOR_MANY_CLASSES = 100, 2_048
@@ -34,7 +34,7 @@ class Panel:
     shared: Ints  # raters × raters: the items that both rated
     group: Ints
     groups: int
-    clusters: dict[str, Any] | None
+    clusters: Clusters | None
     notes: list[str]
 
     @property
@@ -93,8 +93,7 @@ def build_panel(cache: Cache, settings: AgreementSettings, index: Index, runs: S
         group, groups = group % GROUPS_FOR_MANY_CLASSES, GROUPS_FOR_MANY_CLASSES
     limits.check("units to resample", groups, limits.GROUP_CELLS // CHUNK, "Leave out --no-grouping.")
     limits.check("classes × resamples", len(classes.names) * settings.resamples, limits.DRAWS, "Lower --resamples.")
-    clusters = subsets.clusters.as_dict() if subsets.clusters else None
-    panel = Panel(settings, index, list(names), classes.names, codes, shared, group, groups, clusters, notes)
+    panel = Panel(settings, index, list(names), classes.names, codes, shared, group, groups, subsets.clusters, notes)
     for load in panel.pair_loads() if settings.candidate else []:
         limits.check(*load, "--candidate goes through them all. Choose fewer raters with --raters or --exclude.")
     return panel

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from discordant.configs.errors import counted
 from discordant.tasks.report import suite
 from discordant.tasks.report.document import Block, Board, Explorer, Grid, Numeric, PaperTable, Paragraph
-from discordant.tasks.report.methods import caption
+from discordant.tasks.report.methods import caption, test_words
 from discordant.tasks.report.pairs import p_title
-from discordant.tasks.report.phrases import sentences
+from discordant.tasks.report.phrases import joined, sentences, verb
 from discordant.tasks.report.standings import LEADERBOARD_ROWS, OTHER_METRICS, forest, leaderboard_grid, reading_aid
 from discordant.tasks.report.tradeoff import tradeoff
 from discordant.tasks.report.views import ComparisonView, MetricView
+from discordant.tasks.results.record import BenchmarkRecord
 
 MOST_BENCHMARK_FIGURES = 12  # beyond which a page's benchmarks have tables only, which keeps it small
 
@@ -31,10 +32,11 @@ class Leaderboards:
         for metric in view.metrics:
             blocks = list(self._overall(metric, view.others(metric)[: OTHER_METRICS if metric is view.first else 1]))
             yield Board(metric, blocks, pair=view.focus[0] if view.baselines and view.focus else None)
-        for name, metrics in view.benchmarks.items():
+        for benchmark in view.record.data.benchmarks:
+            metrics = view.benchmarks[benchmark.name]
             for metric in metrics.values():
                 others = [other for other in metrics.values() if other is not metric]
-                yield Board(metric, list(self._benchmark(name, metric, others)), benchmark=name)
+                yield Board(metric, list(self._benchmark(benchmark, metric, others)), benchmark.name)
 
     def grid(self, metric: MetricView, most: int = LEADERBOARD_ROWS) -> Grid:
         grid = leaderboard_grid(self.view, metric, self.view.others(metric), most)
@@ -69,12 +71,16 @@ class Leaderboards:
         for other in plotted:
             yield from tradeoff(metric, other)
 
-    def _benchmark(self, name: str, metric: MetricView, others: Sequence[MetricView]) -> Iterator[Block]:
+    def _benchmark(
+        self, benchmark: BenchmarkRecord, metric: MetricView, others: Sequence[MetricView]
+    ) -> Iterator[Block]:
         view = self.view
         yield leaderboard_grid(view, metric, others)
         models, samples = counted(len(metric.standings), "model"), counted(metric.standings[0]["n"], "sample")
-        size = f"{models} ran the {samples} of {name}."
-        yield Paragraph(sentences(size, _correction(view, metric), reading_aid(metric, others)))
+        size = f"{models} ran the {samples} of {benchmark.name}."
+        test = f"Pairs were tested with {test_words(view, metric)}." if len(metric.pairs) else ""
+        yield Paragraph(sentences(size, _correction(view, metric), reading_aid(metric, others), test))
+        yield from (Paragraph(f" {warning}", "Warning:") for warning in benchmark.warnings)
         if len(view.benchmarks) <= MOST_BENCHMARK_FIGURES:
             yield from forest(view, metric)
             for other in others[:1]:
@@ -83,15 +89,23 @@ class Leaderboards:
 
 def averaging(view: ComparisonView) -> str:
     data, column = view.record.data, view.record.settings.average_over
-    if len(data.benchmarks) > 1:
-        equal = len({benchmark.weight for benchmark in data.benchmarks}) == 1
-        how = "each of which weighs the same" if equal else "weighted as the report's table of benchmarks says"
-        return f"The ranking is by the mean over {len(data.benchmarks):,} benchmarks, {how}."
-    if data.tasks is None or column is None:
-        return ""
+    weights = [benchmark.weight for benchmark in data.benchmarks if benchmark.weight]
+    unweighted = [benchmark.name for benchmark in data.benchmarks if not benchmark.weight]
+    said = []
+    if len(weights) > 1:
+        how = "each of which weighs the same" if len(set(weights)) == 1 else "with unequal weights"
+        said.append(f"The ranking is by the mean over {len(weights):,} benchmarks, {how}.")
+    if unweighted:
+        said.append(f"{joined(unweighted)} {verb(unweighted, 'has', 'have')} no part in the ranking.")
     if data.tasks == 1:
-        return f"The column {column} has only one value, so averaging over it changes nothing."
-    return f"Every metric is a mean over the {data.tasks:,} values of {column}, each of which weighs the same."
+        said.append(f"The column {column} has only one value, so averaging over it changes nothing.")
+    elif data.benchmarks and column:
+        said.append(f"Within a benchmark, each value of {column} weighs the same.")
+    elif data.tasks:
+        said.append(
+            f"Every metric is a mean over the {data.tasks:,} values of {column}, each of which weighs the same."
+        )
+    return sentences(*said)
 
 
 def _in_brackets(view: ComparisonView) -> str:
@@ -104,7 +118,7 @@ def _correction(view: ComparisonView, metric: MetricView) -> str:
     if not metric.is_corrected:
         return ""
     gold = view.record.data.gold_samples
-    trusted = f"the trusted scores of {counted(gold, 'sample')}" if gold else "trusted scores"
+    trusted = f"the trusted scores of at least {counted(gold, 'sample')}" if gold else "trusted scores"
     return f"Figures, intervals and ranks are corrected by {trusted}. The judge's raw figure decides nothing."
 
 

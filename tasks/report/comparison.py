@@ -12,7 +12,8 @@ from discordant.tasks.report.document import Document, Paragraph, section
 from discordant.tasks.report.gate import GateReport
 from discordant.tasks.report.methods import comparison_methods
 from discordant.tasks.report.pairs import all_pairs, dependence, fixed_and_broken, focus_pairs, focus_title
-from discordant.tasks.report.phrases import p_equals, sentences
+from discordant.tasks.report.phrases import about, p_equals, sentences
+from discordant.tasks.report.profiles import profiles
 from discordant.tasks.report.similarity import similarity
 from discordant.tasks.report.standings import GLANCE_ROWS, leaderboard_grid
 from discordant.tasks.report.views import ComparisonView, RankingView
@@ -43,6 +44,7 @@ def comparison_report(tables: Mapping[str, pl.DataFrame], record: ComparisonReco
         *section("Benchmarks", suite.benchmarks_grid(view)),
         *section(focus_title(view), [*focus_pairs(view), *dependence(view), *fixed_and_broken(view)]),
         *section("All pairs", all_pairs(view, _cochran_q(view))),
+        *profiles(view),
         *section("Where the models differ", differences(view)),
         *section("Agreement", similarity(view)),
         *section("Methods", comparison_methods(view)),
@@ -73,7 +75,14 @@ def _basis(view: ComparisonView) -> str:
         text += f"; {data.dropped:,} more {'was' if data.dropped == 1 else 'were'} dropped"
     elif lacking:
         text += "; missing ones count as wrong"
-    return sentences(f"{text}.", averaging(view), _unranked(view), _runs(view))
+    return sentences(f"{text}.", _weights(view), averaging(view), _unranked(view), _runs(view))
+
+
+def _weights(view: ComparisonView) -> str:
+    worth, column = view.record.data.effective_samples, view.record.settings.weight
+    if worth is None:
+        return ""
+    return f"They are weighted by {column}, which makes them worth about {about(worth)} of equal weight."
 
 
 def _unranked(view: ComparisonView) -> str:

@@ -8,7 +8,7 @@ from discordant.configs.errors import clipped, counted
 from discordant.tasks.report.charts import Change, OpposedBars
 from discordant.tasks.report.document import Block, Bullets, Figure, Grid, Limit, Numeric, Paragraph, section
 from discordant.tasks.report.pairs import among, p_title, pooled
-from discordant.tasks.report.phrases import joined, p_equals, pvalue, sentences, share, verb
+from discordant.tasks.report.phrases import Units, joined, p_equals, pvalue, sentences, share, verb
 from discordant.tasks.report.slices import slices
 from discordant.tasks.report.svg import shortened
 from discordant.tasks.report.views import ComparisonView, Row
@@ -27,6 +27,7 @@ def differences(view: ComparisonView) -> Iterator[Block]:
         classes.insert(0, Paragraph(pooled(view)))
     yield from section("Slices", slices(view), 3)
     yield from section(f"Classes: {model} against {reference}", classes, 3)
+    yield from section(f"Tags: {model} against {reference}", _tags(view, model, reference), 3)
     yield from section(f"Samples: {model} against {reference}", _samples(view, model, reference), 3)
     yield from section("Likely label errors", _label_errors(view), 3)
 
@@ -70,6 +71,27 @@ def _classes(view: ComparisonView, model: str, reference: str) -> Iterator[Block
     yield Figure("classes", chart.title, chart)
 
 
+def _tags(view: ComparisonView, model: str, reference: str) -> Iterator[Block]:
+    if "tags" not in view.tables:
+        return
+    own, other = (view.tables["tags"].filter(model=name) for name in (model, reference))
+    both = own.join(other.select("tag", other_f1="f1"), on="tag", maintain_order="left")
+    both = both.with_columns(gap=pl.col("f1") - pl.col("other_f1"))
+    both = both.sort(pl.col("gap").abs(), descending=True, nulls_last=True, maintain_order=True)
+    untested = "The largest gaps come first. They are not tested, and those of rare tags are mostly noise."
+    yield Paragraph(sentences(untested, pooled(view)))
+    yield Grid(
+        ["Tag", *map(Numeric, ("Samples", f"F1 of {model}", f"F1 of {reference}", "Gap, in points"))],
+        [
+            [clipped(tag), f"{support:,}", share(f1), share(other_f1), Units(percent=True).gap(gap)]
+            for tag, support, f1, other_f1, gap in both.head(MOST_EXAMPLES)
+            .select("tag", "support", "f1", "other_f1", "gap")
+            .rows()
+        ],
+        Limit(SOME, "first", "tags", "tags", total=len(both)),
+    )
+
+
 def _confusions(view: ComparisonView, model: str, reference: str) -> Iterator[Block]:
     if "confusions" not in view.tables:
         return
@@ -111,15 +133,22 @@ def _samples(view: ComparisonView, model: str, reference: str) -> Iterator[Block
     columns = {"id": "Id"}
     if own["label"].is_not_null().any():
         columns["label"] = "Truth"
-    shown = "prediction" if own["score"].is_null().all() else "score"
-    columns |= {shown: model, f"baseline_{shown}": reference}
+    answered, scored = (
+        own[name].is_not_null().any() or own[f"baseline_{name}"].is_not_null().any() for name in ("prediction", "score")
+    )
+    if answered:
+        columns |= {"prediction": model, "baseline_prediction": reference}
+    if scored:
+        kind = "Score of " if answered else ""
+        columns |= {"score": kind + model, "baseline_score": kind + reference}
     columns |= {name: name for name in own.columns if name not in schemas.SAMPLES}
     yield Grid(
         ["Change", *columns.values()], [[row["change"], *(_cell(row[name]) for name in columns)] for row in rows]
     )
     most = view.record.settings.max_examples
     yield Paragraph(
-        f"These are examples. For each focus pair, samples.parquet lists up to {counted(most, 'sample')} of each kind."
+        f"These are {'the samples that moved most' if scored else 'examples'}. "
+        f"For each focus pair, samples.parquet lists up to {counted(most, 'sample')} of each kind."
     )
 
 

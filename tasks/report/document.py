@@ -175,15 +175,6 @@ class Document:
     def warning_blocks(self) -> list[Block]:
         return section("Warnings", [Bullets(self.warnings)] if self.warnings else [])
 
-    @property
-    def figures(self) -> list[Figure]:
-        return [block for block in cut(self.blocks) if isinstance(block, Figure)]
-
-    def markdown(self, figures: bool = True) -> str:
-        from discordant.tasks.report.markdown import report_markdown
-
-        return report_markdown(self, figures=figures)
-
 
 def cut(blocks: Iterable[Block], top: Top = None) -> Iterator[Block]:
     """The blocks as a format without a script shows them."""

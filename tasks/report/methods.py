@@ -17,6 +17,7 @@ TESTS = {
     "wild-bootstrap": "a wild bootstrap of jackknife values",
     "runs-t": "a t test on Satterthwaite's degrees of freedom",
     "delong": "DeLong's test",
+    "corrected-judge-t": "a t test on prediction-powered estimates",
     "alpaydin-f": "Alpaydin's combined 5x2cv F test",
     "dietterich-t": "Dietterich's 5x2cv t test",
     "corrected-t": "Nadeau and Bengio's corrected t test",
@@ -33,6 +34,7 @@ INTERVALS = {
     "tango": "Wilson intervals for models and Tango's score intervals for differences",
     "delong": "DeLong's intervals",
     "jackknife-and-runs": "intervals that add the variance between runs to the jackknife variance over samples",
+    "prediction-powered-and-runs": "prediction-powered intervals that add the variance between runs",
     "bootstrap": "paired percentile bootstrap intervals",
 }
 ADJUSTMENTS = {
@@ -44,12 +46,16 @@ ADJUSTMENTS = {
 }
 
 
+def _test_name(view: AnyRanking, metric: MetricView) -> str:
+    name = metric.record.test
+    if name == "mcnemar" and isinstance(view.record, ComparisonRecord):
+        return MCNEMAR[view.record.settings.test]
+    return TESTS.get(name, f"the {name} test")
+
+
 def test_words(view: AnyRanking, metric: MetricView) -> str:
     """'the paired t test, adjusted over 28 pairs by Holm's method'."""
-    name, record = metric.record.test, view.record
-    test = TESTS.get(name, f"the {name} test")
-    if name == "mcnemar" and isinstance(record, ComparisonRecord):
-        test = MCNEMAR[record.settings.test]
+    test = _test_name(view, metric)
     if len(metric.pairs) < 2:
         return test
     if metric.record.adjustment == "none":
@@ -89,6 +95,16 @@ def signature(view: AnyRanking) -> Paragraph:
     return Paragraph(f"Signature: {view.record.signature}")
 
 
+def _benchmark_methods(view: ComparisonView) -> Iterator[str]:
+    by_method: dict[str, list[str]] = {}
+    for name, metrics in view.benchmarks.items():
+        if metric := metrics.get(view.first.name):
+            adjustment = ADJUSTMENTS.get(metric.record.adjustment, "no adjustment")
+            by_method.setdefault(f"{_test_name(view, metric)} with {adjustment}", []).append(name)
+    for method, names in by_method.items():
+        yield f"Within {joined(names, most=6)} we used {method}."
+
+
 def comparison_methods(view: ComparisonView) -> Iterator[Block]:
     settings, data = view.record.settings, view.record.data
     said = [
@@ -101,7 +117,7 @@ def comparison_methods(view: ComparisonView) -> Iterator[Block]:
     said += [f"For {joined(titles, most=20)} we used {method}." for method, titles in by_method.items()]
     said.append(levels(view))
     if view.benchmarks:
-        said.append(family_words(view))
+        said += [*_benchmark_methods(view), family_words(view)]
     if view.record.gate:
         said.append(
             f"The gate tests non-inferiority, with the margin as its limit and {level(1 - 2 * settings.alpha)} "

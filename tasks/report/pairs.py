@@ -35,9 +35,16 @@ def p_title(view: AnyRanking) -> str:
 
 def pooled(view: ComparisonView) -> str:
     """Said of counts and shares of samples, where the ranking doesn't count every sample alike."""
-    if view.record.data.tasks is None and len(view.record.data.benchmarks) < 2:
-        return ""
-    return "These figures are pooled over all samples, so large tasks weigh more here than in the ranking."
+    data = view.record.data
+    parts = "tasks" if data.tasks else ""
+    if len(data.benchmarks) > 1:
+        parts = "benchmarks"
+    return sentences(
+        f"These figures are pooled over all samples, so large {parts} weigh more here than in the ranking."
+        if parts
+        else "",
+        "Here each sample counts once, whatever its weight." if data.effective_samples is not None else "",
+    )
 
 
 def _focus_limit(view: AnyRanking, rows: Sequence[Row], most: int, table: str) -> Limit:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from discordant.configs.errors import counted
-from discordant.tasks.report.document import Best, Block, Grid, Limit, Numeric, Paragraph
+from discordant.tasks.report.document import Best, Block, Bullets, Grid, Limit, Numeric, Paragraph
 from discordant.tasks.report.phrases import UNDEFINED, joined, share, verb
 from discordant.tasks.report.standings import LEADERBOARD_ROWS
 from discordant.tasks.report.views import ComparisonView, MetricView
@@ -81,6 +81,8 @@ def benchmarks_grid(view: ComparisonView) -> Iterator[Block]:
     ]
     yield Grid(header, rows, Limit(LEADERBOARD_ROWS, "first", "benchmarks", "benchmarks"))
     yield Paragraph(family_words(view))
+    if warnings := [f"On {record.name}: {warning}" for record in records for warning in record.warnings]:
+        yield Bullets(warnings)
 
 
 def family_words(view: ComparisonView) -> str:

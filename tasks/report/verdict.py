@@ -35,9 +35,10 @@ class Verdict:
 def opening(view: AnyRanking, lead: Sequence[Block], advice: str, rest: Sequence[Block]) -> list[Block]:
     """The answer, then the warnings that could overturn it, then what to do."""
     warnings = view.record.verdict_warnings
-    if advice and warnings:
-        caution = f"First look into the {verb(warnings, 'warning', 'warnings')} above, which could overturn this."
-        advice = f"{caution} If you can accept it: {advice}"
+    gate = view.record.gate
+    if advice and warnings and not (gate and set(gate.candidates.values()) == {"fail"}):
+        caution = f"Hold off until you have looked into the {verb(warnings, 'warning', 'warnings')} above."
+        advice = f"{caution} If you can accept {verb(warnings, 'it', 'them')}: {advice}"
     blocks = [*lead, *(Paragraph(f" {warning}", "Warning:") for warning in warnings)]
     if advice:
         blocks.append(Paragraph(f" {advice}", "What to do:"))

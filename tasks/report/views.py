@@ -115,7 +115,8 @@ class RankingView(Generic[RecordT]):
 
     def __init__(self, tables: Mapping[str, pl.DataFrame], record: RecordT) -> None:
         self.tables, self.record = tables, record
-        self.metrics = [MetricView.of(metric, tables["leaderboard"], tables["pairs"]) for metric in record.metrics]
+        leaderboard = self._with_raw_estimates(tables["leaderboard"], None)
+        self.metrics = [MetricView.of(metric, leaderboard, tables["pairs"]) for metric in record.metrics]
         self.first = self.metrics[0]
         self.models: list[str] = [row["model"] for row in self.first.standings]  # best first
         self.baselines = record.baselines
@@ -128,13 +129,21 @@ class RankingView(Generic[RecordT]):
     @cached_property
     def benchmarks(self) -> dict[str, dict[str, MetricView]]:
         """In a suite, the metrics of each benchmark."""
-        found: dict[str, dict[str, MetricView]] = {}
-        if "benchmarks" in self.tables:
-            for (name,), standings in self.tables["benchmarks"].group_by("benchmark", maintain_order=True):
-                pairs = self.tables["benchmark_pairs"].filter(benchmark=name)
-                own = [metric for metric in self.record.metrics if metric.name in standings["metric"]]
-                found[str(name)] = {metric.name: MetricView.of(metric, standings, pairs) for metric in own}
+        found = {}
+        for benchmark in self.record.data.benchmarks if isinstance(self.record, ComparisonRecord) else []:
+            standings = self.tables["benchmarks"].filter(benchmark=benchmark.name)
+            standings = self._with_raw_estimates(standings, benchmark.name)
+            pairs = self.tables["benchmark_pairs"].filter(benchmark=benchmark.name)
+            found[benchmark.name] = {own.name: MetricView.of(own, standings, pairs) for own in benchmark.metrics}
         return found
+
+    def _with_raw_estimates(self, standings: pl.DataFrame, benchmark: str | None) -> pl.DataFrame:
+        """Adds a judge's own figures, where trusted scores correct them."""
+        if "judge" not in self.tables:
+            return standings
+        raw = self.tables["judge"].filter(pl.col("benchmark").eq_missing(benchmark))
+        keys = ["metric", "model"]
+        return standings.join(raw.select(*keys, "raw_estimate"), on=keys, how="left", maintain_order="left")
 
     def others(self, metric: MetricView) -> list[MetricView]:
         return [other for other in self.metrics if other is not metric]

@@ -174,8 +174,10 @@ class ModelCounts(Record):
 class BenchmarkRecord(Record):
     name: str
     samples: int
-    weight: float  # its share of the overall mean
+    weight: float  # its share of the overall mean, which can be 0
     score: str | None = None  # its own column, if it has one
+    metrics: list[MetricRecord] = []  # with its own tests
+    warnings: list[str] = []
 
 
 class ComparisonData(Record):
@@ -191,7 +193,7 @@ class ComparisonData(Record):
     slice_columns: list[str]
     effective_samples: float | None = None  # with weights: as many samples of equal weight would be as precise
     benchmarks: list[BenchmarkRecord] = []
-    gold_samples: int | None = None  # those with a trusted score
+    gold_samples: int | None = None  # the fewest trusted scores that any model has
 
 
 class CochranQ(Record):

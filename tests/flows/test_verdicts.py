@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -140,8 +141,40 @@ def test_a_warning_that_could_overturn_a_pass_stands_before_the_advice(tmp_path)
     result = from_counts(*BETTER).compare(baseline="old", margin=0.01)
     warnings = {"warnings": ["Aside.", "Recall fell."], "verdict_warnings": ["Recall fell."]}
     text = summary(Comparison(result.tables, result.run | warnings), tmp_path)
-    assert text.index("Gate: pass") < text.index("Recall fell.") < text.index("First look into") < text.index("Aside.")
+    assert text.index("Gate: pass") < text.index("Recall fell.") < text.index("Hold off until") < text.index("Aside.")
     assert text.count("Recall fell.") == 1
+
+
+def test_a_pass_that_hides_a_fall_in_recall_says_so_in_the_summary(tmp_path):
+    file = Path(__file__).parents[1] / "faults/rare-positives.csv"
+    result = discordant.compare(file, baseline="champion", margin=0.02, positive="1", resamples=99)
+    _, verdict, warning, advice, *_ = summary(result, tmp_path).split("\n\n")
+    assert verdict.startswith("**Gate: pass.**") and advice.startswith("**What to do:** Hold off")
+    assert all(share in warning for share in ("98%", "47%", "17%")) and "47%" in result.verdict
+
+
+def test_a_verdict_on_a_score_states_its_direction_either_way():
+    scores = {"a": 2 + WAVE, "b": 3 + np.roll(WAVE, 1)}
+    for settings in ({}, {"baseline": "a"}, {"baseline": "a", "margin": 0.1}):
+        assert (
+            "For score, higher counts as better."
+            in discordant.compare(scores, score_column="score", **settings).verdict
+        )
+    assert "counts as better" not in from_counts(*BETTER).compare().verdict
+
+
+def test_the_samples_that_would_settle_a_slice_are_those_of_the_whole_test_set():
+    alone = from_counts(*CLOSE).compare(baseline="old", margin=0.02)
+    part, rest = from_counts(*CLOSE), from_counts(9_000, 0, 0, 0)
+    whole = Contest(
+        np.append(part.truth, rest.truth),
+        {name: np.append(own, rest.models[name]) for name, own in part.models.items()},
+        {"part": np.repeat(["small", "large"], [1_000, 9_000])},
+    )
+    sliced = whole.compare(baseline="old", margin=0.02, gate_slice="part=small")
+    pattern = r"about ([\d,]+) in all, in place of [\d,]+, give roughly an even chance"
+    few, many = (int(re.search(pattern, each.verdict)[1].replace(",", "")) for each in (alone, sliced))
+    assert many == pytest.approx(10 * few, rel=0.1)
 
 
 def test_cut_tables_and_figures_keep_the_best_candidate_and_the_baseline_and_say_so(tmp_path):
