@@ -30,7 +30,9 @@ def text_of(name):
 
 
 def run_line(line):
-    program, *arguments = shlex.split(line, comments=True)
+    if not (words := shlex.split(line, comments=True)):
+        return
+    program, *arguments = words
     if program == "python":
         subprocess.run([sys.executable, *arguments], check=True)
     elif program == "discordant":

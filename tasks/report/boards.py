@@ -6,7 +6,7 @@ from discordant.configs.errors import counted
 from discordant.tasks.report import suite
 from discordant.tasks.report.document import Block, Board, Explorer, Grid, Numeric, PaperTable, Paragraph
 from discordant.tasks.report.methods import caption, test_words
-from discordant.tasks.report.pairs import p_title
+from discordant.tasks.report.pairs import p_title, pooled
 from discordant.tasks.report.phrases import joined, sentences, verb
 from discordant.tasks.report.standings import LEADERBOARD_ROWS, OTHER_METRICS, forest, leaderboard_grid, reading_aid
 from discordant.tasks.report.tradeoff import tradeoff
@@ -24,19 +24,22 @@ class Leaderboards:
         """Without a script there is only the first, with a second metric only where the two pull apart."""
         view = self.view
         opposed = [other for other in view.others(view.first) if other.sign != view.first.sign]
-        blocks = list(self._overall(view.first, opposed[:1]))
+        blocks = list(self._overall(view.first, opposed[:1] if len(view.models) > 2 else []))
         return Explorer(blocks, self._boards, view.confidence, p_title(view))
 
     def _boards(self) -> Iterator[Board]:
         view = self.view
         for metric in view.metrics:
             blocks = list(self._overall(metric, view.others(metric)[: OTHER_METRICS if metric is view.first else 1]))
-            yield Board(metric, blocks, pair=view.focus[0] if view.baselines and view.focus else None)
+            yield Board(
+                metric, blocks, pair=view.focus[0] if view.baselines and view.focus else None, counts_note=pooled(view)
+            )
+        note = pooled(view, within_benchmark=True)
         for benchmark in view.record.data.benchmarks:
             metrics = view.benchmarks[benchmark.name]
             for metric in metrics.values():
                 others = [other for other in metrics.values() if other is not metric]
-                yield Board(metric, list(self._benchmark(benchmark, metric, others)), benchmark.name)
+                yield Board(metric, list(self._benchmark(benchmark, metric, others)), benchmark.name, counts_note=note)
 
     def grid(self, metric: MetricView, most: int = LEADERBOARD_ROWS) -> Grid:
         grid = leaderboard_grid(self.view, metric, self.view.others(metric), most)

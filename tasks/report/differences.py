@@ -130,6 +130,10 @@ def _samples(view: ComparisonView, model: str, reference: str) -> Iterator[Block
     rows = [row for change in ("broken", "fixed") for row in own.filter(change=change).head(EXAMPLES).to_dicts()]
     if not rows:
         return
+    numbers = "errors" in view.tables  # then the truth and the predictions are numbers, held as text
+    if numbers:
+        measured = ("label", "prediction", "baseline_prediction")
+        rows = [row | {name: float(row[name]) for name in measured if row[name] is not None} for row in rows]
     columns = {"id": "Id"}
     if own["label"].is_not_null().any():
         columns["label"] = "Truth"
@@ -139,7 +143,7 @@ def _samples(view: ComparisonView, model: str, reference: str) -> Iterator[Block
     if answered:
         columns |= {"prediction": model, "baseline_prediction": reference}
     if scored:
-        kind = "Score of " if answered else ""
+        kind = ("Error of " if numbers else "Score of ") if answered else ""
         columns |= {"score": kind + model, "baseline_score": kind + reference}
     columns |= {name: name for name in own.columns if name not in schemas.SAMPLES}
     yield Grid(
@@ -182,4 +186,4 @@ def _label_errors(view: ComparisonView) -> Iterator[Block]:
 def _cell(value: str | float | None) -> str:
     if value is None:
         return "(none)"
-    return clipped(value) if isinstance(value, str) else f"{value:.4g}"
+    return clipped(value) if isinstance(value, str) else f"{value:.6g}"

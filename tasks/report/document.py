@@ -129,6 +129,7 @@ class Board:
     blocks: Sequence["Block"]  # its leaderboard first
     benchmark: str | None = None
     pair: tuple[str, str] | None = None  # to compare at first, if not the best two
+    counts_note: str = ""  # below a pair's 2×2 table
 
 
 @dataclass(frozen=True)

@@ -48,18 +48,18 @@ class GateReport:
     def answer(self) -> list[Block]:
         lead = f"Gate: {self.gate.verdict}."
         metrics = dict.fromkeys(check["metric"] for check in self.checks)
-        directions = [direction(self.view.metric(name)) for name in metrics]
+        directions = direction(*map(self.view.metric, metrics))
         if len(self.gate.candidates) == 1:
             finding = self._finding(self.checks[0]["model"])
             if self.gate.verdict == "inconclusive":
                 finding = f"Too close to call: {finding}"
-            return [Paragraph(" " + sentences(finding, *directions), lead)]
+            return [Paragraph(" " + sentences(finding, directions), lead)]
 
         verbs = {"fail": ("fails", "fail"), "pass": ("passes", "pass")}
         verbs["inconclusive"] = ("is too close to call", "are too close to call")
         tally = [f"{len(models):,} {verb(models, *verbs[word])}" for word, models in self.groups.items()]
         text = f" Of {counted(len(self.gate.candidates), 'candidate')}, {joined(tally)}."
-        blocks: list[Block] = [Paragraph(" ".join(filter(None, [text, *directions])), lead)]
+        blocks: list[Block] = [Paragraph(sentences(text, directions), lead)]
         for word, models in self.groups.items():
             best = f" The {verb(len(models) - 1, 'better', 'best')} of them is {models[0]}." if len(models) > 1 else ""
             blocks.append(Paragraph(f"{best} {self._finding(models[0])}", f"{capital(WORDS[word])}: {joined(models)}."))

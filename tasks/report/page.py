@@ -76,6 +76,7 @@ def _shown(board: Board) -> ShownBoard:
         "title": printable(metric.title),
         "unit": metric.units.in_unit,
         "direction": printable(direction(metric)),
+        "countsNote": board.counts_note,
         "models": [printable(model) for model in models],
         "pair": [printable(model) for model in board.pair or models[:2]],
     }

@@ -33,11 +33,11 @@ def p_title(view: AnyRanking) -> str:
     return "p" if view.first.record.adjustment == "none" else "Adjusted p"
 
 
-def pooled(view: ComparisonView) -> str:
+def pooled(view: ComparisonView, *, within_benchmark: bool = False) -> str:
     """Said of counts and shares of samples, where the ranking doesn't count every sample alike."""
     data = view.record.data
-    parts = "tasks" if data.tasks else ""
-    if len(data.benchmarks) > 1:
+    parts = "tasks" if view.record.settings.average_over else ""
+    if len(data.benchmarks) > 1 and not within_benchmark:
         parts = "benchmarks"
     return sentences(
         f"These figures are pooled over all samples, so large {parts} weigh more here than in the ranking."

@@ -3,9 +3,11 @@
 from enum import Enum
 
 from discordant.configs.errors import counted
-from discordant.tasks.report.phrases import UNDEFINED
+from discordant.tasks.report.phrases import UNDEFINED, joined
 from discordant.tasks.report.svg import BLUE, GREY, ORANGE
 from discordant.tasks.report.views import MetricView, Row
+
+SAME = "no different"
 
 
 class Relation(Enum):
@@ -84,7 +86,10 @@ def better_or_worse(metric: MetricView, gain: float | None, row: Row) -> str:
     """'1.6 points worse'."""
     if gain is None:
         return UNDEFINED
-    return f"{amount(metric, gain, row)} {'better' if gain > 0 else 'worse'}" if gain else "no different"
+    size = amount(metric, gain, row)
+    if not size.removesuffix(metric.units.unit).strip("0."):  # too small for any digit to show
+        return SAME
+    return f"{size} {'better' if gain > 0 else 'worse'}"
 
 
 def span(metric: MetricView, limits: tuple[float, float], row: Row) -> str:
@@ -96,11 +101,14 @@ def span(metric: MetricView, limits: tuple[float, float], row: Row) -> str:
     return f"{amount(metric, near, row).removesuffix(metric.units.unit)} to {better_or_worse(metric, far, row)}"
 
 
-def direction(metric: MetricView) -> str:
+def direction(*metrics: MetricView) -> str:
     """Stated wherever a reader could take it the other way round, or the user could have got it wrong."""
-    if metric.record.is_score or metric.sign < 0:
-        return f"For {metric.title}, {'higher' if metric.sign > 0 else 'lower'} counts as better."
-    return ""
+    higher = [metric.title for metric in metrics if metric.sign > 0 and metric.record.is_score]
+    lower = [metric.title for metric in metrics if metric.sign < 0]
+    sides = {"higher": higher, "lower": lower}
+    return " ".join(
+        f"For {joined(titles, most=20)}, {side} counts as better." for side, titles in sides.items() if titles
+    )
 
 
 def how_far(metric: MetricView, row: Row, confidence: str, measured: str) -> str:
@@ -108,7 +116,7 @@ def how_far(metric: MetricView, row: Row, confidence: str, measured: str) -> str
     if row["difference"] is None:
         return f"The gap between {row['model_a']} and {row['model_b']} is undefined."
     gap = better_or_worse(metric, metric.sign * row["difference"], row)
-    seen = f"{measured}, {row['model_a']} is {gap} {'than' if row['difference'] else 'from'} {row['model_b']}"
+    seen = f"{measured}, {row['model_a']} is {gap} {'from' if gap == SAME else 'than'} {row['model_b']}"
     limits, found = gain_limits(metric, row), relation(row)
     if limits is None:
         return f"{seen}; how far off that could be can't be said."

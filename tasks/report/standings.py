@@ -67,7 +67,7 @@ def reading_aid(metric: MetricView, others: Sequence[MetricView] = ()) -> str:
     """How to read a leaderboard."""
     contenders = [row["model"] for row in metric.standings if row["could_be_best"]]
     return sentences(
-        *map(direction, [metric, *others[:OTHER_METRICS]]),
+        direction(metric, *others[:OTHER_METRICS]),
         "A rank range holds the ranks that the tests can't rule out." if is_ranged(metric) else "",
         f"Any of {joined(contenders, most=8)}, in bold, could be the best." if len(contenders) > 1 else "",
     )

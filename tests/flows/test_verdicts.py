@@ -209,6 +209,11 @@ def test_one_of_anything_is_singular():
     assert not re.findall(r"(?<![\d.,–F])1 (?:more )?(?!is\b|has\b|was\b|fails|passes)[a-z]+s\b", text)
 
 
+def test_a_gap_that_is_only_a_rounding_error_is_none():
+    verdict = discordant.compare({"a": WAVE / 3 + 1e-15, "b": WAVE[::-1] / 3}, score_column="score").verdict
+    assert re.search(r"\b[ab] is no different from [ab], but it could really be anywhere from 0\.0", verdict)
+
+
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_a_constant_difference_gets_no_false_digits(dtype):
     low = (0.3 + 0.2 * WAVE).astype(dtype)

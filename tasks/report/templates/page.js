@@ -171,11 +171,12 @@ function explore(explorer) {
       ["Allowing for all pairs", pair.simultaneous],
       [explorer.dataset.pTitle, pair.pvalue],
     ];
+    const note = Object.assign(element("p", board.countsNote), { className: "note" });
     const known = facts.filter(([, value]) => value !== null);
     return [
       element("p", `${a} against ${b}: `, element("strong", pair.outcome), `. ${board.direction}`),
       element("dl", ...known.map(([title, value]) => element("div", element("dt", title), element("dd", value)))),
-      ...(pair.counts ? [countsTable(pair.counts, a, b)] : []),
+      ...(pair.counts ? [countsTable(pair.counts, a, b), note] : []),
     ];
   }
 
