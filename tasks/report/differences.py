@@ -133,7 +133,7 @@ def _samples(view: ComparisonView, model: str, reference: str) -> Iterator[Block
     numbers = "errors" in view.tables  # then the truth and the predictions are numbers, held as text
     if numbers:
         measured = ("label", "prediction", "baseline_prediction")
-        rows = [row | {name: float(row[name]) for name in measured if row[name] is not None} for row in rows]
+        rows = [row | {name: f"{float(row[name]):.7g}" for name in measured if row[name] is not None} for row in rows]
     columns = {"id": "Id"}
     if own["label"].is_not_null().any():
         columns["label"] = "Truth"
@@ -150,8 +150,11 @@ def _samples(view: ComparisonView, model: str, reference: str) -> Iterator[Block
         ["Change", *columns.values()], [[row["change"], *(_cell(row[name]) for name in columns)] for row in rows]
     )
     most = view.record.settings.max_examples
+    moved = (
+        f"These are the samples that moved most. Here fixed means that {model} does better on one, and broken worse."
+    )
     yield Paragraph(
-        f"These are {'the samples that moved most' if scored else 'examples'}. "
+        f"{moved if scored else 'These are examples.'} "
         f"For each focus pair, samples.parquet lists up to {counted(most, 'sample')} of each kind."
     )
 
@@ -186,4 +189,4 @@ def _label_errors(view: ComparisonView) -> Iterator[Block]:
 def _cell(value: str | float | None) -> str:
     if value is None:
         return "(none)"
-    return clipped(value) if isinstance(value, str) else f"{value:.6g}"
+    return clipped(value) if isinstance(value, str) else f"{value:.4g}"

@@ -192,7 +192,11 @@ class GateReport:
                 legend=[(COLOURS[word], WORDS[word]) for word in SEVERITY],
                 limit=self._limit(checks, MOST_ROWS),
             )
-            yield Figure("gate" if number == 1 else f"gate_{number}", "Each difference against its limit", chart)
+            yield Figure(
+                "gate" if number == 1 else f"gate_{number}",
+                f"Each difference in {metric.title} against its limit",
+                chart,
+            )
 
     def details(self) -> dict[str, Any]:
         return {"candidates": self.gate.candidates, "checks": self.checks}

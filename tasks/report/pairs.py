@@ -123,24 +123,22 @@ def fixed_and_broken(view: ComparisonView) -> Iterator[Block]:
     if "ensembles" not in view.tables or not view.focus:
         return
     rows = view.focus_rows(view.tables["ensembles"])
-    meaning = (
-        f"A sample is fixed where the model is right and {view.reference} is wrong, and broken where it is the other "
-        "way round."
-    )
-    yield Paragraph(sentences(meaning, pooled(view)))
     grid = Grid(
         ["Model", *map(Numeric, TWO_BY_TWO.values())],
         [[row["model_a"], *(f"{row[name]:,}" for name in TWO_BY_TWO)] for row in rows],
         _focus_limit(view, rows, FOCUS_ROWS, "ensembles"),
     )
+    subject = "A sample"
     for metric in view.metrics:
-        tested = view.focus_rows(metric.pairs)
-        # Only the metric that these counts are of has their odds.
-        if [[row[name] for name in TWO_BY_TWO] for row in tested] == [
-            [row[name] for name in TWO_BY_TWO] for row in rows
-        ]:
+        if _counts(tested := view.focus_rows(metric.pairs)) == _counts(rows):  # the metric that these counts are of
+            subject = f"For {metric.title}, a sample"
             grid = grid.with_column(Numeric(f"Fixed per broken ({view.interval})"), map(_odds, tested))
             break
+    meaning = (
+        f"{subject} is fixed where the model is right and {view.reference} is wrong, and broken where it is the other "
+        "way round."
+    )
+    yield Paragraph(sentences(meaning, pooled(view)))
     yield grid
     chart = OpposedBars(
         f"Samples broken and fixed, against {shortened(view.reference)}",
@@ -149,6 +147,10 @@ def fixed_and_broken(view: ComparisonView) -> Iterator[Block]:
         limit=_focus_limit(view, rows, LEADERBOARD_ROWS, "ensembles"),
     )
     yield Figure("fixed_broken", chart.title, chart)
+
+
+def _counts(rows: Sequence[Row]) -> list[list[int | None]]:
+    return [[row[name] for name in TWO_BY_TWO] for row in rows]
 
 
 def _odds(row: Row) -> str:

@@ -93,6 +93,11 @@ class Units:
 
 
 def share(value: float | None) -> str:
+    """Never rounded to all or none."""
+    if value is not None and 0 < value < 0.0005:
+        return "<0.1%"
+    if value is not None and 0.9995 <= value < 1:
+        return ">99.9%"
     return Units(percent=True).value(value)
 
 

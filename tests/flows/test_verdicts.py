@@ -196,7 +196,7 @@ def test_pooled_figures_are_told_from_those_averaged_over_tasks():
     contest.columns["task"] = np.where(np.arange(1_000) % 5, "large", "small")
     text = report(contest.compare(average_over="task"))
     assert "Averaged over the tasks, new is" in text and "mean over the 2 values of task" in text
-    assert "pooled over all samples" in text.split("A sample is fixed")[1].splitlines()[0]
+    assert "pooled over all samples" in text.split("sample is fixed")[1].splitlines()[0]
     assert "pooled" not in report(contest.compare())
 
 
@@ -207,6 +207,10 @@ def test_one_of_anything_is_singular():
     text = report(contest.compare(average_over="task", slice="task", baseline="old", margin=0.01, max_examples=1))
     assert "task has only one value" in text
     assert not re.findall(r"(?<![\d.,–F])1 (?:more )?(?!is\b|has\b|was\b|fails|passes)[a-z]+s\b", text)
+
+
+def test_nearly_all_is_not_rounded_to_all():
+    assert "the same answer on &gt;99.9% of the samples" in report(from_counts(9_000, 1, 1, 998).compare())
 
 
 def test_a_gap_that_is_only_a_rounding_error_is_none():
