@@ -1,11 +1,15 @@
 """Work files: reused when whole and current, and else made again."""
 
 import functools
+import itertools
 import os
+import random
 import shutil
 import time
 from collections import Counter
 
+import numpy as np
+import polars as pl
 import pytest
 
 import discordant
@@ -157,3 +161,80 @@ def test_the_folder_is_kept_to_its_limit_and_only_our_files_are_removed(compare,
     assert [entry for entry in left - old if entry.name.startswith("draws-")]
     assert "removed" in run("work", "--clear", "--work-dir", folder).out
     assert [entry.name for entry in folder.iterdir()] == ["my-notes"]
+
+
+def test_a_users_folder_is_kept_even_if_it_is_named_like_an_entry(compare, tmp_path):
+    own = [tmp_path / "work" / f"{kind}-{'0123456789abcdef' * 2}" for kind in ("m", "draft", "index")]
+    for folder in own:
+        folder.mkdir(parents=True)
+        (folder / "manifest.json").write_text("{}")
+        os.utime(folder, (0, 0))
+    compare(work_limit_gb=1e-9)
+    run("work", "--clear", "--work-dir", tmp_path / "work")
+    assert sorted((tmp_path / "work").iterdir()) == sorted(own)
+
+
+def test_a_step_that_is_given_something_without_a_key_is_refused():
+    with pytest.raises(TypeError, match="can't take"):
+        keys.key_of(object())
+
+
+CHOICES = {
+    "metric": [["accuracy"], ["macro_f1", "s"], ["s", "t"], ["roc_auc", "recall"], ["brier", "r"], ["mae", "f1"]],
+    "ratio": ["r=s/t", "r=t/s"],
+    "lower_is_better": [[], ["s"]],
+    "positive": [0, 1],
+    "threshold": [0.4, 0.6],
+    "label_map": [{}, {"a": {"0": "1", "1": "0"}}],
+    "weight": [None, "w", "v"],
+    "cluster": [None, "user"],
+    "slice": [[], ["w"], ["part"]],
+    "bins": [2, 3],
+    "average_over": [None, "part"],
+    "baseline": [None, "a", "b"],
+    "exclude": [[], ["c"]],
+    "seed": [0, 1],
+    "resamples": [19, 29],
+    "alpha": [0.05, 0.2],
+    "max_examples": [1, 5],
+    "shard_size": [16, 100],
+    "runs": [[0], [1], [0, 1]],
+    "samples": [50, 60],
+    "version": [0, 1],
+}
+
+
+def write_inputs(folder, runs, samples, version):
+    rng = np.random.default_rng(version)
+    about = {"part": np.arange(60) % 2, "user": np.arange(60) // 3, "w": 1 + rng.random(60), "v": 1 + rng.random(60)}
+    labels = pl.DataFrame({"id": range(60), "label": np.arange(60) // 2 % 2} | about)
+    labels.head(samples).write_csv(folder / "labels.csv")
+    (folder / "in").mkdir(exist_ok=True)
+    for model, seed in itertools.product("abc", (0, 1)):
+        values = dict(zip(("probability", "s", "t"), rng.random((3, 60)).round(3), strict=True))
+        table = pl.DataFrame({"model": model, "seed": seed, "id": range(60)} | values).slice(model == "c")
+        table.with_columns(prediction=pl.col("s").round()).write_parquet(
+            file := folder / "in" / f"{model}{seed}.parquet"
+        )
+        if seed not in runs:
+            file.unlink()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_sequence_of_runs_through_one_folder_gives_the_tables_of_cold_runs(seed, tmp_path):
+    """Each run differs from the last in a choice or two, so that nearly all of its work files are there."""
+    rng = random.Random(seed)
+    chosen = {name: rng.choice(options) for name, options in CHOICES.items()}
+    names = rng.sample(list(CHOICES), len(CHOICES))
+    for step, name in enumerate(names):
+        chosen[name] = rng.choice([option for option in CHOICES[name] if option != chosen[name]])
+        settings = dict(chosen, score_column=["s", "t"], run_column="seed", missing="drop", workers=1)
+        write_inputs(tmp_path, settings.pop("runs"), settings.pop("samples"), settings.pop("version"))
+        if "mae" in settings["metric"]:
+            settings |= {"threshold": None, "label_map": {}}
+        warm, cold = (
+            discordant.compare(tmp_path / "in", tmp_path / "labels.csv", work_dir=tmp_path / folder, **settings)
+            for folder in ("work", f"cold-{step}")
+        )
+        assert_same_tables(warm.tables, cold.tables)
+        assert warm.run == cold.run
