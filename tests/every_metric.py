@@ -92,7 +92,7 @@ SETTINGS = {
     "class probabilities": {"probability_column": "p_*"},
     "tags": {"label_separator": "|"},
     "columns": {"score_column": "errors", "ratio": "wer=errors/words"},
-    "attempts": {"attempt_column": "attempt"},
+    "attempts": {"attempt_column": "attempt", "score_column": "score"},
 }
 
 

@@ -163,7 +163,7 @@ def _average_precision(ranking: Ranking) -> tuple[float, Floats, Array]:
     without_positive = ratio(found - unit, flagged - unit, otherwise=0)
     without_negative = ratio(found, flagged - unit, otherwise=0)
     if_positive = without_positive - estimate + from_here_on(precision - without_positive)
-    if_negative = from_here_on(precision - without_negative) * ranking.negatives.sum() / total
+    if_negative = from_here_on(precision - without_negative) * (ranking.negatives.sum() - unit) / total
     influence = ranking.influence(if_positive, if_negative)
     return estimate, influence, ranking.by_sample(*_placements(ranking))
 
