@@ -8,7 +8,7 @@ demo: $(VENV)/installed
 	$(BIN)/discordant compare --config examples/digits/compare.toml --out out
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -q -n 2 --dist loadgroup
+	$(BIN)/pytest -q -rs -n 2 --dist loadgroup
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -66,7 +66,8 @@ class Bench:
 
     def median(self, measure: Callable[[], Cost]) -> Cost:
         costs = [measure() for _ in range(self.repeats)]
-        return Cost(statistics.median(cost.seconds for cost in costs), max(cost.gigabytes for cost in costs))
+        seconds, gigabytes = statistics.median(cost.seconds for cost in costs), max(cost.gigabytes for cost in costs)
+        return Cost(seconds, gigabytes, costs[-1].printed)
 
     def discordant(self, *arguments: object, cold: bool = True) -> Cost:
         if cold:
@@ -165,11 +166,28 @@ def peer(bench: Bench) -> Iterator[Row]:
         yield " ".join(["large", *options]), ours, f"{whole / ours.seconds:.0f}× faster than the peer; {agrees}"
 
 
+def ranking(bench: Bench) -> Iterator[Row]:
+    data, script = bench.data("probabilities"), HERE / "peer_ranking.py"
+    both = bench.compare("probabilities", "--metric", "roc_auc", "--metric", "average_precision")
+    ours, ratio = bench.against_read(both, "probabilities")
+    yield "ROC AUC and average precision", ours, ratio
+    cost = bench.python(script, "bootstrap", data, 2)
+    each = float(cost.printed.split()[-1])
+    how = f"extrapolated from {each:.1f} s a resample; Discordant is {each * RESAMPLES / ours.seconds:,.0f}× faster"
+    yield "SciPy's bootstrap", Cost(each * RESAMPLES, cost.gigabytes), how
+    ours = bench.median(partial(bench.discordant, *bench.compare("probabilities", "--metric", "roc_auc")))
+    tuned = bench.median(partial(bench.python, script, "delong", data, bench.out / "pairs.parquet"))
+    yield "a tuned DeLong", tuned, tuned.printed.strip()
+    yield "ROC AUC alone", ours, f"{ours.seconds / tuned.seconds:.1f}× the time of the tuned DeLong"
+
+
 def _digits() -> list[object]:
     return ["--config", HERE.parent / "examples" / "digits" / "compare.toml"]
 
 
-CASES = {case.__name__: case for case in (large, peer, tall, wide, one_more, digits, one_file, agreement, prefect)}
+CASES = {
+    case.__name__: case for case in (large, peer, tall, wide, ranking, one_more, digits, one_file, agreement, prefect)
+}
 
 
 def main() -> None:

@@ -19,6 +19,7 @@ class Workload:
     samples: int
     classes: int
     layout: str = "files"
+    positives: float | None = None  # their share, if the models give probabilities
 
 
 WORKLOADS = {
@@ -28,6 +29,7 @@ WORKLOADS = {
     "large-wide": Workload(50, 1_000_000, 10, "wide"),
     "tall": Workload(20, 10_000_000, 10),
     "wide": Workload(300, 50_000, 1_000),
+    "probabilities": Workload(20, 1_000_000, 2, positives=0.02),
     "ratings": Workload(5, 1_000_000, 10, "raters"),
     "nights": Workload(1_000, 20_000, 10, "nights"),  # ten to a night
 }
@@ -37,12 +39,23 @@ def simulate(workload: Workload) -> Iterator[tuple[str, pl.DataFrame]]:
     """The labels, then each model's predictions. A model is the same however many others there are."""
     rng, samples, classes = np.random.default_rng(0), workload.samples, workload.classes
     ids = "sample-" + pl.Series("id", rng.permutation(samples)).cast(pl.String).str.zfill(9)
+    if workload.positives:
+        yield from probabilities(workload, ids, rng)
+        return
     truth, hardness = rng.integers(classes, size=samples), rng.random(samples)
     yield "labels", pl.DataFrame({"id": ids, "label": truth})
     for number in range(workload.models):
         right = np.where(rng.random(samples) < 0.7, hardness, rng.random(samples)) < rng.uniform(0.80, 0.82)
         guesses = (truth + rng.integers(1, classes, samples)) % classes
         yield f"model-{number:03}", pl.DataFrame({"id": ids, "prediction": np.where(right, truth, guesses)})
+
+
+def probabilities(workload: Workload, ids: pl.Series, rng: np.random.Generator) -> Iterator[tuple[str, pl.DataFrame]]:
+    truth, hardness = rng.random(len(ids)) < workload.positives, rng.normal(size=len(ids))
+    yield "labels", pl.DataFrame({"id": ids, "label": truth.astype(int)})
+    for number in range(workload.models):
+        logits = rng.uniform(1.9, 2.1) * truth + hardness + rng.normal(0, 0.6, len(ids)) - 5
+        yield f"model-{number:03}", pl.DataFrame({"id": ids, "probability": 1 / (1 + np.exp(-logits))})
 
 
 def write(workload: Workload, folder: Path) -> None:

@@ -7,13 +7,16 @@ import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import discordant
 from command import run
 from discordant.configs.compare import CompareSettings
 from discordant.configs.load import load_settings
 from discordant.configs.nightly import NightlySettings
+from discordant.stats.metrics.registry import FAMILIES, METRICS
 from discordant.tasks.agreement import schemas as agreement_schemas
 from discordant.tasks.read.columns import USUAL_NAMES
 from discordant.tasks.results import schemas
@@ -76,6 +79,24 @@ def test_every_output_column_and_usual_name_is_documented():
     assert columns - set(re.findall(r"`(\w+)`", text_of("outputs.md"))) == set()
     for role in ("id_column", "label_column", "prediction_column", "model_column"):
         assert ", ".join(f"`{name}`" for name in USUAL_NAMES[role]) in text_of("inputs.md")
+
+
+def test_every_metric_is_documented():
+    documented = set(re.findall(r"`(\w+)[`@]", text_of("metrics.md")))
+    assert {*(metric.name for metric in METRICS), *FAMILIES} - documented == set()
+
+
+def test_the_gate_on_rare_positives_catches_what_accuracy_misses(tmp_path):
+    example = ROOT / "examples/health"
+    assert run("compare", "--config", example / "compare.toml", "--direct", "--out", tmp_path).code == 3
+    assert dict(pl.read_parquet(tmp_path / "gate.parquet")["metric", "verdict"].rows()) == {
+        "roc_auc": "fail",
+        "accuracy": "pass",
+    }
+    truth = pl.read_csv(example / "labels.csv")["label"]
+    scores = [pl.read_csv(example / f"predictions/{name}.csv")["probability"] for name in ("production", "candidate")]
+    stated = "from {:.2f} to {:.2f}".format(*(roc_auc_score(truth, own) for own in scores))
+    assert stated in text_of("metrics.md") and f"{truth.sum()} of {len(truth):,}" in text_of("metrics.md")
 
 
 @pytest.mark.parametrize("name", PAGES)

@@ -12,6 +12,7 @@ from discordant.stats.metrics.base import UNBOUNDED, MetricError, Needs
 from discordant.stats.metrics.sums import SumMetric
 
 SAMPLE_COUNT = "n_samples"
+_OUTSIDE_DOMAIN = ("math domain error", "expected a ")  # how `math` says so; any other ValueError is a bug to show
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,9 @@ def custom_metric(own: Metric) -> SumMetric:
     def value(sums: Sequence[float]) -> float:
         try:
             found = float(own.function(*sums))
-        except (ArithmeticError, ValueError):
-            return math.nan
         except Exception as error:
+            if isinstance(error, ArithmeticError) or str(error).startswith(_OUTSIDE_DOMAIN):
+                return math.nan
             raise MetricError(
                 f"the function of the metric {own.name} raised {error!r}.",
                 f"It must take the sums of {', '.join(names)}, and return one number.",

@@ -296,3 +296,10 @@ def test_a_faulty_metric_of_the_users_is_one_message(source, reference, message,
     monkeypatch.chdir(tmp_path)
     (tmp_path / "own.py").write_text(source)
     assert message in refusal(*save(simulate("columns"), tmp_path), "--metric", reference)
+
+
+def test_a_bug_in_a_users_function_is_shown_and_not_taken_for_an_undefined_metric():
+    data = simulate("columns")
+    buggy = discordant.Metric("buggy", lambda errors: len(f"{errors:d}"))
+    with pytest.raises(discordant.InputError, match="buggy raised ValueError"):
+        data.compare(metric=[buggy])
