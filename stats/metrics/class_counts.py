@@ -37,21 +37,20 @@ def label_cells(samples: Samples) -> tuple[Cells, Cells, Cells]:
         return event_cells(samples, (every[correct], truth[correct]), (every, predicted), (every, truth))
     width = samples.classes.count + 1
     size = len(samples.sizes) * width
-    row = samples.group.astype(np.int64) * width
+    row, wrong = samples.group.astype(np.int64), np.flatnonzero(~correct)
+    row *= width
+    answers = row.take(wrong) + predicted.take(wrong)
+    row += truth
     if size <= len(row):
-        support = np.bincount(row + truth, minlength=size)
-        row += predicted
-        row <<= 1
-        row += correct
-        misses, hits = np.bincount(row, minlength=2 * size).reshape(-1, 2).T
-        used = np.flatnonzero(support + misses)
-        return _cells(samples, used, hits[used], (hits + misses)[used], support[used])
+        support, misses, strays = (np.bincount(keys, minlength=size) for keys in (row, row.take(wrong), answers))
+        used, hits = np.flatnonzero(support + strays), support - misses
+        return _cells(samples, used, hits[used], (hits + strays)[used], support[used])
     # The last two bits say what befell a cell: a miss, a hit, or a wrong answer that names its class.
-    events = np.concatenate([(row + truth) << 2 | correct, (row + predicted)[~correct] << 2 | 2])
+    events = np.concatenate([row << 2 | correct, answers << 2 | 2])
     events.sort()
     keys, place = number_runs(events >> 2)
-    misses, hits, wrong = np.bincount((events & 3) * len(keys) + place, minlength=3 * len(keys)).reshape(3, -1)
-    return _cells(samples, keys, hits, hits + wrong, hits + misses)
+    misses, hits, strays = np.bincount((events & 3) * len(keys) + place, minlength=3 * len(keys)).reshape(3, -1)
+    return _cells(samples, keys, hits, hits + strays, hits + misses)
 
 
 def event_cells(samples: Samples, *events: tuple[Ints, Ints]) -> tuple[Cells, Cells, Cells]:

@@ -14,7 +14,7 @@ import polars as pl
 from discordant.configs.errors import InputError, counted, listed
 from discordant.stats.arrays import Array, Ints, sort_order, take
 from discordant.tasks.io.entries import CacheEntry
-from discordant.tasks.read.model_table import ID_SEPARATOR, ModelTable
+from discordant.tasks.read.model_table import ID_SEPARATOR, RAW_ID, ModelTable
 
 EXAMPLES = 3
 MANY_ROWS = 10_000_000
@@ -76,24 +76,24 @@ def id_key(dashed: bool = True) -> pl.Expr:
     return pl.col("id").map_batches(partial(id_keys, dashed=dashed), pl.String, is_elementwise=True)
 
 
-def id_hashes(seed: int, dashed: bool) -> pl.Expr:
-    hashes = id_key(dashed).hash(seed)
-    return pl.when(pl.col("id").is_not_null()).then(hashes).alias("id")
-
-
 def checksum(hashes: Array) -> list[int]:
     """The same for the same hashes in any order. Other ids pass for them no more often than two hashes collide."""
     return [len(hashes), int(hashes.sum()), int(hashes @ hashes)]
 
 
-def match_rows(model_table: ModelTable, hashes: pl.Series, index: CacheEntry[Any]) -> Match:
-    """Matches a model table's id `hashes` with those of the index."""
-    refuse_empty_ids(model_table, hashes)
-    if len(hashes) > index.facts.size:
-        refuse_mass_repeats(model_table, len(hashes))
-    own = hashes.to_numpy()
+def match_rows(model_table: ModelTable, index: CacheEntry[Any]) -> Match:
+    """Matches a model table's ids with those of the index."""
+    facts, count = index.facts, model_table.count_rows()
+    if count > facts.size:
+        refuse_mass_repeats(model_table, count)
+    own = None
+    if count == facts.size and not model_table.by_position:
+        # Most tables hold just the index's keys. Finding that out takes half the time of making keys.
+        own = model_table.collect(model_table.scan(RAW_ID).select(pl.first().hash(facts.seed))).to_series().to_numpy()
+    if own is None or checksum(own) != facts.checksum:
+        own = _key_hashes(model_table, facts.seed, facts.dashed)
     rows, places = sort_order(own), index.array("places")
-    if checksum(own) == index.facts.checksum:
+    if checksum(own) == facts.checksum:
         return Match(take(rows, places), rows[:0], rows[:0])
     own, known = take(own, rows), index.array("hashes")
     if np.any(own[1:] == own[:-1]):
@@ -103,6 +103,13 @@ def match_rows(model_table: ModelTable, hashes: pl.Series, index: CacheEntry[Any
     by_hash[place[found]] = rows[found]
     source = take(by_hash, places)
     return Match(source, np.flatnonzero(source < 0), np.sort(rows[~found]))
+
+
+def _key_hashes(model_table: ModelTable, seed: int, dashed: bool) -> Array:
+    hashed = pl.when(pl.col("id").is_not_null()).then(id_key(dashed).hash(seed))
+    hashes = model_table.collect(model_table.scan("id").select(hashed)).to_series()
+    refuse_empty_ids(model_table, hashes)
+    return hashes.to_numpy()
 
 
 def sort_by_id(table: pl.DataFrame) -> pl.DataFrame:

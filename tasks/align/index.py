@@ -152,7 +152,7 @@ def _index(
 ) -> Payload[IndexFacts]:
     first = tables[0]
     for each in tables:
-        refuse_mass_repeats(each, each.collect(each.scan("id").select(pl.len())).item())
+        refuse_mass_repeats(each, each.count_rows())
     frame = _scan_as_text(first, columns, keep=TRUTH)
     if len(tables) > 1:
         frame = _first_of_each_id([_scan_as_text(each, columns) for each in tables])

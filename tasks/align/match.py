@@ -13,7 +13,6 @@ from discordant.tasks.align.fields.base import Field, ModelRows, ModelSettings
 from discordant.tasks.align.ids import (
     EXAMPLES,
     Match,
-    id_hashes,
     lookalikes,
     match_rows,
     pick_rows,
@@ -67,16 +66,12 @@ def _match(table: ModelTable, index: Index) -> tuple[Match, MatchFacts]:
     """How a table's rows match the index, and where its own truth and attributes say otherwise."""
     attributes = [name for name in index.columns if name in table.columns]
     truths = index.spec.truths[:1] if TRUTH in table.columns else []
-    frame = table.scan("id", *(TRUTH for _ in truths), *attributes)
-    dtypes = frame.collect_schema()
-    own = table.collect(
-        frame.select(
-            id_hashes(index.entry.facts.seed, index.entry.facts.dashed),
-            *(as_text(pl.col(name), dtypes[name]).hash().alias(name) for name in attributes),
-            *(truth.column(TRUTH, dtypes[TRUTH]) for truth in truths),
-        )
-    )
-    match = match_rows(table, own.drop_in_place("id"), index.entry)
+    match, own = match_rows(table, index.entry), pl.DataFrame()
+    if truths or attributes:
+        frame = table.scan(*(TRUTH for _ in truths), *attributes)
+        dtypes = frame.collect_schema()
+        hashed = [as_text(pl.col(name), dtypes[name]).hash().alias(name) for name in attributes]
+        own = table.collect(frame.select(*hashed, *(truth.column(TRUTH, dtypes[TRUTH]) for truth in truths)))
     differs: dict[str, Difference] = {}
     for name in attributes:
         differing = take(own[name].to_numpy(), match.source) != index.column(name).hash().to_numpy()

@@ -17,6 +17,7 @@ from discordant.tasks.read.table import ReadOptions, Source
 from discordant.tasks.read.values import as_text, is_plain, natural_order
 
 ID_SEPARATOR = "\x1f"  # joins the parts of an id
+RAW_ID = "raw id"  # the id, of which text may still have spaces around it, or be empty
 SERIES = "series"  # in a loaded long table, the number of each row's model and run
 
 
@@ -61,9 +62,10 @@ class Part:
         dtypes = frame.collect_schema().dtypes()
         columns = []
         for name in names:
-            if name == "id":
+            if name in ("id", RAW_ID):
                 parts = [place for each, place in self.columns.items() if each.startswith(ID)]
-                texts = [as_text(pl.nth(place), dtypes[place]) for place in parts]
+                as_is = name == RAW_ID and [dtypes[place] for place in parts] == [pl.String]
+                texts = [pl.nth(place) if as_is else as_text(pl.nth(place), dtypes[place]) for place in parts]
                 column = texts[0] if len(texts) == 1 else pl.concat_str(texts, separator=ID_SEPARATOR)
             elif name not in self.columns:
                 column = pl.lit(None, pl.String)
@@ -139,6 +141,9 @@ class ModelTable:
         if numbered:
             frame = frame.with_row_index("id", offset=1).with_columns(pl.col("id").cast(pl.String))
         return frame
+
+    def count_rows(self) -> int:
+        return int(self.collect(self.scan("id").select(pl.len())).item())
 
     def collect(self, frame: pl.LazyFrame) -> pl.DataFrame:
         """Runs a query made from `scan`."""
