@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from discordant.stats.arrays import Floats, floats
+from discordant.stats.arrays import Floats, Interval, Ints, floats
 
 Adjustment = Literal["holm", "bonferroni", "bh", "by", "none"]
 
@@ -56,11 +56,25 @@ def romano_wolf(observed: Floats, resampled: Callable[[int], Floats]) -> tuple[F
     return raw, adjusted
 
 
-def resamples_to_settle(raw: Floats, adjusted: Floats, alpha: float, shared_tail: bool) -> Floats:
+def resamples_to_settle(multiplier: Floats | float, adjusted: Floats, alpha: float) -> Floats:
     """The resamples at which each adjusted p-value would stand three of its standard errors clear of `alpha`.
 
-    Romano-Wolf counts a tail of its own (`shared_tail`). The other methods multiply a raw p-value, and its noise.
+    An adjusted p-value is a share of the resamples times a `multiplier`, which multiplies its noise as well.
     """
-    multiplier = 1.0 if shared_tail else adjusted / raw
     with np.errstate(divide="ignore"):
         return floats(np.where(adjusted < 1, 9 * alpha * (multiplier - alpha) / (adjusted - alpha) ** 2, 0.0))
+
+
+def raise_to_intervals(
+    adjusted: Floats, interval: Interval, at_level: Callable[[Ints, float], Interval], alpha: float
+) -> Floats:
+    """No pair wins while its interval holds zero: its p-value rises to where `at_level(pairs, 1 − p)` no longer does."""
+    raised = adjusted.copy()
+    pairs = np.flatnonzero((adjusted <= alpha) & (interval[0] <= 0) & (interval[1] >= 0))
+    pvalue = alpha
+    while len(pairs) and (pvalue := 1.05 * pvalue) < 1:
+        raised[pairs] = pvalue
+        low, high = at_level(pairs, 1 - pvalue)
+        pairs = pairs[(low <= 0) & (high >= 0)]
+    raised[pairs] = 1
+    return raised

@@ -27,9 +27,9 @@ def check_gate(
 ) -> GateChecks:
     """Passing needs all of a candidate's `checks` and so no adjustment; failing needs any one, so α is split."""
     sign = method.metric.sign
-    low, high = method.interval(candidates, baselines, 1 - 2 * alpha)
+    low, high = method.gate_interval(candidates, baselines, 1 - 2 * alpha)
     least, most = (low, high) if sign > 0 else (-high, -low)
-    strict = method.interval(candidates, baselines, 1 - 2 * alpha / checks)
+    strict = method.gate_interval(candidates, baselines, 1 - 2 * alpha / checks)
     surely_at_most = strict[1] if sign > 0 else -strict[0]
     verdict = np.select([least > -margin, surely_at_most < -margin], ["pass", "fail"], "inconclusive")
 

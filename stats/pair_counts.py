@@ -8,7 +8,7 @@ from discordant.stats.arrays import Array, Floats, Ints
 def pack(flags: Array) -> Array:
     """One bit per sample, in 64-bit words; the last word is padded with zeros."""
     packed = np.zeros(-(-len(flags) // 64) * 8, np.uint8)
-    packed[: -(-len(flags) // 8)] = np.packbits(flags)
+    packed[: -(-len(flags) // 8)] = np.packbits(flags.astype(bool, copy=False))
     return packed.view(np.uint64)
 
 
@@ -47,6 +47,24 @@ def squared_distances(values: Floats) -> Floats:
         distances[a, b] = distances[b, a] = np.sum((values[a] - values[b]) ** 2)
     np.fill_diagonal(distances, 0)
     return distances
+
+
+def higher_powers(values: Floats, a: Ints, b: Ints, distances: Floats) -> tuple[Floats, Floats]:
+    """Σ(x − y)³ and Σ(x − y)⁴ for rows `a` and `b`, whose Σ(x − y)² are `distances`."""
+    cubes, fourths = np.zeros((2, len(a)))
+    one_by_one = distances > 0
+    if len(a) > 2 * len(values):  # then matrix products are quicker
+        squares = values * values
+        two_one, three_one, two_two = squares @ values.T, (squares * values) @ values.T, squares @ squares.T
+        cubes = two_one[a, a] - two_one[b, b] - 3 * (two_one[a, b] - two_one[b, a])
+        fourths = two_two[a, a] + two_two[b, b] - 4 * (three_one[a, b] + three_one[b, a]) + 6 * two_two[a, b]
+        cubes[~one_by_one] = fourths[~one_by_one] = 0
+        one_by_one &= fourths < 1e-7 * (two_two[a, a] + two_two[b, b])  # where that cancels, and leaves rounding
+    for pair in np.flatnonzero(one_by_one):
+        gaps = values[a[pair]] - values[b[pair]]
+        squared = gaps * gaps
+        cubes[pair], fourths[pair] = squared @ gaps, squared @ squared
+    return cubes, fourths
 
 
 def count_differing(values: Array, a: Ints, b: Ints, cap: int) -> Ints:

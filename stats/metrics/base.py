@@ -7,7 +7,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from discordant.stats.arrays import Array, Floats, Ints, floats
+from discordant.stats.arrays import Array, Floats, Ints, floats, ratio
 from discordant.stats.metrics.samples import Classes, Samples
 
 UNBOUNDED = (-np.inf, np.inf)
@@ -69,18 +69,45 @@ class Cells:
 Block: TypeAlias = Floats | Cells  # groups × columns
 
 
+@dataclass(frozen=True, order=True)
+class Thinnest:
+    """The samples that count for most in a metric, such as those of its rarest class.
+
+    Influences show what happened on them. This says what could have, for a model that happened to get them all right.
+    """
+
+    step: float = 0.0  # how far the estimate moves if one of them turns from right to wrong; 0 if none can
+    samples: float = np.inf  # how many there are; with weights, how many of equal weight they are worth
+
+
 @dataclass(frozen=True)
 class Measurement:
     estimate: float
     influence: Floats  # of each group on the estimate; the squares add up to its variance
     marks: Floats  # of each group: on this metric, two models fare differently where their marks differ
     blocks: Sequence[Block]  # sums by group, which the bootstrap weights and `Metric.value` turns into the metric
+    thinnest: Thinnest = Thinnest()
+    drift: float = 0.0  # how far the estimate moves, on average, when a group is left out
 
     @classmethod
-    def by_jackknife(cls, estimate: Floats, left_out: Floats, marks: Floats, blocks: Sequence[Block]) -> Self:
+    def by_jackknife(
+        cls,
+        estimate: Floats,
+        left_out: Floats,
+        marks: Floats,
+        blocks: Sequence[Block],
+        thinnest: Thinnest | None = None,
+    ) -> Self:
         # A group without which the metric is undefined says nothing about its spread.
         shift = np.nan_to_num(left_out - estimate)
-        return cls(float(estimate), shift.mean() - shift, marks, blocks)
+        drift = float(shift.mean())
+        return cls(float(estimate), drift - shift, marks, blocks, thinnest or Thinnest(), drift)
+
+    def bias(self, group_weights: Floats) -> float:
+        """The jackknife's estimate of it. That of a mean is zero, however uneven the groups."""
+        if not self.drift:
+            return 0.0
+        return float(np.sum((1 - ratio(group_weights, group_weights.sum(), 1)) * (self.drift - self.influence)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +120,8 @@ class Metric:
     percent: bool = True  # whether people read it in per cent, and its differences in points
     binary: bool = False  # whether it is the mean of right and wrong, to which exact tests apply
     divides_by_class: bool = False  # a ratio of one class's counts is biased when the class is rare
+    of_ranks: bool = False  # whether it goes by the order of scores, so that a sample can move it by any small amount
+    fewest_samples: int = 20  # of a class that it divides by or ranks; below this the report warns
     counts_missing: bool = True  # whether it takes no answer, or a score of 0, as wrong
     undefined_when: str = "the truth lacks a class that it needs"
     note: Callable[[Classes], str | None] = lambda _: None  # a sentence on its definition, for the report

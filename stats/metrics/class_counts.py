@@ -29,6 +29,19 @@ def f1(counts: ClassCounts) -> Floats:
     return ratio(2 * counts.hits, counts.predicted + counts.support, otherwise=0)
 
 
+def typical_weights(samples: Samples) -> Floats:
+    """For each class or tag, the weight of the sample to which a random part of its support belongs."""
+    width = samples.classes.count + 1
+    if samples.weights is None:
+        return np.ones(width)
+    if len(samples.true_tags):
+        rows, places = np.nonzero(samples.true_tags >= 0)
+        codes, weights = samples.true_tags[rows, places], samples.weights[rows]
+    else:
+        codes, weights = samples.true_label, samples.weights
+    return ratio(np.bincount(codes, weights**2, width), np.bincount(codes, weights, width), otherwise=0)
+
+
 def label_cells(samples: Samples) -> tuple[Cells, Cells, Cells]:
     """The three counts of each class in each group, all over the same cells."""
     truth, predicted, correct = samples.true_label, samples.label, samples.correct

@@ -30,20 +30,27 @@ def macro(name: str, title: str, per_class: Callable[[ClassCounts], Floats]) -> 
 
 
 def of_positive(
-    name: str, title: str, fraction: Callable[[Bools, Bools, Bools], tuple[Array, Array]], if_empty: float = np.nan
+    name: str,
+    title: str,
+    outcomes: Callable[[Bools, Bools, Bools], tuple[Bools, Bools]],
+    hit_counts: int = 1,
+    if_empty: float = np.nan,
 ) -> SumMetric:
-    """`fraction` gives a sample's top and bottom from whether it is positive, is called so, and is answered at all."""
+    """The share of hits among hits and misses.
+
+    `outcomes` gives those two from whether a sample is positive, is called so, and is answered at all.
+    """
 
     def terms(samples: Samples) -> tuple[Array, Array]:
         positive, answered = samples.classes.positive, samples.label < samples.classes.count
-        return fraction(samples.true_label == positive, samples.label == positive, answered)
+        return outcomes(samples.true_label == positive, samples.label == positive, answered)
 
     return SumMetric(
         name=name,
         title=title,
         needs=replace(LABELS, setting="positive"),
         terms=terms,
-        combine=lambda top, bottom: ratio(top, bottom, otherwise=if_empty),
+        combine=lambda hits, misses: ratio(hit_counts * hits, hit_counts * hits + misses, otherwise=if_empty),
         divides_by_class=True,
     )
 
@@ -120,10 +127,14 @@ METRICS = [
     ACCURACY,
     macro("balanced_accuracy", "balanced accuracy", recall),
     *MACRO_METRICS,
-    of_positive("precision", "precision", lambda true, called, _: (true & called, called), if_empty=0),
-    of_positive("recall", "recall", lambda true, called, _: (true & called, true)),
-    of_positive("specificity", "specificity", lambda true, called, answered: (~true & ~called & answered, ~true)),
-    of_positive("f1", "F1", lambda true, called, _: (2.0 * (true & called), 1.0 * true + called)),
+    of_positive("precision", "precision", lambda true, called, _: (true & called, ~true & called), if_empty=0),
+    of_positive("recall", "recall", lambda true, called, _: (true & called, true & ~called)),
+    of_positive(
+        "specificity",
+        "specificity",
+        lambda true, called, answered: (~true & ~called & answered, ~true & (called | ~answered)),
+    ),
+    of_positive("f1", "F1", lambda true, called, _: (true & called, true ^ called), hit_counts=2),
     ClassMetric(
         name="mcc",
         title="MCC",

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from discordant.stats.arrays import Array, Bools, Floats, Ints, count_keys, floats, ratio, sort_order, take
-from discordant.stats.metrics.base import Kind, Measurement, Metric, MetricError, Needs
+from discordant.stats.metrics.base import Kind, Measurement, Metric, MetricError, Needs, Thinnest
 from discordant.stats.metrics.samples import Classes, Samples
 from discordant.stats.resampling import snap
 
@@ -47,6 +47,14 @@ class Ranking:
         shrink = np.sqrt(1 - 1 / floats(counts))
         rest = np.where(self.positive, *totals) - self.weights
         return self.by_sample(if_positive * shrink[0], if_negative * shrink[1]) * ratio(self.weights, rest, 0)
+
+    def smaller_side(self) -> float:
+        """The positives, or the negatives if they are fewer. With weights, how many of equal weight they are worth."""
+        totals = floats([self.positives.sum(), self.negatives.sum()])
+        if self.weights is None:
+            return float(totals.min())
+        negatives, positives = np.bincount(self.positive, self.weights**2)
+        return float(np.min(totals**2 / [positives, negatives]))
 
 
 def rank(scores: Floats, positive: Bools, weights: Floats | None, every_threshold: bool = False) -> Ranking:
@@ -104,10 +112,15 @@ class RankMetric(Metric):
     of_class: Callable[[Ranking], tuple[float, Floats, Array]]
     every_threshold: bool = False
     has_delong_test: bool = False
+    of_ranks: bool = True
+    room: Callable[[float], float] = lambda _: (
+        1.0
+    )  # at this estimate, the share of a whole step's variance to allow for
 
     def measure(self, samples: Samples) -> Measurement:
         codes, groups = ranked_classes(samples), len(samples.sizes)
         estimate, (influence, marks) = 0.0, np.zeros((2, groups))
+        thinnest = Thinnest()
         # Holding the rankings of many classes for another metric would take as many copies of the samples.
         rank_class = partial(samples.shared, _rank_class) if len(codes) == 1 else partial(_rank_class, samples)
         for code in codes:
@@ -119,12 +132,15 @@ class RankMetric(Metric):
             estimate += own / len(codes)
             influence += count_keys(group, groups, own_influence) / len(codes)
             marks += count_keys(group, groups, own_marks)
+            size = ranking.smaller_side()
+            step = max(self.room(own), 1 / size) ** 0.5 / size / len(codes)
+            thinnest = Thinnest(max(step, thinnest.step), min(size, thinnest.samples))
         if not codes:
             estimate, influence = np.nan, np.zeros(groups)
         # The bootstrap resamples the influences, which to first order is the same as ranking each resample anew.
         sizes = samples.group_weights
         pseudo_sums = snap((np.nan_to_num(estimate) - influence.sum()) * sizes + influence * sizes.sum())
-        return Measurement(estimate, influence, marks, [pseudo_sums[:, None], sizes[:, None] * bool(codes)])
+        return Measurement(estimate, influence, marks, [pseudo_sums[:, None], sizes[:, None] * bool(codes)], thinnest)
 
     def value(self, *totals: Floats) -> Floats:
         return np.clip(ratio(totals[0][..., 0], totals[1][..., 0]), *self.bounds)
@@ -203,7 +219,14 @@ def recall_at_fpr(parameter: str) -> Metric:
 
 
 METRICS = [
-    RankMetric(name="roc_auc", title="ROC AUC", of_class=_roc_auc, has_delong_test=True),
+    RankMetric(
+        name="roc_auc",
+        title="ROC AUC",
+        of_class=_roc_auc,
+        has_delong_test=True,
+        room=lambda auc: 1 - auc,
+        fewest_samples=50,
+    ),
     RankMetric(name="average_precision", title="average precision", of_class=_average_precision),
 ]
 FAMILIES = {"recall_at_fpr": recall_at_fpr}

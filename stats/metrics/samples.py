@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from discordant.stats.arrays import Array, Bools, Floats, Ints, count_keys, floats
+from discordant.stats.arrays import Array, Bools, Floats, Ints, count_keys, floats, ratio
 
 Shared = TypeVar("Shared")
 
@@ -62,6 +62,20 @@ class Samples:
         """Each group's sum of `values`, weighted if the samples are."""
         weighted = values if self.weights is None else values * self.weights
         return floats(count_keys(self.group, len(self.sizes), weighted))
+
+    def typical(self, values: Array) -> float:
+        """The size of the weighted value to which a random part of their sum belongs. For counts of one it is 1."""
+        if self.weights is None and values.dtype == bool:
+            return float(values.any())
+        weighted = np.abs(floats(values if self.weights is None else values * self.weights))
+        return float(ratio(np.einsum("n,n", weighted, weighted), weighted.sum(), otherwise=0))
+
+    @cached_property
+    def effective_size(self) -> float:
+        """As many samples of equal weight would be as precise."""
+        if self.weights is None:
+            return float(self.sizes.sum())
+        return float(ratio(self.weights.sum(), self.typical(np.ones(1)), otherwise=0))
 
     @cached_property
     def group_weights(self) -> Floats:

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from discordant.stats.arrays import Array, Floats, floats, ratio
-from discordant.stats.metrics.base import Cells, Measurement, Metric, mark_codes
-from discordant.stats.metrics.class_counts import ClassCounts, label_cells
+from discordant.stats.metrics.base import Cells, Kind, Measurement, Metric, Thinnest, mark_codes
+from discordant.stats.metrics.class_counts import ClassCounts, label_cells, typical_weights
 from discordant.stats.metrics.samples import Samples
 from discordant.stats.resampling import snap
 
@@ -25,9 +25,10 @@ class MeanMetric(Metric):
         sums, sizes = samples.sum_by_group(self.per_sample(samples)), samples.group_weights
         left_out = ratio(sums.sum() - sums, sizes.sum() - sizes)
         exact = snap(sums)
-        return Measurement.by_jackknife(
-            ratio(sums.sum(), sizes.sum()), left_out, exact, [exact[:, None], sizes[:, None]]
-        )
+        size = samples.effective_size
+        thinnest = Thinnest(1 / size, size) if self.binary and size else None
+        blocks = [exact[:, None], sizes[:, None]]
+        return Measurement.by_jackknife(ratio(sums.sum(), sizes.sum()), left_out, exact, blocks, thinnest)
 
     def value(self, *totals: Floats) -> Floats:
         return ratio(totals[0][..., 0], totals[1][..., 0])
@@ -44,14 +45,23 @@ class SumMetric(Metric):
     combine: Callable[..., Floats]
 
     def measure(self, samples: Samples) -> Measurement:
-        sums = [
-            term * samples.group_weights if isinstance(term, int) else samples.sum_by_group(term)
-            for term in self.terms(samples)
-        ]
-        estimate = self.combine(*(floats(each.sum()) for each in sums))
+        terms = self.terms(samples)
+        sums = [term * samples.group_weights if isinstance(term, int) else samples.sum_by_group(term) for term in terms]
+        totals = floats([each.sum() for each in sums])
         left_out = self.combine(*(each.sum() - each for each in sums))
         marks = np.sum(np.transpose(sums) * mark_codes(np.arange(len(sums))), axis=1)
-        return Measurement.by_jackknife(estimate, left_out, marks, [snap(each)[:, None] for each in sums])
+        blocks, thinnest = [snap(each)[:, None] for each in sums], self._thinnest(samples, terms, totals)
+        return Measurement.by_jackknife(self.combine(*map(floats, totals)), left_out, marks, blocks, thinnest)
+
+    def _thinnest(self, samples: Samples, terms: Sequence[Array | int], totals: Floats) -> Thinnest:
+        """A sample that turns wrong leaves one count and joins another. Sums of other numbers have no such step."""
+        if self.needs.truth not in (Kind.LABEL, Kind.TAGS):
+            return Thinnest()
+        sizes = floats([0 if isinstance(term, int) else samples.typical(term) for term in terms])
+        sizes[totals == 0] = sizes.max()
+        moved = self.combine(*(totals[:, None] + np.diag(sizes))) - self.combine(*map(floats, totals))
+        step = float(np.nansum(np.abs(moved)))
+        return Thinnest(step, float(ratio(totals.sum(), sizes.max(), otherwise=0)))
 
     def value(self, *totals: Floats) -> Floats:
         return self.combine(*(total[..., 0] for total in totals))
@@ -84,7 +94,21 @@ class ClassMetric(Metric):
         ]
         seen = hits.count + 2 * predicted.count if self.sees_wrong_answers else hits.count
         marks = floats(np.bincount(group, seen * mark_codes(np.arange(width))[code], minlength=groups))
-        return Measurement.by_jackknife(self.value(*totals), self.combine(*left_out), marks, cells)
+        thinnest = self._thinnest(samples.shared(typical_weights), whole, *totals)
+        return Measurement.by_jackknife(self.value(*totals), self.combine(*left_out), marks, cells, thinnest)
+
+    def _thinnest(self, one: Floats, whole: list[Floats], hits: Floats, predicted: Floats, support: Floats) -> Thinnest:
+        """The class in which one hit more or less, or one more false alarm, moves the metric most."""
+        present = support > 0
+        if not present.any():
+            return Thinnest()
+        estimate, steps = self.combine(*(floats(term.sum()) for term in whole)), np.zeros(len(one))
+        hit = np.where(hits >= support / 2, -np.minimum(one, hits), np.minimum(one, support - hits))
+        for changed in (hits + hit, predicted + hit), (hits, predicted + one):
+            terms = self.terms(ClassCounts(np.arange(len(one)), *changed, support))
+            moved = self.combine(*(term.sum() + new - term for term, new in zip(whole, terms, strict=True)))
+            steps = np.fmax(steps, np.abs(moved - estimate))
+        return Thinnest(float(steps[present].max()), float(np.min(support[present] / one[present])))
 
     def value(self, *totals: Floats) -> Floats:
         terms = self.terms(ClassCounts(np.arange(totals[0].shape[-1]), *totals))

@@ -13,6 +13,14 @@ from discordant.stats.tails import Tests
 
 
 @dataclass(frozen=True)
+class ThinTest:
+    """What allowing for few units does to each pair's test. Where many carry the variance, it does nothing."""
+
+    pvalue: Floats  # by the interval's variance, or else 0
+    shrinkage: Floats  # of the statistic, or else 1
+
+
+@dataclass(frozen=True)
 class PairedMethod(ABC):
     metric: Metric
 
@@ -48,6 +56,13 @@ class PairedMethod(ABC):
     @abstractmethod
     def few_disagreements(self, a: Ints, b: Ints) -> Bools:
         """Pairs that differ on so few units that their spread can't be estimated from those alone."""
+
+    def gate_interval(self, a: Ints, b: Ints, confidence_level: float) -> Interval:
+        """The interval for ruling a loss out, which must also allow for losses of a kind that no sample showed."""
+        return self.interval(a, b, confidence_level)
+
+    def thin_test(self, a: Ints, b: Ints) -> ThinTest:
+        return ThinTest(np.zeros(len(a)), np.ones(len(a)))
 
     def test_names(self, a: Ints, b: Ints) -> Array:
         return np.full(len(a), self.test_name)

@@ -9,7 +9,7 @@ import numpy as np
 from discordant.stats.arrays import Floats, Ints, floats, ratio
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS, Variant
 from discordant.stats.metrics.base import Metric
-from discordant.stats.pair_counts import count_differing, squared_distances
+from discordant.stats.pair_counts import count_differing, higher_powers, squared_distances
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,10 @@ class Influences:
     influence: Floats  # models × groups
     marks: Floats  # models × groups
     shares: Floats  # groups: each one's weight in the estimate
-    even: bool = True  # false where clusters or weights make some groups count for more
+    even: bool = True  # false where clusters, weights or tasks make some groups count for more
+    steps: Floats | float = 0.0  # models, as are the next two: see `Thinnest` and `Measurement.bias`
+    thinnest_samples: Floats | float = np.inf
+    biases: Floats | float = 0.0
 
     @property
     def groups(self) -> int:
@@ -84,6 +87,23 @@ class Influences:
     def disagreements(self, a: Ints, b: Ints) -> Ints:
         """The groups on which two models fare differently, counted no further than is needed to call them enough."""
         return count_differing(self.marks, a, b, FEW_DISAGREEMENTS)
+
+    def share_differing(self, a: Ints, b: Ints) -> Floats:
+        """Of the groups, as a few thousand of them show it."""
+        some = self.marks[:, :: 1 + self.groups // 4096]
+        return floats(count_differing(some, a, b, some.shape[1]) / some.shape[1])
+
+    def of_models(self, values: Floats | float) -> Floats:
+        return np.broadcast_to(values, self.estimates.shape)
+
+    def higher_powers(self, a: Ints, b: Ints) -> tuple[Floats, Floats]:
+        """Σ(u_A − u_B)³ and Σ(u_A − u_B)⁴."""
+        return higher_powers(self.influence, a, b, self.distances[a, b])
+
+    @cached_property
+    def largest(self) -> Floats:
+        """max |u| for each model."""
+        return np.maximum(self.influence.max(axis=1), -self.influence.min(axis=1))
 
     @cached_property
     def variances(self) -> Floats:

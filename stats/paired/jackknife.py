@@ -1,17 +1,22 @@
 """Jackknife t intervals, which suit any metric. The methods that know more of their data refine its variance."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
+from scipy import special
 
 from discordant.stats.arrays import Bools, Floats, Interval, Ints, floats, ratio
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS, sign_test
-from discordant.stats.paired.base import PairedMethod
+from discordant.stats.paired.base import PairedMethod, ThinTest
 from discordant.stats.paired.inputs import Influences, Inputs
+from discordant.stats.paired.spread import SLIGHT_SKEW, PairSpread, Spread, even_count, lean_of, notable_skew
 from discordant.stats.tails import Tests, student, student_quantile
 
 FEWEST_DF = 5  # where one cluster dominates, the jackknife's variance already errs on the large side
+MANY_DF = 15
+SLIGHT_BIAS = 0.25  # standard errors: it costs an interval less than a point of coverage
 
 
 @dataclass(frozen=True)
@@ -34,19 +39,31 @@ class Jackknife(PairedMethod):
         return self.influences.variances
 
     def model_df(self) -> Floats:
-        """Large clusters carry most of a model's variance, so uneven ones count as fewer (Satterthwaite's rule)."""
-        shares, most = self.influences.shares, self.influences.groups - 1
+        """Heavy groups carry most of a model's variance, so uneven ones count as fewer (Satterthwaite's rule)."""
+        most = self.influences.groups - 1
         if self.influences.even:
             return floats(most)
-        as_if_even = ratio(np.sum(shares**2) ** 2, np.sum(shares**4))
-        return floats(np.minimum(most, np.maximum(as_if_even, FEWEST_DF)))
+        return floats(min(most, max(even_count(self.influences.shares**2), FEWEST_DF)))
+
+    def model_spread(self) -> Spread:
+        influences, variance = self.influences, self.model_variances()
+        # A model that is always right, or always wrong, shows no spread, though it is no surer than the others.
+        step = np.maximum(influences.steps, np.where(influences.variances < 1e-28, self._one_unit(), 0))
+        cubes = np.einsum("mg,mg,mg->m", *[influences.influence] * 3)
+        return Spread(variance, self.model_df(), step, lean_of(cubes, variance, self._notable_skew))
+
+    def model_biases(self) -> Floats:
+        """In standard errors."""
+        return ratio(self.influences.biases, np.sqrt(self.model_spread().floored), otherwise=0)
 
     def model_interval(self, confidence_level: float) -> Interval:
-        error = np.sqrt(self.model_variances())
-        # A model that is always right, or always wrong, shows no spread, though it is no surer than the others.
-        error = np.where(self.influences.variances < 1e-28, np.maximum(error, 2 * self._one_unit()), error)
-        half = student_quantile(confidence_level, self.model_df()) * error
-        low, high = np.clip([self.estimates - half, self.estimates + half], *self.metric.bounds)
+        spread = self.model_spread()
+        low, high = spread.around(self.estimates, confidence_level)
+        if self.metric.of_ranks:
+            low, high = self._on_logit_scale(spread, low, high, confidence_level)
+        # Where classes are of one size by design there is no such bias, so the interval is stretched and not shifted.
+        bias = np.where(np.abs(self.model_biases()) > SLIGHT_BIAS, self.influences.biases, 0)
+        low, high = np.clip([low - np.maximum(bias, 0), high - np.minimum(bias, 0)], *self.metric.bounds)
         return low, high
 
     def difference(self, a: Ints, b: Ints) -> Floats:
@@ -56,14 +73,30 @@ class Jackknife(PairedMethod):
         return self.influences.distances[a, b]
 
     def df(self, a: Ints, b: Ints) -> Floats:
-        return floats(self.influences.groups - 1)
+        """A model's own where five groups or fewer carry the variance, and fading into all groups' by fifteen."""
+        most, own = self.influences.groups - 1, float(Jackknife.model_df(self))
+        if own >= min(most, MANY_DF):
+            return floats(most)
+        return floats(min(most, own * (MANY_DF - FEWEST_DF) / (MANY_DF - own)))
+
+    def spread(self, a: Ints, b: Ints) -> PairSpread:
+        key = a.tobytes(), b.tobytes()
+        if key not in self._spreads:
+            self._spreads[key] = self._spread(a, b)
+        return self._spreads[key]
 
     def interval(self, a: Ints, b: Ints, confidence_level: float) -> Interval:
-        error, few = np.sqrt(self.variance(a, b)), self.few_disagreements(a, b)
-        if few.any():
-            largest = np.maximum(np.abs(self.influences.influence).max(axis=1), self._one_unit())
-            error = np.where(few, np.maximum(error, 2 * np.maximum(largest[a], largest[b])), error)
-        return self._around_difference(a, b, error, confidence_level)
+        return self._interval(a, b, self.spread(a, b), confidence_level)
+
+    def gate_interval(self, a: Ints, b: Ints, confidence_level: float) -> Interval:
+        return self._interval(a, b, self.spread(a, b).at_worst(), confidence_level)
+
+    def thin_test(self, a: Ints, b: Ints) -> ThinTest:
+        spread, difference = self.spread(a, b), self.difference(a, b)
+        at_zero = spread.variance_at(-difference)
+        thin = (at_zero > spread.variance) | (spread.df < min(self.influences.groups - 1, 2 * MANY_DF))
+        pvalue = np.where(thin, spread.pvalue(difference), 0) if thin.any() else np.zeros(len(a))
+        return ThinTest(pvalue, np.sqrt(ratio(spread.variance, at_zero, otherwise=1)))
 
     def test(self, a: Ints, b: Ints) -> Tests:
         difference, error = self.difference(a, b), np.sqrt(self.variance(a, b))
@@ -82,11 +115,62 @@ class Jackknife(PairedMethod):
         enough = min(FEW_DISAGREEMENTS, self.influences.groups / 2) if self.has_test else FEW_DISAGREEMENTS
         return self.influences.disagreements(a, b) < enough
 
-    def _around_difference(self, a: Ints, b: Ints, error: Floats, confidence_level: float) -> Interval:
-        half = student_quantile(confidence_level, self.df(a, b)) * error
-        difference, span = self.difference(a, b), self.metric.bounds[1] - self.metric.bounds[0]
-        low, high = np.clip([difference - half, difference + half], -span, span)
+    def _spread(self, a: Ints, b: Ints) -> PairSpread:
+        influences, variance, few = self.influences, self.variance(a, b), self.few_disagreements(a, b)
+        steps, largest = influences.of_models(influences.steps), influences.largest
+        worst = np.maximum(steps[a], steps[b])
+        worst[few] = np.maximum(worst, np.maximum(np.maximum(largest[a], largest[b]), self._one_unit()))[few]
+        thin = variance < FEW_DISAGREEMENTS * worst**2
+        may_lean = largest[a] + largest[b] > self._notable_skew / 2 * np.sqrt(variance)
+        cubes, fourths = np.zeros((2, len(a)))
+        needed = thin | may_lean
+        cubes[needed], fourths[needed] = influences.higher_powers(a[needed], b[needed])
+
+        # The step is that of the units on which the two differ, unless a heavier one is likely to have been missed.
+        seen = np.sqrt(ratio(fourths, influences.distances[a, b], otherwise=0))
+        step = np.minimum(np.where(few, np.maximum(seen, self._one_unit()), seen), worst)
+        step = np.where(variance > influences.rounding(a, b) ** 2, step, worst)
+        overlooked = np.zeros(len(a), bool)
+        if not self.metric.of_ranks:
+            heavy = np.maximum(steps[a], steps[b])
+            likely = thin & (step < heavy)
+            samples = influences.of_models(influences.thinnest_samples)[a[likely]]
+            likely[likely] = (2 * step >= heavy)[likely] | (
+                influences.share_differing(a[likely], b[likely]) * samples >= 1
+            )
+            step = np.where(likely, heavy, step)
+            overlooked = ~likely & (step < heavy) & (2 * heavy**2 > variance)
+        lean = lean_of(cubes, variance, self._notable_skew)
+        # Values of any size have a tail that a sample understates, the more so where it flatters the candidate.
+        slight = lean_of(cubes, variance, max(self._notable_skew - SLIGHT_SKEW / 2, SLIGHT_SKEW / 2))
+        any_size = self.metric.of_ranks | (seen > 1.2 * np.maximum(steps[a], steps[b]))
+        worst_lean = np.where(any_size, np.sign(slight) * seen, lean)
+        return PairSpread(variance, self.df(a, b), step, lean, worst, worst_lean, overlooked)
+
+    @cached_property
+    def _spreads(self) -> dict[tuple[bytes, bytes], PairSpread]:
+        return {}
+
+    @cached_property
+    def _notable_skew(self) -> float:
+        return notable_skew(self.influences.shares)
+
+    def _interval(self, a: Ints, b: Ints, spread: Spread, confidence_level: float) -> Interval:
+        span = self.metric.bounds[1] - self.metric.bounds[0]
+        low, high = np.clip(spread.around(self.difference(a, b), confidence_level), -span, span)
         return low, high
+
+    def _on_logit_scale(self, spread: Spread, low: Floats, high: Floats, confidence_level: float) -> Interval:
+        """The logit interval, on the degrees of freedom of the smaller class, but no shorter on its longer side."""
+        value = self.estimates
+        df = np.minimum(spread.df, np.maximum(np.subtract(self.influences.thinnest_samples, 1), 1))
+        half = student_quantile(confidence_level, df) * ratio(np.sqrt(spread.variance), value * (1 - value))
+        inside = np.where(half > 0, value, np.nan)
+        below, above = special.expit(special.logit(inside) - half), special.expit(special.logit(inside) + half)
+        return (
+            np.where((value >= 0.5) | np.isnan(below), np.fmin(low, below), below),
+            np.where((value <= 0.5) | np.isnan(above), np.fmax(high, above), above),
+        )
 
     def _one_unit(self) -> float:
         """What one unit can move a metric that runs up to 1."""

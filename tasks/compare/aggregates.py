@@ -14,7 +14,7 @@ from discordant.tasks.align.subsets import Subset
 from discordant.tasks.compare.count import counted_metrics
 from discordant.tasks.compare.plan import ComparisonPlan
 from discordant.tasks.compare.resample import Draws
-from discordant.tasks.compare.summarise import Summary
+from discordant.tasks.compare.summarise import StratumFigures, Summary
 
 
 def model_estimates(plan: ComparisonPlan, summaries: Sequence[Summary]) -> Floats:
@@ -73,8 +73,28 @@ class MetricStats:
         for part, table in (("influence", influence), ("marks", marks)):
             for model, by_run in enumerate(self._by_model(part)):
                 table[model] = by_run.mean(axis=0)
-        even = plan.subsets.clusters is None and not plan.reader.weighted
-        return Influences(self.subset.samples, self.subset.units, estimates, influence, marks, shares, even)
+        even = plan.subsets.clusters is None and not plan.reader.weighted and self.subset.strata == 1
+        strata = self.strata
+        heaviest = np.arange(len(estimates)), strata.step.argmax(axis=1)
+        return Influences(
+            self.subset.samples,
+            self.subset.units,
+            estimates,
+            influence,
+            marks,
+            shares,
+            even,
+            steps=strata.step[heaviest],
+            thinnest_samples=strata.thinnest_samples[heaviest],
+            biases=strata.bias.sum(axis=1),
+        )
+
+    @cached_property
+    def strata(self) -> StratumFigures[Floats]:
+        """Each figure is models × strata."""
+        name = f"{self.subset.number}/strata"
+        by_run = np.stack([summary.array(name)[self._number] for summary in self.aggregates.summaries])
+        return StratumFigures(*np.moveaxis([by_run[places].mean(axis=0) for places in self._runs], -1, 0))
 
     @property
     def run_spread(self) -> RunSpread:

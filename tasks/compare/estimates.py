@@ -1,15 +1,18 @@
-"""One metric on one subset, before adjustment: the columns for each model and for each pair."""
+"""One metric on one subset: the columns for each model and for each pair."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from discordant.stats.arrays import Floats
+from discordant.stats.adjust import raise_to_intervals
+from discordant.stats.arrays import Floats, Interval, Ints
 from discordant.stats.paired.base import PairedMethod
 from discordant.stats.proportions import odds_ratio
 from discordant.stats.resampling import paired_percentile_interval, percentile_interval
 from discordant.tasks.compare.aggregates import MetricStats
+from discordant.tasks.compare.family import Family
 from discordant.tasks.compare.pairing import Pairs
 from discordant.tasks.compare.plan import ComparisonPlan
 from discordant.tasks.compare.runs import run_columns
@@ -57,6 +60,35 @@ def pair_columns(plan: ComparisonPlan, stats: MetricStats, method: PairedMethod,
     elif metric.binary:
         columns |= _two_by_two(plan, stats, pairs)
     return columns | method.details(a, b)
+
+
+def simultaneous_columns(method: PairedMethod, family: Family) -> dict[str, Floats]:
+    """Bonferroni's intervals, always by the default method: resamples don't reach far enough into the tails."""
+    low, high = method.interval(family.pairs.a, family.pairs.b, family.simultaneous_level)
+    return {"simultaneous_low": low, "simultaneous_high": high}
+
+
+def settled_columns(
+    plan: ComparisonPlan, stats: MetricStats, method: type[PairedMethod], family: Family, columns: dict[str, Any]
+) -> dict[str, Any]:
+    """Once the family is adjusted: the columns by which each pair's verdict and its intervals tell one story."""
+    a, b, low, high = family.pairs.a, family.pairs.b, columns["ci_low"], columns["ci_high"]
+    own = cache(lambda: method.of(stats))  # seldom needed
+
+    def at_level(some: Ints, level: float) -> Interval:
+        if plan.settings.interval == "bootstrap":
+            return paired_percentile_interval(stats.resampled("percentile"), a[some], b[some], level)
+        return own().interval(a[some], b[some], level)
+
+    adjusted = raise_to_intervals(columns["pvalue_adjusted"], (low, high), at_level, family.alpha)
+    joint_low, joint_high = columns["simultaneous_low"], columns["simultaneous_high"]
+    # An exact test can be more careful than its interval. What it doesn't tell apart must reach zero.
+    zero = np.where((adjusted > family.alpha) & ~np.isnan(joint_low), 0.0, np.nan)
+    return {
+        "pvalue_adjusted": adjusted,
+        "simultaneous_low": np.fmin(np.minimum(joint_low, low), zero),
+        "simultaneous_high": np.fmax(np.maximum(joint_high, high), zero),
+    }
 
 
 def _exceeds_margin(low: Floats, high: Floats, margin: float) -> pl.Series:

@@ -16,6 +16,7 @@ VERDICTS = ("fail", "inconclusive", "pass")  # the most severe first
 
 
 def gate_table(plan: ComparisonPlan, method: PairedMethod, pairing: Pairing, subset: Subset) -> pl.DataFrame:
+    """Its notes are provisional, until `confirm_notes` has held them against the tests."""
     metric, alpha, whole = method.metric, plan.settings.alpha, plan.subsets[0]
     candidates, baselines, margin = pairing.candidates, pairing.references, plan.margins[metric.name]
     checks_per_candidate = len(plan.margins) * len(plan.gate_subsets)
@@ -43,6 +44,13 @@ def gate_table(plan: ComparisonPlan, method: PairedMethod, pairing: Pairing, sub
         "seed_sensitive": checks.close_call & dealt,
     }
     return build_table(schemas.GATE, columns)
+
+
+def confirm_notes(gate: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
+    """The gate's interval is one-sided and unadjusted, so alone it doesn't make a candidate better or worse."""
+    told_apart = {frozenset(pair) for pair in pairs.filter("significant").select("model_a", "model_b").iter_rows()}
+    confirmed = [frozenset(pair) in told_apart for pair in gate.select("model", "baseline").iter_rows()]
+    return gate.with_columns(note=pl.when(pl.Series(confirmed, dtype=pl.Boolean)).then("note"))
 
 
 def gate_record(gate: pl.DataFrame) -> GateRecord:

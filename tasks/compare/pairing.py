@@ -25,6 +25,12 @@ class Pairing:
     focus: Pairs  # each model against its baseline, or else against the leader
     candidates: Ints  # for each focus pair, the model that is held against the other
     references: Ints
+    picked: bool = False  # whether the data picked the focus pairs, by picking the leader
+
+    def could_be_tested(self, pairs: Pairs) -> int:
+        """Of the `tested` or the `focus` pairs. Any model might have led, and luck helped the one that does."""
+        models = len(self.candidates) + 1
+        return models * (models - 1) // 2 if self.picked else len(pairs)
 
 
 def plan_pairs(
@@ -41,8 +47,9 @@ def plan_pairs(
         references = np.full(len(candidates), leader)
         focus = Pairs(np.minimum(candidates, references), np.maximum(candidates, references))
     if not all_pairs:
-        return Pairing(focus, focus, candidates, references)
+        return Pairing(focus, focus, candidates, references, picked=not baselines)
     a, b = np.triu_indices(len(models), 1)
     is_baseline = np.isin(np.arange(len(models)), references if baselines else [])
     swap = is_baseline[a] & ~is_baseline[b]
-    return Pairing(Pairs(np.where(swap, b, a), np.where(swap, a, b)), focus, candidates, references)
+    tested = Pairs(np.where(swap, b, a), np.where(swap, a, b))
+    return Pairing(tested, focus, candidates, references, picked=not baselines)

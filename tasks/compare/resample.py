@@ -114,7 +114,7 @@ def _columns(weights: Array, groups: Ints) -> Array:
 
 def _paired_bootstrap(summaries: Sequence[Summary], subset: Subset, metrics: Mapping[int, Metric]) -> Evaluate:
     strata = []
-    for part in range(subset.strata):
+    for part, counts_for in enumerate(subset.stratum_weights):
         names = [[each.facts.blocks[f"{subset.number}/{part}/{number}"] for each in summaries] for number in metrics]
         blocks = {
             name: (summary, summary.facts.shapes[name])
@@ -122,16 +122,16 @@ def _paired_bootstrap(summaries: Sequence[Summary], subset: Subset, metrics: Map
             for summary, own in zip(summaries, of_metric, strict=True)
             for name in own
         }
-        strata.append((subset.stratum_groups(part), BlockStack(blocks), names))
+        strata.append((subset.stratum_groups(part), BlockStack(blocks), names, counts_for))
 
     def evaluate(weights: Array) -> Floats:
         total, defined = np.zeros((2, len(metrics), len(summaries), len(weights)))
-        for groups, stack, names in strata:
+        for groups, stack, names, counts_for in strata:
             totals = stack.weigh(_columns(weights, groups))
             for row, (metric, of_metric) in enumerate(zip(metrics.values(), names, strict=True)):
                 values = np.array([metric.value(*(totals[name] for name in own)) for own in of_metric])
-                total[row] += np.nan_to_num(values)
-                defined[row] += ~np.isnan(values)  # a task that a resample misses drops out of its mean
+                total[row] += counts_for * np.nan_to_num(values)
+                defined[row] += counts_for * ~np.isnan(values)  # a task that a resample misses drops out
         return ratio(total, defined)
 
     return evaluate

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from discordant.stats.arrays import Array
-from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.base import Measurement, Metric
+from discordant.stats.metrics.samples import Samples
 from discordant.tasks.align.reader import SampleReader
 from discordant.tasks.align.runs import AlignedRun, RunEntry
 from discordant.tasks.align.subsets import Subsets
@@ -15,6 +17,17 @@ from discordant.tasks.compare.plan import ComparisonPlan
 from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.entries import CacheEntry, Payload
 
+Figure = TypeVar("Figure")
+
+
+class StratumFigures(NamedTuple, Generic[Figure]):
+    """What says whether a metric's estimate on one task, or on a whole subset, rests on too little."""
+
+    step: Figure  # this and the bias are as they bear on the mean over the strata
+    bias: Figure
+    thinnest_samples: Figure
+    scale: Figure  # for a mean, the root mean square of its samples
+
 
 @dataclass(frozen=True)
 class SummaryFacts:
@@ -22,7 +35,8 @@ class SummaryFacts:
     shapes: dict[str, BlockShape]
 
 
-# Its arrays are "estimates", of subsets × metrics; "subset/metric/influence" and "subset/metric/marks"; and the blocks.
+# Its arrays are "estimates", of subsets × metrics; "subset/metric/influence" and "subset/metric/marks"; the blocks; and
+# "subset/strata", of metrics × strata × `StratumFigures`.
 Summary = CacheEntry[SummaryFacts]
 
 
@@ -41,19 +55,33 @@ def _summary(
     for subset in subsets:
         groups = subset.groups
         influence, marks = np.zeros((2, len(metrics), len(groups)))
-        for part in range(subset.strata):
+        figures = np.zeros((len(metrics), subset.strata, len(StratumFigures._fields)))
+        arrays[f"{subset.number}/strata"] = figures
+        weights = subset.stratum_weights
+        for part, weight in enumerate(weights):
             stratum = subset.stratum(part)
             own = samples.within(stratum.rows, stratum.group, stratum.sizes)
             places = np.searchsorted(groups, stratum.groups)
             for number, metric in enumerate(metrics):
                 measured = metric.measure(own)
-                estimates[subset.number, number] += measured.estimate
-                influence[number, places] += measured.influence / subset.strata
+                estimates[subset.number, number] += weight * measured.estimate
+                influence[number, places] += weight * measured.influence / weights.sum()
                 marks[number, places] += measured.marks
+                figures[number, part] = _figures(measured, own, weight / weights.sum())
                 if bootstrapped[number]:
                     blocks[f"{subset.number}/{part}/{number}"] = [writer.add(block) for block in measured.blocks]
-        estimates[subset.number] /= subset.strata
+        estimates[subset.number] /= weights.sum()
         for number in range(len(metrics)):
             arrays[f"{subset.number}/{number}/influence"] = influence[number]
             arrays[f"{subset.number}/{number}/marks"] = marks[number]
     return Payload(SummaryFacts(blocks, writer.shapes), arrays | writer.arrays)
+
+
+def _figures(measured: Measurement, samples: Samples, share: float) -> StratumFigures[float]:
+    spread = len(samples.sizes) * float(np.sum(measured.influence**2))
+    return StratumFigures(
+        step=share * measured.thinnest.step,
+        bias=share * measured.bias(samples.group_weights),
+        thinnest_samples=measured.thinnest.samples,
+        scale=(measured.estimate**2 + spread) ** 0.5,
+    )

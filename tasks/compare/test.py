@@ -1,18 +1,20 @@
 """The test step: one metric's leaderboard, pairs, slices and gate."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from discordant.stats.arrays import Ints
 from discordant.stats.metrics.base import Metric
 from discordant.tasks.align.subsets import Subset
 from discordant.tasks.compare.aggregates import Aggregates
-from discordant.tasks.compare.estimates import model_columns, pair_columns
-from discordant.tasks.compare.family import WildNull, adjust_family
-from discordant.tasks.compare.gate import gate_table
+from discordant.tasks.compare.doubts import Doubt, doubts_as_text, find_doubts
+from discordant.tasks.compare.estimates import model_columns, pair_columns, settled_columns, simultaneous_columns
+from discordant.tasks.compare.family import Family, WildNull, adjust_family
+from discordant.tasks.compare.gate import confirm_notes, gate_table
 from discordant.tasks.compare.pairing import Pairing, Pairs
 from discordant.tasks.compare.plan import ComparisonPlan
 from discordant.tasks.compare.runs import run_stability, runs_table
@@ -38,12 +40,17 @@ class _Tested:
     models: dict[str, Any]
     pairs: dict[str, Any]
     winners: Ints
-    gate: dict[str, pl.DataFrame]  # empty unless the subset is gated
+    gate: pl.DataFrame | None
+    doubts: Sequence[Doubt]
+
+    def with_gate(self, tables: dict[str, pl.DataFrame], pairs: str) -> dict[str, pl.DataFrame]:
+        return tables if self.gate is None else tables | {"gate": confirm_notes(self.gate, tables[pairs])}
 
 
 def compare_on_metric(aggregates: Aggregates, pairing: Pairing, metric: Metric) -> MetricTables:
     plan, models = aggregates.plan, aggregates.plan.aligned.models
     [whole] = _test_family(aggregates, pairing, metric, plan.subsets[:1], pairing.tested)
+    slices = _test_family(aggregates, pairing, metric, plan.subsets[1:], pairing.focus)
     all_pairs = pairing.tested if plan.settings.pairs == "all" else None
     tables = {
         "leaderboard": leaderboard_table(
@@ -51,15 +58,17 @@ def compare_on_metric(aggregates: Aggregates, pairing: Pairing, metric: Metric) 
         ),
         "pairs": pairs_table(models, pairing.tested, whole.winners, whole.pairs),
     }
-    parts = [tables | whole.gate]
-    for each in _test_family(aggregates, pairing, metric, plan.subsets[1:], pairing.focus):
-        parts.append(_slice_tables(models, pairing.focus, each) | each.gate)
+    parts = [whole.with_gate(tables, "pairs")]
+    parts += [each.with_gate(_slice_tables(models, pairing.focus, each), "slices") for each in slices]
     record = _record(plan, metric)
     if plan.aligned.repeated:
         stats = aggregates.of(metric, plan.subsets[0])
         parts.append({"runs": runs_table(plan, stats)})
         record = record.model_copy(update={"runs": run_stability(plan, stats)})
-    return MetricTables(stack_tables(parts), record)
+    doubts = [doubt for each in (whole, *slices) for doubt in each.doubts]
+    warnings = list(doubts_as_text([doubt for doubt in doubts if not doubt.of_verdict]))
+    verdict_warnings = list(doubts_as_text([doubt for doubt in doubts if doubt.of_verdict]))
+    return MetricTables(stack_tables(parts), record, warnings, verdict_warnings)
 
 
 def _test_family(
@@ -68,22 +77,34 @@ def _test_family(
     if not subsets:
         return []
     plan, alpha = aggregates.plan, aggregates.plan.settings.alpha
-    method_type, adjustment = plan.method(metric, subsets), _adjustment(plan, metric, subsets)
-    per_model, per_pair, gates, nulls = [], [], [], []
+    size = len(subsets) * pairing.could_be_tested(pairs)
+    family = Family(pairs, len(subsets), size, _adjustment(plan, metric, subsets), alpha)
+    method_type = plan.method(metric, subsets)
+    members, nulls, thin = [], [], []
     for subset in subsets:
         stats = aggregates.of(metric, subset)
         method = method_type.of(stats)
-        per_model.append(model_columns(plan, stats, method))
-        per_pair.append(pair_columns(plan, stats, method, pairs))
         gated = plan.baselines and metric.name in plan.margins and subset.number in plan.gate_subsets
-        gates.append({"gate": gate_table(plan, method, pairing, subset)} if gated else {})
-        if adjustment == "romano-wolf" or not method.has_test:
+        members.append(
+            _Tested(
+                subset,
+                model_columns(plan, stats, method),
+                pair_columns(plan, stats, method, pairs) | simultaneous_columns(method, family),
+                winners=np.full(len(pairs), -1),
+                gate=gate_table(plan, method, pairing, subset) if gated else None,
+                doubts=find_doubts(plan, stats, method, pairing.focus),
+            )
+        )
+        thin.append(method.thin_test(pairs.a, pairs.b))
+        if family.adjustment == "romano-wolf" or not method.has_test:
             nulls.append(WildNull(stats.resampled("wild"), stats.influences.wild_scales[pairs.a, pairs.b]))
     tested = []
-    for place, adjusted in enumerate(adjust_family(per_pair, nulls, pairs, adjustment, alpha)):
-        columns = per_pair[place] | adjusted
+    adjustments = adjust_family(family, [member.pairs for member in members], nulls, thin)
+    for member, adjusted in zip(members, adjustments, strict=True):
+        columns = member.pairs | adjusted
+        columns |= settled_columns(plan, aggregates.of(metric, member.subset), method_type, family, columns)
         winners = decide(pairs, metric.sign * columns["difference"], columns["pvalue_adjusted"], alpha)
-        tested.append(_Tested(subsets[place], per_model[place], columns, winners, gates[place]))
+        tested.append(replace(member, pairs=columns, winners=winners))
     return tested
 
 

@@ -1,4 +1,4 @@
-"""Warnings for the situations in which a method's stated error rate is not to be relied on."""
+"""Warnings for where a stated error rate is not to be relied on. `doubts.py` has those that concern one metric."""
 
 from collections.abc import Iterator, Mapping
 
@@ -7,13 +7,16 @@ import polars as pl
 
 from discordant.configs.errors import counted, listed
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS
+from discordant.stats.paired.jackknife import FEWEST_DF
+from discordant.stats.paired.spread import even_count
+from discordant.tasks.align.subsets import Subset
+from discordant.tasks.compare.doubts import slice_name
 from discordant.tasks.compare.pairing import Pairing
 from discordant.tasks.compare.plan import ComparisonPlan
 from discordant.tasks.report.phrases import about, joined
 
 FEW_CLUSTERS = 30
 FEW_RUNS = 5
-RARE_CLASS = 20  # samples
 
 
 def find_warnings(plan: ComparisonPlan, pairing: Pairing, tables: Mapping[str, pl.DataFrame]) -> list[str]:
@@ -22,9 +25,9 @@ def find_warnings(plan: ComparisonPlan, pairing: Pairing, tables: Mapping[str, p
         *_runs(plan),
         *_weights(plan),
         *_few_disagreements(plan, pairing, tables["pairs"]),
-        *_rare_classes(plan),
+        *_few_disagreements_in_slices(plan, tables),
         *_bootstrap(plan, tables),
-        *_adjustment(plan, tables),
+        *_adjustment(plan, pairing),
         *_seed(tables),
         *_undefined(plan, tables),
     ]
@@ -41,11 +44,18 @@ def _clusters(plan: ComparisonPlan) -> Iterator[str]:
             f"A few large clusters dominate: the largest has {clusters.largest_share:.0%} of the samples, and all "
             f"{clusters.count:,} count for about {clusters.even_count:.0f} of equal size, {risk}."
         )
-    if thin := [subset.name for subset in plan.subsets[1:] if subset.units < FEW_CLUSTERS]:
+    if thin := [subset for subset in plan.subsets[1:] if even_count(subset.sizes) < FEW_CLUSTERS]:
         yield (
-            f"{counted(len(thin), 'slice')} ({listed(thin, most=3)}) each span fewer than {FEW_CLUSTERS} clusters, "
-            f"{risk} there."
+            f"{counted(len(thin), 'slice')} ({listed([each.name for each in thin], most=3)}) each span fewer than "
+            f"{FEW_CLUSTERS} clusters, or are dominated by a few, {risk} there."
         )
+    whole = plan.subsets[0]
+    if whole.strata > 1 and even_count(whole.sizes) >= FEW_CLUSTERS:
+        counts = [even_count(whole.stratum(part).sizes) for part in range(whole.strata)]
+        # Many small tasks add up to enough clusters. One small task among large ones has most of the variance.
+        if even_count(whole.shares**2) < FEW_CLUSTERS and min(counts) < FEW_CLUSTERS:
+            task = joined([plan.subsets.tasks[int(np.argmin(counts))]])
+            yield f"The task {task} spans fewer than {FEW_CLUSTERS} clusters, or is dominated by a few, {risk}."
 
 
 def _runs(plan: ComparisonPlan) -> Iterator[str]:
@@ -62,11 +72,42 @@ def _runs(plan: ComparisonPlan) -> Iterator[str]:
 
 
 def _weights(plan: ComparisonPlan) -> Iterator[str]:
-    weighting, samples = plan.aligned.index.weighting, plan.aligned.index.size
-    if weighting and weighting.effective_samples < min(FEW_CLUSTERS, samples / 2):
+    if not plan.reader.weighted:
+        return
+    thin = [subset for subset in plan.subsets if _weights_dominate(subset)]
+    if thin:
+        first, others = thin[0], [slice_name(subset) for subset in thin[1:]]
+        unit = "clusters" if plan.subsets.clusters else "samples"
+        where = f" where {slice_name(first)}" if first.number else ""
+        more = f" The same goes where {joined(others, word='or')}." if others else ""
         yield (
-            f"A few weights dominate: the largest is {weighting.largest_share:.0%} of the total, and the {samples:,} "
-            f"samples count for about {weighting.effective_samples:.0f} of equal weight, so intervals may be narrow."
+            f"A few weights dominate{where}: the largest is {first.shares.max():.0%} of the total, and the "
+            f"{first.units:,} {unit} count for about {even_count(first.shares):,.0f} of equal weight. The intervals are "
+            f"widened for that, but remain rough.{more}"
+        )
+
+
+def _weights_dominate(subset: Subset) -> bool:
+    """Whether the estimate rests on few units, or its variance on a handful, though without weights neither would."""
+    shares, sizes = subset.shares, subset.sizes
+    if subset.strata > 1:  # the share that each group would have without weights
+        sizes = np.zeros(len(shares))
+        for part, weight in enumerate(subset.stratum_weights):
+            stratum = subset.stratum(part)
+            sizes[np.searchsorted(subset.groups, stratum.groups)] += weight * stratum.sizes / stratum.sizes.sum()
+    few = even_count(shares) < min(FEW_CLUSTERS, even_count(sizes) / 2)
+    return few or even_count(shares**2) < min(FEWEST_DF, even_count(sizes**2) / 2)
+
+
+def _few_disagreements_in_slices(plan: ComparisonPlan, tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
+    if "slices" not in tables:
+        return
+    few = tables["slices"].filter("few_disagreements").select("slice_by", "slice").unique(maintain_order=True)
+    if len(few):
+        yield (
+            f"Where {joined([f'{by} is {name}' for by, name in few.rows()], word='or')}, some models fare differently "
+            f"on fewer than {FEW_DISAGREEMENTS} {'clusters' if plan.subsets.clusters else 'samples'}. That is little "
+            "evidence either way."
         )
 
 
@@ -88,47 +129,29 @@ def _few_disagreements(plan: ComparisonPlan, pairing: Pairing, pairs: pl.DataFra
     )
 
 
-def _rare_classes(plan: ComparisonPlan) -> Iterator[str]:
-    titles = [metric.title for metric in plan.metrics if metric.divides_by_class]
-    if not titles:
-        return
-    index = plan.aligned.index
-    rare = int(np.count_nonzero(index.support() < RARE_CLASS))
-    if rare:
-        remedy = (
-            " Percentile intervals are unreliable then; the default ones do better."
-            if plan.settings.interval == "bootstrap"
-            else ""
-        )
-        yield (
-            f"{rare:,} of the {counted(len(index.classes), 'class', 'classes')} {'has' if rare == 1 else 'have'} "
-            f"fewer than {RARE_CLASS} samples. Estimates of {joined(titles, most=6)} then tend to run low, by up to a "
-            f"few points, and their intervals describe a test set of this size only.{remedy}"
-        )
-
-
 def _bootstrap(plan: ComparisonPlan, tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
     if plan.settings.interval != "bootstrap":
         return
+    values = {"leaderboard": "estimate", "slice_metrics": "estimate", "pairs": "difference", "slices": "difference"}
     missed = [
         name
-        for table, value in ((tables["leaderboard"], "estimate"), (tables["pairs"], "difference"))
-        for name in table.filter(~pl.col(value).is_between(pl.col("ci_low") - 1e-7, pl.col("ci_high") + 1e-7))["metric"]
+        for table, value in values.items()
+        if table in tables
+        for name in tables[table].filter(~pl.col(value).is_between(pl.col("ci_low") - 1e-7, pl.col("ci_high") + 1e-7))[
+            "metric"
+        ]
     ]
     if missed:
         yield (
             f"Some bootstrap intervals of {joined(sorted(set(missed)))} miss their own estimate. Leave out --interval "
             "bootstrap."
         )
-    if tables["pairs"]["few_disagreements"].any():
-        yield (
-            "Where two models seldom disagree, bootstrap intervals are far too narrow. Leave out --interval bootstrap."
-        )
 
 
-def _adjustment(plan: ComparisonPlan, tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
+def _adjustment(plan: ComparisonPlan, pairing: Pairing) -> Iterator[str]:
     settings = plan.settings
-    size = max(len(tables[name]) for name in ("pairs", "slices") if name in tables) // len(plan.metrics)
+    per_slice, slices = pairing.could_be_tested(pairing.focus), len(plan.subsets) - 1
+    size = max(len(pairing.tested), slices * per_slice)
     if settings.adjust in ("none", "bh", "by") and size > 1:
         what = (
             "No adjustment was made"
@@ -137,7 +160,8 @@ def _adjustment(plan: ComparisonPlan, tables: Mapping[str, pl.DataFrame]) -> Ite
         )
         yield f"{what}, so some wins may be chance, and the rank ranges don't hold jointly."
     resampled = [metric.title for metric in plan.metrics if plan.needs_wild_bootstrap(metric)]
-    needed = int(np.ceil((size if settings.adjust in ("holm", "bonferroni") else 1) / settings.alpha)) - 1
+    multiplier = per_slice / len(pairing.focus) if slices and settings.adjust in (None, "romano-wolf") else 1
+    needed = int(np.ceil((size if settings.adjust in ("holm", "bonferroni") else multiplier) / settings.alpha)) - 1
     if resampled and size and settings.resamples < needed:
         yield (
             f"With {settings.resamples:,} resamples and a family of {size:,}, no p-value of {joined(resampled)} can "

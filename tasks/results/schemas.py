@@ -23,7 +23,7 @@ ESTIMATE = {"metric": TEXT, "higher_is_better": FLAG, "model": TEXT, "n": COUNT}
 )
 
 LEADERBOARD = ESTIMATE | columns(COUNT, "rank rank_low rank_high") | {"could_be_best": FLAG}
-PAIRS = (
+_TESTED_PAIR = (
     {"metric": TEXT}
     | PAIR
     | {"n": COUNT}
@@ -38,7 +38,9 @@ PAIRS = (
     | columns(NUMBER, "test_set_error run_error")
     | columns(COUNT, "runs_compared runs_a_ahead runs_b_ahead")
 )
-SLICES = SLICE | PAIRS | columns(NUMBER, "estimate_a estimate_b")
+_SIMULTANEOUS = columns(NUMBER, "simultaneous_low simultaneous_high")
+PAIRS = _TESTED_PAIR | _SIMULTANEOUS
+SLICES = SLICE | _TESTED_PAIR | columns(NUMBER, "estimate_a estimate_b") | _SIMULTANEOUS
 SLICE_METRICS = SLICE | ESTIMATE
 RUNS = columns(TEXT, "metric model run") | {"estimate": NUMBER}
 GATE = (
