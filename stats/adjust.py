@@ -68,7 +68,7 @@ def resamples_to_settle(multiplier: Floats | float, adjusted: Floats, alpha: flo
 def raise_to_intervals(
     adjusted: Floats, interval: Interval, at_level: Callable[[Ints, float], Interval], alpha: float
 ) -> Floats:
-    """No pair wins while its interval holds zero: its p-value rises to where `at_level(pairs, 1 − p)` no longer does."""
+    """No pair wins while its interval holds zero: its p rises to where `at_level(pairs, 1 − p)` no longer does."""
     raised = adjusted.copy()
     pairs = np.flatnonzero((adjusted <= alpha) & (interval[0] <= 0) & (interval[1] >= 0))
     pvalue = alpha

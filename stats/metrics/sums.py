@@ -104,8 +104,8 @@ class ClassMetric(Metric):
             return Thinnest()
         estimate, steps = self.combine(*(floats(term.sum()) for term in whole)), np.zeros(len(one))
         hit = np.where(hits >= support / 2, -np.minimum(one, hits), np.minimum(one, support - hits))
-        for changed in (hits + hit, predicted + hit), (hits, predicted + one):
-            terms = self.terms(ClassCounts(np.arange(len(one)), *changed, support))
+        for new_hits, new_predicted in (hits + hit, predicted + hit), (hits, predicted + one):
+            terms = self.terms(ClassCounts(np.arange(len(one)), new_hits, new_predicted, support))
             moved = self.combine(*(term.sum() + new - term for term, new in zip(whole, terms, strict=True)))
             steps = np.fmax(steps, np.abs(moved - estimate))
         return Thinnest(float(steps[present].max()), float(np.min(support[present] / one[present])))

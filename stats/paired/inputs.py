@@ -103,7 +103,7 @@ class Influences:
     @cached_property
     def largest(self) -> Floats:
         """max |u| for each model."""
-        return np.maximum(self.influence.max(axis=1), -self.influence.min(axis=1))
+        return floats(np.maximum(self.influence.max(axis=1), -self.influence.min(axis=1)))
 
     @cached_property
     def variances(self) -> Floats:

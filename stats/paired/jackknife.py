@@ -79,20 +79,20 @@ class Jackknife(PairedMethod):
             return floats(most)
         return floats(min(most, own * (MANY_DF - FEWEST_DF) / (MANY_DF - own)))
 
-    def spread(self, a: Ints, b: Ints) -> PairSpread:
+    def pair_spread(self, a: Ints, b: Ints) -> PairSpread:
         key = a.tobytes(), b.tobytes()
         if key not in self._spreads:
             self._spreads[key] = self._spread(a, b)
         return self._spreads[key]
 
     def interval(self, a: Ints, b: Ints, confidence_level: float) -> Interval:
-        return self._interval(a, b, self.spread(a, b), confidence_level)
+        return self._interval(a, b, self.pair_spread(a, b), confidence_level)
 
     def gate_interval(self, a: Ints, b: Ints, confidence_level: float) -> Interval:
-        return self._interval(a, b, self.spread(a, b).at_worst(), confidence_level)
+        return self._interval(a, b, self.pair_spread(a, b).at_worst(), confidence_level)
 
     def thin_test(self, a: Ints, b: Ints) -> ThinTest:
-        spread, difference = self.spread(a, b), self.difference(a, b)
+        spread, difference = self.pair_spread(a, b), self.difference(a, b)
         at_zero = spread.variance_at(-difference)
         thin = (at_zero > spread.variance) | (spread.df < min(self.influences.groups - 1, 2 * MANY_DF))
         pvalue = np.where(thin, spread.pvalue(difference), 0) if thin.any() else np.zeros(len(a))

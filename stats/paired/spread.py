@@ -31,7 +31,7 @@ class Spread:
 
     @property
     def is_thin(self) -> Bools:
-        return (self.floored > self.variance) | (self.lean != 0)
+        return np.asarray((self.floored > self.variance) | (self.lean != 0))
 
     def variance_at(self, shift: Floats) -> Floats:
         """If the true value lies `shift` above the estimate. The interval and the test both go by this."""

@@ -94,7 +94,8 @@ class MetricStats:
         """Each figure is models × strata."""
         name = f"{self.subset.number}/strata"
         by_run = np.stack([summary.array(name)[self._number] for summary in self.aggregates.summaries])
-        return StratumFigures(*np.moveaxis([by_run[places].mean(axis=0) for places in self._runs], -1, 0))
+        by_model = np.stack([by_run[places].mean(axis=0) for places in self._runs])
+        return StratumFigures(*np.moveaxis(by_model, -1, 0))
 
     @property
     def run_spread(self) -> RunSpread:

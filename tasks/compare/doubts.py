@@ -85,15 +85,15 @@ def _scales(case: _Case) -> str | None:
     smallest, largest = np.argmin(np.where(scales > 0, scales, np.inf)), np.argmax(scales)
     if not scales[largest] > UNLIKE_SCALES * scales[smallest]:
         return None
+    large, small = (f"{scales[each]:.3g}{case.task(int(each))}" for each in (largest, smallest))
     return (
-        f"the tasks are on very different scales: {metric.title} is about {scales[largest]:.3g}{case.task(int(largest))} "
-        f"and {scales[smallest]:.3g}{case.task(int(smallest))}. The mean over tasks then mostly follows the larger. Put "
-        "the scores on one scale, or read the tasks one by one."
+        f"the tasks are on very different scales: {metric.title} is about {large} and {small}. The mean over tasks "
+        "then mostly follows the larger. Put the scores on one scale, or read the tasks one by one."
     )
 
 
 def _overlooked(case: _Case) -> str | None:
-    overlooked = np.flatnonzero(case.jackknife.spread(case.focus.a, case.focus.b).overlooked)
+    overlooked = np.flatnonzero(case.jackknife.pair_spread(case.focus.a, case.focus.b).overlooked)
     if not len(overlooked):
         return None
     a, b, models = case.focus.a[overlooked[0]], case.focus.b[overlooked[0]], case.plan.aligned.models
@@ -142,7 +142,7 @@ def _long_tail(case: _Case) -> str | None:
     """Of numbers with no natural limit. The skew that was seen is allowed for, but a sample tends to understate it."""
     if np.isfinite(case.stats.metric.bounds).all() or case.stats.metric.percent:
         return None
-    spreads = case.jackknife.model_spread(), case.jackknife.spread(case.focus.a, case.focus.b)
+    spreads = case.jackknife.model_spread(), case.jackknife.pair_spread(case.focus.a, case.focus.b)
     if not any(np.any(ratio(np.abs(each.lean), np.sqrt(each.variance)) > LARGE_SKEW) for each in spreads):
         return None
     return (
@@ -155,10 +155,10 @@ def _bootstrap(case: _Case) -> str | None:
     if case.plan.settings.interval != "bootstrap":
         return None
     method = case.jackknife
-    thin = method.model_spread().is_thin.any() or method.spread(case.focus.a, case.focus.b).is_thin.any()
+    thin = method.model_spread().is_thin.any() or method.pair_spread(case.focus.a, case.focus.b).is_thin.any()
     if not (thin or np.any(np.abs(method.model_biases()) > SLIGHT_BIAS)):
         return None
     return (
-        f"few samples carry the noise in {case.stats.metric.title}, so its bootstrap intervals may be too narrow or off "
-        "centre. Leave out --interval bootstrap."
+        f"few samples carry the noise in {case.stats.metric.title}, so its bootstrap intervals may be too narrow or "
+        "off centre. Leave out --interval bootstrap."
     )

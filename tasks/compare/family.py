@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from discordant.stats.adjust import Adjustment, adjust_pvalues, resamples_to_settle, romano_wolf
-from discordant.stats.arrays import Floats, ratio
+from discordant.stats.arrays import Floats, floats, ratio
 from discordant.stats.paired.base import ThinTest
 from discordant.tasks.compare.pairing import Pairs
 
@@ -65,7 +65,7 @@ def adjust_family(
         if family.adjustment != "romano-wolf":
             return family.adjust(pvalues)
         # No adjustment may make a pair look better than its own test does.
-        return np.maximum(np.minimum(stepped_down * family.choice, 1), pvalues)
+        return floats(np.maximum(np.minimum(stepped_down * family.choice, 1), pvalues))
 
     adjusted = adjust(raw)
     if (thin_pvalues := np.concatenate([each.pvalue for each in thin])).any():

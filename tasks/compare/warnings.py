@@ -82,8 +82,8 @@ def _weights(plan: ComparisonPlan) -> Iterator[str]:
         more = f" The same goes where {joined(others, word='or')}." if others else ""
         yield (
             f"A few weights dominate{where}: the largest is {first.shares.max():.0%} of the total, and the "
-            f"{first.units:,} {unit} count for about {even_count(first.shares):,.0f} of equal weight. The intervals are "
-            f"widened for that, but remain rough.{more}"
+            f"{first.units:,} {unit} count for about {even_count(first.shares):,.0f} of equal weight. The intervals "
+            f"are widened for that, but remain rough.{more}"
         )
 
 
@@ -102,13 +102,19 @@ def _weights_dominate(subset: Subset) -> bool:
 def _few_disagreements_in_slices(plan: ComparisonPlan, tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
     if "slices" not in tables:
         return
-    few = tables["slices"].filter("few_disagreements").select("slice_by", "slice").unique(maintain_order=True)
-    if len(few):
+    few = tables["slices"].filter("few_disagreements")
+    if slices := [f"{by} is {name}" for by, name in few.select("slice_by", "slice").unique(maintain_order=True).rows()]:
         yield (
-            f"Where {joined([f'{by} is {name}' for by, name in few.rows()], word='or')}, some models fare differently "
-            f"on fewer than {FEW_DISAGREEMENTS} {'clusters' if plan.subsets.clusters else 'samples'}. That is little "
+            f"{_on(plan, few['metric'])}Two models differ on fewer than {FEW_DISAGREEMENTS} "
+            f"{'clusters' if plan.subsets.clusters else 'samples'} where {joined(slices, word='or')}. That is little "
             "evidence either way."
         )
+
+
+def _on(plan: ComparisonPlan, names: pl.Series) -> str:
+    """Opens a warning that holds for only some of the metrics."""
+    titles = [metric.title for metric in plan.metrics if metric.name in names]
+    return f"On {joined(titles)}: " if len(titles) < len(plan.metrics) else ""
 
 
 def _few_disagreements(plan: ComparisonPlan, pairing: Pairing, pairs: pl.DataFrame) -> Iterator[str]:
@@ -123,8 +129,9 @@ def _few_disagreements(plan: ComparisonPlan, pairing: Pairing, pairs: pl.DataFra
         if len(few) > 2
         else (", as does one other pair" if len(few) == 2 else "")
     )
+    names = pairs.filter("few_disagreements", model_a=first[0], model_b=first[1])["metric"]
     yield (
-        f"{first[0]} and {first[1]} fare differently on fewer than {FEW_DISAGREEMENTS} "
+        f"{_on(plan, names)}{first[0]} and {first[1]} fare differently on fewer than {FEW_DISAGREEMENTS} "
         f"{'clusters' if plan.subsets.clusters else 'samples'}{more}. That is little evidence either way."
     )
 

@@ -36,7 +36,7 @@ def test_romano_wolf_matches_the_textbook_step_down(rng):
 
 def test_resamples_to_settle_puts_three_standard_errors_between_p_and_alpha():
     raw, adjusted = np.array([0.004, 0.5, np.nan, 0.005]), np.array([0.04, 1, np.nan, 0.05])
-    shared, multiplied = (resamples_to_settle(raw, adjusted, 0.05, tail) for tail in (True, False))
+    shared, multiplied = (resamples_to_settle(factor, adjusted, 0.05) for factor in (1.0, adjusted / raw))
     assert 3 * np.sqrt(0.05 * 0.95 / shared[0]) == approx(0.01)
     assert 3 * 10 * np.sqrt(0.005 * 0.995 / multiplied[0]) == approx(0.01)
     assert shared[1:].tolist() == [0, 0, np.inf]

@@ -85,7 +85,7 @@ def test_the_jackknife_has_a_floor_only_for_models_that_hardly_differ(method_for
     method = method_for([first, first, other], metric=MACRO_F1, truth=truth)
     influence, t = method.influences.influence, stats.t.ppf(0.975, 199)
     low, high = method.interval(np.array([0, 0]), np.array([1, 2]), 0.95)
-    errors = [2 * max(np.abs(influence[0]).max(), 1 / 200), np.linalg.norm(influence[0] - influence[2])]
+    errors = [np.sqrt(3) * max(np.abs(influence[0]).max(), 1 / 200), np.linalg.norm(influence[0] - influence[2])]
     assert (high - low) / 2 == approx(t * np.array(errors))
     assert not method.has_test
 
