@@ -87,6 +87,7 @@ ORACLES = {
     },
     "attempts": {"pass@2": _pass_at_2},
 }
+LOWER_IS_BETTER = {"cost", "log_loss", "brier", "mae", "rmse", "hamming_loss", "errors", "wer", "geometric"}
 SETTINGS = {
     "labels": {"positive": "1", "scale": "0,1,2"},
     "class probabilities": {"probability_column": "p_*"},

@@ -253,7 +253,7 @@ def find_gaps(runs: Sequence[AlignedRun], index: Index, reading: Reading, metric
     unable = next((metric.name for metric in metrics if not metric.counts_missing), None)
     if reading.missing == "wrong" and unable:
         raise InputError(
-            f'--missing wrong gives a missing sample no answer and a score of 0, which for "{unable}" is no penalty.',
+            f'--missing wrong counts a missing answer as wrong, but "{unable}" has no value that stands for wrong.',
             "Use --missing drop, or fill in those samples.",
         )
     if reading.missing == "wrong" or (reading.missing == "drop" and shared):

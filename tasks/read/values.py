@@ -153,7 +153,7 @@ def numbers(column: pl.Series, place: str) -> Floats:
     values: Floats = column.cast(pl.Float64).to_numpy()
     if huge := int(np.count_nonzero(np.abs(values) > 1e100)):
         raise InputError(
-            f"{place} has {counted(huge, 'infinite value')}, so it has no mean.",
+            f"{place} has {counted(huge, 'infinite value')}.",
             "Cap them, or empty those cells and use --missing drop.",
         )
     return values
@@ -179,6 +179,6 @@ def _parse_numbers(text: pl.Series, place: str) -> pl.Series:
         raise InputError(
             f"{place} has {counted(len(bad), 'value')} that can't be read as a number "
             f"({listed(bad.unique(maintain_order=True).head(4), most=3)}).",
-            "It must hold plain numbers, or true and false. If it holds labels, name it with --prediction-column.",
+            "It must hold plain numbers, or true and false. Labels need --prediction-column and a metric of labels.",
         )
     return values

@@ -10,9 +10,8 @@ from pytest import approx
 
 from command import run
 from contest import read_tables, row_of
-from every_metric import ORACLES, N, simulate, uncovered_metrics
+from every_metric import LOWER_IS_BETTER, ORACLES, N, simulate, uncovered_metrics
 
-LOWER_IS_BETTER = {"cost", "log_loss", "brier", "mae", "rmse", "hamming_loss", "errors", "wer", "geometric"}
 PER_METRIC = ("leaderboard", "pairs", "slices", "slice_metrics")
 
 

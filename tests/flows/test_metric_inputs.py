@@ -90,7 +90,12 @@ def test_a_models_own_labels_serve_beside_its_probabilities():
         ("probability", {"probability": first_is("probability", 1.2)}, {}, "outside 0 to 1 for 1 sample .ids s000"),
         ("probability", {"probability": first_is("probability", np.inf)}, {"metric": ["roc_auc"]}, "infinite"),
         ("probability", {"probability": first_is("probability", None)}, {}, "--missing drop [^-]*$"),
-        ("probability", {"probability": first_is("probability", None)}, {"missing": "wrong"}, "is no penalty"),
+        (
+            "probability",
+            {"probability": first_is("probability", None)},
+            {"missing": "wrong"},
+            "no value that stands for wrong",
+        ),
         ("probability", {}, {"metric": ["accuracy@2"]}, "a probability for each class"),
         ("probability", {}, {"metric": ["recall_at_fpr@5"]}, "between 0 and 1"),
         ("class probabilities", {"p_0": pl.col("p_0") / 2}, {}, "don't add up to 1"),

@@ -124,3 +124,11 @@ def test_resampling_without_groups_takes_bounded_memory_and_gives_the_same(monke
     monkeypatch.setattr(limits, "GROUPS", 19_999)
     with pytest.raises(discordant.InputError, match="Leave out --no-grouping"):
         contest.compare(grouping=False)
+
+
+@pytest.mark.parametrize(("found", "warned"), [(0, True), (20, False)])
+def test_a_pass_on_accuracy_says_when_the_model_finds_hardly_any_positives(found, warned):
+    truth, answers = np.arange(4000) < 40, np.arange(4000) < found
+    result = discordant.compare({"old": answers, "new": answers}, truth, baseline="old", margin=0.005)
+    assert result.tables["gate"]["verdict"].to_list() == ["pass"]
+    assert ("new gets only 0 of the other 40 right" in result.verdict) == warned

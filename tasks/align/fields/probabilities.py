@@ -48,7 +48,7 @@ def read_scores(rows: ModelRows) -> tuple[list[str], Iterator[Floats]]:
                 "Say which class each column is for, with --label-map FROM=TO.",
             )
         return names, (rows.numbers(PROBABILITY + name, name) for name in names)
-    column, place = rows.column(PROBABILITY), f"the probabilities of {rows.table.shown}"
+    column, place = rows.column(PROBABILITY), f"the column of probabilities in {rows.table.shown}"
     if column.dtype == pl.String and column.drop_nulls().head(1).str.starts_with("[").any():
         return _from_lists(column, rows, place)
     return names, iter([rows.in_order(numbers(column, place), np.nan)])
@@ -60,7 +60,7 @@ def _from_lists(column: pl.Series, rows: ModelRows, place: str) -> tuple[list[st
     lengths = lists.list.len().drop_nulls().unique().sort().to_list()
     if lengths != [len(classes)]:
         raise InputError(
-            f"{place} are lists of {listed(lengths)} values, but the truth has {len(classes):,} classes.",
+            f"{place} holds lists of {listed(lengths)} values, but the truth has {len(classes):,} classes.",
             "Give a column for each class, named after it, with --probability-column.",
         )
     columns = (numbers(lists.list.get(number, null_on_oob=True), place) for number in range(len(classes)))

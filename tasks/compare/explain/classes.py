@@ -19,6 +19,7 @@ from discordant.tasks.results.schemas import build_table, named
 CONFUSIONS_KEPT = 25  # that grew, and that shrank, per pair
 DOMINANT_SHARE = 0.75
 LARGE_FALL = 0.1  # in a class's recall
+_JUDGE_BY_CLASS = "judge on --metric balanced_accuracy, or on --metric recall with --positive."
 
 
 def class_counts(runs: Sequence[AlignedRun], classes: int) -> ClassCounts:
@@ -82,7 +83,7 @@ class Classes(Explainer):
 
 
 class HiddenLosses(Explainer):
-    """Warns where the verdict rests on accuracy, which one large class decides, while a small one is found less."""
+    """Warns where the verdict rests on accuracy, which one large class decides, and hides how the small ones fare."""
 
     reads = (Kind.LABEL,)
     optional = False
@@ -105,12 +106,22 @@ class HiddenLosses(Explainer):
             noise = np.sqrt(np.maximum(np.minimum(either, 2 * support - either), 1))  # at its most, however they pair
             clear = (lost >= LARGE_FALL * support) & (lost >= 2 * noise) & (support < support.max())
             falls += [(lost[code] / support[code], model, reference, code) for code in np.flatnonzero(clear)]
+        dominant = f'{share:.0%} of the samples are "{classes[support.argmax()]}"'
+        if share >= 0.995:
+            dominant = f'all but {support.sum() - support.max():,} of the samples are "{classes[support.argmax()]}"'
         if not falls:
+            others, found = support.sum() - support.max(), hits.sum(axis=1) - hits[:, support.argmax()]
+            blind = [model for model, _ in pairs if found[model] < LARGE_FALL * others]
+            if blind:
+                findings.verdict_warnings.append(
+                    f"Accuracy says little here: {dominant}, and {self.models[blind[0]]} gets only "
+                    f"{found[blind[0]]:,.0f} of the other {others:,} right. If those matter, {_JUDGE_BY_CLASS}"
+                )
             return
         _, model, reference, code = max(falls)
         findings.verdict_warnings.append(
-            f'Accuracy hides a loss: {share:.0%} of the samples are "{classes[support.argmax()]}", '
+            f"Accuracy hides a loss: {dominant}, "
             f'and the recall of "{classes[code]}" falls from {hits[reference, code] / support[code]:.0%} with '
-            f"{self.models[reference]} to {hits[model, code] / support[code]:.0%} with {self.models[model]}. If that "
-            "class matters, judge on --metric balanced_accuracy, or on --metric recall with --positive."
+            f"{self.models[reference]} to {hits[model, code] / support[code]:.0%} with {self.models[model]}. "
+            f"If that class matters, {_JUDGE_BY_CLASS}"
         )
