@@ -22,9 +22,11 @@ HERE = Path(__file__).resolve().parent
 RESAMPLES, PEER_RESAMPLES = 10_000, 500
 READ = """
 import pathlib, sys, polars
-for file in pathlib.Path(sys.argv[1]).rglob("*.parquet"):
-    polars.read_parquet(file)
+readers = {".parquet": polars.read_parquet, ".csv": polars.read_csv, ".jsonl": polars.read_ndjson}
+for file in pathlib.Path(sys.argv[1]).rglob("*.*"):
+    readers[file.suffix](file)
 """
+API = "import sys, discordant; discordant.compare(*sys.argv[1:3], out=sys.argv[3], work_dir=sys.argv[4])"
 IMPORTS = "import numpy, polars, scipy.stats, matplotlib.pyplot"
 
 
@@ -82,14 +84,14 @@ class Bench:
         return ["compare", *self.inputs(name), "--direct", *options]
 
     def against_read(self, arguments: list[object], name: str) -> tuple[Cost, str]:
-        """Runs and reads take turns, so that a machine whose speed drifts treats both alike."""
+        """Runs and reads take turns, as a machine's speed drifts. The quickest read counts."""
         reads = []
 
         def measure() -> Cost:
             reads.append(self.python("-c", READ, self.data(name)).seconds)
             return self.discordant(*arguments)
 
-        cost, read = self.median(measure), statistics.median(reads)
+        cost, read = self.median(measure), min(reads)
         return cost, f"{cost.seconds / read:.1f}× a read of {name} ({read:.2f} s)"
 
 
@@ -131,6 +133,24 @@ def digits(bench: Bench) -> Iterator[Row]:
 def one_file(bench: Bench) -> Iterator[Row]:
     for layout in ("long", "wide"):
         yield f"large, as one {layout} file", *bench.against_read(bench.compare(f"large-{layout}"), "large")
+
+
+def text(bench: Bench) -> Iterator[Row]:
+    for name in ("csv", "jsonl"):
+        yield name, *bench.against_read(bench.compare(name), name)
+
+
+def api(bench: Bench) -> Iterator[Row]:
+    predictions, _, labels = bench.inputs("large")
+    commands = []
+
+    def call() -> Cost:
+        commands.append(bench.discordant(*bench.compare("large")).seconds)
+        shutil.rmtree(bench.work)
+        return bench.python("-c", API, predictions, labels, bench.out, bench.work)
+
+    cost = bench.median(call)
+    yield "large, from Python", cost, f"{cost.seconds / statistics.median(commands):.0%} of the command's time"
 
 
 def agreement(bench: Bench) -> Iterator[Row]:
@@ -186,7 +206,8 @@ def _digits() -> list[object]:
 
 
 CASES = {
-    case.__name__: case for case in (large, peer, tall, wide, ranking, one_more, digits, one_file, agreement, prefect)
+    case.__name__: case
+    for case in (large, peer, tall, wide, ranking, one_more, digits, one_file, text, api, agreement, prefect)
 }
 
 

@@ -19,9 +19,11 @@ class Workload:
     samples: int
     classes: int
     layout: str = "files"
+    suffix: str = "parquet"  # of the models' files
     positives: float | None = None  # their share, if the models give probabilities
 
 
+WRITERS = {"parquet": pl.DataFrame.write_parquet, "csv": pl.DataFrame.write_csv, "jsonl": pl.DataFrame.write_ndjson}
 WORKLOADS = {
     "large": Workload(50, 1_000_000, 10),
     "large-plus-one": Workload(51, 1_000_000, 10, "last"),
@@ -29,6 +31,8 @@ WORKLOADS = {
     "large-wide": Workload(50, 1_000_000, 10, "wide"),
     "tall": Workload(20, 10_000_000, 10),
     "wide": Workload(300, 50_000, 1_000),
+    "csv": Workload(10, 1_000_000, 10, suffix="csv"),
+    "jsonl": Workload(10, 1_000_000, 10, suffix="jsonl"),
     "probabilities": Workload(20, 1_000_000, 2, positives=0.02),
     "ratings": Workload(5, 1_000_000, 10, "raters"),
     "nights": Workload(1_000, 20_000, 10, "nights"),  # ten to a night
@@ -85,7 +89,7 @@ def write(workload: Workload, folder: Path) -> None:
         for seed, (name, own) in enumerate(tables):
             if workload.layout != "last" or seed == workload.models - 1:
                 table = own.rename({"prediction": "label"}) if workload.layout == "raters" else own
-                shuffled(table, seed).write_parquet(predictions / f"{name}.parquet")
+                WRITERS[workload.suffix](shuffled(table, seed), predictions / f"{name}.{workload.suffix}")
 
 
 if __name__ == "__main__":
