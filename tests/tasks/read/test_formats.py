@@ -4,7 +4,9 @@ import io
 import json
 import random
 import sys
+from datetime import datetime
 
+import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
@@ -327,3 +329,19 @@ def test_part_files_without_a_header(saved):
     with pytest.raises(InputError, match="--no-header"):
         opened(folder)
     assert [row[0] for row in rows_of(opened(folder, header=False))] == list("12345")
+
+
+@pytest.mark.parametrize(
+    ("ids", "dtype", "options"),
+    [
+        ([2**63, 2**63 + 1], "uint64", {}),
+        ([2**31, 2**31 + 1], "uint32", {"version": "1.0", "write_statistics": False, "compression": "lz4"}),
+        (["b", "a"], "category", {"compression": "brotli", "data_page_version": "2.0", "row_group_size": 1}),
+        ([datetime(2026, 3, 1, 4), datetime(2026, 3, 1, 5)], "M8[ns]", {"use_deprecated_int96_timestamps": True}),
+    ],
+)
+def test_parquet_of_other_writers_and_versions_keeps_its_ids(tmp_path, ids, dtype, options):
+    frame = pd.DataFrame({"id": pd.Series(ids, dtype=dtype), "prediction": [0, 1]})
+    frame.to_parquet(tmp_path / "a.parquet", **options)
+    table = opened(tmp_path / "a.parquet")
+    assert pl.concat(table.batches([0])).to_series().to_list() == ids
