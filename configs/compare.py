@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from discordant.configs.fields import Margins, Ratios, Text, Texts
+from discordant.configs.fields import Margins, Ratios, Text, Texts, Weights
 from discordant.configs.presenting import Presenting
 from discordant.configs.reading import Reading
 from discordant.configs.settings import PATH, PER_SAMPLE, Running, Testing
@@ -32,6 +32,8 @@ class CompareSettings(Running, Presenting, Testing, Reading):
     """Table of the cost of each truth and prediction, which gives the metric `cost`."""
     average_over: Text | None = Field(None, json_schema_extra=PER_SAMPLE)
     """Column that names tasks. Every metric becomes the equal-weight mean over them."""
+    benchmark_weight: Weights = {}
+    """A benchmark's weight in the overall mean, as `NAME=X`. Default: 1. With 0, it is only compared on its own."""
 
     test: Literal["exact", "mid-p", "corrected", "asymptotic", "auto"] = "exact"
     """The variant of McNemar's test."""

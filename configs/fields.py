@@ -38,6 +38,20 @@ def _margins(value: Any) -> Any:
     return margins
 
 
+def _weights(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return value
+    weights = {}
+    for entry in _several(value):
+        name, _, size = str(entry).rpartition("=")
+        if not name:
+            raise ValueError("write it as NAME=X")
+        if name in weights:
+            raise ValueError(f"{name} has two weights")
+        weights[name] = size
+    return weights
+
+
 def _renames(value: Any) -> Any:
     if isinstance(value, Mapping):
         return value
@@ -99,6 +113,7 @@ Text = Annotated[str, BeforeValidator(_text)]
 Texts = Annotated[list[Text], BeforeValidator(_several), AfterValidator(lambda texts: list(dict.fromkeys(texts)))]
 Scale = Annotated[list[Text], BeforeValidator(_comma_separated)]
 Margins = Annotated[dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]], BeforeValidator(_margins)]
+Weights = Annotated[dict[Text, Annotated[float, Field(ge=0, le=1e12)]], BeforeValidator(_weights)]
 LabelMaps = Annotated[dict[Text, dict[Text, Text]], BeforeValidator(parse_label_maps)]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Thresholds = Annotated[Finite | dict[str, Finite] | None, BeforeValidator(_thresholds)]

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from discordant.configs.fields import EVERY_MODEL, LabelMaps, Renames, Text, Texts, Thresholds
-from discordant.configs.settings import Settings
+from discordant.configs.settings import PER_SAMPLE, Settings
 
 
 class Decoding(Settings):
@@ -45,7 +45,9 @@ class Reading(Matching):
     prediction_column: Text | None = None
     """Column with the predicted label. Default: `prediction`, or a usual name such as `y_pred`."""
     score_column: Texts = []
-    """Column with a score per sample, whose mean is a metric. Default: `score`."""
+    """Column with a score per sample, whose mean is a metric; or `BENCHMARK=COLUMN`, in a suite. Default: `score`."""
+    benchmark: Text | None = Field(None, json_schema_extra=PER_SAMPLE)
+    """Column that names a suite's benchmarks. Each is compared among the models that ran it, and their mean ranks."""
     model_column: Text | None = None
     """Column that names the model, in a long table. Default: `model`."""
     run_column: Text | None = None

@@ -12,7 +12,6 @@ from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import InputError, listed, nearest
 from discordant.flows.runner import Runner
 from discordant.stats.metrics.custom import Metric
-from discordant.tasks.align import validate
 from discordant.tasks.io.cache import Cache, WorkFolder
 from discordant.tasks.read.columns import TRUTH, MissingColumnError, Request
 from discordant.tasks.read.discover import discover
@@ -89,7 +88,6 @@ def read_models(
             " ".join(["no model is left to compare.", *inputs.notes]),
             "Check the predictions, --models and --exclude.",
         )
-    validate.check_kinds(model_tables, reading)
     used = {part.shown for model_table in model_tables for part in model_table.parts}
     return [each for each in read if each and each.shown in used], model_tables, notes
 

@@ -6,13 +6,17 @@ from functools import partial
 from itertools import groupby
 
 from discordant.configs.compare import CompareSettings
+from discordant.configs.errors import InputError
 from discordant.configs.fields import EVERY_MODEL
 from discordant.configs.reading import Reading
 from discordant.flows.inputs import Inputs, read_models
 from discordant.flows.runner import Runner
+from discordant.stats.arrays import Ints
 from discordant.stats.metrics.base import Kind
 from discordant.tasks.align import validate
 from discordant.tasks.align.attempts import gather_attempts
+from discordant.tasks.align.benchmarks import check_benchmarks, find_benchmarks, ranked_models, uncounted_rows
+from discordant.tasks.align.emptied import emptied_tasks
 from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.fields.choose import choose_fields, find_holdings, index_spec
 from discordant.tasks.align.index import AttributeSource, Index, build_index, without_rows
@@ -21,11 +25,20 @@ from discordant.tasks.align.models import AlignedModels, by_size
 from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.compare.choices import attribute_columns
 from discordant.tasks.compare.metrics import MetricChoice, metric_errors_explained
+from discordant.tasks.compare.suite import is_less_better
 from discordant.tasks.compare.user_metrics import definition_digests
 from discordant.tasks.io.cache import Cache
 from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, TRUTH, Request
 from discordant.tasks.read.load import read_source
 from discordant.tasks.read.model_table import ModelTable
+from discordant.tasks.read.suite import (
+    OwnScores,
+    benchmarks_in,
+    choose_own_scores,
+    with_benchmark_in_id,
+    with_own_scores,
+)
+from discordant.tasks.read.values import label_of
 
 MODELS_PER_TASK = 16  # of one wide table, whose ids are matched once a task
 BY_PROBABILITY = {Kind.RANKING, Kind.PROBABILITIES}
@@ -38,6 +51,7 @@ class ReadTables:
     digests: Mapping[str, str] = field(default_factory=dict)  # of each source
     notes: Sequence[str] = ()
     lower_is_better: Sequence[str] = ()  # scores that their format marks so
+    own_scores: Mapping[str, str] = field(default_factory=dict)  # by benchmark
 
 
 @metric_errors_explained()
@@ -64,6 +78,12 @@ def read_tables(choice: MetricChoice, inputs: Inputs, runner: Runner, cache: Cac
         loaded.append(runner.call("read labels", partial(read_source, cache, request, inputs.labels)))
         labels = replace(loaded[-1].model_tables[0], model="")
     notes += dict.fromkeys(note for each in loaded for note in each.notes)
+    lower_is_better, scores = [name for each in loaded for name in each.lower_is_better], OwnScores()
+    if settings.benchmark:
+        tables, labels, scores = _as_suite(settings, settings.benchmark, tables, labels, runner, cache)
+        if is_less_better(scores, settings, lower_is_better):
+            lower_is_better.append(scores.name)
+    validate.check_kinds(tables, settings)
     if settings.attempt_column:
         gather = partial(gather_attempts, cache, settings.missing, choice.counts_passes)
         gathered = runner.map("gather attempts", gather, tables, lambda table: table.model, after=["read"])
@@ -71,7 +91,26 @@ def read_tables(choice: MetricChoice, inputs: Inputs, runner: Runner, cache: Cac
         if settings.missing == "wrong" and (unscored := {table.model: count for table, count in gathered if count}):
             notes.append(f"Attempts without a score were counted as failed: {by_size(unscored)}.")
     digests = {each.shown: each.digest for each in loaded} | definition_digests(settings)
-    return ReadTables(tables, labels, digests, notes, [name for each in loaded for name in each.lower_is_better])
+    return ReadTables(tables, labels, digests, notes, lower_is_better, scores.columns)
+
+
+def _as_suite(
+    reading: Reading, column: str, tables: list[ModelTable], labels: ModelTable | None, runner: Runner, cache: Cache
+) -> tuple[list[ModelTable], ModelTable | None, OwnScores]:
+    """If only the labels or only the predictions name the benchmarks, ids alone must tell the samples apart."""
+    if labels and not any(ATTRIBUTE + column in table.columns for table in tables):
+        if any("=" in entry and entry not in tables[0].scores for entry in reading.score_column):
+            raise InputError(f'--score-column BENCHMARK=COLUMN needs the column "{column}" in the predictions too.')
+        return tables, labels, OwnScores()
+    found = runner.map("find benchmarks", partial(benchmarks_in, column), tables, lambda table: table.model, ["read"])
+    scores = choose_own_scores(reading.score_column, tables, sorted({label_of(name) for own in found for name in own}))
+    if labels is None or ATTRIBUTE + column in labels.columns:
+        tables = [with_benchmark_in_id(table, column) for table in tables]
+        labels = labels and with_benchmark_in_id(labels, column)
+    if scores.columns:
+        join = partial(with_own_scores, cache, column, scores)
+        tables = runner.map("join scores", join, tables, lambda table: table.model, after=["find benchmarks"])
+    return tables, labels, scores
 
 
 def align_models(choice: MetricChoice, read: ReadTables, runner: Runner, cache: Cache) -> AlignedModels:
@@ -92,7 +131,7 @@ def align_models(choice: MetricChoice, read: ReadTables, runner: Runner, cache: 
 
     def align_with(sources: Sequence[ModelTable], lent: Sequence[AttributeSource]) -> tuple[Index, list[AlignedRun]]:
         step = partial(build_index, cache, sources, columns=columns, spec=spec, attribute_sources=lent)
-        index = runner.call("index", step, after=["read", "read labels", "gather attempts"])
+        index = runner.call("index", step, after=["read", "read labels", "join scores", "gather attempts"])
         return index, align(runner, cache, index, fields, settings, tables)
 
     index, runs = align_with([reference], attribute_sources)
@@ -103,7 +142,10 @@ def align_models(choice: MetricChoice, read: ReadTables, runner: Runner, cache: 
         index, runs = align_with([reference], _more_attribute_sources(runs, attribute_sources[0][1]))
     notes += validate.check_same_samples(runs, reference, has_labels=read.labels is not None)
     ignored = {run.model_table.model: run.match.outside for run in runs if run.match.outside}
-    return AlignedModels(index, metrics, fields, runs, read.digests, index.test_set, [*read.notes, *notes], ignored)
+    notes = [*read.notes, *notes]
+    return AlignedModels(
+        index, metrics, fields, runs, read.digests, index.test_set, notes, ignored, own_scores=read.own_scores
+    )
 
 
 def _find_sources(
@@ -153,9 +195,13 @@ def align(
 
 
 def settle_missing(
-    reading: Reading, aligned: AlignedModels, runner: Runner, cache: Cache, stored: Sequence[ModelTable] = ()
+    settings: CompareSettings, aligned: AlignedModels, runner: Runner, cache: Cache, stored: Sequence[ModelTable] = ()
 ) -> AlignedModels:
-    """Adds any `stored` models, applies `--missing`, and refuses what the fields can't accept."""
+    """Adds any `stored` models, applies `--missing`, and refuses what the fields can't accept.
+
+    Of a suite it gives what the overall ranking compares, with the whole as its `suite`.
+    """
+    reading = settings
     if stored:
         # Stored answers are in the truth's labels already, so a map for every model must not reach them.
         maps = reading.label_map
@@ -165,11 +211,25 @@ def settle_missing(
         aligned = replace(aligned, series=sorted(runs, key=lambda run: run.model_table.model))
     for each in aligned.fields:
         each.check(aligned.series, aligned.index, reading)
+    aligned = find_benchmarks(settings, aligned)
+    warnings = [*aligned.warnings, *check_benchmarks(settings, aligned)]
     gaps = validate.find_gaps(aligned.series, aligned.index, reading, aligned.metrics)
     lacking = {model: sum(aligned.series[run].gap_count for run in own) for model, own in aligned.runs.items()}
-    aligned = replace(aligned, lacking={model: count for model, count in lacking.items() if count})
-    if reading.missing != "drop" or not len(gaps):
+    aligned = replace(aligned, warnings=warnings, lacking={model: count for model, count in lacking.items() if count})
+    if len(gaps):
+        aligned = replace(aligned, verdict_warnings=emptied_tasks(settings, aligned, gaps))
+    if reading.missing == "drop" and len(gaps):
+        aligned = find_benchmarks(settings, _without(gaps, aligned, reading, runner, cache))
+        aligned = replace(aligned, dropped=len(gaps))
+    if not aligned.benchmarks:
         return aligned
-    index = runner.call("drop", partial(without_rows, cache, aligned.index, gaps), after=["align"])
+    ranked = aligned.among(ranked_models(aligned))
+    if len(uncounted := uncounted_rows(aligned)):
+        ranked = _without(uncounted, ranked, reading, runner, cache)
+    return replace(ranked, suite=aligned)
+
+
+def _without(rows: Ints, aligned: AlignedModels, reading: Reading, runner: Runner, cache: Cache) -> AlignedModels:
+    index = runner.call("drop", partial(without_rows, cache, aligned.index, rows), after=["align"])
     runs = align(runner, cache, index, aligned.fields, reading, [run.model_table for run in aligned.series])
-    return replace(aligned, index=index, series=runs, dropped=len(gaps))
+    return replace(aligned, index=index, series=runs)

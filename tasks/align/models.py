@@ -1,16 +1,25 @@
 """The aligned models: every run of every model, aligned with one test set."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from discordant.configs.errors import counted, listed
+from discordant.stats.arrays import Ints
 from discordant.stats.metrics.base import Metric
 from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.results.record import ModelCounts
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    name: str
+    rows: Ints  # of the index
+    models: Sequence[str]  # that ran it
+    weight: float  # relative to the others'
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,17 @@ class AlignedModels:
     ignored: Mapping[str, int] = field(default_factory=dict)  # each model's rows outside the labels file
     lacking: Mapping[str, int] = field(default_factory=dict)  # each model's gaps, before any were dropped
     dropped: int = 0
+    verdict_warnings: Sequence[str] = ()  # those that could overturn the verdict
+    benchmarks: Sequence[Benchmark] = ()  # of a suite
+    own_scores: Mapping[str, str] = field(default_factory=dict)  # by benchmark: the column of the first score
+    suite: "AlignedModels | None" = None  # where these are its overall ranking: all its models and benchmarks
+
+    @property
+    def whole(self) -> "AlignedModels":
+        return self.suite or self
+
+    def among(self, models: Collection[str]) -> "AlignedModels":
+        return replace(self, series=[run for run in self.series if run.model_table.model in models])
 
     @cached_property
     def runs(self) -> dict[str, list[int]]:

@@ -60,6 +60,7 @@ class AlignedRun:
 
     model_table: ModelTable
     entry: RunEntry
+    own_gaps: Ints | None = None  # in a suite: those in the benchmarks that its model ran
 
     @property
     def match(self) -> MatchFacts:
@@ -67,11 +68,11 @@ class AlignedRun:
 
     @property
     def gap_count(self) -> int:
-        return self.entry.facts.gaps
+        return self.entry.facts.gaps if self.own_gaps is None else len(self.own_gaps)
 
     def gaps(self) -> Ints:
         """The samples for which any of its fields has no value."""
-        return self.entry.array("gaps")
+        return self.entry.array("gaps") if self.own_gaps is None else self.own_gaps
 
     @property
     def labels(self) -> FieldFacts:

@@ -89,6 +89,10 @@ class Subset(SubsetFacts):
         rows = self._array("rows")
         return rows[np.searchsorted(rows, start) : np.searchsorted(rows, stop)] - start
 
+    def reaches(self, rows: range) -> bool:
+        within = self.rows_within(rows.start, rows.stop)
+        return isinstance(within, slice) or len(within) > 0
+
     def stratum_groups(self, number: int) -> Ints:
         return self._array(f"{number}/groups")
 

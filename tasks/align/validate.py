@@ -169,7 +169,8 @@ def _check_model_names(runs: Sequence[AlignedRun], index: Index) -> None:
 
 def check_ids_correspond(runs: Sequence[AlignedRun], index: Index, reference: ModelTable, reading: Reading) -> None:
     """Refuses ids that fail to match for a reason that no choice of --missing would mend."""
-    _check_model_names(runs, index)
+    if not reading.benchmark:  # in a suite, models rightly differ in their samples
+        _check_model_names(runs, index)
     for model in runs:
         absent, outside = model.match.absent, model.match.outside
         if model.model_table.by_position and (absent or outside):
@@ -179,7 +180,7 @@ def check_ids_correspond(runs: Sequence[AlignedRun], index: Index, reference: Mo
                 "Save an id with each row. If a file lacks a header, its first row was taken for one: use --no-header.",
             )
         check_spelling(model, reference.shown)
-        if absent == index.size:
+        if absent == index.size and not (reading.benchmark and reference.model):
             raise InputError(
                 f"{model.model_table.shown} shares no id with {reference.shown}: it has "
                 f"{model.match.outside_ids}, against "
@@ -259,7 +260,7 @@ def find_gaps(runs: Sequence[AlignedRun], index: Index, reading: Reading, metric
     if reading.missing == "wrong" or (reading.missing == "drop" and shared):
         return gaps
     count = worst.gap_count
-    lacks = "lacks" if count == worst.match.absent else "has no score for"
+    lacks = "lacks" if count == worst.match.absent or reading.benchmark else "has no score for"
     others = [f"{model.model_table.model} ({model.gap_count:,})" for model in lacking[1:]]
     more = f" Also incomplete: {listed(others, most=4)}." if others else ""
     way_out = f"Use --missing drop to compare all models on the {shared:,} that they share"

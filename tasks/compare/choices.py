@@ -10,9 +10,13 @@ from discordant.configs.fields import FIRST_METRIC
 from discordant.stats.arrays import Floats, Ints
 from discordant.stats.metrics.base import Metric
 from discordant.stats.metrics.samples import Classes
+from discordant.tasks.align.costs import read_costs
 from discordant.tasks.align.labels import Vocabulary, find_positive
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.align.subsets import Subsets
+from discordant.tasks.io.cache import Cache
+from discordant.tasks.read.load import FrameSource
+from discordant.tasks.read.table import Source
 from discordant.tasks.read.values import label_of
 
 
@@ -22,6 +26,7 @@ def check_settings(settings: CompareSettings) -> None:
     needs = [
         (settings.pairs == "baseline" and not settings.baseline, "--pairs baseline needs --baseline"),
         (settings.gate_slice and not gated, "--gate-slice needs --baseline and --margin"),
+        (settings.benchmark_weight and not settings.benchmark, "--benchmark-weight needs --benchmark"),
         (settings.block and not settings.cluster, "--block needs --cluster, to name the column of dates"),
         (settings.align == "position" and settings.id_column, "--align position can't be used with --id-column"),
     ]
@@ -35,8 +40,19 @@ def slice_columns(settings: CompareSettings) -> list[str]:
 
 
 def attribute_columns(settings: CompareSettings) -> list[str]:
-    named = [*slice_columns(settings), settings.cluster, settings.average_over, settings.weight, *settings.carry]
+    named = [*slice_columns(settings), settings.cluster, settings.average_over, settings.benchmark, settings.weight]
+    named += settings.carry
     return sorted({name for name in named if name})
+
+
+def read_classes(
+    cache: Cache, settings: CompareSettings, costs: Source | FrameSource | None, aligned: AlignedModels
+) -> tuple[Classes, dict[str, str]]:
+    """The classes, and the digest of the table of costs if there is one."""
+    if costs is None:
+        return choose_classes(settings, aligned, None), {}
+    table, content = read_costs(cache, costs, settings, aligned.index)
+    return choose_classes(settings, aligned, table), {costs.shown: content}
 
 
 def choose_classes(settings: CompareSettings, aligned: AlignedModels, costs: Floats | None) -> Classes:

@@ -12,29 +12,44 @@ from discordant.tasks.compare.explain.base import Explainer, Findings
 from discordant.tasks.compare.gate import gate_record
 from discordant.tasks.compare.pairing import Pairing
 from discordant.tasks.compare.plan import ComparisonPlan
+from discordant.tasks.compare.suite import BenchmarkTables, averaging_of, benchmark_warnings, scale_warnings
 from discordant.tasks.compare.tables import stack_tables
 from discordant.tasks.compare.test import MetricTables
 from discordant.tasks.compare.warnings import find_warnings
 from discordant.tasks.io.entries import CacheEntry
 from discordant.tasks.report.views import RankingView
-from discordant.tasks.results.record import ComparisonData, ComparisonRecord, ComparisonSummary, record_header
+from discordant.tasks.results.record import (
+    BenchmarkRecord,
+    ComparisonData,
+    ComparisonRecord,
+    ComparisonSummary,
+    record_header,
+)
 from discordant.tasks.results.result import Comparison
 
 Explained = tuple[Explainer, Sequence[CacheEntry[Any]]]  # with the results of its steps
 
 
 def conclude(
-    plan: ComparisonPlan, pairing: Pairing, tested: Sequence[MetricTables], explained: Sequence[Explained]
+    plan: ComparisonPlan,
+    pairing: Pairing,
+    tested: Sequence[MetricTables],
+    explained: Sequence[Explained],
+    benchmarks: Sequence[BenchmarkTables],
 ) -> Comparison:
     aligned, models = plan.aligned, plan.aligned.models
-    findings = Findings(stack_tables([each.tables for each in tested]))
+    findings = Findings(stack_tables([*(each.tables for each in tested), *(each.tables for each in benchmarks)]))
     for explainer, results in explained:
         explainer.add_to(findings, results)
     tables = findings.tables
-    warnings = [*findings.verdict_warnings, *aligned.notes(), *findings.warnings, findings.misaligned]
+    verdict_warnings = [*aligned.verdict_warnings, *findings.verdict_warnings, *scale_warnings(aligned.whole)]
+    verdict_warnings += [warning for each in tested for warning in each.verdict_warnings]
+    warnings = [*verdict_warnings, *aligned.whole.notes(), *findings.warnings, *filter(None, [findings.misaligned])]
+    warnings += [*find_warnings(plan, pairing, tables), *(warning for each in tested for warning in each.warnings)]
+    records = [each.record for each in benchmarks]
     record = ComparisonRecord(
         **record_header("compare", plan.settings, aligned.inputs),
-        data=_data(plan),
+        data=_data(plan, records),
         metrics=[each.record for each in tested],
         baselines=dict(plan.baselines),
         focus=[(models[a], models[b]) for a, b in zip(pairing.candidates, pairing.references, strict=True)],
@@ -42,25 +57,26 @@ def conclude(
         summary=ComparisonSummary(
             cochran_q=findings.cochran_q, fleiss_kappa=findings.fleiss_kappa, label_errors=findings.label_errors
         ),
-        warnings=[*filter(None, warnings), *find_warnings(plan, pairing, tables)],
-        verdict_warnings=findings.verdict_warnings,
+        warnings=[*warnings, *benchmark_warnings(records, warnings)],
+        verdict_warnings=verdict_warnings,
     )
     summary = record.summary.model_copy(update=_resolution(tables, record))
     return Comparison(tables, record.model_copy(update={"summary": summary}))
 
 
-def _data(plan: ComparisonPlan) -> ComparisonData:
+def _data(plan: ComparisonPlan, benchmarks: list[BenchmarkRecord]) -> ComparisonData:
     aligned, index = plan.aligned, plan.aligned.index
     return ComparisonData(
         samples=index.size,
         classes=len(index.classes) or None,
         aligned_by=plan.settings.align,
         dropped=aligned.dropped,
-        models=aligned.model_counts(),
+        models=aligned.whole.model_counts(),
         test_set=aligned.test_set,
         clusters=plan.subsets.clusters,
         groups=plan.subsets.groups,
-        tasks=len(plan.subsets.tasks) or None,
+        tasks=len(plan.subsets.tasks) if averaging_of(plan.settings, aligned).tasks else None,
+        benchmarks=benchmarks,
         slice_columns=slice_columns(plan.settings),
         effective_samples=index.weighting.effective_samples if index.weighting else None,
     )
@@ -68,12 +84,14 @@ def _data(plan: ComparisonPlan) -> ComparisonData:
 
 def _resolution(tables: Mapping[str, pl.DataFrame], record: ComparisonRecord) -> dict[str, float | None]:
     """The smallest gap that the test set can detect between two models as alike as the verdict's own pair."""
-    rows, alpha = RankingView(tables, record).focus_pairs, record.settings.alpha
+    view, alpha = RankingView(tables, record), record.settings.alpha
+    rows = view.focus_pairs
     if not rows or rows[0]["ci_low"] is None:
         return {"detectable_gap": None}
     row = rows[0]
+    adjusted = alpha if view.first.record.adjustment == "none" else alpha / len(view.first.pairs)
     if row["test"].startswith("mcnemar"):
         discordance = (row["only_a_correct"] + row["only_b_correct"]) / row["n"]
-        return {"detectable_gap": detectable_gap(row["n"], discordance, alpha)}
+        return {"detectable_gap": detectable_gap(row["n"], discordance, adjusted)}
     error = (row["ci_high"] - row["ci_low"]) / 2 / normal_quantile(1 - alpha)  # the interval knows of floors
-    return {"detectable_gap": detectable_difference(error, alpha)} if error > 0 else {}
+    return {"detectable_gap": detectable_difference(error, adjusted)} if error > 0 else {}

@@ -4,14 +4,18 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import numpy as np
+
 from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import InputError, listed, nearest
+from discordant.stats.arrays import Ints
 from discordant.stats.metrics import custom
 from discordant.stats.metrics.base import ColumnRange, Kind, Metric, MetricError
 from discordant.stats.metrics.columns import ATTEMPTS, PASSES, ratio_metric, score_metric
 from discordant.stats.metrics.registry import find_metric, metric_names
 from discordant.tasks.align.fields.choose import Holdings
 from discordant.tasks.align.models import AlignedModels
+from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.compare.direction import check_directions, direction_of
 from discordant.tasks.compare.user_metrics import import_metric, is_reference
 from discordant.tasks.read.columns import SCORE
@@ -110,12 +114,21 @@ class MetricChoice:
         return score_metric(name, higher_is_better) if name in scores else find_metric(name, multi_label)
 
 
-def fit_metrics(aligned: AlignedModels) -> list[Metric]:
-    """The metrics, given what their columns turned out to hold."""
+def fit_metrics(aligned: AlignedModels, rows: Ints | None = None) -> list[Metric]:
+    """The metrics, given what their columns turned out to hold, in all samples or in `rows`."""
+    ranges = column_ranges(aligned, rows)
+    return [metric.for_columns({name: ranges[name] for name in metric.needs.columns}) for metric in aligned.metrics]
 
-    def column_range(name: str) -> ColumnRange:
-        return ColumnRange.over(filter(None, (run.entry.facts.fields[SCORE + name].range for run in aligned.series)))
 
-    return [
-        metric.for_columns({name: column_range(name) for name in metric.needs.columns}) for metric in aligned.metrics
-    ]
+def column_ranges(aligned: AlignedModels, rows: Ints | None = None) -> dict[str, ColumnRange]:
+    def of_run(run: AlignedRun, name: str) -> ColumnRange | None:
+        if rows is None:
+            return run.entry.facts.fields[SCORE + name].range
+        values = run.entry.array(SCORE + name)[np.setdiff1d(rows, run.gaps()) if run.gap_count else rows]
+        values = values[~np.isnan(values)]
+        if not len(values):
+            return None
+        return ColumnRange(float(values.min()), float(values.max()), bool(np.all((values == 0) | (values == 1))))
+
+    names = {name for metric in aligned.metrics for name in metric.needs.columns}
+    return {name: ColumnRange.over(filter(None, (of_run(run, name) for run in aligned.series))) for name in names}

@@ -321,16 +321,38 @@ def _metric_columns(header: Header, request: Request) -> dict[str, int]:
     return {SCORE + name: place for name, place in found.items()}
 
 
+def score_readings(entry: str) -> list[tuple[str, str]]:
+    """Each way to read an entry of `--score-column` as BENCHMARK=COLUMN, since both names may have a "=" too."""
+    return [(entry[: sign.start()], entry[sign.end() :]) for sign in re.finditer("=", entry)]
+
+
+def _named_scores(header: Header, reading: Reading) -> dict[str, int]:
+    """Where benchmarks have scores of their own, a table needs only those of the benchmarks that it holds."""
+    entries = reading.score_column
+    if not reading.benchmark or not any(map(score_readings, entries)):
+        return {SCORE + name: header.require(name, "score_column") for name in entries}
+    unheld = [entry for entry in entries if header.find(entry) is None]
+    names = [*entries, *(column for entry in unheld for _, column in score_readings(entry))]
+    found = {SCORE + name: place for name in names if name and (place := header.find(name)) is not None}
+    if not found:
+        raise MissingColumnError(
+            f"{header.shown} has none of the columns that --score-column names.", header.describe()
+        )
+    return found
+
+
 def _add_harness_scores(layout: Layout, header: Header, table: Table, request: Request) -> None:
     assert table.known
-    chosen = request.reading.score_column or (() if request.columns else table.known.scores)
-    if not request.reading.score_column and len(chosen) > 1:
+    reading = request.reading
+    offered = () if request.columns or reading.score_column else table.known.scores
+    if len(offered) > 1:
+        by_benchmark = " A benchmark's own score is given as BENCHMARK=COLUMN." if reading.benchmark else ""
         raise InputError(
-            f"{header.shown} has several scores: {listed(table.known.scores, most=20)}.",
-            "Choose with --score-column, which you may repeat.",
+            f"{header.shown} has several scores: {listed(offered, most=20)}.",
+            f"Choose with --score-column, which you may repeat.{by_benchmark}",
         )
-    for name in chosen:
-        layout.shared[SCORE + name] = header.require(name, "score_column")
+    layout.shared |= _named_scores(header, reading)
+    layout.shared |= {SCORE + name: header.require(name, "score_column") for name in offered}
     if table.known.fingerprint:
         layout.shared[FINGERPRINT] = header.require(table.known.fingerprint, "id_column")
 
@@ -350,8 +372,7 @@ def _add_values(layout: Layout, header: Header, request: Request) -> None:
     place = _prediction_column(layout, header, reading) if wants_prediction else None
     if place is not None and place != columns.get(PROBABILITY):
         columns[PREDICTION] = place
-    for name in reading.score_column:
-        columns[SCORE + name] = header.require(name, "score_column")
+    columns |= _named_scores(header, reading)
     if any(name == PREDICTION or name.startswith((SCORE, PROBABILITY)) for name in columns):
         return
 

@@ -141,7 +141,7 @@ def _read(request: Request, opened: _Opened) -> Payload[ReadFacts]:
     facts = ReadFacts(
         header=list(table.columns),
         layout=layout,
-        notes=[*table.notes, *layout.notes],
+        notes=[*table.notes, *([] if request.reading.benchmark else table.gap_notes), *layout.notes],
         lower_is_better=list(table.known.lower_is_better) if table.known else [],
         filters=dict(table.known.filters) if table.known else {},
         copied=None if stays else sorted(needed),

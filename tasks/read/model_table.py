@@ -101,7 +101,7 @@ class ModelTable:
 
     @property
     def columns(self) -> list[str]:
-        return list(self.parts[0].columns)
+        return list(dict.fromkeys(name for part in self.parts for name in part.columns))
 
     @property
     def header(self) -> Sequence[str]:
@@ -185,17 +185,17 @@ def select_models(found: Sequence[ModelTable], reading: Reading, noun: str = "mo
     what = f"{noun}s{' and runs' if reading.run_column else ''}"
     limits.check(what, len(pieces), limits.MODELS, f"Choose among them with --{noun}s or --exclude.")
     order = sorted(pieces, key=lambda series: (series[0], natural_order(series[1] or "")))
-    return [_merged(pieces[series], noun) for series in order]
+    return [_merged(pieces[series], noun, is_suite=bool(reading.benchmark)) for series in order]
 
 
-def _merged(model_tables: Sequence[ModelTable], noun: str) -> ModelTable:
+def _merged(model_tables: Sequence[ModelTable], noun: str, is_suite: bool) -> ModelTable:
     first = model_tables[0]
     parts = tuple(
         sorted((part for model_table in model_tables for part in model_table.parts), key=lambda part: part.shown)
     )
     whole_tables = len(model_tables) > 1 and any(part.series is None for part in parts)
-    joined = any(each.renamed for each in model_tables) and not first.by_position
-    alike = all(each.columns == first.columns for each in model_tables)
+    joined = (is_suite or any(each.renamed for each in model_tables)) and not first.by_position
+    alike = is_suite or all(each.columns == first.columns for each in model_tables)
     if whole_tables and not (joined and alike):
         role = "prediction" if noun == "model" else "label"
         hint = f"Give each {noun} a name of its own."

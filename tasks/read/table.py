@@ -56,6 +56,7 @@ class Table:
     scan: pl.LazyFrame | None = None  # all the columns, for a format that is as quick to read again as a copy would be
     known: KnownColumns | None = None
     notes: Sequence[str] = ()  # whole sentences for the report's warnings
+    gap_notes: Sequence[str] = ()  # on empty scores, which a suite whose tasks have scores of their own rightly has
     header_is_data: bool = False  # whether the row that was taken for the header looks like those below it
 
 

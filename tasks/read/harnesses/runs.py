@@ -108,7 +108,7 @@ def sample_table(rows: Sequence[Mapping[str, Any]], known: KnownColumns, notes: 
         for number, scores in unscored.items()
         if number
     ]
-    return replace(lazy_table(frame.lazy(), shown), known=known, notes=[*notes, *gaps])
+    return replace(lazy_table(frame.lazy(), shown), known=known, notes=notes, gap_notes=gaps)
 
 
 def _encodable(text: str | None) -> str | None:

@@ -1,0 +1,69 @@
+"""The steps that turn a plan into tested tables, the same for a whole comparison and for one benchmark of it."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from discordant.flows.runner import Item, Output, Runner
+from discordant.tasks.compare.aggregates import Aggregates, model_estimates
+from discordant.tasks.compare.conclude import Explained
+from discordant.tasks.compare.count import add_shards, count_shard, plan_shards
+from discordant.tasks.compare.explain.registry import choose_explainers
+from discordant.tasks.compare.pairing import Pairing, plan_pairs
+from discordant.tasks.compare.plan import ComparisonPlan
+from discordant.tasks.compare.resample import Draws, find_draws, keep_draws, plan_jobs, resample
+from discordant.tasks.compare.summarise import Summary, summarise
+from discordant.tasks.compare.test import MetricTables, compare_on_metric
+from discordant.tasks.io.cache import Cache
+
+
+class WithinStep(Runner):
+    """For steps that are part of another. They run where it does, one after the other, and show no progress."""
+
+    def __init__(self) -> None:
+        super().__init__(workers=1)
+
+    def map(
+        self,
+        name: str,
+        step: Callable[[Item], Output],
+        items: Sequence[Item],
+        label: Callable[[Item], str] = str,
+        after: Sequence[str] = (),
+    ) -> list[Output]:
+        return [step(item) for item in items]
+
+
+def measure(plan: ComparisonPlan, runner: Runner, cache: Cache) -> tuple[Aggregates, Pairing, list[MetricTables]]:
+    step, runs = partial(summarise, cache, plan), plan.aligned.series
+    summaries = runner.map("summarise", step, runs, lambda run: run.model_table.model, ["align", "group"])
+    estimates = model_estimates(plan, summaries)
+    count = partial(count_shard, cache, plan, estimates)
+    needed = [rows for rows in plan_shards(plan) if plan.subsets[0].reaches(rows)]
+    shards = runner.map("count", count, needed, lambda rows: f"from row {rows.start}", ["summarise"])
+    aggregates = Aggregates(plan, summaries, _resample(plan, summaries, runner, cache), add_shards(shards))
+
+    signed = plan.metrics[0].sign * estimates[:, 0, 0]
+    pairing = plan_pairs(plan.aligned.models, signed, plan.baselines, plan.settings.pairs == "all")
+    test = partial(compare_on_metric, aggregates, pairing)
+    tested = runner.map("test", test, plan.metrics, lambda metric: metric.name, ["summarise", "count", "resample"])
+    return aggregates, pairing, tested
+
+
+def _resample(plan: ComparisonPlan, summaries: Sequence[Summary], runner: Runner, cache: Cache) -> list[Draws]:
+    """Each run's resamples. Only the runs that have none from an earlier comparison are worked on."""
+    distinct = {summary.cache_key: summary for summary in summaries}
+    draws = {key: found for key, summary in distinct.items() if (found := find_draws(cache, plan, summary))}
+    batches = plan_jobs(plan, [summary for key, summary in distinct.items() if key not in draws])
+    jobs = [job for batch in batches for job in batch]
+    done = iter(runner.map("resample", partial(resample, cache, plan), jobs, after=["summarise"]))
+    for batch in batches:
+        kept = keep_draws(cache, plan, batch, [next(done) for _ in batch])
+        draws |= {summary.cache_key: entry for summary, entry in zip(batch[0].summaries, kept, strict=True)}
+    return [draws[summary.cache_key] for summary in summaries]
+
+
+def explain(aggregates: Aggregates, pairing: Pairing, runner: Runner, cache: Cache) -> list[Explained]:
+    steps = {explainer: explainer.steps() for explainer in choose_explainers(aggregates, pairing)}
+    every = [step for own in steps.values() for step in own]
+    done = iter(runner.map("explain", cache.run, every, lambda step: step.kind, after=["align", "summarise"]))
+    return [(explainer, [next(done) for _ in own]) for explainer, own in steps.items()]

@@ -1,0 +1,60 @@
+"""Where `--missing` settles not a few stray samples but a whole task, which changes what is compared."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from discordant.configs import limits
+from discordant.configs.compare import CompareSettings
+from discordant.configs.errors import listed
+from discordant.stats.arrays import Ints
+from discordant.tasks.align.attributes import categories
+from discordant.tasks.align.models import AlignedModels
+from discordant.tasks.read.model_table import ID_SEPARATOR
+
+_LIKE_A_TASK = re.compile(r"task|bench|data_?set|subset|subject", re.IGNORECASE)
+MOST_NAMED = 20
+
+
+def emptied_tasks(settings: CompareSettings, aligned: AlignedModels, gaps: Ints) -> list[str]:
+    """Warnings. `gaps` are the samples that any model lacks."""
+    warnings = []
+    for column, codes, names in _task_columns(settings, aligned):
+        way_out = ""
+        if not settings.benchmark:
+            way_out = f" --benchmark {column} compares each among the models that ran it."
+        if settings.missing == "drop":
+            if emptied := _whole(codes, names, gaps):
+                warnings.append(f"--missing drop left nothing of {column} {listed(emptied, most=MOST_NAMED)}.{way_out}")
+            continue
+        lacking = {run.model_table.model: own for run in aligned.series if (own := _whole(codes, names, run.gaps()))}
+        if lacking:
+            emptied = sorted({name for own in lacking.values() for name in own})
+            warnings.append(
+                f"--missing wrong counted the whole of {column} {listed(emptied, most=MOST_NAMED)} as wrong, for "
+                f"models that have no result there: {listed(lacking, most=4)}.{way_out}"
+            )
+    return warnings
+
+
+def _whole(codes: Ints, names: list[str], rows: Ints) -> list[str]:
+    """The tasks all of whose samples are among `rows`."""
+    if not len(rows):
+        return []
+    left = np.bincount(np.delete(codes, rows), minlength=len(names))
+    return [names[code] for code in np.unique(codes[rows]) if not left[code]]
+
+
+def _task_columns(settings: CompareSettings, aligned: AlignedModels) -> Iterator[tuple[str, Ints, list[str]]]:
+    """Those that the settings name, and the first part of an id where it is a task, as in a harness's logs."""
+    index = aligned.index
+    slices = [name for name in settings.slice if _LIKE_A_TASK.search(name)]
+    named = dict.fromkeys(filter(None, [settings.benchmark, settings.average_over, *slices]))
+    for column in named:
+        yield column, *categories(index, column, bins=None)
+    first_part = settings.id_column[0] if settings.id_column else "task"
+    if not named and _LIKE_A_TASK.search(first_part) and ID_SEPARATOR in index.ids(np.arange(1))[0]:
+        tasks = index.entry.table().select("id").collect()["id"].str.split(ID_SEPARATOR).list.first()
+        if tasks.n_unique() <= limits.SLICES:
+            yield first_part, tasks.rank("dense").to_numpy().astype(np.int32) - 1, tasks.unique().sort().to_list()

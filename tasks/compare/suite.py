@@ -1,0 +1,112 @@
+"""Each benchmark of a suite as a comparison of its own, and their tables side by side."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from discordant.configs.compare import CompareSettings
+from discordant.configs.errors import InputError, counted, listed
+from discordant.stats.metrics.samples import Classes
+from discordant.tasks.align.benchmarks import baselines_among
+from discordant.tasks.align.models import AlignedModels, Benchmark
+from discordant.tasks.align.subsets import Averaging, benchmark_subsets
+from discordant.tasks.compare.direction import direction_of
+from discordant.tasks.compare.metrics import column_ranges, fit_metrics
+from discordant.tasks.compare.pairing import Pairing
+from discordant.tasks.compare.plan import ComparisonPlan
+from discordant.tasks.compare.tables import stack_tables
+from discordant.tasks.compare.test import MetricTables
+from discordant.tasks.compare.warnings import find_warnings
+from discordant.tasks.io.cache import Cache
+from discordant.tasks.read.suite import OwnScores
+from discordant.tasks.results.record import BenchmarkRecord
+
+TABLE_NAMES = {"leaderboard": "benchmarks", "pairs": "benchmark_pairs"}
+BENCHMARKS_WARNED_OF = 3  # among the report's warnings; each benchmark's record has all of its own
+OTHER_SCALE = 5  # a score this large is no share
+
+
+@dataclass(frozen=True)
+class BenchmarkTables:
+    tables: dict[str, pl.DataFrame]
+    record: BenchmarkRecord
+
+
+def averaging_of(settings: CompareSettings, aligned: AlignedModels) -> Averaging:
+    weights = {benchmark.name: benchmark.weight for benchmark in aligned.benchmarks}
+    tasks = None if settings.average_over == settings.benchmark else settings.average_over
+    return Averaging(tasks, settings.benchmark, weights)
+
+
+def is_less_better(scores: OwnScores, settings: CompareSettings, declared_lower: Sequence[str]) -> bool:
+    """Of the benchmarks' own scores, which must agree on that for their mean to say anything."""
+    if not scores.columns or scores.name in (*settings.lower_is_better, *settings.higher_is_better):
+        return False
+    columns = dict.fromkeys(scores.columns.values())
+    lower = [name for name in columns if not direction_of(name, declared_lower, ()).higher_is_better]
+    if lower and (higher := [name for name in columns if name not in lower]):
+        raise InputError(
+            f"less is better for {listed(lower)}, but more for {listed(higher)}, so their mean would rank nothing.",
+            f"Choose scores of one direction. If they have one, say so with --higher-is-better {scores.name} or "
+            f"--lower-is-better {scores.name}.",
+        )
+    return bool(lower)
+
+
+def plan_benchmark(
+    cache: Cache, overall: ComparisonPlan, classes: Classes, baselines: Mapping[str, str], benchmark: Benchmark
+) -> ComparisonPlan:
+    """Among the models that ran it. It has no gate: `--gate-slice` gates benchmarks, as part of the overall gate."""
+    settings, own = overall.settings, overall.aligned.whole.among(benchmark.models)
+    averaging = averaging_of(settings, own)
+    return replace(
+        overall,
+        aligned=own,
+        reader=replace(overall.reader, index=own.index, classes=classes),
+        subsets=benchmark_subsets(cache, own.index, settings, averaging, benchmark.name, benchmark.rows),
+        metrics=fit_metrics(own, benchmark.rows),
+        baselines=baselines_among(baselines, own.models),
+        gate_subsets=[],
+    )
+
+
+def conclude_benchmark(
+    plan: ComparisonPlan, pairing: Pairing, tested: Sequence[MetricTables], benchmark: Benchmark
+) -> BenchmarkTables:
+    tables = stack_tables([each.tables for each in tested])
+    warnings = [warning for each in tested for warning in (*each.verdict_warnings, *each.warnings)]
+    warnings += find_warnings(plan, pairing, tables)
+    record = BenchmarkRecord(
+        name=benchmark.name,
+        samples=len(benchmark.rows),
+        weight=benchmark.weight / sum(each.weight for each in plan.aligned.benchmarks),
+        score=plan.aligned.own_scores.get(benchmark.name),
+        metrics=[each.record for each in tested],
+        warnings=warnings,
+    )
+    name = pl.lit(benchmark.name, pl.String).alias("benchmark")
+    return BenchmarkTables({new: tables[old].select(name, pl.all()) for old, new in TABLE_NAMES.items()}, record)
+
+
+def benchmark_warnings(records: Sequence[BenchmarkRecord], overall: Sequence[str]) -> Iterator[str]:
+    own = {record.name: [warning for warning in record.warnings if warning not in overall] for record in records}
+    warned = [name for name, warnings in own.items() if warnings]
+    for name in warned[:BENCHMARKS_WARNED_OF]:
+        yield from (f"On {name}: {warning}" for warning in own[name])
+    if rest := warned[BENCHMARKS_WARNED_OF:]:
+        yield f"run.json has warnings on {counted(len(rest), 'more benchmark')}: {listed(rest)}."
+
+
+def scale_warnings(aligned: AlignedModels) -> Iterator[str]:
+    """A mean of per cents and shares is all but a ranking by the per cents."""
+    counting = [benchmark for benchmark in aligned.benchmarks if benchmark.weight]
+    ranges = {each.name: column_ranges(aligned.among(each.models), each.rows) for each in counting}
+    first = aligned.metrics[0]
+    tops = {name: own[first.name].high for name, own in ranges.items() if first.name in own}
+    shares = [name for name, top in tops.items() if 0 <= top <= 1]
+    if shares and (larger := [name for name, top in tops.items() if top >= OTHER_SCALE]):
+        yield (
+            f"{first.name} goes up to {max(tops.values()):g} on {listed(larger)}, but not above 1 on {listed(shares)}, "
+            "which so hardly counts in the mean. Put the scores on one scale, or offset that with --benchmark-weight."
+        )
