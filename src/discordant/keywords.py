@@ -22,7 +22,9 @@ class CompareKeywords(TypedDict, total=False):
     prediction_column: hints.Name | None
     """Column with the predicted label. Default: `prediction`, or a usual name such as `y_pred`."""
     score_column: hints.Names | None
-    """Column with a score per sample, whose mean is a metric. Default: `score`."""
+    """Column with a score per sample, whose mean is a metric; or `BENCHMARK=COLUMN`, in a suite. Default: `score`."""
+    benchmark: hints.Column | None
+    """Column that names a suite's benchmarks. Each is compared among the models that ran it, and their mean ranks."""
     model_column: hints.Name | None
     """Column that names the model, in a long table. Default: `model`."""
     run_column: hints.Name | None
@@ -99,6 +101,8 @@ class CompareKeywords(TypedDict, total=False):
     """Table of the cost of each truth and prediction, which gives the metric `cost`."""
     average_over: hints.Column | None
     """Column that names tasks. Every metric becomes the equal-weight mean over them."""
+    benchmark_weight: hints.Names | Mapping[Any, Any] | None
+    """A benchmark's weight in the overall mean, as `NAME=X`. Default: 1. With 0, it is only compared on its own."""
     test: Literal["exact", "mid-p", "corrected", "asymptotic", "auto"] | None
     """The variant of McNemar's test."""
     interval: Literal["auto", "bootstrap"] | None
