@@ -383,7 +383,7 @@ def _add_values(layout: Layout, header: Header, request: Request) -> None:
             "Give the file of one task for each model, and name its metric with --score-column.",
         )
     score = None if by_probability else header.usual("score_column")
-    if score is not None and has_truth:
+    if score is not None and has_truth and not reading.attempt_column:
         raise MissingColumnError(
             f'{header.shown} has a column "score" and no prediction. Beside a truth, that is usually a probability, '
             "whose mean says nothing about which model is better.",
