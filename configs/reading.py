@@ -48,6 +48,8 @@ class Reading(Matching):
     """Column with a score per sample, whose mean is a metric; or `BENCHMARK=COLUMN`, in a suite. Default: `score`."""
     benchmark: Text | None = Field(None, json_schema_extra=PER_SAMPLE)
     """Column that names a suite's benchmarks. Each is compared among the models that ran it, and their mean ranks."""
+    gold_column: Text | None = None
+    """Column with trusted scores for a random part of the samples, which correct the first score, a judge's."""
     model_column: Text | None = None
     """Column that names the model, in a long table. Default: `model`."""
     run_column: Text | None = None

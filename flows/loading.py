@@ -13,12 +13,15 @@ from discordant.flows.inputs import Inputs, read_models
 from discordant.flows.runner import Runner
 from discordant.stats.arrays import Ints
 from discordant.stats.metrics.base import Kind
+from discordant.stats.metrics.judge import GOLD
 from discordant.tasks.align import validate
 from discordant.tasks.align.attempts import gather_attempts
 from discordant.tasks.align.benchmarks import check_benchmarks, find_benchmarks, ranked_models, uncounted_rows
 from discordant.tasks.align.emptied import emptied_tasks
 from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.fields.choose import choose_fields, find_holdings, index_spec
+from discordant.tasks.align.fields.columns import ColumnField
+from discordant.tasks.align.fields.gold import GoldField
 from discordant.tasks.align.index import AttributeSource, Index, build_index, without_rows
 from discordant.tasks.align.match import align_tables
 from discordant.tasks.align.models import AlignedModels, by_size
@@ -52,6 +55,7 @@ class ReadTables:
     notes: Sequence[str] = ()
     lower_is_better: Sequence[str] = ()  # scores that their format marks so
     own_scores: Mapping[str, str] = field(default_factory=dict)  # by benchmark
+    counted_as_zero: bool = False  # whether --missing wrong put a 0 into some sample's mean over attempts or epochs
 
 
 @metric_errors_explained()
@@ -84,14 +88,16 @@ def read_tables(choice: MetricChoice, inputs: Inputs, runner: Runner, cache: Cac
         if is_less_better(scores, settings, lower_is_better):
             lower_is_better.append(scores.name)
     validate.check_kinds(tables, settings)
+    counted_as_zero = any(each.counted_as_zero for each in loaded)
     if settings.attempt_column:
         gather = partial(gather_attempts, cache, settings.missing, choice.counts_passes)
         gathered = runner.map("gather attempts", gather, tables, lambda table: table.model, after=["read"])
         tables = [table for table, _ in gathered]
         if settings.missing == "wrong" and (unscored := {table.model: count for table, count in gathered if count}):
             notes.append(f"Attempts without a score were counted as failed: {by_size(unscored)}.")
+            counted_as_zero = True
     digests = {each.shown: each.digest for each in loaded} | definition_digests(settings)
-    return ReadTables(tables, labels, digests, notes, lower_is_better, scores.columns)
+    return ReadTables(tables, labels, digests, notes, lower_is_better, scores.columns, counted_as_zero)
 
 
 def _as_suite(
@@ -118,7 +124,9 @@ def align_models(choice: MetricChoice, read: ReadTables, runner: Runner, cache: 
     with_truth = read.labels or max(tables, key=lambda table: TRUTH in table.columns)
     holdings = find_holdings(settings, tables[0], with_truth, choice.scores_among(tables[0].scores))
     metrics, notes = choice.choose(holdings, read.lower_is_better)
-    fields = choose_fields(settings, metrics, holdings)
+    if read.counted_as_zero:
+        validate.check_zero_is_a_penalty(metrics, "an attempt or epoch without a score")
+    fields = [GoldField() if each == ColumnField(GOLD) else each for each in choose_fields(settings, metrics, holdings)]
     spec = index_spec(fields, settings.weight, settings.exact_labels)
 
     columns = [TRUTH] if spec.truths else []

@@ -244,6 +244,14 @@ def _truth_error(
     )
 
 
+def check_counts_missing(metrics: Sequence[Metric], what: str) -> None:
+    if unable := next((metric.name for metric in metrics if not metric.counts_missing), None):
+        raise InputError(
+            f'--missing wrong counts {what} as wrong, but "{unable}" has no value that stands for wrong.',
+            "Use --missing drop, or fill in those samples.",
+        )
+
+
 def find_gaps(runs: Sequence[AlignedRun], index: Index, reading: Reading, metrics: Sequence[Metric]) -> Ints:
     """The samples that some model lacks, if the user has said what to do about them."""
     lacking = sorted((model for model in runs if model.gap_count), key=lambda model: -model.gap_count)
@@ -251,12 +259,8 @@ def find_gaps(runs: Sequence[AlignedRun], index: Index, reading: Reading, metric
         return np.zeros(0, np.int64)
     gaps: Ints = np.unique(np.concatenate([model.gaps() for model in lacking]))
     worst, shared = lacking[0], index.size - len(gaps)
-    unable = next((metric.name for metric in metrics if not metric.counts_missing), None)
-    if reading.missing == "wrong" and unable:
-        raise InputError(
-            f'--missing wrong counts a missing answer as wrong, but "{unable}" has no value that stands for wrong.',
-            "Use --missing drop, or fill in those samples.",
-        )
+    if reading.missing == "wrong":
+        check_counts_missing(metrics, "a missing answer")
     if reading.missing == "wrong" or (reading.missing == "drop" and shared):
         return gaps
     count = worst.gap_count
@@ -266,7 +270,7 @@ def find_gaps(runs: Sequence[AlignedRun], index: Index, reading: Reading, metric
     way_out = f"Use --missing drop to compare all models on the {shared:,} that they share"
     if not shared:
         way_out = "No sample is shared by all models. Use --exclude"
-    if not unable:
+    if all(metric.counts_missing for metric in metrics):
         way_out += f", or --missing wrong to count {'those' if count > 1 else 'it'} as wrong"
     raise InputError(
         f"{worst.model_table.shown} {lacks} {count:,} of the {counted(index.size, 'sample')} "

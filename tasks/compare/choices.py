@@ -33,6 +33,27 @@ def check_settings(settings: CompareSettings) -> None:
     for unmet, message in needs:
         if unmet:
             raise InputError(message + ".")
+    if settings.gold_column:
+        _check_gold(settings)
+
+
+def _check_gold(settings: CompareSettings) -> None:
+    if settings.gold_column in settings.score_column:
+        raise InputError(
+            f'"{settings.gold_column}" would be both a score and what corrects it.',
+            "Name the judge's column with --score-column, and that of the trusted scores with --gold-column.",
+        )
+    if settings.missing == "wrong":
+        raise InputError(
+            "--missing wrong can't be used with --gold-column: a missing sample is never among the gold ones, so the "
+            "correction would take its 0 for a verdict of the judge.",
+            "Use --missing drop, or give those samples a score of 0 before the gold samples are drawn.",
+        )
+    if settings.attempt_column:
+        raise InputError(
+            "--attempt-column can't be used with --gold-column.",
+            "Add the attempts' column to the id with --id-column, and name the samples' with --cluster.",
+        )
 
 
 def slice_columns(settings: CompareSettings) -> list[str]:

@@ -10,6 +10,7 @@ from discordant.stats.tails import normal_quantile
 from discordant.tasks.compare.choices import slice_columns
 from discordant.tasks.compare.explain.base import Explainer, Findings
 from discordant.tasks.compare.gate import gate_record
+from discordant.tasks.compare.judge import audit_judge
 from discordant.tasks.compare.pairing import Pairing
 from discordant.tasks.compare.plan import ComparisonPlan
 from discordant.tasks.compare.suite import BenchmarkTables, averaging_of, benchmark_warnings, scale_warnings
@@ -38,7 +39,11 @@ def conclude(
     benchmarks: Sequence[BenchmarkTables],
 ) -> Comparison:
     aligned, models = plan.aligned, plan.aligned.models
-    findings = Findings(stack_tables([*(each.tables for each in tested), *(each.tables for each in benchmarks)]))
+    own = stack_tables([each.tables for each in tested])
+    judge = audit_judge(plan, own["leaderboard"])
+    findings = Findings(stack_tables([own, judge.tables, *(each.tables for each in benchmarks)]))
+    findings.verdict_warnings += judge.verdict_warnings
+    findings.warnings += judge.warnings
     for explainer, results in explained:
         explainer.add_to(findings, results)
     tables = findings.tables
@@ -49,7 +54,7 @@ def conclude(
     records = [each.record for each in benchmarks]
     record = ComparisonRecord(
         **record_header("compare", plan.settings, aligned.inputs),
-        data=_data(plan, records),
+        data=_data(plan, records, judge.gold_samples),
         metrics=[each.record for each in tested],
         baselines=dict(plan.baselines),
         focus=[(models[a], models[b]) for a, b in zip(pairing.candidates, pairing.references, strict=True)],
@@ -64,7 +69,7 @@ def conclude(
     return Comparison(tables, record.model_copy(update={"summary": summary}))
 
 
-def _data(plan: ComparisonPlan, benchmarks: list[BenchmarkRecord]) -> ComparisonData:
+def _data(plan: ComparisonPlan, benchmarks: list[BenchmarkRecord], gold_samples: int | None) -> ComparisonData:
     aligned, index = plan.aligned, plan.aligned.index
     return ComparisonData(
         samples=index.size,
@@ -77,6 +82,7 @@ def _data(plan: ComparisonPlan, benchmarks: list[BenchmarkRecord]) -> Comparison
         groups=plan.subsets.groups,
         tasks=len(plan.subsets.tasks) if averaging_of(plan.settings, aligned).tasks else None,
         benchmarks=benchmarks,
+        gold_samples=gold_samples,
         slice_columns=slice_columns(plan.settings),
         effective_samples=index.weighting.effective_samples if index.weighting else None,
     )

@@ -12,6 +12,7 @@ from discordant.stats.arrays import Ints
 from discordant.stats.metrics import custom
 from discordant.stats.metrics.base import ColumnRange, Kind, Metric, MetricError
 from discordant.stats.metrics.columns import ATTEMPTS, PASSES, ratio_metric, score_metric
+from discordant.stats.metrics.judge import corrected_score
 from discordant.stats.metrics.registry import find_metric, metric_names
 from discordant.tasks.align.fields.choose import Holdings
 from discordant.tasks.align.models import AlignedModels
@@ -90,6 +91,8 @@ class MetricChoice:
             if name in directed and direction.note:
                 notes.append(direction.note)
             metrics.append(metric)
+        if settings.gold_column:
+            metrics = _with_correction(metrics, scores)
         names = [metric.name for metric in metrics]
         if twice := [name for name in names if names.count(name) > 1]:
             raise InputError(f'two metrics are called "{twice[0]}".', "Give your own another name.")
@@ -114,6 +117,16 @@ class MetricChoice:
         return score_metric(name, higher_is_better) if name in scores else find_metric(name, multi_label)
 
 
+def _with_correction(metrics: Sequence[Metric], scores: Sequence[str]) -> list[Metric]:
+    """The first score is the judge's."""
+    if not any(metric.name in scores[:1] for metric in metrics):
+        raise InputError(
+            "--gold-column corrects a judge's score, but the first score is not among the metrics.",
+            "Name the judge's column first with --score-column, and with --metric if you use that.",
+        )
+    return [corrected_score(metric) if metric.name == scores[0] else metric for metric in metrics]
+
+
 def fit_metrics(aligned: AlignedModels, rows: Ints | None = None) -> list[Metric]:
     """The metrics, given what their columns turned out to hold, in all samples or in `rows`."""
     ranges = column_ranges(aligned, rows)
@@ -131,4 +144,5 @@ def column_ranges(aligned: AlignedModels, rows: Ints | None = None) -> dict[str,
         return ColumnRange(float(values.min()), float(values.max()), bool(np.all((values == 0) | (values == 1))))
 
     names = {name for metric in aligned.metrics for name in metric.needs.columns}
-    return {name: ColumnRange.over(filter(None, (of_run(run, name) for run in aligned.series))) for name in names}
+    found = {name: [own for run in aligned.series if (own := of_run(run, name))] for name in names}
+    return {name: ColumnRange.over(own or [ColumnRange(0, 0, binary=True)]) for name, own in found.items()}

@@ -12,6 +12,7 @@ from discordant.tasks.align.benchmarks import baselines_among
 from discordant.tasks.align.models import AlignedModels, Benchmark
 from discordant.tasks.align.subsets import Averaging, benchmark_subsets
 from discordant.tasks.compare.direction import direction_of
+from discordant.tasks.compare.judge import audit_judge
 from discordant.tasks.compare.metrics import column_ranges, fit_metrics
 from discordant.tasks.compare.pairing import Pairing
 from discordant.tasks.compare.plan import ComparisonPlan
@@ -76,7 +77,8 @@ def conclude_benchmark(
 ) -> BenchmarkTables:
     tables = stack_tables([each.tables for each in tested])
     warnings = [warning for each in tested for warning in (*each.verdict_warnings, *each.warnings)]
-    warnings += find_warnings(plan, pairing, tables)
+    judge = audit_judge(plan, tables["leaderboard"])
+    warnings += [*judge.verdict_warnings, *find_warnings(plan, pairing, tables)]
     record = BenchmarkRecord(
         name=benchmark.name,
         samples=len(benchmark.rows),
@@ -86,7 +88,8 @@ def conclude_benchmark(
         warnings=warnings,
     )
     name = pl.lit(benchmark.name, pl.String).alias("benchmark")
-    return BenchmarkTables({new: tables[old].select(name, pl.all()) for old, new in TABLE_NAMES.items()}, record)
+    named = {new: tables[old].select(name, pl.all()) for old, new in TABLE_NAMES.items()}
+    return BenchmarkTables(named | judge.tables, record)
 
 
 def benchmark_warnings(records: Sequence[BenchmarkRecord], overall: Sequence[str]) -> Iterator[str]:

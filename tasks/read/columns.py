@@ -55,6 +55,7 @@ ROWS_PEEKED = 10_000
 # The names of a model table's columns. A prefix is followed by a part number, or by the user's name for the column.
 TRUTH, PREDICTION, FINGERPRINT, ATTEMPT = "truth", "prediction", "fingerprint", "attempt"
 ID, ATTRIBUTE, SCORE, PROBABILITY = "id:", "attribute:", "score:", "probability:"
+GOLD_SCORE = "gold:"
 
 
 @dataclass(frozen=True)
@@ -200,7 +201,8 @@ def header_of(table: Table, shown: str, request: Request, value: str) -> Header:
     ]
     if request.is_labels or value == "rating":
         values.append(reading.label_column)
-    named = {*values, *reading.id_column, reading.model_column, reading.run_column, *request.attributes}
+    named = {*values, *reading.id_column, reading.model_column, reading.run_column, reading.gold_column}
+    named.update(request.attributes)
     if not request.has_labels:
         named.add(reading.label_column)
     spare = [place for place, name in enumerate(header.columns) if name not in named]
@@ -237,6 +239,9 @@ def resolve_layout(table: Table, shown: str, request: Request) -> Layout:
     layout = ids_and_attributes(header, table, request)
     if reading.attempt_column and not request.is_labels:
         layout.shared[ATTEMPT] = header.require(reading.attempt_column, "attempt_column")
+    if reading.gold_column and not request.is_labels:
+        layout.shared[GOLD_SCORE] = header.require(reading.gold_column, "gold_column")
+        header.keys[layout.shared[GOLD_SCORE]] = ""  # "gold" is a usual name of the truth too
     if request.columns and not request.is_labels:
         layout.shared |= _metric_columns(header, request)
     if table.known:
@@ -265,6 +270,11 @@ def resolve_layout(table: Table, shown: str, request: Request) -> Layout:
         if reading.align == "position":
             _refuse_data_as_header(header, table, reading)
         raise
+    if reading.gold_column and layout.wide:
+        raise InputError(
+            f"{shown} has a column for each model, but one of gold scores, which can grade only one model's answers.",
+            "Give a row for each model and sample, or a file for each model. Name the judge's with --score-column.",
+        )
     if layout.guessed and len(header.columns) == 1:
         _refuse_data_as_header(header, table, reading)
     if "score" in header.keys and header.columns == column_numbers(len(header.columns)):
@@ -316,7 +326,7 @@ def _likely_ids(header: Header, table: Table) -> list[str]:
 
 def _metric_columns(header: Header, request: Request) -> dict[str, int]:
     found = {name: place for name in request.columns if (place := header.find(name)) is not None}
-    if not found or not request.has_labels:
+    if not (found or request.reading.score_column) or not request.has_labels:
         found = {name: header.require(name, "ratio") for name in request.columns}
     return {SCORE + name: place for name, place in found.items()}
 
@@ -344,7 +354,9 @@ def _named_scores(header: Header, reading: Reading) -> dict[str, int]:
 def _add_harness_scores(layout: Layout, header: Header, table: Table, request: Request) -> None:
     assert table.known
     reading = request.reading
-    offered = () if request.columns or reading.score_column else table.known.scores
+    offered = [name for name in table.known.scores if name != reading.gold_column]
+    if request.columns or reading.score_column:
+        offered = []
     if len(offered) > 1:
         by_benchmark = " A benchmark's own score is given as BENCHMARK=COLUMN." if reading.benchmark else ""
         raise InputError(
@@ -367,7 +379,7 @@ def _add_values(layout: Layout, header: Header, request: Request) -> None:
         # One probability gives no labels without a threshold, so a metric of labels takes the model's own.
         wants_prediction = request.wants_predictions and reading.threshold is None and PROBABILITY in columns
     else:
-        has_scores = reading.score_column or request.columns
+        has_scores = reading.score_column or request.columns or reading.gold_column
         wants_prediction = bool(reading.prediction_column or request.wants_predictions or not has_scores)
     place = _prediction_column(layout, header, reading) if wants_prediction else None
     if place is not None and place != columns.get(PROBABILITY):
@@ -383,7 +395,7 @@ def _add_values(layout: Layout, header: Header, request: Request) -> None:
             "Give the file of one task for each model, and name its metric with --score-column.",
         )
     score = None if by_probability else header.usual("score_column")
-    if score is not None and has_truth and not reading.attempt_column:
+    if score is not None and has_truth and not (reading.attempt_column or reading.gold_column):
         raise MissingColumnError(
             f'{header.shown} has a column "score" and no prediction. Beside a truth, that is usually a probability, '
             "whose mean says nothing about which model is better.",

@@ -46,6 +46,7 @@ class LoadedSource:
     notes: Sequence[str]
     lower_is_better: Sequence[str]
     filters: Mapping[str, str]  # of each task of an evaluation harness
+    counted_as_zero: bool
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class ReadFacts:
     notes: list[str]
     lower_is_better: list[str]
     filters: dict[str, str]
+    counted_as_zero: bool
     copied: list[int] | None  # the columns in the work file; None where the source is read in place
     series: list[dict[str, str]] = field(default_factory=list)  # of a long table: each one's model and run
 
@@ -83,7 +85,9 @@ def read_source(cache: Cache, request: Request, source: Source | FrameSource) ->
     with _opened(cache, source) as opened:
         entry = cache.run(Step(_read, request, opened))
     tables, facts = _model_tables(entry, opened, request.read_options()), entry.facts
-    return LoadedSource(source.shown, opened.content, tables, facts.notes, facts.lower_is_better, facts.filters)
+    return LoadedSource(
+        source.shown, opened.content, tables, facts.notes, facts.lower_is_better, facts.filters, facts.counted_as_zero
+    )
 
 
 def content_digest(source: Source | FrameSource) -> str:
@@ -144,6 +148,7 @@ def _read(request: Request, opened: _Opened) -> Payload[ReadFacts]:
         notes=[*table.notes, *([] if request.reading.benchmark else table.gap_notes), *layout.notes],
         lower_is_better=list(table.known.lower_is_better) if table.known else [],
         filters=dict(table.known.filters) if table.known else {},
+        counted_as_zero=bool(table.known and table.known.counted_as_zero),
         copied=None if stays else sorted(needed),
     )
     if stays:

@@ -43,6 +43,7 @@ class KnownColumns:
     fingerprint: str | None = None  # a column on which all models must agree, for their samples to be the same ones
     lower_is_better: tuple[str, ...] = ()
     filters: Mapping[str, str] = field(default_factory=dict)  # by task: how answers were extracted before scoring
+    counted_as_zero: bool = False  # whether --missing wrong put a 0 into some sample's mean over its epochs
 
 
 @dataclass(frozen=True)

@@ -252,7 +252,7 @@ def test_a_suite_of_harness_tasks_with_different_metrics(tmp_path):
         for task, count in right.items():
             rows = [{"doc_id": n, "metrics": [tasks[task]], tasks[task]: float(n < count)} for n in range(40)]
             (folder / f"samples_{task}_2026-01-01T00-00-00.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    command = ["compare", tmp_path, "--benchmark", "task", "--direct", "--resamples", 99]
+    command = ["compare", tmp_path, "--benchmark", "task", "--direct", "--out", tmp_path / "out"]
     assert "BENCHMARK=COLUMN" in refusal(*command)
     result = compare(tmp_path, benchmark="task", score_column=["arc=acc_norm", "gsm=exact_match"])
     assert estimates(result.leaderboard) == pytest.approx({"a": 0.5, "b": 0.3})
@@ -264,7 +264,9 @@ def test_the_public_suite_takes_one_command(shared_data, tmp_path):
     files = [shared_data / "eval-arena" / name for name in ("humaneval+.jsonl", "mbpp.jsonl")]
     flags = ["--benchmark", "benchmark_id", "--score-column", "pass1", "--resamples", 199, "--no-explain", "--direct"]
     assert run("compare", *files, *flags, "--out", tmp_path).code == 0
-    board, each, pairs = (pl.read_parquet(tmp_path / f"{n}.parquet") for n in ("leaderboard", "benchmarks", "benchmark_pairs"))
+    board, each, pairs = (
+        pl.read_parquet(tmp_path / f"{n}.parquet") for n in ("leaderboard", "benchmarks", "benchmark_pairs")
+    )
     assert (len(board), each["model"].n_unique()) == (37, 71)
     assert board.select("model", "estimate").row(0) == ("claude-3-opus-20240229", pytest.approx(0.8342851))
     assert pairs.filter(benchmark="humaneval+")["significant"].sum() == 529

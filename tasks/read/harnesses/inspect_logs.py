@@ -26,6 +26,7 @@ def open_inspect(source: Source, options: ReadOptions) -> Table:
     notes: list[str] = []
     scores: dict[str, None] = {}
     variants: dict[str, list[Record]] = defaultdict(list)  # the rows of tasks that were run with several arguments
+    counted_as_zero = False
     for location, task in zip(source.files, source.tasks, strict=True):
         shown = source.shown if len(source.files) == 1 else Path(location).name
         with open_log(location, shown) as (header, samples):
@@ -39,10 +40,12 @@ def open_inspect(source: Source, options: ReadOptions) -> Table:
             rows += epochs
         else:
             notes += _averaging_notes(epochs, names, header, options.missing, shown)
+            counted_as_zero |= options.missing == "wrong" and _unscored_epochs(epochs, names) > 0
             rows += _averaged(epochs, names, options.missing)
     for task, own in variants.items():
         notes += _shared_questions(task, own)
-    return sample_table(rows, KnownColumns(("task", "id"), tuple(scores), "sample_hash"), notes, source.shown)
+    known = KnownColumns(("task", "id"), tuple(scores), "sample_hash", counted_as_zero=counted_as_zero)
+    return sample_table(rows, known, notes, source.shown)
 
 
 def score_number(value: Any) -> float | None:
@@ -136,14 +139,18 @@ def _averaging_notes(epochs: list[Record], names: list[str], header: Record, mis
     reducers = header["eval"].get("config", {}).get("epochs_reducer") or ["mean"]
     if "mean" not in reducers:
         yield f"The epochs of {shown} were averaged, where Inspect reports {listed(reducers)}."
-    scored = {(row["id"], name) for row in epochs for name in names if name in row}
-    gaps = sum(any(name not in row and (row["id"], name) in scored for name in names) for row in epochs)
-    if gaps:
+    if gaps := _unscored_epochs(epochs, names):
         lacking = f"{shown} has {counted(gaps, 'epoch')} without a score, of samples that have one in another epoch."
         if missing == "wrong":
-            yield f"{lacking} Each counts as 0, which is no penalty for a score of which less is better."
+            yield f"{lacking} Each counts as 0."
         else:
             yield f"{lacking} Each is left out of its sample's mean; with --missing wrong it counts as 0."
+
+
+def _unscored_epochs(epochs: list[Record], names: list[str]) -> int:
+    """Of samples that have a score in another epoch."""
+    scored = {(row["id"], name) for row in epochs for name in names if name in row}
+    return sum(any(name not in row and (row["id"], name) in scored for name in names) for row in epochs)
 
 
 def _averaged(epochs: list[Record], names: list[str], missing: str) -> list[Record]:
