@@ -25,6 +25,8 @@ class CompareKeywords(TypedDict, total=False):
     """Column with a score per sample, whose mean is a metric; or `BENCHMARK=COLUMN`, in a suite. Default: `score`."""
     benchmark: hints.Column | None
     """Column that names a suite's benchmarks. Each is compared among the models that ran it, and their mean ranks."""
+    gold_column: hints.Name | None
+    """Column with trusted scores for a random part of the samples, which correct the first score, a judge's."""
     model_column: hints.Name | None
     """Column that names the model, in a long table. Default: `model`."""
     run_column: hints.Name | None
