@@ -31,9 +31,10 @@ from discordant.tasks.compare.metrics import MetricChoice, metric_errors_explain
 from discordant.tasks.compare.suite import is_less_better
 from discordant.tasks.compare.user_metrics import definition_digests
 from discordant.tasks.io.cache import Cache
-from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, TRUTH, Request
+from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, TRUTH
 from discordant.tasks.read.load import read_source
 from discordant.tasks.read.model_table import ModelTable
+from discordant.tasks.read.predictions import PredictionsRequest
 from discordant.tasks.read.suite import (
     OwnScores,
     benchmarks_in,
@@ -67,7 +68,7 @@ def load_models(settings: CompareSettings, inputs: Inputs, runner: Runner, cache
 
 def read_tables(choice: MetricChoice, inputs: Inputs, runner: Runner, cache: Cache) -> ReadTables:
     settings = choice.settings
-    request = Request(
+    request = PredictionsRequest(
         settings,
         attribute_columns(settings),
         has_labels=inputs.labels is not None,
@@ -125,7 +126,7 @@ def align_models(choice: MetricChoice, read: ReadTables, runner: Runner, cache: 
     holdings = find_holdings(settings, tables[0], with_truth, choice.scores_among(tables[0].scores))
     metrics, notes = choice.choose(holdings, read.lower_is_better)
     if read.counted_as_zero:
-        validate.check_zero_is_a_penalty(metrics, "an attempt or epoch without a score")
+        validate.check_zero_is_a_penalty(metrics, "an unscored attempt or epoch")
     fields = [GoldField() if each == ColumnField(GOLD) else each for each in choose_fields(settings, metrics, holdings)]
     spec = index_spec(fields, settings.weight, settings.exact_labels)
 

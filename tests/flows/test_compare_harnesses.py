@@ -89,6 +89,14 @@ def test_an_errored_epoch_is_wrong_only_if_missing_says_so():
     assert estimates(discordant.compare(logs, missing="drop"))["A"] == 1
 
 
+def test_an_errored_epoch_or_attempt_is_no_zero_where_less_is_better():
+    logs = FAULTS / "inspect-errored-epoch"
+    [score] = discordant.compare(logs).leaderboard["metric"].unique()
+    for settings in ({}, {"attempt_column": "epoch"}):
+        with pytest.raises(discordant.InputError, match=r"epoch a score of 0.*no penalty"):
+            discordant.compare(logs, missing="wrong", lower_is_better=score, **settings)
+
+
 def test_trimmed_logs_say_how_much_they_hold():
     warnings = discordant.compare(FAULTS / "inspect-trimmed").warnings
     assert sum("only 4 of its 79 samples" in warning for warning in warnings) == 2
