@@ -21,7 +21,7 @@ JUDGE = (
     | columns(NUMBER, "raw_estimate gold_estimate estimate")
 )
 FEW_GOLD = 30  # samples or clusters, in any one task or slice
-FEW_ERRORS = 10
+FEW_ERRORS = 8
 FALSE_ALARMS = 0.01  # that random gold samples are said to look unlike the rest, over all models
 
 

@@ -96,6 +96,7 @@ class Request:
             reading.missing,
             reading.header,
             reading.quoting,
+            is_suite=bool(reading.benchmark),
         )
 
 

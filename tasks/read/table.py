@@ -32,6 +32,7 @@ class ReadOptions:
     missing: str = "error"  # as `--missing`, for a reader that averages a sample's epochs
     header: bool = True  # else a first row that doesn't plainly name the columns is data, and they are numbered
     quoting: str = "auto"  # as `--quoting`
+    is_suite: bool = False  # then a model may have skipped the tasks that have a chosen filter
 
 
 @dataclass(frozen=True)

@@ -250,11 +250,15 @@ def test_a_suite_of_harness_tasks_with_different_metrics(tmp_path):
         (folder := tmp_path / model).mkdir()
         (folder / "results_2026-01-01T00-00-00.json").write_text(json.dumps({"model_name": model}))
         for task, count in right.items():
-            rows = [{"doc_id": n, "metrics": [tasks[task]], tasks[task]: float(n < count)} for n in range(40)]
+            name = "strict" if task == "arc" else "none"  # a filter that the model which skipped the task lacks
+            rows = [
+                {"doc_id": n, "filter": name, "metrics": [tasks[task]], tasks[task]: float(n < count)}
+                for n in range(40)
+            ]
             (folder / f"samples_{task}_2026-01-01T00-00-00.jsonl").write_text("\n".join(map(json.dumps, rows)))
     command = ["compare", tmp_path, "--benchmark", "task", "--direct", "--out", tmp_path / "out"]
     assert "BENCHMARK=COLUMN" in refusal(*command)
-    result = compare(tmp_path, benchmark="task", score_column=["arc=acc_norm", "gsm=exact_match"])
+    result = compare(tmp_path, benchmark="task", filter="strict", score_column=["arc=acc_norm", "gsm=exact_match"])
     assert estimates(result.leaderboard) == pytest.approx({"a": 0.5, "b": 0.3})
     assert result.tables["benchmarks"].filter(benchmark="gsm")["model"].to_list() == ["c", "a", "b"]
     assert not any("has no" in warning for warning in result.warnings)
@@ -270,3 +274,10 @@ def test_the_public_suite_takes_one_command(shared_data, tmp_path):
     assert (len(board), each["model"].n_unique()) == (37, 71)
     assert board.select("model", "estimate").row(0) == ("claude-3-opus-20240229", pytest.approx(0.8342851))
     assert pairs.filter(benchmark="humaneval+")["significant"].sum() == 529
+
+
+def test_attempts_make_a_suite_and_their_score_is_a_grade_even_beside_a_truth():
+    attempts = [suite(seed=seed).with_columns(attempt=seed, label=pl.lit("x")) for seed in range(3)]
+    result = compare(pl.concat(attempts), attempt_column="attempt", metric="pass@3")
+    any_passed = pl.concat(attempts).group_by("model", "bench", "id").agg(pl.max("score"))
+    assert estimates(result.leaderboard) == pytest.approx(weighted_means(any_passed, EQUAL))

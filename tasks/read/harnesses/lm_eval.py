@@ -88,7 +88,7 @@ def open_lm_eval(source: Source, options: ReadOptions) -> Table:
         if (match := _SAMPLES.fullmatch(path.name))
     ]
     present = dict.fromkeys(name for task in tasks for name in task.rows)
-    if options.filter and present.keys().isdisjoint(options.filter):
+    if options.filter and present.keys().isdisjoint(options.filter) and not options.is_suite:
         raise InputError(
             f'{source.shown} has no filter "{options.filter[0]}".{nearest(options.filter[0], present)}',
             f"Give --filter one of {listed(present)}.",

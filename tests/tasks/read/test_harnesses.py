@@ -127,7 +127,7 @@ def test_inspect_means_are_those_that_inspect_reports():
     ]
     assert list(frame.select(table.known.scores).mean().row(0)) == pytest.approx(reported)
     assert frame["graded"][3] is None
-    assert "2 of 8 sample runs ended in an error" in table.notes[0] and "1 of its 4 samples" in table.notes[1]
+    assert "2 of 8 sample runs ended in an error" in table.notes[0] and "1 of its 4 samples" in table.gap_notes[0]
 
 
 def test_inspect_archives_and_epochs():
