@@ -126,7 +126,7 @@ def align_models(choice: MetricChoice, read: ReadTables, runner: Runner, cache: 
     holdings = find_holdings(settings, tables[0], with_truth, choice.scores_among(tables[0].scores))
     metrics, notes = choice.choose(holdings, read.lower_is_better)
     if read.counted_as_zero:
-        validate.check_zero_is_a_penalty(metrics, "an unscored attempt or epoch")
+        validate.check_counts_missing(metrics, "an unscored attempt or epoch")
     fields = [GoldField() if each == ColumnField(GOLD) else each for each in choose_fields(settings, metrics, holdings)]
     spec = index_spec(fields, settings.weight, settings.exact_labels)
 

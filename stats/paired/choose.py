@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.judge import CorrectedScore
 from discordant.stats.metrics.ranking import RankMetric
 from discordant.stats.metrics.sums import MeanMetric
 from discordant.stats.paired.base import PairedMethod
 from discordant.stats.paired.delong import DeLong
 from discordant.stats.paired.jackknife import Jackknife
+from discordant.stats.paired.judge import CorrectedJudge
 from discordant.stats.paired.mcnemar import McNemar
 from discordant.stats.paired.obuchowski import Obuchowski, ObuchowskiRightWrong
 from discordant.stats.paired.paired_t import PairedT
@@ -23,6 +25,8 @@ class Design:
 
 
 def choose_method(metric: Metric, design: Design) -> type[PairedMethod]:
+    if isinstance(metric, CorrectedScore):
+        return CorrectedJudge
     if design.repeated:
         return RepeatedRuns
     if design.averaged or design.weighted:

@@ -13,7 +13,7 @@ from discordant.tasks.compare.gate import gate_record
 from discordant.tasks.compare.judge import audit_judge
 from discordant.tasks.compare.pairing import Pairing
 from discordant.tasks.compare.plan import ComparisonPlan
-from discordant.tasks.compare.suite import BenchmarkTables, averaging_of, benchmark_warnings, scale_warnings
+from discordant.tasks.compare.suite import BenchmarkTables, averaging_of, benchmark_warnings
 from discordant.tasks.compare.tables import stack_tables
 from discordant.tasks.compare.test import MetricTables
 from discordant.tasks.compare.warnings import find_warnings
@@ -47,7 +47,7 @@ def conclude(
     for explainer, results in explained:
         explainer.add_to(findings, results)
     tables = findings.tables
-    verdict_warnings = [*aligned.verdict_warnings, *findings.verdict_warnings, *scale_warnings(aligned.whole)]
+    verdict_warnings = [*aligned.verdict_warnings, *findings.verdict_warnings]
     verdict_warnings += [warning for each in tested for warning in each.verdict_warnings]
     warnings = [*verdict_warnings, *aligned.whole.notes(), *findings.warnings, *filter(None, [findings.misaligned])]
     warnings += [*find_warnings(plan, pairing, tables), *(warning for each in tested for warning in each.warnings)]

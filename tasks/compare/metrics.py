@@ -129,11 +129,11 @@ def _with_correction(metrics: Sequence[Metric], scores: Sequence[str]) -> list[M
 
 def fit_metrics(aligned: AlignedModels, rows: Ints | None = None) -> list[Metric]:
     """The metrics, given what their columns turned out to hold, in all samples or in `rows`."""
-    ranges = column_ranges(aligned, rows)
+    ranges = _column_ranges(aligned, rows)
     return [metric.for_columns({name: ranges[name] for name in metric.needs.columns}) for metric in aligned.metrics]
 
 
-def column_ranges(aligned: AlignedModels, rows: Ints | None = None) -> dict[str, ColumnRange]:
+def _column_ranges(aligned: AlignedModels, rows: Ints | None = None) -> dict[str, ColumnRange]:
     def of_run(run: AlignedRun, name: str) -> ColumnRange | None:
         if rows is None:
             return run.entry.facts.fields[SCORE + name].range

@@ -7,12 +7,10 @@ from discordant.configs import limits
 from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import InputError
 from discordant.stats.metrics.base import Metric
-from discordant.stats.metrics.judge import CorrectedScore
 from discordant.stats.metrics.samples import Classes
 from discordant.stats.metrics.sums import MeanMetric
 from discordant.stats.paired.base import PairedMethod
 from discordant.stats.paired.choose import Design, choose_method
-from discordant.stats.paired.judge import CorrectedJudge
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.align.reader import SampleReader
 from discordant.tasks.align.subsets import Subset, Subsets
@@ -45,8 +43,6 @@ class ComparisonPlan:
 
     def method(self, metric: Metric, family: Sequence[Subset]) -> type[PairedMethod]:
         """The one method of a family of tests, which is on the whole test set or on all slices."""
-        if isinstance(metric, CorrectedScore):
-            return CorrectedJudge
         design = Design(
             clustered=self.subsets.clusters is not None,
             weighted=self.reader.weighted,

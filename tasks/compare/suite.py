@@ -13,7 +13,7 @@ from discordant.tasks.align.models import AlignedModels, Benchmark
 from discordant.tasks.align.subsets import Averaging, benchmark_subsets
 from discordant.tasks.compare.direction import direction_of
 from discordant.tasks.compare.judge import audit_judge
-from discordant.tasks.compare.metrics import column_ranges, fit_metrics
+from discordant.tasks.compare.metrics import fit_metrics
 from discordant.tasks.compare.pairing import Pairing
 from discordant.tasks.compare.plan import ComparisonPlan
 from discordant.tasks.compare.tables import stack_tables
@@ -25,7 +25,6 @@ from discordant.tasks.results.record import BenchmarkRecord
 
 TABLE_NAMES = {"leaderboard": "benchmarks", "pairs": "benchmark_pairs"}
 BENCHMARKS_WARNED_OF = 3  # among the report's warnings; each benchmark's record has all of its own
-OTHER_SCALE = 5  # a score this large is no share
 
 
 @dataclass(frozen=True)
@@ -99,17 +98,3 @@ def benchmark_warnings(records: Sequence[BenchmarkRecord], overall: Sequence[str
         yield from (f"On {name}: {warning}" for warning in own[name])
     if rest := warned[BENCHMARKS_WARNED_OF:]:
         yield f"run.json has warnings on {counted(len(rest), 'more benchmark')}: {listed(rest)}."
-
-
-def scale_warnings(aligned: AlignedModels) -> Iterator[str]:
-    """A mean of per cents and shares is all but a ranking by the per cents."""
-    counting = [benchmark for benchmark in aligned.benchmarks if benchmark.weight]
-    ranges = {each.name: column_ranges(aligned.among(each.models), each.rows) for each in counting}
-    first = aligned.metrics[0]
-    tops = {name: own[first.name].high for name, own in ranges.items() if first.name in own}
-    shares = [name for name, top in tops.items() if 0 <= top <= 1]
-    if shares and (larger := [name for name, top in tops.items() if top >= OTHER_SCALE]):
-        yield (
-            f"{first.name} goes up to {max(tops.values()):g} on {listed(larger)}, but not above 1 on {listed(shares)}, "
-            "which so hardly counts in the mean. Put the scores on one scale, or offset that with --benchmark-weight."
-        )

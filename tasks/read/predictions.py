@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from discordant.configs import limits
-from discordant.configs.errors import InputError, listed
+from discordant.configs.errors import InputError, listed, nearest
 from discordant.configs.reading import Reading
 from discordant.tasks.read.columns import (
     ATTEMPT,
@@ -105,7 +105,12 @@ def _names_the_predictions(header: Header, truth: int, request: PredictionsReque
 def _metric_columns(header: Header, request: PredictionsRequest) -> dict[str, int]:
     found = {name: place for name in request.columns if (place := header.find(name)) is not None}
     if not (found or request.reading.score_column) or not request.has_labels:
-        found = {name: header.require(name, "ratio") for name in request.columns}
+        for name in request.columns:
+            if name not in found:
+                raise MissingColumnError(
+                    f'{header.shown} has no column "{name}", which a metric needs.{nearest(name, header.columns)}',
+                    header.describe(),
+                )
     return {SCORE + name: place for name, place in found.items()}
 
 

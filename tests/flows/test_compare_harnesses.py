@@ -93,7 +93,7 @@ def test_an_errored_epoch_or_attempt_is_no_zero_where_less_is_better():
     logs = FAULTS / "inspect-errored-epoch"
     [score] = discordant.compare(logs).leaderboard["metric"].unique()
     for settings in ({}, {"attempt_column": "epoch"}):
-        with pytest.raises(discordant.InputError, match=r"epoch a score of 0.*no penalty"):
+        with pytest.raises(discordant.InputError, match=r"epoch as wrong, but .* has no value"):
             discordant.compare(logs, missing="wrong", lower_is_better=score, **settings)
 
 

@@ -184,7 +184,7 @@ def test_own_scores_that_are_all_losses_rank_the_least_first(tmp_path):
 
 def test_scores_on_two_scales_are_warned_of():
     table = suite().with_columns(score=pl.when(bench="code").then(100 * pl.col("score")).otherwise("score"))
-    assert "goes up to 100 on code" in compare(table).run["verdict_warnings"][0]
+    assert "very different scales" in compare(table).run["verdict_warnings"][0]
 
 
 def test_ids_that_do_not_meet_within_a_benchmark_are_refused():
