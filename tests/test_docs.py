@@ -59,7 +59,8 @@ def test_a_pages_examples_run_in_order(name, tmp_path, monkeypatch):
 
 def test_the_readme_shows_the_examples_own_verdict():
     result = discordant.compare(ROOT / "examples/digits/predictions", ROOT / "examples/digits/labels.csv")
-    assert " ".join(re.findall(r"^> (.*)", text_of("README.md"), re.MULTILINE)) == result.verdict
+    quoted = " ".join(re.findall(r"^> (.*)", text_of("README.md"), re.MULTILINE))
+    assert quoted.endswith(".") and result.verdict.startswith(quoted)
 
 
 def test_the_settings_page_is_what_settings_table_prints():

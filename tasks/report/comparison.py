@@ -28,16 +28,17 @@ def comparison_report(tables: Mapping[str, pl.DataFrame], record: ComparisonReco
         more="test on more samples",
     )
     ranking = verdict.ranking_verdict(view, wording)
-    answer, basis = Paragraph(f" {ranking.text}", ranking.lead), Paragraph(_basis(view))
+    answer = Paragraph(f" {ranking.text}", ranking.lead)
     details, boards = verdict.details(view), Leaderboards(view)
     if record.gate:
         gate = GateReport(view, record.gate)
+        basis = Paragraph(sentences(_basis(view), gate.unseen()))
         opening = verdict.opening(view, gate.answer(), gate.advice(), [gate.grid(), basis])
         details = gate.details() | details
         body = [*section("The gate", gate.figures()), *section("Leaderboard", [answer, boards.explorer()])]
         glance = []
     else:
-        opening = verdict.opening(view, [answer], ranking.advice, [basis])
+        opening = verdict.opening(view, [answer], ranking.advice, [Paragraph(_basis(view))])
         body = section("Leaderboard", [boards.explorer()])
         glance = [leaderboard_grid(view, view.first, view.others(view.first), GLANCE_ROWS)]
     body += [
@@ -66,6 +67,8 @@ def _basis(view: ComparisonView) -> str:
     text = f"This rests on {counted(data.samples, 'sample')}"
     if data.clusters:
         text += f" in {counted(data.clusters.count, 'cluster')}"
+    if data.positives is not None:
+        text += f", {data.positives:,} of them positive"
     lacking = any(model.missing for model in data.models.values())
     if data.aligned_by == "position":
         text += ", paired by position, which nothing can check"

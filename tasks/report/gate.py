@@ -14,8 +14,19 @@ from discordant.tasks.results.record import GateRecord
 
 GATE_ROWS = 8
 HOPELESS = 1_000  # times the present samples, beyond which asking for more is no advice
-WORDS = {"fail": "fail", "inconclusive": "too close to call", "pass": "pass"}
+UNCHECKED = "unchecked"  # inconclusive, for want of an interval
+WORDS = {"fail": "fail", UNCHECKED: "can't be checked", "inconclusive": "too close to call", "pass": "pass"}
+VERBS = {
+    "fail": ("fails", "fail"),
+    UNCHECKED: ("can't be checked", "can't be checked"),
+    "inconclusive": ("is too close to call", "are too close to call"),
+    "pass": ("passes", "pass"),
+}
 COLOURS = {"fail": ORANGE, "inconclusive": GREY, "pass": BLUE}
+
+
+def _status(check: Row) -> str:
+    return UNCHECKED if check["ci_low"] is None or check["ci_high"] is None else str(check["verdict"])
 
 
 class GateReport:
@@ -30,8 +41,9 @@ class GateReport:
         # So that a cut table shows every candidate before it shows any of them twice.
         self.checks = [own[0] for own in self.by_model.values() if own]
         self.checks += [check for check in by_severity if check is not self.by_model[check["model"]][0]]
-        by_verdict = {word: [model for model in view.models if gate.candidates.get(model) == word] for word in SEVERITY}
-        self.groups = {word: models for word, models in by_verdict.items() if models}
+        statuses = {model: _status(own[0]) for model, own in self.by_model.items() if own}
+        by_status = {word: [model for model in view.models if statuses.get(model) == word] for word in WORDS}
+        self.groups = {word: models for word, models in by_status.items() if models}
 
     def _room(self, check: Row) -> float:
         """How far within its limit a check is, in limits: as measured if it fails, and else at worst."""
@@ -51,17 +63,18 @@ class GateReport:
         directions = direction(*map(self.view.metric, metrics))
         if len(self.gate.candidates) == 1:
             finding = self._finding(self.checks[0]["model"])
-            if self.gate.verdict == "inconclusive":
+            if "inconclusive" in self.groups:
                 finding = f"Too close to call: {finding}"
             return [Paragraph(" " + sentences(finding, directions), lead)]
 
-        verbs = {"fail": ("fails", "fail"), "pass": ("passes", "pass")}
-        verbs["inconclusive"] = ("is too close to call", "are too close to call")
-        tally = [f"{len(models):,} {verb(models, *verbs[word])}" for word, models in self.groups.items()]
+        tally = [f"{len(models):,} {verb(models, *VERBS[word])}" for word, models in self.groups.items()]
         text = f" Of {counted(len(self.gate.candidates), 'candidate')}, {joined(tally)}."
         blocks: list[Block] = [Paragraph(sentences(text, directions), lead)]
         for word, models in self.groups.items():
-            best = f" The {verb(len(models) - 1, 'better', 'best')} of them is {models[0]}." if len(models) > 1 else ""
+            ranks = [self.view.first.by_model[model]["rank"] for model in models[:2]]
+            best = ""
+            if len(set(ranks)) == 2:  # there are several, and no tie
+                best = f" The {verb(len(models) - 1, 'better', 'best')} of them is {models[0]}."
             blocks.append(Paragraph(f"{best} {self._finding(models[0])}", f"{capital(WORDS[word])}: {joined(models)}."))
         return blocks
 
@@ -70,7 +83,10 @@ class GateReport:
         check, *others = self.by_model[model]
         metric, baseline, subject = self.view.metric(check["metric"]), check["baseline"], self._subject(check)
         if (limits := gain_limits(metric, check)) is None:
-            return f"{model} can't be held against {baseline} on {subject}, which these samples leave unknown."
+            cause = "It is undefined there, as happens when the samples lack a class that it needs."
+            if check["difference"] is not None:
+                cause = "There are too few samples to say how far off the measured gap could be."
+            return f"{model} can't be checked against {baseline} on {subject}. {cause}"
         (worst, best), gain = limits, metric.sign * check["difference"]
         limit = f"the limit is {metric.units.amount(check['margin'])}"
         seen = f"On these samples it is {better_or_worse(metric, gain, check)}"
@@ -104,6 +120,8 @@ class GateReport:
         parts = []
         if failed := self.groups.get("fail"):
             parts.append(f"Don't ship {joined(failed, word='or')}.")
+        if unchecked := self.groups.get(UNCHECKED):
+            parts += [self._while_open(unchecked), "Add samples of the kind that is lacking, or drop that check."]
         if unsure := self.groups.get("inconclusive"):
             parts += [self._while_open(unsure), self._more_samples(unsure[0])]
         if passed := self.groups.get("pass"):
@@ -114,10 +132,10 @@ class GateReport:
         choice = self.view.record.settings.on_inconclusive
         if choice == "pass":
             return (
-                f"Your settings count a close call as a pass, so {joined(models)} may ship, at the risk of a loss over "
+                f"Your settings count that as a pass, so {joined(models)} may ship, at the risk of a loss over "
                 "the limit."
             )
-        counts = " Your settings count a close call as a fail." if choice else ""
+        counts = " Your settings count that as a fail." if choice else ""
         return f"Don't ship {joined(models, word='or')} yet, unless you can accept a loss over the limit.{counts}"
 
     def _more_samples(self, model: str) -> str:
@@ -131,6 +149,20 @@ class GateReport:
             f"Test on more samples: about {about(max(needed))} in all, in place of {now:,}, give roughly an even "
             f"chance of a clear answer{whose}."
         )
+
+    def unseen(self) -> str:
+        """What a pass can't cover. On a measure with no bound, one rare sample can outweigh all that were seen."""
+        if "pass" not in self.groups:
+            return ""
+        data, said = self.view.record.data, []
+        gated = [metric for metric in self.view.metrics if metric.record.margin is not None]
+        if any(not metric.units.percent and (metric.record.is_score or metric.sign < 0) for metric in gated):
+            units, noun = (data.clusters.count, "cluster") if data.clusters else (data.samples, "sample")
+            rarest = about(max(units / 3, 2))  # the rule of three
+            said.append(f"Mishaps in fewer than about 1 in {rarest} {noun}s may not have shown up, and aren't covered.")
+        if (runs := max(data.models[model].runs for model in self.groups["pass"])) > 1:
+            said.append(f"A kind of failure that none of the {runs} runs showed isn't covered.")
+        return sentences(*said)
 
     def _limit(self, checks: list[Row], most: int) -> Limit:
         kept: dict[str, int] = {}
@@ -153,7 +185,7 @@ class GateReport:
                     self._subject(check),
                     *(better_or_worse(metric, gain, check) for gain in gains),
                     f"{metric.units.amount(check['margin'])} worse",
-                    _verdict_cell(check, found, best=gains[-1]),
+                    _verdict_cell(check, found, gain_limits(metric, check)),
                 ]
             )
         return Grid(header, rows, self._limit(self.checks, GATE_ROWS))
@@ -202,13 +234,14 @@ class GateReport:
         return {"candidates": self.gate.candidates, "checks": self.checks}
 
 
-def _verdict_cell(check: Row, found: Relation | None, best: float | None) -> str:
-    """Better and worse are said only where the pair's own test, which is the stricter, says so too."""
-    word = WORDS[check["verdict"]]
-    if check["verdict"] == "pass" and found is Relation.AHEAD:
+def _verdict_cell(check: Row, found: Relation | None, limits: tuple[float, float] | None) -> str:
+    """Better and worse are said only where both this interval and the pair's own test say so."""
+    word = WORDS[_status(check)]
+    worst, best = limits or (0, 0)
+    if check["verdict"] == "pass" and found is Relation.AHEAD and worst > 0:
         return f"{word}: better"
-    if check["verdict"] == "pass" and found is Relation.BEHIND:
+    if check["verdict"] == "pass" and found is Relation.BEHIND and best < 0:
         return f"{word}: worse, but within the margin"
-    if check["verdict"] == "inconclusive" and best is not None and best < -check["margin"]:
+    if check["verdict"] == "inconclusive" and best < -check["margin"]:
         return f"{word}: one of several checks can look this bad by luck"
     return word

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from discordant.tasks.report.phrases import pvalue
-from discordant.tasks.report.relations import outcome
+from discordant.tasks.report.relations import needs_explaining, outcome
 from discordant.tasks.report.views import MetricView, Row, swapped
 
 INTERVALS = ("ci", "simultaneous")
@@ -53,6 +53,8 @@ def _gap(metric: MetricView, row: Row) -> list[int]:
     if row["difference"] is None:
         return [0] * (3 + 3 * len(INTERVALS))
     limits = {kind: (row.get(f"{kind}_low"), row.get(f"{kind}_high")) for kind in INTERVALS}
+    if not needs_explaining(row):
+        del limits["simultaneous"]
     known = {kind: (low, high) for kind, (low, high) in limits.items() if low is not None and high is not None}
     known = {kind: (low, high) for kind, (low, high) in known.items() if math.isfinite(high - low)}
     low, high = known.get("ci", (row["difference"], row["difference"]))

@@ -9,10 +9,10 @@ from discordant.configs.errors import counted
 from discordant.tasks.report.charts import MOST_IN_MATRIX, MOST_ROWS, Cell, Change, Matrix, OpposedBars
 from discordant.tasks.report.document import Block, Figure, Grid, Limit, Numeric, Paragraph, places_of
 from discordant.tasks.report.phrases import UNDEFINED, about, joined, pvalue, sentences
-from discordant.tasks.report.relations import Relation, excludes_zero, family_size, outcome, relation
+from discordant.tasks.report.relations import Relation, family_size, needs_explaining, outcome, relation
 from discordant.tasks.report.standings import LEADERBOARD_ROWS, model_limit
 from discordant.tasks.report.svg import BLUE, ORANGE, PALE, shortened
-from discordant.tasks.report.views import AnyRanking, ComparisonView, Row, swapped
+from discordant.tasks.report.views import AnyRanking, ComparisonView, MetricView, Row, swapped
 
 FOCUS_ROWS = 10
 TWO_BY_TWO = {
@@ -75,11 +75,10 @@ def focus_pairs(view: AnyRanking) -> Iterator[Block]:
         notes.append(
             f"Each {view.interval} is for its own pair; the verdicts allow for all {len(metric.pairs):,} pairs."
         )
-        if any(row.get("simultaneous_low") is not None for row in rows):
-            ranges = (metric.units.gap_range(row["simultaneous_low"], row["simultaneous_high"]) for row in rows)
-            grid = grid.with_column(Numeric("Allowing for all pairs"), ranges, place=3)
-        if any(relation(row) is Relation.OPEN and excludes_zero(row) for row in rows):
+        if any(map(needs_explaining, rows)):
             notes.append("Among that many, some intervals leave out zero by luck.")
+            if any(widened := [_simultaneous(metric, row) for row in rows]):
+                grid = grid.with_column(Numeric("Allowing for all pairs"), widened, place=3)
     if any(relation(row) is Relation.OPEN for row in rows):
         notes.append(
             "Models that can't be told apart need not be equal: the interval shows how far apart they could be."
@@ -87,6 +86,13 @@ def focus_pairs(view: AnyRanking) -> Iterator[Block]:
     yield grid
     if notes:
         yield Paragraph(sentences(*notes))
+
+
+def _simultaneous(metric: MetricView, row: Row) -> str:
+    """Only for an open verdict: these limits are stricter than the test, and can hold zero for a narrow win."""
+    if relation(row) is not Relation.OPEN or row.get("simultaneous_low") is None:
+        return ""
+    return metric.units.gap_range(row["simultaneous_low"], row["simultaneous_high"])
 
 
 def dependence(view: ComparisonView) -> Iterator[Block]:

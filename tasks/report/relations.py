@@ -42,6 +42,11 @@ def excludes_zero(row: Row) -> bool:
     return row["ci_low"] is not None and row["ci_high"] is not None and (row["ci_low"] > 0 or row["ci_high"] < 0)
 
 
+def needs_explaining(row: Row) -> bool:
+    """Whether the interval seems to tell apart two models that the verdict doesn't."""
+    return relation(row) is Relation.OPEN and excludes_zero(row)
+
+
 def family_size(metric: MetricView, tests: int | None = None) -> int:
     """The comparisons that a verdict allows for: by default, the metric's pairs."""
     return 1 if metric.record.adjustment == "none" else tests or len(metric.pairs)
@@ -50,7 +55,7 @@ def family_size(metric: MetricView, tests: int | None = None) -> int:
 def outcome(metric: MetricView, row: Row, tests: int | None = None) -> str:
     """The verdict in a table. It explains itself where the interval beside it seems to say otherwise."""
     found, family = relation(row), family_size(metric, tests)
-    if found is Relation.OPEN and excludes_zero(row):
+    if needs_explaining(row):
         if family > 1:
             return f"{found.word} once all {family:,} comparisons are allowed for"
         return f"{found.word} by the test, which is stricter than the interval"

@@ -162,7 +162,9 @@ def _against_baseline(view: AnyRanking, wording: Wording) -> Verdict:
             for how, models in groups.items()
             if models
         ]
-        text = sentences(f"The best candidate, {model}, scores {scores}.", gap, *rest)
+        tied = metric.by_model[model]["rank"] == metric.by_model[rows[1]["model_a"]]["rank"]
+        who = "One of the best candidates" if tied else "The best candidate"
+        text = sentences(f"{who}, {model}, scores {scores}.", gap, *rest)
 
     if found is Relation.AHEAD:
         advice = f"Prefer {joined(ahead, word='or')} to the baseline, if {metric.title} is what counts."

@@ -192,6 +192,7 @@ class ComparisonData(Record):
     tasks: int | None
     slice_columns: list[str]
     effective_samples: float | None = None  # with weights: as many samples of equal weight would be as precise
+    positives: int | None = None  # samples of the positive class, where a metric is about it
     benchmarks: list[BenchmarkRecord] = []
     gold_samples: int | None = None  # the fewest trusted scores that any model has
 

@@ -100,6 +100,17 @@ def test_any_pair_shows_its_own_numbers_either_way_round(visit, file, result, co
             assert page.locator("#pair td").all_inner_texts() == [str(np.sum(x & y)) for x, y in cells]
 
 
+def test_an_open_verdict_beside_an_interval_without_zero_is_explained(visit, file, result):
+    puzzling = result.pairs.filter(~pl.col("significant"), pl.col("ci_low") > 0, metric="accuracy").row(0, named=True)
+    page = visit(file)
+    pick(page, puzzling["model_b"], puzzling["model_a"])
+    assert page.inner_text("#pair strong") == "can't be told apart once all 300 comparisons are allowed for"
+    limits = [-100 * puzzling[name] for name in ("simultaneous_high", "simultaneous_low")]
+    assert [number(end) for end in facts(page)["Allowing for all pairs"].split(" to ")] == pytest.approx(
+        limits, abs=0.051
+    )
+
+
 def test_a_link_leads_to_the_same_view(visit, file):
     page = visit(file)
     page.select_option("#metric", "macro_f1")

@@ -102,9 +102,30 @@ def test_a_gates_summary_gives_the_answer_the_gap_the_limit_and_the_next_step(tm
     assert "limit</text>" in (tmp_path / "figures/gate.svg").read_text(encoding="utf-8")
 
 
+def test_a_pass_on_a_loss_says_what_it_cannot_have_seen():
+    assert "Mishaps in fewer than about 1 in 140 samples" in losses(1.0, baseline="old", margin=0.1).verdict
+    assert "Mishaps" not in losses(1.3, baseline="old", margin=0.1).verdict
+
+
+def test_a_check_that_is_undefined_is_no_close_call():
+    contest = from_counts(*BETTER)
+    contest.columns["part"] = np.where((contest.truth == 0) & (np.arange(1_000) < 200), "safe", "rest")
+    result = contest.compare(metric="recall", positive="1", baseline="old", margin=0.01, gate_slice="part=safe")
+    assert result.verdict.startswith("Gate: inconclusive. new can't be checked against old on recall")
+    assert "lack a class" in result.verdict and "Add samples of the kind that is lacking" in result.verdict
+    assert "close to call" not in report(result)
+
+
+def test_of_tied_candidates_none_is_called_the_better():
+    contest = from_counts(*BETTER)
+    contest.models["twin"] = contest.models["new"]
+    assert "better of them" not in contest.compare(baseline="old", margin=0.01).verdict
+    assert "One of the best candidates, new," in contest.compare(baseline="old").verdict
+
+
 def test_a_close_call_that_counts_as_a_pass_says_so():
     verdict = from_counts(*CLOSE).compare(baseline="old", margin=0.02, on_inconclusive="pass").verdict
-    assert "count a close call as a pass" in verdict and "Don't ship" not in verdict
+    assert "count that as a pass" in verdict and "Don't ship" not in verdict
 
 
 def test_a_pass_is_not_called_better_where_the_pair_cannot_be_told_apart():
@@ -123,9 +144,12 @@ def test_a_winner_whose_interval_holds_zero_is_not_called_ahead():
 
 def test_an_open_verdict_beside_an_interval_without_zero_is_explained_in_its_own_sentence_and_cell():
     contest = from_counts(700, 74, 50, 176)
-    contest.models |= {f"copy-{place}": np.roll(contest.models["old"], 2 * place) for place in (1, 2)}
+    contest.models |= {f"copy-{place}": np.roll(contest.models["old"], place) for place in (1, 2)}
     result = contest.compare(baseline="old")
     assert re.search(r"0\.2 to 4\.6 points better, but among 6 comparisons some look that far apart", result.verdict)
+    assert re.search(r"by luck, and allowing for that it could be anywhere from 0\.\d+ points worse to", result.verdict)
+    assert re.search(r"^\| new \| \+2\.4 \| \+0\.2 to \+4\.6 \| −0\.\d+ to \+5", report(result), re.MULTILINE)
+    assert re.search(r"^\| copy-1 \| \S+ \| \S+ to \S+ \|  \| .* behind \|$", report(result), re.MULTILINE)
     assert "| can't be told apart once all 6 comparisons are allowed for |" in report(result)
 
 
