@@ -13,12 +13,13 @@ from scipy import special
 
 import discordant
 
+MODELS = ("fair", "flattered")
 ACCURACY = 0.7
 
 
 @dataclass(frozen=True)
 class JudgeWorld:
-    """Two models of one accuracy. The judge errs on both, and passes more of the second one's failures."""
+    """Two models. The judge errs on both, and passes more of the second one's failures."""
 
     name: str
     samples: int = 2000
@@ -28,14 +29,15 @@ class JudgeWorld:
     cluster_size: int = 1  # gold scores are drawn for whole clusters
     settings: dict[str, Any] = field(default_factory=dict)
 
-    def draw(self, rng: np.random.Generator) -> pl.DataFrame:
+    def draw(self, accuracies: np.ndarray, rng: np.random.Generator) -> pl.DataFrame:
+        """Scores in the long layout, to be compared with `gold_column="gold"` and the settings."""
         cluster = np.arange(self.samples) // self.cluster_size
         clusters = cluster[-1] + 1
         has_gold = (rng.permutation(clusters) < self.gold // self.cluster_size)[cluster]
         hardness, tables = rng.normal(size=self.samples), []
-        for model, leniency in (("fair", self.errs), ("flattered", self.flatters)):
+        for model, accuracy, leniency in zip(MODELS, accuracies, (self.errs, self.flatters), strict=True):
             own = rng.normal(size=clusters)[cluster]
-            right = np.sqrt(0.5) * (hardness + own) < special.ndtri(ACCURACY)
+            right = np.sqrt(0.5) * (hardness + own) < special.ndtri(accuracy)
             chance = rng.random(clusters)[cluster]
             judge = np.where(right, chance > self.errs, chance < leniency)
             columns = {"id": np.arange(self.samples), "score": judge * 1.0, "gold": np.where(has_gold, right, np.nan)}
@@ -56,7 +58,7 @@ def error_rates(world: JudgeWorld, replicates: int, seed: int = 0) -> dict[str, 
     """Shares of the replicates, and the mean width of a pair's interval over that from the gold samples alone."""
     rng, rows = np.random.default_rng(seed), []
     for _ in range(replicates):
-        table = world.draw(rng)
+        table = world.draw(np.full(2, ACCURACY), rng)
         result = discordant.compare(table, gold_column="gold", explain=False, resamples=19, workers=1, **world.settings)
         pair, board = result.pairs.row(0, named=True), result.leaderboard
         judge, gold = (_gaps_by_cluster(world, table[name]) for name in ("score", "gold"))

@@ -85,7 +85,7 @@ def read_tables(choice: MetricChoice, inputs: Inputs, runner: Runner, cache: Cac
     notes += dict.fromkeys(note for each in loaded for note in each.notes)
     lower_is_better, scores = [name for each in loaded for name in each.lower_is_better], OwnScores()
     if settings.benchmark:
-        tables, labels, scores = _as_suite(settings, settings.benchmark, tables, labels, runner, cache)
+        tables, labels, scores = _as_suite(choice, settings.benchmark, tables, labels, runner, cache)
         if is_less_better(scores, settings, lower_is_better):
             lower_is_better.append(scores.name)
     validate.check_kinds(tables, settings)
@@ -102,9 +102,10 @@ def read_tables(choice: MetricChoice, inputs: Inputs, runner: Runner, cache: Cac
 
 
 def _as_suite(
-    reading: Reading, column: str, tables: list[ModelTable], labels: ModelTable | None, runner: Runner, cache: Cache
+    choice: MetricChoice, column: str, tables: list[ModelTable], labels: ModelTable | None, runner: Runner, cache: Cache
 ) -> tuple[list[ModelTable], ModelTable | None, OwnScores]:
     """If only the labels or only the predictions name the benchmarks, ids alone must tell the samples apart."""
+    reading = choice.settings
     if labels and not any(ATTRIBUTE + column in table.columns for table in tables):
         if any("=" in entry and entry not in tables[0].scores for entry in reading.score_column):
             raise InputError(f'--score-column BENCHMARK=COLUMN needs the column "{column}" in the predictions too.')
@@ -115,7 +116,7 @@ def _as_suite(
         tables = [with_benchmark_in_id(table, column) for table in tables]
         labels = labels and with_benchmark_in_id(labels, column)
     if scores.columns:
-        join = partial(with_own_scores, cache, column, scores)
+        join = partial(with_own_scores, cache, column, scores, choice.columns)
         tables = runner.map("join scores", join, tables, lambda table: table.model, after=["find benchmarks"])
     return tables, labels, scores
 

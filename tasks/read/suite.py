@@ -91,16 +91,19 @@ def _split(entry: str, held: Collection[str], benchmarks: Collection[str], heade
     return benchmark, column
 
 
-def with_own_scores(cache: Cache, benchmark: str, scores: OwnScores, table: ModelTable) -> ModelTable:
-    entry = cache.run(Step(_own_scores, table, benchmark, scores))
+def with_own_scores(
+    cache: Cache, benchmark: str, scores: OwnScores, needed: Sequence[str], table: ModelTable
+) -> ModelTable:
+    """`needed` are further columns of numbers to keep, such as the terms of a ratio."""
+    entry = cache.run(Step(_own_scores, table, benchmark, scores, needed))
     places = {role: place for place, role in enumerate(entry.facts)}
     part = replace(table.parts[0], content=entry.cache_key, data=entry, columns=places, series=None)
     return replace(table, parts=(part,))
 
 
-def _own_scores(table: ModelTable, benchmark: str, scores: OwnScores) -> Payload[list[str]]:
+def _own_scores(table: ModelTable, benchmark: str, scores: OwnScores, needed: Sequence[str]) -> Payload[list[str]]:
     others = [role for role in table.columns if not role.startswith(SCORE)]
-    shared = [SCORE + name for name in scores.shared]
+    shared = [SCORE + name for name in scores.shared] + [SCORE + name for name in needed if name in table.scores]
     own = [SCORE + name for name in scores.columns.values()]
     rows = table.collect(table.scan(*dict.fromkeys([*others, *shared, *own])))
     names = rows.select(as_text(pl.col(ATTRIBUTE + benchmark), rows.schema[ATTRIBUTE + benchmark])).to_series()

@@ -154,6 +154,12 @@ def test_each_benchmark_can_have_its_own_score(tmp_path):
         assert result.run["settings"]["score_column"] == entries
 
 
+def test_a_ratio_goes_with_scores_of_their_own(tmp_path):
+    folder = own_columns(tmp_path, {"code": "acc", "math": "em", "trivia": "em"})
+    board = compare(folder, score_column=["code=acc", "em"], ratio="rate=part/cost").leaderboard
+    assert board.filter(metric="rate")["estimate"].to_list() == pytest.approx([0.1] * 3)
+
+
 def test_a_column_whose_name_has_an_equals_sign_is_that_column():
     result = compare(suite().rename({"score": "code=user"}), score_column="code=user")
     assert result.leaderboard["metric"].unique().to_list() == ["code=user"]

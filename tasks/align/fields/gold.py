@@ -16,6 +16,7 @@ from discordant.tasks.align.index import Index
 from discordant.tasks.align.runs import AlignedRun, FieldFacts, RunEntry
 from discordant.tasks.io.digests import digest_bytes
 from discordant.tasks.read.columns import GOLD_SCORE
+from discordant.tasks.read.values import numbers
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class GoldField(ColumnField):
         return "gold scores"
 
     def parse(self, rows: ModelRows) -> Parsed:
-        values = rows.numbers(GOLD_SCORE, "gold")
+        values = rows.in_order(numbers(rows.column(GOLD_SCORE), f"the gold column of {rows.table.shown}"), np.nan)
         given, facts = values[~np.isnan(values)], FieldFacts()
         if len(given):
             binary = bool(np.all((given == 0) | (given == 1)))
