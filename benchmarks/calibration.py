@@ -1,9 +1,9 @@
 """Do the stated error rates hold? Known truths, simulated many times through the public API.
 
-    python benchmarks/calibration.py [WORD ...] [--times N] [--by-metric]
+    python benchmarks/calibration.py [WORD ...] [--times N] [--by-metric] [--processes N] [--keep FILE]
 
-Each simulation compares equal models, for false wins, and then a ladder of models, for the other rates. The ladder's
-last model is worse than its first by exactly the gate's margin. WORD picks the settings whose name has it.
+WORD picks the settings whose name has it. With --keep, replicates go to a file as they finish, and a later run adds
+only those that it lacks; `--times 0` prints what the file has.
 """
 
 import os
@@ -11,124 +11,93 @@ import os
 os.environ |= {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # before they load; a process per core instead
 
 import argparse
+import json
 import multiprocessing
+import time
 import zlib
-from functools import cache
+from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
-import polars as pl
+from scipy import stats
 
-import discordant
-from worlds import ORACLES, World
+from calibration_settings import TABLES
 
-ALPHA, RESAMPLES, CHUNK = 0.05, 399, 50
-EVERY_METRIC = (*ORACLES, "cost")
-USERS = {"cluster": "user"}
-WORLDS = [
-    World("50 samples", 50, classes=2, gap=0.1),
-    World("500 samples, 5 models", 500, 5),
-    World("2,000 samples, 30 models", 2_000, 30, gap=0.05),
-    World("Rare disagreements: 8 in 1,000", 1_000, accuracy=0.98, gap=0.005, shared=0.98),
-    World("Skewed: 2 classes, 3% positive", 1_000, classes=2, skew=5, accuracy=0.95, metrics=("f1", "mcc")),
-    World("Skewed: 30 classes", 1_000, 3, classes=30, skew=1.5),
-    World("1,000 classes, 5,000 samples", 5_000, classes=1_000),
-    World("Every metric of labels", 600, skew=1, metrics=EVERY_METRIC),
-    World("Numeric scores, 50 samples", 50, 3, metrics=("score",), gap=0.1, settings={"score_column": "score"}),
-    World("200 uneven clusters", 2_000, 3, clusters=200, unevenness=1, by_cluster=0.2, settings=USERS),
-    World("15 uneven clusters", 1_000, clusters=15, unevenness=1, by_cluster=0.2, settings=USERS),
-    World("3 runs of each model", 500, runs=3, by_run=0.01, settings={"run_column": "run"}),
-    World("5 runs of each model", 500, runs=5, by_run=0.01, settings={"run_column": "run"}),
-    World("20,000 samples, grouped", 20_000, gap=0.01),
-    World("20,000 samples, plain", 20_000, gap=0.01, settings={"grouping": False}),
-]
-RATES = {  # each one's nominal value
-    "False wins": ALPHA,
-    "Model's interval": 1 - ALPHA,
-    "Pair's interval": 1 - ALPHA,
-    "Rank ranges": 1 - ALPHA,
-    "Wrong passes": ALPHA,
-}
+SETTINGS = {setting.name: setting for table in TABLES.values() for setting in table}
+ERRORS = {"False wins": 0.05, "Falsely better": 0.025, "Wrong passes": 0.05}
+COVERAGES = ("Model's interval", "Kappa's interval", "Pair's interval", "All pairs at once", "Rank ranges")
+POWERS = ("Finds the gap", "Passes an equal")
+UNLIKELY = 0.002  # a cell is bold if a rate that holds would miss so often with less than this chance
 
 
-def compare(world: World, accuracies: np.ndarray, rng: np.random.Generator, **settings) -> discordant.Comparison:
-    if "f1" in world.metrics:
-        settings["positive"] = 1
-    if "linear_kappa" in world.metrics:
-        settings["scale"] = list(range(world.classes))
-    if "cost" in world.metrics:
-        truth, predicted = np.indices(world.costs.shape).reshape(2, -1)
-        settings["costs"] = pl.DataFrame({"label": truth, "prediction": predicted, "cost": world.costs.ravel()})
-    settings |= world.settings | {"metric": world.metrics, "resamples": RESAMPLES, "seed": rng.integers(2**31).item()}
-    return discordant.compare(*world.draw(accuracies, rng), explain=False, workers=1, **settings)
+def simulate(job: tuple[str, int]) -> dict:
+    name, replicate = job
+    started = time.process_time()
+    rng = np.random.default_rng([zlib.crc32(name.encode()), replicate])  # so that adding a setting changes no other
+    outcomes = SETTINGS[name].simulate(rng)
+    return {"setting": name, "replicate": replicate, "outcomes": outcomes, "seconds": time.process_time() - started}
 
 
-@cache
-def ladder(number: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The models' accuracies, best first, and their true value of each metric."""
-    world = WORLDS[number]
-    accuracies = np.linspace(world.accuracy, world.accuracy - world.gap, world.models)
-    return accuracies, {name: np.array([world.true_value(name, each) for each in accuracies]) for name in world.metrics}
+def worst(rate: str, by_metric: list[np.ndarray]) -> str:
+    """The worst of some metrics' rates."""
+    means = [values.mean() for values in by_metric]
+    value, runs = max(means) if rate in ERRORS else min(means), len(by_metric[0])
+    if rate in POWERS:
+        return f"{value:.0%}"
+    misses = round(runs * (value if rate in ERRORS else 1 - value))
+    missed = stats.binom.sf(misses - 1, runs, ERRORS.get(rate, 0.05)) < UNLIKELY
+    return f"**{value:.1%}**" if missed else f"{value:.1%}"
 
 
-def simulate(number: int, rng: np.random.Generator) -> list[list[float]]:
-    """For each metric the `RATES`, and whether the report warned."""
-    world, (accuracies, truths) = WORLDS[number], ladder(number)
-    equal = compare(world, np.full(world.models, world.accuracy), rng)
-    margins = {name: abs(values[0] - values[-1]) for name, values in truths.items()}
-    result = compare(world, accuracies, rng, baseline=world.names[0], margin=margins)
-    place = {name: place for place, name in enumerate(world.names)}
-    board, pairs = result.leaderboard.rows_by_key("metric", named=True), result.pairs.rows_by_key("metric", named=True)
-    won = {metric for metric, significant in equal.pairs.select("metric", "significant").iter_rows() if significant}
-    verdicts = {(row["metric"], row["model"]): row["verdict"] for row in result.gate.iter_rows(named=True)}
-
-    def holds(row: dict, value: float) -> bool:
-        return row["ci_low"] is not None and row["ci_low"] <= value <= row["ci_high"]
-
-    return [
-        [
-            metric in won,
-            np.mean([holds(row, true[place[row["model"]]]) for row in board[metric]]),
-            np.mean([holds(row, true[place[row["model_a"]]] - true[place[row["model_b"]]]) for row in pairs[metric]]),
-            all(row["rank_low"] <= place[row["model"]] + 1 <= row["rank_high"] for row in board[metric]),
-            verdicts[metric, world.names[-1]] == "pass",
-            any("--seed" not in text for text in result.warnings),  # that one is due to the study's few resamples
-        ]
-        for metric, true in truths.items()
-    ]
+def cell(rate: str, by_metric: list[np.ndarray]) -> str:
+    """Each array has a row for each replicate: its value, and whether it warned."""
+    if not by_metric:
+        return ""
+    text, silent = worst(rate, [own[:, 0] for own in by_metric]), by_metric[0][:, 1] == 0
+    if rate not in POWERS and 0.1 <= silent.mean() <= 0.9:
+        text += f" ({worst(rate, [own[silent, 0] for own in by_metric])})"
+    return text
 
 
-def simulate_chunk(number: int, times: range) -> np.ndarray:
-    name = zlib.crc32(WORLDS[number].name.encode())  # so that adding a setting changes no other
-    return np.array([simulate(number, np.random.default_rng([name, time])) for time in times], float)
-
-
-def cells(rates: np.ndarray, times: int) -> list[str]:
-    """The worst of some metrics' rates, in bold where it misses by more than 2.5 standard errors of the simulation."""
-    allowed = 2.5 * np.sqrt(ALPHA * (1 - ALPHA) / times)
-    texts = []
-    for column, nominal in zip(rates.T, RATES.values(), strict=False):
-        worst = column.max() if nominal == ALPHA else column.min()
-        missed = (worst - nominal if nominal == ALPHA else nominal - worst) > allowed
-        texts.append(f"**{worst:.1%}**" if missed else f"{worst:.1%}")
-    return [*texts, f"{rates[0, -1]:.0%}"]
+def table(settings: list, done: list[dict], by_metric: bool) -> str:
+    found = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))  # by row, rate and metric
+    for setting in settings:
+        for replicate in (each for each in done if each["setting"] == setting.name):
+            for metric, rate, value, warned in replicate["outcomes"]:
+                found[f"{setting.name}: {metric}" if by_metric else setting.name][rate][metric].append((value, warned))
+    rates = [rate for rate in (*ERRORS, *COVERAGES, *POWERS) if any(rate in own for own in found.values())]
+    lines = [f"| Setting | {' | '.join(rates)} | Warned | Runs |", f"|---|{'--:|' * (len(rates) + 2)}"]
+    for name, own in found.items():
+        arrays = {rate: [np.array(values, float) for values in own[rate].values()] for rate in rates}
+        cells, warned = [cell(rate, arrays[rate]) for rate in rates], arrays["Finds the gap"][0][:, 1]
+        lines.append(f"| {name} | {' | '.join(cells)} | {warned.mean():.0%} | {len(warned):,} |")
+    return "\n".join(lines) if found else ""
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", default=[""])
-    parser.add_argument("--times", type=int, default=1_000)
+    parser.add_argument("--times", type=int, default=600)
     parser.add_argument("--by-metric", action="store_true")
+    parser.add_argument("--processes", type=int)
+    parser.add_argument("--keep", type=Path, default=Path(os.devnull))
     options = parser.parse_args()
-    print(f"| Setting | {' | '.join(RATES)} | Warned |\n|---|{'--:|' * (len(RATES) + 1)}")
-    with multiprocessing.get_context("spawn").Pool() as pool:
-        for number, world in enumerate(WORLDS):
-            if not any(word in world.name for word in options.words):
-                continue
-            chunks = [(number, range(options.times)[start : start + CHUNK]) for start in range(0, options.times, CHUNK)]
-            rates = np.concatenate(pool.starmap(simulate_chunk, chunks, chunksize=1)).mean(axis=0)
-            rows = {f"{world.name}: {name}": rates[[place]] for place, name in enumerate(world.metrics)}
-            for name, own in (rows if options.by_metric else {world.name: rates}).items():
-                print(f"| {name} | {' | '.join(cells(own, options.times))} |", flush=True)
+    chosen = [name for name in SETTINGS if any(word in name for word in options.words)]
+    with options.keep.open("a+", encoding="utf-8") as kept:
+        kept.seek(0)
+        done = [each for each in map(json.loads, kept) if each["setting"] in chosen]
+        have = {(each["setting"], each["replicate"]) for each in done}
+        # All settings advance together, so a study that is cut short still covers them all.
+        jobs = [(name, each) for each in range(options.times) for name in chosen if each % SETTINGS[name].cost == 0]
+        if jobs := [job for job in jobs if job not in have]:
+            with multiprocessing.get_context("spawn").Pool(options.processes) as pool:
+                for replicate in pool.imap(simulate, jobs):
+                    done.append(replicate)
+                    print(json.dumps(replicate), file=kept, flush=True)
+    for title, settings in TABLES.items():
+        if text := table(settings, done, options.by_metric):
+            print(f"### {title}\n\n{text}\n")
+    print(f"{len(done):,} replicates took {sum(each['seconds'] for each in done) / 60:.1f} minutes of processor time.")
 
 
 if __name__ == "__main__":

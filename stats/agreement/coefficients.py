@@ -28,6 +28,12 @@ class Coefficients:
         weights = floats(weights)
         return self.value(*(weights @ matrix for matrix in self._matrices)).T
 
+    def influences(self) -> Floats:
+        """The jackknife's, as names × groups. It takes a copy of the blocks, which must be dense."""
+        left_out = self.value(*(matrix.sum(axis=0) - matrix for matrix in self._matrices))
+        shift = np.nan_to_num(left_out - self.estimates)
+        return floats(shift.mean(axis=0) - shift).T
+
     @cached_property
     def _matrices(self) -> list[Any]:
         from scipy import sparse  # slow to import

@@ -58,7 +58,7 @@ class SumMetric(Metric):
         if self.needs.truth not in (Kind.LABEL, Kind.TAGS):
             return Thinnest()
         sizes = floats([0 if isinstance(term, int) else samples.typical(term) for term in terms])
-        sizes[totals == 0] = sizes.max()
+        sizes[totals == 0] = sizes.max() or samples.typical(np.ones(1))
         moved = self.combine(*(totals[:, None] + np.diag(sizes))) - self.combine(*map(floats, totals))
         step = float(np.nansum(np.abs(moved)))
         return Thinnest(step, float(ratio(totals.sum(), sizes.max(), otherwise=0)))

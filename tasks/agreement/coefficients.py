@@ -10,7 +10,8 @@ import polars as pl
 from discordant.stats.agreement.coefficients import Coefficients
 from discordant.stats.agreement.rater_pairs import candidate_agreement, mean_pairwise_kappa
 from discordant.stats.agreement.raters import pooled_agreement
-from discordant.stats.arrays import Floats, floats
+from discordant.stats.arrays import Floats, Interval, floats
+from discordant.stats.paired.spread import Spread, lean_of
 from discordant.stats.resampling import CHUNK, multinomial_weights, percentile_interval
 from discordant.tasks.agreement import schemas
 from discordant.tasks.agreement.classes import scale_values
@@ -86,12 +87,24 @@ def _estimate(name: str, value: float, low: float, high: float) -> Estimate:
     return Estimate(name, value, low, high)
 
 
+def _leaning_interval(tally: Coefficients, confidence_level: float) -> Interval:
+    """Of the candidate's difference. One slip of the candidate weighs more than one of any rater, which skews it."""
+    influence = tally.influences()[-1]
+    variance = floats(np.sum(influence**2))
+    lean = lean_of(floats(np.sum(influence**3)), variance, notable=0)
+    spread = Spread(variance, df=floats(max(len(influence) - 1, 1)), step=floats(0), lean=lean)
+    return spread.around(tally.estimates[-1], confidence_level)
+
+
 def coefficient_tables(
     panel: Panel, tallies: Sequence[Coefficients], chunks: Sequence[Floats]
 ) -> dict[str, pl.DataFrame]:
     names = [name for tally in tallies for name in tally.names]
     values = np.concatenate([tally.estimates for tally in tallies])
     low, high = percentile_interval(np.hstack(chunks), 1 - panel.settings.alpha)
+    if panel.settings.candidate is not None:  # its tally comes last, and its difference last in that
+        least, most = _leaning_interval(tallies[-1], 1 - panel.settings.alpha)
+        low[-1], high[-1] = np.minimum(low[-1], least), np.maximum(high[-1], most)
     estimates = list(map(_estimate, names, values.tolist(), low.tolist(), high.tolist()))
     of_classes = [each for each in estimates if each.name.startswith("class_")]
     overall = [each for each in estimates if not each.name.startswith("class_")]

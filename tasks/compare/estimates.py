@@ -12,7 +12,7 @@ from discordant.stats.paired.base import PairedMethod
 from discordant.stats.proportions import odds_ratio
 from discordant.stats.resampling import paired_percentile_interval, percentile_interval
 from discordant.tasks.compare.aggregates import MetricStats
-from discordant.tasks.compare.family import Family
+from discordant.tasks.compare.family import Family, widen_simultaneous
 from discordant.tasks.compare.pairing import Pairs
 from discordant.tasks.compare.plan import ComparisonPlan
 from discordant.tasks.compare.runs import run_columns
@@ -81,14 +81,8 @@ def settled_columns(
         return own().interval(a[some], b[some], level)
 
     adjusted = raise_to_intervals(columns["pvalue_adjusted"], (low, high), at_level, family.alpha)
-    joint_low, joint_high = columns["simultaneous_low"], columns["simultaneous_high"]
-    # An exact test can be more careful than its interval. What it doesn't tell apart must reach zero.
-    zero = np.where((adjusted > family.alpha) & ~np.isnan(joint_low), 0.0, np.nan)
-    return {
-        "pvalue_adjusted": adjusted,
-        "simultaneous_low": np.fmin(np.minimum(joint_low, low), zero),
-        "simultaneous_high": np.fmax(np.maximum(joint_high, high), zero),
-    }
+    joint = columns["simultaneous_low"], columns["simultaneous_high"]
+    return {"pvalue_adjusted": adjusted} | widen_simultaneous(joint, (low, high), adjusted <= family.alpha)
 
 
 def _exceeds_margin(low: Floats, high: Floats, margin: float) -> pl.Series:

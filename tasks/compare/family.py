@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from discordant.stats.adjust import Adjustment, adjust_pvalues, resamples_to_settle, romano_wolf
-from discordant.stats.arrays import Floats, floats, ratio
+from discordant.stats.arrays import Bools, Floats, Interval, floats, ratio
 from discordant.stats.paired.base import ThinTest
 from discordant.tasks.compare.pairing import Pairs
 
@@ -84,6 +84,15 @@ def adjust_family(
         }
     parts = {name: np.split(column, len(members)) for name, column in values.items()}
     return [{name: pieces[member] for name, pieces in parts.items()} for member in range(len(members))]
+
+
+def widen_simultaneous(joint: Interval, own: Interval, significant: Bools) -> dict[str, Floats]:
+    """To hold each pair's own interval, and zero unless it is significant: an exact test can be the more careful."""
+    low, high = np.minimum(joint[0], own[0]), np.maximum(joint[1], own[1])
+    return {
+        "simultaneous_low": np.where(significant, low, np.minimum(low, 0)),
+        "simultaneous_high": np.where(significant, high, np.maximum(high, 0)),
+    }
 
 
 def _step_down(observed: Floats, nulls: Sequence[WildNull], scales: Floats, pairs: Pairs) -> tuple[Floats, Floats]:

@@ -10,7 +10,7 @@ import polars as pl
 from discordant.stats.arrays import Ints
 from discordant.stats.metrics.base import Metric
 from discordant.tasks.align.subsets import Subset
-from discordant.tasks.compare.aggregates import Aggregates
+from discordant.tasks.compare.aggregates import Aggregates, MetricStats
 from discordant.tasks.compare.doubts import Doubt, doubts_as_text, find_doubts
 from discordant.tasks.compare.estimates import model_columns, pair_columns, settled_columns, simultaneous_columns
 from discordant.tasks.compare.family import Family, WildNull, adjust_family
@@ -19,6 +19,7 @@ from discordant.tasks.compare.pairing import Pairing, Pairs
 from discordant.tasks.compare.plan import ComparisonPlan
 from discordant.tasks.compare.runs import run_stability, runs_table
 from discordant.tasks.compare.tables import decide, leaderboard_table, pairs_table, stack_tables
+from discordant.tasks.report.phrases import sentences
 from discordant.tasks.results import schemas
 from discordant.tasks.results.record import MetricRecord
 from discordant.tasks.results.schemas import build_table
@@ -60,9 +61,9 @@ def compare_on_metric(aggregates: Aggregates, pairing: Pairing, metric: Metric) 
     }
     parts = [whole.with_gate(tables, "pairs")]
     parts += [each.with_gate(_slice_tables(models, pairing.focus, each), "slices") for each in slices]
-    record = _record(plan, metric)
+    stats = aggregates.of(metric, plan.subsets[0])
+    record = _record(plan, stats)
     if plan.aligned.repeated:
-        stats = aggregates.of(metric, plan.subsets[0])
         parts.append({"runs": runs_table(plan, stats)})
         record = record.model_copy(update={"runs": run_stability(plan, stats)})
     doubts = [doubt for each in (whole, *slices) for doubt in each.doubts]
@@ -121,7 +122,19 @@ def _slice_tables(models: Sequence[str], pairs: Pairs, tested: _Tested) -> dict[
     }
 
 
-def _record(plan: ComparisonPlan, metric: Metric) -> MetricRecord:
+def _basis(plan: ComparisonPlan, stats: MetricStats) -> str | None:
+    """For a metric of one class, that class's size says more than the test set's."""
+    metric, size = stats.metric, stats.strata.thinnest_samples.min()
+    of_one_class = metric.of_ranks or metric.needs.setting == "positive"
+    if not (of_one_class and np.isfinite(size)):
+        return None
+    if plan.reader.weighted:
+        return f"The class that decides {metric.title} is worth about {size:,.0f} samples of equal weight."
+    return f"The class that decides {metric.title} has {size:,.0f} samples."
+
+
+def _record(plan: ComparisonPlan, stats: MetricStats) -> MetricRecord:
+    metric = stats.metric
     method = plan.method(metric, plan.subsets[:1])
     return MetricRecord(
         name=metric.name,
@@ -134,5 +147,5 @@ def _record(plan: ComparisonPlan, metric: Metric) -> MetricRecord:
         test=method.test_name,
         interval="bootstrap" if plan.settings.interval == "bootstrap" else method.interval_name,
         adjustment=_adjustment(plan, metric, plan.subsets[:1]),
-        note=metric.note(plan.reader.classes),
+        note=sentences(metric.note(plan.reader.classes), _basis(plan, stats)) or None,
     )

@@ -48,6 +48,11 @@ class Design:
         if self.test == "wilcoxon":
             tests, unequal = wilcoxon(differences), np.count_nonzero(differences, axis=1)
             typical, low, high = hodges_lehmann(differences, self.confidence_level)
+            # The test leaves ties out. Where they alone hold the interval at zero, it leaves them out too, as R does.
+            tied = (tests.pvalue <= 1 - self.confidence_level) & (low <= 0) & (high >= 0)
+            for pair in np.flatnonzero(tied):
+                untied = differences[[pair]][:, differences[pair] != 0]
+                typical[pair], low[pair], high[pair] = np.ravel(hodges_lehmann(untied, self.confidence_level))
             return Findings(typical, _informative(low, high), tests, tests.statistic - unequal * (unequal + 1) / 4)
         if self.test == "dietterich-t":
             folds, first = differences.reshape(-1, 5, 2), differences[:, 0]

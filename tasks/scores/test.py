@@ -1,16 +1,18 @@
 """One score's leaderboard and pairs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from discordant.configs.scores import ScoresSettings
-from discordant.stats.adjust import adjust_pvalues
+from discordant.stats.adjust import raise_to_intervals
+from discordant.stats.arrays import Interval, Ints
 from discordant.stats.rank_tests import FriedmanResult, friedman
 from discordant.stats.ties import paired_differences
 from discordant.tasks.compare.direction import direction_of
+from discordant.tasks.compare.family import Family, widen_simultaneous
 from discordant.tasks.compare.pairing import plan_pairs
 from discordant.tasks.compare.tables import decide, leaderboard_table, pairs_table
 from discordant.tasks.results import schemas
@@ -40,10 +42,17 @@ def compare_on_score(
     # Scores of different data sets are on different scales, so there one large score must not decide the order.
     merit = sign * means if overall is None else -overall.mean_ranks
     all_pairs = settings.pairs == "all"
-    pairs = plan_pairs(models, merit, baselines, all_pairs).tested
+    pairing = plan_pairs(models, merit, baselines, all_pairs)
+    pairs = pairing.tested
 
-    found = design.examine(paired_differences(scores, pairs.a, pairs.b))
-    adjusted = adjust_pvalues(found.tests.pvalue, settings.adjust)
+    differences = paired_differences(scores, pairs.a, pairs.b)
+    found = design.examine(differences)
+    family = Family(pairs, 1, pairing.could_be_tested(pairs), settings.adjust, settings.alpha)
+
+    def at_level(some: Ints, level: float) -> Interval:
+        return replace(design, confidence_level=level).examine(differences[some]).limits
+
+    adjusted = raise_to_intervals(family.adjust(found.tests.pvalue), found.limits, at_level, settings.alpha)
     # Friedman comes first. Of two models it is only a sign test, which would overrule the stronger Wilcoxon.
     friedman_first = len(models) > 2 and settings.adjust != "none"
     if overall is not None and friedman_first:
@@ -68,7 +77,7 @@ def compare_on_score(
         "pvalue": found.tests.pvalue,
         "log10_pvalue": found.tests.log10_pvalue,
         "pvalue_adjusted": adjusted,
-    }
+    } | widen_simultaneous(at_level(np.arange(len(pairs)), family.simultaneous_level), found.limits, winners >= 0)
     tables = {
         "leaderboard": leaderboard_table(common | standings, merit, pairs if all_pairs else None, winners),
         "pairs": pairs_table(models, pairs, winners, common | tested),

@@ -16,7 +16,8 @@ def find_warnings(view: ScoresView) -> list[str]:
     found = list(_too_few_datasets(view))
     for metric in view.metrics:
         on = f"On {metric.title}: " if len(view.metrics) > 1 else ""
-        found += [on + text for text in (*_no_spread(view, metric), *_upsets(metric), *_unsteady(metric))]
+        own = [*_no_spread(view, metric), *_upsets(metric), *_unsteady(metric, view.record.settings.alpha)]
+        found += [on + text for text in own]
     adjust = view.record.settings.adjust
     if adjust in ("none", "bh", "by") and len(view.first.pairs) > 1:
         what = "No adjustment was made" if adjust == "none" else "This adjustment limits only the share of false wins"
@@ -74,15 +75,15 @@ def _upsets(metric: MetricView) -> Iterator[str]:
         yield f"The test favours {joined(upsets)}, against the order of the leaderboard. {why}"
 
 
-def _unsteady(metric: MetricView) -> Iterator[str]:
-    rejected = metric.pairs.filter("significant", pl.col("ci_low") <= 0, pl.col("ci_high") >= 0)
-    if len(rejected):
-        why = (
-            "Wilcoxon's test leaves out the data sets on which they tie, and the interval doesn't."
-            if metric.record.test == "wilcoxon"
-            else "Alpaydin's F also grows when the repeats disagree with each other, so treat that win with care."
+def _unsteady(metric: MetricView, alpha: float) -> Iterator[str]:
+    if metric.record.test != "alpaydin-f":
+        return
+    withheld = metric.pairs.filter(pl.col("pvalue") <= alpha, pl.col("ci_low") <= 0, pl.col("ci_high") >= 0)
+    if len(withheld):
+        yield (
+            f"{_pairs(withheld)} have a small p, but only because Alpaydin's F also grows when the repeats disagree "
+            "with each other. The interval of their difference holds zero, so they are not told apart."
         )
-        yield f"{_pairs(rejected)} are told apart, though the interval of the difference holds zero. {why}"
 
 
 def _pairs(rows: pl.DataFrame) -> str:
