@@ -156,6 +156,7 @@ class Scoring:
             folder = Path(name)
             table.write_csv(folder / "scores.csv")
             arguments = ["scores", folder / "scores.csv", "--design", self.design, "--out", folder / "out", *self.flags]
+            arguments += [word for model in names(self.models) for word in ("--models", model)]
             with contextlib.redirect_stderr(io.StringIO()):
                 main(list(map(str, arguments)))
             record = json.loads((folder / "out" / "run.json").read_text(encoding="utf-8"))

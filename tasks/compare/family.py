@@ -33,11 +33,11 @@ class Family:
     @property
     def choice(self) -> float:
         """The pairs that might have been tested, for each that is."""
-        return self.size / (len(self.pairs) * self.subsets)
+        return self.size / (len(self.pairs) * self.subsets) if len(self.pairs) else 1
 
     @property
     def simultaneous_level(self) -> float:
-        return 1 - self.alpha / self.size
+        return 1 - self.alpha / max(self.size, 1)
 
     def adjust(self, pvalues: Floats) -> Floats:
         untested = np.ones(round(np.count_nonzero(~np.isnan(pvalues)) * (self.choice - 1)))

@@ -167,7 +167,7 @@ def _adjustment(plan: ComparisonPlan, pairing: Pairing) -> Iterator[str]:
         )
         yield f"{what}, so some wins may be chance, and the rank ranges don't hold jointly."
     resampled = [metric.title for metric in plan.metrics if plan.needs_wild_bootstrap(metric)]
-    multiplier = per_slice / len(pairing.focus) if slices and settings.adjust in (None, "romano-wolf") else 1
+    multiplier = per_slice / max(len(pairing.focus), 1) if slices and settings.adjust in (None, "romano-wolf") else 1
     needed = int(np.ceil((size if settings.adjust in ("holm", "bonferroni") else multiplier) / settings.alpha)) - 1
     if resampled and size and settings.resamples < needed:
         yield (
