@@ -39,23 +39,23 @@ def simulate(job: tuple[str, int]) -> dict:
 
 
 def worst(rate: str, by_metric: list[np.ndarray]) -> str:
-    """The worst of some metrics' rates."""
-    means = [values.mean() for values in by_metric]
-    value, runs = max(means) if rate in ERRORS else min(means), len(by_metric[0])
+    """The worst of some metrics' rates, from their values in each replicate."""
+    value = (max if rate in ERRORS else min)(values.mean() for values in by_metric)
     if rate in POWERS:
         return f"{value:.0%}"
-    misses = round(runs * (value if rate in ERRORS else 1 - value))
-    missed = stats.binom.sf(misses - 1, runs, ERRORS.get(rate, 0.05)) < UNLIKELY
-    return f"**{value:.1%}**" if missed else f"{value:.1%}"
+    misses = [(round(np.sum(values if rate in ERRORS else 1 - values)), len(values)) for values in by_metric]
+    chance = min(stats.binom.sf(count - 1, runs, ERRORS.get(rate, 0.05)) for count, runs in misses)
+    return f"**{value:.1%}**" if chance < UNLIKELY else f"{value:.1%}"
 
 
 def cell(rate: str, by_metric: list[np.ndarray]) -> str:
     """Each array has a row for each replicate: its value, and whether it warned."""
     if not by_metric:
         return ""
-    text, silent = worst(rate, [own[:, 0] for own in by_metric]), by_metric[0][:, 1] == 0
-    if rate not in POWERS and 0.1 <= silent.mean() <= 0.9:
-        text += f" ({worst(rate, [own[silent, 0] for own in by_metric])})"
+    text = worst(rate, [own[:, 0] for own in by_metric])
+    silent = [own[own[:, 1] == 0, 0] for own in by_metric if own[:, 1].mean() <= 0.9]
+    if rate not in POWERS and silent and any(own[:, 1].mean() >= 0.1 for own in by_metric):
+        text += f" ({worst(rate, silent)})"
     return text
 
 
@@ -69,7 +69,8 @@ def table(settings: list, done: list[dict], by_metric: bool) -> str:
     lines = [f"| Setting | {' | '.join(rates)} | Warned | Runs |", f"|---|{'--:|' * (len(rates) + 2)}"]
     for name, own in found.items():
         arrays = {rate: [np.array(values, float) for values in own[rate].values()] for rate in rates}
-        cells, warned = [cell(rate, arrays[rate]) for rate in rates], arrays["Finds the gap"][0][:, 1]
+        cells = [cell(rate, arrays[rate]) for rate in rates]
+        warned = max((own[:, 1] for own in arrays["Finds the gap"]), key=np.mean)
         lines.append(f"| {name} | {' | '.join(cells)} | {warned.mean():.0%} | {len(warned):,} |")
     return "\n".join(lines) if found else ""
 

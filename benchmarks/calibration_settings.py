@@ -171,8 +171,8 @@ TABLES = {
     "Long tails": list(map(Comparing, TAILS)),
     "Each kind of metric": list(map(Comparing, METRICS)),
     "Agreement with a candidate": [
-        Rating("120 items, 15% positive", 120, 0.15),
-        Rating("400 items, balanced", 400, 0.5, cost=2),
+        Rating("120 items, 15% positive", 120, 0.15, cost=2),
+        Rating("400 items, balanced", 400, 0.5, cost=4),
     ],
     "Summary scores": [
         Scoring("25 data sets, 5 models", "datasets", 0.025, models=5, cost=2),

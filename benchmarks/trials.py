@@ -26,6 +26,13 @@ def warned(warnings: list[str]) -> bool:
     return any(not any(words in text for words in STUDY_S_OWN) for text in warnings)
 
 
+def warned_of(result: discordant.Comparison, metric: str) -> bool:
+    """A warning that names only other metrics is no excuse."""
+    titles = {each["name"]: each["title"] for each in result.run["metrics"]}
+    general = [text for text in result.warnings if not any(title in text for title in titles.values())]
+    return warned([*general, *(text for text in result.warnings if titles[metric] in text)])
+
+
 def holds(row: dict, value: float, limits: str = "ci") -> bool:
     low, high = row[f"{limits}_low"], row[f"{limits}_high"]
     return low is not None and low <= value <= high
@@ -84,8 +91,9 @@ class Comparing:
             if world.models > 2 and not world.slices:
                 rank = {name: place for place, name in enumerate(true, 1)}
                 rates["Rank ranges"] = all(holds(row, rank[row["model"]], "rank") for row in board)
-            outcomes += [(metric, rate, float(value), warned(result.warnings)) for rate, value in rates.items()]
-            outcomes.append((metric, "False wins", any(row["significant"] for row in equals), warned(equal.warnings)))
+            outcomes += [(metric, rate, float(value), warned_of(result, metric)) for rate, value in rates.items()]
+            won = any(row["significant"] for row in equals)
+            outcomes.append((metric, "False wins", won, warned_of(equal, metric)))
         return outcomes
 
     def _compare(self, models: np.ndarray, rng: np.random.Generator, **settings) -> discordant.Comparison:

@@ -301,7 +301,7 @@ class WordErrors(World):
     metrics: tuple[str, ...] = ("wer",)
 
     def own_settings(self):
-        return {"ratio": "wer=errors/words"}
+        return {"ratio": "wer=errors/words", "lower_is_better": "wer"}
 
     def answers(self, models, truth, luck, rng):
         words = np.broadcast_to(3 + rng.poisson(rng.gamma(3, 4, self.samples)), luck.shape)
