@@ -48,7 +48,7 @@ class Leaderboards:
     def paper_tables(self) -> Iterator[PaperTable]:
         view, metric = self.view, self.view.first
         subject = f"{metric.column} on {counted(view.record.data.samples, 'sample')}."
-        notes = sentences(averaging(view), _in_brackets(view), _correction(view, metric))
+        notes = sentences(averaging(view), _in_brackets(view), _correction(metric))
         yield PaperTable("leaderboard", sentences(subject, notes, caption(view)), self.grid(metric))
         for block in suite.unranked(view, metric):
             if isinstance(block, Grid):
@@ -62,7 +62,7 @@ class Leaderboards:
         notes = sentences(
             averaging(view),
             _in_brackets(view),
-            _correction(view, metric),
+            _correction(metric),
             reading_aid(metric, view.others(metric)),
             unanswered,
             _detectable_gap(view) if metric is view.first else "",
@@ -82,7 +82,7 @@ class Leaderboards:
         models, samples = counted(len(metric.standings), "model"), counted(metric.standings[0]["n"], "sample")
         size = f"{models} ran the {samples} of {benchmark.name}."
         test = f"Pairs were tested with {test_words(view, metric)}." if len(metric.pairs) else ""
-        yield Paragraph(sentences(size, _correction(view, metric), reading_aid(metric, others), test))
+        yield Paragraph(sentences(size, _correction(metric), reading_aid(metric, others), test))
         yield from (Paragraph(f" {warning}", "Warning:") for warning in benchmark.warnings)
         if len(view.benchmarks) <= MOST_BENCHMARK_FIGURES:
             yield from forest(view, metric)
@@ -117,12 +117,10 @@ def _in_brackets(view: ComparisonView) -> str:
     return "In brackets is the rank on a benchmark, among all models that ran it; in bold, who could be the best there."
 
 
-def _correction(view: ComparisonView, metric: MetricView) -> str:
+def _correction(metric: MetricView) -> str:
     if not metric.is_corrected:
         return ""
-    gold = view.record.data.gold_samples
-    trusted = f"the trusted scores of at least {counted(gold, 'sample')}" if gold else "trusted scores"
-    return f"Figures, intervals and ranks are corrected by {trusted}. The judge's raw figure decides nothing."
+    return "Figures, intervals and ranks are corrected by the trusted scores. The judge's raw figure decides nothing."
 
 
 def _with_unanswered(view: ComparisonView, grid: Grid, names: Sequence[str]) -> tuple[Grid, str]:

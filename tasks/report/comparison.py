@@ -78,7 +78,7 @@ def _basis(view: ComparisonView) -> str:
         text += f"; {data.dropped:,} more {'was' if data.dropped == 1 else 'were'} dropped"
     elif lacking:
         text += "; missing ones count as wrong"
-    return sentences(f"{text}.", _weights(view), averaging(view), _unranked(view), _runs(view))
+    return sentences(f"{text}.", _weights(view), _gold(view), averaging(view), _unranked(view), _runs(view))
 
 
 def _weights(view: ComparisonView) -> str:
@@ -86,6 +86,13 @@ def _weights(view: ComparisonView) -> str:
     if worth is None:
         return ""
     return f"They are weighted by {column}, which makes them worth about {about(worth)} of equal weight."
+
+
+def _gold(view: ComparisonView) -> str:
+    gold = view.record.data.gold_samples
+    if gold is None:
+        return ""
+    return f"The judge's scores are corrected by trusted ones, of which every model has at least {gold:,}."
 
 
 def _unranked(view: ComparisonView) -> str:

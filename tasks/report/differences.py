@@ -156,6 +156,11 @@ def _samples(view: ComparisonView, model: str, reference: str) -> Iterator[Block
     yield Paragraph(
         f"{moved if scored else 'These are examples.'} "
         f"For each focus pair, samples.parquet lists up to {counted(most, 'sample')} of each kind."
+        + (
+            " A sample has its trusted score if there is one, and else the judge's."
+            if view.record.data.gold_samples
+            else ""
+        )
     )
 
 

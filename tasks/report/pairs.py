@@ -44,6 +44,7 @@ def pooled(view: ComparisonView, *, within_benchmark: bool = False) -> str:
         if parts
         else "",
         "Here each sample counts once, whatever its weight." if data.effective_samples is not None else "",
+        "A sample has its trusted score here if there is one, and else the judge's." if data.gold_samples else "",
     )
 
 

@@ -29,7 +29,7 @@ def leaderboard_grid(
         [
             Numeric("Rank"),
             "Model",
-            Numeric(f"{metric.column}, corrected" if metric.is_corrected else metric.column),
+            Numeric(view.heading(metric)),
             Numeric(view.interval),
         ],
         [
@@ -85,7 +85,7 @@ def forest(view: AnyRanking, metric: MetricView) -> Iterator[Block]:
     ]
     overlap = "Intervals can overlap where the paired test still tells two models apart."
     chart = Intervals(
-        f"{metric.column}, with {view.interval}s",
+        f"{view.heading(metric)}, with {view.interval}s",
         sentences("Lower is better." if metric.sign < 0 else "", overlap),
         estimates,
         metric.units.tick,

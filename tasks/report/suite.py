@@ -81,8 +81,9 @@ def benchmarks_grid(view: ComparisonView) -> Iterator[Block]:
     ]
     yield Grid(header, rows, Limit(LEADERBOARD_ROWS, "first", "benchmarks", "benchmarks"))
     yield Paragraph(family_words(view))
-    if warnings := [f"On {record.name}: {warning}" for record in records for warning in record.warnings]:
-        yield Bullets(warnings)
+    said = (f"On {record.name}: {warning}" for record in records for warning in record.warnings)
+    if unsaid := [warning for warning in said if warning not in view.record.warnings]:
+        yield Bullets(unsaid)
 
 
 def family_words(view: ComparisonView) -> str:

@@ -145,6 +145,19 @@ class RankingView(Generic[RecordT]):
         keys = ["metric", "model"]
         return standings.join(raw.select(*keys, "raw_estimate"), on=keys, how="left", maintain_order="left")
 
+    def heading(self, metric: MetricView) -> str:
+        """Over a leaderboard's figures, which it tells from plain pooled ones."""
+        words = [metric.column]
+        if isinstance(self.record, ComparisonRecord):
+            overall = any(metric is own for own in self.metrics)
+            if overall and sum(benchmark.weight > 0 for benchmark in self.record.data.benchmarks) > 1:
+                words.append("mean over benchmarks")
+            elif self.record.settings.average_over:
+                words.append("mean over tasks")
+        if metric.is_corrected:
+            words.append("corrected")
+        return ", ".join(words)
+
     def others(self, metric: MetricView) -> list[MetricView]:
         return [other for other in self.metrics if other is not metric]
 

@@ -183,6 +183,33 @@ def test_300_models_fit_in_5_megabytes(visit, tmp_path):
     assert page.locator("#pair td").first.inner_text() == str(np.sum(contest.right(a) & contest.right(b)))
 
 
+def test_a_suite_lists_every_model_and_switches_benchmark(visit, tmp_path):
+    right = {"ada": (45, 18), "bo": (20, 10), "cy": (None, 20)}  # of 50 in code, and of 20 in math
+    table = pl.concat(
+        pl.DataFrame({"model": model, "bench": bench, "id": range(size), "score": 1 * (np.arange(size) < count)})
+        for model, counts in right.items()
+        for (bench, size), count in zip((("code", 50), ("math", 20)), counts, strict=True)
+        if count
+    )
+    result = discordant.compare(table, benchmark="bench", resamples=99, format=["html", "latex"])
+    page = visit(write_page(result, tmp_path))
+    rows = [row.split("\t") for row in page.locator(".board:visible tr").all_inner_texts()]
+    assert rows[0][2] == "score, mean over benchmarks" and rows[0][-2:] == ["code", "math"]
+    assert [(row[1], row[2], *row[-2:]) for row in rows[1:3]] == [
+        ("ada", "90.0%", "90.0% (1)", "90.0% (2)"),
+        ("bo", "45.0%", "40.0% (2)", "50.0% (3)"),
+    ]
+    assert rows[-1] == ["cy", "–", "100.0% (1)"]
+    assert (
+        "| cy | – | **100.0% (1)** |" in result._repr_markdown_()
+        and "cy & -- &" in (tmp_path / "unranked.tex").read_text()
+    )
+    page.select_option("#benchmark", "math")
+    assert column(page, 2) == ["cy", "ada", "bo"]
+    pick(page, "bo", "cy")
+    assert page.locator("#pair td").all_inner_texts() == ["10", "0", "10", "0"]
+
+
 def test_scores_and_agreement_get_pages(visit, tmp_path):
     flags = ["--format", "html", "--out"]
     assert run("scores", EXAMPLES / "scores/datasets.csv", "--design", "datasets", *flags, tmp_path / "a").code == 0

@@ -221,7 +221,20 @@ def test_pooled_figures_are_told_from_those_averaged_over_tasks():
     text = report(contest.compare(average_over="task"))
     assert "Averaged over the tasks, new is" in text and "mean over the 2 values of task" in text
     assert "pooled over all samples" in text.split("sample is fixed")[1].splitlines()[0]
+    assert "| Accuracy, mean over tasks |" in text
     assert "pooled" not in report(contest.compare())
+
+
+def test_a_corrected_judge_is_shown_beside_its_raw_figure():
+    ids = np.arange(1_000)
+    truth = ids % 5 < 3
+    judged = {"fair": truth, "flattered": truth | (ids % 10 == 3) | (ids % 10 == 4)}
+    gold = pl.Series(np.where(ids < 200, truth, np.nan), nan_to_null=True)
+    frames = {name: pl.DataFrame({"id": ids, "score": 1 * own, "gold": gold}) for name, own in judged.items()}
+    result = discordant.compare(frames, gold_column="gold", resamples=99)
+    assert "corrected by trusted ones, of which every model has at least 200" in result.verdict
+    assert "| score, corrected | 95% interval | Rank range | Raw, by the judge |" in report(result)
+    assert re.search(r"flattered\** \| 60\.0% \|.*\| 80\.0% \|", report(result))
 
 
 def test_one_of_anything_is_singular():
