@@ -13,15 +13,12 @@ from discordant.flows.inputs import Inputs, read_models
 from discordant.flows.runner import Runner
 from discordant.stats.arrays import Ints
 from discordant.stats.metrics.base import Kind
-from discordant.stats.metrics.judge import GOLD
 from discordant.tasks.align import validate
 from discordant.tasks.align.attempts import gather_attempts
 from discordant.tasks.align.benchmarks import check_benchmarks, find_benchmarks, ranked_models, uncounted_rows
 from discordant.tasks.align.emptied import emptied_tasks
 from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.fields.choose import choose_fields, find_holdings, index_spec
-from discordant.tasks.align.fields.columns import ColumnField
-from discordant.tasks.align.fields.gold import GoldField
 from discordant.tasks.align.index import AttributeSource, Index, build_index, without_rows
 from discordant.tasks.align.match import align_tables
 from discordant.tasks.align.models import AlignedModels, by_size
@@ -128,7 +125,7 @@ def align_models(choice: MetricChoice, read: ReadTables, runner: Runner, cache: 
     metrics, notes = choice.choose(holdings, read.lower_is_better)
     if read.counted_as_zero:
         validate.check_counts_missing(metrics, "an unscored attempt or epoch")
-    fields = [GoldField() if each == ColumnField(GOLD) else each for each in choose_fields(settings, metrics, holdings)]
+    fields = choose_fields(settings, metrics, holdings)
     spec = index_spec(fields, settings.weight, settings.exact_labels)
 
     columns = [TRUTH] if spec.truths else []

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from discordant.configs.errors import InputError
 from discordant.configs.reading import Reading
 from discordant.stats.metrics.base import Kind, Metric
+from discordant.stats.metrics.judge import GOLD
 from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.fields.columns import ColumnField
+from discordant.tasks.align.fields.gold import GoldField
 from discordant.tasks.align.fields.labels import LabelField, LabelTruth
 from discordant.tasks.align.fields.numbers import NumberField, NumberTruth
 from discordant.tasks.align.fields.probabilities import ProbabilityField, RankingField
@@ -69,7 +71,8 @@ def choose_fields(reading: Reading, metrics: Sequence[Metric], holdings: Holding
         Kind.PROBABILITIES: scores,
     }
     columns = [*holdings.scores, *(name for metric in metrics for name in metric.needs.columns)]
-    return list(dict.fromkeys([*(by_kind[kind] for kind in kinds), *map(ColumnField, columns)]))
+    of_columns = [GoldField() if name == GOLD else ColumnField(name) for name in columns]
+    return list(dict.fromkeys([*(by_kind[kind] for kind in kinds), *of_columns]))
 
 
 def index_spec(fields: Sequence[Field], weight: str | None, exact_labels: bool) -> IndexSpec:
