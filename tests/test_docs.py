@@ -89,7 +89,8 @@ def test_every_metric_is_documented():
 
 def test_the_gate_on_rare_positives_catches_what_accuracy_misses(tmp_path):
     example = ROOT / "examples/health"
-    assert run("compare", "--config", example / "compare.toml", "--direct", "--out", tmp_path).code == 3
+    outcome = run("compare", "--config", example / "compare.toml", "--direct", "--out", tmp_path)
+    assert outcome.code == 3 and "92 of them positive" in outcome.out
     assert dict(pl.read_parquet(tmp_path / "gate.parquet")["metric", "verdict"].rows()) == {
         "roc_auc": "fail",
         "accuracy": "pass",

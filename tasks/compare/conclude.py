@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from discordant.stats.metrics.ranking import RankMetric
 from discordant.stats.power import detectable_difference, detectable_gap
 from discordant.stats.tails import normal_quantile
 from discordant.tasks.compare.choices import slice_columns
@@ -74,6 +75,7 @@ def _data(plan: ComparisonPlan, benchmarks: list[BenchmarkRecord], gold_samples:
     return ComparisonData(
         samples=index.size,
         classes=len(index.classes) or None,
+        positives=_positives(plan),
         aligned_by=plan.settings.align,
         dropped=aligned.dropped,
         models=aligned.whole.model_counts(),
@@ -86,6 +88,15 @@ def _data(plan: ComparisonPlan, benchmarks: list[BenchmarkRecord], gold_samples:
         slice_columns=slice_columns(plan.settings),
         effective_samples=index.weighting.effective_samples if index.weighting else None,
     )
+
+
+def _positives(plan: ComparisonPlan) -> int | None:
+    """Their number, if a metric is about the positive class: it is they that the result then rests on."""
+    classes = plan.reader.classes
+    ranked = classes.count == 2 and any(isinstance(metric, RankMetric) for metric in plan.metrics)
+    if classes.positive is None or not (ranked or any(metric.needs.setting == "positive" for metric in plan.metrics)):
+        return None
+    return int(plan.aligned.index.support()[classes.positive])
 
 
 def _resolution(tables: Mapping[str, pl.DataFrame], record: ComparisonRecord) -> dict[str, float | None]:
