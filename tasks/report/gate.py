@@ -215,9 +215,8 @@ class GateReport:
             ]
             margin, side = checks[0]["margin"], "right" if metric.sign > 0 else "left"
             chart = Intervals(
-                f"{metric.column} against {shortened(self.view.reference)}, and the limit",
-                f"Candidate minus baseline{metric.units.in_unit}, with {level(checks[0]['confidence_level'])} "
-                f"intervals. To pass, a line must lie wholly {side} of the limit.",
+                f"{metric.column}{metric.units.in_unit}: change from {shortened(self.view.reference)}",
+                f"To pass, a {level(checks[0]['confidence_level'])} interval must lie wholly {side} of the limit.",
                 estimates,
                 metric.units.gap_tick,
                 [Rule(-metric.sign * margin, "limit", ORANGE), Rule(0, "no change", MUTED)],

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 import discordant
 from browser import chromium, visit  # noqa: F401
 from command import run
-from contest import Contest
+from contest import Contest, from_counts
 
 # ruff: noqa: F811
 
@@ -224,6 +224,21 @@ def test_scores_and_agreement_get_pages(visit, tmp_path):
     raters = page.get_by_role("group", name="Table of Rater, Ratings")
     raters.get_by_role("button", name="Rater").click()
     assert raters.locator("td:first-child").all_inner_texts() == sorted(file.stem for file in ratings.iterdir())
+
+
+def test_a_night_and_the_history_get_pages(visit, tmp_path):
+    for date, counts in (("2026-03-01", (700, 60, 60, 180)), ("2026-03-02", (600, 20, 160, 220))):
+        from_counts(*counts).save(tmp_path / date)
+    (tmp_path / "nightly.toml").write_text(
+        'name = "series"\nstore = "store"\npredictions = "{date}/predictions"\nlabels = "{date}/labels.parquet"\n'
+        'baseline = "old"\nmargin = 0.05\nresamples = 99\ndirect = true\nformat = "html"\n'
+    )
+    assert [run("nightly", tmp_path / "nightly.toml", "--date", f"2026-03-0{day}").code for day in (1, 2)] == [0, 3]
+    history = visit(tmp_path / "store/series/history.html", **PHONE)
+    expect(history.locator(".verdict")).to_contain_text("new regressed on 2026-03-02.")
+    assert history.locator("svg").count() and history.locator("html").evaluate("node => node.scrollWidth") == 360
+    night = visit(tmp_path / "store/series/date=2026-03-02/report.html")
+    expect(night.locator("#pair")).to_contain_text("new against old: behind")
 
 
 def test_a_notebook_shows_the_figures(visit, result, tmp_path):

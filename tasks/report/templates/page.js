@@ -16,7 +16,8 @@ const rowsAsWritten = new Map();
 function sortKey(cell) {
   if (!cell.classList.contains("n")) return cell.textContent;
   const number = parseFloat(cell.textContent.replace("−", "-").replace(/[,<]/g, "").replace("∞", "Infinity"));
-  return Number.isNaN(number) ? null : number;
+  if (Number.isNaN(number)) return cell.textContent === "no different" ? 0 : null;
+  return cell.textContent.endsWith("worse") ? -number : number;
 }
 
 const collator = new Intl.Collator("en", { numeric: true });
@@ -29,7 +30,8 @@ function sortTable(table, column, descending) {
     const order = typeof a.key === "number" ? a.key - b.key : collator.compare(a.key, b.key);
     return descending ? -order : order;
   });
-  table.tBodies[0].append(...rows.map(({ row }) => row));
+  const body = table.tBodies[0];
+  if (rows.some(({ row }, place) => row !== body.rows[place])) body.append(...rows.map(({ row }) => row));
   for (const header of table.tHead.rows[0].cells) {
     header.ariaSort = header.cellIndex === column ? (descending ? "descending" : "ascending") : null;
   }
