@@ -22,13 +22,14 @@ GOLD_MARK = 1000 * np.pi  # so that a group's mark is 0 only if it has no gold s
 
 @dataclass(frozen=True, kw_only=True)
 class CorrectedScore(Metric):
-    pass_fail: bool = False  # whether the judge and the gold scores are all 0 or 1
+    largest_error: float = 0  # that the judge could make: from one end of the scores to the other
 
     def for_columns(self, ranges: Mapping[str, ColumnRange]) -> Self:
         values = ColumnRange.over(ranges.values())
         like_a_share = values.low >= 0 and values.high <= 1 and self.higher_is_better
         bounds = (0, 1) if values.binary else UNBOUNDED
-        return replace(self, pass_fail=values.binary, bounds=bounds, percent=values.binary or like_a_share)
+        span = 1 if values.binary else values.high - values.low
+        return replace(self, largest_error=span, bounds=bounds, percent=values.binary or like_a_share)
 
     def measure(self, samples: Samples) -> Measurement:
         judge, gold, has_gold = self.scores(samples)

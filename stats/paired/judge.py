@@ -75,9 +75,9 @@ class CorrectedJudge(PairedMethod):
 
     @cached_property
     def _floors(self) -> Floats:
-        """A judge that passes or fails is taken to be no better than a few errors would show."""
+        """A judge is taken to be no better than a few gross errors would show."""
         assert isinstance(self.metric, CorrectedScore)
-        return ratio(UNSEEN_ERRORS if self.metric.pass_fail else 0, self._gold_groups**2, otherwise=0)
+        return ratio(UNSEEN_ERRORS * self.metric.largest_error**2, self._gold_groups**2, otherwise=0)
 
     @cached_property
     def _df(self) -> Floats:

@@ -1,6 +1,7 @@
-"""Where `--missing` settles not a few stray samples but a whole task, which changes what is compared."""
+"""Where `--missing` settles not a few stray samples but all or most of a task, which changes what is compared."""
 
 import re
+import shlex
 from collections.abc import Iterator
 
 import numpy as np
@@ -27,6 +28,7 @@ def emptied_tasks(settings: CompareSettings, aligned: AlignedModels, gaps: Ints)
         if settings.missing == "drop":
             if emptied := _whole(codes, names, gaps):
                 warnings.append(f"--missing drop left nothing of {column} {listed(emptied, most=MOST_NAMED)}.{way_out}")
+            warnings += _thinned(column, codes, names, gaps, aligned)
             continue
         lacking = {run.model_table.model: own for run in aligned.series if (own := _whole(codes, names, run.gaps()))}
         if lacking:
@@ -36,6 +38,22 @@ def emptied_tasks(settings: CompareSettings, aligned: AlignedModels, gaps: Ints)
                 f"models that have no result there: {listed(lacking, most=4)}.{way_out}"
             )
     return warnings
+
+
+def _thinned(column: str, codes: Ints, names: list[str], gaps: Ints, aligned: AlignedModels) -> list[str]:
+    """A warning of the task that keeps the least of its samples, if that is under half."""
+    sizes = np.bincount(codes, minlength=len(names))
+    left = sizes - np.bincount(codes[gaps], minlength=len(names))
+    thin = np.flatnonzero((left > 0) & (2 * left < sizes))
+    if not len(thin):
+        return []
+    task = thin[np.argmin(left[thin] / sizes[thin])]
+    model = max(aligned.series, key=lambda run: np.count_nonzero(codes[run.gaps()] == task)).model_table.model
+    more = f", and under half of {len(thin) - 1:,} more" if len(thin) > 1 else ""
+    return [
+        f"--missing drop left {left[task]:,} of the {sizes[task]:,} samples of {column} {names[task]}{more}. "
+        f"{model} lacks the most there; --exclude {shlex.quote(model)} compares the others without its gaps."
+    ]
 
 
 def _whole(codes: Ints, names: list[str], rows: Ints) -> list[str]:

@@ -10,7 +10,7 @@ from discordant.stats.power import detectable_difference, detectable_gap
 from discordant.stats.tails import normal_quantile
 from discordant.tasks.compare.choices import slice_columns
 from discordant.tasks.compare.explain.base import Explainer, Findings
-from discordant.tasks.compare.gate import gate_record
+from discordant.tasks.compare.gate import gate_record, ungated_falls
 from discordant.tasks.compare.judge import audit_judge
 from discordant.tasks.compare.pairing import Pairing
 from discordant.tasks.compare.plan import ComparisonPlan
@@ -48,7 +48,7 @@ def conclude(
     for explainer, results in explained:
         explainer.add_to(findings, results)
     tables = findings.tables
-    verdict_warnings = [*aligned.verdict_warnings, *findings.verdict_warnings]
+    verdict_warnings = [*aligned.verdict_warnings, *findings.verdict_warnings, *ungated_falls(plan, tables)]
     verdict_warnings += [warning for each in tested for warning in each.verdict_warnings]
     warnings = [*verdict_warnings, *aligned.whole.notes(), *findings.warnings, *filter(None, [findings.misaligned])]
     warnings += [*find_warnings(plan, pairing, tables), *(warning for each in tested for warning in each.warnings)]

@@ -1,5 +1,8 @@
 """The gate's checks of one metric on one subset, and each candidate's verdict over all its checks."""
 
+import shlex
+from collections.abc import Mapping
+
 import numpy as np
 import polars as pl
 
@@ -58,3 +61,31 @@ def gate_record(gate: pl.DataFrame) -> GateRecord:
     for model, verdict in gate.select("model", "verdict").iter_rows():
         candidates[model] = min(verdict, candidates.get(model, verdict), key=VERDICTS.index)
     return GateRecord(verdict=min(candidates.values(), key=VERDICTS.index), candidates=candidates)
+
+
+def ungated_falls(plan: ComparisonPlan, tables: Mapping[str, pl.DataFrame]) -> list[str]:
+    """A warning of the worst slice or benchmark in which a candidate that passes is clearly past the margin."""
+    if "gate" not in tables:
+        return []
+    parts = [tables["slices"]] if "slices" in tables else []
+    if "benchmark_pairs" in tables:
+        parts.append(
+            tables["benchmark_pairs"].with_columns(slice_by=pl.lit(plan.settings.benchmark), slice="benchmark")
+        )
+    passed = {model for model, verdict in gate_record(tables["gate"]).candidates.items() if verdict == "pass"}
+    falls = []
+    for row in (row for part in parts for row in part.filter("significant").iter_rows(named=True)):
+        loser = row["model_b"] if row["winner"] == row["model_a"] else row["model_a"]
+        if loser not in passed or plan.baselines[loser] != row["winner"] or row["metric"] not in plan.margins:
+            continue
+        low, high = row["ci_low"], row["ci_high"]
+        if low is not None and (excess := max(low, -high) - plan.margins[row["metric"]]) > 0:
+            falls.append((excess, loser, row["winner"], row["metric"], row["slice_by"], row["slice"]))
+    if not falls:
+        return []
+    _, model, baseline, name, column, value = max(falls)
+    title = next(metric.title for metric in plan.metrics if metric.name == name)
+    return [
+        f"Where {column} is {value}, {model} is worse than {baseline} on {title} by more than the limit, and the gate "
+        f"doesn't check that. If it must hold there too, use --gate-slice {shlex.quote(f'{column}={value}')}."
+    ]

@@ -150,3 +150,11 @@ def test_a_stored_night_keeps_its_gold_scores(tmp_path):
     assert project.add(2, all=judged(seed=1)).nightly(2).code in (0, 4)
     stored = row(project.table(2, "leaderboard"), model=f"flattered@{day(1)}")
     assert stored["estimate"] == pytest.approx(by_hand(judged(), "flattered")[0])
+
+
+def test_an_interval_is_the_same_on_any_scale_even_when_the_gold_shows_no_error():
+    table = judged(gold=40, errs=0)
+    rescaled = table.with_columns(pl.col("score", "gold") * 9 + 1)
+    unit, wide = (discordant.compare(each, **QUICK).tables["pairs"].row(0, named=True) for each in (table, rescaled))
+    assert wide["ci_high"] - wide["ci_low"] == pytest.approx(9 * (unit["ci_high"] - unit["ci_low"]))
+    assert unit["standard_error"] == pytest.approx(np.sqrt(3) / 40)

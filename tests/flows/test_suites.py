@@ -287,3 +287,24 @@ def test_attempts_make_a_suite_and_their_score_is_a_grade_even_beside_a_truth():
     result = compare(pl.concat(attempts), attempt_column="attempt", metric="pass@3")
     any_passed = pl.concat(attempts).group_by("model", "bench", "id").agg(pl.max("score"))
     assert estimates(result.leaderboard) == pytest.approx(weighted_means(any_passed, EQUAL))
+
+
+@pytest.mark.parametrize("by", ["benchmark", "slice"])
+@pytest.mark.parametrize("loss", [False, True])
+def test_a_pass_on_the_mean_names_a_part_that_collapsed(by, loss):
+    ids = pl.DataFrame({"id": range(800), "bench": ["up", "down"] * 400})
+    up, early = pl.col("bench") == "up", pl.col("id") < 400
+    right = {"base": ~up | early, "cand": up | (pl.col("id") < 600)}
+    tables = {name: ids.with_columns(score=~own if loss else own) for name, own in right.items()}
+    settings = {by: "bench", "baseline": "base", "margin": 0.02, "lower_is_better": ["score"] * loss, "resamples": 199}
+    result = discordant.compare(tables, **settings)
+    assert result.run["gate"]["verdict"] == "pass" and "--gate-slice bench=down" in result.verdict
+    assert discordant.compare(tables, gate_slice="bench=down", **settings).run["gate"]["verdict"] == "fail"
+    assert "--gate-slice" not in discordant.compare(tables, **settings | {"margin": 0.3}).verdict
+
+
+def test_the_verdict_names_a_model_whose_gaps_take_most_of_a_benchmark():
+    ids = pl.DataFrame({"id": range(200), "bench": ["x", "y"] * 100, "score": [1, 1, 0, 1, 0] * 40})
+    tables = {"a": ids, "b": ids.with_columns(score=1 - pl.col("score")), "c": ids.filter(pl.col("id") < 10)}
+    verdict = discordant.compare(tables, benchmark="bench", missing="drop", resamples=199).verdict
+    assert "left 5 of the 100 samples of bench x, and under half of 1 more" in verdict and "--exclude c" in verdict
