@@ -37,7 +37,7 @@ def checks(won, lost, samples, margin: float | None) -> list[Check]:
 
 
 def summaries(nightly: Sequence[Check]) -> list[Summary]:
-    blank = Summary(FIRST, "", "", "", 0, 0, None, ALPHA, "old", {}, {}, None, {}, [], [], [])
+    blank = Summary(FIRST, "", "", "", "", 0, 0, None, ALPHA, "old", {}, {}, None, {}, [], [], [])
     return [blank._replace(date=FIRST + dt.timedelta(day), checks=[check]) for day, check in enumerate(nightly)]
 
 

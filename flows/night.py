@@ -25,7 +25,7 @@ from discordant.tasks.report.phrases import share
 from discordant.tasks.results.result import document_of
 from discordant.tasks.store.backend import Commit
 from discordant.tasks.store.baselines import load_baselines
-from discordant.tasks.store.changes import InputDigests
+from discordant.tasks.store.changes import InputDigests, only_lost_inputs
 from discordant.tasks.store.index import SeriesIndex
 from discordant.tasks.store.late_labels import Pending, keep_labelled
 from discordant.tasks.store.outcomes import OUTCOMES, outcomes_table, restore_labels, restore_models
@@ -97,7 +97,8 @@ def run_night(series: Series, date: dt.date, files: NightFiles) -> Night | Pendi
         raise
     models = list(dict.fromkeys(table.model for table in read.models))
     _check_expected(nightly.expected_models, models, date)
-    _replaced(series.store, date, models, series.force)
+    if not series.force:
+        _refuse_loss(series, date, models, files)
 
     coverage = None
     if nightly.revisit_days:
@@ -188,6 +189,18 @@ def _refuse_repeats(series: Series, date: dt.date, tonight: AlignedModels) -> No
         nights = pooled_nights(nightly, series.index.nights)
         others = [night for night in nights if night.date != date and not candidates.isdisjoint(night.models)]
         series.outcomes.refuse_repeats(date, tonight.index.entry.table().select("id").collect()["id"], others)
+
+
+def _refuse_loss(series: Series, date: dt.date, models: Sequence[str], files: NightFiles) -> None:
+    """Before the work is done. A file that is gone may also have held a run, or a part, of a model that stays."""
+    _replaced(series.store, date, models, force=False)
+    with suppress(DamagedNightError):
+        stored = series.store.night(date)
+        if stored and only_lost_inputs(stored, series.settings, files.digests):
+            raise InputError(
+                f"some of the files from which the night of {date} was stored are gone.",
+                "Bring them back, or use --force to store the night without them.",
+            )
 
 
 def _replaced(store: Store, date: dt.date, models: Sequence[str], force: bool) -> tuple[list[str], Alert | None]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Annotated, Any, cast
 
-from prefect import flow, get_client
+from prefect import flow, get_client, get_run_logger
 from prefect.events import emit_event
 from prefect.runtime import flow_run
 from prefect.states import Completed
@@ -16,6 +16,7 @@ from discordant.flows.nightly import load_nightly, run_nightly
 from discordant.flows.on_prefect.form import settings_form
 from discordant.flows.on_prefect.runner import prefect_runner
 from discordant.flows.on_prefect.runs import flow_body, log_result, publish
+from discordant.tasks.report.document import printable
 from discordant.tasks.store.pool_page import Decision
 from discordant.tasks.store.result import Night, PendingNight
 from discordant.tasks.store.series import Store
@@ -55,7 +56,9 @@ def nightly_flow(
         if other.alert != other.earlier_alert:
             _send_alert(chosen.name, other)
     announce(chosen, aftermath.decisions)
-    if aftermath.problems:
+    for problem in aftermath.problems:
+        get_run_logger().error("%s", printable(problem))
+    if aftermath.problems and aftermath.outcome != "fail":
         raise InputError("\n".join([f"the night of {date} is done, but not all others.", *aftermath.problems]))
     return in_state(night, aftermath.outcome)
 

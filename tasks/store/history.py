@@ -52,9 +52,17 @@ def _series(nights: Sequence[Summary]) -> Iterator[list[Observation]]:
             if check.difference is not None and check.low is not None and check.high is not None:
                 key = check.subject, night.baseline, check.margin is None
                 series.setdefault(key, []).append((night, check))
-    for observations in series.values():
-        if any(check.gain + (check.margin or 0) < 0 for _, check in observations):
-            yield observations
+    return filter(_may_be_worse, series.values())
+
+
+def _may_be_worse(series: Sequence[Observation]) -> bool:
+    """A quick test that every regression meets, for a history of many short series."""
+    least = 1.0 if len(series) > 1 else lone_threshold(series[0][0].alpha)
+    for _, check in series:
+        room = check.gain + (check.margin or 0)
+        if room < 0 and (errors := check.errors()) and room < -least * errors[1]:
+            return True
+    return False
 
 
 def _regressions_in(series: Sequence[Observation]) -> Iterator[Regression]:
@@ -68,7 +76,7 @@ def _regressions_in(series: Sequence[Observation]) -> Iterator[Regression]:
         for place in np.flatnonzero(gain + margin < -lone_threshold(alpha) * error).tolist():
             night, check = series[place]
             yield Regression(check, night, night.date, None, None, night.date, None, check.difference or 0.0, 1)
-    elif np.any(gain + margin < -error):
+    else:
         yield from (_regression(series, episode) for episode in find_episodes(gain, error, margin, alpha))
 
 

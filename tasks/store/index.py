@@ -79,6 +79,7 @@ class Summary(NamedTuple):
 
     date: dt.date
     version: str
+    folder: str
     outcomes: str  # the digest of that file
     test_set: str
     samples: int
@@ -181,6 +182,7 @@ def _summarise(night: StoredNight) -> Summary:
     return Summary(
         date=night.date,
         version=night.commit.version,
+        folder=night.commit.folder,
         outcomes=record.files[OUTCOMES_FILE],
         test_set=record.data.test_set,
         samples=record.data.samples,

@@ -5,6 +5,7 @@ A look is the gate of `compare` on all the samples so far, so no metric is known
 
 import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,11 +18,13 @@ from discordant.tasks.align.ids import show_ids
 from discordant.tasks.compare.user_metrics import definition_digests
 from discordant.tasks.io.digests import digest
 from discordant.tasks.results import schemas
+from discordant.tasks.store.backend import Commit
 from discordant.tasks.store.index import Check, Summary
-from discordant.tasks.store.outcomes import OUTCOMES, attribute_column, model_columns
-from discordant.tasks.store.record import chosen_settings, worst
-from discordant.tasks.store.series import NightReplacedError, Store
+from discordant.tasks.store.outcomes import attribute_column, model_columns
+from discordant.tasks.store.record import OUTCOMES_FILE, chosen_settings, worst
+from discordant.tasks.store.series import Store
 
+DOWNLOADS = 8
 CUMULATIVE_FILE = "cumulative.parquet"
 CUMULATIVE = (
     {"date": pl.Date()}
@@ -179,44 +182,49 @@ class OutcomeReader:
         self._store = store
         self._tables: dict[str, pl.DataFrame] = {}
 
-    def read(self, summary: Summary) -> pl.DataFrame:
-        if summary.outcomes not in self._tables:
-            night = self._store.night(summary.date)
-            if night is None or summary.outcomes not in night.record.files.values():
-                raise NightReplacedError(f"another run replaced the night of {summary.date} while it was being read")
-            # Each night has an Enum of its own, and those can't be joined.
-            self._tables[summary.outcomes] = night.table(OUTCOMES).with_columns(
-                pl.selectors.enum().cast(pl.String), pl.selectors.list(pl.selectors.enum()).cast(pl.List(pl.String))
-            )
-        return self._tables[summary.outcomes]
+    def read(self, nights: Sequence[Summary]) -> list[pl.DataFrame]:
+        unread = [night for night in nights if night.outcomes not in self._tables]
+        with ThreadPoolExecutor(DOWNLOADS) as threads:
+            list(threads.map(self._fetch, unread))
+        return [self._tables[night.outcomes] for night in nights]
+
+    def _fetch(self, night: Summary) -> None:
+        commit = Commit(night.folder, night.version)
+        table = pl.read_parquet(self._store.read_checked(night.date, commit, OUTCOMES_FILE, night.outcomes))
+        # Each night has an Enum of its own, and those can't be joined.
+        self._tables[night.outcomes] = table.with_columns(
+            pl.selectors.enum().cast(pl.String), pl.selectors.list(pl.selectors.enum()).cast(pl.List(pl.String))
+        )
 
     def pooled(self, nights: Sequence[Summary], models: Sequence[str], attributes: Sequence[str]) -> pl.DataFrame:
         """Some models' outcomes on all the nights, each of which must have the same columns as the latest."""
         *earlier, latest = nights
-        self.refuse_repeats(latest.date, self.read(latest)["id"], earlier)
-        stored = self.read(latest).columns
+        tables = self.read(nights)
+        self.refuse_repeats(latest.date, tables[-1]["id"], earlier)
+        stored = tables[-1].columns
         others = {
             name for (model, _), own in model_columns(stored).items() if model not in models for name in own.values()
         }
         wanted = list(
             dict.fromkeys([*(name for name in stored if name not in others), *map(attribute_column, attributes)])
         )
-        for night in nights:
-            if lacking := set(wanted) - set(self.read(night).columns):
+        for night, table in zip(nights, tables, strict=True):
+            if lacking := set(wanted) - set(table.columns):
                 raise InputError(
                     f"the night of {night.date} was stored without {listed(sorted(lacking))}.",
                     "Backfill the pool's nights with today's settings, or begin a new pool with since.",
                 )
-        return pl.concat((self.read(night)[wanted] for night in nights), how="vertical_relaxed")
+        return pl.concat((table[wanted] for table in tables), how="vertical_relaxed")
 
     def refuse_repeats(self, date: dt.date, ids: pl.Series, others: Sequence[Summary]) -> None:
         if not others:
             return
-        seen = pl.concat([self.read(night)["id"] for night in others])
+        each = [table["id"] for table in self.read(others)]
+        seen = pl.concat(each)
         repeated = seen.filter(seen.is_in(ids.implode())).unique(maintain_order=True)
         if repeated.is_empty():
             return
-        dates = [night.date for night in others if self.read(night)["id"].is_in(repeated.implode()).any()]
+        dates = [night.date for night, own in zip(others, each, strict=True) if own.is_in(repeated.implode()).any()]
         raise RepeatedSamplesError(
             f"{counted(len(repeated), 'sample')} of the night of {date} (ids {show_ids(repeated)}) would count twice: "
             f"they are in the pool from {listed(dates, most=3)}.",

@@ -94,12 +94,7 @@ class StoredNight:
 
     def read(self, name: str) -> bytes:
         """One of its files, which is still as it was written."""
-        content = self.store.backend.read(f"{self.commit.folder}/{name}")
-        if content is not None and digest_bytes([content]) == self.record.files.get(name):
-            return content
-        if self.store.backend.find(self.date) != self.commit:
-            raise NightReplacedError(f"another run replaced the night of {self.date} while it was being read")
-        raise DamagedNightError(self.location(name))
+        return self.store.read_checked(self.date, self.commit, name, self.record.files.get(name))
 
     def table(self, name: str) -> pl.DataFrame:
         return pl.read_parquet(self.read(f"{name}.parquet"))
@@ -179,6 +174,15 @@ class Store:
         if not sound or night.date != date:
             raise DamagedNightError(location)
         return night
+
+    def read_checked(self, date: dt.date, commit: Commit, name: str, expected: str | None) -> bytes:
+        """A file of a night, which must have the digest `expected`."""
+        content = self.backend.read(f"{commit.folder}/{name}")
+        if content is not None and digest_bytes([content]) == expected:
+            return content
+        if self.backend.find(date) != commit:
+            raise NightReplacedError(f"another run replaced the night of {date} while it was being read")
+        raise DamagedNightError(f"{self.backend.root}/{commit.folder}/{name}")
 
     def models(self, date: dt.date) -> list[str]:
         """Those whose results a night holds, even if its record is damaged."""

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from command import refusal, run
 from discordant.tasks.store.changes import whole_night
 from discordant.tasks.store.s3 import S3Backend
 from discordant.tasks.store.series import Store
@@ -156,3 +157,13 @@ def test_a_profile_gives_the_credentials_and_a_refusal_says_so(project, s3_bucke
     s3_bucket.check_keys(True)
     outcome = project.nightly(2)
     assert outcome.code == 2 and "was denied" in outcome.err
+
+
+def test_out_is_uploaded_and_a_config_on_s3_needs_whole_locations(project, s3_bucket, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    files = [project.add(1, b=30).folder / "runs" / day(1), "--labels", "labels.parquet", "--resamples", 99]
+    outcome = run("compare", *files, "--direct", "--out", f"{s3_bucket.uri}/out")
+    assert f"Report: {s3_bucket.uri}/out/report.md" in outcome.out and not (tmp_path / "s3:").exists()
+    assert b"95.0%" in s3_bucket.get("out/report.md")
+    config = s3_bucket.put("nightly.toml", project.config.read_text())
+    assert "has a relative path" in refusal("nightly", config, "--date", day(1), "--direct")

@@ -13,6 +13,7 @@ from contextlib import chdir
 from pathlib import Path
 
 import cloudpickle
+import polars as pl
 import pytest
 
 from command import run
@@ -23,7 +24,7 @@ from discordant.flows.runner import Runner
 from discordant.tasks.store.changes import whole_night
 from discordant.tasks.store.local import LocalBackend
 from discordant.tasks.store.series import DamagedNightError, Store
-from nights import Project, day, statuses
+from nights import IDS, Project, answers, day, statuses
 
 # The command line, sent SIGKILL just before it first renames or removes a path in the store that matches a pattern.
 DOOMED = """
@@ -258,3 +259,13 @@ def test_a_relative_store_stays_where_it_was_named_for_a_worker_in_another_folde
     settings = load_settings(NightlySettings, {"store": "relative"}, project.config)
     run_nightly(settings, dt.date(2026, 3, 3), Elsewhere(1))
     assert (project.folder / "relative/demo/history.md").exists() and not (tmp_path / "relative").exists()
+
+
+def test_a_stored_run_outlives_its_input_too(tmp_path):
+    project = Project(tmp_path, run_column="seed", baseline=None, margin=None)
+    table = pl.DataFrame({"id": IDS, "model": "a", "prediction": answers(20)})
+    project.add(1, **{f"seed-{seed}": table.with_columns(seed=seed) for seed in (1, 2, 3)}).nightly(1)
+    before = project.contents()
+    (tmp_path / "runs" / day(1) / "seed-3.parquet").unlink()
+    assert "are gone" in project.nightly(1).err and project.contents() == before
+    assert project.nightly(1, "--force").code == 0 and project.record(1)["data"]["models"]["a"]["runs"] == 2
