@@ -118,7 +118,7 @@ def list_folder(folder: str) -> dict[str, bool]:
     return names
 
 
-def list_files(folder: str, recursive: bool = False) -> list[str]:
+def list_files(folder: str) -> list[str]:
     """The URIs of the files in a folder, sorted."""
     return sorted(f"{folder.rstrip('/')}/{name}" for name, is_folder in list_folder(folder).items() if not is_folder)
 

@@ -92,7 +92,7 @@ def _news(history: History, found: Sequence[Regression]) -> Iterator[Block]:
     for each in ongoing[:3] or found[:1]:
         lead, rest = _regression(each, nights)
         yield Paragraph(rest, lead)
-    if found:
+    if found or (history.pool and any(each.verdict == "fail" for each in history.pool.candidates())):
         return
     if not any(night.checks for night in nights):
         yield Paragraph("", "No night has been held against a baseline yet.")

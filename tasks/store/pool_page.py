@@ -69,7 +69,7 @@ def pool_verdict(candidate: Candidate, metrics: Sequence[Scale]) -> Paragraph:
     if not (needed := candidate.nights_needed):
         return Paragraph(f"{text} It is so close to the margin that more nights may not settle it.", "Not decided yet.")
     end = "fail" if check.gain < -(check.margin or 0) else "pass"
-    text += f" If the gap stays as it is, the gate will then {end}; it may well take half or twice as long."
+    text += f" The gate will then {end} if the gap stays as it is, which is a rough guess."
     return Paragraph(
         text, f"Not decided yet: it needs about {about(needed)} more {'night' if needed == 1 else 'nights'}."
     )

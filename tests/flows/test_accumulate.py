@@ -49,6 +49,7 @@ def test_a_small_loss_adds_up_to_a_fail(traffic):
     codes = [traffic.add(number, lost=34).nightly(number).code for number in range(1, 7)]
     assert codes[0] == 4 and codes[-1] == 3 and traffic.record(6)["night"]["verdict"] == "inconclusive"
     assert f"**Fail, decided on {day(codes.index(3) + 1)}.**" in traffic.history()
+    assert "No regression" not in traffic.history()
 
 
 def pooled(traffic, name):
