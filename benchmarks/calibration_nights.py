@@ -29,10 +29,11 @@ def checks(won, lost, samples, margin: float | None) -> list[Check]:
     level = 1 - (ALPHA if margin is None else 2 * ALPHA)
     samples = np.broadcast_to(samples, won.shape)
     low, high = tango(won, lost, samples, level)
-    columns = samples, (won - lost) / samples, low, high, won + lost < FEW_DISAGREEMENTS
+    error = np.sqrt(won + lost - (won - lost) ** 2 / samples) / samples
+    columns = samples, (won - lost) / samples, low, high, won + lost < FEW_DISAGREEMENTS, error
     return [
-        Check("new", "old", "accuracy", None, None, n, difference, below, above, level, margin, 1, few)
-        for n, difference, below, above, few in zip(*(column.tolist() for column in columns), strict=True)
+        Check("new", "old", "accuracy", None, None, n, difference, below, above, level, margin, 1, few, plain)
+        for n, difference, below, above, few, plain in zip(*(column.tolist() for column in columns), strict=True)
     ]
 
 

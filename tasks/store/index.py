@@ -56,6 +56,7 @@ class Check(NamedTuple):
     margin: float | None
     sign: int
     too_few: bool  # disagreements
+    standard_error: float  # without any floor
 
     @property
     def subject(self) -> tuple[str, str, str | None, str | None]:
@@ -71,6 +72,7 @@ class Check(NamedTuple):
             return None
         quantile = normal_quantile(self.confidence_level)
         below, above = max(self.difference - self.low, 0) / quantile, max(self.high - self.difference, 0) / quantile
+        below, above = max(below, self.standard_error), max(above, self.standard_error)  # on a skewed one's short side
         return (below, above) if self.sign > 0 else (above, below)
 
 
@@ -211,15 +213,16 @@ def checks_of(record: ComparisonRecord, table: TableReader) -> list[Check]:
             slices = table("slices").rename({"model_a": "model", "model_b": "baseline"})
             pairs = pl.concat([pairs, slices], how="diagonal")
         keys = ["model", "baseline", "metric", "slice_by", "slice"]
-        few = pairs.select(*keys, "few_disagreements")
+        few = pairs.select(*keys, "few_disagreements", "standard_error")
         rows = rows.join(few, on=keys, how="left", nulls_equal=True, maintain_order="left")
     else:
         rows = pairs.filter(metric=record.metrics[0].name)
         rows = rows.with_columns(confidence_level=1 - record.settings.alpha, margin=None)
     signs = {metric.name: 1 if metric.higher_is_better else -1 for metric in record.metrics}
     columns = "model baseline metric slice_by slice n difference ci_low ci_high confidence_level margin"
-    return [
-        Check._make([*(row[name] for name in columns.split()), signs[row["metric"]], bool(row["few_disagreements"])])
-        for row in rows.iter_rows(named=True)
-        if record.baselines.get(row["model"]) == row["baseline"]
-    ]
+    checks = []
+    for row in rows.iter_rows(named=True):
+        if record.baselines.get(row["model"]) == row["baseline"]:
+            doubt = bool(row["few_disagreements"]), row["standard_error"] or 0.0
+            checks.append(Check._make([*(row[name] for name in columns.split()), signs[row["metric"]], *doubt]))
+    return checks

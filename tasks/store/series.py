@@ -42,7 +42,7 @@ MARK = "Written by Discordant, which replaces this file"  # in each file beside 
 # If a night's record can't say which files are its own, these are: a stale one would pass for the new night's.
 OPTIONAL_TABLES = (
     "gate slices slice_metrics runs agreement ensembles classes class_pairs confusions label_shift samples "
-    "label_errors benchmarks benchmark_pairs"
+    "label_errors benchmarks benchmark_pairs judge"
 )
 
 

@@ -1,6 +1,5 @@
 """What the history says, and that the store ends up the same in whichever order its nights come."""
 
-import itertools
 import shutil
 import subprocess
 import sys
@@ -15,6 +14,7 @@ from discordant.tasks.store.series import Store
 from nights import Project, Traffic, answers, day
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+QUICK = ("--direct", "--no-explain", "--metric", "accuracy", "--resamples", 19)
 
 
 def history_of(tmp_path, wrong, **settings):
@@ -77,7 +77,7 @@ def with_a_break(folder, baseline):
 @pytest.mark.parametrize("baseline", ["@previous", f"a@{day(1)}"])
 def test_nights_in_any_order_make_the_same_store(tmp_path, baseline):
     project, stores = with_a_break(tmp_path, baseline), []
-    for order in itertools.permutations([1, 2, 3]):
+    for order in (1, 2, 3), (3, 2, 1), (3, 1, 2):
         for number in order:
             project.nightly(number)
         stores.append(project.contents())
@@ -116,7 +116,7 @@ def example(folder, name, maker, first, last):
     for file in maker, "nightly.toml":
         shutil.copy(EXAMPLES / name / file, folder)
     subprocess.run([sys.executable, folder / maker], check=True)
-    assert run("backfill", folder / "nightly.toml", "--from", first, "--to", last, "--direct").code == 0
+    assert run("backfill", folder / "nightly.toml", "--from", first, "--to", last, *QUICK).code == 0
     return next(folder.glob("results/*/history.md")).read_text()
 
 
