@@ -7,7 +7,7 @@ from discordant.tasks.report import suite
 from discordant.tasks.report.document import Block, Board, Explorer, Grid, Numeric, PaperTable, Paragraph
 from discordant.tasks.report.methods import caption, test_words
 from discordant.tasks.report.pairs import p_title, pooled
-from discordant.tasks.report.phrases import joined, sentences, verb
+from discordant.tasks.report.phrases import joined, sentences, share, verb
 from discordant.tasks.report.standings import LEADERBOARD_ROWS, OTHER_METRICS, forest, leaderboard_grid, reading_aid
 from discordant.tasks.report.tradeoff import tradeoff
 from discordant.tasks.report.views import ComparisonView, MetricView
@@ -96,7 +96,10 @@ def averaging(view: ComparisonView) -> str:
     unweighted = [benchmark.name for benchmark in data.benchmarks if not benchmark.weight]
     said = []
     if len(weights) > 1:
-        how = "each of which weighs the same" if len(set(weights)) == 1 else "with unequal weights"
+        how = "each of which weighs the same"
+        if len(set(weights)) > 1:
+            shares = [f"{share(each.weight)} for {each.name}" for each in data.benchmarks if each.weight]
+            how = f"with weights of {joined(shares, most=12)}"
         said.append(f"The ranking is by the mean over {len(weights):,} benchmarks, {how}.")
     if unweighted:
         said.append(f"{joined(unweighted)} {verb(unweighted, 'has', 'have')} no part in the ranking.")

@@ -1,6 +1,7 @@
 """The report of a comparison: its opening, and its sections in order."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import polars as pl
 
@@ -12,7 +13,7 @@ from discordant.tasks.report.document import Document, Paragraph, section
 from discordant.tasks.report.gate import GateReport
 from discordant.tasks.report.methods import comparison_methods
 from discordant.tasks.report.pairs import all_pairs, dependence, fixed_and_broken, focus_pairs, focus_title
-from discordant.tasks.report.phrases import about, p_equals, sentences
+from discordant.tasks.report.phrases import about, joined, p_equals, sentences, verb
 from discordant.tasks.report.profiles import profiles
 from discordant.tasks.report.similarity import similarity
 from discordant.tasks.report.standings import GLANCE_ROWS, leaderboard_grid
@@ -27,7 +28,7 @@ def comparison_report(tables: Mapping[str, pl.DataFrame], record: ComparisonReco
         measured=_measured(view),
         more="test on more samples",
     )
-    ranking = verdict.ranking_verdict(view, wording)
+    ranking = _with_unranked_rivals(view, verdict.ranking_verdict(view, wording))
     answer = Paragraph(f" {ranking.text}", ranking.lead)
     details, boards = verdict.details(view), Leaderboards(view)
     if record.gate:
@@ -55,6 +56,17 @@ def comparison_report(tables: Mapping[str, pl.DataFrame], record: ComparisonReco
     return Document("Model comparison", opening, warnings, body, glance, outcome, details, paper_tables)
 
 
+def _with_unranked_rivals(view: ComparisonView, ranking: verdict.Verdict) -> verdict.Verdict:
+    if not (rivals := suite.unranked_ahead(view)):
+        return ranking
+    model, names = next(iter(rivals.items()))
+    text = f"But {model}, which didn't run every benchmark, is ahead of {view.models[0]} on {joined(names)}."
+    if others := list(rivals)[1:]:
+        text += f" So {verb(others, 'is', 'are')} {joined(others)}, on at least one."
+    advice = f"Have {joined(list(rivals))} run the other benchmarks before you name a winner."
+    return replace(ranking, text=sentences(ranking.text, text), advice=advice)
+
+
 def _measured(view: ComparisonView) -> str:
     if len(view.record.data.benchmarks) > 1:
         return "Averaged over the benchmarks"
@@ -73,7 +85,7 @@ def _basis(view: ComparisonView) -> str:
     if data.aligned_by == "position":
         text += ", paired by position, which nothing can check"
     else:
-        text += ", matched by id" if lacking or data.samples == 1 else ", all matched by id"
+        text += ", matched by id" if lacking or data.samples == 1 else ", the same for every model (all matched by id)"
     if data.dropped:
         text += f"; {data.dropped:,} more {'was' if data.dropped == 1 else 'were'} dropped"
     elif lacking:

@@ -98,8 +98,8 @@ class GateReport:
         if check["verdict"] == "inconclusive":
             luck = ", which is over the limit but could be bad luck" if gain < -check["margin"] else ""
             return sentences(
-                f"{model} could be up to {amount(metric, worst, check)} worse than {baseline} on {subject}, "
-                f"and {limit}.",
+                f"{model} could be up to {amount(metric, worst, check)} worse than {baseline} on {subject} "
+                f"({self.view.confidence} confidence), and {limit}.",
                 f"{seen}{luck}.",
                 f"Of its {checks}, {alike + 1:,} {verb(alike + 1, 'is', 'are')} open." if others else "",
             )
@@ -132,11 +132,12 @@ class GateReport:
         choice = self.view.record.settings.on_inconclusive
         if choice == "pass":
             return (
-                f"Your settings count that as a pass, so {joined(models)} may ship, at the risk of a loss over "
-                "the limit."
+                f"Your settings count that as a pass, so {joined(models)} may ship, at the risk of a drop "
+                "larger than the limit."
             )
         counts = " Your settings count that as a fail." if choice else ""
-        return f"Don't ship {joined(models, word='or')} yet, unless you can accept a loss over the limit.{counts}"
+        risk = "the risk of a drop larger than the limit"
+        return f"Don't ship {joined(models, word='or')} yet, unless you accept {risk}.{counts}"
 
     def _more_samples(self, model: str) -> str:
         now = self.view.record.data.samples
@@ -147,7 +148,7 @@ class GateReport:
         # The size has 80% power if the true gap is the measured one. As it may not be, it settles about half the time.
         return (
             f"Test on more samples: about {about(max(needed))} in all, in place of {now:,}, give roughly an even "
-            f"chance of a clear answer{whose}."
+            f"chance of settling it{whose} one way or the other."
         )
 
     def unseen(self) -> str:

@@ -88,6 +88,7 @@ def caption(view: AnyRanking) -> str:
         marked if is_ranged(metric) else "",
         f"Pairs were tested with {test_words(view, metric)}, at α = {view.record.settings.alpha:g}.",
         f"Intervals are at {view.confidence}, for each model alone ({interval_words(metric)}).",
+        *(f"Caution: {warning}" for warning in view.record.verdict_warnings),
     )
 
 

@@ -40,7 +40,7 @@ class ShownBoard:
 
 def page_html(document: Document) -> str:
     """Its tables are whole. Its figures are cut as in the Markdown, since a longer one is no longer read."""
-    body = list(_for_page([*document.warning_blocks, *document.body]))
+    body = list(_for_page(document.body))
     boards = [_shown(board) for block in body if isinstance(block, Explorer) for board in block.boards()]
     script = (TEMPLATES / "page.js").read_text(encoding="utf-8")
     template = _environment().get_template("page.html")

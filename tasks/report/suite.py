@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from discordant.configs.errors import counted
 from discordant.tasks.report.document import Best, Block, Bullets, Grid, Limit, Numeric, Paragraph
 from discordant.tasks.report.phrases import UNDEFINED, joined, share, verb
+from discordant.tasks.report.relations import Relation, relation
 from discordant.tasks.report.standings import LEADERBOARD_ROWS
 from discordant.tasks.report.views import ComparisonView, MetricView
 
@@ -37,6 +38,16 @@ def unranked_models(view: ComparisonView, metric: MetricView) -> list[str]:
                 rank = row["rank"] or len(own.standings)
                 best[model] = min(rank, best.get(model, rank))
     return sorted(best, key=lambda model: (best[model], model))
+
+
+def unranked_ahead(view: ComparisonView) -> dict[str, list[str]]:
+    """The models without an overall rank that are ahead of the leader on some benchmarks, and those benchmarks."""
+    ahead: dict[str, list[str]] = {model: [] for model in unranked_models(view, view.first)}
+    for name, own in _on_benchmarks(view, view.first).items():
+        for model, row in own.against(view.models[0]).items():
+            if model in ahead and relation(row) is Relation.AHEAD:
+                ahead[model].append(name)
+    return {model: names for model, names in ahead.items() if names}
 
 
 def unranked(view: ComparisonView, metric: MetricView) -> Iterator[Block]:

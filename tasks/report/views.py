@@ -35,7 +35,7 @@ class MetricView:
 
     @property
     def title(self) -> str:
-        return self.record.title
+        return f"{self.record.title} (corrected)" if self.is_corrected else self.record.title
 
     @property
     def sign(self) -> int:
@@ -46,7 +46,7 @@ class MetricView:
         """Its title at the head of a column. A score's name is the user's, and stays as it is."""
         return self.title if self.record.is_score else capital(self.title)
 
-    @property
+    @cached_property
     def is_corrected(self) -> bool:
         """Whether it is a judge's score that trusted ones correct."""
         return any(row.get("raw_estimate") is not None for row in self.standings)
@@ -154,8 +154,6 @@ class RankingView(Generic[RecordT]):
                 words.append("mean over benchmarks")
             elif self.record.settings.average_over:
                 words.append("mean over tasks")
-        if metric.is_corrected:
-            words.append("corrected")
         return ", ".join(words)
 
     def others(self, metric: MetricView) -> list[MetricView]:

@@ -56,7 +56,7 @@ def test_odd_names_stay_text_in_the_report_its_figures_and_the_terminal(tmp_path
 def test_the_verdict_on_two_models(counts, verdict):
     result = from_counts(*counts).compare()
     assert result.verdict.startswith(verdict)
-    assert result.verdict.endswith("1,000 samples, all matched by id.")
+    assert result.verdict.endswith("1,000 samples, the same for every model (all matched by id).")
     assert "The smallest gap in accuracy that this test set can detect" in result._repr_markdown_()
 
 

@@ -77,7 +77,7 @@ def test_sorting_filtering_and_the_metric(visit, file, result):
     page.locator(".board:visible").get_by_role("button", name="Model").click()
     assert column(page, 2) == [f"model-{place}" for place in range(25)]
     page.locator(".board:visible").get_by_role("button", name="Macro-F1").click()
-    assert column(page, 3) == sorted(column(page, 3), key=number)
+    assert column(page, 3) == sorted(column(page, 3), key=number, reverse=True)
     page.fill("#filter", "MODEL-2")
     assert sorted(column(page, 2)) == ["model-2", *(f"model-2{digit}" for digit in range(5))]
     expect(page.locator("#matches")).to_have_text("Showing 6 of 25 models.")
@@ -127,7 +127,8 @@ def test_a_link_leads_to_the_same_view(visit, file):
 
 def test_the_keyboard_reaches_the_controls_in_order(visit, file):
     page = visit(file)
-    page.keyboard.press("Tab")
+    for _ in range(1 + page.locator("summary").count()):  # past the folded warnings
+        page.keyboard.press("Tab")
     page.keyboard.press("ArrowDown")
     expect(page.locator("#metric")).to_have_value("macro_f1")
     page.keyboard.press("Tab")
@@ -204,6 +205,9 @@ def test_a_suite_lists_every_model_and_switches_benchmark(visit, tmp_path):
         "| cy | – | **100.0% (1)** |" in result._repr_markdown_()
         and "cy & -- &" in (tmp_path / "unranked.tex").read_text()
     )
+    page.fill("#filter", "cy")
+    expect(page.locator("#matches")).to_have_text("Showing 1 of 3 models. Not ranked overall, in the second table: 1.")
+    page.fill("#filter", "")
     page.select_option("#benchmark", "math")
     assert column(page, 2) == ["cy", "ada", "bo"]
     pick(page, "bo", "cy")

@@ -167,6 +167,7 @@ def test_a_warning_that_could_overturn_a_pass_stands_before_the_advice(tmp_path)
     text = summary(Comparison(result.tables, result.run | warnings), tmp_path)
     assert text.index("Gate: pass") < text.index("Recall fell.") < text.index("Hold off until") < text.index("Aside.")
     assert text.count("Recall fell.") == 1
+    assert "Recall fell." in document_of(Comparison(result.tables, result.run | warnings)).paper_tables[0].caption
 
 
 def test_a_pass_that_hides_a_fall_in_recall_says_so_in_the_summary(tmp_path):
@@ -232,9 +233,22 @@ def test_a_corrected_judge_is_shown_beside_its_raw_figure():
     gold = pl.Series(np.where(ids < 200, truth, np.nan), nan_to_null=True)
     frames = {name: pl.DataFrame({"id": ids, "score": 1 * own, "gold": gold}) for name, own in judged.items()}
     result = discordant.compare(frames, gold_column="gold", resamples=99)
+    assert "60.0% score (corrected)" in result.verdict
     assert "corrected by trusted ones, of which every model has at least 200" in result.verdict
-    assert "| score, corrected | 95% interval | Rank range | Raw, by the judge |" in report(result)
+    assert "| score (corrected) | 95% interval | Rank range | Raw, by the judge |" in report(result)
     assert re.search(r"flattered\** \| 60\.0% \|.*\| 80\.0% \|", report(result))
+
+
+def test_a_leader_that_an_unranked_model_beats_is_not_simply_recommended():
+    right = {("a", "code"): 70, ("a", "math"): 70, ("b", "code"): 30, ("b", "math"): 30, ("skip", "math"): 95}
+    table = pl.concat(
+        pl.DataFrame({"model": model, "bench": bench, "id": range(100), "score": 1 * (np.arange(100) < count)})
+        for (model, bench), count in right.items()
+    )
+    verdict = discordant.compare(table, benchmark="bench", benchmark_weight={"code": 3}, resamples=99).verdict
+    assert "But skip, which didn't run every benchmark, is ahead of a on math." in verdict
+    assert "Have skip run the other benchmarks" in verdict and "Choose a" not in verdict
+    assert "weights of 75.0% for code and 25.0% for math" in verdict
 
 
 def test_one_of_anything_is_singular():

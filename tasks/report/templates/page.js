@@ -37,12 +37,21 @@ function sortTable(table, column, descending) {
   }
 }
 
+// A first click goes the way in which the column already runs, so that the best scores come first.
+function runsDown(table, column) {
+  const keys = rowsAsWritten.get(table).map((row) => sortKey(row.cells[column])).filter((key) => typeof key === "number");
+  return keys[0] > keys.at(-1);
+}
+
 function makeSortable(table, sort) {
   rowsAsWritten.set(table, [...table.tBodies[0].rows]);
   if (table.tBodies[0].rows.length < 2) return;
   for (const header of table.tHead.rows[0].cells) {
     const button = element("button", ...header.childNodes);
-    button.addEventListener("click", () => sort(header.cellIndex, header.ariaSort === "ascending"));
+    button.addEventListener("click", () => {
+      const column = header.cellIndex;
+      sort(column, header.ariaSort ? header.ariaSort === "ascending" : runsDown(table, column));
+    });
     header.append(button);
   }
 }
@@ -147,8 +156,11 @@ function explore(explorer) {
     for (const row of rows) {
       row.hidden = !row.querySelector("td:not(.n)").textContent.toLowerCase().includes(wanted.trim().toLowerCase());
     }
-    const shown = rows.filter((row) => !row.hidden).length;
-    byId("matches").textContent = wanted ? `Showing ${shown} of ${rows.length} models.` : "";
+    const shown = rows.filter((row) => !row.hidden);
+    const apart = shown.filter((row) => !board.table.contains(row)).length;
+    const where = apart ? ` Not ranked overall, in the second table: ${apart}.` : "";
+    byId("matches").textContent = wanted ? `Showing ${shown.length} of ${rows.length} models.${where}` : "";
+    board.node.classList.toggle("filtered", wanted !== "");
   }
 
   let latestPair = 0;
