@@ -8,11 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discordant.stats.arrays import Array, Floats, floats, ratio
+from discordant.stats.arrays import Array, Floats, floats, pieces, ratio
 from discordant.stats.metrics.base import Cells, Kind, Measurement, Metric, Thinnest, mark_codes
 from discordant.stats.metrics.class_counts import ClassCounts, label_cells, typical_weights
 from discordant.stats.metrics.samples import Samples
 from discordant.stats.resampling import snap
+
+
+def _zeros_and_ones(values: Array) -> bool:
+    return all(np.all((values[piece] == 0) | (values[piece] == 1)) for piece in pieces(len(values)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,11 +26,14 @@ class MeanMetric(Metric):
     per_sample: Callable[[Samples], Array]
 
     def measure(self, samples: Samples) -> Measurement:
-        sums, sizes = samples.sum_by_group(self.per_sample(samples)), samples.group_weights
+        values = self.per_sample(samples)
+        sums, sizes = samples.sum_by_group(values), samples.group_weights
         left_out = ratio(sums.sum() - sums, sizes.sum() - sizes)
         exact = snap(sums)
         size = samples.effective_size
-        thinnest = Thinnest(1 / size, size) if self.binary and size else None
+        # One task may be right or wrong throughout, though another has partial credit.
+        right_or_wrong = self.binary or (self.percent and _zeros_and_ones(values))
+        thinnest = Thinnest(1 / size, size) if right_or_wrong and size else None
         blocks = [exact[:, None], sizes[:, None]]
         return Measurement.by_jackknife(ratio(sums.sum(), sizes.sum()), left_out, exact, blocks, thinnest)
 

@@ -11,7 +11,8 @@ from discordant.stats.arrays import Bools, Floats, Interval, Ints, floats, ratio
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS, sign_test
 from discordant.stats.paired.base import PairedMethod, ThinTest
 from discordant.stats.paired.inputs import Influences, Inputs
-from discordant.stats.paired.spread import SLIGHT_SKEW, PairSpread, Spread, even_count, lean_of, notable_skew
+from discordant.stats.paired.pair_spread import PairSpread, measure_spread, one_unit
+from discordant.stats.paired.spread import Spread, even_count, lean_of, notable_skew
 from discordant.stats.tails import Tests, student, student_quantile
 
 FEWEST_DF = 5  # where one cluster dominates, the jackknife's variance already errs on the large side
@@ -45,19 +46,23 @@ class Jackknife(PairedMethod):
             return floats(most)
         return floats(min(most, max(even_count(self.influences.shares**2), FEWEST_DF)))
 
+    @cached_property
     def model_spread(self) -> Spread:
         influences, variance = self.influences, self.model_variances()
         # A model that is always right, or always wrong, shows no spread, though it is no surer than the others.
-        step = np.maximum(influences.steps, np.where(influences.variances < 1e-28, self._one_unit(), 0))
+        step = np.maximum(
+            influences.steps, np.where(influences.variances < 1e-28, one_unit(self.metric, influences), 0)
+        )
         cubes = np.einsum("mg,mg,mg->m", *[influences.influence] * 3)
-        return Spread(variance, self.model_df(), step, lean_of(cubes, variance, self._notable_skew))
+        lean = lean_of(np.where(influences.variances < 1e-28, 0, cubes), variance, notable_skew(influences.shares))
+        return Spread(variance, self.model_df(), step, lean)
 
     def model_biases(self) -> Floats:
         """In standard errors."""
-        return ratio(self.influences.biases, np.sqrt(self.model_spread().floored), otherwise=0)
+        return ratio(self.influences.biases, np.sqrt(self.model_spread.floored), otherwise=0)
 
     def model_interval(self, confidence_level: float) -> Interval:
-        spread = self.model_spread()
+        spread = self.model_spread
         low, high = spread.around(self.estimates, confidence_level)
         if self.metric.of_ranks:
             low, high = self._on_logit_scale(spread, low, high, confidence_level)
@@ -82,14 +87,15 @@ class Jackknife(PairedMethod):
     def pair_spread(self, a: Ints, b: Ints) -> PairSpread:
         key = a.tobytes(), b.tobytes()
         if key not in self._spreads:
-            self._spreads[key] = self._spread(a, b)
+            variance, df, few = self.variance(a, b), self.df(a, b), self.few_disagreements(a, b)
+            self._spreads[key] = measure_spread(self.metric, self.influences, a, b, variance, df, few)
         return self._spreads[key]
 
     def interval(self, a: Ints, b: Ints, confidence_level: float) -> Interval:
         return self._interval(a, b, self.pair_spread(a, b), confidence_level)
 
     def gate_interval(self, a: Ints, b: Ints, confidence_level: float) -> Interval:
-        return self._interval(a, b, self.pair_spread(a, b).at_worst(), confidence_level)
+        return self._interval(a, b, self.pair_spread(a, b).at_worst, confidence_level)
 
     def thin_test(self, a: Ints, b: Ints) -> ThinTest:
         spread, difference = self.pair_spread(a, b), self.difference(a, b)
@@ -115,45 +121,9 @@ class Jackknife(PairedMethod):
         enough = min(FEW_DISAGREEMENTS, self.influences.groups / 2) if self.has_test else FEW_DISAGREEMENTS
         return self.influences.disagreements(a, b) < enough
 
-    def _spread(self, a: Ints, b: Ints) -> PairSpread:
-        influences, variance, few = self.influences, self.variance(a, b), self.few_disagreements(a, b)
-        steps, largest = influences.of_models(influences.steps), influences.largest
-        worst = np.maximum(steps[a], steps[b])
-        worst[few] = np.maximum(worst, np.maximum(np.maximum(largest[a], largest[b]), self._one_unit()))[few]
-        thin = variance < FEW_DISAGREEMENTS * worst**2
-        may_lean = largest[a] + largest[b] > self._notable_skew / 2 * np.sqrt(variance)
-        cubes, fourths = np.zeros((2, len(a)))
-        needed = thin | may_lean
-        cubes[needed], fourths[needed] = influences.higher_powers(a[needed], b[needed])
-
-        # The step is that of the units on which the two differ, unless a heavier one is likely to have been missed.
-        seen = np.sqrt(ratio(fourths, influences.distances[a, b], otherwise=0))
-        step = np.minimum(np.where(few, np.maximum(seen, self._one_unit()), seen), worst)
-        step = np.where(variance > influences.rounding(a, b) ** 2, step, worst)
-        overlooked = np.zeros(len(a), bool)
-        if not self.metric.of_ranks:
-            heavy = np.maximum(steps[a], steps[b])
-            likely = thin & (step < heavy)
-            samples = influences.of_models(influences.thinnest_samples)[a[likely]]
-            likely[likely] = (2 * step >= heavy)[likely] | (
-                influences.share_differing(a[likely], b[likely]) * samples >= 1
-            )
-            step = np.where(likely, heavy, step)
-            overlooked = ~likely & (step < heavy) & (2 * heavy**2 > variance)
-        lean = lean_of(cubes, variance, self._notable_skew)
-        # Values of any size have a tail that a sample understates, the more so where it flatters the candidate.
-        slight = lean_of(cubes, variance, max(self._notable_skew - SLIGHT_SKEW / 2, SLIGHT_SKEW / 2))
-        any_size = self.metric.of_ranks | (seen > 1.2 * np.maximum(steps[a], steps[b]))
-        worst_lean = np.where(any_size, np.sign(slight) * seen, lean)
-        return PairSpread(variance, self.df(a, b), step, lean, worst, worst_lean, overlooked)
-
     @cached_property
     def _spreads(self) -> dict[tuple[bytes, bytes], PairSpread]:
         return {}
-
-    @cached_property
-    def _notable_skew(self) -> float:
-        return notable_skew(self.influences.shares)
 
     def _interval(self, a: Ints, b: Ints, spread: Spread, confidence_level: float) -> Interval:
         span = self.metric.bounds[1] - self.metric.bounds[0]
@@ -171,7 +141,3 @@ class Jackknife(PairedMethod):
             np.where((value >= 0.5) | np.isnan(below), np.fmin(low, below), below),
             np.where((value <= 0.5) | np.isnan(above), np.fmax(high, above), above),
         )
-
-    def _one_unit(self) -> float:
-        """What one unit can move a metric that runs up to 1."""
-        return 1 / self.influences.units if self.metric.percent or np.isfinite(self.metric.bounds[1]) else 0.0

@@ -49,16 +49,6 @@ class Spread:
         return student(ratio(estimate, np.sqrt(self.variance_at(-estimate)), otherwise=0), self.df).pvalue
 
 
-@dataclass(frozen=True)
-class PairSpread(Spread):
-    worst_step: Floats  # that of the heaviest unit, whether or not the two models differ on any like it
-    worst_lean: Floats
-    overlooked: Bools  # whether they agree on all such units, though one of them would outweigh all that was seen
-
-    def at_worst(self) -> Spread:
-        return Spread(self.variance, self.df, self.worst_step, self.worst_lean)
-
-
 def notable_skew(shares: Floats) -> float:
     """The least Σu³ / (Σu²)^1.5 that matters, and that is three standard errors beyond the luck of normal data."""
     return max(SLIGHT_SKEW, 3 * float(np.sqrt(6 * ratio(np.sum(shares**6), np.sum(shares**2) ** 3, otherwise=0))))

@@ -142,7 +142,7 @@ def _long_tail(case: _Case) -> str | None:
     """Of numbers with no natural limit. The skew that was seen is allowed for, but a sample tends to understate it."""
     if np.isfinite(case.stats.metric.bounds).all() or case.stats.metric.percent:
         return None
-    spreads = case.jackknife.model_spread(), case.jackknife.pair_spread(case.focus.a, case.focus.b)
+    spreads = case.jackknife.model_spread, case.jackknife.pair_spread(case.focus.a, case.focus.b)
     if not any(np.any(ratio(np.abs(each.lean), np.sqrt(each.variance)) > LARGE_SKEW) for each in spreads):
         return None
     return (
@@ -155,7 +155,7 @@ def _bootstrap(case: _Case) -> str | None:
     if case.plan.settings.interval != "bootstrap":
         return None
     method = case.jackknife
-    thin = method.model_spread().is_thin.any() or method.pair_spread(case.focus.a, case.focus.b).is_thin.any()
+    thin = method.model_spread.is_thin.any() or method.pair_spread(case.focus.a, case.focus.b).is_thin.any()
     if not (thin or np.any(np.abs(method.model_biases()) > SLIGHT_BIAS)):
         return None
     return (

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import polars as pl
 
-from discordant.configs.errors import counted, listed
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS
 from discordant.stats.paired.jackknife import FEWEST_DF
 from discordant.stats.paired.spread import even_count
@@ -46,8 +45,8 @@ def _clusters(plan: ComparisonPlan) -> Iterator[str]:
         )
     if thin := [subset for subset in plan.subsets[1:] if even_count(subset.sizes) < FEW_CLUSTERS]:
         yield (
-            f"{counted(len(thin), 'slice')} ({listed([each.name for each in thin], most=3)}) each span fewer than "
-            f"{FEW_CLUSTERS} clusters, or are dominated by a few, {risk} there."
+            f"Where {joined(list(map(slice_name, thin)), word='or')}, there are fewer than {FEW_CLUSTERS} clusters, or "
+            f"a few dominate, {risk} there."
         )
     whole = plan.subsets[0]
     if whole.strata > 1 and even_count(whole.sizes) >= FEW_CLUSTERS:

@@ -1,0 +1,62 @@
+"""The spread of each pair's difference, from the two models' influences."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from discordant.stats.arrays import Bools, Floats, Ints, ratio
+from discordant.stats.mcnemar import FEW_DISAGREEMENTS
+from discordant.stats.metrics.base import Metric
+from discordant.stats.paired.inputs import Influences
+from discordant.stats.paired.spread import SLIGHT_SKEW, Spread, lean_of, notable_skew
+
+
+@dataclass(frozen=True)
+class PairSpread(Spread):
+    at_worst: Spread  # for the gate, which must also rule out losses of a kind that no sample showed
+    overlooked: Bools  # whether the two agree on all the heaviest samples, one of which would outweigh the rest
+
+
+def one_unit(metric: Metric, influences: Influences) -> float:
+    """What one unit can move a metric that runs up to 1."""
+    return 1 / influences.units if metric.percent or np.isfinite(metric.bounds[1]) else 0.0
+
+
+def measure_spread(
+    metric: Metric, influences: Influences, a: Ints, b: Ints, variance: Floats, df: Floats, few: Bools
+) -> PairSpread:
+    """`few` marks the pairs that differ on few units."""
+    steps, unit = influences.of_models(influences.steps), one_unit(metric, influences)
+    largest, notable = influences.largest, notable_skew(influences.shares)
+    heaviest = np.maximum(steps[a], steps[b])
+    worst = np.where(few, np.maximum(heaviest, np.maximum(np.maximum(largest[a], largest[b]), unit)), heaviest)
+
+    # On a large test set no unit is heavy enough to need the higher powers.
+    varies = variance > influences.rounding(a, b) ** 2
+    thin = variance < FEW_DISAGREEMENTS * worst**2
+    needed = varies & (thin | (largest[a] + largest[b] > notable / 2 * np.sqrt(variance)))
+    cubes, fourths = np.zeros((2, len(a)))
+    cubes[needed], fourths[needed] = influences.higher_powers(a[needed], b[needed])
+    seen = np.sqrt(ratio(fourths, influences.distances[a, b], otherwise=0))  # the size of the differences that count
+
+    # The step is that of the units on which the two differ, unless a heavier one could easily have been among them.
+    step = np.where(varies, np.minimum(np.where(few, np.maximum(seen, unit), seen), worst), worst)
+    lighter = thin & (step < heaviest) & (not metric.of_ranks)
+    likely = lighter & (2 * step >= heaviest)
+    unsure = lighter & ~likely
+    likely[unsure] = _expected_among_heaviest(influences, a[unsure], b[unsure]) >= 1
+    step = np.where(likely, heaviest, step)
+    overlooked = lighter & ~likely & (2 * heaviest**2 > variance)
+
+    # Differences of any size have a tail that a sample understates, most of all where that flatters the candidate.
+    lean = lean_of(cubes, variance, notable)
+    any_size = metric.of_ranks | (seen > 1.2 * heaviest)
+    towards_tail = np.sign(lean_of(cubes, variance, notable - SLIGHT_SKEW / 2))
+    at_worst = Spread(variance, df, worst, np.where(any_size, towards_tail * seen, lean))
+    return PairSpread(variance, df, step, lean, at_worst, overlooked)
+
+
+def _expected_among_heaviest(influences: Influences, a: Ints, b: Ints) -> Floats:
+    """The disagreements there, if they were as common as elsewhere."""
+    samples = influences.of_models(influences.thinnest_samples)
+    return influences.share_differing(a, b) * np.minimum(samples[a], samples[b])

@@ -1,0 +1,179 @@
+"""Rare classes, small tasks, thin slices and heavy weights: intervals that allow for them, and warnings where due."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+from scipy import special, stats
+
+import discordant
+from contest import Contest, row_of
+
+FAULTS = Path(__file__).parents[1] / "faults"
+GATE = {"baseline": "old", "margin": 0.02}
+
+
+def said(result):
+    return " ".join(result.warnings)
+
+
+def rare_positives(positives, missed_by_new=0, samples=2_000, **columns):
+    """Both models err on a tenth of the negatives, and on different ones."""
+    rows = np.arange(samples)
+    truth = (rows < positives).astype(int)
+    old = np.where(rows >= samples - samples // 10, 1, truth)
+    new = np.where((rows >= positives) & (rows < positives + samples // 10), 1, truth * (rows >= missed_by_new))
+    return Contest(truth, {"new": new, "old": old}, columns)
+
+
+def ranked(positives, auc=(0.9, 0.85), seed=0, **settings):
+    rng, truth = np.random.default_rng(seed), (np.arange(1_000) < positives).astype(int)
+    scores = rng.normal(size=(2, 1_000)) + np.sqrt(2) * special.ndtri(auc)[:, None] * truth
+    models = dict(zip(("new", "old"), special.expit(scores), strict=True))
+    settings = {"metric": "roc_auc", "resamples": 199, "explain": False} | settings
+    return discordant.compare(models, truth, **settings)
+
+
+def scored(new, old, resamples=199, **settings):
+    return discordant.compare(
+        {"new": new * 1.0, "old": old * 1.0}, score_column="score", resamples=resamples, **settings
+    )
+
+
+@pytest.mark.parametrize("metric", ["balanced_accuracy", "recall"])
+def test_no_slip_on_30_positives_proves_no_more_than_30_samples_can(metric):
+    result = rare_positives(30).compare(metric=metric, positive=1, **GATE)
+    unseen = 1.645**2 / 30 / (2 if metric == "balanced_accuracy" else 1)  # Tango's limit for no disagreement
+    assert row_of(result.gate)["verdict"] == "inconclusive"
+    assert row_of(result.gate)["ci_low"] == approx(-unseen, rel=0.1)
+    assert row_of(result.pairs)["ci_low"] < -unseen
+    assert rare_positives(400).compare(metric=metric, positive=1, **GATE).gate["verdict"][0] == "pass"
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", "average_precision", "recall_at_fpr@0.01"])
+def test_eight_positives_ranked_perfectly_rule_out_little(metric):
+    result = ranked(8, auc=(1 - 1e-12,) * 2, metric=metric, **GATE)
+    assert result.gate["verdict"][0] == "inconclusive"
+    assert result.leaderboard["ci_low"].max() < 0.9
+    assert "only 8" in said(result) and "has 8 samples" in result.run["metrics"][0]["note"]
+
+
+def test_a_model_that_flags_nothing_has_an_unknown_precision():
+    truth = (np.arange(500) < 50).astype(int)
+    result = Contest(truth, {"new": truth * 0, "old": truth}).compare(metric="precision", positive=1)
+    assert row_of(result.leaderboard, model="new")["ci_high"] > 0.5
+
+
+def test_auc_gets_the_logit_interval_and_a_warning_below_50_positives():
+    assert "fewer than 50 samples: only 49" in said(ranked(49))
+    assert not ranked(60).warnings
+    assert "near to perfect" in said(ranked(100, auc=(0.995, 0.9)))
+    for row in ranked(400).leaderboard.to_dicts():
+        low, middle, high = special.logit([row["ci_low"], row["estimate"], row["ci_high"]])
+        assert middle - low == approx(high - middle)
+
+
+@pytest.mark.parametrize("other", ["right or wrong", "partial credit"])
+def test_a_small_task_counts_as_few_samples_as_it_has(other):
+    rng, task = np.random.default_rng(0), np.repeat(["small", "large"], [30, 2_000])
+    new, old = rng.random((2, 2_030)) if other == "partial credit" else rng.random((2, 2_030)) < 0.8
+    new[:30] = old[:30] = 1
+    row = row_of(scored(new, old, average_over=task).pairs)
+    assert row["ci_high"] - row["difference"] == approx(1.96**2 / 60, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("file", "settings", "ahead"),
+    [
+        ("small-task.csv", {"average_over": "task"}, True),
+        ("rare-class.csv", {"models": ["a", "b"], "metric": "macro_f1"}, False),  # the gap is 1.8 standard errors
+    ],
+)
+def test_heavy_samples_on_which_models_agree_widen_only_the_gate(file, settings, ahead):
+    result = discordant.compare(FAULTS / file, baseline="b", margin=0.01, resamples=999, **settings)
+    row = row_of(result.pairs)
+    assert row["ci_high"] - row["ci_low"] < 7 * row["standard_error"]
+    assert (row["ci_low"] > 0) == row["significant"] == ahead
+    assert result.gate["verdict"][0] == "inconclusive"
+    assert "could outweigh all the rest" in result.run["verdict_warnings"][0]
+
+
+def test_a_small_class_is_warned_of_in_a_slice_and_in_a_task():
+    rows = np.arange(2_000)
+    contest = rare_positives(100, part=np.where((rows < 12) | (rows % 2 * rows > 100), "thin", "rest"))
+    assert not contest.compare(metric="balanced_accuracy").warnings
+    assert "Where part is thin, the smallest class" in said(contest.compare(metric="balanced_accuracy", slice="part"))
+    assert "in thin has fewer than 20" in said(contest.compare(metric="balanced_accuracy", average_over="part"))
+
+
+def test_few_clusters_and_disagreements_are_warned_of_in_a_slice_and_in_a_task():
+    contest, rows = Contest.simulate({"new": 0.8, "old": 0.8}, 1_000), np.arange(1_000)
+    contest.columns |= {"user": rows // 5, "part": np.where(rows < 15, "thin", "rest")}
+    assert not contest.compare(metric="accuracy", cluster="user").warnings
+    sliced = said(contest.compare(metric="accuracy", cluster="user", slice="part"))
+    assert "thin" in sliced and "fewer than 30 clusters" in sliced
+    assert "25 samples where part is thin" in said(contest.compare(metric="accuracy", slice="part"))
+    assert "The task thin spans" in said(contest.compare(metric="accuracy", cluster="user", average_over="part"))
+
+
+def test_weights_are_warned_of_only_where_a_few_dominate():
+    rng, part = np.random.default_rng(0), np.repeat(["x", "y"], [200, 4_800])
+    (new, old), weights = rng.normal(size=(2, 5_000)), rng.uniform(0.5, 2, 5_000)
+    assert not scored(new, old, weight=weights, slice=part).warnings
+    weights[0] = 1_000
+    assert "A few weights dominate: " in said(scored(new, old, weight=weights))
+    weights[0] = 25
+    assert "A few weights dominate where" in said(scored(new, old, weight=weights, slice=part))
+
+
+def test_tasks_on_different_scales_are_warned_of_beside_the_verdict():
+    task, (new, old) = np.repeat(["bleu", "exact"], 200), np.random.default_rng(0).random((2, 400))
+    scale = np.where(task == "bleu", 100, 1)
+    [warning] = scored(new * scale, old * scale, average_over=task).run["verdict_warnings"]
+    assert "very different scales" in warning and warning.index("bleu") < warning.index("exact")
+    assert not scored(new * 100, old * 100, average_over=task).run["verdict_warnings"]
+
+
+def test_a_long_tail_is_warned_of_and_a_constant_gap_is_not():
+    new, old = np.random.default_rng(0).normal(size=(2, 300))
+    assert "extreme values" in said(scored(np.exp(1.5 * new), old))
+    assert not scored(new, old).warnings and "extreme" not in said(scored(new + 0.3, new))
+
+
+def test_a_skewed_win_keeps_its_textbook_p_but_must_survive_the_skew():
+    gaps = np.where(np.arange(400) < 4, -10.0, 0.21) + np.tile([-0.01, 0.01], 200)
+    row = row_of(scored(gaps, gaps * 0).pairs)
+    assert row["pvalue"] == approx(stats.ttest_1samp(gaps, 0).pvalue) and row["pvalue"] < 0.05
+    assert row["ci_low"] < 0 and not row["significant"]
+
+
+def test_the_skew_is_allowed_for_before_the_adjustment():
+    gaps = np.where(np.arange(400) < 4, -10.0, 0.28) + np.tile([-0.01, 0.01], 200)
+    others = {f"other-{number}": np.tile([-1.0, 1.0], 200) * (number + 1) for number in range(5)}
+    result = discordant.compare(
+        {"new": gaps, "old": gaps * 0} | others, score_column="score", baseline="old", resamples=19
+    )
+    row = row_of(result.pairs, model_a="new", model_b="old")
+    assert row["ci_low"] > 0 and 21 * row["pvalue"] < 0.05 < row["pvalue_adjusted"]
+
+
+def test_a_model_s_interval_reaches_past_the_bias_of_many_small_classes():
+    result = Contest.simulate({"a": 0.7, "b": 0.68}, samples=5_000, classes=1_000).compare(metric="macro_f1")
+    row = row_of(result.leaderboard, model="a")
+    assert row["estimate"] + 0.02 < 0.7 < row["ci_high"]  # with classes alike, the true macro-F1 is the accuracy
+    assert "runs low" in said(result)
+
+
+def test_the_bootstrap_is_warned_of_only_where_few_samples_carry_the_noise():
+    for accuracy, warned in (0.99, True), (0.7, False):
+        contest = Contest.simulate({"a": accuracy, "b": 0.6}, samples=300)
+        assert ("Leave out --interval" in said(contest.compare(metric="accuracy", interval="bootstrap"))) == warned
+
+
+def test_uneven_weights_count_as_their_effective_number():
+    truth, weights = np.ones(1_000, int), np.where(np.arange(1_000) < 50, 1.0, 1e-6)
+    truth[-1] = 0
+    result = discordant.compare({"a": truth, "b": truth}, pl.Series(truth), weight=weights, metric="accuracy")
+    assert result.leaderboard["ci_low"][0] == approx(50 / (50 + 1.96**2), abs=0.01)  # Wilson's, for 50 of 50
