@@ -7,7 +7,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from discordant.stats.arrays import Array, Floats, Ints, floats, ratio
+from discordant.stats.arrays import Array, Floats, Ints, floats
 from discordant.stats.metrics.samples import Classes, Samples
 
 UNBOUNDED = (-np.inf, np.inf)
@@ -107,7 +107,8 @@ class Measurement:
         """The jackknife's estimate of it. That of a mean is zero, however uneven the groups."""
         if not self.drift:
             return 0.0
-        return float(np.sum((1 - ratio(group_weights, group_weights.sum(), 1)) * (self.drift - self.influence)))
+        total = group_weights.sum()
+        return float(np.einsum("g,g", total - group_weights, self.drift - self.influence) / total)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -78,7 +78,7 @@ def _summary(
 
 
 def _figures(measured: Measurement, samples: Samples, share: float) -> StratumFigures[float]:
-    spread = len(samples.sizes) * float(np.sum(measured.influence**2))
+    spread = len(samples.sizes) * float(np.einsum("g,g", measured.influence, measured.influence))
     return StratumFigures(
         step=share * measured.thinnest.step,
         bias=share * measured.bias(samples.group_weights),

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import polars as pl
 
+from discordant.configs.errors import counted
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS
 from discordant.stats.paired.jackknife import FEWEST_DF
 from discordant.stats.paired.spread import even_count
