@@ -177,3 +177,38 @@ def test_uneven_weights_count_as_their_effective_number():
     truth[-1] = 0
     result = discordant.compare({"a": truth, "b": truth}, pl.Series(truth), weight=weights, metric="accuracy")
     assert result.leaderboard["ci_low"][0] == approx(50 / (50 + 1.96**2), abs=0.01)  # Wilson's, for 50 of 50
+
+
+def test_the_bias_of_a_mean_over_tasks_is_the_mean_of_theirs():
+    contest = Contest.simulate({"a": 0.7, "b": 0.68}, samples=2_000, classes=10)
+    contest.columns["task"] = np.arange(2_000) % 40
+    row = row_of(contest.compare(metric="macro_f1", average_over="task").leaderboard, model="a")
+    assert row["estimate"] + 0.02 < 0.7 < row["ci_high"] < 0.76
+
+
+def test_a_tiny_task_leaves_a_pair_few_degrees_of_freedom():
+    new, old = np.random.default_rng(0).normal(size=(2, 505))
+    row = row_of(scored(new, old, average_over=np.repeat(["tiny", "large"], [5, 500])).pairs)
+    assert row["ci_high"] - row["difference"] == approx(stats.t.ppf(0.975, 5) * row["standard_error"], rel=0.001)
+
+
+def test_a_few_slips_on_positives_count_as_one_more_in_the_interval_and_in_the_test():
+    contest = rare_positives(40, missed_by_new=6)
+    row = row_of(contest.compare(metric="recall", positive=1).pairs)
+    error = np.sqrt(row["standard_error"] ** 2 + (1 - 6 * 34 / 40 / 25) / 40**2)
+    assert row["ci_high"] - row["difference"] == approx(1.96 * error, rel=0.01)
+    assert row["statistic"] == approx(-row["difference"] / error, rel=0.03)
+
+
+def test_heavy_samples_that_might_differ_keep_the_gate_from_failing_too():
+    result = discordant.compare(FAULTS / "small-task.csv", average_over="task", baseline="a", margin=0.001)
+    assert result.pairs["winner"][0] == "a" and result.gate["verdict"][0] == "inconclusive"
+
+
+def test_the_floor_of_auc_shrinks_with_the_room_that_is_left():
+    truth = (np.arange(1_000) < 100).astype(int)
+    scores = special.expit(np.random.default_rng(0).normal(size=1_000) + 2 * truth)
+    models = {"new": scores, "old": scores * (1 - 0.01 * np.sin(np.arange(1_000)) ** 2)}
+    result = discordant.compare(models, truth, metric="roc_auc", **GATE)
+    step, row = np.sqrt(1 - result.leaderboard["estimate"].min()) / 100, row_of(result.gate)
+    assert row["ci_high"] - row["difference"] == approx(1.645 * np.sqrt(3) * step, rel=0.01)
