@@ -69,7 +69,7 @@ class Cells:
 Block: TypeAlias = Floats | Cells  # groups × columns
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Thinnest:
     """The samples that count for most in a metric, such as those of its rarest class.
 
@@ -78,6 +78,7 @@ class Thinnest:
 
     step: float = 0.0  # how far the estimate moves if one of them turns from right to wrong; 0 if none can
     samples: float = np.inf  # how many there are; with weights, how many of equal weight they are worth
+    hits: float = 0.0  # on them, by which two models that each show no spread there can still be seen to differ
 
 
 @dataclass(frozen=True)

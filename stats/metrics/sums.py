@@ -33,7 +33,7 @@ class MeanMetric(Metric):
         size = samples.effective_size
         # One task may be right or wrong throughout, though another has partial credit.
         right_or_wrong = self.binary or (self.percent and _zeros_and_ones(values))
-        thinnest = Thinnest(1 / size, size) if right_or_wrong and size else None
+        thinnest = Thinnest(1 / size, size, float(sums.sum())) if right_or_wrong and size else None
         blocks = [exact[:, None], sizes[:, None]]
         return Measurement.by_jackknife(ratio(sums.sum(), sizes.sum()), left_out, exact, blocks, thinnest)
 
@@ -68,7 +68,7 @@ class SumMetric(Metric):
         sizes[totals == 0] = sizes.max() or samples.typical(np.ones(1))
         moved = self.combine(*(totals[:, None] + np.diag(sizes))) - self.combine(*map(floats, totals))
         step = float(np.nansum(np.abs(moved)))
-        return Thinnest(step, float(ratio(totals.sum(), sizes.max(), otherwise=0)))
+        return Thinnest(step, float(ratio(totals.sum(), sizes.max(), otherwise=0)), float(totals[0]))
 
     def value(self, *totals: Floats) -> Floats:
         return self.combine(*(total[..., 0] for total in totals))
@@ -115,7 +115,9 @@ class ClassMetric(Metric):
             terms = self.terms(ClassCounts(np.arange(len(one)), new_hits, new_predicted, support))
             moved = self.combine(*(term.sum() + new - term for term, new in zip(whole, terms, strict=True)))
             steps = np.fmax(steps, np.abs(moved - estimate))
-        return Thinnest(float(steps[present].max()), float(np.min(support[present] / one[present])))
+        sizes = ratio(support, one, otherwise=0)
+        fewest = float(sizes[present].min())
+        return Thinnest(float(steps[present].max()), fewest, float(hits[sizes <= 2 * fewest].sum()))
 
     def value(self, *totals: Floats) -> Floats:
         terms = self.terms(ClassCounts(np.arange(totals[0].shape[-1]), *totals))

@@ -68,9 +68,11 @@ class Influences:
     marks: Floats  # models × groups
     shares: Floats  # groups: each one's weight in the estimate
     even: bool = True  # false where clusters, weights or tasks make some groups count for more
-    steps: Floats | float = 0.0  # models, as are the next two: see `Thinnest` and `Measurement.bias`
+    steps: Floats | float = 0.0  # models, as are the next three: see `Thinnest` and `Measurement.bias`
     thinnest_samples: Floats | float = np.inf
+    thinnest_hits: Floats | float = 0.0
     biases: Floats | float = 0.0
+    fewest_groups: float = np.inf  # in any one task
 
     @property
     def groups(self) -> int:

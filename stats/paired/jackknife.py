@@ -44,7 +44,10 @@ class Jackknife(PairedMethod):
         most = self.influences.groups - 1
         if self.influences.even:
             return floats(most)
-        return floats(min(most, max(even_count(self.influences.shares**2), FEWEST_DF)))
+        least = min(FEWEST_DF, max(self.influences.fewest_groups - 1, 1))
+        as_if_even = even_count(self.influences.shares**2)
+        # A task's own mean takes one of them, which tells only where its groups are a handful.
+        return floats(min(most, max(as_if_even - (least < FEWEST_DF), least)))
 
     @cached_property
     def model_spread(self) -> Spread:
@@ -82,7 +85,7 @@ class Jackknife(PairedMethod):
         most, own = self.influences.groups - 1, float(Jackknife.model_df(self))
         if own >= min(most, MANY_DF):
             return floats(most)
-        return floats(min(most, own * (MANY_DF - FEWEST_DF) / (MANY_DF - own)))
+        return floats(min(most, own * max((MANY_DF - FEWEST_DF) / (MANY_DF - own), 1)))
 
     def pair_spread(self, a: Ints, b: Ints) -> PairSpread:
         key = a.tobytes(), b.tobytes()

@@ -39,10 +39,11 @@ def measure_spread(
     cubes[needed], fourths[needed] = influences.higher_powers(a[needed], b[needed])
     seen = np.sqrt(ratio(fourths, influences.distances[a, b], otherwise=0))  # the size of the differences that count
 
-    # The step is that of the units on which the two differ, unless a heavier one could easily have been among them.
+    # The step is that of the units on which the two differ, unless a heavier one is, or easily could be, among them.
     step = np.where(varies, np.minimum(np.where(few, np.maximum(seen, unit), seen), worst), worst)
     lighter = thin & (step < heaviest) & (not metric.of_ranks)
-    likely = lighter & (2 * step >= heaviest)
+    hits = influences.of_models(influences.thinnest_hits)
+    likely = lighter & ((2 * step >= heaviest) | ~np.isclose(hits[a], hits[b], rtol=1e-9))
     unsure = lighter & ~likely
     likely[unsure] = _expected_among_heaviest(influences, a[unsure], b[unsure]) >= 1
     step = np.where(likely, heaviest, step)

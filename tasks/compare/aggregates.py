@@ -16,6 +16,8 @@ from discordant.tasks.compare.plan import ComparisonPlan
 from discordant.tasks.compare.resample import Draws
 from discordant.tasks.compare.summarise import StratumFigures, Summary
 
+TINY_TASK = 5  # groups
+
 
 def model_estimates(plan: ComparisonPlan, summaries: Sequence[Summary]) -> Floats:
     """Models × subsets × metrics, as means over runs."""
@@ -74,8 +76,9 @@ class MetricStats:
             for model, by_run in enumerate(self._by_model(part)):
                 table[model] = by_run.mean(axis=0)
         even = plan.subsets.clusters is None and not plan.reader.weighted and self.subset.strata == 1
-        strata = self.strata
-        heaviest = np.arange(len(estimates)), strata.step.argmax(axis=1)
+        strata, steps = self.strata, self.steps
+        heaviest = np.arange(len(estimates)), steps.argmax(axis=1)
+        heavy = 2 * steps.max(axis=0) >= steps.max()
         return Influences(
             self.subset.samples,
             self.subset.units,
@@ -84,10 +87,24 @@ class MetricStats:
             marks,
             shares,
             even,
-            steps=strata.step[heaviest],
-            thinnest_samples=strata.thinnest_samples[heaviest],
+            steps=steps[heaviest],
+            thinnest_samples=np.minimum(strata.thinnest_samples, np.where(strata.step, np.inf, strata.groups))[
+                heaviest
+            ],
+            thinnest_hits=np.where(strata.step, strata.thinnest_hits, strata.estimate)[:, heavy].sum(axis=1),
+            fewest_groups=float(strata.groups.min()) if self.subset.strata > 1 else np.inf,
             biases=strata.bias.sum(axis=1),
         )
+
+    @property
+    def steps(self) -> Floats:
+        """Models × strata. A task too small to show a spread of its own is taken to vary like the others."""
+        strata = self.strata
+        if self.subset.strata == 1:
+            return strata.step
+        pooled = np.sqrt(np.average(strata.deviation**2, axis=1, weights=strata.groups, keepdims=True))
+        tiny = (strata.groups < TINY_TASK) & (strata.step == 0)
+        return np.where(tiny, strata.share * pooled / strata.groups, strata.step)
 
     @cached_property
     def strata(self) -> StratumFigures[Floats]:

@@ -11,7 +11,7 @@ from discordant.stats.metrics.ranking import RankMetric
 from discordant.stats.paired.base import PairedMethod
 from discordant.stats.paired.jackknife import SLIGHT_BIAS, Jackknife
 from discordant.tasks.align.subsets import Subset
-from discordant.tasks.compare.aggregates import MetricStats
+from discordant.tasks.compare.aggregates import TINY_TASK, MetricStats
 from discordant.tasks.compare.pairing import Pairs
 from discordant.tasks.compare.plan import ComparisonPlan
 from discordant.tasks.report.phrases import capital, joined
@@ -41,6 +41,10 @@ class _Case:
     def jackknife(self) -> Jackknife:
         return self.method if isinstance(self.method, Jackknife) else Jackknife.of(self.stats)
 
+    @property
+    def parts(self) -> str:
+        return "benchmarks" if self.plan.settings.benchmark and self.stats.subset.by is None else "tasks"
+
     def task(self, stratum: int) -> str:
         if self.stats.subset.strata == 1:
             return ""
@@ -51,7 +55,7 @@ def find_doubts(plan: ComparisonPlan, stats: MetricStats, method: PairedMethod, 
     case = _Case(plan, stats, method, focus)
     checks: list[Callable[[_Case], str | None]] = [_bootstrap]
     if isinstance(method, Jackknife):  # exact tests and score intervals hold at any size
-        checks += [_scales, _overlooked, _small_class, _bias, _long_tail]
+        checks += [_scales, _overlooked, _tiny_task, _small_class, _bias, _long_tail]
     if np.isnan(method.estimates).all():
         return []
     deciding = stats.metric.name in plan.margins or stats.metric == plan.metrics[0]
@@ -81,14 +85,26 @@ def _scales(case: _Case) -> str | None:
     metric, subset = case.stats.metric, case.stats.subset
     if subset.strata == 1 or metric.percent or np.isfinite(metric.bounds).all():
         return None
-    scales = case.stats.strata.scale.max(axis=0)
-    smallest, largest = np.argmin(np.where(scales > 0, scales, np.inf)), np.argmax(scales)
+    means, deviations = case.stats.strata.estimate.mean(axis=0), case.stats.strata.deviation.mean(axis=0)
+    scales = np.hypot(means, deviations)
+    smallest, largest = int(np.argmin(np.where(scales > 0, scales, np.inf))), int(np.argmax(scales))
     if not scales[largest] > UNLIKE_SCALES * scales[smallest]:
         return None
-    large, small = (f"{scales[each]:.3g}{case.task(int(each))}" for each in (largest, smallest))
+    verb, figures = ("averages", means) if abs(means[largest]) > deviations[largest] / 2 else ("varies by", deviations)
+    large, small = (f"{figures[each]:.3g}{case.task(each)}" for each in (largest, smallest))
     return (
-        f"the tasks are on very different scales: {metric.title} is about {large} and {small}. The mean over tasks "
-        "then mostly follows the larger. Put the scores on one scale, or read the tasks one by one."
+        f"the {case.parts} are on very different scales: {metric.title} {verb} about {large} and {small}. Their mean "
+        f"then mostly follows the larger. Put the scores on one scale, or read the {case.parts} one by one."
+    )
+
+
+def _tiny_task(case: _Case) -> str | None:
+    groups = np.where(case.stats.strata.share[0] > 0, case.stats.strata.groups[0], np.inf)
+    if len(groups) == 1 or groups.min() >= TINY_TASK or case.plan.subsets.clusters:  # clusters have their own warning
+        return None
+    return (
+        f"the {groups.min():.0f} samples behind {case.stats.metric.title}{case.task(int(groups.argmin()))} are too few "
+        f"to show their own noise. Intervals of the mean over {case.parts} are rough then. Merge or remove that one."
     )
 
 
@@ -97,7 +113,7 @@ def _overlooked(case: _Case) -> str | None:
     if not len(overlooked):
         return None
     a, b, models = case.focus.a[overlooked[0]], case.focus.b[overlooked[0]], case.plan.aligned.models
-    where = case.task(int(case.stats.strata.step[a].argmax()))
+    where = case.task(int(case.stats.steps[a].argmax()))
     gate = ", but the gate doesn't" if case.plan.baselines and case.stats.metric.name in case.plan.margins else ""
     return (
         f"the few samples that count for most in {case.stats.metric.title}{where} show no difference between "

@@ -26,7 +26,11 @@ class StratumFigures(NamedTuple, Generic[Figure]):
     step: Figure  # this and the bias are as they bear on the mean over the strata
     bias: Figure
     thinnest_samples: Figure
-    scale: Figure  # for a mean, the root mean square of its samples
+    thinnest_hits: Figure
+    estimate: Figure
+    deviation: Figure  # for a mean, the standard deviation of its groups
+    groups: Figure
+    share: Figure  # of the mean over the strata
 
 
 @dataclass(frozen=True)
@@ -83,5 +87,9 @@ def _figures(measured: Measurement, samples: Samples, share: float) -> StratumFi
         step=share * measured.thinnest.step,
         bias=share * measured.bias(samples.group_weights),
         thinnest_samples=measured.thinnest.samples,
-        scale=(measured.estimate**2 + spread) ** 0.5,
+        thinnest_hits=measured.thinnest.hits,
+        estimate=measured.estimate,
+        deviation=spread**0.5,
+        groups=len(samples.sizes),
+        share=share,
     )

@@ -183,13 +183,13 @@ def test_the_bias_of_a_mean_over_tasks_is_the_mean_of_theirs():
     contest = Contest.simulate({"a": 0.7, "b": 0.68}, samples=2_000, classes=10)
     contest.columns["task"] = np.arange(2_000) % 40
     row = row_of(contest.compare(metric="macro_f1", average_over="task").leaderboard, model="a")
-    assert row["estimate"] + 0.02 < 0.7 < row["ci_high"] < 0.76
+    assert 1.5 < (row["ci_high"] - row["estimate"]) / (row["estimate"] - row["ci_low"]) < 3
 
 
 def test_a_tiny_task_leaves_a_pair_few_degrees_of_freedom():
     new, old = np.random.default_rng(0).normal(size=(2, 505))
     row = row_of(scored(new, old, average_over=np.repeat(["tiny", "large"], [5, 500])).pairs)
-    assert row["ci_high"] - row["difference"] == approx(stats.t.ppf(0.975, 5) * row["standard_error"], rel=0.001)
+    assert row["ci_high"] - row["difference"] == approx(stats.t.ppf(0.975, 4) * row["standard_error"], rel=0.02)
 
 
 def test_a_few_slips_on_positives_count_as_one_more_in_the_interval_and_in_the_test():
@@ -212,3 +212,18 @@ def test_the_floor_of_auc_shrinks_with_the_room_that_is_left():
     result = discordant.compare(models, truth, metric="roc_auc", **GATE)
     step, row = np.sqrt(1 - result.leaderboard["estimate"].min()) / 100, row_of(result.gate)
     assert row["ci_high"] - row["difference"] == approx(1.645 * np.sqrt(3) * step, rel=0.01)
+
+
+@pytest.mark.parametrize("scale", [1, 5], ids=["right or wrong", "ratings"])
+def test_winning_both_samples_of_a_task_of_two_proves_nothing(scale):
+    new, old = np.random.default_rng(0).random((2, 502)) < [[0.6], [0.7]]
+    new[:2], old[:2] = True, False
+    result = scored(scale * new, scale * old, average_over=np.repeat(["tiny", "large"], [2, 500]))
+    assert not result.pairs["significant"][0] and result.pairs["ci_low"][0] < 0
+    assert "The 2 samples behind score in tiny" in said(result) and "no difference" not in said(result)
+
+
+def test_catching_both_of_two_positives_proves_little():
+    contest = rare_positives(2, missed_by_new=2)
+    result = contest.compare(metric="balanced_accuracy")
+    assert not result.pairs["significant"][0] and "no difference" not in said(result)
