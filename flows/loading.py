@@ -54,6 +54,7 @@ class ReadTables:
     lower_is_better: Sequence[str] = ()  # scores that their format marks so
     own_scores: Mapping[str, str] = field(default_factory=dict)  # by benchmark
     counted_as_zero: bool = False  # whether --missing wrong put a 0 into some sample's mean over attempts or epochs
+    part_of_pool: bool = False
 
 
 @metric_errors_explained()
@@ -125,7 +126,7 @@ def align_models(choice: MetricChoice, read: ReadTables, runner: Runner, cache: 
     metrics, notes = choice.choose(holdings, read.lower_is_better)
     if read.counted_as_zero:
         validate.check_counts_missing(metrics, "an unscored attempt or epoch")
-    fields = choose_fields(settings, metrics, holdings)
+    fields = choose_fields(settings, metrics, holdings, read.part_of_pool)
     spec = index_spec(fields, settings.weight, settings.exact_labels)
 
     columns = [TRUTH] if spec.truths else []

@@ -107,7 +107,7 @@ def run_night(series: Series, date: dt.date, files: NightFiles) -> Night | Pendi
         if coverage < nightly.min_label_coverage:
             return _leave_pending(series, date, coverage)
         read = replace(read, models=labelled.models, labels=labelled.labels, notes=[*read.notes, *labelled.notes])
-    tonight = align_models(choice, read, series.runner, series.cache)
+    tonight = align_models(choice, replace(read, part_of_pool=nightly.accumulate), series.runner, series.cache)
     if nightly.accumulate:
         _refuse_repeats(series, date, tonight)
     origin = Origin(nightly.name, date, files.digests.whole, coverage, nightly.looks)
@@ -134,7 +134,7 @@ def restore(series: Series, settings: CompareSettings, outcomes: FrameSource, lo
     """Stored samples, aligned anew. `lower` names the metrics of which less is better."""
     read = ReadTables(restore_models(series.cache, outcomes), restore_labels(series.cache, outcomes), {}, [], lower)
     choice = MetricChoice.of(as_stored(settings), (), has_costs=settings.costs is not None)
-    return align_models(choice, read, series.runner, series.cache)
+    return align_models(choice, replace(read, part_of_pool=series.settings.accumulate), series.runner, series.cache)
 
 
 def as_stored(settings: CompareSettings) -> CompareSettings:

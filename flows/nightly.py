@@ -19,9 +19,11 @@ from discordant.flows.series import settle
 from discordant.tasks.compare.choices import check_settings
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.remote import check_uri, download, is_remote
+from discordant.tasks.report.document import Paragraph
 from discordant.tasks.store.changes import only_lost_inputs
 from discordant.tasks.store.index import SeriesIndex
 from discordant.tasks.store.pool import OutcomeReader, Pool, RepeatedSamplesError
+from discordant.tasks.store.pool_doubts import pool_doubts
 from discordant.tasks.store.pool_page import decisions, pool_verdicts
 from discordant.tasks.store.record import worst
 from discordant.tasks.store.result import Aftermath, Night, PendingNight
@@ -86,7 +88,7 @@ def run_nightly(settings: NightlySettings, date: dt.date, runner: Runner, force:
         outcome=_outcome(settings, date, night, completed, pool),
         others=others,
         decisions=decisions(pool, series.index.metrics) if pool else [],
-        verdicts=pool_verdicts(pool, series.index.metrics, date) if pool else [],
+        verdicts=_pool_says(series, pool, date) if pool else [],
         problems=problems,
     )
     series.cache.prune(settings.work_limit_gb)
@@ -126,6 +128,11 @@ def _revisit(series: Series, date: dt.date) -> list[Night]:
             series.store.put_pending(series.index.pending[date]._replace(final=True))
         raise
     return [night] if isinstance(night, Night) else []
+
+
+def _pool_says(series: Series, pool: Pool, date: dt.date) -> list[Paragraph]:
+    doubts = pool_doubts(pool, series.settings, list(series.index.nights.values()), date)
+    return [*pool_verdicts(pool, series.index.metrics, date), *doubts]
 
 
 def _outcome(

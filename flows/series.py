@@ -96,4 +96,5 @@ def _look(series: Series, look: PlannedLook) -> list[Check]:
     aligned = settle_missing(as_stored(settings), aligned, runner, cache)
     inputs = Inputs([], costs=find_one(settings.costs, "--costs"))
     result = analyse(settings, inputs, aligned, dict.fromkeys(look.models, baseline), runner, cache)
-    return checks_of(result.record, result.tables.__getitem__)
+    checks, clusters = checks_of(result.record, result.tables.__getitem__), result.record.data.clusters
+    return [check._replace(clusters=clusters.count) for check in checks] if clusters else checks

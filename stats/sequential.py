@@ -37,6 +37,7 @@ class Standing:
     high: float
     verdict: str
     nights_needed: int | None = None  # more, for a verdict, if the gain stays as it is
+    kept: bool = False  # whether the limit that decides is an earlier look's
 
 
 def mixture_boundary(variance: float, tuning: float, level: float) -> float:
@@ -67,13 +68,13 @@ def judge(
 
     low, high = look.gain - reach(look.error_below, 2 * alpha), look.gain + reach(look.error_above, 2 * alpha)
     if before and before.verdict == "pass" and low <= -margin and before.low < look.gain:
-        return Standing(before.low, high, "pass")
+        return Standing(before.low, high, "pass", kept=True)
     if low > -margin:
         return Standing(low, high, "pass")
     if look.gain + reach(look.error_above, 2 * alpha / checks) < -margin:
         return Standing(low, high, "fail")
     if before and before.verdict == "fail" and look.gain < before.high:
-        return Standing(low, min(high, before.high), "fail")
+        return Standing(low, min(high, before.high), "fail", kept=True)
 
     room = look.gain + margin
     error, level = (look.error_below, 2 * alpha) if room > 0 else (look.error_above, 2 * alpha / checks)

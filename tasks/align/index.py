@@ -90,7 +90,7 @@ class Index:
     def support(self) -> Ints:
         """The samples of each class or tag."""
         codes = self.entry.array(self.spec.truths[0].name).ravel()
-        return np.bincount(codes[codes >= 0])
+        return np.bincount(codes[codes >= 0], minlength=len(self.classes))
 
     def restore_truth(self, rows: Ints | slice = slice(None)) -> pl.Series:
         first = self.spec.truths[0]

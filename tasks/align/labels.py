@@ -12,6 +12,7 @@ from discordant.configs.errors import InputError, listed, nearest
 from discordant.stats.arrays import Bools, Ints, count_keys, take
 from discordant.tasks.read.values import NUMBER, Factor, as_written, folded, label_of, natural_order
 
+USUAL_PAIRS = (["0", "1"], ["-1", "1"], ["false", "true"])  # of classes, with the positive one last
 FRACTION = re.compile(r"[+-]?(\d*[.,]\d+([eE][+-]?\d+)?|\d+[eE]-\d+)")
 LABEL_SET = re.compile(r"[\[({].*[,\s].*[\])}]", re.DOTALL)
 HALF_GRADE = re.compile(r"-?\d+,5")  # with a decimal comma
@@ -135,7 +136,17 @@ def find_positive(vocabulary: Vocabulary, positive: str | None) -> int | None:
     """The class that the user named, or the one that convention makes positive."""
     if positive is not None:
         return vocabulary.require(positive, "--positive")
-    return 1 if vocabulary.classes in (["0", "1"], ["-1", "1"], ["false", "true"]) else None
+    return 1 if vocabulary.classes in USUAL_PAIRS else None
+
+
+def with_absent_classes(vocabulary: Vocabulary, positive: str | None) -> list[str]:
+    """A truth of one class gets its other. One of several stays, so that a mistyped `positive` is still refused."""
+    classes = list(vocabulary.classes)
+    if len(classes) != 1:
+        return classes
+    if positive is not None and vocabulary.code(vocabulary.spell(positive)) is None:
+        return sorted([*classes, vocabulary.spell(positive)], key=natural_order)
+    return next((list(pair) for pair in USUAL_PAIRS if classes[0] in pair), classes)
 
 
 def require_positive(vocabulary: Vocabulary, positive: str | None) -> int:

@@ -50,7 +50,7 @@ def find_permutation(run: AlignedRun, classes: Sequence[str]) -> Relabelling | N
     right = np.bincount(answer[truth == answer], members[truth == answer], len(classes) + 1)
     given = np.bincount(answer, members, len(classes) + 1)
     suspect = (answer < len(classes)) & (2 * right < given)[answer]
-    support = np.bincount(truth, members)
+    support = np.bincount(truth, members, len(classes))
     meanings = _likeliest(truth[suspect], answer[suspect], members[suspect] / support[truth[suspect]])
     meanings = {code: meaning for code, meaning in meanings.items() if code != meaning}
     if len(classes) == 2 and meanings:  # where a class is rare, just one of the two answers is mostly wrong

@@ -243,5 +243,5 @@ def _verdict_cell(check: Row, found: Relation | None, limits: tuple[float, float
     if check["verdict"] == "pass" and found is Relation.BEHIND and best < 0:
         return f"{word}: worse, but within the margin"
     if check["verdict"] == "inconclusive" and best < -check["margin"]:
-        return f"{word}: one of several checks can look this bad by luck"
+        return f"{word}: one of several checks or nights can look this bad by luck"
     return word

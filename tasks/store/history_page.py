@@ -18,6 +18,7 @@ from discordant.tasks.store.history_tables import nights_table, over_time, test_
 from discordant.tasks.store.index import Summary
 from discordant.tasks.store.late_labels import EARLY_LABELS, Pending
 from discordant.tasks.store.pool import CUMULATIVE_FILE, Pool
+from discordant.tasks.store.pool_doubts import pool_doubts
 from discordant.tasks.store.pool_page import pool_blocks, pool_verdicts, where
 from discordant.tasks.store.series import HISTORY_FILE, MARK, Store
 
@@ -55,7 +56,7 @@ def history_page(history: History) -> Document:
     nights, pool = history.nights, history.pool
     found = regressions(nights)
     metrics = nights[-1].metrics if nights else []
-    opening: list[Block] = list(pool_verdicts(pool, metrics)) if pool else []
+    opening: list[Block] = [*pool_verdicts(pool, metrics), *pool_doubts(pool, history.settings, nights)] if pool else []
     body = section("All nights together", pool_blocks(pool, metrics) if pool else [])
     if nights:
         opening += _news(history, found)

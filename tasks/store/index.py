@@ -57,6 +57,7 @@ class Check(NamedTuple):
     sign: int
     too_few: bool  # disagreements
     standard_error: float  # without any floor
+    clusters: int | None = None  # of a pool that has them
 
     @property
     def subject(self) -> tuple[str, str, str | None, str | None]:
@@ -224,5 +225,5 @@ def checks_of(record: ComparisonRecord, table: TableReader) -> list[Check]:
     for row in rows.iter_rows(named=True):
         if record.baselines.get(row["model"]) == row["baseline"]:
             doubt = bool(row["few_disagreements"]), row["standard_error"] or 0.0
-            checks.append(Check._make([*(row[name] for name in columns.split()), signs[row["metric"]], *doubt]))
+            checks.append(Check._make([*(row[name] for name in columns.split()), signs[row["metric"]], *doubt, None]))
     return checks

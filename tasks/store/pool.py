@@ -81,6 +81,7 @@ class Candidate:
     verdict: str
     since: dt.date  # the first of the nights on end with that verdict
     checks: Sequence[PooledCheck]
+    before: str | None = None  # its verdict up to `since`
 
     @property
     def nights_needed(self) -> int | None:
@@ -111,12 +112,13 @@ class Pool:
         for model, looks in by_model.items():
             if last is not None and last in looks:
                 verdicts = {day: worst(row.standing.verdict for row in rows) for day, rows in looks.items()}
-                since = last
+                since, before = last, None
                 for day in reversed(looks):
                     if verdicts[day] != verdicts[last]:
+                        before = verdicts[day]
                         break
                     since = day
-                found.append(Candidate(model, verdicts[last], since, looks[last]))
+                found.append(Candidate(model, verdicts[last], since, looks[last], before))
         return sorted(found, key=lambda each: (each.verdict != "fail", each.verdict == "pass", each.model))
 
     @cached_property

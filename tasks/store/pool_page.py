@@ -52,6 +52,9 @@ def pool_verdict(candidate: Candidate, metrics: Sequence[Scale]) -> Paragraph:
         return units.size(gain, standing.high - standing.low, unlike=check.margin or 0) + units.unit
 
     sure = f" That holds with {level((1 + check.confidence_level) / 2)} confidence, however often one looks."
+    if standing.kept:
+        side = "worse" if check.gain < 0 else "better"
+        sure += f" That limit is from earlier nights; with the later ones, the gap is {size(check.gain)} {side}."
     if candidate.verdict == "pass":
         claim = f"at most {size(standing.low)} worse" if standing.low < 0 else f"at least {size(standing.low)} better"
         rest = f" All {len(candidate.checks)} checks pass; this is the closest." if len(candidate.checks) > 1 else ""
@@ -63,16 +66,28 @@ def pool_verdict(candidate: Candidate, metrics: Sequence[Scale]) -> Paragraph:
 
     if check.errors() is None:
         return Paragraph(f"{start}{metric.title}{where(check)} is undefined for {check.model}.", "Not decided yet.")
-    text = f"{start}{check.model} could be up to {size(standing.low)} worse than {subject}; the margin is {limit}."
+    reach = "any amount" if _is_boundless(row, metric) else f"up to {size(standing.low)}"
+    text = f"{start}{check.model} could be {reach} worse than {subject}; the margin is {limit}."
+    if candidate.before:
+        text += f" An earlier {candidate.before} no longer holds since {candidate.since}."
     if check.too_few:
         text += " The two have differed too seldom to say much."
+    if _is_boundless(row, metric):
+        return Paragraph(text, "Not decided yet.")
     if not (needed := candidate.nights_needed):
         return Paragraph(f"{text} It is so close to the margin that more nights may not settle it.", "Not decided yet.")
     end = "fail" if check.gain < -(check.margin or 0) else "pass"
     text += f" The gate will then {end} if the gap stays as it is, which is a rough guess."
+    if check.clusters:
+        text += " It takes new clusters to come at the same rate; more nights of the same ones add little."
     return Paragraph(
         text, f"Not decided yet: it needs about {about(needed)} more {'night' if needed == 1 else 'nights'}."
     )
+
+
+def _is_boundless(row: PooledCheck, metric: Scale) -> bool:
+    """Whether the interval is wider than a share can move, as while there is next to no evidence."""
+    return metric.percent and max(-row.standing.low, row.standing.high) > 1
 
 
 def _telling(candidate: Candidate) -> PooledCheck:
@@ -97,14 +112,16 @@ def pool_blocks(pool: Pool, metrics: Sequence[Scale]) -> Iterator[Block]:
         if rows:
             yield _figure(number, pool, rows, candidates, _scale(rows[0].check, metrics))
     if latest:
-        header = ["Candidate", "Check", *map(Numeric, ["Nights", "Samples", "Difference", "Interval", "Margin"])]
+        interval = f"Limits, each at {level((1 + latest[0].check.confidence_level) / 2)}"
+        header = ["Candidate", "Check", *map(Numeric, ["Nights", "Samples", "Difference", interval, "Margin"])]
         yield Grid([*header, "Verdict"], [_cells(row, _scale(row.check, metrics)) for row in latest])
 
 
 def _cells(row: PooledCheck, metric: Scale) -> list[str]:
     check, units = row.check, Units.fitting(metric.percent, [row.interval])
     numbers = [f"{row.nights:,}", f"{check.samples:,}", units.gap(check.difference, *row.interval)]
-    numbers += [units.gap_range(*row.interval), units.amount(check.margin or 0)]
+    interval = "too wide to say" if _is_boundless(row, metric) else units.gap_range(*row.interval)
+    numbers += [interval, units.amount(check.margin or 0)]
     return [check.model, metric.title + where(check), *numbers, row.standing.verdict]
 
 

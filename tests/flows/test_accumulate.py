@@ -8,7 +8,7 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.metrics import f1_score
+from sklearn.metrics import accuracy_score, f1_score, precision_score, roc_auc_score
 
 import discordant
 from command import refusal
@@ -246,3 +246,47 @@ def test_a_users_own_metric_is_pooled_and_its_new_definition_redoes_the_nights(t
     (traffic.folder / "mine.py").write_text(OWN_METRIC.replace(": clicks", ": 3 * clicks"))
     assert set(statuses(traffic.backfill(1, 2)).values()) == {"stored: inputs changed"}
     assert traffic.cumulative()["difference"].to_list() == pytest.approx([0, 3])
+
+
+def test_a_pass_says_what_it_does_not_cover(traffic):
+    for number in range(1, 5):
+        traffic.add(number, lost=0, won=90)
+    assert "Warning" not in traffic.backfill(1, 3).out + traffic.nightly(4).out + traffic.history()
+    traffic.add(6, lost=70, won=0).nightly(6)
+    waiting = traffic.add(7, lost=45, won=0).nightly(7)
+    for text in waiting.out, traffic.history():
+        assert "Pass, decided" in text and "Don't ship yet" in text and f"set since = {day(6)}" in text
+        assert f"lacks 1 night within its span ({day(5)})" in text
+    assert traffic.nightly(7, "--since", str(day(6))).code == 3
+
+
+@pytest.mark.parametrize(
+    ("names", "settings"),
+    [
+        ([0, 1], {"metric": "precision"}),
+        (["ham", "spam"], {"metric": "precision", "positive": "spam"}),
+        ([False, True], {"metric": "roc_auc"}),
+        ([0, 1], {"metric": "accuracy", "threshold": 0.5}),
+    ],
+)
+def test_a_night_without_positives_is_pooled_with_its_false_alarms(traffic, names, settings):
+    traffic.set(**settings)
+    rng, names, truths, scores = np.random.default_rng(0), np.array(names), [], {"shadow": [], "production": []}
+    for number, share in enumerate((0, 0.3, 0), 1):
+        traffic.add(number)
+        ids = [f"{number}-{row}" for row in range(300)]
+        truths.append(rng.random(300) < share)
+        (labels,) = traffic.folder.glob(f"labels/{day(number)}*")
+        pl.DataFrame({"id": ids, "label": names[truths[-1] * 1]}).write_parquet(labels)
+        for model, noise in ("shadow", 0.7), ("production", 0.55):
+            scores[model].append(0.3 * truths[-1] + noise * rng.random(300))
+            values = {"prediction": names[(scores[model][-1] >= 0.5) * 1]}
+            if settings["metric"] != "precision":
+                values = {"probability": scores[model][-1]}
+            pl.DataFrame({"id": ids} | values).write_parquet(traffic.folder / f"runs/{day(number)}/{model}.parquet")
+    assert traffic.backfill(1, 3).code == 0
+    truth, (new, old) = np.concatenate(truths), map(np.concatenate, scores.values())
+    oracle = {"precision": precision_score, "accuracy": accuracy_score}.get(settings["metric"])
+    new, old = (oracle(truth, own >= 0.5) if oracle else roc_auc_score(truth, own) for own in (new, old))
+    assert traffic.cumulative().select("n", "difference").row(-1) == (900, pytest.approx(new - old))
+    assert not re.search(r"\d{3}\.\d points", traffic.history())

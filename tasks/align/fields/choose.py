@@ -1,7 +1,7 @@
 """From what the metrics need, and what the tables hold, to the fields that are aligned."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from discordant.configs.errors import InputError
 from discordant.configs.reading import Reading
@@ -53,7 +53,7 @@ def _is_multi_label(reading: Reading, truth: ModelTable) -> bool:
     return all(map(LIST_CELL.fullmatch, cells)) and ("[]" in cells or bool(label_sets(cells)))
 
 
-def choose_fields(reading: Reading, metrics: Sequence[Metric], holdings: Holdings) -> list[Field]:
+def choose_fields(reading: Reading, metrics: Sequence[Metric], holdings: Holdings, part_of_pool: bool) -> list[Field]:
     """Those of the first metric come first. Labels and scores that no metric needs are still shown and stored."""
     for metric in metrics:
         if metric.needs.prediction not in (None, *holdings.kinds):
@@ -62,6 +62,8 @@ def choose_fields(reading: Reading, metrics: Sequence[Metric], holdings: Holding
     if holdings.usual in (Kind.LABEL, Kind.TAGS) and Kind.NUMBER not in kinds:
         kinds.append(holdings.usual)
     truth = LabelTruth(reading.trust_labels, reading.exact_labels)
+    if part_of_pool:
+        truth = replace(truth, part_of_pool=True, positive=reading.positive)
     scores = (ProbabilityField if Kind.PROBABILITIES in kinds else RankingField)(truth, reading.positive)
     by_kind: dict[Kind, Field] = {
         Kind.LABEL: LabelField(truth, reading.positive),

@@ -29,6 +29,7 @@ from discordant.tasks.align.labels import (
     positive_and_negative,
     tag_separator,
     truth_classes,
+    with_absent_classes,
 )
 from discordant.tasks.align.relabelling import find_permutation
 from discordant.tasks.align.runs import LABEL, AlignedRun, FieldFacts, Remarks, RunEntry
@@ -61,6 +62,8 @@ def _named(codes: Array, names: Sequence[str]) -> pl.Series:
 class LabelTruth(TruthField):
     trusted: bool
     exact: bool
+    part_of_pool: bool = False  # then it may lack a class by chance, and must not be refused for that
+    positive: str | None = None  # in that case
 
     name = "true_label"
 
@@ -71,6 +74,8 @@ class LabelTruth(TruthField):
         written, spell = factor(column, as_written), Vocabulary([], self.exact).spell
         labels = Factor(written.codes, [spell(text) for text in written.labels])
         classes = truth_classes(labels, place, self.trusted)
+        if self.part_of_pool:
+            classes = with_absent_classes(Vocabulary(classes, self.exact), self.positive)
         codes = encode(labels, Vocabulary(classes), {}).codes
         return Truth(codes, np.flatnonzero(codes == len(classes)), classes, list(self._notes(written, classes)))
 

@@ -92,7 +92,7 @@ class HiddenLosses(Explainer):
         plan, classes = self.plan, self.index.classes
         gated = [metric for metric in plan.metrics if metric.name in plan.margins and plan.baselines]
         deciding = gated or plan.metrics[:1]
-        support = np.bincount(self.index.truth())
+        support = self.index.support()
         if ACCURACY not in deciding or any(metric.divides_by_class for metric in deciding):
             return
         if (share := support.max() / support.sum()) < DOMINANT_SHARE:
