@@ -31,13 +31,15 @@ def test_two_tables_of_costs_have_two_signatures():
     assert len({contest.compare(costs=table).run["signature"] for table in tables}) == 2
 
 
-def test_a_second_metric_leaves_the_gate_as_it_was():
+@pytest.mark.parametrize(("first", "verdict"), [(0, "inconclusive"), (1, "pass")])
+def test_a_second_metric_leaves_the_gate_as_it_was(first, verdict):
+    """The first sample is the only one of its class, and so a fifth of macro-F1, about which nothing is known."""
+    tables = {name: pl.read_csv(FAULTS / f"second-metric/{name}.csv")[first:] for name in ("old", "new")}
     settings = {"prediction_column": "prediction", "score_column": "refused", "baseline": "old", "margin": 0.01}
     alone, both = (
-        discordant.compare(FAULTS / "second-metric", metric=metric, **settings)
-        for metric in (["macro_f1"], ["macro_f1", "refused"])
+        discordant.compare(tables, metric=metric, **settings) for metric in (["macro_f1"], ["macro_f1", "refused"])
     )
-    assert alone.gate["verdict"].to_list() == ["pass"]
+    assert alone.gate["verdict"].to_list() == [verdict]
     assert_frame_equal(alone.gate, both.gate)
 
 

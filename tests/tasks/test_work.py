@@ -15,7 +15,7 @@ import pytest
 import discordant
 from command import run
 from contest import Contest, assert_same_tables
-from discordant.flows import compare as pipeline
+from discordant.flows import measuring
 from discordant.tasks.io import cache, keys
 
 CONTEST = Contest.simulate({"a": 0.8, "b": 0.78, "c": 0.7, "d": 0.75})
@@ -66,7 +66,7 @@ def test_an_interrupted_run_resumes(compare, made, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(pipeline, "resample", interrupt)
+        patch.setattr(measuring, "resample", interrupt)
         with pytest.raises(KeyboardInterrupt):
             compare()
     done = set(made)
