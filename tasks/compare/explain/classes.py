@@ -112,7 +112,7 @@ class HiddenLosses(Explainer):
         if not falls:
             others, found = support.sum() - support.max(), hits.sum(axis=1) - hits[:, support.argmax()]
             blind = [model for model, _ in pairs if found[model] < LARGE_FALL * others]
-            if blind:
+            if blind and not any(metric.of_ranks for metric in deciding):
                 findings.verdict_warnings.append(
                     f"Accuracy says little here: {dominant}, and {self.models[blind[0]]} gets only "
                     f"{found[blind[0]]:,.0f} of the other {others:,} right. If those matter, {_JUDGE_BY_CLASS}"
