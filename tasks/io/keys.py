@@ -32,12 +32,17 @@ def key_of(*things: object) -> str:
 
 def _describe(thing: object) -> object:
     """All that a step can learn from `thing`, as JSON. An object's `cache_key` must stand for all that it holds."""
-    if thing is None or isinstance(thing, str | int | float):
+    if thing is None or isinstance(thing, (str, int, float)):
         return thing
-    if isinstance(thing, list | tuple):
+    if isinstance(thing, (list, tuple)):
         return [_describe(item) for item in thing]
     if hasattr(thing, "cache_key"):
         return [type(thing).__name__, _describe(thing.cache_key)]
+    if dataclasses.is_dataclass(thing):
+        return [type(thing).__name__, *[_describe(getattr(thing, each.name)) for each in dataclasses.fields(thing)]]
+    if isinstance(thing, FunctionType) and str(thing.__module__).startswith("discordant."):
+        closure = [cell.cell_contents for cell in thing.__closure__ or ()]
+        return [thing.__module__, thing.__qualname__, thing.__code__.co_firstlineno, _describe(closure)]
     if isinstance(thing, Mapping):
         return {"items": _describe(list(thing.items()))}
     if isinstance(thing, Set):
@@ -48,13 +53,8 @@ def _describe(thing: object) -> object:
         return repr(thing)
     if isinstance(thing, BaseModel):
         return [type(thing).__name__, _describe(dict(thing))]
-    if dataclasses.is_dataclass(thing):
-        return [type(thing).__name__, *(_describe(getattr(thing, each.name)) for each in dataclasses.fields(thing))]
     if isinstance(thing, functools.partial):
         return _describe([thing.func, thing.args, thing.keywords])
-    if isinstance(thing, FunctionType) and str(thing.__module__).startswith("discordant."):
-        closure = [cell.cell_contents for cell in thing.__closure__ or ()]
-        return [thing.__module__, thing.__qualname__, thing.__code__.co_firstlineno, _describe(closure)]
     if callable(thing):  # a user's function can read anything, so what rests on it is never found again
         return uuid.uuid4().hex
     raise TypeError(f"a cached step can't take a {type(thing).__name__}")

@@ -200,10 +200,11 @@ class LabelField(Field):
         into[self.name] = np.minimum(values, classes.count)
 
     def show(self, run: RunEntry, index: Index, rows: Ints) -> pl.Series:
-        return self._texts(run, index, run.array(self.name)[rows]).cast(pl.String).replace("", None)
+        names = pl.Series([name or None for name in self._names(run, index)], dtype=pl.String)
+        return names.gather(run.array(self.name)[rows])
 
     def store(self, run: RunEntry, index: Index) -> dict[str, pl.Series]:
-        return {PREDICTION: self._texts(run, index, run.array(self.name))}
+        return {PREDICTION: _named(run.array(self.name), self._names(run, index))}
 
     def is_among(self, roles: Collection[str]) -> bool:
         return PREDICTION in roles
@@ -211,8 +212,8 @@ class LabelField(Field):
     def digest(self, run: RunEntry) -> object:
         return digest_bytes([run.array(self.name).astype("<i4")]), run.facts.fields[self.name].unknown_labels
 
-    def _texts(self, run: RunEntry, index: Index, codes: Array) -> pl.Series:
-        return _named(codes, [*index.classes, "", *run.facts.fields[self.name].unknown_labels])
+    def _names(self, run: RunEntry, index: Index) -> list[str]:
+        return [*index.classes, "", *run.facts.fields[self.name].unknown_labels]
 
 
 def _odd_classes(runs: Sequence[AlignedRun], index: Index) -> Iterator[str]:
