@@ -24,7 +24,9 @@ def floats(values: ArrayLike) -> Floats:
 def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = np.nan) -> Floats:
     """`top / bottom`, and `otherwise` where `bottom` is zero."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(np.asarray(bottom) == 0, otherwise, floats(top) / floats(bottom))
+        quotient = floats(floats(top) / floats(bottom))
+    np.copyto(quotient, otherwise, where=np.asarray(bottom) == 0)
+    return quotient
 
 
 def square_table(table: ArrayLike, size: int | None = None) -> Floats:

@@ -65,7 +65,7 @@ def _summary(
         for part, weight in enumerate(weights):
             stratum = subset.stratum(part)
             own = samples.within(stratum.rows, stratum.group, stratum.sizes)
-            places = np.searchsorted(groups, stratum.groups)
+            places = np.searchsorted(groups, stratum.groups) if subset.strata > 1 else slice(None)
             for number, metric in enumerate(metrics):
                 measured = metric.measure(own)
                 estimates[subset.number, number] += weight * measured.estimate
