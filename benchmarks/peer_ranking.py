@@ -7,8 +7,11 @@ The first prints the seconds of one resample, so that more can be extrapolated. 
 those in Discordant's table of pairs.
 """
 
+import os
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -44,20 +47,25 @@ def bootstrap(folder: Path, resamples: str) -> None:
     print(min(seconds))
 
 
+def placements(truth: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From the mid-ranks of one sort, as in Sun and Xu's fast DeLong."""
+    order = np.argsort(scores)
+    ordered, positive = scores[order], truth[order]
+    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+    sizes = np.diff(starts, append=len(scores))
+    positives = np.add.reduceat(positive, starts, dtype=np.int64)
+    below = [np.repeat((np.cumsum(own) - own / 2) / own.sum(), sizes) for own in (sizes - positives, positives)]
+    values = np.empty(len(scores))
+    values[order] = np.where(positive, below[0], 1 - below[1])
+    return values[truth], values[~truth]
+
+
 def delong(folder: Path, pairs: str) -> None:
-    """From placements by binary search in the sorted positives, which is quicker than mid-ranks when those are rare."""
     from scipy.special import ndtr
 
     truth, scores = load(folder)
-    of_positives, of_negatives = [], []
-    for own in scores.values():
-        positives, negatives = own[truth], own[~truth]
-        order = np.argsort(positives)
-        below, up_to = (np.searchsorted(positives[order], negatives, side) for side in ("left", "right"))
-        of_negatives.append(1 - (below + up_to) / 2 / len(positives))
-        beaten = sum(np.cumsum(np.bincount(each, minlength=len(positives) + 1))[:-1] for each in (below, up_to))
-        of_positives.append(np.empty(len(positives)))
-        of_positives[-1][order] = beaten / 2 / len(negatives)
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        of_positives, of_negatives = zip(*threads.map(partial(placements, truth), scores.values()), strict=True)
     auc = np.mean(of_positives, axis=1)
     covariance = np.cov(of_positives) / truth.sum() + np.cov(of_negatives) / (~truth).sum()
 
