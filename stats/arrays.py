@@ -14,6 +14,8 @@ Array: TypeAlias = NDArray[Any]
 Interval: TypeAlias = tuple[Floats, Floats]
 
 PIECE = 65_536
+SPAN = 2**21  # samples; changing it changes the last digits of sums over more
+SPAN_CELLS = 2**25
 
 
 def floats(values: ArrayLike) -> Floats:
@@ -43,6 +45,12 @@ def square_table(table: ArrayLike, size: int | None = None) -> Floats:
 def pieces(length: int) -> Iterator[slice]:
     """Runs of rows short enough that a calculation's temporary arrays stay in the processor's cache."""
     return (slice(start, min(start + PIECE, length)) for start in range(0, length, PIECE))
+
+
+def spans(samples: int, width: int = 1) -> list[slice]:
+    """Runs of samples that fit in memory with `width` values each. No setting moves them, so none moves a sum."""
+    size = max(1, min(SPAN, SPAN_CELLS // width))
+    return [slice(start, min(start + size, samples)) for start in range(0, samples, size)]
 
 
 def take(values: Array, rows: Ints) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from discordant.configs.errors import InputError, counted
-from discordant.stats.arrays import Array, Floats, Ints, sort_order, take
+from discordant.stats.arrays import Array, Floats, Ints, sort_order, spans, take
 from discordant.tasks.align.ids import (
     checksum,
     has_dashes,
@@ -102,6 +102,13 @@ class Index:
 
     def weights(self, rows: slice = slice(None)) -> Floats | None:
         return self.entry.array("weights", rows) if self.weighting else None
+
+    def spans(self) -> list[slice]:
+        return spans(self.size)
+
+    def table(self, rows: slice) -> pl.DataFrame:
+        """The ids, and then the `columns`."""
+        return self.entry.table().slice(rows.start, rows.stop - rows.start).collect()
 
     def column(self, name: str) -> pl.Series:
         return self.entry.table().select(pl.nth(1 + self.columns.index(name))).collect().to_series()

@@ -48,7 +48,7 @@ def _columns(run: AlignedRun, aligned: AlignedModels) -> Iterator[tuple[str, pl.
     for field in sorted(aligned.fields, key=lambda field: field.name == LABEL):
         gaps = run.entry.array(f"gaps/{field.name}")
         rows = pl.int_range(aligned.index.size, eager=True).scatter(gaps, None)
-        for role, column in field.store(run.entry, aligned.index).items():
+        for role, column in field.store(run.entry, aligned.index, slice(None)).items():
             yield _name(role, *owner), column.gather(rows) if len(gaps) else column
 
 

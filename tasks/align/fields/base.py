@@ -98,7 +98,7 @@ class Field(ABC):
         """Some samples' values as a reader would write them."""
 
     @abstractmethod
-    def store(self, run: RunEntry, index: Index) -> dict[str, pl.Series]:
+    def store(self, run: RunEntry, index: Index, rows: slice) -> dict[str, pl.Series]:
         """Columns that parse to the same values, by their roles in a model table. The caller empties the gaps."""
 
     @abstractmethod

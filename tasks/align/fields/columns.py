@@ -54,8 +54,8 @@ class ColumnField(Field):
     def show(self, run: RunEntry, index: Index, rows: Ints) -> pl.Series:
         return pl.Series(run.array(self.name)[rows], dtype=pl.Float64)
 
-    def store(self, run: RunEntry, index: Index) -> dict[str, pl.Series]:
-        return {self.name: pl.Series(run.array(self.name), dtype=pl.Float64)}
+    def store(self, run: RunEntry, index: Index, rows: slice) -> dict[str, pl.Series]:
+        return {self.name: pl.Series(run.array(self.name, rows), dtype=pl.Float64)}
 
     def is_among(self, roles: Collection[str]) -> bool:
         return self.name in roles

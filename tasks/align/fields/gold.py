@@ -43,8 +43,8 @@ class GoldField(ColumnField):
                 "Score a random part of each model's samples, or use --exclude.",
             )
 
-    def store(self, run: RunEntry, index: Index) -> dict[str, pl.Series]:
-        return {GOLD_SCORE: pl.Series(run.array(self.name), nan_to_null=True)}
+    def store(self, run: RunEntry, index: Index, rows: slice) -> dict[str, pl.Series]:
+        return {GOLD_SCORE: pl.Series(run.array(self.name, rows), nan_to_null=True)}
 
     def is_among(self, roles: Collection[str]) -> bool:
         return GOLD_SCORE in roles

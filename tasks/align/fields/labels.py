@@ -203,8 +203,8 @@ class LabelField(Field):
         names = pl.Series([name or None for name in self._names(run, index)], dtype=pl.String)
         return names.gather(run.array(self.name)[rows])
 
-    def store(self, run: RunEntry, index: Index) -> dict[str, pl.Series]:
-        return {PREDICTION: _named(run.array(self.name), self._names(run, index))}
+    def store(self, run: RunEntry, index: Index, rows: slice) -> dict[str, pl.Series]:
+        return {PREDICTION: _named(run.array(self.name, rows), self._names(run, index))}
 
     def is_among(self, roles: Collection[str]) -> bool:
         return PREDICTION in roles

@@ -54,8 +54,8 @@ class NumberField(Field):
     def show(self, run: RunEntry, index: Index, rows: Ints) -> pl.Series:
         return pl.Series(run.array(self.name)[rows]).cast(pl.String)
 
-    def store(self, run: RunEntry, index: Index) -> dict[str, pl.Series]:
-        return {PREDICTION: pl.Series(run.array(self.name))}
+    def store(self, run: RunEntry, index: Index, rows: slice) -> dict[str, pl.Series]:
+        return {PREDICTION: pl.Series(run.array(self.name, rows))}
 
     def is_among(self, roles: Collection[str]) -> bool:
         return PREDICTION in roles

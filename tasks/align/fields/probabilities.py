@@ -143,8 +143,8 @@ class RankingField(Field):
         values = run.array(self.name)[rows]
         return pl.Series(values[:, 0] if values.shape[1] == 1 else values[np.arange(len(rows)), index.truth()[rows]])
 
-    def store(self, run: RunEntry, index: Index) -> dict[str, pl.Series]:
-        values = run.array(self.name)
+    def store(self, run: RunEntry, index: Index, rows: slice) -> dict[str, pl.Series]:
+        values = run.array(self.name, rows)
         names = [""] if values.shape[1] == 1 else [*index.classes, *run.facts.fields[self.name].unknown_labels]
         return {PROBABILITY + name: pl.Series(column) for name, column in zip(names, values.T, strict=True)}
 

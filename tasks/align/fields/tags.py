@@ -157,8 +157,8 @@ class TagField(Field):
     def show(self, run: RunEntry, index: Index, rows: Ints) -> pl.Series:
         return _lists(run.array(self.name)[rows], self._names(run, index)).list.join(self.separator or ", ")
 
-    def store(self, run: RunEntry, index: Index) -> dict[str, pl.Series]:
-        return {PREDICTION: _lists(run.array(self.name), self._names(run, index))}
+    def store(self, run: RunEntry, index: Index, rows: slice) -> dict[str, pl.Series]:
+        return {PREDICTION: _lists(run.array(self.name, rows), self._names(run, index))}
 
     def is_among(self, roles: Collection[str]) -> bool:
         return PREDICTION in roles
