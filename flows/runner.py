@@ -33,11 +33,20 @@ def worker_count(running: Running) -> int:
     return running.workers or min(cores, MOST_DEFAULT_WORKERS)
 
 
+def _keep_freed_memory() -> None:
+    """Has glibc reuse the memory of NumPy's temporary arrays. Faulting it in anew takes a tenth of a run's time.
+
+    It keeps up to twice the largest block that was freed so far, of those below 32 MiB: see mallopt(3).
+    """
+    bytes(30 << 20)  # never touched, so it costs nothing
+
+
 class Runner:
     """Runs steps on a pool of threads, which NumPy and Polars keep busy since they release the GIL."""
 
     def __init__(self, workers: int) -> None:
         self.workers = workers
+        _keep_freed_memory()
 
     def map(
         self,
