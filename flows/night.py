@@ -1,6 +1,7 @@
 """One night: its files, held against their baselines and put into the store."""
 
 import datetime as dt
+import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,19 +17,26 @@ from discordant.flows.runner import Runner
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.compare.metrics import MetricChoice, metric_errors_explained
 from discordant.tasks.compare.user_metrics import definition_digests
-from discordant.tasks.io.cache import Cache
+from discordant.tasks.io.cache import WorkFolder
+from discordant.tasks.io.digests import digest_file
 from discordant.tasks.io.listing import list_pattern
 from discordant.tasks.read.discover import NoInputError
-from discordant.tasks.read.load import FrameSource
 from discordant.tasks.report.files import render_files
 from discordant.tasks.report.phrases import share
 from discordant.tasks.results.result import document_of
 from discordant.tasks.store.backend import Commit
 from discordant.tasks.store.baselines import load_baselines
 from discordant.tasks.store.changes import InputDigests, only_lost_inputs
+from discordant.tasks.store.copies import Outcomes
 from discordant.tasks.store.index import SeriesIndex
 from discordant.tasks.store.late_labels import Pending, keep_labelled
-from discordant.tasks.store.outcomes import OUTCOMES, outcomes_table, restore_labels, restore_models
+from discordant.tasks.store.outcomes import (
+    fetch_outcomes,
+    restore_labels,
+    restore_models,
+    stored_models,
+    write_outcomes,
+)
 from discordant.tasks.store.pool import OutcomeReader, pooled_nights
 from discordant.tasks.store.record import OUTCOMES_FILE, Alert, alert_of
 from discordant.tasks.store.result import Night, Origin, PendingNight, as_night, with_confirmed_failures
@@ -51,7 +59,7 @@ class Series:
     index: SeriesIndex
     outcomes: OutcomeReader
     runner: Runner
-    cache: Cache
+    cache: WorkFolder
     today: dt.date  # the run's own night, or the last of its range
     force: bool  # whether a night may lose a model that is stored for it
 
@@ -121,7 +129,7 @@ def rejudge_from_store(series: Series, stored: StoredNight) -> Night:
     record, facts = stored.record, stored.facts
     settings = series.settings.beside(record.settings.model_dump())
     inputs = Inputs([], costs=find_one(series.settings.on(stored.date).costs, "--costs"))
-    outcomes = FrameSource("", stored.location(OUTCOMES_FILE), stored.table(OUTCOMES))
+    outcomes = fetch_outcomes(series.cache, stored)
     lower = [metric.name for metric in record.metrics if not metric.higher_is_better]
     tonight = restore(series, settings, outcomes, lower)
     tonight = replace(tonight, inputs=record.inputs, test_set=record.data.test_set)
@@ -130,7 +138,7 @@ def rejudge_from_store(series: Series, stored: StoredNight) -> Night:
 
 
 @metric_errors_explained()
-def restore(series: Series, settings: CompareSettings, outcomes: FrameSource, lower: Sequence[str]) -> AlignedModels:
+def restore(series: Series, settings: CompareSettings, outcomes: Outcomes, lower: Sequence[str]) -> AlignedModels:
     """Stored samples, aligned anew. `lower` names the metrics of which less is better."""
     read = ReadTables(restore_models(series.cache, outcomes), restore_labels(series.cache, outcomes), {}, [], lower)
     choice = MetricChoice.of(as_stored(settings), (), has_costs=settings.costs is not None)
@@ -153,7 +161,7 @@ def _judge(series: Series, settings: CompareSettings, inputs: Inputs, tonight: A
         strict = settings.model_copy(update=GATE_ONLY | {"alpha": alpha})
         result = with_confirmed_failures(result, analyse(strict, inputs, aligned, baselines.of, runner, cache))
     night = as_night(result, origin, tonight, baselines)
-    store = partial(_store, series.store, night, tonight, series.force, origin.replaces)
+    store = partial(_store, cache, series.store, night, tonight, series.force, origin.replaces)
     night.dropped_models, night.earlier_alert = runner.call("store", store, after=["conclude"])
     return night
 
@@ -188,12 +196,14 @@ def _refuse_repeats(series: Series, date: dt.date, tonight: AlignedModels) -> No
         candidates = set(tonight.models) - {nightly.baseline}
         nights = pooled_nights(nightly, series.index.nights)
         others = [night for night in nights if night.date != date and not candidates.isdisjoint(night.models)]
-        series.outcomes.refuse_repeats(date, tonight.index.entry.table().select("id").collect()["id"], others)
+        index = tonight.index
+        ids = (index.table(rows).select("id") for rows in index.spans())
+        series.outcomes.refuse_repeats(date, ids, index.size, others)
 
 
 def _refuse_loss(series: Series, date: dt.date, models: Sequence[str], files: NightFiles) -> None:
     """Before the work is done. A file that is gone may also have held a run, or a part, of a model that stays."""
-    _replaced(series.store, date, models, force=False)
+    _replaced(series.cache, series.store, date, models, force=False)
     with suppress(DamagedNightError):
         stored = series.store.night(date)
         if stored and only_lost_inputs(stored, series.settings, files.digests):
@@ -203,9 +213,11 @@ def _refuse_loss(series: Series, date: dt.date, models: Sequence[str], files: Ni
             )
 
 
-def _replaced(store: Store, date: dt.date, models: Sequence[str], force: bool) -> tuple[list[str], Alert | None]:
+def _replaced(
+    work: WorkFolder, store: Store, date: dt.date, models: Sequence[str], force: bool
+) -> tuple[list[str], Alert | None]:
     """The models that storing these would drop, which only `force` allows; and what the stored night alerted to."""
-    dropped = [model for model in store.models(date) if model not in models]
+    dropped = [model for model in stored_models(work, store, date) if model not in models]
     if dropped and not force:
         raise WouldDropError(date, dropped)
     with suppress(DamagedNightError):
@@ -215,12 +227,17 @@ def _replaced(store: Store, date: dt.date, models: Sequence[str], force: bool) -
 
 
 def _store(
-    store: Store, night: Night, tonight: AlignedModels, force: bool, replaces: Commit | None
+    work: WorkFolder, store: Store, night: Night, tonight: AlignedModels, force: bool, replaces: Commit | None
 ) -> tuple[list[str], Alert | None]:
     def check() -> tuple[list[str], Alert | None]:
         if replaces and store.backend.find(night.date) != replaces:
             raise NightReplacedError(f"another run replaced the night of {night.date} while it was judged again")
-        return _replaced(store, night.date, tonight.models, force)
+        return _replaced(work, store, night.date, tonight.models, force)
 
-    files = render_files(night.tables | {OUTCOMES: outcomes_table(tonight)}, night.run, document_of(night))
-    return store.put_night(night.date, files, check)
+    outcomes = work.scratch() / OUTCOMES_FILE
+    try:
+        write_outcomes(tonight, outcomes)
+        files = render_files(night.tables, night.run, document_of(night), {OUTCOMES_FILE: digest_file(outcomes)})
+        return store.put_night(night.date, {**files, OUTCOMES_FILE: outcomes}, check)
+    finally:
+        shutil.rmtree(outcomes.parent, ignore_errors=True)

@@ -64,7 +64,7 @@ def open_store(settings: NightlySettings) -> Store:
 
 def open_series(settings: NightlySettings, today: dt.date, runner: Runner, force: bool) -> Series:
     store, cache = open_store(settings), WorkFolder(settings.work_dir)
-    return Series(settings, store, SeriesIndex(store), OutcomeReader(store), runner, cache, today, force)
+    return Series(settings, store, SeriesIndex(store), OutcomeReader(store, cache), runner, cache, today, force)
 
 
 def run_nightly(settings: NightlySettings, date: dt.date, runner: Runner, force: bool = False) -> Night | PendingNight:

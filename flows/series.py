@@ -16,7 +16,6 @@ from discordant.flows.loading import settle_missing
 from discordant.flows.night import GATE_ONLY, Series, as_stored, find_night, rejudge_from_store, restore, run_night
 from discordant.flows.runner import Runner, progress
 from discordant.tasks.compare.choices import attribute_columns
-from discordant.tasks.read.load import FrameSource
 from discordant.tasks.store.baselines import outdated_nights
 from discordant.tasks.store.changes import has_same_settings
 from discordant.tasks.store.history_page import History, write_history
@@ -92,7 +91,7 @@ def _look(series: Series, look: PlannedLook) -> list[Check]:
     # On the run's own threads: a year of looks would be thousands of task runs.
     runner, cache = Runner(series.runner.workers), series.cache
     lower = [metric.name for metric in look.nights[-1].metrics if not metric.higher_is_better]
-    aligned = restore(replace(series, runner=runner), settings, FrameSource("", "the pool", outcomes), lower)
+    aligned = restore(replace(series, runner=runner), settings, outcomes, lower)
     aligned = settle_missing(as_stored(settings), aligned, runner, cache)
     inputs = Inputs([], costs=find_one(settings.costs, "--costs"))
     result = analyse(settings, inputs, aligned, dict.fromkeys(look.models, baseline), runner, cache)

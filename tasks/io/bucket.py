@@ -7,13 +7,17 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from discordant.configs.errors import InputError
 from discordant.tasks.io import remote
 
 if TYPE_CHECKING:
+    from obstore import GetResult
     from obstore.store import S3Config, S3Store
+
+SMALLEST_PART, MOST_PARTS = 5 << 20, 10_000  # of one upload, as S3 allows
 
 
 @dataclass(frozen=True)
@@ -37,18 +41,22 @@ class Bucket:
     def read(self, key: str) -> tuple[bytes, str] | None:
         """An object's content and ETag, if there is one."""
         with self._client() as client:
-            try:
-                reply = client.get(key)
-            except FileNotFoundError as error:
-                if "NoSuchBucket" in str(error):
-                    raise
+            if (reply := _get(client, key)) is None:
                 return None
             etag = reply.meta["e_tag"] or ""
             return bytes(reply.bytes()), etag
 
-    def write(self, key: str, content: bytes) -> None:
+    def blocks(self, key: str, size: int) -> Iterator[bytes]:
+        """An object's content, if there is one, in pieces of at least `size` but for the last."""
         with self._client() as client:
-            client.put(key, content)
+            if (reply := _get(client, key)) is not None:
+                yield from map(bytes, reply.stream(size))
+
+    def write(self, key: str, content: bytes | Path) -> None:
+        """A large file is sent a few parts at a time."""
+        size = len(content) if isinstance(content, bytes) else content.stat().st_size
+        with self._client() as client:
+            client.put(key, content, chunk_size=max(SMALLEST_PART, size // MOST_PARTS + 1))
 
     def swap(self, key: str, content: bytes, etag: str | None) -> bool:
         """Writes only if the object still has `etag` or, for None, if there is none. Returns whether it did."""
@@ -94,6 +102,15 @@ class Bucket:
                     "Check the credentials in the environment. They must allow to list, read, write and delete there.",
                 ) from None
             raise OSError(f"{self.uri}: {str(error).splitlines()[0]}") from None
+
+
+def _get(client: "S3Store", key: str) -> "GetResult | None":
+    try:
+        return client.get(key)
+    except FileNotFoundError as error:
+        if "NoSuchBucket" in str(error):
+            raise
+        return None
 
 
 @functools.lru_cache(maxsize=8)

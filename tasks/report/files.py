@@ -17,11 +17,18 @@ from discordant.tasks.report.page import page_html
 from discordant.tasks.report.spreadsheet import spreadsheet_csv
 
 SUMMARY_FILE, PAGE_FILE = "summary.md", "report.html"
-STORED_SAMPLES = "outcomes"  # the table in which a night keeps every sample, which is for no spreadsheet
 
 
-def render_files(tables: Mapping[str, pl.DataFrame], run: Mapping[str, Any], document: Document) -> dict[str, bytes]:
-    """Each file's path and content. `run.json` comes first, and lists the others with their digests."""
+def render_files(
+    tables: Mapping[str, pl.DataFrame],
+    run: Mapping[str, Any],
+    document: Document,
+    written: Mapping[str, str] | None = None,
+) -> dict[str, bytes]:
+    """Each file's path and content. `run.json` comes first, and lists the others with their digests.
+
+    `written` has the digests of further files, which the caller has made.
+    """
     asked = presenting(run)
     files = {f"{name}.parquet": _parquet(table) for name, table in tables.items()}
     texts = figure_files(document, asked.top)
@@ -31,9 +38,10 @@ def render_files(tables: Mapping[str, pl.DataFrame], run: Mapping[str, Any], doc
     if "latex" in asked.format:
         texts |= {f"{table.name}.tex": latex_table(table, asked.top) for table in document.paper_tables}
     if "csv" in asked.format:
-        files |= {f"{name}.csv": spreadsheet_csv(table) for name, table in tables.items() if name != STORED_SAMPLES}
+        files |= {f"{name}.csv": spreadsheet_csv(table) for name, table in tables.items()}
     files |= {name: text.encode() for name, text in texts.items()}
-    record = {**run, "files": {name: digest_bytes([content]) for name, content in files.items()}}
+    digests = {name: digest_bytes([content]) for name, content in files.items()}
+    record = {**run, "files": {**digests, **(written or {})}}
     return {RUN_FILE: json.dumps(record, indent=2, allow_nan=False).encode() + b"\n"} | files
 
 

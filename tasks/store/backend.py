@@ -1,11 +1,13 @@
 """What the store asks of the place where it lies. Locks, drafts and conditional writes stay behind this."""
 
 import datetime as dt
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 ASIDE = ".discordant"  # a folder beside the series, and so outside any query of one
+BLOCK = 1 << 22  # bytes
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Backend(Protocol):
     def find(self, date: dt.date) -> Commit | None: ...
 
     def commit(
-        self, date: dt.date, files: Mapping[str, bytes], replaces: Commit | None, obsolete: Collection[str]
+        self, date: dt.date, files: Mapping[str, bytes | Path], replaces: Commit | None, obsolete: Collection[str]
     ) -> bool:
         """Makes a night appear whole, unless the stored one is no longer `replaces`. Returns whether it did.
 
@@ -41,6 +43,9 @@ class Backend(Protocol):
         """Writes a file unless there is one. Of several runs that try, it is true for just one."""
 
     def read(self, path: str) -> bytes | None: ...
+
+    def blocks(self, path: str) -> Iterator[bytes]:
+        """A file of any size, about a `BLOCK` at a time. There is none if there is no such file."""
 
     def write(self, files: Mapping[str, bytes]) -> None:
         """Files outside the nights, each replaced whole."""

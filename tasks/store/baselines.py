@@ -8,10 +8,10 @@ from discordant.configs.errors import InputError, listed, nearest
 from discordant.configs.nightly import PREVIOUS, Pin, pin_of
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.compare.choices import choose_baselines
-from discordant.tasks.io.cache import Cache
+from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.store.index import SeriesIndex, Summary
-from discordant.tasks.store.outcomes import fields_not_kept, stored_tables
+from discordant.tasks.store.outcomes import fetch_outcomes, fields_not_kept, stored_tables
 from discordant.tasks.store.record import StoredBaseline
 from discordant.tasks.store.series import Store, StoredNight
 
@@ -70,7 +70,7 @@ def outdated_nights(nights: Mapping[dt.date, Summary]) -> list[dt.date]:
 
 
 def load_baselines(
-    cache: Cache, index: SeriesIndex, baseline: str | None, date: dt.date, aligned: AlignedModels
+    cache: WorkFolder, index: SeriesIndex, baseline: str | None, date: dt.date, aligned: AlignedModels
 ) -> Baselines:
     pin, models = pin_of(baseline), aligned.models
     if pin and pin.date == date and pin.model in models:
@@ -79,12 +79,19 @@ def load_baselines(
         return _same_night(baseline, models)
 
     sources = find_sources(index, baseline, date, models)
-    obstacles = {model: cause for model, night in sources.items() if (cause := _obstacle(night, aligned))}
-    usable = {model: night for model, night in sources.items() if model not in obstacles}
+    obstacles: dict[str, str] = {}
     model_tables = []
-    for night in {night.date: night for night in usable.values()}.values():
-        own = [model for model in usable if usable[model] is night]
-        model_tables += stored_tables(cache, night, own)
+    for night in {night.date: night for night in sources.values()}.values():
+        own = [model for model in sources if sources[model] is night]
+        if night.record.data.test_set != aligned.test_set:
+            obstacles |= dict.fromkeys(own, f"the test set is not the same as on {night.date}")
+            continue
+        outcomes = fetch_outcomes(cache, night)
+        if lacking := fields_not_kept(outcomes, aligned.fields):
+            obstacles |= dict.fromkeys(own, f"the night of {night.date} didn't keep {listed(lacking)}")
+        else:
+            model_tables += stored_tables(cache, outcomes, night.date, own)
+    usable = {model: night for model, night in sources.items() if model not in obstacles}
     absence = _absence(index.store, pin, date, models) if pin and not sources else "there is no earlier run yet"
     if clash := next((model_table.model for model_table in model_tables if model_table.model in models), None):
         raise InputError(f'a model of this night is named "{clash}", as its stored baseline is.', "Rename it.")
@@ -102,14 +109,6 @@ def _same_night(baseline: str | None, models: Sequence[str]) -> Baselines:
     chosen = choose_baselines(baseline, models)
     alone = baseline is not None and not chosen
     return Baselines(chosen, not_comparable={models[0]: "it is the baseline, and the only model"} if alone else {})
-
-
-def _obstacle(night: StoredNight, aligned: AlignedModels) -> str | None:
-    if night.record.data.test_set != aligned.test_set:
-        return f"the test set is not the same as on {night.date}"
-    if lacking := fields_not_kept(night, aligned.fields):
-        return f"the night of {night.date} didn't keep {listed(lacking)}"
-    return None
 
 
 def _absence(store: Store, pin: Pin, date: dt.date, models: Sequence[str]) -> str:

@@ -71,7 +71,8 @@ def whole_night(store: Store, date: dt.date) -> StoredNight | None:
     night = store.night(date)
     if night:
         for name in night.record.files:
-            night.read(name)
+            for _ in night.blocks(name):
+                pass
     return night
 
 

@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from discordant.configs.errors import InputError
 from discordant.tasks.io.output import RUN_FILE
-from discordant.tasks.store.backend import ASIDE, Commit
+from discordant.tasks.store.backend import ASIDE, BLOCK, Commit
 
 
 class LocalBackend:
@@ -46,7 +46,7 @@ class LocalBackend:
         return Commit(f"{self._name}/{folder.name}", _version(str(folder))) if folder.is_dir() else None
 
     def commit(
-        self, date: dt.date, files: Mapping[str, bytes], replaces: Commit | None, obsolete: Collection[str]
+        self, date: dt.date, files: Mapping[str, bytes | Path], replaces: Commit | None, obsolete: Collection[str]
     ) -> bool:
         """If this stops between its two renames, the next holder of the lock puts the earlier night back."""
         place = self._series / f"date={date}"
@@ -82,6 +82,10 @@ class LocalBackend:
             return (self._root / path).read_bytes()
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None
+
+    def blocks(self, path: str) -> Iterator[bytes]:
+        with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            yield from _blocks(self._root / path)
 
     def write(self, files: Mapping[str, bytes]) -> None:
         self._make_folders()
@@ -122,17 +126,23 @@ class LocalBackend:
             else:
                 replaced.rename(place)
 
-    def _write_draft(self, files: Mapping[str, bytes], destination: Path) -> None:
+    def _write_draft(self, files: Mapping[str, bytes | Path], destination: Path) -> None:
         """Files get their names only when all are on the disk, so that not even a search by name finds half of one."""
         self._draft.mkdir(exist_ok=True)
         for number, content in enumerate(files.values()):
             with (self._draft / str(number)).open("wb") as file:
-                file.write(content)
+                file.writelines([content] if isinstance(content, bytes) else _blocks(content))
                 file.flush()
                 os.fsync(file.fileno())
         for number, name in enumerate(files):
             (destination / name).parent.mkdir(parents=True, exist_ok=True)
             (self._draft / str(number)).replace(destination / name)
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while block := file.read(BLOCK):
+            yield block
 
 
 def _version(folder: str) -> str:

@@ -6,50 +6,95 @@ that has runs. In those names `%` and `/` are written `%25` and `%2F`, and the p
 are in the truth's labels; an empty one is no answer, and null is a missing value.
 """
 
+import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
+from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 
 from discordant.configs.nightly import Pin
+from discordant.stats.arrays import Ints, spans
 from discordant.tasks.align.fields.base import Field
+from discordant.tasks.align.index import Index
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.align.runs import LABEL, AlignedRun
-from discordant.tasks.io.cache import Cache, Step
+from discordant.tasks.io.cache import Cache, Step, WorkFolder
 from discordant.tasks.io.digests import digest, digest_bytes
 from discordant.tasks.io.entries import Payload
 from discordant.tasks.read.columns import ATTRIBUTE, ID, PREDICTION, TRUTH
-from discordant.tasks.read.load import FrameSource
 from discordant.tasks.read.model_table import ModelTable, Part
+from discordant.tasks.store.copies import NightCopy, Outcomes
 from discordant.tasks.store.record import OUTCOMES_FILE
-from discordant.tasks.store.series import StoredNight
+from discordant.tasks.store.series import DamagedNightError, Store, StoredNight
 
-OUTCOMES = "outcomes"
+ROW_GROUP = 2**18
 Owner = tuple[str, str | None]  # a model and its run
 
 
-def outcomes_table(aligned: AlignedModels) -> pl.DataFrame:
+def write_outcomes(aligned: AlignedModels, path: Path) -> None:
+    from pyarrow import parquet  # Polars can't add rows to a file
+
+    tables = (batch.rechunk().to_arrow() for batch in _batches(aligned))
+    first = next(tables)
+    repetitive = [column.name for column in first.schema if column.name != "id" and column.type != "double"]
+    with (
+        path.open("wb") as file,  # by Python, which reports a full disk as such
+        parquet.ParquetWriter(file, first.schema, compression="zstd", use_dictionary=repetitive) as writer,
+    ):
+        for table in chain([first], tables):
+            writer.write_table(table, ROW_GROUP)
+
+
+def _batches(aligned: AlignedModels) -> Iterator[pl.DataFrame]:
     index = aligned.index
-    columns = {"id": index.entry.table().select("id").collect().to_series()}
-    if index.spec.truths:
-        columns["label"] = index.restore_truth()
-    columns |= {_name(role): index.column(role) for role in index.columns if role.startswith(ATTRIBUTE)}
-    for run in aligned.series:
-        columns |= dict(_columns(run, aligned))
-    return pl.DataFrame(columns)
-
-
-def _columns(run: AlignedRun, aligned: AlignedModels) -> Iterator[tuple[str, pl.Series]]:
-    table = run.model_table
-    owner = [table.model] if table.run is None else [table.model, table.run]
     # Where a prediction is read as a label and as a number, the label comes last and so is kept: it gives both.
-    for field in sorted(aligned.fields, key=lambda field: field.name == LABEL):
-        gaps = run.entry.array(f"gaps/{field.name}")
-        rows = pl.int_range(aligned.index.size, eager=True).scatter(gaps, None)
-        for role, column in field.store(run.entry, aligned.index, slice(None)).items():
-            yield _name(role, *owner), column.gather(rows) if len(gaps) else column
+    fields = sorted(aligned.fields, key=lambda field: field.name == LABEL)
+    stored = [_StoredField(run, field) for run in aligned.series for field in fields]
+    width = len(index.columns) + sum(len(each.field.store(each.run.entry, index, slice(0, 1))) for each in stored)
+    for span in index.spans():
+        table = index.table(span)
+        for piece in spans(len(table), width):
+            rows = slice(span.start + piece.start, span.start + piece.stop)
+            ids, *others = table[piece].get_columns()
+            columns = {"id": ids}
+            if index.spec.truths:
+                columns["label"] = index.restore_truth(rows)
+            for role, column in zip(index.columns, others, strict=True):
+                if role.startswith(ATTRIBUTE):
+                    columns[_name(role)] = column
+            for each in stored:
+                columns |= each.next_columns(index, rows)
+            yield pl.DataFrame(columns)
+
+
+class _StoredField:
+    """One field of one run, taken from its first sample to its last."""
+
+    def __init__(self, run: AlignedRun, field: Field) -> None:
+        self.run, self.field = run, field
+        self._gaps_passed = 0
+
+    def next_columns(self, index: Index, rows: slice) -> dict[str, pl.Series]:
+        table = self.run.model_table
+        owner = [table.model] if table.run is None else [table.model, table.run]
+        columns = self.field.store(self.run.entry, index, rows)
+        if len(gaps := self._next_gaps(rows)):
+            kept = pl.int_range(rows.stop - rows.start, eager=True).scatter(gaps - rows.start, None)
+            columns = {role: column.gather(kept) for role, column in columns.items()}
+        return {_name(role, *owner): column for role, column in columns.items()}
+
+    def _next_gaps(self, rows: slice) -> Ints:
+        """They are in order, and no more than the rows."""
+        candidates = slice(self._gaps_passed, self._gaps_passed + rows.stop - rows.start)
+        following = self.run.entry.array(f"gaps/{self.field.name}", candidates)
+        gaps: Ints = following[following < rows.stop]
+        self._gaps_passed += len(gaps)
+        return gaps
 
 
 def _name(role: str, *owner: str) -> str:
@@ -85,47 +130,70 @@ def model_digests(aligned: AlignedModels) -> dict[str, str]:
     }
 
 
-def fields_not_kept(night: StoredNight, fields: Sequence[Field]) -> list[str]:
-    names = list(pl.read_parquet_schema(night.read(OUTCOMES_FILE)))
-    roles = next(iter(model_columns(names).values()))
+def fetch_outcomes(work: WorkFolder, night: StoredNight) -> Outcomes:
+    copy = NightCopy(work, night.blocks(OUTCOMES_FILE), night.record.files[OUTCOMES_FILE])
+    return Outcomes(night.location(OUTCOMES_FILE), [copy], copy.schema.names())
+
+
+def stored_models(work: WorkFolder, store: Store, date: dt.date) -> list[str]:
+    """Those whose results a night holds, even if its record is damaged."""
+    with suppress(DamagedNightError):
+        night = store.night(date)
+        return list(night.facts.models) if night else []
+    commit = store.backend.find(date)
+    blocks = store.backend.blocks(f"{commit.folder}/{OUTCOMES_FILE}") if commit else ()
+    try:
+        columns = NightCopy(work, blocks, digest="", may_hold=False).schema.names()
+    except pl.exceptions.PolarsError:
+        return []
+    return sorted({model for model, _ in model_columns(columns)})
+
+
+def fields_not_kept(outcomes: Outcomes, fields: Sequence[Field]) -> list[str]:
+    roles = next(iter(model_columns(outcomes.columns).values()))
     return [field.title.strip() for field in fields if not field.is_among(roles)]
 
 
-def stored_tables(cache: Cache, night: StoredNight, models: Sequence[str]) -> list[ModelTable]:
+def of_models(columns: Sequence[str], models: Sequence[str]) -> list[str]:
+    """Without the columns of other models."""
+    others = {
+        name for (model, _), own in model_columns(columns).items() if model not in models for name in own.values()
+    }
+    return [name for name in columns if name not in others]
+
+
+def stored_tables(cache: Cache, outcomes: Outcomes, date: dt.date, models: Sequence[str]) -> list[ModelTable]:
     """Some models of a stored night, named by their date."""
-    content = night.read(OUTCOMES_FILE)
-    held = model_columns(list(pl.read_parquet_schema(content)))
-    names = [name for (model, _), own in held.items() if model in models for name in own.values()]
-    source = FrameSource("", night.location(OUTCOMES_FILE), pl.read_parquet(content, columns=["id", *names]))
-    return [replace(table, model=str(Pin(table.model, night.date))) for table in restore_models(cache, source)]
+    tables = restore_models(cache, replace(outcomes, columns=of_models(outcomes.columns, models)))
+    return [replace(table, model=str(Pin(table.model, date))) for table in tables]
 
 
-def restore_models(cache: Cache, outcomes: FrameSource) -> list[ModelTable]:
+def restore_models(cache: Cache, outcomes: Outcomes) -> list[ModelTable]:
     """The models of a table of outcomes, in order."""
-    held = model_columns(outcomes.frame.columns)
+    held = model_columns(outcomes.columns)
     tables = [ModelTable(*owner, (_part(cache, outcomes, columns, sparse=True),)) for owner, columns in held.items()]
     return sorted(tables, key=lambda table: table.model)
 
 
-def restore_labels(cache: Cache, outcomes: FrameSource) -> ModelTable:
+def restore_labels(cache: Cache, outcomes: Outcomes) -> ModelTable:
     """Its ids, truth and attributes, as a labels file would give them."""
-    names = outcomes.frame.columns
+    names = outcomes.columns
     columns = {unquote(name.replace("/", ":", 1)): name for name in names if name.startswith("attribute/")}
     if "label" in names:
         columns[TRUTH] = "label"
     return ModelTable("", None, (_part(cache, outcomes, columns, sparse=False),))
 
 
-def _part(cache: Cache, outcomes: FrameSource, columns: Mapping[str, str], sparse: bool) -> Part:
-    """Copied to a work file, since a night may be replaced while it is in use. If `sparse`, empty rows are absent."""
-    names = list(columns.values())
-    rows = outcomes.frame.select("id", *names)
-    if sparse:
-        rows = rows.filter(pl.any_horizontal(pl.col(names).is_not_null()))
-    entry = cache.run(Step(_stored, FrameSource("", "", rows)))
+def _part(cache: Cache, outcomes: Outcomes, columns: Mapping[str, str], sparse: bool) -> Part:
+    """If `sparse`, empty rows are absent."""
+    header = ["id", *columns.values()]
+    entry = cache.run(Step(_stored, replace(outcomes, columns=header), sparse))
     places = {role: place for place, role in enumerate([ID + "0", *columns])}
-    return Part(outcomes.shown, entry.cache_key, entry, places, ["id", *names])
+    return Part(outcomes.shown, entry.cache_key, entry, places, header)
 
 
-def _stored(rows: FrameSource) -> Payload[None]:
-    return Payload(None, batches=[rows.frame])
+def _stored(outcomes: Outcomes, sparse: bool) -> Payload[None]:
+    batches = outcomes.batches()
+    if sparse:
+        batches = (batch.filter(pl.any_horizontal(pl.exclude("id").is_not_null())) for batch in batches)
+    return Payload(None, batches=batches)

@@ -4,27 +4,33 @@ A look is the gate of `compare` on all the samples so far, so no metric is known
 """
 
 import datetime as dt
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from discordant.configs.errors import InputError, counted, listed
 from discordant.configs.nightly import NightlySettings
+from discordant.stats.arrays import spans
 from discordant.stats.sequential import Look, Standing, judge, tune
-from discordant.tasks.align.ids import show_ids
+from discordant.tasks.align.ids import EXAMPLES, show_ids
 from discordant.tasks.compare.user_metrics import definition_digests
+from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.digests import digest
 from discordant.tasks.results import schemas
 from discordant.tasks.store.backend import Commit
+from discordant.tasks.store.batches import PLACE, by_id, numbered
+from discordant.tasks.store.copies import NightCopy, Outcomes
 from discordant.tasks.store.index import Check, Summary
-from discordant.tasks.store.outcomes import attribute_column, model_columns
+from discordant.tasks.store.outcomes import attribute_column, of_models
 from discordant.tasks.store.record import OUTCOMES_FILE, chosen_settings, worst
 from discordant.tasks.store.series import Store
 
 DOWNLOADS = 8
+HELD_BYTES = 2**27  # of small nights, which every look reads again; those beyond stay in scratch files
 CUMULATIVE_FILE = "cumulative.parquet"
 CUMULATIVE = (
     {"date": pl.Date()}
@@ -178,57 +184,64 @@ def follow(looks: Sequence[tuple[PlannedLook, Sequence[Check]]], alpha: float) -
 
 
 class OutcomeReader:
-    """The stored samples of nights, each read once in a run."""
+    """The stored samples of nights, each fetched once in a run."""
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._tables: dict[str, pl.DataFrame] = {}
+    def __init__(self, store: Store, work: WorkFolder) -> None:
+        self._store, self._work = store, work
+        self._copies: dict[str, NightCopy] = {}
+        self._held_bytes = 0.0
 
-    def read(self, nights: Sequence[Summary]) -> list[pl.DataFrame]:
-        unread = [night for night in nights if night.outcomes not in self._tables]
+    def read(self, nights: Sequence[Summary]) -> list[NightCopy]:
+        unread = [night for night in nights if night.outcomes not in self._copies]
         with ThreadPoolExecutor(DOWNLOADS) as threads:
             list(threads.map(self._fetch, unread))
-        return [self._tables[night.outcomes] for night in nights]
+        return [self._copies[night.outcomes] for night in nights]
 
     def _fetch(self, night: Summary) -> None:
         commit = Commit(night.folder, night.version)
-        table = pl.read_parquet(self._store.read_checked(night.date, commit, OUTCOMES_FILE, night.outcomes))
-        # Each night has an Enum of its own, and those can't be joined.
-        self._tables[night.outcomes] = table.with_columns(
-            pl.selectors.enum().cast(pl.String), pl.selectors.list(pl.selectors.enum()).cast(pl.List(pl.String))
-        )
+        blocks = self._store.checked_blocks(night.date, commit, OUTCOMES_FILE, night.outcomes)
+        copy = NightCopy(self._work, blocks, night.outcomes, may_hold=self._held_bytes < HELD_BYTES)
+        self._copies[night.outcomes] = copy
+        self._held_bytes += copy.held_bytes
 
-    def pooled(self, nights: Sequence[Summary], models: Sequence[str], attributes: Sequence[str]) -> pl.DataFrame:
+    def pooled(self, nights: Sequence[Summary], models: Sequence[str], attributes: Sequence[str]) -> Outcomes:
         """Some models' outcomes on all the nights, each of which must have the same columns as the latest."""
         *earlier, latest = nights
-        tables = self.read(nights)
-        self.refuse_repeats(latest.date, tables[-1]["id"], earlier)
-        stored = tables[-1].columns
-        others = {
-            name for (model, _), own in model_columns(stored).items() if model not in models for name in own.values()
-        }
-        wanted = list(
-            dict.fromkeys([*(name for name in stored if name not in others), *map(attribute_column, attributes)])
-        )
-        for night, table in zip(nights, tables, strict=True):
-            if lacking := set(wanted) - set(table.columns):
+        copies = self.read(nights)
+        self.refuse_repeats(latest.date, copies[-1].batches(["id"]), copies[-1].size, earlier)
+        own = of_models(copies[-1].schema.names(), models)
+        wanted = list(dict.fromkeys([*own, *map(attribute_column, attributes)]))
+        for night, copy in zip(nights, copies, strict=True):
+            if lacking := set(wanted) - set(copy.schema):
                 raise InputError(
                     f"the night of {night.date} was stored without {listed(sorted(lacking))}.",
                     "Backfill the pool's nights with today's settings, or begin a new pool with since.",
                 )
-        return pl.concat((table[wanted] for table in tables), how="vertical_relaxed")
+        return Outcomes("the pool", copies, wanted)
 
-    def refuse_repeats(self, date: dt.date, ids: pl.Series, others: Sequence[Summary]) -> None:
+    def refuse_repeats(self, date: dt.date, ids: Iterable[pl.DataFrame], size: int, others: Sequence[Summary]) -> None:
+        """`ids` are the batches of a night's column of that name, which has `size` rows."""
         if not others:
             return
-        each = [table["id"] for table in self.read(others)]
-        seen = pl.concat(each)
-        repeated = seen.filter(seen.is_in(ids.implode())).unique(maintain_order=True)
-        if repeated.is_empty():
+        copies, shards = self.read(others), len(spans(size))
+        ends = np.cumsum([copy.size for copy in copies])
+        seen = numbered(Outcomes("the pool", copies, ["id"]).batches())
+        count, examples, places = 0, [], set()
+        for own, earlier in zip(by_id(self._work, ids, shards), by_id(self._work, seen, shards), strict=True):
+            tonight = pl.concat([pl.DataFrame(schema={"id": pl.String}), *own])["id"].implode()
+            repeated = pl.DataFrame(schema={"id": pl.String, PLACE: pl.Int64})
+            for batch in earlier:
+                if len(found := batch.filter(batch["id"].is_in(tonight))):
+                    places.update(np.unique(np.searchsorted(ends, found[PLACE].to_numpy(), side="right")))
+                    repeated = pl.concat([repeated, found]).unique("id", keep="first", maintain_order=True)
+            count += len(repeated)
+            examples += repeated.head(EXAMPLES).rows()
+        if not count:
             return
-        dates = [night.date for night, own in zip(others, each, strict=True) if own.is_in(repeated.implode()).any()]
+        first = pl.Series([name for name, _ in sorted(examples, key=lambda example: example[1])])
+        dates = [others[place].date for place in sorted(places)]
         raise RepeatedSamplesError(
-            f"{counted(len(repeated), 'sample')} of the night of {date} (ids {show_ids(repeated)}) would count twice: "
+            f"{counted(count, 'sample')} of the night of {date} (ids {show_ids(first, count)}) would count twice: "
             f"they are in the pool from {listed(dates, most=3)}.",
             "If it is one test set every night, leave out accumulate. If ids start anew each day, list a column with "
             "the day in id_column too. If a few samples recur, remove them from the later night. To begin a new pool, "

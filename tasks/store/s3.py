@@ -8,12 +8,13 @@ import datetime as dt
 import json
 import re
 import uuid
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 from discordant.tasks.io.bucket import Bucket
-from discordant.tasks.store.backend import Commit
+from discordant.tasks.store.backend import BLOCK, Commit
 
 ABANDONED = dt.timedelta(days=1)  # a younger folder that nothing points to may be an upload in progress
 UPLOADS = 8
@@ -43,7 +44,7 @@ class S3Backend:
         return Commit(f"{self._name}/{folder[0] if folder else f'date={date}'}", etag)
 
     def commit(
-        self, date: dt.date, files: Mapping[str, bytes], replaces: Commit | None, obsolete: Collection[str]
+        self, date: dt.date, files: Mapping[str, bytes | Path], replaces: Commit | None, obsolete: Collection[str]
     ) -> bool:
         folder = f"date={date}/{uuid.uuid4().hex}"
         uploads = {f"{self._name}/{folder}/{name}": content for name, content in files.items()}
@@ -80,6 +81,9 @@ class S3Backend:
     def read(self, path: str) -> bytes | None:
         found = self._bucket.read(path)
         return found[0] if found else None
+
+    def blocks(self, path: str) -> Iterator[bytes]:
+        return self._bucket.blocks(path, BLOCK)
 
     def write(self, files: Mapping[str, bytes]) -> None:
         for path, content in files.items():

@@ -4,19 +4,18 @@ STORE/NAME/store.json, history.md, figures/, and the nights, which the back end 
 """
 
 import datetime as dt
-import io
+import hashlib
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
-from urllib.parse import unquote
 
 import polars as pl
 
 from discordant.configs.errors import InputError, listed
-from discordant.tasks.io.digests import digest, digest_bytes
+from discordant.tasks.io.digests import digest
 from discordant.tasks.io.output import REPORT_FILE, RUN_FILE
 from discordant.tasks.io.remote import is_remote
 from discordant.tasks.results.record import FORMAT_VERSION
@@ -25,7 +24,6 @@ from discordant.tasks.store.late_labels import Pending
 from discordant.tasks.store.local import LocalBackend
 from discordant.tasks.store.record import (
     CHECKSUM,
-    OUTCOMES_FILE,
     NightFacts,
     NightRecord,
     agrees_with_tables,
@@ -92,12 +90,12 @@ class StoredNight:
     def location(self, name: str) -> str:
         return f"{self.store.backend.root}/{self.commit.folder}/{name}"
 
-    def read(self, name: str) -> bytes:
-        """One of its files, which is still as it was written."""
-        return self.store.read_checked(self.date, self.commit, name, self.record.files.get(name))
+    def blocks(self, name: str) -> Iterator[bytes]:
+        """One of its files. Only at their end is it known to be still as it was written."""
+        return self.store.checked_blocks(self.date, self.commit, name, self.record.files.get(name))
 
     def table(self, name: str) -> pl.DataFrame:
-        return pl.read_parquet(self.read(f"{name}.parquet"))
+        return pl.read_parquet(b"".join(self.blocks(f"{name}.parquet")))
 
 
 class Store:
@@ -175,33 +173,24 @@ class Store:
             raise DamagedNightError(location)
         return night
 
-    def read_checked(self, date: dt.date, commit: Commit, name: str, expected: str | None) -> bytes:
-        """A file of a night, which must have the digest `expected`."""
-        content = self.backend.read(f"{commit.folder}/{name}")
-        if content is not None and digest_bytes([content]) == expected:
-            return content
+    def checked_blocks(self, date: dt.date, commit: Commit, name: str, expected: str | None) -> Iterator[bytes]:
+        """A file of a night. If it hasn't the digest `expected`, an error follows its last block."""
+        hasher = hashlib.sha256()
+        for block in self.backend.blocks(f"{commit.folder}/{name}"):
+            hasher.update(block)
+            yield block
+        if hasher.hexdigest() == expected:
+            return
         if self.backend.find(date) != commit:
             raise NightReplacedError(f"another run replaced the night of {date} while it was being read")
         raise DamagedNightError(f"{self.backend.root}/{commit.folder}/{name}")
 
-    def models(self, date: dt.date) -> list[str]:
-        """Those whose results a night holds, even if its record is damaged."""
-        with suppress(DamagedNightError):
-            night = self.night(date)
-            return list(night.facts.models) if night else []
-        commit = self.backend.find(date)
-        content = self.backend.read(f"{commit.folder}/{OUTCOMES_FILE}") if commit else None
-        try:
-            columns = pl.read_parquet_schema(io.BytesIO(content or b""))
-        except (OSError, pl.exceptions.PolarsError):
-            return []
-        owners = (re.match(r"(?:prediction|(?:score|probability)/[^/]*)/([^/]+)", column) for column in columns)
-        return sorted({unquote(owner[1]) for owner in owners if owner})
-
-    def put_night(self, date: dt.date, files: Mapping[str, bytes], check: Callable[[], Checked]) -> Checked:
+    def put_night(self, date: dt.date, files: Mapping[str, bytes | Path], check: Callable[[], Checked]) -> Checked:
         """`check` may refuse to replace the stored night. It is asked again if another run gets there first."""
         self.create()
-        files = {**files, RUN_FILE: sealed(files[RUN_FILE])}
+        record = files[RUN_FILE]
+        assert isinstance(record, bytes)
+        files = {**files, RUN_FILE: sealed(record)}
         while True:
             replaces = self.backend.find(date)
             try:
