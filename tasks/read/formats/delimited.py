@@ -29,7 +29,7 @@ from discordant.tasks.read.formats.header import (
     repeated_header_error,
     repeated_header_row,
 )
-from discordant.tasks.read.formats.text import blocks, open_text
+from discordant.tasks.read.formats.text import blocks, in_batches, open_text
 from discordant.tasks.read.table import ReadOptions, Table
 
 SEPARATORS = ",;\t|"
@@ -97,14 +97,14 @@ def open_delimited(path: Path, shown: str, options: ReadOptions) -> Table:
         not has_header,
     )
     is_data = has_header and (looks_like_data(top, below) or (width == 1 and looks_like_data(opening, later)))
-    return Table(layout.header, partial(_batches, layout), header_is_data=is_data)
+    return Table(layout.header, lambda positions: in_batches(_frames(layout, positions)), header_is_data=is_data)
 
 
 def _quote_style(quoting: str) -> Literal[0, 3]:
     return csv.QUOTE_NONE if quoting == "off" else csv.QUOTE_MINIMAL
 
 
-def _batches(layout: _Layout, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
+def _frames(layout: _Layout, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
     with open_text(layout.path, layout.shown, layout.encoding) as stream:
         lines_read = sum(1 for _ in islice(stream, layout.lines_before_rows))
         for block in blocks(stream):

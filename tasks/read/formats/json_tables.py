@@ -11,12 +11,14 @@ import json
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
 import polars as pl
 
 from discordant.configs.errors import EmptyTableError, InputError, clipped
@@ -28,7 +30,7 @@ Keys = tuple[str, ...]  # the way to a value, from the outermost object in
 Record = dict[str, Any]
 
 MOST_SHAPES = 8  # tried on one block
-RECORDS_PER_BATCH = 100_000
+RECORDS_PER_BATCH = 25_000
 DEEPEST = 100  # objects within objects, in a table
 
 _SPACE = r"[ \t]*"
@@ -99,27 +101,27 @@ def open_json(path: Path, shown: str, options: ReadOptions) -> Table:
         elif re.match(r"\{\s*\n", start):
             raise _not_a_table(shown, "a JSON object that spans several lines")
         else:
-            for first_line, block in _numbered_blocks(stream):
-                _survey_block(block, first_line, shown, survey)
+            for lines, block in _numbered_blocks(stream):
+                _survey_block(block, lines, shown, survey)
     columns = survey.columns()
     if not columns:
         raise EmptyTableError(f"{shown} is empty.", "Write it again, or leave it out.")
     if survey.records == 1 and ".jsonl" not in path.name.lower():
         raise _not_a_table(shown, "one JSON object")
 
-    def batches(positions: Sequence[int]) -> Iterator[pl.DataFrame]:
+    def frames(positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         wanted = [columns[place] for place in positions]
         with text.open_text(path, shown, options.encoding) as stream:
             if is_array:
                 yield from _frames(_array_records(stream, shown), wanted, shown)
                 return
-            for (first_line, block), regular in zip(_numbered_blocks(stream), survey.regular_blocks, strict=True):
+            for (lines, block), regular in zip(_numbered_blocks(stream), survey.regular_blocks, strict=True):
                 if regular and (rows := _read_regular(block, wanted)) is not None:
                     yield rows
                 else:
-                    yield from _frames(line_records(enumerate(block.split("\n"), first_line), shown), wanted, shown)
+                    yield from _frames(line_records(enumerate(block.split("\n"), lines.start), shown), wanted, shown)
 
-    return Table([".".join(keys).strip() for keys in columns], batches)
+    return Table([".".join(keys).strip() for keys in columns], lambda positions: text.in_batches(frames(positions)))
 
 
 def _not_a_table(shown: str, content: str) -> InputError:
@@ -143,17 +145,26 @@ def as_text(value: Any) -> str | None:
     return json.dumps(value, ensure_ascii=False, default=lambda _: None)
 
 
-def _numbered_blocks(stream: TextIO) -> Iterator[tuple[int, str]]:
-    first_line = 1
+def _numbered_blocks(stream: TextIO) -> Iterator[tuple[range, str]]:
+    """Each block, after the numbers of its lines."""
+    lines = range(1)
     for block in text.blocks(stream):
-        yield first_line, block
-        first_line += block.count("\n")
+        line_ends = np.frombuffer(block.encode(), np.uint8) == ord("\n")  # a third of the time of `str.count`
+        lines = range(lines.stop, lines.stop + np.count_nonzero(line_ends))
+        yield lines, block
 
 
-def _survey_block(block: str, first_line: int, shown: str, survey: _Survey) -> None:
-    line = pl.col("line")
-    lines = pl.DataFrame({"line": [block]}).select(line.str.split("\n").explode()).with_row_index(offset=first_line)
-    unmatched = lines.filter(line.str.contains(r"\S"))
+def _survey_block(block: str, lines: range, shown: str, survey: _Survey) -> None:
+    whole, line = pl.Series("line", [block]), pl.col("line")
+    for _, record in line_records([(lines.start, block[: block.index("\n")])], shown):
+        survey.add(record)
+        with suppress(pl.exceptions.PolarsError):  # too many keys for one pattern
+            if whole.str.contains(rf"\A(?:{_SPACE}{_shape(record)}{_SPACE}\n)*\z").item():
+                survey.records += len(lines)
+                survey.regular_blocks.append(True)
+                return
+    numbered = whole.str.split("\n").explode().to_frame().with_row_index(offset=lines.start)
+    unmatched = numbered.filter(line.str.contains(r"\S"))
     survey.records += unmatched.height
     for _ in range(MOST_SHAPES):
         if unmatched.is_empty():
@@ -184,7 +195,7 @@ def _read_regular(block: str, wanted: Sequence[Keys]) -> pl.DataFrame | None:
     if any(keys[:depth] in wanted for keys in wanted for depth in range(1, len(keys))):
         return None
     try:
-        rows = pl.read_ndjson(block.encode(), schema=_text_schema(wanted))
+        rows = pl.read_ndjson(block.encode(), schema=_text_schema(wanted), batch_size=16_384)
     except pl.exceptions.PolarsError:  # such as a number where other lines have an object
         return None
     columns = {}

@@ -5,13 +5,18 @@ import gzip
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
+import polars as pl
+
 from discordant.configs.errors import InputError
 
-# About a million short rows. Text is read a block at a time, which bounds memory whatever the file's size or encoding.
-BLOCK_CHARACTERS = 1 << 24
+# Text is read a block at a time, which bounds memory whatever the file's size or encoding. A block is copied several
+# times on its way to Polars, which is quickest while it fits the processor's cache.
+BLOCK_CHARACTERS = 1 << 22
+BLOCKS_PER_BATCH = 4  # about a million short rows
 
 
 @contextmanager
@@ -41,6 +46,12 @@ def blocks(stream: TextIO) -> Iterator[str]:
         if not block.endswith("\n"):
             block += stream.readline().removesuffix("\n") + "\n"
         yield block
+
+
+def in_batches(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The rows of several blocks at a time, as each batch becomes a work file."""
+    while some := list(islice(frames, BLOCKS_PER_BATCH)):
+        yield pl.concat(some)
 
 
 def _open(path: Path, codec: str, errors: str) -> TextIO:

@@ -226,9 +226,10 @@ def test_a_wrong_encoding(saved, encoding):
         opened(saved("a.csv", "id,pred\n1,a\n"), encoding=encoding)
 
 
-@pytest.mark.parametrize("shapes", [8, 0], ids=["by Polars", "by the json module"])
-def test_json_values_are_spelled_alike_by_both_parsers(saved, monkeypatch, shapes):
-    monkeypatch.setattr(json_tables, "MOST_SHAPES", shapes)
+@pytest.mark.parametrize("by_polars", [True, False])
+def test_json_values_are_spelled_alike_by_both_parsers(saved, monkeypatch, by_polars):
+    if not by_polars:
+        monkeypatch.setattr(json_tables, "_read_regular", lambda block, wanted: None)
     expected = {
         "1.0": "1", "true": "true", '"007"': "007", '""': None, "null": None, "1e-7": "0.0000001", "-0.25": "-0.25",
         "18446744073709551617": "18446744073709551617", '[1, "x"]': '[1, "x"]', '"\\u00e9\\n"': "é\n", "2E3": "2000",
