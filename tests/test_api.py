@@ -163,6 +163,34 @@ def test_arrays_serve_every_kind_of_metric():
         assert board.filter(model="a")["estimate"].item() == pytest.approx(expected), metric
 
 
+def test_a_2d_array_holds_probabilities_whatever_the_metric():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(12, size=120)
+    models = {name: rng.dirichlet(np.ones(12), 120) for name in "ab"}
+    board = discordant.compare(models, truth.tolist(), resamples=99, explain=False).leaderboard
+    assert board.filter(model="a", metric="log_loss")["estimate"].item() == pytest.approx(
+        metrics.log_loss(truth, models["a"])
+    )
+    board = discordant.compare(models, truth, **QUICK).leaderboard
+    assert board.filter(model="a")["estimate"].item() == pytest.approx(np.mean(models["a"].argmax(axis=1) == truth))
+
+
+def test_numbers_as_text_leave_the_order_of_probabilities_in_doubt_and_the_advice_settles_it():
+    rng = np.random.default_rng(0)
+    classes = ["1", "10", "2"]  # as scikit-learn sorts them
+    truth = rng.choice(classes, 90)
+    models = {name: rng.dirichlet(np.ones(3), 90) for name in "ab"}
+    with pytest.raises(discordant.InputError, match=r"(?s)order 1, 10, 2.* or 1, 2, 10.*named by class"):
+        discordant.compare(models, truth, metric="log_loss")
+    tables = {name: pl.DataFrame(own, classes) for name, own in models.items()}
+    result = discordant.compare(
+        tables, truth, metric="log_loss", probability_column="*", align="position", resamples=99
+    )
+    assert result.leaderboard.filter(model="a")["estimate"].item() == pytest.approx(
+        metrics.log_loss(truth, models["a"])
+    )
+
+
 def test_a_metric_object_stands_beside_names():
     rng = np.random.default_rng(0)
     words = rng.integers(5, 30, 100)

@@ -13,7 +13,17 @@ from discordant.flows.compare import run_comparison
 from discordant.flows.environment import one_blas_thread
 from discordant.flows.inputs import Inputs, find_inputs, find_one
 from discordant.flows.runner import Runner, direct_runner
-from discordant.frames import array_source, check_positions, is_path, is_paths, is_table, table_source
+from discordant.frames import (
+    array_source,
+    check_class_order,
+    check_positions,
+    has_rows_of_floats,
+    is_array,
+    is_path,
+    is_paths,
+    is_table,
+    table_source,
+)
 from discordant.hints import Answers, Array, Location, Table
 from discordant.keywords import AgreementKeywords, CompareKeywords
 from discordant.sample_arrays import Given, Tables, per_sample_settings
@@ -88,6 +98,8 @@ def compare(
     else:
         column = chosen.prediction_column or "prediction"
     models = _given_answers(predictions, inputs, "the predictions", column)
+    if truth is not None and not chosen.label_separator:
+        models = [_with_probabilities(model, truth, chosen) for model in models]
     return _run(run_comparison, keywords, config, chosen, inputs, Tables(models, truth, chosen))
 
 
@@ -199,6 +211,19 @@ def _given_by_name(name: str, value: Any, column: str) -> Given:
     found = find_one(str(value), f'the model "{name}"')
     assert found
     return Given(value, replace(found, name=name))
+
+
+def _with_probabilities(model: Given, truth: Given, chosen: CompareSettings) -> Given:
+    """Against one class for each sample, a 2-D array of floats can only hold each class's probability."""
+    if not (is_array(model.value) and is_array(truth.value)):
+        return model
+    rows, classes = model.frame.to_series(), truth.frame.to_series()
+    if not has_rows_of_floats(rows) or classes.dtype.is_nested():
+        return model
+    check_class_order(truth.value, classes, model.source.shown)
+    if chosen.prediction_column or chosen.probability_column:
+        return model
+    return Given(model.value, array_source(rows, model.source.name, "probability"))
 
 
 def _run(

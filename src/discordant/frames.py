@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from discordant.configs.errors import InputError, counted
+from discordant.configs.errors import InputError, counted, listed
 from discordant.tasks.read.load import FrameSource
+from discordant.tasks.read.values import natural_order
 
 
 def is_path(value: Any) -> bool:
@@ -72,6 +73,22 @@ def check_positions(given: Mapping[str, Any]) -> None:
             )
 
 
+def has_rows_of_floats(column: pl.Series) -> bool:
+    return isinstance(column.dtype, pl.List) and column.dtype.inner.is_float()
+
+
+def check_class_order(labels: Any, column: pl.Series, shown: str) -> None:
+    """A 2-D array's columns are read in the classes' order, with 2 before 10. scikit-learn puts "10" before "2"."""
+    as_text = sorted(column.drop_nulls().unique().cast(pl.String))
+    as_read = sorted(as_text, key=natural_order)
+    if as_text != as_read and any(isinstance(label, str) for label in np.asarray(labels)):
+        raise InputError(
+            f"the labels are text, so the columns of {shown} could be in the order {listed(as_text)}, as scikit-learn "
+            f"has them, or {listed(as_read)}.",
+            'Pass tables whose columns are named by class, with probability_column="*" and align="position".',
+        )
+
+
 def as_column(values: Any, name: str) -> pl.Series:
     """One cell for each sample. The rows of a 2-D array, and lists or sets in a list, become cells that are lists."""
     if isinstance(values, pl.Series):
@@ -102,7 +119,7 @@ def _with_list_cells(column: pl.Series) -> pl.Series:
 def _from_objects(items: Sequence[Any], name: str) -> pl.Series:
     if not any(map(_is_list, items)) or not all(_is_list(item) or _is_gap(item) for item in items):
         return pl.Series(name, list(map(_as_text, items)), pl.String)
-    rows = [None if _is_gap(item) else sorted(item, key=str) if isinstance(item, Set) else list(item) for item in items]
+    rows = [None if _is_gap(item) else _as_list(item) for item in items]
     kinds = {type(value) for row in rows for value in row or ()} - {type(None)}
     if not kinds or bool in kinds or not all(issubclass(kind, Real) for kind in kinds):
         return pl.Series(name, [row and list(map(_as_text, row)) for row in rows], pl.List(pl.String))
@@ -113,6 +130,10 @@ def _from_objects(items: Sequence[Any], name: str) -> pl.Series:
 def _as_text(item: Any) -> str | None:
     """Mixed Python values keep their spelling, as in a CSV file; Polars would turn True into 1 beside a number."""
     return None if _is_gap(item) else str(item)
+
+
+def _as_list(item: Any) -> list[Any]:
+    return sorted(item, key=str) if isinstance(item, Set) else list(item)
 
 
 def _is_list(item: Any) -> bool:
