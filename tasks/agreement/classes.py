@@ -16,7 +16,6 @@ from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.read.values import NUMBER, label_of, may_be_missing, missing_words, natural_order
 
 ENOUGH_TO_TELL = 10  # ratings, below which labels of a rater's own may be chance
-NOT_A_RATER = " If that column is no rater's, use --exclude, or name the raters' columns with --raters."
 
 
 @dataclass(frozen=True)
@@ -104,11 +103,17 @@ def _check_scale(runs: Sequence[AlignedRun], outside: Sequence[set[str]], grades
         if labels:
             raise InputError(
                 f"{rater.model_table.shown} has labels that are not on the scale: "
-                f"{listed(sorted(labels, key=natural_order))}. The scale is {listed(grades, most=20)}.\n"
+                f"{listed(sorted(labels, key=natural_order))}. The scale is {listed(grades, most=20)}.",
                 "Add them to --scale, or say what they mean with --label-map FROM=TO; an empty TO is no rating."
-                + NOT_A_RATER
-                * rater.model_table.guessed
+                + _if_no_rater(rater),
             )
+
+
+def _if_no_rater(rater: AlignedRun) -> str:
+    """A further way out, for a spare column that was only taken for a rater's."""
+    if not rater.model_table.guessed:
+        return ""
+    return " If that column is no rater's, use --exclude, or name the raters' columns with --raters."
 
 
 def _check_shared_labels(runs: Sequence[AlignedRun], used: Sequence[Counter[str]], trusted: bool) -> list[str]:
@@ -116,16 +121,18 @@ def _check_shared_labels(runs: Sequence[AlignedRun], used: Sequence[Counter[str]
     users = Counter(label for own in used for label in own)
     private = [sorted((label for label in own if users[label] == 1), key=natural_order) for own in used]
     order = sorted(range(len(used)), key=lambda rater: -len(private[rater]))
-    for rater in [] if trusted or sum(map(bool, used)) < 2 else order:
+    may_refuse = not trusted and sum(map(bool, used)) >= 2
+    for rater in order:
         own, model_table = used[rater], runs[rater].model_table
         enough = model_table.guessed or own.total() >= ENOUGH_TO_TELL
         share = sum(own[label] for label in private[rater]) / max(own.total(), 1)
-        if enough and share > 0.9:
+        if may_refuse and enough and share > 0.9:
             others = sorted(users.keys() - set(private[rater]), key=natural_order)
             raise InputError(
                 f"{model_table.shown} has labels that no other rater uses: {listed(private[rater], most=4)}, against "
-                f"{listed(others, most=4)}.\nSay what they mean with --label-map RATER:FROM=TO, or use --trust-labels "
-                "if they really are other classes." + NOT_A_RATER * model_table.guessed
+                f"{listed(others, most=4)}.",
+                "Say what they mean with --label-map RATER:FROM=TO, or use --trust-labels if they really are other "
+                f"classes.{_if_no_rater(runs[rater])}",
             )
     lone = [f'"{label}" ({runs[rater].model_table.model})' for rater in order for label in private[rater][:4]]
     warning = (
@@ -143,7 +150,7 @@ def _check_single_classes(names: Sequence[str], trusted: bool) -> None:
         )
     if not trusted and (sets := label_sets(names)):
         raise InputError(
-            f"the ratings are multi-label ({listed(sets, most=3)}), which Discordant doesn't support yet.",
+            f"the ratings are multi-label ({listed(sets, most=3)}), but agreement takes one class for each item.",
             "Measure one label at a time, as yes or no, or use --trust-labels to treat each set as one class.",
         )
     limits.check("classes", len(names), limits.RATED_CLASSES, "If the ratings are free text, sort them into classes.")

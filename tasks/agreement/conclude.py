@@ -94,7 +94,9 @@ def _candidate_verdict(coefficients: pl.DataFrame) -> CandidateVerdict:
     row = coefficients.row(by_predicate=pl.col("coefficient") == "candidate_difference", named=True)
     if row["ci_low"] is None:
         return "unknown"
-    return "worse" if row["ci_high"] < 0 else "better" if row["ci_low"] > 0 else "inconclusive"
+    if row["ci_high"] < 0:
+        return "worse"
+    return "better" if row["ci_low"] > 0 else "inconclusive"
 
 
 def _with_mean_kappas(raters: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:

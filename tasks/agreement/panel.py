@@ -94,6 +94,7 @@ def build_panel(cache: Cache, settings: AgreementSettings, index: Index, runs: S
     limits.check("units to resample", groups, limits.GROUP_CELLS // CHUNK, "Leave out --no-grouping.")
     limits.check("classes × resamples", len(classes.names) * settings.resamples, limits.DRAWS, "Lower --resamples.")
     panel = Panel(settings, index, list(names), classes.names, codes, shared, group, groups, subsets.clusters, notes)
-    for load in panel.pair_loads() if settings.candidate else []:
-        limits.check(*load, "--candidate goes through them all. Choose fewer raters with --raters or --exclude.")
+    if settings.candidate:
+        for load in panel.pair_loads():
+            limits.check(*load, "--candidate goes through them all. Choose fewer raters with --raters or --exclude.")
     return panel

@@ -73,14 +73,14 @@ def agreement_report(tables: Mapping[str, pl.DataFrame], record: AgreementRecord
 
 
 def _coefficient_grid(view: AgreementView) -> Grid:
-    rows = [
-        [capital(view.title(name)), share(row["estimate"]), share_limits(row["ci_low"], row["ci_high"]), ""]
-        if name == "agreement"
-        else [capital(view.title(name)), estimate(row), limits(row["ci_low"], row["ci_high"]), row["landis_koch"] or ""]
-        for name, row in view.coefficients.items()
-        if name in TITLES
-    ]
-    return Grid(["Coefficient", Numeric("Estimate"), Numeric(f"{view.interval}"), "Landis-Koch"], rows)
+    rows = []
+    for name, row in view.coefficients.items():
+        low, high = row["ci_low"], row["ci_high"]
+        if name == "agreement":
+            rows.append([capital(view.title(name)), share(row["estimate"]), share_limits(low, high), ""])
+        elif name in TITLES:
+            rows.append([capital(view.title(name)), estimate(row), limits(low, high), row["landis_koch"] or ""])
+    return Grid(["Coefficient", Numeric("Estimate"), Numeric(view.interval), "Landis-Koch"], rows)
 
 
 def _coefficients(view: AgreementView) -> Iterator[Block]:
@@ -119,7 +119,7 @@ def _class_grid(view: AgreementView) -> Grid:
     if len(table) > SOME_ROWS:
         table = table.sort("agreement", nulls_last=True, maintain_order=True)
     return Grid(
-        ["Class", Numeric("Ratings"), Numeric("Share"), Numeric("Agreement"), Numeric(f"{view.interval}")],
+        ["Class", Numeric("Ratings"), Numeric("Share"), Numeric("Agreement"), Numeric(view.interval)],
         [
             [clipped(name), f"{ratings:,}", share(part), share(agreement), share_limits(low, high)]
             for name, ratings, part, agreement, low, high in table.rows()
@@ -212,8 +212,8 @@ def _pairs(view: AgreementView) -> Iterator[Block]:
             "Pair",
             Numeric("Items"),
             Numeric("Raw agreement"),
-            Numeric(f"{capital(view.kappa)}"),
-            Numeric(f"{view.interval}"),
+            Numeric(capital(view.kappa)),
+            Numeric(view.interval),
         ],
         [
             [
@@ -254,7 +254,7 @@ def _one_pair(view: AgreementView, pair: Mapping[str, Any]) -> Iterator[Block]:
         for name, total in margins.select("class", "count_a").rows()
     ]
     totals = ["Total", *(f"{total:,}" for total in margins["count_b"]), f"{pair['n']:,}"]
-    yield Grid(["Label", *(Numeric(f"{clipped(name, 24)}") for name in classes), Numeric("Total")], [*rows, totals])
+    yield Grid(["Label", *(Numeric(clipped(name, 24)) for name in classes), Numeric("Total")], [*rows, totals])
 
 
 def _disputed(view: AgreementView) -> Iterator[Block]:
@@ -282,6 +282,12 @@ def _methods(view: AgreementView) -> str:
     if data.groups < (data.clusters.count if data.clusters else data.items):
         units += f", dealt into {counted(data.groups, 'group')}"
     scale = f", in the order {', '.join(settings.scale)}" if settings.scale else " with no order"
+    candidate = ""
+    if settings.candidate is not None:
+        candidate = (
+            "The candidate was held against each two other raters on the items that all three rated, with one "
+            "bootstrap for both sides of the difference."
+        )
     return sentences(
         f"{counted(data.raters, 'rater')} gave {counted(data.ratings, 'rating')} to "
         f"{counted(data.items, 'item')}, matched by {data.aligned_by}, in "
@@ -290,10 +296,7 @@ def _methods(view: AgreementView) -> str:
         f"bootstrap resamples of {units}, and for single pairs delta-method "
         f"intervals{' on cluster sums' if data.clusters else ''}.",
         f"Weighted kappa has {settings.weights} weights." if settings.scale else "",
-        "The candidate was held against each two other raters on the items that all three rated, with one bootstrap "
-        "for both sides of the difference."
-        if settings.candidate is not None
-        else "",
+        candidate,
         "Leanings and Stuart-Maxwell tests are two families, each adjusted by Holm's method at "
         f"α = {settings.alpha:g}.",
         "The intervals cover the choice of items, and not that of raters.",

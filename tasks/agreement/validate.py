@@ -21,7 +21,7 @@ def check_raters(model_tables: Sequence[ModelTable], settings: AgreementSettings
     raters = [model_table.model for model_table in model_tables]
     if len(raters) < 2:
         found = f"there is only one rater, {model_tables[0].shown}" if model_tables else "no rater is left"
-        raise InputError(f"{found}, and agreement takes two.", f"{NAME_THE_RATERS}")
+        raise InputError(f"{found}, and agreement takes two.", NAME_THE_RATERS)
     for name in settings.label_map:
         if name not in (EVERY_MODEL, *raters, *settings.exclude) and not settings.raters:
             raise InputError(f'the label map is for "{name}", but there is no such rater.{nearest(name, raters)}')
@@ -62,7 +62,8 @@ def check_ids(runs: Sequence[AlignedRun], reference: ModelTable) -> None:
                 "Save an id with each row, or leave the label empty where there is no rating.",
             )
         check_spelling(rater, reference.parts[0].shown)
-        for column, differs in rater.match.differs.items():
+        if rater.match.differs:
+            column, differs = next(iter(rater.match.differs.items()))
             raise InputError(
                 f"{rater.model_table.shown} differs from another rater in the column "
                 f'"{column.removeprefix(ATTRIBUTE)}", on '

@@ -24,8 +24,6 @@ TITLES = {
     "mean_pairwise_weighted_kappa": "mean pairwise weighted kappa",
 }
 TITLES_FOR_TWO = {"mean_pairwise_kappa": "Cohen's kappa", "mean_pairwise_weighted_kappa": "Cohen's weighted kappa"}
-
-
 RELIABLE = 0.6  # where the Landis-Koch words turn from moderate to substantial
 
 
@@ -191,7 +189,8 @@ def _findings(view: AgreementView) -> Iterator[str]:
     if view.data.classes > 2 and len(mixed):
         first, second, _, part = mixed.row(0)
         yield f'"{clipped(first)}" and "{clipped(second)}" are confused most, in {share(part)} of the disagreements.'
-    for row in view.leanings()[:1]:
+    if leanings := view.leanings():
+        row = leanings[0]
         yield (
             f'{clipped(row["rater"])} leans towards "{clipped(row["class"])}": {share(row["share"])} of its ratings, '
             f"against {share(row['others_share'])} from the {'others' if len(view.raters) > 2 else 'other'} "

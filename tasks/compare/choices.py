@@ -22,17 +22,16 @@ from discordant.tasks.read.values import label_of
 
 def check_settings(settings: CompareSettings) -> None:
     """Refuses, before any file is read, settings that contradict each other."""
-    gated = settings.baseline and settings.margin
-    needs = [
-        (settings.pairs == "baseline" and not settings.baseline, "--pairs baseline needs --baseline"),
-        (settings.gate_slice and not gated, "--gate-slice needs --baseline and --margin"),
-        (settings.benchmark_weight and not settings.benchmark, "--benchmark-weight needs --benchmark"),
-        (settings.block and not settings.cluster, "--block needs --cluster, to name the column of dates"),
-        (settings.align == "position" and settings.id_column, "--align position can't be used with --id-column"),
-    ]
-    for unmet, message in needs:
-        if unmet:
-            raise InputError(message + ".")
+    if settings.pairs == "baseline" and not settings.baseline:
+        raise InputError("--pairs baseline needs --baseline.")
+    if settings.gate_slice and not (settings.baseline and settings.margin):
+        raise InputError("--gate-slice needs --baseline and --margin.")
+    if settings.benchmark_weight and not settings.benchmark:
+        raise InputError("--benchmark-weight needs --benchmark.")
+    if settings.block and not settings.cluster:
+        raise InputError("--block needs --cluster, to name the column of dates.")
+    if settings.align == "position" and settings.id_column:
+        raise InputError("--align position can't be used with --id-column.")
     if settings.gold_column:
         _check_gold(settings)
 
@@ -106,7 +105,8 @@ def scale_places(scale: Sequence[str], vocabulary: Vocabulary) -> Ints:
 
 
 def choose_margins(settings: CompareSettings, metrics: Sequence[Metric]) -> dict[str, float]:
-    by_name, margins = {metric.name: metric for metric in metrics}, {}
+    by_name = {metric.name: metric for metric in metrics}
+    margins: dict[str, float] = {}
     for name, margin in settings.margin.items():
         name = metrics[0].name if name == FIRST_METRIC else name
         if name not in by_name:

@@ -58,9 +58,10 @@ def _source_file(module: str, settings: CompareSettings) -> Path:
 
 def _run(module: str, file: Path) -> dict[str, Any]:
     """Run anew and not imported, so that a process which lives on never has an old definition."""
-    root = str(file.absolute().parents[module.count(".") + (file.stem == "__init__")])
+    full_name = f"{module}.__init__" if file.stem == "__init__" else module
+    root = str(file.absolute().parents[full_name.count(".")])
     sys.path.append(root)  # for the module's own imports
     try:
-        return runpy.run_path(str(file), run_name=f"{module}.__init__" if file.stem == "__init__" else module)
+        return runpy.run_path(str(file), run_name=full_name)
     finally:
         sys.path.remove(root)

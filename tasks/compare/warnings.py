@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import polars as pl
 
-from discordant.configs.errors import counted
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS
 from discordant.stats.paired.jackknife import FEWEST_DF
 from discordant.stats.paired.spread import even_count
@@ -27,10 +26,18 @@ def find_warnings(plan: ComparisonPlan, pairing: Pairing, tables: Mapping[str, p
         *_few_disagreements(plan, pairing, tables["pairs"]),
         *_few_disagreements_in_slices(plan, tables),
         *_bootstrap(plan, tables),
-        *_adjustment(plan, pairing),
+        *adjustment_warning(plan.settings.adjust, _largest_family(plan, pairing)),
+        *_few_resamples(plan, pairing),
         *_seed(tables),
         *_undefined(plan, tables),
     ]
+
+
+def adjustment_warning(adjust: str | None, tests: int) -> Iterator[str]:
+    """For an adjustment that doesn't bound the chance of any false win in a family of `tests`."""
+    if adjust in ("none", "bh", "by") and tests > 1:
+        what = "No adjustment was made" if adjust == "none" else "This adjustment limits only the share of false wins"
+        yield f"{what}, so some wins may be chance, and the rank ranges don't hold jointly."
 
 
 def _clusters(plan: ComparisonPlan) -> Iterator[str]:
@@ -99,15 +106,30 @@ def _weights_dominate(subset: Subset) -> bool:
     return few or even_count(shares**2) < min(FEWEST_DF, even_count(sizes**2) / 2)
 
 
-def _few_disagreements_in_slices(plan: ComparisonPlan, tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
-    if "slices" not in tables:
+def _few_disagreements(plan: ComparisonPlan, pairing: Pairing, pairs: pl.DataFrame) -> Iterator[str]:
+    few = dict.fromkeys(pairs.filter("few_disagreements").select("model_a", "model_b").iter_rows())
+    if not few:
         return
-    few = tables["slices"].filter("few_disagreements")
-    if slices := [f"{by} is {name}" for by, name in few.select("slice_by", "slice").unique(maintain_order=True).rows()]:
+    models = plan.aligned.models
+    focus = {(models[a], models[b]) for a, b in zip(pairing.focus.a, pairing.focus.b, strict=True)}
+    first, second = next((pair for pair in few if pair in focus), next(iter(few)))
+    more = ""
+    if len(few) == 2:
+        more = ", as does one other pair"
+    elif len(few) > 2:
+        more = f", as do {len(few) - 1:,} other pairs"
+    metrics = pairs.filter("few_disagreements", model_a=first, model_b=second)["metric"]
+    yield (
+        f"{_on(plan, metrics)}{first} and {second} fare differently on fewer than {FEW_DISAGREEMENTS} "
+        f"{_units(plan)}{more}. That is little evidence either way."
+    )
+
+
+def _few_disagreements_in_slices(plan: ComparisonPlan, tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
+    if "slices" in tables and len(few := tables["slices"].filter("few_disagreements")):
         yield (
-            f"{_on(plan, few['metric'])}Two models differ on fewer than {FEW_DISAGREEMENTS} "
-            f"{'clusters' if plan.subsets.clusters else 'samples'} where {joined(slices, word='or')}. That is little "
-            "evidence either way."
+            f"{_on(plan, few['metric'])}Two models differ on fewer than {FEW_DISAGREEMENTS} {_units(plan)} where "
+            f"{joined(_slice_names(few), word='or')}. That is little evidence either way."
         )
 
 
@@ -117,64 +139,50 @@ def _on(plan: ComparisonPlan, names: pl.Series) -> str:
     return f"On {joined(titles)}: " if len(titles) < len(plan.metrics) else ""
 
 
-def _few_disagreements(plan: ComparisonPlan, pairing: Pairing, pairs: pl.DataFrame) -> Iterator[str]:
-    models = plan.aligned.models
-    focus = {(models[a], models[b]) for a, b in zip(pairing.focus.a, pairing.focus.b, strict=True)}
-    few = dict.fromkeys(pairs.filter("few_disagreements").select("model_a", "model_b").iter_rows())
-    if not few:
-        return
-    first = min(few, key=lambda pair: pair not in focus)
-    more = (
-        f", as do {counted(len(few) - 1, 'other pair')}"
-        if len(few) > 2
-        else (", as does one other pair" if len(few) == 2 else "")
-    )
-    names = pairs.filter("few_disagreements", model_a=first[0], model_b=first[1])["metric"]
-    yield (
-        f"{_on(plan, names)}{first[0]} and {first[1]} fare differently on fewer than {FEW_DISAGREEMENTS} "
-        f"{'clusters' if plan.subsets.clusters else 'samples'}{more}. That is little evidence either way."
-    )
+def _units(plan: ComparisonPlan) -> str:
+    return "clusters" if plan.subsets.clusters else "samples"
+
+
+def _slice_names(rows: pl.DataFrame) -> list[str]:
+    return [f"{by} is {name}" for by, name in rows.select("slice_by", "slice").unique(maintain_order=True).rows()]
 
 
 def _bootstrap(plan: ComparisonPlan, tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
     if plan.settings.interval != "bootstrap":
         return
     values = {"leaderboard": "estimate", "slice_metrics": "estimate", "pairs": "difference", "slices": "difference"}
-    missed = [
-        name
-        for table, value in values.items()
-        if table in tables
-        for name in tables[table].filter(~pl.col(value).is_between(pl.col("ci_low") - 1e-7, pl.col("ci_high") + 1e-7))[
-            "metric"
-        ]
-    ]
+    missed: set[str] = set()
+    for table in values.keys() & tables.keys():
+        within = pl.col(values[table]).is_between(pl.col("ci_low") - 1e-7, pl.col("ci_high") + 1e-7)
+        missed.update(tables[table].filter(~within)["metric"])
     if missed:
         yield (
-            f"Some bootstrap intervals of {joined(sorted(set(missed)))} miss their own estimate. Leave out --interval "
+            f"Some bootstrap intervals of {joined(sorted(missed))} miss their own estimate. Leave out --interval "
             "bootstrap."
         )
 
 
-def _adjustment(plan: ComparisonPlan, pairing: Pairing) -> Iterator[str]:
-    settings = plan.settings
-    per_slice, slices = pairing.could_be_tested(pairing.focus), len(plan.subsets) - 1
-    size = max(len(pairing.tested), slices * per_slice)
-    if settings.adjust in ("none", "bh", "by") and size > 1:
-        what = (
-            "No adjustment was made"
-            if settings.adjust == "none"
-            else "This adjustment limits only the share of false wins"
-        )
-        yield f"{what}, so some wins may be chance, and the rank ranges don't hold jointly."
+def _largest_family(plan: ComparisonPlan, pairing: Pairing) -> int:
+    """Of one metric's two: its pairs, and its focus pairs over all slices."""
+    slices = len(plan.subsets) - 1
+    return max(len(pairing.tested), slices * pairing.could_be_tested(pairing.focus))
+
+
+def _few_resamples(plan: ComparisonPlan, pairing: Pairing) -> Iterator[str]:
+    """A resampled p-value is at least 1 / (resamples + 1), and the adjustment multiplies that."""
+    settings, size = plan.settings, _largest_family(plan, pairing)
+    multiplier = 1.0
+    if settings.adjust in ("holm", "bonferroni"):
+        multiplier = size
+    elif settings.adjust in (None, "romano-wolf") and len(plan.subsets) > 1:
+        multiplier = pairing.could_be_tested(pairing.focus) / max(len(pairing.focus), 1)
+    needed = int(np.ceil(multiplier / settings.alpha)) - 1
     resampled = [metric.title for metric in plan.metrics if plan.needs_wild_bootstrap(metric)]
-    multiplier = per_slice / max(len(pairing.focus), 1) if slices and settings.adjust in (None, "romano-wolf") else 1
-    needed = int(np.ceil((size if settings.adjust in ("holm", "bonferroni") else multiplier) / settings.alpha)) - 1
     if resampled and size and settings.resamples < needed:
+        other_way = "" if settings.adjust is None else ", or leave out --adjust"
         yield (
             f"With {settings.resamples:,} resamples and a family of {size:,}, no p-value of {joined(resampled)} can "
-            f"be small enough to count. Use --resamples {needed} or more"
-            + (", or leave out --adjust" if settings.adjust is not None else "")
-            + "."
+            f"be small enough to count. Use --resamples {needed} or more{other_way}."
         )
 
 
@@ -213,7 +221,5 @@ def _undefined(plan: ComparisonPlan, tables: Mapping[str, pl.DataFrame]) -> Iter
         if models := tables["leaderboard"].filter(undefined)["model"].to_list():
             yield f"{metric.name} is undefined for {joined(models)}, because {metric.undefined_when}{within}."
         elif "slice_metrics" in tables and len(rows := tables["slice_metrics"].filter(undefined)):
-            slices = [
-                f"{by} is {name}" for by, name in rows.select("slice_by", "slice").unique(maintain_order=True).rows()
-            ]
-            yield f"{metric.name} is undefined where {joined(slices)}, because there {metric.undefined_when}{within}."
+            slices = joined(_slice_names(rows))
+            yield f"{metric.name} is undefined where {slices}, because there {metric.undefined_when}{within}."

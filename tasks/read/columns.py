@@ -83,19 +83,16 @@ class Request:
             needs = {"id": names("id_column")}
         else:
             values = [*names("label_column"), *names("prediction_column"), *names("score_column")]
-            needs = {
-                "values": values
-                + [column_key(name) for name in (*reading.model_columns(), *reading.probability_column)]
-            }
-        keep_epochs = column_key(reading.run_column or reading.attempt_column or "") == "epoch"
+            values += map(column_key, (*reading.model_columns(), *reading.probability_column))
+            needs = {"values": values}
         return ReadOptions(
             needs,
-            reading.encoding,
-            tuple(reading.filter),
-            keep_epochs,
-            reading.missing,
-            reading.header,
-            reading.quoting,
+            encoding=reading.encoding,
+            filter=tuple(reading.filter),
+            keep_epochs=column_key(reading.run_column or reading.attempt_column or "") == "epoch",
+            missing=reading.missing,
+            header=reading.header,
+            quoting=reading.quoting,
             is_suite=bool(reading.benchmark),
         )
 
@@ -138,7 +135,7 @@ class Header:
         if place is None:
             hint = nearest(name, self.columns)
             raise MissingColumnError(
-                f'{self.shown} has no column "{name}", which {flag(setting)} names.{hint}', f"{self.describe()}"
+                f'{self.shown} has no column "{name}", which {flag(setting)} names.{hint}', self.describe()
             )
         return place
 

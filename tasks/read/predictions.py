@@ -217,65 +217,77 @@ def _add_model_columns(
     has_truth = has_labels or TRUTH in layout.shared
     unused_id = header.find(header.likely_id()) if reading.align == "position" else None
     taken = {*layout.shared.values(), layout.run, unused_id}
-    spare = {name: place for place, name in enumerate(header.columns) if place not in taken}
-    chosen = {name: header.find(name) for name in reading.model_columns()}
-    spare = {name: place for name, place in chosen.items() if place is not None} or {
-        name: place for name, place in spare.items() if not PANDAS_INDEX.fullmatch(name)
+    named = {name: place for name in reading.model_columns() if (place := header.find(name)) is not None}
+    spare = named or {
+        name: place
+        for place, name in enumerate(header.columns)
+        if place not in taken and not PANDAS_INDEX.fullmatch(name)
     }
-    named = any(place is not None for place in chosen.values())
     if layout.model is not None or not spare or not (has_truth or named):
         if reading.label_column and not has_truth:
             header.require(reading.label_column, "label_column")
         wide = "" if layout.model is not None else ", or each model's column with --models"
-        raise MissingColumnError(
-            f"{header.shown} has no column of predictions or scores. {header.describe()}",
-            f"Name one with --prediction-column or --score-column{wide}."
-            + (
-                " If this file is the truth, give it with --labels."
-                if TRUTH in layout.shared and not has_labels
-                else ""
-            ),
-        )
+        way_out = f"Name one with --prediction-column or --score-column{wide}."
+        if TRUTH in layout.shared and not has_labels:
+            way_out += " If this file is the truth, give it with --labels."
+        raise MissingColumnError(f"{header.shown} has no column of predictions or scores. {header.describe()}", way_out)
     limits.check(f"columns of models in {header.shown}", len(spare), limits.MODELS, "Choose among them with --models.")
     for name in spare:
         header.find(name)  # refuses two columns of one name
-    role = PROBABILITY if by_probability else PREDICTION if has_truth else SCORE + "score"
+    if by_probability:
+        role = PROBABILITY
+    elif has_truth:
+        role = PREDICTION
+    else:
+        role = SCORE + "score"
+        layout.notes.append(_read_as_scores(header.shown))
     layout.wide = {name: {role: place} for name, place in spare.items()}
     layout.guessed = not named
-    if role.startswith(SCORE):
-        layout.notes.append(_read_as_scores(header.shown))
 
 
 def _probabilities(header: Header, request: PredictionsRequest) -> dict[str, int]:
-    reading, places = request.reading, list[int]()
+    reading = request.reading
+    places: list[int] = []
     for pattern in reading.probability_column:
         matches = [place for place, key in enumerate(header.keys) if fnmatch.fnmatchcase(key, column_key(pattern))]
         places += matches if "*" in pattern and matches else [header.require(pattern, "probability_column")]
     if not places:
-        # A threshold on the column of predicted labels would leave them as they are, so a probability comes first.
-        holds_labels = request.wants_predictions and reading.threshold is None
-        place = header.usual("probability_column") if holds_labels or not reading.prediction_column else None
-        place = header.role(reading.prediction_column, "prediction_column") if place is None else place
-        if place is None and any(header.find(name) is not None for name in reading.model_columns()):
-            return {}  # a wide table
-        places = [] if place is None else [place]
+        return _unnamed_probability(header, request)
     if len(places) == 1:
         return {PROBABILITY: places[0]}
-    if not places:
-        raise MissingColumnError(
-            f"{header.shown} has no column of probabilities. {header.describe()}",
-            "Name it with --probability-column. If each model has a column of its own, name them with --models.",
-        )
     if reading.threshold is not None:
         raise MissingColumnError(
             f"{header.shown}: a threshold needs one probability column; here there are {len(places)}.",
             "Name only the positive class's with --probability-column, or leave out --threshold to take the largest.",
         )
-    # The class is what is left of a column's name after the words that all the columns start with.
-    names = [header.columns[place] for place in places]
+    classes = _without_shared_prefix([header.columns[place] for place in places])
+    return {PROBABILITY + name: place for name, place in zip(classes, places, strict=True)}
+
+
+def _unnamed_probability(header: Header, request: PredictionsRequest) -> dict[str, int]:
+    """The column of a usual name, or else that of the predictions. A wide table has neither."""
+    reading, place = request.reading, None
+    # A threshold on the column of predicted labels would leave them as they are, so a probability comes first.
+    holds_labels = request.wants_predictions and reading.threshold is None
+    if holds_labels or not reading.prediction_column:
+        place = header.usual("probability_column")
+    if place is None:
+        place = header.role(reading.prediction_column, "prediction_column")
+    if place is not None:
+        return {PROBABILITY: place}
+    if any(header.find(name) is not None for name in reading.model_columns()):
+        return {}
+    raise MissingColumnError(
+        f"{header.shown} has no column of probabilities. {header.describe()}",
+        "Name it with --probability-column. If each model has a column of its own, name them with --models.",
+    )
+
+
+def _without_shared_prefix(names: list[str]) -> list[str]:
+    """prob_cat and prob_cow are of cat and cow, and p0 and p1 of 0 and 1; but cat and cow keep their c."""
     shared = os.path.commonprefix(names)  # noqa: RUF071, these are not paths
     prefix = re.match(r".*[_.:\s]|[A-Za-z]*(?=$)", shared)
     start = prefix.end() if prefix else 0
     if start and names[0][start - 1].isalpha() and not all(name[start:].isdigit() for name in names):
         start = 0
-    return {PROBABILITY + name[start:]: place for name, place in zip(names, places, strict=True)}
+    return [name[start:] for name in names]

@@ -116,7 +116,7 @@ def _wide(table: Table, header: Header, keys: dict[str, int], settings: ScoresSe
         raise InputError(
             f'{header.shown} has no column "model".',
             "Name it with --model-column or, if each model has a column of its own, name each with --models. "
-            f"{header.describe()}",
+            + header.describe(),
         )
     if not models:
         models = [name for place, name in enumerate(header.columns) if name and place not in keys.values()]

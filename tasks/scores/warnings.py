@@ -8,6 +8,7 @@ import polars as pl
 
 from discordant.configs.errors import counted
 from discordant.stats.adjust import adjust_pvalues
+from discordant.tasks.compare.warnings import adjustment_warning
 from discordant.tasks.report.phrases import joined
 from discordant.tasks.report.views import MetricView, ScoresView
 
@@ -18,11 +19,7 @@ def find_warnings(view: ScoresView) -> list[str]:
         on = f"On {metric.title}: " if len(view.metrics) > 1 else ""
         own = [*_no_spread(view, metric), *_upsets(metric), *_unsteady(metric, view.record.settings.alpha)]
         found += [on + text for text in own]
-    adjust = view.record.settings.adjust
-    if adjust in ("none", "bh", "by") and len(view.first.pairs) > 1:
-        what = "No adjustment was made" if adjust == "none" else "This adjustment limits only the share of false wins"
-        found.append(f"{what}, so some wins may be chance, and the rank ranges don't hold jointly.")
-    return found
+    return [*found, *adjustment_warning(view.record.settings.adjust, len(view.first.pairs))]
 
 
 def _datasets_needed(pairs: int, view: ScoresView) -> int:

@@ -48,7 +48,7 @@ def open_inspect(source: Source, options: ReadOptions) -> Table:
     return sample_table(rows, known, notes, source.shown)
 
 
-def score_number(value: Any) -> float | None:
+def _score_number(value: Any) -> float | None:
     """A score's value as a number, or None if Inspect would not know it for one."""
     if isinstance(value, int | float):
         return float(value)
@@ -83,12 +83,12 @@ def _read_epochs(task: str, samples: Iterator[Record], shown: str, notes: list[s
         raise InputError(f"{shown} holds no samples.", "Run the task again, without --no-log-samples.")
 
     # A scorer that never gives a number gives labels or lists, which have no mean.
-    names = list(dict.fromkeys(name for own in values for name, v in own.items() if score_number(v) is not None))
+    names = list(dict.fromkeys(name for own in values for name, v in own.items() if _score_number(v) is not None))
     if not names:
         raise InputError(
             f"{shown} holds no scores that are numbers.", "Score it with `inspect score`, or leave it out."
         )
-    unreadable = [v for own in values for name, v in own.items() if name in names and score_number(v) is None]
+    unreadable = [v for own in values for name, v in own.items() if name in names and _score_number(v) is None]
     if unreadable:
         notes.append(
             f"{shown} has {counted(len(unreadable), 'score')} that can't be read as a number, such as "
@@ -98,7 +98,7 @@ def _read_epochs(task: str, samples: Iterator[Record], shown: str, notes: list[s
         if troubles[trouble]:
             notes.append(f"In {shown}, {troubles[trouble]:,} of {counted(len(rows), 'sample run')} {wording}.")
     scored: list[Record] = [
-        {**row, **{name: score_number(own[name]) or 0.0 for name in names if name in own}}
+        {**row, **{name: _score_number(own[name]) or 0.0 for name in names if name in own}}
         for row, own in zip(rows, values, strict=True)
     ]
     # An archive holds its samples in the order in which they finished.

@@ -43,9 +43,8 @@ def model_sources(runs: Sequence[Run]) -> tuple[list[Source], list[str]]:
             warnings.append(f"{model} was run more than once on a task, so it appears as {listed(names)}.")
         for name, group in zip(names, groups.values(), strict=True):
             sources.append(_source(name, group))
-            if len({run.model_arguments for run in group}) > 1 or any(
-                run.settings != group[0].settings for run in group
-            ):
+            setups = [(run.model_arguments, run.settings) for run in group]
+            if any(setup != setups[0] for setup in setups):
                 warnings.append(f"{name} joins runs on different tasks whose model arguments or settings differ.")
     return sources, warnings
 
