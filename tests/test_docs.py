@@ -39,7 +39,9 @@ def run_line(line):
     if program == "python":
         subprocess.run([sys.executable, *arguments], check=True)
     elif program == "discordant":
-        outcome = run(*arguments, *(["--direct"] if arguments[0] in ON_PREFECT else []))
+        if arguments[0] in ON_PREFECT and "--direct" not in arguments:
+            arguments.append("--direct")
+        outcome = run(*arguments)
         assert outcome.code == 0, (line, outcome)
     else:
         assert program == "make", f"nothing runs {line}"
@@ -78,8 +80,8 @@ def test_every_output_column_and_usual_name_is_documented():
     ]
     columns = {column for table in tables if isinstance(table, dict) for column in table}
     assert columns - set(re.findall(r"`(\w+)`", text_of("outputs.md"))) == set()
-    for role in ("id_column", "label_column", "prediction_column", "model_column"):
-        assert ", ".join(f"`{name}`" for name in USUAL_NAMES[role]) in text_of("inputs.md")
+    for names in USUAL_NAMES.values():
+        assert ", ".join(f"`{name}`" for name in names) in text_of("inputs.md")
 
 
 def test_every_metric_is_documented():
