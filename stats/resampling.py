@@ -54,37 +54,45 @@ def snap(values: Floats) -> Floats:
     return np.round(values / grid) * grid
 
 
-def _near_smallest(values: Floats, place: int) -> Floats:
-    """What sorting would put at `place` in each row, found without moving most of the values."""
-    # Of the minima of some groups of values, the one at `place` is no smaller than the value sought, and close to it.
-    groups = 3 * (place + 1)
-    minima = values[:, : values.shape[1] // groups * groups].reshape(len(values), -1, groups).min(axis=1)
-    small = np.flatnonzero(values <= np.partition(minima, place, axis=1)[:, place, None])
-    counts = np.bincount(small // values.shape[1])
-    kept = np.full((len(values), counts.max()), np.inf, values.dtype)
-    kept[np.arange(kept.shape[1]) < counts[:, None]] = values.ravel()[small]
-    return np.partition(kept, place, axis=1)[:, place].astype(np.float64)
+def _tails(values: Floats, size: int) -> Floats:
+    """Each row's `size` smallest and `size` largest values and few others, padded with NaN."""
+    # The `size` smallest of some groups' minima reach at least as far as the tail does, and not much further.
+    groups = 3 * size
+    grouped = values[:, : values.shape[1] // groups * groups].reshape(len(values), -1, groups)
+    low = np.partition(grouped.min(axis=1), size - 1, axis=1)[:, size - 1, None]
+    high = np.partition(grouped.max(axis=1), -size, axis=1)[:, -size, None]
+    places = np.flatnonzero((values <= low) | (values >= high))
+    counts = np.diff(np.searchsorted(places, np.arange(len(values) + 1) * values.shape[1]))
+    kept = np.full((len(values), counts.max()), np.nan, values.dtype)
+    kept[np.arange(kept.shape[1]) < counts[:, None]] = values.take(places)
+    return kept
+
+
+def _defined(values: Floats) -> Ints:
+    gaps = np.isnan(values)
+    return values.shape[1] - (np.count_nonzero(gaps, axis=1) if gaps.any() else np.zeros(len(values), np.int64))
 
 
 def percentile_interval(draws: Floats, confidence_level: float) -> Interval:
     """The percentile interval of each row, over the resamples in which it is defined. May reorder `draws`."""
-    gaps = np.isnan(draws)
-    defined = draws.shape[1] - (np.count_nonzero(gaps, axis=1) if gaps.any() else np.zeros(len(draws), np.int64))
-    low = np.maximum(np.floor((defined + 1) * (1 - confidence_level) / 2 + 1e-9).astype(np.int64), 1) - 1
-    if len(draws) and not gaps.any() and 8 * (low[0] + 1) <= draws.shape[1]:
-        return _near_smallest(draws, low[0]), -_near_smallest(-draws, low[0])
+    defined = _defined(draws)
+    outside = np.maximum(np.floor((defined + 1) * (1 - confidence_level) / 2 + 1e-9).astype(np.int64), 1)
+    if len(draws) and defined.min() == draws.shape[1] >= 8 * outside[0]:
+        draws = _tails(draws, outside[0])  # which spares sorting the rest
+        defined = _defined(draws)
     draws.sort(axis=1)  # NaN sorts last
     rows = np.arange(len(draws))
-    return draws[rows, low].astype(np.float64), draws[rows, defined - 1 - low].astype(np.float64)
+    return draws[rows, outside - 1].astype(np.float64), draws[rows, defined - outside].astype(np.float64)
 
 
 def paired_percentile_interval(draws: Floats, a: Ints, b: Ints, confidence_level: float) -> Interval:
     """The percentile interval of each pair's difference, from the models × resamples table of `draws`."""
     limits = np.empty((2, len(a)))
     block = np.empty((64, draws.shape[1]), np.float32)  # float32 sorts twice as fast, and seven digits are plenty
+    order = np.lexsort((b, a // 4))  # so that a model's draws are used a few times while they are in the cache
     for start in range(0, len(a), len(block)):
-        pairs = slice(start, start + len(block))
+        pairs = order[start : start + len(block)]
         for row, (first, second) in enumerate(zip(a[pairs], b[pairs], strict=True)):
             np.subtract(draws[first], draws[second], out=block[row], casting="same_kind")
-        limits[:, pairs] = percentile_interval(block[: len(a[pairs])], confidence_level)
+        limits[:, pairs] = percentile_interval(block[: len(pairs)], confidence_level)
     return limits[0], limits[1]
