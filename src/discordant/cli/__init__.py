@@ -1,5 +1,6 @@
 """The command line. Each command is a module of its name, imported only when it is run."""
 
+import atexit
 import gc
 from collections.abc import Sequence
 
@@ -13,6 +14,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         stop_on_signals()
         set_defaults(ONE_BLAS_THREAD)
         gc.set_threshold(100_000)  # the imports alone would set off hundreds of collections that find nothing
+        atexit.register(gc.freeze)  # and those at exit would take a third of a second
     from discordant.cli.app import run_command  # only now, so that Ctrl-C during the imports is handled too
 
     return run_command(arguments)
