@@ -1,26 +1,31 @@
 """A night whose labels come late: which of its samples have one so far, and the note that stands in for it."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from discordant.configs.errors import InputError
 from discordant.configs.nightly import NightlySettings
-from discordant.stats.arrays import Bools
-from discordant.tasks.io.cache import Cache, Step
+from discordant.stats.arrays import Array, spans
+from discordant.tasks.io.cache import Step, WorkFolder
 from discordant.tasks.io.entries import Payload
 from discordant.tasks.read.columns import TRUTH
 from discordant.tasks.read.model_table import SERIES, ModelTable, Part
-from discordant.tasks.read.values import as_text, missing_words
+from discordant.tasks.read.values import MISSING_WORDS, missing_words
 from discordant.tasks.report.phrases import share
+from discordant.tasks.store.batches import PLACE, by_id, numbered
 
 EARLY_LABELS = (
     "Early labels may not be typical: the samples that are labelled first, such as those that someone complained of, "
     "often differ from the rest."
 )
+LABELLED = -1  # the `source` of the ids that have a label; any other is the number of a part
+
+Rows = tuple[str, int | None]  # equal for parts that are columns of the same rows
 
 
 class Pending(NamedTuple):
@@ -45,51 +50,116 @@ class Labelled:
 
 
 def keep_labelled(
-    cache: Cache, nightly: NightlySettings, model_tables: Sequence[ModelTable], labels: ModelTable | None
+    work: WorkFolder, nightly: NightlySettings, model_tables: Sequence[ModelTable], labels: ModelTable | None
 ) -> Labelled:
-    if model_tables[0].by_position:
+    if model_tables[0].by_position or (labels and labels.by_position):
         raise InputError("revisit_days needs ids, to tell which samples have a label.", "Add a column of ids.")
     holders = [labels] if labels else [table for table in model_tables if TRUTH in table.columns]
     if not holders:  # scores, which need no label
         return Labelled(model_tables, labels, 1.0)
-    distinct = {table.rows_key: table for table in model_tables}.values()
-    predicted = pl.concat(table.collect(table.scan("id"))["id"] for table in distinct).drop_nulls().unique()
     blank_counts = bool(labels and nightly.label_separator)  # a row of a labels file may say that there is no tag
-    known = pl.concat(_labelled_ids(table, blank_counts) for table in holders).unique()
-    both = known.filter(known.is_in(predicted.implode())).sort()
-    if both.is_empty():
+    predicting = list({_rows(part): part for table in model_tables for part in table.parts}.values())
+    parts = [*predicting, *(labels.parts if labels else ())]
+    sizes = [_alone(part).count_rows() for part in parts]
+
+    def ids() -> Iterator[pl.DataFrame]:
+        for source, (part, size) in enumerate(zip(parts, sizes, strict=True)):
+            for batch in numbered(_batches(part, _alone(part).scan("id"), size)):
+                # A row without an id stays, to be refused as it would be on any night.
+                yield batch.drop_nulls("id").with_columns(source=pl.lit(source, pl.Int32))
+        for table in holders:
+            for batch in _labelled_ids(table, blank_counts):
+                yield batch.with_columns(pl.lit(0, pl.Int64).alias(PLACE), source=pl.lit(LABELLED, pl.Int32))
+
+    predicted_count = both_count = 0
+    dropped = [np.zeros((size + 7) // 8, np.uint8) for size in sizes]  # a bit for each row
+    for batches in by_id(work, ids(), shards=len(spans(sum(sizes)))):
+        rows = pl.concat([pl.DataFrame(schema={"id": pl.String, PLACE: pl.Int64, "source": pl.Int32}), *batches])
+        known = rows.filter(source=LABELLED)["id"]
+        predictions = rows.filter(pl.col("source").is_between(0, len(predicting) - 1))
+        label_rows = rows.filter(pl.col("source") >= len(predicting))
+        predicted = predictions["id"].unique()
+        both = predicted.filter(predicted.is_in(known.implode()))
+        predicted_count += len(predicted)
+        both_count += len(both)
+        if len(both) < len(predicted):
+            _drop_others(predictions, both, dropped)
+        # One file for all nights has other nights' samples too. In a night's own, those without a prediction are
+        # missing.
+        _drop_others(label_rows, known if nightly.is_dated(nightly.labels or "") else both, dropped)
+    if not both_count:
         return Labelled(model_tables, labels, 0.0)
-    if len(both) < len(predicted):
-        model_tables = [_only(cache, table, both) for table in model_tables]
-    # One file for all nights has other nights' samples too. In a night's own, those without a prediction are missing.
-    labels = labels and _only(cache, labels, known.sort() if nightly.is_dated(nightly.labels or "") else both)
-    return Labelled(model_tables, labels, len(both) / len(predicted))
+    of_models = dict(zip(map(_rows, predicting), dropped, strict=False))
+    of_labels = dict(zip(map(_rows, parts[len(predicting) :]), dropped[len(predicting) :], strict=True))
+    narrowed = [_without(work, table, of_models) for table in model_tables]
+    return Labelled(narrowed, labels and _without(work, labels, of_labels), both_count / predicted_count)
 
 
-def _labelled_ids(table: ModelTable, blank_counts: bool) -> pl.Series:
+def _rows(part: Part) -> Rows:
+    return part.content, part.series
+
+
+def _alone(part: Part) -> ModelTable:
+    return ModelTable("", None, (part,))
+
+
+def _batches(part: Part, frame: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:
+    """Of a query that gives each of a part's `size` rows."""
+    for rows in spans(size, len(frame.collect_schema())):
+        yield _alone(part).collect(frame.slice(rows.start, rows.stop - rows.start))
+
+
+def _labelled_ids(table: ModelTable, blank_counts: bool) -> Iterator[pl.DataFrame]:
+    sized = [(part, _alone(part).count_rows()) for part in table.parts]
+
+    def texts(*names: str) -> Iterator[pl.DataFrame]:
+        for part, size in sized:
+            yield from _batches(part, part.scan(names, labels_as_text=True), size)
+
     if blank_counts or TRUTH not in table.columns:
-        return table.collect(table.scan("id"))["id"].drop_nulls()
-    frame = table.scan("id", TRUTH)
-    rows = table.collect(frame.with_columns(as_text(pl.col(TRUTH), frame.collect_schema()[TRUTH]).alias(TRUTH)))
-    written = rows[TRUTH].drop_nulls().unique().to_list()
-    blanks = ["", *missing_words(written)]
-    return rows.filter(~pl.col(TRUTH).is_in(blanks))["id"].drop_nulls()
+        return (batch.drop_nulls() for batch in texts("id"))
+    blanks = ["", *_words_for_no_label(texts(TRUTH))]
+    return (batch.filter(~pl.col(TRUTH).is_in(blanks)).select("id").drop_nulls() for batch in texts("id", TRUTH))
 
 
-def _only(cache: Cache, table: ModelTable, ids: pl.Series) -> ModelTable:
+def _words_for_no_label(truths: Iterator[pl.DataFrame]) -> set[str]:
+    """As `missing_words` of the whole column, whose distinct values may be as many as its rows."""
+    words = set()
+    for batch in truths:
+        written = batch[TRUTH].drop_nulls().unique().to_list()
+        if not missing_words([*written, min(MISSING_WORDS)]):  # so one of them would be an ordinary label here
+            return set()
+        words |= {label for label in written if label.casefold() in MISSING_WORDS}
+    return words
+
+
+def _drop_others(rows: pl.DataFrame, kept: pl.Series, dropped: Sequence[Array]) -> None:
+    others = rows.filter(~rows["id"].is_in(kept.implode()))
+    for (source,), own in others.partition_by("source", as_dict=True).items():
+        places = own[PLACE].to_numpy()
+        np.bitwise_or.at(dropped[source], places // 8, (1 << places % 8).astype(np.uint8))
+
+
+def _without(work: WorkFolder, table: ModelTable, dropped: Mapping[Rows, Array]) -> ModelTable:
     def narrowed(part: Part) -> Part:
-        # A row without an id stays, to be refused as it would be on any night.
-        kept = table.collect(part.scan(["id"], labels_as_text=False))["id"].is_in(ids.implode()).fill_null(True)
-        if kept.all():
+        if not (bits := dropped[_rows(part)]).any():
             return part
-        entry = cache.run(Step(_labelled, replace(part, columns={}), kept.to_numpy()))
+        entry = work.run(Step(_labelled, replace(part, columns={}), _alone(part).count_rows(), bits))
         return replace(part, content=entry.cache_key, data=entry)
 
     return replace(table, parts=tuple(map(narrowed, table.parts)))
 
 
-def _labelled(part: Part, kept: Bools) -> Payload[None]:
+def _labelled(part: Part, size: int, dropped: Array) -> Payload[None]:
     rows = part.data.table()
     if part.series is not None:
         rows = rows.filter(pl.col(SERIES) == part.series)
-    return Payload(None, batches=[ModelTable("", None, (part,)).collect(rows).filter(pl.Series(kept))])
+
+    def kept() -> Iterator[pl.DataFrame]:
+        start = 0
+        for batch in _batches(part, rows, size):
+            bits = np.unpackbits(dropped[start // 8 :], count=start % 8 + len(batch), bitorder="little")
+            yield batch.filter(pl.Series(bits[start % 8 :] == 0))
+            start += len(batch)
+
+    return Payload(None, batches=kept())

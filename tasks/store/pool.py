@@ -226,20 +226,21 @@ class OutcomeReader:
         copies, shards = self.read(others), len(spans(size))
         ends = np.cumsum([copy.size for copy in copies])
         seen = numbered(Outcomes("the pool", copies, ["id"]).batches())
-        count, examples, places = 0, [], set()
+        count, examples = 0, []
+        is_repeated = np.zeros(len(others), bool)
         for own, earlier in zip(by_id(self._work, ids, shards), by_id(self._work, seen, shards), strict=True):
             tonight = pl.concat([pl.DataFrame(schema={"id": pl.String}), *own])["id"].implode()
             repeated = pl.DataFrame(schema={"id": pl.String, PLACE: pl.Int64})
             for batch in earlier:
                 if len(found := batch.filter(batch["id"].is_in(tonight))):
-                    places.update(np.unique(np.searchsorted(ends, found[PLACE].to_numpy(), side="right")))
+                    is_repeated[np.searchsorted(ends, found[PLACE].to_numpy(), side="right")] = True
                     repeated = pl.concat([repeated, found]).unique("id", keep="first", maintain_order=True)
             count += len(repeated)
             examples += repeated.head(EXAMPLES).rows()
         if not count:
             return
         first = pl.Series([name for name, _ in sorted(examples, key=lambda example: example[1])])
-        dates = [others[place].date for place in sorted(places)]
+        dates = [night.date for night, has_any in zip(others, is_repeated, strict=True) if has_any]
         raise RepeatedSamplesError(
             f"{counted(count, 'sample')} of the night of {date} (ids {show_ids(first, count)}) would count twice: "
             f"they are in the pool from {listed(dates, most=3)}.",
