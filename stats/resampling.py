@@ -70,7 +70,8 @@ def _tails(values: Floats, size: int) -> Floats:
 
 def _defined(values: Floats) -> Ints:
     gaps = np.isnan(values)
-    return values.shape[1] - (np.count_nonzero(gaps, axis=1) if gaps.any() else np.zeros(len(values), np.int64))
+    undefined: Ints = np.count_nonzero(gaps, axis=1) if gaps.any() else np.zeros(len(values), np.int64)
+    return values.shape[1] - undefined
 
 
 def percentile_interval(draws: Floats, confidence_level: float) -> Interval:
