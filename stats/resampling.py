@@ -70,8 +70,10 @@ def _tails(values: Floats, size: int) -> Floats:
 
 def _defined(values: Floats) -> Ints:
     gaps = np.isnan(values)
-    undefined: Ints = np.count_nonzero(gaps, axis=1) if gaps.any() else np.zeros(len(values), np.int64)
-    return values.shape[1] - undefined
+    if not gaps.any():
+        return np.full(len(values), values.shape[1])
+    counts: Ints = np.count_nonzero(~gaps, axis=1)
+    return counts
 
 
 def percentile_interval(draws: Floats, confidence_level: float) -> Interval:
