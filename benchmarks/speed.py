@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py DATA_FOLDER [CASE ...] [--repeats N]
 
-The data is written on first use, and takes about 3 GB. Each figure is the median of the repeats.
+The data is written on first use, and takes about 6 GB. Each figure is the median of the repeats.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 HERE = Path(__file__).resolve().parent
 RESAMPLES, PEER_RESAMPLES = 10_000, 500
@@ -24,7 +25,8 @@ READ = """
 import pathlib, sys, polars
 readers = {".parquet": polars.read_parquet, ".csv": polars.read_csv, ".jsonl": polars.read_ndjson}
 for file in pathlib.Path(sys.argv[1]).rglob("*.*"):
-    readers[file.suffix](file)
+    if file.is_file():
+        readers[file.suffix](file)
 """
 API = "import sys, discordant; discordant.compare(*sys.argv[1:3], out=sys.argv[3], work_dir=sys.argv[4])"
 IMPORTS = "import numpy, polars, scipy.stats, matplotlib.pyplot"
@@ -106,6 +108,26 @@ def large(bench: Bench) -> Iterator[Row]:
 
 def tall(bench: Bench) -> Iterator[Row]:
     return both_intervals(bench, "tall")
+
+
+def deep(bench: Bench) -> Iterator[Row]:
+    whole, ratio = bench.against_read(bench.compare("deep"), "deep")
+    yield (
+        "deep",
+        whole,
+        f"{ratio}; {sum(file.stat().st_size for file in bench.work.glob('*/*')) / 1e9:.1f} GB of work files",
+    )
+    tenth = bench.median(partial(bench.discordant, *bench.compare("deep-tenth")))
+    yield "a tenth of deep", tenth, f"{tenth.seconds / whole.seconds:.1%} of its time"
+
+
+def dask(bench: Bench) -> Iterator[Row]:
+    """The peak memory is that of the largest process."""
+    with patch.dict(os.environ, POLARS_MAX_THREADS="1"):
+        on_dask = ["compare", *bench.inputs("deep"), "--dask", "local", "--workers"]
+        one, two = (bench.median(partial(bench.discordant, *on_dask, workers)) for workers in (1, 2))
+    yield "deep on one Dask worker", one, ""
+    yield "deep on two", two, f"{one.seconds / two.seconds:.2f}× as fast"
 
 
 def wide(bench: Bench) -> Iterator[Row]:
@@ -207,7 +229,22 @@ def _digits() -> list[object]:
 
 CASES = {
     case.__name__: case
-    for case in (large, peer, tall, wide, ranking, one_more, digits, one_file, text, api, agreement, prefect)
+    for case in (
+        large,
+        peer,
+        tall,
+        deep,
+        dask,
+        wide,
+        ranking,
+        one_more,
+        digits,
+        one_file,
+        text,
+        api,
+        agreement,
+        prefect,
+    )
 }
 
 

@@ -23,6 +23,7 @@ class Workload:
     positives: float | None = None  # their share, if the models give probabilities
 
 
+PART_ROWS = 2_500_000
 WRITERS = {"parquet": pl.DataFrame.write_parquet, "csv": pl.DataFrame.write_csv, "jsonl": pl.DataFrame.write_ndjson}
 WORKLOADS = {
     "large": Workload(50, 1_000_000, 10),
@@ -30,6 +31,8 @@ WORKLOADS = {
     "large-long": Workload(50, 1_000_000, 10, "long"),
     "large-wide": Workload(50, 1_000_000, 10, "wide"),
     "tall": Workload(20, 10_000_000, 10),
+    "deep": Workload(3, 100_000_000, 10, "parts"),
+    "deep-tenth": Workload(3, 10_000_000, 10, "parts"),
     "wide": Workload(300, 50_000, 1_000),
     "csv": Workload(10, 1_000_000, 10, suffix="csv"),
     "jsonl": Workload(10, 1_000_000, 10, suffix="jsonl"),
@@ -40,9 +43,9 @@ WORKLOADS = {
 
 
 def simulate(workload: Workload) -> Iterator[tuple[str, pl.DataFrame]]:
-    """The labels, then each model's predictions. A model is the same however many others there are."""
+    """The labels, then each model's predictions. Ids are still numbers. A model is the same among any others."""
     rng, samples, classes = np.random.default_rng(0), workload.samples, workload.classes
-    ids = "sample-" + pl.Series("id", rng.permutation(samples)).cast(pl.String).str.zfill(9)
+    ids = pl.Series("id", rng.permutation(samples))
     if workload.positives:
         yield from probabilities(workload, ids, rng)
         return
@@ -62,13 +65,29 @@ def probabilities(workload: Workload, ids: pl.Series, rng: np.random.Generator) 
         yield f"model-{number:03}", pl.DataFrame({"id": ids, "probability": 1 / (1 + np.exp(-logits))})
 
 
-def write(workload: Workload, folder: Path) -> None:
-    def shuffled(table: pl.DataFrame, seed: int) -> pl.DataFrame:
-        return table.sample(fraction=1, shuffle=True, seed=seed)
+def shuffled(table: pl.DataFrame, seed: int) -> pl.DataFrame:
+    return table.sample(fraction=1, shuffle=True, seed=seed)
 
+
+def with_text_ids(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(id="sample-" + pl.col("id").cast(pl.String).str.zfill(9))
+
+
+def write_parts(workload: Workload, folder: Path) -> None:
+    for seed, (name, table) in enumerate(simulate(workload)):
+        own = folder / "labels.parquet" if name == "labels" else folder / "predictions" / name
+        own.mkdir(parents=True)
+        for number, part in enumerate(shuffled(table, seed).iter_slices(PART_ROWS)):
+            with_text_ids(part).write_parquet(own / f"part-{number:05}.parquet")
+
+
+def write(workload: Workload, folder: Path) -> None:
+    if workload.layout == "parts":
+        write_parts(workload, folder)
+        return
     predictions = folder / "predictions"
     predictions.mkdir(parents=True, exist_ok=True)
-    tables = simulate(workload)
+    tables = ((name, with_text_ids(table)) for name, table in simulate(workload))
     if workload.layout == "raters":
         next(tables)
     else:

@@ -3,6 +3,7 @@
 from discordant.configs.errors import InputError
 
 MODELS = 2_000  # each run of a model counts
+SAMPLES = 2_000_000_000
 CLASSES = 100_000  # of the truth; also the distinct answers of one model outside them
 GRADES = 200  # of an ordered scale
 COST_CLASSES = 2_000
@@ -10,7 +11,7 @@ SLICES = 1_000
 RESAMPLES = 1_000_000
 DRAWS = 250_000_000  # models × metrics × (slices + 1) × resamples, at 8 bytes each
 PAIR_CELLS = 100_000_000  # models² × (slices + 1)
-FIELD_CELLS = 500_000_000  # samples × classes of one model's probabilities, or × the most tags of a sample
+FIELD_CELLS = 500_000_000  # samples × classes of one model's probabilities in a shard, or × the most tags of a sample
 GROUPS = 4_000_000  # with --no-grouping, each sample or cluster is one
 GROUP_CELLS = 250_000_000  # models × groups
 RATED_CLASSES = 5_000  # of ratings, which have no truth
@@ -22,4 +23,4 @@ CONFUSION_CELLS = 20_000_000
 
 def check(what: str, size: int, limit: int, way_out: str) -> None:
     if size > limit:
-        raise InputError(f"{size:,} {what} are more than the limit of {limit:,}.", f"{way_out}")
+        raise InputError(f"{size:,} {what} are more than the limit of {limit:,}.", way_out)

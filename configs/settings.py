@@ -50,6 +50,8 @@ class Running(Settings):
     """Folder for work files. Default: `$DISCORDANT_WORK_DIR`, else the user's cache folder."""
     work_limit_gb: float = Field(5, gt=0)
     """After a run, the work files that have been unused for longest are removed down to this size."""
+    memory_gb: float | None = Field(None, gt=0)
+    """Memory for all workers together. A job that needs more is split into shards by id. Default: 1 per worker."""
     shard_size: int = Field(262_144, ge=1)
     """The most samples in one counting task."""
 

@@ -7,8 +7,8 @@ from functools import partial
 from discordant.configs import limits
 from discordant.configs.agreement import AgreementSettings
 from discordant.configs.errors import InputError
+from discordant.flows.aligning import align, build_index
 from discordant.flows.inputs import Inputs
-from discordant.flows.loading import align
 from discordant.flows.runner import Runner
 from discordant.stats.resampling import CHUNK
 from discordant.tasks.agreement import validate
@@ -21,7 +21,7 @@ from discordant.tasks.agreement.pairs import measure_pairs
 from discordant.tasks.agreement.panel import build_panel
 from discordant.tasks.align.fields.labels import LabelField
 from discordant.tasks.align.ids import RepeatedIdError
-from discordant.tasks.align.index import Index, IndexSpec, build_index
+from discordant.tasks.align.index import Index, IndexSpec
 from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.io.cache import Cache, WorkFolder
 from discordant.tasks.read.columns import ATTRIBUTE
@@ -81,9 +81,7 @@ def _align_raters(
         [model_table for model_table in sources if model_table.parts[0].shown == sources[0].parts[0].shown],
         sources,
     ):
-        index = runner.call(
-            "index", partial(build_index, cache, chosen, columns=columns, spec=IndexSpec()), after=["read"]
-        )
+        index = build_index(runner, cache, chosen, columns=columns, spec=IndexSpec())
         way_out = "Choose fewer raters with --raters or --exclude, or take a sample of the items."
         limits.check("raters × items", len(model_tables) * index.size, limits.RATING_CELLS, way_out)
         runs = align(runner, cache, index, [LabelField()], request.reading, model_tables)

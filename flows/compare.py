@@ -12,8 +12,8 @@ from discordant.flows.measuring import WithinStep, explain, measure
 from discordant.flows.runner import Runner
 from discordant.stats.metrics.samples import Classes
 from discordant.tasks.align.benchmarks import baselines_among, check_baselines
+from discordant.tasks.align.grouping import build_subsets
 from discordant.tasks.align.models import AlignedModels, Benchmark
-from discordant.tasks.align.subsets import build_subsets
 from discordant.tasks.compare.choices import check_settings, choose_baselines, read_classes, slice_columns
 from discordant.tasks.compare.conclude import conclude
 from discordant.tasks.compare.metrics import metric_errors_explained
@@ -54,7 +54,7 @@ def analyse(
     aligned = replace(aligned, inputs={**aligned.inputs, **digests})
     slices, averaging = slice_columns(settings), averaging_of(settings, aligned)
     group = partial(build_subsets, cache, aligned.index, settings, slices, settings.bins, averaging)
-    subsets = runner.call("group", group, after=["index", "drop"])
+    subsets = runner.call("group", group, after=["index"])
     plan = plan_comparison(settings, aligned, classes, subsets, baselines_among(baselines, aligned.models))
     aggregates, pairing, tested = measure(plan, runner, cache)
     explained = explain(aggregates, pairing, runner, cache)

@@ -3,26 +3,24 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import groupby
 
 from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import InputError
 from discordant.configs.fields import EVERY_MODEL
 from discordant.configs.reading import Reading
+from discordant.flows.aligning import align, build_index, plan_cuts, with_attempts_gathered, without_rows
 from discordant.flows.inputs import Inputs, read_models
 from discordant.flows.runner import Runner
 from discordant.stats.arrays import Ints
 from discordant.stats.metrics.base import Kind
 from discordant.tasks.align import validate
-from discordant.tasks.align.attempts import gather_attempts
 from discordant.tasks.align.benchmarks import check_benchmarks, find_benchmarks, ranked_models, uncounted_rows
 from discordant.tasks.align.emptied import emptied_tasks
-from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.fields.choose import choose_fields, find_holdings, index_spec
-from discordant.tasks.align.index import AttributeSource, Index, build_index, without_rows
-from discordant.tasks.align.match import align_tables
+from discordant.tasks.align.index import Index
 from discordant.tasks.align.models import AlignedModels, by_size
 from discordant.tasks.align.runs import AlignedRun
+from discordant.tasks.align.shards import AttributeSource
 from discordant.tasks.compare.choices import attribute_columns
 from discordant.tasks.compare.metrics import MetricChoice, metric_errors_explained
 from discordant.tasks.compare.suite import is_less_better
@@ -41,7 +39,6 @@ from discordant.tasks.read.suite import (
 )
 from discordant.tasks.read.values import label_of
 
-MODELS_PER_TASK = 16  # of one wide table, whose ids are matched once a task
 BY_PROBABILITY = {Kind.RANKING, Kind.PROBABILITIES}
 
 
@@ -89,8 +86,7 @@ def read_tables(choice: MetricChoice, inputs: Inputs, runner: Runner, cache: Cac
     validate.check_kinds(tables, settings)
     counted_as_zero = any(each.counted_as_zero for each in loaded)
     if settings.attempt_column:
-        gather = partial(gather_attempts, cache, settings.missing, choice.counts_passes)
-        gathered = runner.map("gather attempts", gather, tables, lambda table: table.model, after=["read"])
+        gathered = with_attempts_gathered(settings, tables, choice.counts_passes, runner, cache)
         tables = [table for table, _ in gathered]
         if settings.missing == "wrong" and (unscored := {table.model: count for table, count in gathered if count}):
             notes.append(f"Attempts without a score were counted as failed: {by_size(unscored)}.")
@@ -137,9 +133,10 @@ def align_models(choice: MetricChoice, read: ReadTables, runner: Runner, cache: 
     reference, columns, attribute_sources = _find_sources(settings, read, columns)
     notes += validate.check_id_columns(tables, reference, settings)
 
+    cuts = plan_cuts(settings, reference, tables, runner, cache)
+
     def align_with(sources: Sequence[ModelTable], lent: Sequence[AttributeSource]) -> tuple[Index, list[AlignedRun]]:
-        step = partial(build_index, cache, sources, columns=columns, spec=spec, attribute_sources=lent)
-        index = runner.call("index", step, after=["read", "read labels", "join scores", "gather attempts"])
+        index = build_index(runner, cache, sources, columns=columns, spec=spec, attribute_sources=lent, cuts=cuts)
         return index, align(runner, cache, index, fields, settings, tables)
 
     index, runs = align_with([reference], attribute_sources)
@@ -171,10 +168,10 @@ def _find_sources(
 
 def _with_further_ids(runs: Sequence[AlignedRun], columns: Sequence[str]) -> list[ModelTable]:
     """A table for each set of ids that the index lacks; those that can also give their `columns` come first."""
-    longer: dict[str, ModelTable] = {}
+    longer: dict[int, ModelTable] = {}
     for run in sorted(runs, key=lambda run: [name not in run.model_table.columns for name in columns]):
         if run.match.outside:
-            longer.setdefault(run.match.outside_digest, run.model_table)
+            longer.setdefault(run.match.outside_sum, run.model_table)
     return list(longer.values())
 
 
@@ -183,23 +180,6 @@ def _more_attribute_sources(runs: Sequence[AlignedRun], borrowed: Sequence[str])
     able = [run for run in runs if set(borrowed) <= set(run.model_table.columns)]
     whole = [run for run in able if not run.match.absent]
     return [(run.model_table, borrowed) for run in whole[:1] or able]
-
-
-def align(
-    runner: Runner, cache: Cache, index: Index, fields: Sequence[Field], reading: Reading, tables: Sequence[ModelTable]
-) -> list[AlignedRun]:
-    def rows(table: ModelTable) -> str:
-        return str(table.rows_key)
-
-    same_rows = [list(same) for _, same in groupby(sorted(tables, key=rows), key=rows)]
-    tasks = [
-        same[start : start + MODELS_PER_TASK] for same in same_rows for start in range(0, len(same), MODELS_PER_TASK)
-    ]
-    tasks.sort(key=lambda task: task[0].model)
-    step = partial(align_tables, cache, index, fields, reading)
-    done = runner.map("align", step, tasks, lambda task: task[0].model, after=["read", "index", "drop"])
-    by_name = {(run.model_table.model, run.model_table.run): run for task in done for run in task}
-    return [by_name[table.model, table.run] for table in tables]
 
 
 def settle_missing(
@@ -238,6 +218,6 @@ def settle_missing(
 
 
 def _without(rows: Ints, aligned: AlignedModels, reading: Reading, runner: Runner, cache: Cache) -> AlignedModels:
-    index = runner.call("drop", partial(without_rows, cache, aligned.index, rows), after=["align"])
+    index = without_rows(runner, cache, aligned.index, rows)
     runs = align(runner, cache, index, aligned.fields, reading, [run.model_table for run in aligned.series])
     return replace(aligned, index=index, series=runs)

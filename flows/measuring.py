@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from discordant.flows.runner import Item, Output, Runner
+from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.compare.aggregates import Aggregates, model_estimates
 from discordant.tasks.compare.conclude import Explained
 from discordant.tasks.compare.count import add_shards, count_shard, plan_shards
@@ -11,7 +12,8 @@ from discordant.tasks.compare.explain.registry import choose_explainers
 from discordant.tasks.compare.pairing import Pairing, plan_pairs
 from discordant.tasks.compare.plan import ComparisonPlan
 from discordant.tasks.compare.resample import Draws, find_draws, keep_draws, plan_jobs, resample
-from discordant.tasks.compare.summarise import Summary, summarise
+from discordant.tasks.compare.summarise import Summary, summary_step, tally_steps
+from discordant.tasks.compare.tally import SpanTallies
 from discordant.tasks.compare.test import MetricTables, compare_on_metric
 from discordant.tasks.io.cache import Cache
 
@@ -34,12 +36,10 @@ class WithinStep(Runner):
 
 
 def measure(plan: ComparisonPlan, runner: Runner, cache: Cache) -> tuple[Aggregates, Pairing, list[MetricTables]]:
-    step, runs = partial(summarise, cache, plan), plan.aligned.series
-    summaries = runner.map("summarise", step, runs, lambda run: run.model_table.model, ["align", "group"])
+    summaries = _summarise(plan, runner, cache)
     estimates = model_estimates(plan, summaries)
     count = partial(count_shard, cache, plan, estimates)
-    needed = [rows for rows in plan_shards(plan) if plan.subsets[0].reaches(rows)]
-    shards = runner.map("count", count, needed, lambda rows: f"from row {rows.start}", ["summarise"])
+    shards = runner.map("count", count, plan_shards(plan), lambda rows: f"from row {rows.start}", ["summarise"])
     aggregates = Aggregates(plan, summaries, _resample(plan, summaries, runner, cache), add_shards(shards))
 
     signed = plan.metrics[0].sign * estimates[:, 0, 0]
@@ -47,6 +47,22 @@ def measure(plan: ComparisonPlan, runner: Runner, cache: Cache) -> tuple[Aggrega
     test = partial(compare_on_metric, aggregates, pairing)
     tested = runner.map("test", test, plan.metrics, lambda metric: metric.name, ["summarise", "count", "resample"])
     return aggregates, pairing, tested
+
+
+def _summarise(plan: ComparisonPlan, runner: Runner, cache: Cache) -> list[Summary]:
+    runs = plan.aligned.series
+    tallies: list[list[SpanTallies]] = [[] for _ in runs]
+    if len(plan.spans) > 1:
+        steps = [[] if cache.find(summary_step(plan, run)) else tally_steps(plan, run) for run in runs]
+        every = [step for own in steps for step in own]
+        done = iter(runner.map("summarise shards", cache.run, every, lambda _: "", after=["align", "group"]))
+        tallies = [[next(done) for _ in own] for own in steps]
+
+    def summarise(item: tuple[AlignedRun, list[SpanTallies]]) -> Summary:
+        return cache.run(summary_step(plan, *item))
+
+    items, after = list(zip(runs, tallies, strict=True)), ["align", "group", "summarise shards"]
+    return runner.map("summarise", summarise, items, lambda item: item[0].model_table.model, after)
 
 
 def _resample(plan: ComparisonPlan, summaries: Sequence[Summary], runner: Runner, cache: Cache) -> list[Draws]:

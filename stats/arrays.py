@@ -1,6 +1,6 @@
 """Array types, and the few array idioms that every method shares."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Any, TypeAlias
 
@@ -15,7 +15,7 @@ Interval: TypeAlias = tuple[Floats, Floats]
 
 PIECE = 65_536
 SPAN = 2**21  # samples; changing it changes the last digits of sums over more
-SPAN_CELLS = 2**25
+SPAN_CELLS = 2**24
 
 
 def floats(values: ArrayLike) -> Floats:
@@ -100,6 +100,17 @@ def sum_by_key(keys: Array, size: int, *weights: Array | None) -> tuple[Ints, li
     order = sort_order(keys, int(size).bit_length()).astype(np.intp)
     distinct, place = number_runs(keys[order])
     return distinct, [floats(np.bincount(place, None if each is None else each[order])) for each in weights]
+
+
+def merge_by_key(parts: Iterable[tuple[Ints, Sequence[Array]]], size: int) -> tuple[Ints, list[Floats]]:
+    """Adds up several results of `sum_by_key`."""
+    rest = iter(parts)
+    keys, first = next(rest)
+    sums = [floats(each) for each in first]
+    for more_keys, more in rest:
+        both = (np.concatenate(pair) for pair in zip(sums, more, strict=True))
+        keys, sums = sum_by_key(np.concatenate([keys, more_keys]), size, *both)
+    return keys, sums
 
 
 def number_runs(ordered: Array) -> tuple[Array, Ints]:

@@ -1,11 +1,16 @@
 """Groups: the blocks of samples that the jackknife leaves out and the bootstrap draws."""
 
+from collections.abc import Sequence
+from functools import lru_cache
+
 import numpy as np
 
 from discordant.stats.arrays import Ints
+from discordant.stats.streams import Stream
 
 MAX_GROUPS = 16_384
 LARGEST_KEPT_APART = 1_024
+DEAL = 2**24
 
 
 def deal_samples(samples: int, seed: int, groups: int = MAX_GROUPS) -> Ints:
@@ -15,6 +20,24 @@ def deal_samples(samples: int, seed: int, groups: int = MAX_GROUPS) -> Ints:
         dealt %= groups
         np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0,))).shuffle(dealt)
     return dealt
+
+
+def deal_in_parts(samples: int, seed: int, groups: int, parts: Sequence[slice]) -> Stream[Ints]:
+    """As `deal_samples`, which is repeated for each further `DEAL` samples so that memory doesn't grow with them."""
+
+    @lru_cache(maxsize=1)
+    def dealt(count: int) -> Ints:
+        return deal_samples(count, seed, groups)
+
+    def part(rows: slice) -> Ints:
+        if groups >= samples:
+            return np.arange(rows.start, rows.stop)
+        starts = range(rows.start - rows.start % DEAL, rows.stop, DEAL)
+        return np.concatenate(
+            [dealt(min(DEAL, samples - start))[max(rows.start - start, 0) : rows.stop - start] for start in starts]
+        )
+
+    return Stream.of(parts).map(part)
 
 
 def deal_clusters(sizes: Ints, seed: int, groups: int = MAX_GROUPS) -> Ints:

@@ -44,12 +44,13 @@ def sign_flips(seed: int, chunk: int, resamples: int, groups: int, first: int = 
     return signs
 
 
-def snap(values: Floats) -> Floats:
+def snap(values: Floats, bound: float | None = None) -> Floats:
     """Rounds to the finest grid on which every weighted sum of these per-group values is exact in float64.
 
     An exact sum is the same in any order, so no BLAS build, thread count or batch of models can move a result.
+    For a part of the values, `bound` is the largest of them all, times their number.
     """
-    bound = float(np.abs(values).max(initial=0)) * len(values)
+    bound = bound or float(np.abs(values).max(initial=0)) * len(values)
     grid = 2.0 ** max(int(np.frexp(bound)[1]) - 52, -1000)
     return np.round(values / grid) * grid
 

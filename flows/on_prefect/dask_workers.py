@@ -66,7 +66,7 @@ def _local_workers(count: int) -> LocalCluster:
         dashboard_address=None,
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
         silence_logs=logging.CRITICAL,
-        env={"POLARS_MAX_THREADS": str(max(1, (os.cpu_count() or 1) // count))},
+        env={"POLARS_MAX_THREADS": os.environ.get("POLARS_MAX_THREADS") or str(max(1, (os.cpu_count() or 1) // count))},
     )
 
 

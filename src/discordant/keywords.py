@@ -85,6 +85,8 @@ class CompareKeywords(TypedDict, total=False):
     """Folder for work files. Default: `$DISCORDANT_WORK_DIR`, else the user's cache folder."""
     work_limit_gb: float | None
     """After a run, the work files that have been unused for longest are removed down to this size."""
+    memory_gb: float | None
+    """Memory for all workers together. A job that needs more is split into shards by id. Default: 1 per worker."""
     shard_size: int | None
     """The most samples in one counting task."""
     out: hints.Location | None
@@ -172,6 +174,8 @@ class AgreementKeywords(TypedDict, total=False):
     """Folder for work files. Default: `$DISCORDANT_WORK_DIR`, else the user's cache folder."""
     work_limit_gb: float | None
     """After a run, the work files that have been unused for longest are removed down to this size."""
+    memory_gb: float | None
+    """Memory for all workers together. A job that needs more is split into shards by id. Default: 1 per worker."""
     shard_size: int | None
     """The most samples in one counting task."""
     out: hints.Location | None

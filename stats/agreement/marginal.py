@@ -42,13 +42,16 @@ def marginal_shift(first: Ints, second: Ints, count: Array, classes: int) -> Tes
     return TestResult.first_of(chi_square(excess @ solution, df), df)
 
 
-def clustered_marginal_shift(first: Ints, second: Ints, cluster: Ints, classes: int) -> TestResult:
+def clustered_marginal_shift(
+    first: Ints, second: Ints, cluster: Ints, classes: int, count: Array | int = 1
+) -> TestResult:
     """The same test with each cluster's change in the margins as one observation."""
     from scipy import sparse
 
     row, clusters = cluster.astype(np.int64) * classes, int(cluster.max(initial=0)) + 1
+    counts = np.broadcast_to(floats(count), len(row))
     keys, (change,) = sum_by_key(
-        np.concatenate([row + first, row + second]), clusters * classes, np.repeat([1.0, -1.0], len(row))
+        np.concatenate([row + first, row + second]), clusters * classes, np.concatenate([counts, -counts])
     )
     changes = sparse.csr_array((change, np.divmod(keys, classes)), shape=(clusters, classes))
     return _quadratic_form(changes.sum(axis=0), (changes.T @ changes).toarray())

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import reduce
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -42,6 +43,16 @@ class ColumnRange:
     binary: bool
 
     @classmethod
+    def of(cls, column: Iterable[Array]) -> Self | None:
+        """Of a column in parts, with NaN for a gap. None if it has no value."""
+        found = []
+        for part in column:
+            if len(values := part[~np.isnan(part)]):
+                binary = bool(np.all((values == 0) | (values == 1)))
+                found.append(cls(float(values.min()), float(values.max()), binary))
+        return cls.over(found) if found else None
+
+    @classmethod
     def over(cls, ranges: Iterable[Self]) -> Self:
         parts = list(ranges)
         return cls(min(p.low for p in parts), max(p.high for p in parts), all(p.binary for p in parts))
@@ -67,6 +78,11 @@ class Cells:
 
 
 Block: TypeAlias = Floats | Cells  # groups × columns
+Tally: TypeAlias = Mapping[str, Array]  # what a metric keeps of some samples, which merges with that of others
+
+
+def add_up(tallies: Iterable[Tally]) -> Tally:
+    return reduce(lambda total, more: {name: total[name] + more[name] for name in total}, tallies)
 
 
 @dataclass(frozen=True)
@@ -132,8 +148,15 @@ class Metric:
     def sign(self) -> int:
         return 1 if self.higher_is_better else -1
 
-    def measure(self, samples: Samples) -> Measurement:
+    def tally(self, samples: Samples) -> Tally:
         raise NotImplementedError
+
+    def from_tallies(self, tallies: Sequence[Tally], classes: Classes) -> Measurement:
+        """Of all the samples of `tallies`, which share their groups."""
+        raise NotImplementedError
+
+    def measure(self, samples: Samples) -> Measurement:
+        return self.from_tallies([self.tally(samples)], samples.classes)
 
     def value(self, *totals: Floats) -> Floats:
         """The metric from the totals of its blocks, over their last axis."""

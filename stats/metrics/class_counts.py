@@ -1,11 +1,12 @@
 """Hits, predictions and true members of each class, which is all that most metrics of labels and tags need."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from discordant.stats.arrays import Array, Floats, Ints, floats, number_runs, ratio, sum_by_key
-from discordant.stats.metrics.base import Cells
+from discordant.stats.arrays import Array, Floats, Ints, floats, merge_by_key, number_runs, ratio, sum_by_key
+from discordant.stats.metrics.base import Cells, Tally
 from discordant.stats.metrics.samples import Samples
 
 
@@ -29,17 +30,34 @@ def f1(counts: ClassCounts) -> Floats:
     return ratio(2 * counts.hits, counts.predicted + counts.support, otherwise=0)
 
 
-def typical_weights(samples: Samples) -> Floats:
-    """For each class or tag, the weight of the sample to which a random part of its support belongs."""
+def class_tally(samples: Samples, cells: Callable[[Samples], tuple[Cells, Cells, Cells]]) -> Tally:
+    counts = hits, _, _ = samples.shared(cells)
+    exact = np.float32 if samples.weights is None and len(samples.group) < 2**24 else np.float64
+    return {
+        "cells": hits.group * hits.shape[1] + hits.column,
+        "counts": np.stack([each.count for each in counts], dtype=exact),
+        "shape": np.array(hits.shape),
+        "weights": _class_weights(samples),
+    }
+
+
+def merged_cells(tallies: Sequence[Tally]) -> tuple[Cells, Cells, Cells]:
+    groups, width = tallies[0]["shape"].tolist()
+    keys, counts = merge_by_key(((each["cells"], list(each["counts"])) for each in tallies), groups * width)
+    return _cells((groups, width), keys, *counts)
+
+
+def _class_weights(samples: Samples) -> Floats:
+    """For each class or tag, the `moments` of its samples' weights."""
     width = samples.classes.count + 1
     if samples.weights is None:
-        return np.ones(width)
+        return np.ones((2, width))
     if len(samples.true_tags):
         rows, places = np.nonzero(samples.true_tags >= 0)
         codes, weights = samples.true_tags[rows, places], samples.weights[rows]
     else:
         codes, weights = samples.true_label, samples.weights
-    return ratio(np.bincount(codes, weights**2, width), np.bincount(codes, weights, width), otherwise=0)
+    return floats([np.bincount(codes, weights, width), np.bincount(codes, weights**2, width)])
 
 
 def label_cells(samples: Samples) -> tuple[Cells, Cells, Cells]:
@@ -57,13 +75,13 @@ def label_cells(samples: Samples) -> tuple[Cells, Cells, Cells]:
     if size <= len(row):
         support, misses, strays = (np.bincount(keys, minlength=size) for keys in (row, row.take(wrong), answers))
         used, hits = np.flatnonzero(support + strays), support - misses
-        return _cells(samples, used, hits[used], (hits + strays)[used], support[used])
+        return _cells((len(samples.sizes), width), used, hits[used], (hits + strays)[used], support[used])
     # The last two bits say what befell a cell: a miss, a hit, or a wrong answer that names its class.
     events = np.concatenate([row << 2 | correct, answers << 2 | 2])
     events.sort()
     keys, place = number_runs(events >> 2)
     misses, hits, strays = np.bincount((events & 3) * len(keys) + place, minlength=3 * len(keys)).reshape(3, -1)
-    return _cells(samples, keys, hits, hits + strays, hits + misses)
+    return _cells((len(samples.sizes), width), keys, hits, hits + strays, hits + misses)
 
 
 def event_cells(samples: Samples, *events: tuple[Ints, Ints]) -> tuple[Cells, Cells, Cells]:
@@ -74,11 +92,10 @@ def event_cells(samples: Samples, *events: tuple[Ints, Ints]) -> tuple[Cells, Ce
     width = samples.classes.count + 1
     keys = samples.group[rows].astype(np.int64) * width + codes
     used, counts = sum_by_key(keys, len(samples.sizes) * width, *(weight * (kind == each) for each in range(3)))
-    return _cells(samples, used, *counts)
+    return _cells((len(samples.sizes), width), used, *counts)
 
 
-def _cells(samples: Samples, keys: Ints, *counts: Array) -> tuple[Cells, Cells, Cells]:
-    shape = (len(samples.sizes), samples.classes.count + 1)
+def _cells(shape: tuple[int, int], keys: Ints, *counts: Array) -> tuple[Cells, Cells, Cells]:
     group, column = np.divmod(keys, shape[1])
     hits, predicted, support = (Cells(group, column, floats(count), shape) for count in counts)
     return hits, predicted, support

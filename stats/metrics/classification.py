@@ -1,15 +1,15 @@
 """Metrics of predicted labels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from discordant.stats.agreement.kappa import disagreement_weights
 from discordant.stats.arrays import Array, Bools, Floats, ratio
-from discordant.stats.metrics.base import UNBOUNDED, Kind, Measurement, Metric, Needs, mark_codes
+from discordant.stats.metrics.base import UNBOUNDED, Kind, Measurement, Metric, Needs, Tally, add_up, mark_codes
 from discordant.stats.metrics.class_counts import ClassCounts, f1, label_cells, precision, recall
-from discordant.stats.metrics.samples import Samples
+from discordant.stats.metrics.samples import Classes, Samples
 from discordant.stats.metrics.sums import ClassMetric, MeanMetric, SumMetric
 
 LABELS = Needs(Kind.LABEL, Kind.LABEL)
@@ -82,7 +82,7 @@ class WeightedKappa(Metric):
     percent: bool = False
     power: int
 
-    def measure(self, samples: Samples) -> Measurement:
+    def tally(self, samples: Samples) -> Tally:
         places, grades = samples.classes.scale, samples.classes.grades
         assert places is not None
         # No valid answer is as far from every grade as the scale's ends are from each other.
@@ -90,7 +90,12 @@ class WeightedKappa(Metric):
         distances = np.round(distances * (grades - 1) ** self.power)  # whole numbers add up exactly
         _, answers, members = (cells.dense() for cells in samples.shared(label_cells))
         penalty = samples.sum_by_group(distances[samples.true_label, samples.label])
-        blocks = [penalty[:, None], answers, members @ distances, samples.group_weights[:, None]]
+        return {"penalty": penalty, "answers": answers, "to truth": members @ distances, "n": samples.group_weights}
+
+    def from_tallies(self, tallies: Sequence[Tally], classes: Classes) -> Measurement:
+        total = add_up(tallies)
+        penalty, answers = total["penalty"], total["answers"]
+        blocks = [penalty[:, None], answers, total["to truth"], total["n"][:, None]]
         totals = [block.sum(axis=0) for block in blocks]
         left_out = self.value(*(total - block for total, block in zip(totals, blocks, strict=True)))
         marks = penalty + np.sum(answers * mark_codes(np.arange(answers.shape[1])), axis=1)

@@ -4,15 +4,15 @@ With the judge's scores j on all samples and gold scores y on some, the estimate
 second mean over the gold samples. It is right on average however the judge errs; a good judge only makes it tighter.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from discordant.stats.arrays import Array, Bools, Floats, floats, ratio
-from discordant.stats.metrics.base import UNBOUNDED, ColumnRange, Measurement, Metric, Needs
-from discordant.stats.metrics.samples import Samples
+from discordant.stats.metrics.base import UNBOUNDED, ColumnRange, Measurement, Metric, Needs, Tally, add_up
+from discordant.stats.metrics.samples import Classes, Samples
 from discordant.stats.resampling import snap
 
 GOLD = " gold"  # the column of trusted scores, with NaN where there is none. No header can spell it.
@@ -31,12 +31,19 @@ class CorrectedScore(Metric):
         span = 1 if values.binary else values.high - values.low
         return replace(self, largest_error=span, bounds=bounds, percent=values.binary or like_a_share)
 
-    def measure(self, samples: Samples) -> Measurement:
+    def tally(self, samples: Samples) -> Tally:
         judge, gold, has_gold = self.scores(samples)
-        # λ is the same about any centre, and about this one the products keep their digits.
-        centred = np.where(has_gold, judge - judge[np.argmax(has_gold)], 0)
+        centre = judge[np.argmax(has_gold)]  # λ is the same about any, and about this the products keep their digits
+        centred = np.where(has_gold, judge - centre, 0)
         terms = judge, has_gold, judge * has_gold, gold, centred, centred * gold, centred**2
-        sums = [samples.group_weights, *(samples.sum_by_group(floats(term)) for term in terms)]
+        return {
+            "sums": np.stack([samples.group_weights, *(samples.sum_by_group(floats(term)) for term in terms)]),
+            "counts": np.array([np.count_nonzero(has_gold), np.count_nonzero(has_gold & (judge != gold))]),
+            "centre": floats([centre]),
+        }
+
+    def from_tallies(self, tallies: Sequence[Tally], classes: Classes) -> Measurement:
+        sums = list(merge_tallies(tallies)["sums"])
         blocks = [snap(each)[:, None] for each in sums]
         weight, judged, gold_weight, judged_on_gold, trusted = sums[:5]
         marks = GOLD_MARK * (gold_weight > 0) + snap(trusted)
@@ -63,22 +70,19 @@ class CorrectedScore(Metric):
         gold = samples.columns[GOLD]
         return floats(samples.columns[self.name]), np.nan_to_num(gold), ~np.isnan(gold)
 
-    def audit(self, samples: Samples) -> "Audit":
-        judge, gold, has_gold = self.scores(samples)
-        weight, gold_weight = samples.group_weights, samples.sum_by_group(floats(has_gold))
-        judged, judged_on_gold = samples.sum_by_group(judge), samples.sum_by_group(judge * has_gold)
-        raw = float(ratio(judged.sum(), weight.sum()))
-        return Audit(
-            raw=raw,
-            gold_alone=float(ratio(samples.sum_by_group(gold).sum(), gold_weight.sum())),
-            gold_samples=int(has_gold.sum()),
-            gold_groups=int(np.count_nonzero(gold_weight)),
-            errors=int(np.count_nonzero(has_gold & (judge != gold))),
-            tilt=float(ratio(judged_on_gold.sum(), gold_weight.sum())) - raw,
-            # About the mean of all samples, as it is if they are random. Their own would hide gold of one verdict.
-            tilt_influence=ratio(judged_on_gold - raw * gold_weight, gold_weight.sum(), otherwise=0)
-            - ratio(judged - raw * weight, weight.sum(), otherwise=0),
-        )
+
+def merge_tallies(tallies: Sequence[Tally]) -> Tally:
+    centre = next((each for each in tallies if each["counts"][0]), tallies[0])["centre"]
+
+    def recentred(tally: Tally) -> Tally:
+        sums, shift = np.array(tally["sums"]), tally["centre"] - centre
+        _, _, gold_weight, _, gold, centred, products, squares = sums
+        squares += shift * (2 * centred + shift * gold_weight)
+        products += shift * gold
+        centred += shift * gold_weight
+        return {"sums": sums, "counts": tally["counts"]}
+
+    return {**add_up(map(recentred, tallies)), "centre": centre}
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,22 @@ class Audit:
     errors: int  # gold samples on which the judge says otherwise
     tilt: float  # the judge's mean on the gold samples, less that on all
     tilt_influence: Floats
+
+    @classmethod
+    def of(cls, tally: Tally) -> Self:
+        weight, judged, gold_weight, judged_on_gold, gold = tally["sums"][:5]
+        raw = float(ratio(judged.sum(), weight.sum()))
+        return cls(
+            raw=raw,
+            gold_alone=float(ratio(gold.sum(), gold_weight.sum())),
+            gold_samples=int(tally["counts"][0]),
+            gold_groups=int(np.count_nonzero(gold_weight)),
+            errors=int(tally["counts"][1]),
+            tilt=float(ratio(judged_on_gold.sum(), gold_weight.sum())) - raw,
+            # About the mean of all samples, as it is if they are random. Their own would hide gold of one verdict.
+            tilt_influence=ratio(judged_on_gold - raw * gold_weight, gold_weight.sum(), otherwise=0)
+            - ratio(judged - raw * weight, weight.sum(), otherwise=0),
+        )
 
 
 def corrected_score(score: Metric) -> Metric:

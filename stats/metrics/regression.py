@@ -1,10 +1,13 @@
 """Metrics of predicted numbers."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
-from discordant.stats.arrays import Array, Floats, ratio
-from discordant.stats.metrics.base import Kind, Needs
-from discordant.stats.metrics.samples import Samples
+from discordant.stats.arrays import Array, Floats, floats, ratio
+from discordant.stats.metrics.base import Kind, Measurement, Needs, Tally, add_up
+from discordant.stats.metrics.samples import Classes, Samples
 from discordant.stats.metrics.sums import MeanMetric, SumMetric
 
 NUMBERS = Needs(Kind.NUMBER, Kind.NUMBER)
@@ -14,9 +17,27 @@ def errors(samples: Samples) -> Floats:
     return samples.number - samples.true_number
 
 
+def _centre(samples: Samples) -> Floats:
+    """The truth is taken about it, as one that is far from zero would else lose its spread."""
+    return floats([np.median(samples.true_number)])
+
+
 def _r2_terms(samples: Samples) -> tuple[Array | int, ...]:
-    centred = samples.true_number - np.median(samples.true_number)  # else a truth far from zero loses its spread
+    centred = samples.true_number - samples.shared(_centre)
     return errors(samples) ** 2, centred, centred**2, 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class RSquared(SumMetric):
+    def tally(self, samples: Samples) -> Tally:
+        return {**super().tally(samples), "centre": samples.shared(_centre)}
+
+    def from_tallies(self, tallies: Sequence[Tally], classes: Classes) -> Measurement:
+        def about_first_centre(tally: Tally) -> Tally:
+            (squared_errors, total, squares, n), shift = tally["sums"], tally["centre"] - tallies[0]["centre"]
+            return {"sums": np.stack([squared_errors, total + shift * n, squares + shift * (2 * total + shift * n), n])}
+
+        return super().from_tallies([add_up(map(about_first_centre, tallies))], classes)
 
 
 def _r2(squared_errors: Floats, total: Floats, squares: Floats, n: Floats) -> Floats:
@@ -48,7 +69,7 @@ METRICS = [
         terms=lambda samples: (errors(samples) ** 2, 1),
         combine=lambda squares, n: np.sqrt(ratio(np.maximum(squares, 0), n)),
     ),
-    SumMetric(
+    RSquared(
         name="r2",
         title="R²",
         needs=NUMBERS,

@@ -16,6 +16,11 @@ def _nothing() -> Array:
     return np.zeros(0, np.int16)
 
 
+def typical(moments: Floats) -> Floats:
+    """The size of the weighted value to which a random part of their sum belongs. For counts of one it is 1."""
+    return ratio(moments[1], moments[0], otherwise=0)
+
+
 @dataclass(frozen=True)
 class Classes:
     """The truth's classes or tags, and what the settings of the same names say about them."""
@@ -63,19 +68,12 @@ class Samples:
         weighted = values if self.weights is None else values * self.weights
         return floats(count_keys(self.group, len(self.sizes), weighted))
 
-    def typical(self, values: Array) -> float:
-        """The size of the weighted value to which a random part of their sum belongs. For counts of one it is 1."""
-        if self.weights is None and values.dtype == bool:
-            return float(values.any())
-        weighted = np.abs(floats(values if self.weights is None else values * self.weights))
-        return float(ratio(np.einsum("n,n", weighted, weighted), weighted.sum(), otherwise=0))
-
-    @cached_property
-    def effective_size(self) -> float:
-        """As many samples of equal weight would be as precise."""
-        if self.weights is None:
-            return float(self.sizes.sum())
-        return float(ratio(self.weights.sum(), self.typical(np.ones(1)), otherwise=0))
+    def moments(self, values: Array | None = None) -> Floats:
+        """The sum of the weighted values' sizes, and of their squares. Without values, those of the weights."""
+        if self.weights is None and (values is None or values.dtype == bool):
+            return np.full(2, self.sizes.sum() if values is None else np.count_nonzero(values), np.float64)
+        weighted = np.abs(floats((1 if values is None else values) * (1 if self.weights is None else self.weights)))
+        return floats([weighted.sum(), np.einsum("n,n", weighted, weighted)])
 
     @cached_property
     def group_weights(self) -> Floats:

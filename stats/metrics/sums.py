@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from discordant.stats.arrays import Array, Floats, floats, pieces, ratio
-from discordant.stats.metrics.base import Cells, Kind, Measurement, Metric, Thinnest, mark_codes
-from discordant.stats.metrics.class_counts import ClassCounts, label_cells, typical_weights
-from discordant.stats.metrics.samples import Samples
+from discordant.stats.metrics.base import Cells, Kind, Measurement, Metric, Tally, Thinnest, add_up, mark_codes
+from discordant.stats.metrics.class_counts import ClassCounts, class_tally, label_cells, merged_cells
+from discordant.stats.metrics.samples import Classes, Samples, typical
 from discordant.stats.resampling import snap
 
 
@@ -25,14 +25,22 @@ class MeanMetric(Metric):
 
     per_sample: Callable[[Samples], Array]
 
-    def measure(self, samples: Samples) -> Measurement:
+    def tally(self, samples: Samples) -> Tally:
         values = self.per_sample(samples)
-        sums, sizes = samples.sum_by_group(values), samples.group_weights
-        left_out = ratio(sums.sum() - sums, sizes.sum() - sizes)
-        exact = snap(sums)
-        size = samples.effective_size
         # One task may be right or wrong throughout, though another has partial credit.
         right_or_wrong = self.binary or (self.percent and _zeros_and_ones(values))
+        return {
+            "sums": np.stack([samples.sum_by_group(values), samples.group_weights]),
+            "weights": samples.moments(),
+            "graded": floats([not right_or_wrong]),
+        }
+
+    def from_tallies(self, tallies: Sequence[Tally], classes: Classes) -> Measurement:
+        total = add_up(tallies)
+        (sums, sizes), right_or_wrong = total["sums"], not total["graded"][0]
+        left_out = ratio(sums.sum() - sums, sizes.sum() - sizes)
+        exact = snap(sums)
+        size = float(ratio(total["weights"][0], typical(total["weights"]), otherwise=0))  # as many of equal weight
         thinnest = Thinnest(1 / size, size, float(sums.sum())) if right_or_wrong and size else None
         blocks = [exact[:, None], sizes[:, None]]
         return Measurement.by_jackknife(ratio(sums.sum(), sizes.sum()), left_out, exact, blocks, thinnest)
@@ -51,21 +59,29 @@ class SumMetric(Metric):
     terms: Callable[[Samples], Sequence[Array | int]]
     combine: Callable[..., Floats]
 
-    def measure(self, samples: Samples) -> Measurement:
+    def tally(self, samples: Samples) -> Tally:
         terms = self.terms(samples)
         sums = [term * samples.group_weights if isinstance(term, int) else samples.sum_by_group(term) for term in terms]
+        if self.needs.truth not in (Kind.LABEL, Kind.TAGS):
+            return {"sums": np.stack(sums)}
+        moments = [np.zeros(2) if isinstance(term, int) else samples.moments(term) for term in terms]
+        return {"sums": np.stack(sums), "moments": np.transpose(moments), "weights": samples.moments()}
+
+    def from_tallies(self, tallies: Sequence[Tally], classes: Classes) -> Measurement:
+        total = add_up(tallies)
+        sums = list(total["sums"])
         totals = floats([each.sum() for each in sums])
         left_out = self.combine(*(each.sum() - each for each in sums))
         marks = np.sum(np.transpose(sums) * mark_codes(np.arange(len(sums))), axis=1)
-        blocks, thinnest = [snap(each)[:, None] for each in sums], self._thinnest(samples, terms, totals)
+        blocks, thinnest = [snap(each)[:, None] for each in sums], self._thinnest(total, totals)
         return Measurement.by_jackknife(self.combine(*map(floats, totals)), left_out, marks, blocks, thinnest)
 
-    def _thinnest(self, samples: Samples, terms: Sequence[Array | int], totals: Floats) -> Thinnest:
+    def _thinnest(self, total: Tally, totals: Floats) -> Thinnest:
         """A sample that turns wrong leaves one count and joins another. Sums of other numbers have no such step."""
-        if self.needs.truth not in (Kind.LABEL, Kind.TAGS):
+        if "moments" not in total:
             return Thinnest()
-        sizes = floats([0 if isinstance(term, int) else samples.typical(term) for term in terms])
-        sizes[totals == 0] = sizes.max() or samples.typical(np.ones(1))
+        sizes = typical(total["moments"])
+        sizes[totals == 0] = sizes.max() or typical(total["weights"])
         moved = self.combine(*(totals[:, None] + np.diag(sizes))) - self.combine(*map(floats, totals))
         step = float(np.nansum(np.abs(moved)))
         return Thinnest(step, float(ratio(totals.sum(), sizes.max(), otherwise=0)), float(totals[0]))
@@ -89,8 +105,11 @@ class ClassMetric(Metric):
     cells: Callable[[Samples], tuple[Cells, Cells, Cells]] = label_cells
     sees_wrong_answers: bool = True  # whether it matters which wrong class was answered
 
-    def measure(self, samples: Samples) -> Measurement:
-        cells = hits, predicted, _ = samples.shared(self.cells)
+    def tally(self, samples: Samples) -> Tally:
+        return samples.shared(class_tally, self.cells)
+
+    def from_tallies(self, tallies: Sequence[Tally], classes: Classes) -> Measurement:
+        cells = hits, predicted, _ = merged_cells(tallies)
         group, code, (groups, width) = hits.group, hits.column, hits.shape
         totals = [floats(np.bincount(code, each.count, minlength=width)) for each in cells]
         whole = [floats(term) for term in self.terms(ClassCounts(np.arange(width), *totals))]
@@ -101,7 +120,7 @@ class ClassMetric(Metric):
         ]
         seen = hits.count + 2 * predicted.count if self.sees_wrong_answers else hits.count
         marks = floats(np.bincount(group, seen * mark_codes(np.arange(width))[code], minlength=groups))
-        thinnest = self._thinnest(samples.shared(typical_weights), whole, *totals)
+        thinnest = self._thinnest(typical(np.sum([each["weights"] for each in tallies], axis=0)), whole, *totals)
         return Measurement.by_jackknife(self.value(*totals), self.combine(*left_out), marks, cells, thinnest)
 
     def _thinnest(self, one: Floats, whole: list[Floats], hits: Floats, predicted: Floats, support: Floats) -> Thinnest:

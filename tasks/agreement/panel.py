@@ -14,9 +14,9 @@ from discordant.stats.arrays import Ints
 from discordant.stats.resampling import CHUNK
 from discordant.tasks.agreement.classes import settle_classes
 from discordant.tasks.agreement.validate import NAME_THE_RATERS, check_candidate
-from discordant.tasks.align.index import Index, without_rows
+from discordant.tasks.align.grouping import build_subsets
+from discordant.tasks.align.index import Index, merge_kept, steps_without
 from discordant.tasks.align.runs import AlignedRun
-from discordant.tasks.align.subsets import build_subsets
 from discordant.tasks.io.cache import Cache
 from discordant.tasks.results.record import Clusters
 
@@ -84,11 +84,12 @@ def build_panel(cache: Cache, settings: AgreementSettings, index: Index, runs: S
         notes.append(f"No other rater has any of the items of {listed(names[alone])}. Check that the ids match.")
     if not rated.all():
         notes.append(f"Left out for having no rating: {counted(int(np.count_nonzero(~rated)), 'item')}.")
-        index, codes = without_rows(cache, index, np.flatnonzero(~rated)), np.ascontiguousarray(codes[:, rated])
+        index = merge_kept(cache, index, [cache.run(step) for step in steps_without(index, np.flatnonzero(~rated))])
+        codes = np.ascontiguousarray(codes[:, rated])
     check_candidate(settings.candidate, list(names))
 
     subsets = build_subsets(cache, index, settings)
-    group, groups = subsets.group(), subsets.groups
+    group, groups = subsets.group(slice(None)), subsets.groups
     if settings.grouping and len(classes.names) > MANY_CLASSES and groups > GROUPS_FOR_MANY_CLASSES:
         group, groups = group % GROUPS_FOR_MANY_CLASSES, GROUPS_FOR_MANY_CLASSES
     limits.check("units to resample", groups, limits.GROUP_CELLS // CHUNK, "Leave out --no-grouping.")

@@ -1,16 +1,29 @@
 """A column of the index as codes: for slices, tasks or clusters."""
 
 import re
+from collections.abc import Mapping
+from functools import reduce
 
 import numpy as np
 import polars as pl
 
+from discordant.configs import limits
 from discordant.configs.errors import InputError, counted, listed
-from discordant.stats.arrays import Ints
-from discordant.tasks.align.ids import EXAMPLES, show_ids
+from discordant.stats.arrays import Ints, take
+from discordant.stats.streams import Stream, at_ranks, rows_where
 from discordant.tasks.align.index import Index
+from discordant.tasks.align.labels import code_type, labels_of
 from discordant.tasks.read.columns import ATTRIBUTE
-from discordant.tasks.read.values import MISSING_WORDS, NUMBER, factor, missing_words, natural_order, numbers
+from discordant.tasks.read.values import (
+    MISSING_WORDS,
+    NUMBER,
+    Factor,
+    distinct,
+    factor,
+    missing_words,
+    natural_order,
+    numbers_in,
+)
 
 EMPTY_SLICE = "(empty)"
 MOST_UNBINNED = 10
@@ -24,68 +37,89 @@ ZONE = r"^(Z|[A-Z]{1,4}T|UTC|MSK|\w+/[\w/]+|Uhr|h)?\s*([+-]\d\d?:?(\d\d)?)?\s*(\
 BLOCKS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo"}
 
 
-def _values(index: Index, name: str) -> pl.Series:
+def _values(index: Index, name: str) -> Stream[pl.Series]:
     """A column as text, with null for each gap."""
-    text = index.column(ATTRIBUTE + name)
-    distinct = text.unique().drop_nulls()
-    if not distinct.str.to_lowercase().is_in(MISSING_WORDS).any():
+    text, words = index.column(ATTRIBUTE + name).kept(), set[str]()
+    for part in text:
+        cells = part.unique().drop_nulls()
+        words.update(cells.filter(cells.str.to_lowercase().is_in(MISSING_WORDS)))
+    if not words or not all(missing_words([*words, *_distinct(part, 0)]) for part in text):
         return text
-    words = missing_words(distinct.to_list())
-    return text.replace(words, None) if words else text
+    return text.map(lambda part: part.replace(list(words), None)).kept()
 
 
-def categories(index: Index, name: str, bins: int | None) -> tuple[Ints, list[str]]:
+def _distinct(text: pl.Series, most_numbers: int) -> list[str]:
+    """Measurements are nearly all distinct, so only some of the numbers are given."""
+    cells = text.unique().drop_nulls()
+    is_number = cells.str.contains(f"^{NUMBER.pattern}$")
+    return [*cells.filter(~is_number), *cells.filter(is_number).bottom_k(most_numbers)]
+
+
+def categories(index: Index, name: str, bins: int | None) -> tuple[Stream[Ints], list[str]]:
     """Each sample's code, and the codes' names. With `bins`, a column of many numbers is cut at its quantiles."""
-    text = _values(index, name)
-    column = factor(text, index.vocabulary.spell)
-    names = sorted(column.used(), key=natural_order)
-    words = [name for name in names if not NUMBER.fullmatch(name)]
-    if bins and len(names) - len(words) > MOST_UNBINNED and len(words) <= 2 and all(map(STRAY_WORD.fullmatch, words)):
-        codes, names = _binned(text.set(pl.Series(np.isin(column.labels, words)[column.codes]), None), name, bins)
-        # A word among the numbers, such as "?" or "unknown", is a slice of its own.
-        extra = {word: code for code, word in enumerate(words)}
-        past_bins = np.array([extra.get(label, len(words)) for label in column.labels])[column.codes]
-        codes, names = np.where(codes < len(names), codes, len(names) + past_bins), names + words
-    else:
-        code_of = {label: code for code, label in enumerate(names)}
-        codes = np.array([code_of.get(label, len(names)) for label in column.labels], np.int32)[column.codes]
-    return codes, [*names, EMPTY_SLICE] if text.has_nulls() else names
+    text, spell, place = _values(index, name), index.vocabulary.spell, f'the column "{name}"'
+    empty = [EMPTY_SLICE] if any(part.has_nulls() for part in text) else []
+    if bins:
+        written = distinct((_distinct(part, limits.SLICES) for part in text), place)
+        labels = set(map(spell, written))
+        words = sorted((label for label in labels if not NUMBER.fullmatch(label)), key=natural_order)
+        if len(labels) - len(words) > MOST_UNBINNED and len(words) <= 2 and all(map(STRAY_WORD.fullmatch, words)):
+            word_of = {cell: words.index(spell(cell)) for cell in written if spell(cell) in words}
+            codes, names = _binned(text, word_of, len(words), place, bins)
+            return codes, [*names, *words, *empty]
+    column = text.map(lambda part: factor(part, spell)).kept()
+    names = sorted(filter(None, labels_of(column, place)), key=natural_order)
+    code_of = {label: code for code, label in enumerate(names)}
+
+    def coded(part: Factor) -> Ints:
+        lookup = [code_of.get(label, len(names)) for label in part.labels]
+        return take(np.array(lookup, code_type(len(names))), part.codes)
+
+    return column.map(coded), [*names, *empty]
 
 
-def _binned(text: pl.Series, name: str, bins: int) -> tuple[Ints, list[str]]:
-    values = numbers(text, f'the column "{name}"')
-    given = np.sort(values[~np.isnan(values)])
-    tops = np.unique(given[np.ceil(np.arange(1, bins + 1) * len(given) / bins).astype(int) - 1])
-    bottoms = [given[0], *given[np.searchsorted(given, tops[:-1], side="right")]]
+def _binned(
+    text: Stream[pl.Series], word_of: Mapping[str, int], words: int, place: str, bins: int
+) -> tuple[Stream[Ints], list[str]]:
+    """A word among the numbers, such as "?" or "unknown", is a slice of its own after the bins."""
+    values = numbers_in(text.map(lambda part: part.replace(list(word_of), None) if word_of else part), place).kept()
+    given = values.map(lambda part: np.sort(part[~np.isnan(part)])).kept()
+    count = sum(np.count_nonzero(~np.isnan(part)) for part in values)
+    tops = np.unique(at_ranks(given, np.ceil(np.arange(1, bins + 1) * count / bins).astype(int) - 1))
+    floors = np.append(-np.inf, tops[:-1])
+    bottoms = np.min([np.append(part, np.inf)[np.searchsorted(part, floors, side="right")] for part in given], axis=0)
     names = [
         f"{low:.10g}" if low == top else f"{low:.10g} to {top:.10g}" for low, top in zip(bottoms, tops, strict=True)
     ]
-    return np.searchsorted(tops, values), names  # NaN falls past the last bin
+
+    def coded(part: int) -> Ints:
+        codes = np.searchsorted(tops, values[part])  # NaN falls past the last bin
+        past = text[part].replace_strict(word_of, default=words).to_numpy() if word_of else 0
+        return np.where(codes < len(tops), codes, len(tops) + past).astype(np.int16)
+
+    return Stream(len(text), coded), names
 
 
-def require_filled(index: Index, name: str, setting: str) -> pl.Series:
+def require_filled(index: Index, name: str, setting: str) -> Stream[pl.Series]:
     column = _values(index, name)
-    if column.has_nulls():
-        ids = show_ids(index.ids(column.is_null().arg_true().head(EXAMPLES).to_numpy()), column.null_count())
+    if len(empty := rows_where(column.map(lambda part: part.is_null().to_numpy()))):
         raise InputError(
-            f'the column "{name}", which {setting} names, is empty for {counted(column.null_count(), "sample")} '
-            f"(ids {ids}).",
+            f'the column "{name}", which {setting} names, is empty for {counted(len(empty), "sample")} '
+            f"(ids {index.show_ids(empty)}).",
             "Give each sample a value.",
         )
     return column
 
 
-def clusters(index: Index, name: str, block: str | None) -> Ints:
+def clusters(index: Index, name: str, block: str | None) -> Stream[Ints]:
     column = require_filled(index, name, "--cluster")
-    distinct = column.unique().sort()
-    keys = _times(distinct, name, block == "hour").dt.truncate(BLOCKS[block]) if block else distinct
-    codes: Ints = (keys.rank("dense").to_numpy() - 1)[column.cast(pl.Enum(distinct)).cat.physical().to_numpy()]
+    cells = reduce(lambda seen, more: seen.append(more).unique(), (part.unique() for part in column)).sort()
+    keys = _times(cells, name, block == "hour").dt.truncate(BLOCKS[block]) if block else cells
+    codes, dtype = keys.rank("dense").to_numpy() - 1, pl.Enum(cells)
     if not codes.any():
         way_out = "Use a shorter --block." if block else "Name a column that tells the dependent sets apart."
-        raise InputError(
-            f'the column "{name}" puts all samples in one cluster, which leaves nothing to test.', f"{way_out}"
-        )
-    return codes
+        raise InputError(f'the column "{name}" puts all samples in one cluster, which leaves nothing to test.', way_out)
+    return column.map(lambda part: take(codes, part.cast(dtype).cat.physical().to_numpy())).kept()
 
 
 def _times(text: pl.Series, name: str, with_hours: bool) -> pl.Series:

@@ -10,7 +10,8 @@ import numpy as np
 from discordant.configs import limits
 from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import InputError, counted, listed, nearest
-from discordant.stats.arrays import Bools, Ints
+from discordant.stats.arrays import Bools, Ints, count_keys
+from discordant.stats.streams import joined
 from discordant.tasks.align.attributes import categories, require_filled
 from discordant.tasks.align.models import AlignedModels, Benchmark
 from discordant.tasks.align.runs import LABEL, AlignedRun
@@ -22,11 +23,12 @@ def find_benchmarks(settings: CompareSettings, aligned: AlignedModels) -> Aligne
     if settings.benchmark is None:
         return aligned
     require_filled(aligned.index, settings.benchmark, "--benchmark")
-    codes, names = categories(aligned.index, settings.benchmark, bins=None)
+    parts, names = categories(aligned.index, settings.benchmark, bins=None)
+    codes = joined(parts)
     limits.check(f'benchmarks in "{settings.benchmark}"', len(names), limits.SLICES, "Name a column with fewer values.")
     ran = {model: np.zeros(len(names), bool) for model in aligned.models}
     for run in aligned.series:
-        ran[run.model_table.model] |= np.bincount(codes[_has_result(run, aligned)], minlength=len(names)) > 0
+        ran[run.model_table.model] |= count_keys(codes[_has_result(run, aligned)], len(names)) > 0
     if idle := [model for model, own in ran.items() if not own.any()]:
         raise InputError(f"there is no result on any benchmark for {listed(idle)}.", "Use --exclude to go on without.")
     series = []
@@ -34,7 +36,7 @@ def find_benchmarks(settings: CompareSettings, aligned: AlignedModels) -> Aligne
         gaps = replace(run, own_gaps=None).gaps()
         series.append(replace(run, own_gaps=gaps[ran[run.model_table.model][codes[gaps]]]))
     weights = {label_of(name): weight for name, weight in settings.benchmark_weight.items()}
-    by_benchmark = np.split(np.argsort(codes, kind="stable").astype(np.int32), np.cumsum(np.bincount(codes))[:-1])
+    by_benchmark = [np.flatnonzero(codes == code).astype(np.int32) for code in range(len(names))]
     benchmarks = [
         Benchmark(name, rows, [model for model, own in ran.items() if own[code]], weights.get(name, 1))
         for code, (name, rows) in enumerate(zip(names, by_benchmark, strict=True))

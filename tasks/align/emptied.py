@@ -5,11 +5,13 @@ import shlex
 from collections.abc import Iterator
 
 import numpy as np
+import polars as pl
 
 from discordant.configs import limits
 from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import listed
-from discordant.stats.arrays import Ints
+from discordant.stats.arrays import Ints, count_keys
+from discordant.stats.streams import joined
 from discordant.tasks.align.attributes import categories
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.read.model_table import ID_SEPARATOR
@@ -42,7 +44,7 @@ def emptied_tasks(settings: CompareSettings, aligned: AlignedModels, gaps: Ints)
 
 def _thinned(column: str, codes: Ints, names: list[str], gaps: Ints, aligned: AlignedModels) -> list[str]:
     """A warning of the task that keeps the least of its samples, if that is under half."""
-    sizes = np.bincount(codes, minlength=len(names))
+    sizes = count_keys(codes, len(names))
     left = sizes - np.bincount(codes[gaps], minlength=len(names))
     thin = np.flatnonzero((left > 0) & (2 * left < sizes))
     if not len(thin):
@@ -60,7 +62,7 @@ def _whole(codes: Ints, names: list[str], rows: Ints) -> list[str]:
     """The tasks all of whose samples are among `rows`."""
     if not len(rows):
         return []
-    left = np.bincount(np.delete(codes, rows), minlength=len(names))
+    left = count_keys(codes, len(names)) - count_keys(codes[rows], len(names))
     return [names[code] for code in np.unique(codes[rows]) if not left[code]]
 
 
@@ -70,9 +72,12 @@ def _task_columns(settings: CompareSettings, aligned: AlignedModels) -> Iterator
     slices = [name for name in settings.slice if _LIKE_A_TASK.search(name)]
     named = dict.fromkeys(filter(None, [settings.benchmark, settings.average_over, *slices]))
     for column in named:
-        yield column, *categories(index, column, bins=None)
+        codes, names = categories(index, column, bins=None)
+        yield column, joined(codes), names
     first_part = settings.id_column[0] if settings.id_column else "task"
     if not named and _LIKE_A_TASK.search(first_part) and ID_SEPARATOR in index.ids(np.arange(1))[0]:
-        tasks = index.entry.table().select("id").collect()["id"].str.split(ID_SEPARATOR).list.first()
-        if tasks.n_unique() <= limits.SLICES:
-            yield first_part, tasks.rank("dense").to_numpy().astype(np.int32) - 1, tasks.unique().sort().to_list()
+        tasks = index.column("id").map(lambda part: part.str.split(ID_SEPARATOR).list.first()).kept()
+        seen = pl.concat(part.unique().head(limits.SLICES + 1) for part in tasks).unique().sort()
+        if len(seen) <= limits.SLICES:
+            places = tasks.map(lambda part: seen.search_sorted(part).to_numpy().astype(np.int16))
+            yield first_part, joined(places), seen.to_list()

@@ -3,20 +3,21 @@
 A hash only ever finds a row. The order of rows, and so every result, comes from the ids themselves.
 """
 
+import math
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, cast
+from typing import cast
 
-import numpy as np
 import polars as pl
 
 from discordant.configs.errors import InputError, counted, listed
-from discordant.stats.arrays import Array, Ints, sort_order, take
-from discordant.tasks.io.entries import CacheEntry
-from discordant.tasks.read.model_table import ID_SEPARATOR, RAW_ID, ModelTable
+from discordant.stats.arrays import Array
+from discordant.tasks.read.model_table import ID_SEPARATOR, ModelTable
 
-EXAMPLES = 3
+EXAMPLES, IDS_KEPT = 3, 100  # to show, and to judge by
+MOST_LOOKED_OVER = 2_000_000  # of the ids that match nothing
 MANY_ROWS = 10_000_000
 ROUNDED_HINT = "Write the file again from its source, with the ids as text. The lost digits can't be restored."
 _UUID_PARTS = [f"([0-9a-f]{{{digits}}})" for digits in (8, 4, 4, 4, 12)]
@@ -34,10 +35,20 @@ class RepeatedIdError(InputError):
 
 
 @dataclass(frozen=True)
-class Match:
-    source: Ints  # for each sample of the test set, its row in the model table, or -1
-    absent: Ints  # the samples that the model table lacks
-    outside: Ints  # the model table's rows that are not in the test set
+class IdFaults:
+    """Of one shard."""
+
+    empty: bool = False
+    repeated: int = 0
+    first_repeated: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Lookalikes:
+    count: int
+    exact: bool  # else the count is from a part of the ids
+    expected: str  # one such pair
+    found: str
 
 
 def id_keys(ids: pl.Series, dashed: bool) -> pl.Series:
@@ -69,7 +80,7 @@ def id_keys(ids: pl.Series, dashed: bool) -> pl.Series:
 
 def has_dashes(ids: pl.Series) -> bool:
     """The form of UUID that is quickest for these ids. Either gives the same matches."""
-    return "-" in ids[0]
+    return ids.is_empty() or "-" in ids[0]
 
 
 def id_key(dashed: bool = True) -> pl.Expr:
@@ -81,37 +92,6 @@ def checksum(hashes: Array) -> list[int]:
     return [len(hashes), int(hashes.sum()), int(hashes @ hashes)]
 
 
-def match_rows(model_table: ModelTable, index: CacheEntry[Any]) -> Match:
-    """Matches a model table's ids with those of the index."""
-    facts, count = index.facts, model_table.count_rows()
-    if count > facts.size:
-        refuse_mass_repeats(model_table, count)
-    own = None
-    if count == facts.size and not model_table.by_position:
-        # Most tables hold just the index's keys. Finding that out takes half the time of making keys.
-        own = model_table.collect(model_table.scan(RAW_ID).select(pl.first().hash(facts.seed))).to_series().to_numpy()
-    if own is None or checksum(own) != facts.checksum:
-        own = _key_hashes(model_table, facts.seed, facts.dashed)
-    rows, places = sort_order(own), index.array("places")
-    if checksum(own) == facts.checksum:
-        return Match(take(rows, places), rows[:0], rows[:0])
-    own, known = take(own, rows), index.array("hashes")
-    if np.any(own[1:] == own[:-1]):
-        refuse_duplicates(model_table, model_table.collect(model_table.scan("id"))["id"])
-    place = np.minimum(np.searchsorted(known, own), len(known) - 1)
-    found, by_hash = known[place] == own, np.full(len(known), -1, np.int32)
-    by_hash[place[found]] = rows[found]
-    source = take(by_hash, places)
-    return Match(source, np.flatnonzero(source < 0), np.sort(rows[~found]))
-
-
-def _key_hashes(model_table: ModelTable, seed: int, dashed: bool) -> Array:
-    hashed = pl.when(pl.col("id").is_not_null()).then(id_key(dashed).hash(seed))
-    hashes = model_table.collect(model_table.scan("id").select(hashed)).to_series()
-    refuse_empty_ids(model_table, hashes)
-    return hashes.to_numpy()
-
-
 def sort_by_id(table: pl.DataFrame) -> pl.DataFrame:
     """As `table.sort("id")`, but several times faster: eight bytes as a number settle most comparisons."""
     ends = [str(end).encode() for end in table.lazy().select(low=pl.min("id"), high=pl.max("id")).collect().row(0)]
@@ -121,31 +101,48 @@ def sort_by_id(table: pl.DataFrame) -> pl.DataFrame:
     return table.sort(table.lazy().select(number.alias("number")).collect().to_series(), "id")
 
 
-def refuse_empty_ids(model_table: ModelTable, ids: pl.Series) -> None:
-    if not len(ids):
-        raise InputError(f"{model_table.shown} has no rows.")
-    if ids.has_nulls():
-        rows = listed(ids.is_null().arg_true().head(EXAMPLES) + 1, total=ids.null_count())
-        raise InputError(
-            f"{model_table.shown} has {counted(ids.null_count(), 'row')} without an id (data rows {rows}).",
-            "Give each row its id, or remove the rows that are not samples.",
-        )
+def first_ids(ids: pl.Series) -> list[str]:
+    return sorted(ids.bottom_k(IDS_KEPT))
 
 
-def refuse_duplicates(model_table: ModelTable, ids: pl.Series) -> None:
+def repeated_ids(ids: pl.Series) -> IdFaults:
+    ids = ids.sort()
     keys = id_keys(ids, has_dashes(ids))
-    repeated = ids.filter(keys.is_duplicated() & keys.is_first_distinct()).sort()
-    if not len(repeated):
+    repeated = ids.filter(keys.is_duplicated() & keys.is_first_distinct())
+    return IdFaults(repeated=len(repeated), first_repeated=first_ids(repeated))
+
+
+def refuse_faults(model_tables: Sequence[ModelTable], faults: Sequence[IdFaults], rows: int) -> None:
+    """`faults` are of the shards of these tables, which have `rows` apart from any faulty ones."""
+    count, first = sum(each.repeated for each in faults), model_tables[0]
+    if any(each.empty for each in faults) or not (rows or count):
+        for model_table in model_tables:
+            refuse_empty_ids(model_table)
+    if not count:
         return
-    problem = f"{model_table.shown} has {counted(len(repeated), 'id')} on more than one row ({show_ids(repeated)})."
-    if all(map(_is_rounded, repeated.head(100))):
+    refuse_mass_repeats(first)
+    repeated = pl.Series(sorted(name for each in faults for name in each.first_repeated)[:IDS_KEPT])
+    problem = f"{first.shown} has {counted(count, 'id')} on more than one row ({show_ids(repeated, count)})."
+    if all(map(_is_rounded, repeated)):
         raise InputError(f"{problem} They seem to have been rounded, as spreadsheets do to long numbers.", ROUNDED_HINT)
     raise RepeatedIdError(problem, _REPEATS_HINT)
 
 
-def refuse_mass_repeats(model_table: ModelTable, rows: int) -> None:
+def refuse_empty_ids(model_table: ModelTable) -> None:
+    if not model_table.length:
+        raise InputError(f"{model_table.shown} has no rows.")
+    empty = model_table.scan("id").with_row_index("row", offset=1).filter(pl.col("id").is_null()).select("row")
+    if count := model_table.collect(empty.select(pl.len())).item():
+        rows = listed(model_table.collect(empty.head(EXAMPLES))["row"], total=count)
+        raise InputError(
+            f"{model_table.shown} has {counted(count, 'row')} without an id (data rows {rows}).",
+            "Give each row its id, or remove the rows that are not samples.",
+        )
+
+
+def refuse_mass_repeats(model_table: ModelTable) -> None:
     """A tiny compressed file can repeat one id more often than memory holds, so a large table is first streamed."""
-    if rows <= MANY_ROWS:
+    if (rows := model_table.length) <= MANY_ROWS:
         return
     distinct = model_table.collect(model_table.scan("id").select(pl.col("id").hash().approx_n_unique())).item()
     if 2 * distinct < rows:
@@ -158,7 +155,7 @@ def refuse_mass_repeats(model_table: ModelTable, rows: int) -> None:
 
 def rounded_example(ids: pl.Series) -> str | None:
     """One of some ids that match nothing, if they were rounded. One or two could end in zeros by chance."""
-    some = ids.head(100).to_list()
+    some = ids.head(IDS_KEPT).to_list()
     enough = len(some) > 3 or any(map(_EXPONENT.fullmatch, some))
     return some[0] if enough and all(map(_is_rounded, some)) else None
 
@@ -170,13 +167,19 @@ def _is_rounded(text: str) -> bool:
     return not text[15:].strip("0") or 2**53 < int(text) == float(text)
 
 
-def refuse_summary_row(model_table: ModelTable, ids: pl.Series) -> None:
-    """Refuses a spreadsheet's row of totals, unless ids are words anyway. `ids` are sorted."""
+def summary_words(ids: pl.Series) -> list[str]:
+    """Those of the sorted `ids` that could name a spreadsheet's row of totals."""
+    if ids.is_empty():
+        return []
     words = pl.Series([spell(word) for word in _SUMMARIES for spell in (str.lower, str.title, str.upper)])
-    found = words.filter(ids.gather(ids.search_sorted(words).clip(upper_bound=len(ids) - 1)) == words)
-    if len(found) and 2 * ids.str.contains(r"\d").sum() > len(ids):
+    return words.filter(ids.gather(ids.search_sorted(words).clip(upper_bound=len(ids) - 1)) == words).to_list()
+
+
+def refuse_summary_row(model_table: ModelTable, words: Sequence[str], ids: Iterable[pl.Series]) -> None:
+    """Unless ids are words anyway."""
+    if 2 * sum(part.str.contains(r"\d").sum() for part in ids) > model_table.length:
         raise InputError(
-            f'{model_table.shown} has a row with the id "{found[0]}", which looks like a summary and not a sample.',
+            f'{model_table.shown} has a row with the id "{min(words)}", which looks like a summary and not a sample.',
             "Remove that row, or give it another id if it is a sample.",
         )
 
@@ -189,20 +192,17 @@ def readable(ids: pl.Series) -> pl.Series:
     return ids.str.replace_all(ID_SEPARATOR, " / ", literal=True)
 
 
-def pick_rows(frame: pl.LazyFrame, rows: Ints) -> pl.DataFrame:
-    """Some rows, in the table's order and with their numbers in `row`, without holding the whole table."""
-    wanted = pl.Series(rows).cast(pl.get_index_type()).implode()
-    return (
-        frame.head(int(rows.max()) + 1 if len(rows) else 0)
-        .with_row_index("row")
-        .filter(pl.col("row").is_in(wanted))
-        .collect()
-    )
-
-
-def lookalikes(expected: pl.Series, found: pl.Series) -> tuple[int, str, str] | None:
-    """How many ids differ only in leading zeros, a `.0` or letter case, and one such pair."""
+def lookalikes(expected: Iterable[pl.Series], found: Iterable[pl.Series], most: int) -> Lookalikes | None:
+    """The ids that differ only in leading zeros, a `.0` or letter case. Neither side has more than `most`."""
     loose = pl.first().str.to_lowercase().str.replace(r"[.,]0*$", "").str.replace_all(r"\b0+(\d)", "$1").alias("loose")
-    sides = [ids.to_frame(name).with_columns(loose).unique("loose") for name, ids in (("a", expected), ("b", found))]
+    one_in = math.ceil(most / MOST_LOOKED_OVER)
+    sides = [
+        pl.concat(part.to_frame(name).with_columns(loose).filter(pl.col("loose").hash() % one_in == 0) for part in ids)
+        .group_by("loose")
+        .min()
+        for name, ids in (("a", expected), ("b", found))
+    ]
     pairs = sides[0].join(sides[1], on="loose").sort("a")
-    return (len(pairs), readable(pairs["a"])[0], readable(pairs["b"])[0]) if len(pairs) else None
+    if pairs.is_empty():
+        return None
+    return Lookalikes(len(pairs) * one_in, one_in == 1, readable(pairs["a"])[0], readable(pairs["b"])[0])

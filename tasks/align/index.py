@@ -1,42 +1,27 @@
-"""The index step: the test set's ids in order, with their truth, weights and attributes."""
+"""The index step: the test set's ids in order, with their truth, weights and attributes. It merges the shards."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import count
+from functools import cached_property, partial
+from itertools import accumulate
 
 import numpy as np
 import polars as pl
 
 from discordant.configs.errors import InputError, counted
-from discordant.stats.arrays import Array, Floats, Ints, sort_order, spans, take
-from discordant.tasks.align.ids import (
-    checksum,
-    has_dashes,
-    id_key,
-    id_keys,
-    pick_rows,
-    refuse_duplicates,
-    refuse_empty_ids,
-    refuse_mass_repeats,
-    refuse_summary_row,
-    show_ids,
-    sort_by_id,
-)
+from discordant.stats.arrays import Array, Floats, Ints, count_keys, spans
+from discordant.stats.streams import Stream
+from discordant.tasks.align.ids import EXAMPLES, refuse_faults, refuse_mass_repeats, refuse_summary_row, show_ids
 from discordant.tasks.align.labels import Vocabulary
-from discordant.tasks.align.truth import TruthField
+from discordant.tasks.align.partition import Cuts
+from discordant.tasks.align.shards import BATCH, ROW_GROUP, Shard, ShardFacts, shard_of
+from discordant.tasks.align.truth import Truth, TruthField
 from discordant.tasks.align.weights import Weighting, parse_weights
 from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.digests import digest, digest_bytes
 from discordant.tasks.io.entries import CacheEntry, Payload
 from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, TRUTH
 from discordant.tasks.read.model_table import ModelTable
-from discordant.tasks.read.values import as_text
-
-BATCH = 500_000
-
-# A model table, and the columns that the labels file lacks, which are the same for each attribute source.
-AttributeSource = tuple[ModelTable, Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -50,24 +35,69 @@ class IndexSpec:
 
 @dataclass(frozen=True)
 class IndexFacts:
-    size: int
     classes: list[str]
     columns: list[str]
-    seed: int  # of the ids' hashes
-    dashed: bool  # the form of UUIDs among them
-    checksum: list[int]
     test_set: str
     digest: str  # of every column and array
     notes: list[str]
     weighting: Weighting | None
 
 
-class Index:
-    """The test set. Row i is the sample with the i-th id in sorted order, in every array of the run."""
+class SampleTable:
+    """The shards' tables as one. Row i is the sample with the i-th id in sorted order, in every array of the run."""
 
-    def __init__(self, entry: CacheEntry[IndexFacts], spec: IndexSpec) -> None:
-        self.entry, self.spec = entry, spec
-        self.size = entry.facts.size
+    def __init__(self, shards: Sequence[Shard]) -> None:
+        self.shards = shards
+        stops = list(accumulate(shard.facts.size for shard in shards))
+        self.shard_rows = [slice(stop - shard.facts.size, stop) for shard, stop in zip(shards, stops, strict=True)]
+        self.size = stops[-1]
+
+    def spans(self) -> list[slice]:
+        return spans(self.size)
+
+    def scan(self, rows: slice) -> pl.LazyFrame:
+        frames = []
+        for shard, own in zip(self.shards, self.shard_rows, strict=True):
+            start, stop = max(rows.start, own.start), min(rows.stop, own.stop)
+            if start < stop:
+                frames.append(shard.table().slice(start - own.start, stop - start))
+        return pl.concat(frames)
+
+    @cached_property
+    def schema(self) -> pl.Schema:
+        return self.scan(slice(0, 1)).collect_schema()
+
+    def read(self, column: pl.Expr, rows: slice) -> pl.Series:
+        return self.scan(rows).select(column).collect().to_series()
+
+    def column(self, name: str) -> Stream[pl.Series]:
+        """A part for each span."""
+        return Stream.of(self.spans()).map(lambda rows: self.read(pl.col(name), rows))
+
+    def pick(self, rows: Ints, names: Sequence[str]) -> pl.DataFrame:
+        """Some samples, in the index's order. Only the stretches that have any are read."""
+        rows = np.sort(rows)
+        picked = [self.scan(slice(0, 1)).select(names).clear().collect()]
+        for own in np.split(rows, np.flatnonzero(np.diff(rows // (8 * ROW_GROUP))) + 1) if len(rows) else []:
+            stretch = self.scan(slice(int(own[0]), int(own[-1]) + 1)).select(names)
+            picked.append(stretch.collect()[own - own[0]].rechunk())
+        return pl.concat(picked)
+
+    def ids(self, rows: Ints) -> pl.Series:
+        return self.pick(rows, ["id"])["id"]
+
+    def show_ids(self, rows: Ints, total: int | None = None) -> str:
+        return show_ids(self.ids(rows[:EXAMPLES]), total or len(rows))
+
+
+class Index(SampleTable):
+    """The test set."""
+
+    def __init__(
+        self, entry: CacheEntry[IndexFacts], spec: IndexSpec, shards: Sequence[Shard], cuts: Cuts | None
+    ) -> None:
+        super().__init__(shards)
+        self.entry, self.spec, self.cuts = entry, spec, cuts
         self.classes = entry.facts.classes  # or tags; none where the truth has neither
         self.columns = entry.facts.columns  # attributes and fingerprint, by their names in a model table
         self.test_set = entry.facts.test_set  # a digest of the ids and the truth, the same in every release
@@ -76,164 +106,137 @@ class Index:
 
     @property
     def cache_key(self) -> object:
-        """By its content, so that one test set is the same whichever file it came from."""
+        """By its content, so that one test set is the same whichever file it came from, in however many shards."""
         return self.entry.facts.digest, self.notes, self.spec
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
         return Vocabulary(self.classes, self.spec.exact_labels)
 
-    def truth(self, rows: slice = slice(None)) -> Ints:
+    def truth(self, rows: Ints | slice) -> Ints:
         """As codes of labels."""
         return self.entry.array("true_label", rows)
 
     def support(self) -> Ints:
         """The samples of each class or tag."""
-        codes = self.entry.array(self.spec.truths[0].name).ravel()
-        return np.bincount(codes[codes >= 0], minlength=len(self.classes))
+        return self.entry.array("support")
 
-    def restore_truth(self, rows: Ints | slice = slice(None)) -> pl.Series:
+    def restore_truth(self, rows: Ints | slice) -> pl.Series:
         first = self.spec.truths[0]
-        return first.restore(self.entry.array(first.name)[rows], self.classes)
+        return first.restore(self.entry.array(first.name, rows), self.classes)
 
     def show_truth(self, rows: Ints) -> pl.Series:
         column = self.restore_truth(rows)
         return column.list.join(", ") if column.dtype.is_nested() else column.cast(pl.String)
 
-    def weights(self, rows: slice = slice(None)) -> Floats | None:
+    def weights(self, rows: slice) -> Floats | None:
         return self.entry.array("weights", rows) if self.weighting else None
-
-    def spans(self) -> list[slice]:
-        return spans(self.size)
 
     def table(self, rows: slice) -> pl.DataFrame:
         """The ids, and then the `columns`."""
-        return self.entry.table().slice(rows.start, rows.stop - rows.start).collect()
-
-    def column(self, name: str) -> pl.Series:
-        return self.entry.table().select(pl.nth(1 + self.columns.index(name))).collect().to_series()
-
-    def ids(self, rows: Ints) -> pl.Series:
-        return pick_rows(self.entry.table().select("id"), rows)["id"]
+        return self.scan(rows).drop(TRUTH, strict=False).collect()
 
 
-def build_index(
-    cache: Cache,
-    tables: Sequence[ModelTable],
-    *,
-    columns: Sequence[str],
-    spec: IndexSpec,
-    attribute_sources: Sequence[AttributeSource] = (),
+def merge_shards(
+    cache: Cache, tables: Sequence[ModelTable], spec: IndexSpec, shards: Sequence[Shard], cuts: Cuts | None
 ) -> Index:
-    """The samples of all `tables`, each with the truth and other `columns` of the first that has it."""
-    return Index(cache.run(Step(_index, tables, columns, spec, attribute_sources)), spec)
+    """`shards` are of `tables`."""
+    refuse_faults(tables, [shard.facts.faults for shard in shards], sum(shard.facts.size for shard in shards))
+    if len(tables) == 1 and (words := [word for shard in shards for word in shard.facts.summary_words]):
+        refuse_summary_row(tables[0], words, SampleTable(shards).column("id"))
+    return Index(cache.run(Step(_index, shards, spec, tables[0].shown)), spec, shards, cuts)
 
 
-def without_rows(cache: Cache, index: Index, dropped: Ints) -> Index:
-    return Index(cache.run(Step(_index_without, index, dropped)), index.spec)
+def index_whole(cache: Cache, tables: Sequence[ModelTable], spec: IndexSpec, only_shard: Step[ShardFacts]) -> Index:
+    if (shard := cache.find(only_shard)) is None:
+        for table in tables:
+            refuse_mass_repeats(table)
+        shard = cache.keep(only_shard, only_shard.compute())
+    return merge_shards(cache, tables, spec, [shard], None)
 
 
-def _index_without(index: Index, dropped: Ints) -> Payload[IndexFacts]:
-    kept = np.delete(np.arange(index.size), dropped)
-    table = index.entry.table().collect()[kept]
-    if index.spec.truths:
-        table = table.with_columns(index.restore_truth(kept).alias(TRUTH))
-    payload = _payload(table, index.spec, "the samples that all models have")
-    return replace(payload, facts=replace(payload.facts, notes=index.notes))
-
-
-def _scan_as_text(table: ModelTable, columns: Sequence[str], keep: str | None = None) -> pl.LazyFrame:
-    frame = table.scan("id", *columns)
-    dtypes = frame.collect_schema()
-    return frame.select(
-        "id", *(name if name == keep else as_text(pl.col(name), dtypes[name]).alias(name) for name in columns)
-    )
-
-
-def _first_of_each_id(frames: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
-    return pl.concat(frames).with_columns(key=id_key()).unique("key", keep="first").drop("key")
-
-
-def _index(
-    tables: Sequence[ModelTable], columns: Sequence[str], spec: IndexSpec, attribute_sources: Sequence[AttributeSource]
-) -> Payload[IndexFacts]:
-    first = tables[0]
-    for each in tables:
-        refuse_mass_repeats(each, each.count_rows())
-    frame = _scan_as_text(first, columns, keep=TRUTH)
-    if len(tables) > 1:
-        frame = _first_of_each_id([_scan_as_text(each, columns) for each in tables])
-    if attribute_sources:
-        lent = _first_of_each_id([_scan_as_text(each, names) for each, names in attribute_sources])
-        lent = lent.with_columns(id_key()).rename({"id": "key"})
-        frame = frame.with_columns(key=id_key()).join(lent, on="key", how="left", maintain_order="left").drop("key")
-    if spec.truths:
-        frame = frame.with_columns(spec.truths[0].column(TRUTH, frame.collect_schema()[TRUTH]))
-    table = first.collect(frame)
-    if len(tables) > 1 and table["id"].has_nulls():  # only each table's own rows can say where
-        for each in tables:
-            refuse_empty_ids(each, each.collect(each.scan("id"))["id"])
-    refuse_empty_ids(first, table["id"])
-    table = sort_by_id(table)
-    ids = table["id"]
-    keys = id_keys(ids, has_dashes(ids))
-    if (ids.head(-1) == ids.tail(-1)).any() or (keys is not ids and keys.n_unique() < len(ids)):
-        refuse_duplicates(first, ids)
-    if len(tables) == 1:
-        refuse_summary_row(first, ids)
-    return _payload(table, spec, first.shown)
-
-
-def _payload(table: pl.DataFrame, spec: IndexSpec, place: str) -> Payload[IndexFacts]:
-    truths = [field.parse(table[TRUTH], place) for field in spec.truths]
-    for truth in truths:
-        if len(truth.empty):
-            raise InputError(
-                f"{place} has no truth for {counted(len(truth.empty), 'sample')} "
-                f"(ids {show_ids(table['id'].gather(truth.empty))}).",
-                "Fill it in, or give --labels a file of only the samples that have one; other rows are then ignored.",
-            )
-    table = table.drop(TRUTH, strict=False)
-    arrays: dict[str, Array] = {field.name: truth.values for field, truth in zip(spec.truths, truths, strict=True)}
-    truth_digests = [
-        digest_bytes([each.astype("<f8" if each.dtype.kind == "f" else "<i4")]) for each in arrays.values()
+def steps_without(index: Index, dropped: Ints) -> list[Step[ShardFacts]]:
+    """For each shard, the step that leaves out its part of the `dropped` samples."""
+    return [
+        Step(_shard_without, index, rows, dropped[(dropped >= rows.start) & (dropped < rows.stop)] - rows.start)
+        for rows in index.shard_rows
     ]
+
+
+def merge_kept(cache: Cache, index: Index, shards: Sequence[Shard]) -> Index:
+    """From the results of `steps_without`."""
+    return Index(cache.run(Step(_index_of_kept, shards, index.spec, index.notes)), index.spec, shards, index.cuts)
+
+
+def _shard_without(index: Index, rows: slice, dropped: Ints) -> Payload[ShardFacts]:
+    if rows.start == rows.stop:
+        return shard_of(pl.DataFrame(schema={"id": pl.String}))
+    table = index.table(rows)
+    if index.spec.truths:
+        table = table.with_columns(index.restore_truth(rows).alias(TRUTH)).cast({pl.selectors.enum(): pl.String})
+    return shard_of(table[np.delete(np.arange(len(table)), dropped)])
+
+
+def _index_of_kept(shards: Sequence[Shard], spec: IndexSpec, notes: Sequence[str]) -> Payload[IndexFacts]:
+    payload = _index(shards, spec, "the samples that all models have")
+    return replace(payload, facts=replace(payload.facts, notes=list(notes)))
+
+
+def _index(shards: Sequence[Shard], spec: IndexSpec, place: str) -> Payload[IndexFacts]:
+    samples, truths = SampleTable(shards), list[Truth]()
+    for field in spec.truths:
+        read = field.column(TRUTH, samples.schema[TRUTH])
+        truths.append(field.parse(Stream.of(samples.spans()).map(partial(samples.read, read)), place))
+    surveys = [_survey(field, truth, samples, place) for field, truth in zip(spec.truths, truths, strict=True)]
+    arrays: dict[str, Array | Stream[Array]] = {"support": surveys[0][1]} if truths else {}
+    arrays |= {field.name: truth.values for field, truth in zip(spec.truths, truths, strict=True)}
     weighting = None
     if spec.weight:
-        arrays["weights"], weighting = parse_weights(table[ATTRIBUTE + spec.weight], spec.weight, table["id"])
-    seed, arrays["hashes"], arrays["places"] = _hash_ids(table["id"])
-    classes = list(truths[0].classes) if truths else []
-    texts = {name: _digest_text(table[name]) for name in table.columns}
+        column = samples.column(ATTRIBUTE + spec.weight)
+        arrays["weights"], weighting = parse_weights(column, spec.weight, samples.show_ids)
+    classes, truth_digests = list(truths[0].classes) if truths else [], [each for each, _ in surveys]
+    texts = {name: _digest_text(samples.column(name)) for name in samples.schema if name != TRUTH}
     test_set = digest(texts["id"], texts.get(FINGERPRINT), classes, truth_digests[0] if truths else None)
     facts = IndexFacts(
-        size=len(table),
         classes=classes,
-        columns=table.columns[1:],
-        seed=seed,
-        dashed=has_dashes(table["id"]),
-        checksum=checksum(arrays["hashes"]),
+        columns=list(texts)[1:],
         test_set=test_set,
         digest=digest(test_set, list(texts.items()), truth_digests),
         notes=[note for truth in truths for note in truth.notes],
         weighting=weighting,
     )
-    return Payload(facts, arrays, table.iter_slices(BATCH), 65_536)
+    return Payload(facts, arrays)
 
 
-def _hash_ids(ids: pl.Series) -> tuple[int, Array, Ints]:
-    """A seed under which the hashes are distinct, those hashes in order, and each sample's place among them."""
-    keys = id_keys(ids, has_dashes(ids))
-    for seed in count():  # the first fails once in 400,000 tries at 10M ids
-        hashes = keys.hash(seed).to_numpy()
-        rows = sort_order(hashes)
-        hashes = take(hashes, rows)
-        if not np.any(hashes[1:] == hashes[:-1]):
-            break
-    places = np.empty_like(rows)
-    places[rows] = np.arange(len(rows), dtype=rows.dtype)
-    return seed, hashes, places
+def _survey(field: TruthField, truth: Truth, samples: SampleTable, place: str) -> tuple[str, Ints]:
+    """The truth's digest and each class's samples, in the pass that refuses a gap in it."""
+    support, lacking, examples = np.zeros(len(truth.classes), np.int64), 0, []
+
+    def values() -> Iterable[Array]:
+        nonlocal support, lacking
+        for rows, part in zip(samples.spans(), truth.values, strict=True):
+            empty = np.flatnonzero(field.is_empty(part, truth.classes)) + rows.start
+            lacking += len(empty)
+            examples.extend(empty[:EXAMPLES])
+            if truth.classes and not len(empty):
+                support += count_keys(part[part >= 0], len(support))
+            yield part.astype("<f8" if part.dtype.kind == "f" else "<i4")
+
+    of_values = digest_bytes(values())
+    if lacking:
+        raise InputError(
+            f"{place} has no truth for {counted(lacking, 'sample')} "
+            f"(ids {samples.show_ids(np.array(examples), lacking)}).",
+            "Fill it in, or give --labels a file of only the samples that have one; other rows are then ignored.",
+        )
+    return of_values, support
 
 
-def _digest_text(column: pl.Series) -> str:
-    pieces = (column.slice(start, BATCH).fill_null("").str.join("\0").item() for start in range(0, len(column), BATCH))
-    return digest_bytes(f"{piece}\0".encode() for piece in pieces)
+def _digest_text(column: Stream[pl.Series]) -> str:
+    def texts() -> Iterable[bytes]:
+        for part in column:
+            for start in range(0, len(part), BATCH):
+                yield part.slice(start, BATCH).fill_null("").str.join("\0").cast(pl.Binary).item()
+                yield b"\0"
+
+    return digest_bytes(texts())

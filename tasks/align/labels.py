@@ -2,15 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from discordant.configs import limits
 from discordant.configs.errors import InputError, listed, nearest
-from discordant.stats.arrays import Bools, Ints, count_keys, take
-from discordant.tasks.read.values import NUMBER, Factor, as_written, folded, label_of, natural_order
+from discordant.stats.arrays import Floats, Ints, take
+from discordant.stats.streams import Stream
+from discordant.tasks.read.values import NUMBER, Factor, as_written, distinct, folded, label_of, natural_order
 
 USUAL_PAIRS = (["0", "1"], ["-1", "1"], ["false", "true"])  # of classes, with the positive one last
 FRACTION = re.compile(r"[+-]?(\d*[.,]\d+([eE][+-]?\d+)?|\d+[eE]-\d+)")
@@ -44,7 +46,7 @@ class Vocabulary:
 
 @dataclass(frozen=True)
 class Encoded:
-    codes: Ints
+    codes: Stream[Ints]
     unknown_labels: list[str]  # the answers outside the classes, in the order of their codes
     recased: list[str]  # the spellings that matched a class only when letter case was ignored
 
@@ -53,28 +55,36 @@ def code_type(codes: int) -> np.dtype[np.signedinteger]:
     return np.min_scalar_type(-codes - 1)
 
 
-def encode(column: Factor, vocabulary: Vocabulary, meanings: Mapping[str, str]) -> Encoded:
-    """A column's codes, after the user's label map `meanings`."""
+def labels_of(column: Stream[Factor], place: str) -> set[str]:
+    return distinct((part.labels for part in column), place)
+
+
+def encode(
+    column: Stream[Factor], labels: Collection[str], vocabulary: Vocabulary, meanings: Mapping[str, str]
+) -> Encoded:
+    """The codes of a column that has these `labels`, after the user's label map `meanings`."""
     meanings = {vocabulary.spell(answer): vocabulary.spell(meaning) for answer, meaning in meanings.items()}
     any_case = {answer.casefold(): meaning for answer, meaning in meanings.items()}
-    labels = column.labels
-    if meanings:
-        labels = [meanings.get(label, any_case.get(label.casefold(), label)) for label in labels]
+    meant = {label: meanings.get(label, any_case.get(label.casefold(), label)) for label in labels}
     classes = len(vocabulary.classes)
-    known = {label: vocabulary.code(label) if label else classes for label in labels}
+    known = {label: vocabulary.code(label) if label else classes for label in meant.values()}
     unknown_labels = sorted((label for label, code in known.items() if code is None), key=natural_order)
     codes = known | {label: classes + 1 + place for place, label in enumerate(unknown_labels)}
     recased = [
         name for name, code in known.items() if code not in (None, classes) and name != vocabulary.classes[code or 0]
     ]
-    lookup = np.array([codes[label] for label in labels], code_type(classes + 1 + len(unknown_labels)))
-    return Encoded(take(lookup, column.codes), unknown_labels, sorted(recased))
+    dtype = code_type(classes + 1 + len(unknown_labels))
+
+    def coded(part: Factor) -> Ints:
+        return take(np.array([codes[meant[label]] for label in part.labels], dtype), part.codes)
+
+    return Encoded(column.map(coded), unknown_labels, sorted(recased))
 
 
-def truth_classes(column: Factor, place: str, trusted: bool) -> list[str]:
+def truth_classes(labels: Collection[str], samples: int, place: str, trusted: bool) -> list[str]:
     """The distinct labels of a truth column, which must be single classes."""
-    classes = sorted(column.used(), key=natural_order)
-    seldom_repeated = len(classes) > max(10, 0.8 * len(column.codes))
+    classes = sorted(filter(None, labels), key=natural_order)
+    seldom_repeated = len(classes) > max(10, 0.8 * samples)
     if not trusted and (len(classes) > 50 or seldom_repeated) and mostly(FRACTION, classes):
         raise InputError(
             f"the truth in {place} holds probabilities or measurements ({listed(classes, most=3)}), not classes.",
@@ -96,10 +106,10 @@ def truth_classes(column: Factor, place: str, trusted: bool) -> list[str]:
     return classes
 
 
-def merged_spellings(written: Factor) -> list[str]:
+def merged_spellings(written: Collection[str]) -> list[str]:
     """The ways in which a column spells one number, if it has several for any. Codes such as 250 and 250.0 do."""
     spellings: dict[str, list[str]] = {}
-    for text in sorted(filter(NUMBER.fullmatch, written.used())):
+    for text in sorted(filter(NUMBER.fullmatch, written)):
         spellings.setdefault(label_of(text), []).append(text)
     most = max(spellings.values(), key=len, default=[])
     return most if len(most) > 1 else []
@@ -174,20 +184,27 @@ def positive_and_negative(vocabulary: Vocabulary, positive: str | None) -> tuple
     return code, 1 - code
 
 
-def encoding_problem(truth: Ints, answers: Encoded, classes: Sequence[str], present: Bools | slice) -> str | None:
+class Confusions(NamedTuple):
+    """The samples that have each truth and answer, as codes."""
+
+    truth: Ints
+    answer: Ints
+    members: Floats
+
+
+def encoding_problem(cells: Confusions, classes: Sequence[str], unknown_labels: Sequence[str]) -> str | None:
     """Why these answers can't be labels in the truth's encoding, or None if they can.
 
     A few invalid answers are merely wrong. An encoding shows itself by answers that stand in for a class.
     """
-    unknown_labels, size = answers.unknown_labels, len(classes)
-    truth, codes = truth[present], answers.codes[present]
-    counts = count_keys(codes, size + 1 + len(unknown_labels))
+    (truth, codes, members), size = cells, len(classes)
+    counts = np.bincount(codes, members, size + 1 + len(unknown_labels))
     unknown_counts = counts[size + 1 :]
     if not unknown_counts.any():
         # Among many classes, a model that is off by one may never give the one label that would betray it.
-        suspect = size > 20 and 10 * np.count_nonzero(truth == codes) < len(codes)
+        suspect = size > 20 and 10 * members[truth == codes].sum() < members.sum()
         numeric = suspect and all(map(NUMBER.fullmatch, (*classes, *unknown_labels)))
-        return "encoding" if numeric and _is_shifted(truth, codes, classes, unknown_labels) else None
+        return "encoding" if numeric and _is_shifted(cells, classes, unknown_labels) else None
     if size == 1 and counts[0] and len(unknown_labels) <= 20 and not mostly(FRACTION, unknown_labels):
         return None  # on a test set of one class, every mistake lies outside the truth's classes
     if unknown_counts.sum() > counts[:size].sum():
@@ -196,23 +213,24 @@ def encoding_problem(truth: Ints, answers: Encoded, classes: Sequence[str], pres
         if mostly(LABEL_SET, unknown_labels) or label_sets(unknown_labels):
             return "label sets"
         return "free text" if len(unknown_labels) > 2 * size + 5 and not mostly(NUMBER, unknown_labels) else "encoding"
-    support = np.bincount(truth, minlength=size)
+    support = np.bincount(truth, members, size)
     unused = np.flatnonzero((counts[:size] == 0) & (support > 0))
     numeric = all(NUMBER.fullmatch(label) for label in (*classes, *unknown_labels))
-    if numeric and _is_shifted(truth, codes, classes, unknown_labels):
+    if numeric and _is_shifted(cells, classes, unknown_labels):
         return "encoding"
     if not len(unused):
         return None
     if len(unknown_labels) <= len(unused) and size <= 20:  # as many new labels as missing ones
-        enough = max(2, 0.1 * support[unused].sum()) if numeric else max(3, 0.2 * len(codes))
+        enough = max(2, 0.1 * support[unused].sum()) if numeric else max(3, 0.2 * members.sum())
         if unknown_counts.sum() >= enough:
             return "encoding"
-    beside = np.bincount(truth[codes == size + 1 + unknown_counts.argmax()], minlength=size)[unused]
+    beside = np.bincount(truth, members * (codes == size + 1 + unknown_counts.argmax()), size)[unused]
     stands_in = (beside >= 3) & (2 * beside > support[unused]) & (2 * beside > unknown_counts.max())
     return "encoding" if stands_in.any() else None
 
 
-def _is_shifted(truth: Ints, codes: Ints, classes: Sequence[str], unknown_labels: Sequence[str]) -> bool:
+def _is_shifted(cells: Confusions, classes: Sequence[str], unknown_labels: Sequence[str]) -> bool:
     values = np.array([natural_order(label)[1] if label else np.nan for label in (*classes, "", *unknown_labels)])
-    gap = values[codes[:100_000]] - values[truth[:100_000]]
-    return bool(max(np.count_nonzero(gap == 1), np.count_nonzero(gap == -1)) > 2 * np.count_nonzero(gap == 0) + 10)
+    gap = values[cells.answer] - values[cells.truth]
+    below, equal, above = (cells.members[gap == step].sum() for step in (-1, 0, 1))
+    return bool(max(below, above) > 2 * equal + 10)

@@ -1,107 +1,154 @@
-"""The align step: one model's rows become its fields' values for each sample of the index."""
+"""The align step's share of one shard: which of a table's rows is each sample. And what all shards then say."""
 
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from discordant.configs.fields import EVERY_MODEL
-from discordant.configs.reading import Reading
-from discordant.stats.arrays import Array, Bools, take
-from discordant.tasks.align.fields.base import Field, ModelRows, ModelSettings
+from discordant.stats.arrays import Array, Floats, Ints, sort_order, take
+from discordant.stats.streams import Stream
 from discordant.tasks.align.ids import (
-    EXAMPLES,
-    Match,
+    IDS_KEPT,
+    IdFaults,
+    checksum,
+    first_ids,
+    id_key,
     lookalikes,
-    match_rows,
-    pick_rows,
+    refuse_faults,
+    repeated_ids,
     rounded_example,
     show_ids,
 )
 from discordant.tasks.align.index import Index
-from discordant.tasks.align.runs import AlignedRun, Difference, MatchFacts, RunFacts
-from discordant.tasks.io.cache import Cache, Step
-from discordant.tasks.io.digests import digest_bytes
-from discordant.tasks.io.entries import Payload
-from discordant.tasks.read.columns import TRUTH
-from discordant.tasks.read.model_table import ModelTable
-from discordant.tasks.read.values import as_text
+from discordant.tasks.align.runs import MatchFacts
+from discordant.tasks.align.shards import Shard
+from discordant.tasks.io.entries import CacheEntry, Payload
+from discordant.tasks.read.model_table import RAW_ID, ModelTable
+from discordant.tasks.read.values import numbers_in
 
 
-def align_tables(
-    cache: Cache, index: Index, fields: Sequence[Field], reading: Reading, tables: Sequence[ModelTable]
-) -> list[AlignedRun]:
-    """Aligns `tables`, which are columns of the same rows, so that their ids are matched only once."""
-    matched, runs = None, []
-    for table in tables:
-        label_map = reading.label_map.get(EVERY_MODEL, {}) | reading.label_map.get(table.model, {})
-        settings = ModelSettings(label_map, reading.threshold_of(table.model))
-        step = Step(_aligned, table, index, fields, settings)
-        if (entry := cache.find(step)) is None:
-            matched = matched or _match(table, index)
-            entry = cache.keep(step, _aligned(table, index, fields, settings, matched))
-        runs.append(AlignedRun(table, entry))
-    return runs
+@dataclass(frozen=True)
+class ShardMatch:
+    rows: int
+    absent: int = 0  # samples that the table lacks
+    outside: int = 0  # rows that are not in the test set
+    first_outside: list[str] = field(default_factory=list)
+    outside_sum: int = 0  # of their ids' hashes
+    faults: IdFaults = field(default_factory=IdFaults)
 
 
-def _aligned(
-    table: ModelTable,
-    index: Index,
-    fields: Sequence[Field],
-    settings: ModelSettings,
-    matched: tuple[Match, MatchFacts] | None = None,
-) -> Payload[RunFacts]:
-    match, match_facts = matched or _match(table, index)
-    parsed = {field.name: field.parse(ModelRows(table, index, match, settings)) for field in fields}
-    arrays: dict[str, Array] = {"gaps": reduce(np.union1d, (each.gaps for each in parsed.values()))}
-    for name, each in parsed.items():
-        arrays |= {name: each.values, f"gaps/{name}": each.gaps}
-        arrays |= {f"{name}/{part}": array for part, array in each.tables.items()}
-    facts = RunFacts(match_facts, len(arrays["gaps"]), {name: each.facts for name, each in parsed.items()})
-    return Payload(facts, arrays)
+# Its arrays are "source", each sample's row in the table or -1; and the "absent" samples and the "outside" rows.
+Match = CacheEntry[ShardMatch]
 
 
-def _match(table: ModelTable, index: Index) -> tuple[Match, MatchFacts]:
-    """How a table's rows match the index, and where its own truth and attributes say otherwise."""
-    attributes = [name for name in index.columns if name in table.columns]
-    truths = index.spec.truths[:1] if TRUTH in table.columns else []
-    match, own = match_rows(table, index.entry), pl.DataFrame()
-    if truths or attributes:
-        frame = table.scan(*(TRUTH for _ in truths), *attributes)
-        dtypes = frame.collect_schema()
-        hashed = [as_text(pl.col(name), dtypes[name]).hash().alias(name) for name in attributes]
-        own = table.collect(frame.select(*hashed, *(truth.column(TRUTH, dtypes[TRUTH]) for truth in truths)))
-    differs: dict[str, Difference] = {}
-    for name in attributes:
-        differing = take(own[name].to_numpy(), match.source) != index.column(name).hash().to_numpy()
-        differs |= _difference(name, differing, match, index)
-    for truth in truths:
-        column = own[TRUTH].gather(np.maximum(match.source, 0))
-        differing = truth.differs(column, table.shown, index.entry.array(truth.name), index.classes)
-        differs |= _difference(TRUTH, differing, match, index, column)
-    if not len(match.outside):
-        return match, MatchFacts(len(match.absent), 0, differs)
-    outside, absent = pick_rows(table.scan("id"), match.outside)["id"].sort(), index.ids(match.absent)
-    return match, MatchFacts(
-        len(absent),
-        len(outside),
-        differs,
-        outside_ids=show_ids(outside),
-        outside_digest=digest_bytes([outside.hash().to_numpy()]),
-        lookalikes=lookalikes(absent, outside) if len(absent) else None,
-        rounded=(rounded_example(outside), rounded_example(absent)) if len(absent) else (None, None),
-    )
+def match_shard(table: ModelTable, shard: Shard) -> Payload[ShardMatch]:
+    facts, count = shard.facts, table.length
+    own = None
+    if count == facts.size and not table.by_position:
+        # Most tables hold just the index's keys. Finding that out takes half the time of making keys.
+        own = table.collect(table.scan(RAW_ID).select(pl.first().hash(facts.seed))).to_series().to_numpy()
+    if own is None or checksum(own) != facts.checksum:
+        hashed = pl.when(pl.col("id").is_not_null()).then(id_key(facts.dashed).hash(facts.seed))
+        hashes = table.collect(table.scan("id").select(hashed)).to_series()
+        if hashes.has_nulls():
+            return Payload(ShardMatch(count, faults=IdFaults(empty=True)))
+        own = hashes.to_numpy()
+    rows, places = sort_order(own), shard.array("places")
+    if checksum(own) == facts.checksum:
+        return Payload(ShardMatch(count), {"source": take(rows, places), "absent": rows[:0], "outside": rows[:0]})
+    own, known = take(own, rows), shard.array("hashes")
+    if np.any(own[1:] == own[:-1]) and (faults := repeated_ids(_ids(table))).repeated:
+        return Payload(ShardMatch(count, faults=faults))
+    place = np.searchsorted(known, own)
+    found = (np.append(known, known.dtype.type(0))[place] == own) & (place < len(known))
+    by_hash = np.full(len(known), -1, np.int32)
+    by_hash[place[found]] = rows[found]
+    source, outside = take(by_hash, places), np.sort(rows[~found])
+    absent = np.flatnonzero(source < 0).astype(np.int32)
+    others = _ids(table).gather(outside) if len(outside) else pl.Series(dtype=pl.String)
+    matched = ShardMatch(count, len(absent), len(outside), first_ids(others), int(others.hash().to_numpy().sum()))
+    return Payload(matched, {"source": source, "absent": absent, "outside": outside})
 
 
-def _difference(
-    name: str, differing: Bools, match: Match, index: Index, own_truth: pl.Series | None = None
-) -> dict[str, Difference]:
-    rows = np.flatnonzero(differing & (match.source >= 0))
-    if not len(rows):
-        return {}
-    example = None
-    if own_truth is not None:
-        own = own_truth[rows[:1]].to_frame().select(as_text(pl.first(), own_truth.dtype)).item()
-        example = (own or "", index.show_truth(rows[:1]).item())
-    return {name: Difference(len(rows), show_ids(index.ids(rows[:EXAMPLES]), len(rows)), example)}
+def _ids(table: ModelTable) -> pl.Series:
+    return table.collect(table.scan("id").select("id")).to_series()
+
+
+@dataclass(frozen=True)
+class MatchedRows:
+    """A table, with its rows matched to the index.
+
+    What it reads has a part for each shard. What it puts in the index's order has one for each that has samples.
+    """
+
+    table: ModelTable
+    index: Index
+    shards: Sequence[ModelTable]
+    matches: Sequence[Match]
+
+    @cached_property
+    def _filled(self) -> list[int]:
+        return [number for number, shard in enumerate(self.index.shards) if shard.facts.size]
+
+    @property
+    def spans(self) -> list[slice]:
+        return [self.index.shard_rows[number] for number in self._filled]
+
+    @cached_property
+    def absent(self) -> Ints:
+        """The samples that the table lacks."""
+        starts = (rows.start for rows in self.index.shard_rows)
+        return np.concatenate(
+            [match.array("absent") + np.int64(start) for match, start in zip(self.matches, starts, strict=True)]
+        )
+
+    def absent_in(self, part: int) -> Ints:
+        return self.matches[self._filled[part]].array("absent")
+
+    def dtype(self, role: str) -> pl.DataType:
+        return self.shards[0].scan(role).collect_schema()[role]
+
+    def column(self, role: str, read: Callable[[str, pl.DataType], pl.Expr] | None = None) -> Stream[pl.Series]:
+        def of(shard: ModelTable) -> pl.Series:
+            frame = shard.scan(role)
+            if read:
+                frame = frame.select(read(role, frame.collect_schema()[role]))
+            return shard.collect(frame).to_series()
+
+        return Stream.of(self.shards).map(of)
+
+    def in_order(self, column: Stream[Array], filler: float) -> Stream[Array]:
+        """`filler` stands for the absent samples."""
+
+        def of(number: int) -> Array:
+            values, match = column[number], self.matches[number]
+            source = match.array("source")
+            if not len(values):
+                return np.full((len(source), *values.shape[1:]), filler, values.dtype)
+            ordered = take(values, source) if values.ndim == 1 else values[source]
+            ordered[match.array("absent")] = filler
+            return ordered
+
+        return Stream.of(self._filled).map(of)
+
+    def numbers(self, role: str, place: str) -> Stream[Floats]:
+        """In the index's order, with NaN for a gap. `place` names the column in a message."""
+        return self.in_order(numbers_in(self.column(role), place), np.nan)
+
+    def check(self) -> MatchFacts:
+        """Refuses faulty ids, and says how the others match."""
+        facts = [match.facts for match in self.matches]
+        refuse_faults([self.table], [each.faults for each in facts], sum(each.rows for each in facts))
+        absent, outside = sum(each.absent for each in facts), sum(each.outside for each in facts)
+        if not outside:
+            return MatchFacts(absent, 0)
+        first = pl.Series(sorted(name for each in facts for name in each.first_outside)[:IDS_KEPT])
+        found = MatchFacts(absent, outside, show_ids(first, outside), sum(each.outside_sum for each in facts) % 2**64)
+        if not absent:
+            return found
+        expected = Stream(len(self.spans), lambda part: self.index.ids(self.absent_in(part) + self.spans[part].start))
+        given = Stream(len(facts), lambda part: _ids(self.shards[part]).gather(self.matches[part].array("outside")))
+        rounded = rounded_example(first), rounded_example(self.index.ids(self.absent[:IDS_KEPT]))
+        return replace(found, lookalikes=lookalikes(expected, given, max(absent, outside)), rounded=rounded)

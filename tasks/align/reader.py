@@ -4,7 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from discordant.stats.arrays import spans
+from discordant.stats.metrics.base import Kind
 from discordant.stats.metrics.samples import Classes, Samples
+from discordant.stats.streams import Stream
 from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.runs import RunEntry
@@ -20,11 +23,19 @@ class SampleReader:
     def weighted(self) -> bool:
         return self.index.weighting is not None
 
-    def load(self, run: RunEntry) -> Samples:
-        """A run's results on the whole test set, not yet grouped."""
-        return next(self.load_each([run]))
+    def spans(self) -> list[slice]:
+        """Runs of samples that a task can hold."""
+        by_class = any(field.kind in (Kind.RANKING, Kind.PROBABILITIES) for field in self.fields)
+        return spans(self.index.size, self.classes.count if by_class else 1)
 
-    def load_each(self, runs: Sequence[RunEntry], rows: slice = slice(None)) -> Iterator[Samples]:
+    def stream(self, run: RunEntry) -> Stream[Samples]:
+        return Stream.of(self.spans()).map(lambda rows: self.load(run, rows)).kept()
+
+    def load(self, run: RunEntry, rows: slice) -> Samples:
+        """A run's results, not yet grouped."""
+        return next(self.load_each([run], rows))
+
+    def load_each(self, runs: Sequence[RunEntry], rows: slice) -> Iterator[Samples]:
         shared = {truth.name: self.index.entry.array(truth.name, rows) for truth in self.index.spec.truths}
         weights = self.index.weights(rows)
         for run in runs:

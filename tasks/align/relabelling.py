@@ -11,7 +11,7 @@ from discordant.configs.errors import listed
 from discordant.configs.fields import parse_label_maps
 from discordant.stats.arrays import Floats, Ints
 from discordant.tasks.align.index import Index
-from discordant.tasks.align.runs import AlignedRun
+from discordant.tasks.align.runs import LABEL, AlignedRun
 
 MOST_FLAGS = 30
 SURE_Z = 4.0  # high, since the map is the best of many
@@ -78,10 +78,9 @@ def find_translation(run: AlignedRun, index: Index) -> Relabelling | None:
     if run.labels.mapped or len(classes) < 2:
         return None
     names = [*classes, "", *run.labels.unknown_labels]
-    answered = run.codes() != len(classes)
-    cells = index.truth()[answered].astype(np.int64) * len(names) + run.codes()[answered]
-    cells, members = np.unique(cells, return_counts=True)
-    truth, answer = np.divmod(cells, len(names))
+    cells, members = (run.entry.array(f"{LABEL}/{name}") for name in ("answers", "answered"))
+    answered = cells % len(names) != len(classes)
+    (truth, answer), members = np.divmod(cells[answered], len(names)), members[answered]
     support, given = np.bincount(truth, members, len(classes)), np.bincount(answer, members, len(names))
     meanings = _likeliest(truth, answer, members / support[truth])
     if len(meanings) > len(classes):  # the rarest answers are then merely invalid

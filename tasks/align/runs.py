@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from discordant.stats.arrays import Ints
 from discordant.stats.metrics.base import ColumnRange
+from discordant.tasks.align.ids import Lookalikes
 from discordant.tasks.io.entries import CacheEntry
 from discordant.tasks.read.model_table import ModelTable
 
@@ -25,10 +26,10 @@ class Difference:
 class MatchFacts:
     absent: int  # samples of the index that the table lacks
     outside: int  # rows of the table that the index lacks
-    differs: dict[str, Difference]
     outside_ids: str = ""
-    outside_digest: str = ""
-    lookalikes: tuple[int, str, str] | None = None
+    outside_sum: int = 0  # of their hashes
+    differs: dict[str, Difference] = field(default_factory=dict)
+    lookalikes: Lookalikes | None = None
     rounded: tuple[str | None, str | None] = (None, None)  # an id that looks rounded, of the outside and the absent
 
 
@@ -78,8 +79,8 @@ class AlignedRun:
     def labels(self) -> FieldFacts:
         return self.entry.facts.fields[LABEL]
 
-    def codes(self) -> Ints:
-        return self.entry.array(LABEL)
+    def codes(self, rows: slice = slice(None)) -> Ints:
+        return self.entry.array(LABEL, rows)
 
     def answer_counts(self) -> Ints:
         return self.entry.array(f"{LABEL}/counts")

@@ -1,43 +1,27 @@
-"""Subsets: the whole test set and each slice, with their samples dealt into groups.
+"""Subsets: the whole test set and each slice, with their samples dealt into groups. `grouping.py` makes them.
 
 All subsets share one set of groups, so one draw of weights serves them all, and a cluster stays whole across slices.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import overload
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, overload
 
 import numpy as np
 
-from discordant.configs import limits
-from discordant.configs.errors import InputError, listed
-from discordant.configs.settings import Testing
-from discordant.stats.arrays import Array, Floats, Ints, floats, ratio
-from discordant.stats.groups import MAX_GROUPS, deal_clusters, deal_samples
-from discordant.tasks.align.attributes import categories, clusters, require_filled
-from discordant.tasks.align.index import Index
-from discordant.tasks.io.cache import Cache, Step
-from discordant.tasks.io.entries import CacheEntry, Payload
+from discordant.stats.arrays import Array, Floats, Ints, count_keys, floats, take
+from discordant.stats.metrics.samples import Samples
+from discordant.tasks.io.entries import CacheEntry
 from discordant.tasks.results.record import Clusters
-
-
-@dataclass(frozen=True)
-class Averaging:
-    """The columns over whose values a metric is averaged: first over a benchmark's tasks, then over benchmarks."""
-
-    tasks: str | None = None
-    benchmarks: str | None = None
-    weights: Mapping[str, float] = field(default_factory=dict)  # of each benchmark
 
 
 @dataclass(frozen=True)
 class Stratum:
     """Samples on which a metric is computed in one piece: a subset, or one task or benchmark of it."""
 
-    rows: Ints | slice
-    group: Ints  # each sample's place in `groups`
     groups: Ints  # those of the test set's groups that have samples here
     sizes: Floats
+    weights: Floats
 
 
 @dataclass(frozen=True)
@@ -55,6 +39,7 @@ class SubsetsFacts:
     groups: int
     clusters: Clusters | None
     tasks: list[str]
+    reach: tuple[int, int]  # the rows outside which no subset has a sample
 
 
 @dataclass(frozen=True)
@@ -82,23 +67,40 @@ class Subset(SubsetFacts):
         """How much each stratum counts, relative to the others. Equal ones are all 1."""
         return self._array("stratum_weights")
 
-    def rows_within(self, start: int, stop: int) -> Ints | slice:
-        """Its samples from `start` up to `stop`, counted from `start`."""
-        if self.by is None:
-            return slice(None)
-        rows = self._array("rows")
-        return rows[np.searchsorted(rows, start) : np.searchsorted(rows, stop)] - start
-
-    def reaches(self, rows: range) -> bool:
-        within = self.rows_within(rows.start, rows.stop)
-        return isinstance(within, slice) or len(within) > 0
+    def stratum(self, number: int) -> Stratum:
+        return Stratum(*(self._array(f"{number}/{name}") for name in ("groups", "sizes", "weights")))
 
     def stratum_groups(self, number: int) -> Ints:
         return self._array(f"{number}/groups")
 
-    def stratum(self, number: int) -> Stratum:
-        rows = slice(None) if self.by is None and self.strata == 1 else self._array(f"{number}/rows")
-        return Stratum(rows, *(self._array(f"{number}/{name}") for name in ("group", "groups", "sizes")))
+    def stratum_of(self, code: int) -> int:
+        return int(np.flatnonzero(self._array("stratum_codes") == code)[0])
+
+
+class Members(NamedTuple):
+    """The samples of one span that are in one stratum of a subset."""
+
+    subset: int
+    stratum: int  # its code, which is the same in every subset
+    rows: Ints | slice
+
+
+def members(subset_codes: Sequence[Ints], stratum_codes: Ints | None) -> Iterator[Members]:
+    """Each of `subset_codes` gives every sample a subset's number, or -1 for none."""
+    for codes in subset_codes:
+        for subset, rows in _split(slice(None), codes):
+            strata = [(0, rows)] if stratum_codes is None else _split(rows, stratum_codes[rows])
+            yield from (Members(subset, stratum, own) for stratum, own in strata)
+
+
+def _split(rows: Ints | slice, codes: Ints) -> list[tuple[int, Ints | slice]]:
+    """`rows` by their `codes`, without those that have -1."""
+    if codes.min() == codes.max():
+        return [(int(codes[0]), rows)] if codes[0] >= 0 else []
+    order = np.argsort(codes, kind="stable")
+    starts = np.flatnonzero(np.diff(codes[order], prepend=-1))
+    parts = np.split(order if isinstance(rows, slice) else rows[order], starts)[1:]
+    return list(zip(codes[order[starts]].tolist(), parts, strict=True))
 
 
 class Subsets(Sequence[Subset]):
@@ -120,160 +122,35 @@ class Subsets(Sequence[Subset]):
             return [self[each] for each in range(len(self))[number]]
         return Subset(**vars(self.entry.facts.subsets[number]), entry=self.entry, number=number)
 
-    def group(self) -> Ints:
+    def reached(self, spans: Sequence[slice]) -> list[slice]:
+        """Without those in which no subset can have a sample."""
+        start, stop = self.entry.facts.reach
+        return [rows for rows in spans if rows.start < stop and start < rows.stop]
+
+    def group(self, rows: slice) -> Ints:
         """Each sample's group."""
-        return self.entry.array("group")
+        return self.entry.array("group", rows)
 
+    def _subset_codes(self, rows: slice) -> list[Ints]:
+        return [self.entry.array(name, rows) for name in self.entry.names if name.startswith("subsets/")]
 
-def build_subsets(
-    cache: Cache,
-    index: Index,
-    testing: Testing,
-    slices: Sequence[str] = (),
-    bins: int = 4,
-    averaging: Averaging | None = None,
-) -> Subsets:
-    return Subsets(cache.run(Step(_subsets, index, _dealing(testing), slices, bins, averaging or Averaging())))
+    def rows_within(self, rows: slice) -> list[Ints | slice]:
+        """Each subset's samples among `rows`, counted from the first of those."""
+        found = {each.subset: each.rows for each in members(self._subset_codes(rows), None)}
+        return [found.get(number, slice(0)) for number in range(len(self))]
 
-
-def benchmark_subsets(
-    cache: Cache, index: Index, testing: Testing, averaging: Averaging, name: str, rows: Ints
-) -> Subsets:
-    """One benchmark in the place of the whole test set, dealt into the groups that it would have on its own."""
-    return Subsets(cache.run(Step(_benchmark_subset, index, _dealing(testing), averaging, name, rows)))
-
-
-def _dealing(testing: Testing) -> Testing:
-    return Testing.model_validate(testing.model_dump(include={"seed", "grouping", "cluster", "block"}))
-
-
-class _Strata:
-    def __init__(self, index: Index, averaging: Averaging) -> None:
-        self._size, self._averaging = index.size, averaging
-        self._task, self._tasks = self._codes(index, averaging.tasks, "--average-over")
-        self._benchmark, self._benchmarks = self._codes(index, averaging.benchmarks, "--benchmark")
-
-    @staticmethod
-    def _codes(index: Index, column: str | None, setting: str) -> tuple[Ints, list[str]]:
-        if column is None:
-            return np.broadcast_to(0, index.size), [""]
-        require_filled(index, column, setting)
-        codes, names = categories(index, column, bins=None)
-        limits.check(f'tasks in "{column}"', len(names), limits.SLICES, "Name a column with fewer values.")
-        return codes, names
-
-    def of(self, rows: Ints | slice) -> tuple[Sequence[Ints | slice], Floats, list[str]]:
-        """A subset's strata, their weights and their names."""
-        if not (self._averaging.tasks or self._averaging.benchmarks):
-            return [rows], np.ones(1), []
-        members = np.arange(self._size)[rows]
-        strata: list[Ints] = []
-        weights, names = list[float](), list[str]()
-        for own in _split(members, self._benchmark[members]):
-            benchmark, tasks = self._benchmarks[self._benchmark[own[0]]], _split(own, self._task[own])
-            strata += tasks
-            weights += [self._averaging.weights.get(benchmark, 1) / len(tasks)] * len(tasks)
-            names += [": ".join(filter(None, (benchmark, self._tasks[self._task[task[0]]]))) for task in tasks]
-        return strata, floats(weights) / max(weights), names
-
-
-def _subsets(
-    index: Index, testing: Testing, slices: Sequence[str], bins: int, averaging: Averaging
-) -> Payload[SubsetsFacts]:
-    cluster = clusters(index, testing.cluster, testing.block) if testing.cluster else None
-    group, cluster_facts = _deal(index.size, cluster, testing)
-    all_strata, weights = _Strata(index, averaging), index.weights()
-    subsets, tasks, arrays = [], list[str](), {"group": group}
-    for number, (by, name, rows) in enumerate(_slices(index, slices, bins, averaging)):
-        strata, stratum_weights, names = all_strata.of(rows)
-        own = _describe(group, weights, rows, strata, stratum_weights)
-        if by is None:
-            tasks = names
-            _check_tasks(own, names, testing, averaging)
-        arrays |= {f"{number}/{key}": array for key, array in own.items()}
-        samples = int(own["sizes"].sum())
-        units = samples if cluster is None else len(np.unique(cluster[rows]))
-        subsets.append(SubsetFacts(by, name, samples, units, len(strata)))
-    return Payload(SubsetsFacts(subsets, int(group.max()) + 1, cluster_facts, tasks), arrays)
-
-
-def _benchmark_subset(
-    index: Index, testing: Testing, averaging: Averaging, name: str, rows: Ints
-) -> Payload[SubsetsFacts]:
-    cluster = None
-    if testing.cluster:
-        cluster = np.unique(clusters(index, testing.cluster, testing.block)[rows], return_inverse=True)[1]
-    own_group, cluster_facts = _deal(len(rows), cluster, testing)
-    group = np.zeros(index.size, own_group.dtype)
-    group[rows] = own_group
-    strata, stratum_weights, tasks = _Strata(index, Averaging(averaging.tasks)).of(rows)
-    arrays = _describe(group, index.weights(), rows, strata, stratum_weights)
-    _check_tasks(arrays, [f"{name}: {task}" for task in tasks] or [name], testing, averaging)
-    units = cluster_facts.count if cluster_facts else len(rows)
-    subset = SubsetFacts(averaging.benchmarks, name, len(rows), units, len(strata))
-    facts = SubsetsFacts([subset], int(group.max()) + 1, cluster_facts, tasks)
-    return Payload(facts, {f"0/{key}": array for key, array in arrays.items()})
-
-
-def _deal(samples: int, cluster: Ints | None, testing: Testing) -> tuple[Ints, Clusters | None]:
-    most = MAX_GROUPS if testing.grouping else samples
-    if cluster is None:
-        group, facts = deal_samples(samples, testing.seed, most), None
-    else:
-        sizes = np.bincount(cluster)
-        group = deal_clusters(sizes, testing.seed, most)[cluster]
-        even = float(samples**2 / np.sum(floats(sizes) ** 2))
-        facts = Clusters(count=len(sizes), largest_share=float(sizes.max() / samples), even_count=even)
-    return group.astype(np.int16 if most <= MAX_GROUPS else np.int32), facts
-
-
-def _slices(
-    index: Index, columns: Sequence[str], bins: int, averaging: Averaging
-) -> Iterator[tuple[str | None, str | None, Ints | slice]]:
-    yield None, None, slice(None)
-    total = 0
-    for column in columns:
-        codes, names = categories(index, column, None if column in (averaging.tasks, averaging.benchmarks) else bins)
-        total += len(names)
-        limits.check(
-            "slices", total, limits.SLICES, f'"{column}" has {len(names):,} values. Slice on a coarser column.'
-        )
-        for name, rows in zip(names, _split(np.arange(index.size), codes), strict=True):
-            yield column, name, rows
-
-
-def _split(rows: Ints, codes: Ints) -> list[Ints]:
-    order = np.argsort(codes.astype(np.int16), kind="stable")
-    return np.split(rows[order].astype(np.int32), np.flatnonzero(np.diff(codes[order])) + 1)
-
-
-def _describe(
-    group: Ints, weights: Floats | None, rows: Ints | slice, strata: Sequence[Ints | slice], stratum_weights: Floats
-) -> dict[str, Array]:
-    total = int(group.max()) + 1
-    arrays: dict[str, Array] = {} if isinstance(rows, slice) else {"rows": rows}
-    arrays["stratum_weights"] = stratum_weights
-    sizes, shares = np.zeros((2, total))
-    for number, members in enumerate(strata):
-        counts = np.bincount(group[members], minlength=total)
-        mass = counts if weights is None else np.bincount(group[members], weights[members], total)
-        sizes += counts
-        shares += ratio(mass, mass.sum(), otherwise=0) * stratum_weights[number] / stratum_weights.sum()
-        arrays |= {
-            f"{number}/group": (np.cumsum(counts > 0) - 1).astype(group.dtype)[group[members]],
-            f"{number}/groups": np.flatnonzero(counts),
-            f"{number}/sizes": floats(counts[counts > 0]),
-        } | ({} if isinstance(members, slice) else {f"{number}/rows": members})
-    return arrays | {"groups": np.flatnonzero(sizes), "sizes": sizes[sizes > 0], "shares": shares[sizes > 0]}
-
-
-def _check_tasks(arrays: Mapping[str, Array], names: Sequence[str], testing: Testing, averaging: Averaging) -> None:
-    lone = [name for number, name in enumerate(names) if len(arrays[f"{number}/groups"]) < 2]
-    if lone:
-        unit = "cluster" if testing.cluster else "sample"
-        task, setting = ("task", "--average-over") if averaging.tasks else ("benchmark", "--benchmark")
-        raise InputError(
-            f"a {task} with a single {unit} has no measurable noise, so a mean over {task}s would look surer than it "
-            f"is: {listed(lone)}.",
-            f"Merge or remove such {task}s, or name another column with {setting}.",
-        )
+    def split(self, samples: Samples, rows: slice) -> Iterator[tuple[Subset, int, Samples]]:
+        """The `samples` of a span, in their groups, for each subset and each of its strata that has any."""
+        strata = self.entry.array("strata", rows) if "strata" in self.entry.names else None
+        group = self.group(rows)
+        for each in members(self._subset_codes(rows), strata):
+            subset = self[each.subset]
+            number = subset.stratum_of(each.stratum)
+            stratum, own = subset.stratum(number), group[each.rows]
+            if len(stratum.groups) < self.groups:
+                places = np.zeros(self.groups, own.dtype)
+                places[stratum.groups] = np.arange(len(stratum.groups))
+                own = take(places, own)
+            whole = len(own) == stratum.sizes.sum()
+            sizes = stratum.sizes if whole else floats(count_keys(own, len(stratum.groups)))
+            yield subset, number, samples.within(each.rows, own, sizes)

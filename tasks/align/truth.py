@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
 import polars as pl
 
-from discordant.stats.arrays import Array, Bools, Ints
+from discordant.stats.arrays import Array, Bools
+from discordant.stats.streams import Stream
 
 
 @dataclass(frozen=True)
 class Truth:
-    values: Array  # a row for each sample
-    empty: Ints  # the samples that have none
+    values: Stream[Array]  # a row for each sample
     classes: Sequence[str] = ()
     notes: Sequence[str] = ()
 
@@ -27,11 +28,18 @@ class TruthField(ABC):
         return pl.col(name)
 
     @abstractmethod
-    def parse(self, column: pl.Series, place: str) -> Truth: ...
+    def parse(self, column: Stream[pl.Series], place: str) -> Truth: ...
+
+    def is_empty(self, values: Array, classes: Sequence[str]) -> Bools:
+        return np.zeros(len(values), bool)
 
     @abstractmethod
-    def differs(self, column: pl.Series, place: str, values: Array, classes: Sequence[str]) -> Bools:
-        """Where another file's `column` says otherwise than the truth's `values`."""
+    def read_as(self, column: Stream[pl.Series], place: str, classes: Sequence[str]) -> Stream[Array]:
+        """Another file's `column`, by the truth's classes."""
+
+    @abstractmethod
+    def differs(self, theirs: Array, values: Array) -> Bools:
+        """Where what `read_as` gave says otherwise than the truth's `values`."""
 
     @abstractmethod
     def restore(self, values: Array, classes: Sequence[str]) -> pl.Series:

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from discordant.configs.fields import EVERY_MODEL
 from discordant.configs.reading import Reading
 from discordant.stats.arrays import Ints
 from discordant.stats.metrics.base import Metric
-from discordant.tasks.align.ids import EXAMPLES, ROUNDED_HINT, show_ids
+from discordant.tasks.align.ids import EXAMPLES, ROUNDED_HINT
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.runs import AlignedRun, Difference
 from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, ID, PREDICTION, PROBABILITY, TRUTH, Header, choice_of
@@ -123,7 +124,7 @@ def find_reference(model_tables: Sequence[ModelTable], columns: Sequence[str], r
         if name not in reference.columns:
             name = name.removeprefix(ATTRIBUTE)
             raise InputError(
-                f'{reference.parts[0].shown} has no column "{name}".{nearest(name, reference.header)}', f"{header}"
+                f'{reference.parts[0].shown} has no column "{name}".{nearest(name, reference.header)}', header
             )
     return reference
 
@@ -138,11 +139,12 @@ def check_spelling(model: AlignedRun, reference: str) -> None:
             "rounded, as spreadsheets do to long numbers.",
             ROUNDED_HINT,
         )
-    count, theirs, own = model.match.lookalikes or (0, "", "")
-    if 2 * count > min(model.match.absent, model.match.outside):
+    alike = model.match.lookalikes
+    if alike and 2 * alike.count > min(model.match.absent, model.match.outside):
         raise InputError(
-            f"{model.model_table.shown} spells {counted(count, 'id')} differently from {reference}: "
-            f'"{own}" for "{theirs}". Ids are text, so leading zeros, decimals and letter case count.',
+            f"{model.model_table.shown} spells {counted(alike.count, 'id') if alike.exact else 'many ids'} differently "
+            f'from {reference}: "{alike.found}" for "{alike.expected}". Ids are text, so leading zeros, decimals and '
+            "letter case count.",
             "Save the ids the same way in both; spreadsheets and pandas change them unless they are read as text.",
         )
 
@@ -184,7 +186,7 @@ def check_ids_correspond(runs: Sequence[AlignedRun], index: Index, reference: Mo
             raise InputError(
                 f"{model.model_table.shown} shares no id with {reference.shown}: it has "
                 f"{model.match.outside_ids}, against "
-                f"{show_ids(index.ids(np.arange(min(EXAMPLES, index.size))), index.size)}.",
+                f"{index.show_ids(np.arange(min(EXAMPLES, index.size)), index.size)}.",
                 "Check --id-column, and that both are from the same test set.",
             )
 
@@ -257,7 +259,7 @@ def find_gaps(runs: Sequence[AlignedRun], index: Index, reading: Reading, metric
     lacking = sorted((model for model in runs if model.gap_count), key=lambda model: -model.gap_count)
     if not lacking:
         return np.zeros(0, np.int64)
-    gaps: Ints = np.unique(np.concatenate([model.gaps() for model in lacking]))
+    gaps: Ints = reduce(np.union1d, (model.gaps() for model in lacking))
     worst, shared = lacking[0], index.size - len(gaps)
     if reading.missing == "wrong":
         check_counts_missing(metrics, "a missing answer")
@@ -274,6 +276,6 @@ def find_gaps(runs: Sequence[AlignedRun], index: Index, reading: Reading, metric
         way_out += f", or --missing wrong to count {'those' if count > 1 else 'it'} as wrong"
     raise InputError(
         f"{worst.model_table.shown} {lacks} {count:,} of the {counted(index.size, 'sample')} "
-        f"(ids {show_ids(index.ids(worst.gaps()[:EXAMPLES]), count)}).{more}",
+        f"(ids {index.show_ids(worst.gaps(), count)}).{more}",
         f"{way_out}.",
     )

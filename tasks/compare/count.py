@@ -27,19 +27,19 @@ def counted_metrics(plan: ComparisonPlan) -> list[Metric]:
     return metrics
 
 
-def plan_shards(plan: ComparisonPlan) -> list[range]:
+def plan_shards(plan: ComparisonPlan) -> list[slice]:
     # A float sum depends on how it is split, so numeric scores get shards of a fixed size.
     numeric = any(isinstance(metric, MeanMetric) and not metric.binary for metric in plan.metrics)
-    return shards_of(plan, NUMERIC_SHARD if numeric else None)
+    return plan.subsets.reached(shards_of(plan, NUMERIC_SHARD if numeric else None))
 
 
-def shards_of(plan: ComparisonPlan, size: int | None = None) -> list[range]:
+def shards_of(plan: ComparisonPlan, size: int | None = None) -> list[slice]:
     size = size or min(plan.settings.shard_size, SHARD_CELLS // len(plan.aligned.models))
-    samples = plan.aligned.index.size
-    return [range(start, min(start + size, samples)) for start in range(0, samples, size)]
+    size, samples = min(size, plan.reader.spans()[0].stop), plan.aligned.index.size
+    return [slice(start, min(start + size, samples)) for start in range(0, samples, size)]
 
 
-def count_shard(cache: Cache, plan: ComparisonPlan, estimates: Floats, shard: range) -> CacheEntry[None]:
+def count_shard(cache: Cache, plan: ComparisonPlan, estimates: Floats, shard: slice) -> CacheEntry[None]:
     """`estimates` (models × subsets × metrics) centre numeric scores, which keeps their Gram matrix accurate."""
     runs = [run.entry for run in plan.aligned.first_runs]
     return cache.run(Step(_counts, plan.reader, runs, plan.subsets, counted_metrics(plan), estimates, shard))
@@ -55,22 +55,23 @@ def _counts(
     subsets: Subsets,
     metrics: Sequence[Metric],
     estimates: Floats,
-    shard: range,
+    shard: slice,
 ) -> Payload[None]:
     means = {number: metric for number, metric in enumerate(metrics) if isinstance(metric, MeanMetric)}
     by_model = [
         [metric.per_sample(samples) for metric in means.values()]
-        for samples in reader.load_each(runs if means else [], slice(shard.start, shard.stop))
+        for samples in reader.load_each(runs if means else [], shard)
     ]
     tables: dict[str, Array] = {}
+    within = subsets.rows_within(shard)
     for place, (number, metric) in enumerate(means.items()):
         values = np.stack([own[place] for own in by_model])
-        for subset in subsets:
-            own, name = values[:, subset.rows_within(shard.start, shard.stop)], f"{subset.number}/{number}"
+        for subset, rows in enumerate(within):
+            own, name = values[:, rows], f"{subset}/{number}"
             if metric.binary:
                 tables[f"{name}/both_one"] = count_both(np.stack([pack(flags) for flags in own]))
             else:
-                centred = floats(own - np.nan_to_num(estimates[:, subset.number, number, None]))
+                centred = floats(own - np.nan_to_num(estimates[:, subset, number, None]))
                 tables[f"{name}/distances"] = squared_distances(centred)
                 tables[f"{name}/squares"] = np.einsum("mn,mn->m", centred, centred)
     return Payload(None, tables)

@@ -1,6 +1,7 @@
 """A corrected judge: each model's raw figure beside its corrected one, and whether the gold samples can be trusted."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,8 +9,8 @@ import polars as pl
 
 from discordant.configs.errors import InputError, counted, listed
 from discordant.stats.arrays import floats
-from discordant.stats.metrics.judge import FEWEST_GOLD, Audit, CorrectedScore
-from discordant.stats.metrics.samples import Samples
+from discordant.stats.metrics.base import Tally
+from discordant.stats.metrics.judge import FEWEST_GOLD, Audit, CorrectedScore, merge_tallies
 from discordant.stats.tails import normal_quantile
 from discordant.tasks.align.subsets import Subset
 from discordant.tasks.compare.plan import ComparisonPlan
@@ -46,8 +47,12 @@ def audit_judge(plan: ComparisonPlan, leaderboard: pl.DataFrame) -> JudgeFinding
         return JudgeFindings()
     audits = []
     for run in plan.aligned.series:
-        samples = plan.reader.load(run.entry)
-        whole, *slices = (_audit(metric, samples, subset) for subset in plan.subsets)
+        tallies: dict[tuple[int, int], list[Tally]] = defaultdict(list)
+        for rows in plan.spans:
+            for subset, stratum, samples in plan.subsets.split(plan.reader.load(run.entry, rows), rows):
+                so_far = tallies[subset.number, stratum]
+                so_far[:] = [merge_tallies([*so_far, metric.tally(samples)])]
+        whole, *slices = (_audit(tallies, subset) for subset in plan.subsets)
         thin = [f"{s.by} {s.name}" for s, own in zip(plan.subsets[1:], slices, strict=True) if _is_thin(own, s)]
         audits.append(_RunAudit(run.model_table.model, whole, thin))
     _refuse_too_few(plan, audits)
@@ -57,14 +62,13 @@ def audit_judge(plan: ComparisonPlan, leaderboard: pl.DataFrame) -> JudgeFinding
     return JudgeFindings({"judge": table}, doubts, list(_thin_slices(audits)), fewest)
 
 
-def _audit(metric: CorrectedScore, samples: Samples, subset: Subset) -> Audit:
+def _audit(tallies: Mapping[tuple[int, int], Sequence[Tally]], subset: Subset) -> Audit:
     """Over all strata. Its gold groups are those of the stratum with the fewest."""
     shares, groups = subset.stratum_weights / subset.stratum_weights.sum(), subset.groups
     parts, influence = [], np.zeros(len(groups))
     for number, share in enumerate(shares):
-        stratum = subset.stratum(number)
-        parts.append(metric.audit(samples.within(stratum.rows, stratum.group, stratum.sizes)))
-        influence[np.searchsorted(groups, stratum.groups)] += share * parts[-1].tilt_influence
+        parts.append(Audit.of(*tallies[subset.number, number]))
+        influence[np.searchsorted(groups, subset.stratum_groups(number))] += share * parts[-1].tilt_influence
     return Audit(
         raw=float(shares @ [part.raw for part in parts]),
         gold_alone=float(shares @ [part.gold_alone for part in parts]),

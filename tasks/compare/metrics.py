@@ -137,11 +137,8 @@ def _column_ranges(aligned: AlignedModels, rows: Ints | None = None) -> dict[str
     def of_run(run: AlignedRun, name: str) -> ColumnRange | None:
         if rows is None:
             return run.entry.facts.fields[SCORE + name].range
-        values = run.entry.array(SCORE + name)[np.setdiff1d(rows, run.gaps()) if run.gap_count else rows]
-        values = values[~np.isnan(values)]
-        if not len(values):
-            return None
-        return ColumnRange(float(values.min()), float(values.max()), bool(np.all((values == 0) | (values == 1))))
+        given = np.setdiff1d(rows, run.gaps()) if run.gap_count else rows
+        return ColumnRange.of([run.entry.array(SCORE + name)[given]])
 
     names = {name for metric in aligned.metrics for name in metric.needs.columns}
     found = {name: [own for run in aligned.series if (own := of_run(run, name))] for name in names}

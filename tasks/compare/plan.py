@@ -41,6 +41,10 @@ class ComparisonPlan:
         offered = [*(field.sample_metric for field in self.reader.fields), *self.metrics]
         return next((metric for metric in offered if metric and metric.binary), None)
 
+    @property
+    def spans(self) -> list[slice]:
+        return self.subsets.reached(self.reader.spans())
+
     def method(self, metric: Metric, family: Sequence[Subset]) -> type[PairedMethod]:
         """The one method of a family of tests, which is on the whole test set or on all slices."""
         design = Design(

@@ -9,8 +9,8 @@ from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import InputError, counted, listed
 from discordant.stats.metrics.samples import Classes
 from discordant.tasks.align.benchmarks import baselines_among
+from discordant.tasks.align.grouping import Averaging, benchmark_subsets
 from discordant.tasks.align.models import AlignedModels, Benchmark
-from discordant.tasks.align.subsets import Averaging, benchmark_subsets
 from discordant.tasks.compare.direction import direction_of
 from discordant.tasks.compare.judge import audit_judge
 from discordant.tasks.compare.metrics import fit_metrics

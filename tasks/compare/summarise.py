@@ -1,6 +1,6 @@
 """The summarise step: one run's samples become sums over groups. Nothing after it grows with the samples."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
@@ -8,13 +8,13 @@ import numpy as np
 
 from discordant.stats.arrays import Array
 from discordant.stats.metrics.base import Measurement, Metric
-from discordant.stats.metrics.samples import Samples
 from discordant.tasks.align.reader import SampleReader
 from discordant.tasks.align.runs import AlignedRun, RunEntry
-from discordant.tasks.align.subsets import Subsets
+from discordant.tasks.align.subsets import Stratum, Subsets
 from discordant.tasks.compare.blocks import BlockShape, BlockWriter
 from discordant.tasks.compare.plan import ComparisonPlan
-from discordant.tasks.io.cache import Cache, Step
+from discordant.tasks.compare.tally import SpanTallies, TallyFacts, stored_tallies, tally_span
+from discordant.tasks.io.cache import Step
 from discordant.tasks.io.entries import CacheEntry, Payload
 
 Figure = TypeVar("Figure")
@@ -44,15 +44,49 @@ class SummaryFacts:
 Summary = CacheEntry[SummaryFacts]
 
 
-def summarise(cache: Cache, plan: ComparisonPlan, run: AlignedRun) -> Summary:
+@dataclass(frozen=True)
+class Tallied:
+    spans: Sequence[SpanTallies] = ()  # none, where all samples are in one span
+
+    cache_key = None  # they follow from the step's other arguments
+
+
+def tally_steps(plan: ComparisonPlan, run: AlignedRun) -> list[Step[TallyFacts]]:
+    return [Step(tally_span, plan.reader, run.entry, plan.subsets, plan.metrics, rows) for rows in plan.spans]
+
+
+def summary_step(plan: ComparisonPlan, run: AlignedRun, spans: Sequence[SpanTallies] = ()) -> Step[SummaryFacts]:
+    """Where there are several spans, it can be computed only from the results of `tally_steps`."""
     bootstrapped = [plan.needs_percentiles(metric) for metric in plan.metrics]
-    return cache.run(Step(_summary, plan.reader, run.entry, plan.subsets, plan.metrics, bootstrapped))
+    return Step(_summary, plan.reader, run.entry, plan.subsets, plan.metrics, bootstrapped, Tallied(spans))
+
+
+def _measurements(
+    reader: SampleReader, run: RunEntry, subsets: Subsets, metrics: Sequence[Metric], tallied: Tallied
+) -> Iterator[list[Measurement]]:
+    """Of each metric, for each stratum of each subset in turn."""
+    if not tallied.spans:
+        (rows,) = subsets.reached(reader.spans())
+        for _, _, samples in subsets.split(reader.load(run, rows), rows):
+            yield [metric.measure(samples) for metric in metrics]
+        return
+    for subset in subsets:
+        for stratum in range(subset.strata):
+            yield [
+                metric.from_tallies(stored_tallies(tallied.spans, subset.number, stratum, number), reader.classes)
+                for number, metric in enumerate(metrics)
+            ]
 
 
 def _summary(
-    reader: SampleReader, run: RunEntry, subsets: Subsets, metrics: Sequence[Metric], bootstrapped: Sequence[bool]
+    reader: SampleReader,
+    run: RunEntry,
+    subsets: Subsets,
+    metrics: Sequence[Metric],
+    bootstrapped: Sequence[bool],
+    tallied: Tallied,
 ) -> Payload[SummaryFacts]:
-    samples, writer = reader.load(run), BlockWriter()
+    measurements, writer = _measurements(reader, run, subsets, metrics, tallied), BlockWriter()
     estimates = np.zeros((len(subsets), len(metrics)))
     arrays: dict[str, Array] = {"estimates": estimates}
     blocks: dict[str, list[str]] = {}
@@ -64,14 +98,12 @@ def _summary(
         weights = subset.stratum_weights
         for part, weight in enumerate(weights):
             stratum = subset.stratum(part)
-            own = samples.within(stratum.rows, stratum.group, stratum.sizes)
             places = np.searchsorted(groups, stratum.groups) if subset.strata > 1 else slice(None)
-            for number, metric in enumerate(metrics):
-                measured = metric.measure(own)
+            for number, measured in enumerate(next(measurements)):
                 estimates[subset.number, number] += weight * measured.estimate
                 influence[number, places] += weight * measured.influence / weights.sum()
                 marks[number, places] += measured.marks
-                figures[number, part] = _figures(measured, own, weight / weights.sum())
+                figures[number, part] = _figures(measured, stratum, weight / weights.sum())
                 if bootstrapped[number]:
                     blocks[f"{subset.number}/{part}/{number}"] = [writer.add(block) for block in measured.blocks]
         estimates[subset.number] /= weights.sum()
@@ -81,15 +113,15 @@ def _summary(
     return Payload(SummaryFacts(blocks, writer.shapes), arrays | writer.arrays)
 
 
-def _figures(measured: Measurement, samples: Samples, share: float) -> StratumFigures[float]:
-    spread = len(samples.sizes) * float(np.einsum("g,g", measured.influence, measured.influence))
+def _figures(measured: Measurement, stratum: Stratum, share: float) -> StratumFigures[float]:
+    spread = len(stratum.sizes) * float(np.einsum("g,g", measured.influence, measured.influence))
     return StratumFigures(
         step=share * measured.thinnest.step,
-        bias=share * measured.bias(samples.group_weights),
+        bias=share * measured.bias(stratum.weights),
         thinnest_samples=measured.thinnest.samples,
         thinnest_hits=measured.thinnest.hits,
         estimate=measured.estimate,
         deviation=spread**0.5,
-        groups=len(samples.sizes),
+        groups=len(stratum.sizes),
         share=share,
     )

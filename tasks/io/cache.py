@@ -96,6 +96,16 @@ class WorkFolder(Cache):
             shutil.rmtree(draft, ignore_errors=True)
         return StoredEntry(self.folder / step.key, step.facts_type)
 
+    def has(self, step: Step[Facts]) -> bool:
+        """As far as can be told without reading it."""
+        return (self.folder / step.key).exists()
+
+    def require_room(self, needed: float) -> None:
+        """Refuses at once what would fill the disk much later."""
+        if (free := shutil.disk_usage(self.folder).free) < needed:
+            lack = f"This run needs about {needed / 1e9:,.1f} GB of disk, and {free / 1e9:,.1f} GB are free"
+            raise self._explained(OSError(errno.ENOSPC, lack))
+
     def scratch(self) -> Path:
         """A new empty folder, which `prune` clears away if its maker is killed."""
         draft = self._draft_path()

@@ -14,19 +14,20 @@ import numpy as np
 import polars as pl
 from pydantic import TypeAdapter
 
-from discordant.stats.arrays import Array
+from discordant.stats.arrays import Array, Ints
 
 Facts = TypeVar("Facts", covariant=True)
 
 MANIFEST, ARRAYS = "manifest.json", "arrays.bin"
+ROWS_PER_MAPPING = 1_024
 
 
 @dataclass(frozen=True)
 class Payload(Generic[Facts]):
-    """What a step makes. `batches` is consumed first, so a step may fill in `facts` as it streams."""
+    """What a step makes. An array may come in parts. A step that streams may fill in `facts` as it goes."""
 
     facts: Facts
-    arrays: Mapping[str, Array] = field(default_factory=dict)
+    arrays: Mapping[str, Array | Iterable[Array]] = field(default_factory=dict)
     batches: Iterable[pl.DataFrame] = ()
     row_group_size: int | None = None
 
@@ -37,19 +38,24 @@ class CacheEntry(Generic[Facts]):
     def __init__(self, key: str, payload: Payload[Facts]) -> None:
         self.cache_key = key
         self._batches = list(payload.batches)
-        self._payload = payload
+        self._held = {name: _whole(array) for name, array in payload.arrays.items()}
+        self._facts = payload.facts
 
     @property
     def facts(self) -> Facts:
-        return self._payload.facts
+        return self._facts
 
     @property
     def names(self) -> list[str]:
         """Of its arrays."""
-        return list(self._payload.arrays)
+        return list(self._held)
 
-    def array(self, name: str, rows: slice = slice(None)) -> Array:
-        return self._payload.arrays[name][rows]
+    def array(self, name: str, rows: Ints | slice = slice(None)) -> Array:
+        return self._held[name][rows]
+
+    def mapped(self, name: str) -> Array:
+        """An array that takes memory only where it is looked at, and only while it is held."""
+        return self._held[name]
 
     def table(self) -> pl.LazyFrame:
         return pl.concat(self._batches).lazy()
@@ -84,7 +90,15 @@ class StoredEntry(CacheEntry[Facts]):
     def names(self) -> list[str]:
         return list(self._manifest["arrays"])
 
-    def array(self, name: str, rows: slice = slice(None)) -> Array:
+    def mapped(self, name: str) -> Array:
+        offset, dtype, shape = self._manifest["arrays"][name]
+        return np.asarray(np.memmap(self._arrays, dtype, "r", offset, tuple(shape))) if all(shape) else self.array(name)
+
+    def array(self, name: str, rows: Ints | slice = slice(None)) -> Array:
+        if not isinstance(rows, slice):
+            # One mapping for all the rows would come to hold the pages around each.
+            some = np.array_split(rows, 1 + len(rows) // ROWS_PER_MAPPING)
+            return np.concatenate([self.mapped(name)[own] for own in some])
         offset, dtype, (length, *shape) = self._manifest["arrays"][name]
         start, stop, _ = rows.indices(length)
         array = np.empty((max(stop - start, 0), *shape), dtype)
@@ -115,13 +129,25 @@ def write_entry(key: str, payload: Payload[Any], folder: Path) -> None:
     arrays, checksums[ARRAYS] = {}, 0
     with (folder / ARRAYS).open("wb") as file:
         for name, array in payload.arrays.items():
-            arrays[name] = (file.tell(), array.dtype.str, array.shape)
-            raw = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
-            checksums[ARRAYS] = zlib.crc32(raw, checksums[ARRAYS])
-            file.write(raw)
+            offset, length = file.tell(), 0
+            for part in _parts(array):
+                raw = np.ascontiguousarray(part).reshape(-1).view(np.uint8).data
+                checksums[ARRAYS] = zlib.crc32(raw, checksums[ARRAYS])
+                file.write(raw)
+                length += len(part)
+            arrays[name] = (offset, part.dtype.str, (length, *part.shape[1:]))
     manifest = {"key": key, "facts": payload.facts, "arrays": arrays, "files": checksums}
     text = json.dumps(manifest, default=vars).encode()
     (folder / MANIFEST).write_bytes(b"%d\n%s" % (zlib.crc32(text), text))
+
+
+def _parts(array: Array | Iterable[Array]) -> Iterable[Array]:
+    return [array] if isinstance(array, np.ndarray) else array
+
+
+def _whole(array: Array | Iterable[Array]) -> Array:
+    parts = list(_parts(array))
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 @functools.cache

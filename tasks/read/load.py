@@ -20,7 +20,7 @@ from discordant.tasks.io.remote import download, is_remote
 from discordant.tasks.read.columns import Layout, Request
 from discordant.tasks.read.formats.pointers import refuse_pointer
 from discordant.tasks.read.formats.registry import frame_table, open_table
-from discordant.tasks.read.model_table import SERIES, FileInPlace, ModelTable, Part
+from discordant.tasks.read.model_table import SERIES, FileInPlace, ModelTable, Part, Rows
 from discordant.tasks.read.table import ReadOptions, Source, Table
 from discordant.tasks.read.values import as_text
 
@@ -55,8 +55,8 @@ class _Opened:
 
     source: Source | FrameSource
     content: str
-    files: Sequence[FileInPlace] = ()
-    may_stay: bool = False  # whether later steps can read its file where it lies
+    files: FileInPlace = field(default_factory=lambda: FileInPlace({}))
+    may_stay: bool = False  # whether later steps can read its files where they lie
 
     @property
     def cache_key(self) -> object:
@@ -124,12 +124,12 @@ def _opened(cache: Cache, source: Source | FrameSource) -> Iterator[_Opened]:
         return
     with local_copy(cache, source) as local:
         try:
-            files, content = [FileInPlace.at(path) for path in local.files], content_digest(local)
+            files, content = FileInPlace.at(local.files), content_digest(local)
         except (PermissionError, FileNotFoundError) as error:
             if isinstance(error, FileNotFoundError):
                 refuse_pointer(Path(error.filename), source.shown)
             raise InputError(f"can't read {source.shown}: {error.strerror}.") from None
-        yield _Opened(local, content, files, may_stay=local is source and len(files) == 1)
+        yield _Opened(local, content, files, may_stay=local is source)
 
 
 def _read(request: Request, opened: _Opened) -> Payload[ReadFacts]:
@@ -140,7 +140,7 @@ def _read(request: Request, opened: _Opened) -> Payload[ReadFacts]:
         table = open_table(source, request.read_options())
     layout = request.layout(table, source.shown)
     is_long = layout.model is not None or layout.run is not None
-    stays = opened.may_stay and table.scan is not None and not is_long
+    stays = opened.may_stay and table.schema is not None and not is_long
     needed = {*layout.shared.values(), *(place for own in layout.wide.values() for place in own.values())}
     facts = ReadFacts(
         header=list(table.columns),
@@ -158,7 +158,7 @@ def _read(request: Request, opened: _Opened) -> Payload[ReadFacts]:
 
 
 def _copy(
-    table: Table, layout: Layout, facts: ReadFacts, shown: str, files: Sequence[FileInPlace], noun: str
+    table: Table, layout: Layout, facts: ReadFacts, shown: str, files: FileInPlace, noun: str
 ) -> Iterator[pl.DataFrame]:
     """The needed columns. A long table's batches are sorted by model, so that a model's rows are found unread."""
     keys = {role: place for role, place in (("model", layout.model), ("run", layout.run)) if place is not None}
@@ -168,7 +168,7 @@ def _copy(
     rows_read = 0
     for batch in table.batches(places):
         batch.columns = [f"c{place}" for place in places]
-        if len(files) > 1:  # one part file may hold integers where the next holds floats
+        if len(files.stamps) > 1:  # one part file may hold integers where the next holds floats
             batch = batch.select(as_text(pl.col(name), dtype).alias(name) for name, dtype in batch.schema.items())
         if keys:
             names = batch.select(
@@ -195,13 +195,13 @@ def _copy(
         rows_read += batch.height
         yield batch
     facts.series.extend(dict(zip(keys, names, strict=True)) for names in series)
-    for file in files:
-        file.check_unchanged()
+    files.check_unchanged()
 
 
 def _model_tables(entry: CacheEntry[ReadFacts], opened: _Opened, options: ReadOptions) -> list[ModelTable]:
     source, facts, layout, copied = opened.source, entry.facts, entry.facts.layout, entry.facts.copied
-    data, content = (opened.files[0], opened.content) if copied is None else (entry, entry.cache_key)
+    data: Rows = opened.files if copied is None else entry
+    content = opened.content if copied is None else entry.cache_key
     origin = (source, options) if isinstance(source, Source) else None
     series: list[tuple[int | None, dict[str, str]]] = list(enumerate(facts.series)) or [(None, {})]
     tables = []

@@ -2,16 +2,18 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Protocol
 
 import polars as pl
 
 from discordant.configs import limits
 from discordant.configs.errors import InputError, listed, nearest
 from discordant.configs.reading import Reading
-from discordant.tasks.io.entries import CacheEntry
 from discordant.tasks.read.columns import ID, PREDICTION, PROBABILITY, SCORE
 from discordant.tasks.read.table import ReadOptions, Source
 from discordant.tasks.read.values import as_text, is_plain, natural_order
@@ -21,26 +23,33 @@ RAW_ID = "raw id"  # the id, of which text may still have spaces around it, or b
 SERIES = "series"  # in a loaded long table, the number of each row's model and run
 
 
+class Rows(Protocol):
+    def table(self) -> pl.LazyFrame: ...
+
+
 @dataclass(frozen=True)
 class FileInPlace:
-    """A Parquet file that is read where it lies."""
+    """A Parquet file, or the part files of one, read where it lies."""
 
-    path: str
-    size: int
-    modified: int
+    stamps: Mapping[str, tuple[int, int]]  # each path's size and time of change
 
     @classmethod
-    def at(cls, path: str) -> "FileInPlace":
-        status = Path(path).stat()
-        return cls(path, status.st_size, status.st_mtime_ns)
+    def at(cls, paths: Iterable[str]) -> "FileInPlace":
+        return cls({path: _stamp(path) for path in paths})
 
     def table(self) -> pl.LazyFrame:
-        return pl.scan_parquet(self.path, glob=False, hive_partitioning=False)
+        return pl.scan_parquet(list(self.stamps), glob=False, hive_partitioning=False)
 
     def check_unchanged(self) -> None:
         """What was read from a file that changed meanwhile must not be kept under the digest that it had."""
-        if self != FileInPlace.at(self.path):
-            raise OSError(f"{self.path} changed while it was being read")
+        for path, stamp in self.stamps.items():
+            if stamp != _stamp(path):
+                raise OSError(f"{path} changed while it was being read")
+
+
+def _stamp(path: str) -> tuple[int, int]:
+    status = Path(path).stat()
+    return status.st_size, status.st_mtime_ns
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,7 @@ class Part:
 
     shown: str
     content: str  # a digest that stands for `data`
-    data: FileInPlace | CacheEntry[object]
+    data: Rows
     columns: Mapping[str, int]
     header: Sequence[str]
     series: int | None = None
@@ -93,7 +102,7 @@ class ModelTable:
         if not self.model:
             return files
         run = "" if self.run is None else f" (run {self.run})"
-        if self.parts[0].shown.startswith(f"{self.model} in "):  # as a harness's logs are shown
+        if files == self.model or files.startswith(f"{self.model} in "):  # as arrays and a harness's logs are shown
             return files + run
         if Path(files).name.startswith(self.model + ".") and not run:
             return files
@@ -142,13 +151,24 @@ class ModelTable:
             frame = frame.with_row_index("id", offset=1).with_columns(pl.col("id").cast(pl.String))
         return frame
 
-    def count_rows(self) -> int:
+    @cached_property
+    def length(self) -> int:
         return int(self.collect(self.scan("id").select(pl.len())).item())
 
     def collect(self, frame: pl.LazyFrame) -> pl.DataFrame:
         """Runs a query made from `scan`."""
-        try:
+        with self._reading():
             return frame.collect()
+
+    def batches(self, frame: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
+        """The same, with so many rows at a time."""
+        with self._reading():
+            yield from frame.collect_batches(chunk_size=rows)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
         except pl.exceptions.ComputeError as error:
             reason = str(error).splitlines()[0]
             raise InputError(f"{self.shown} is damaged: {reason}.", "Write or copy the file again.") from None

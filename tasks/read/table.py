@@ -55,7 +55,7 @@ class Table:
     # Reads the columns at these positions once, in file order, in batches of bounded size. The frames hold them in the
     # order asked for, under any names. Blank rows are left out. A fault in the file raises InputError, with the place.
     batches: Callable[[Sequence[int]], Iterator[pl.DataFrame]]
-    scan: pl.LazyFrame | None = None  # all the columns, for a format that is as quick to read again as a copy would be
+    schema: pl.Schema | None = None  # of Parquet, which is as quick to read again as a copy would be
     known: KnownColumns | None = None
     notes: Sequence[str] = ()  # whole sentences for the report's warnings
     gap_notes: Sequence[str] = ()  # on empty scores, which a suite whose tasks have scores of their own rightly has

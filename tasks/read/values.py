@@ -5,15 +5,19 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import cast
 
 import numpy as np
 import polars as pl
 
+from discordant.configs import limits
 from discordant.configs.errors import InputError, counted, listed
 from discordant.stats.arrays import Floats, Ints, count_keys, take
+from discordant.stats.streams import Stream
 
+DECIMAL_COMMA, THOUSANDS_COMMA = r"^[+-]?\d*,\d+(e[+-]?\d+)?$", r"^[+-]?[1-9]\d{0,2},\d{3}$"
+LARGEST_NUMBER = 1e100
 WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:\.0*|,00?)?")
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
 EXPONENT = re.compile(r"[+-]?\d(\.\d+)?[eE]\+\d\d?")  # as numpy.savetxt writes every number
@@ -120,7 +124,7 @@ class Factor:
 
     def used(self) -> set[str]:
         """The labels that some row has."""
-        counts = np.bincount(self.codes, minlength=len(self.labels))
+        counts = count_keys(self.codes, len(self.labels))
         return {label for label, count in zip(self.labels, counts, strict=True) if count and label}
 
 
@@ -146,39 +150,80 @@ def factor(column: pl.Series, spell: Callable[[str], str] = label_of) -> Factor:
     return Factor(column.cat.physical().fill_null(len(labels)).to_numpy(), [*labels, ""])
 
 
+def distinct(parts: Iterable[Iterable[str]], place: str) -> set[str]:
+    """The labels of all parts of a column. Free text is refused before it fills the memory."""
+    labels: set[str] = set()
+    for part in parts:
+        way_out = "It looks like free text or measurements, not labels."
+        limits.check(f"different values in the first rows of {place}", len(labels), 10 * limits.CLASSES, way_out)
+        labels.update(part)
+    return labels
+
+
 def numbers(column: pl.Series, place: str) -> Floats:
     """As float64, with NaN for a gap. `place` names the column in a message."""
-    if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
-        column = _parse_numbers(column.to_frame().select(as_text(pl.first(), column.dtype)).to_series(), place)
-    values: Floats = column.cast(pl.Float64).to_numpy()
-    if huge := int(np.count_nonzero(np.abs(values) > 1e100)):
-        raise InputError(
-            f"{place} has {counted(huge, 'infinite value')}.",
-            "Cap them, or empty those cells and use --missing drop.",
-        )
-    return values
+    return numbers_in(Stream.of([column]), place)[0]
 
 
-def _parse_numbers(text: pl.Series, place: str) -> pl.Series:
-    values = text.cast(pl.Float64, strict=False)
-    if values.null_count() == text.null_count():
+def numbers_in(column: Stream[pl.Series], place: str) -> Stream[Floats]:
+    """The same for a column in parts. What looks odd in one of them is judged by them all."""
+    check = cache(lambda: _check_numbers(column, place))
+
+    def parse(part: pl.Series) -> Floats:
+        values, odd = _parse_numbers(part)
+        if len(odd) or np.any(np.abs(values) > LARGEST_NUMBER):
+            check()
         return values
+
+    return column.map(parse)
+
+
+def _tidy(cells: pl.Series) -> pl.Series:
+    text = cells.to_frame().select(as_text(pl.first(), cells.dtype)).to_series()
+    if text.cast(pl.Float64, strict=False).null_count() == text.null_count():
+        return text
     text = text.str.to_lowercase().replace({"true": "1", "false": "0"} | dict.fromkeys(MISSING_WORDS))
-    text = text.str.replace_many(PLAIN_FORMS)
-    commas = text.filter(text.str.contains(r"^[+-]?\d*,\d+(e[+-]?\d+)?$"))
-    if len(commas):
-        if text.str.contains(".", literal=True).any() or commas.str.contains(r"^[+-]?[1-9]\d{0,2},\d{3}$").all():
-            raise InputError(
-                f'{place} holds "{commas[0]}", whose comma could mark decimals or thousands.',
-                "Save the numbers with a decimal point and no thousands separator.",
-            )
-        text = text.str.replace(",", ".", literal=True)
-    values = text.cast(pl.Float64, strict=False)
-    bad = text.filter(values.is_null() & text.is_not_null())
-    if len(bad):
+    return text.str.replace_many(PLAIN_FORMS)
+
+
+def _parse_numbers(cells: pl.Series) -> tuple[Floats, pl.Series]:
+    """With any comma taken for a decimal one; and the cells that are no plain number."""
+    odd = pl.Series(dtype=pl.String)
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        return cells.cast(pl.Float64).to_numpy(), odd
+    values = cells.to_frame().select(as_text(pl.first(), cells.dtype).cast(pl.Float64, strict=False)).to_series()
+    if values.null_count() > cells.null_count():
+        text = _tidy(cells)
+        odd = text.filter(text.cast(pl.Float64, strict=False).is_null()).drop_nulls()
+        values = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return values.to_numpy(), odd
+
+
+def _check_numbers(column: Stream[pl.Series], place: str) -> None:
+    commas, examples = list[str](), set[str]()
+    unreadable = huge = 0
+    has_point, like_thousands = False, True
+    for part in column:
+        values, odd = _parse_numbers(part)
+        with_comma, bad = (odd.filter(odd.str.contains(DECIMAL_COMMA) == each) for each in (True, False))
+        commas.extend(with_comma.bottom_k(1))
+        like_thousands &= with_comma.str.contains(THOUSANDS_COMMA).all()
+        has_point |= not part.dtype.is_numeric() and _tidy(part).str.contains(".", literal=True).any()
+        examples.update(bad.unique().bottom_k(4))
+        unreadable += len(bad)
+        huge += int(np.count_nonzero(np.abs(values) > LARGEST_NUMBER))
+    if commas and (has_point or like_thousands):
         raise InputError(
-            f"{place} has {counted(len(bad), 'value')} that can't be read as a number "
-            f"({listed(bad.unique(maintain_order=True).head(4), most=3)}).",
+            f'{place} holds "{min(commas)}", whose comma could mark decimals or thousands.',
+            "Save the numbers with a decimal point and no thousands separator.",
+        )
+    if unreadable:
+        raise InputError(
+            f"{place} has {counted(unreadable, 'value')} that can't be read as a number "
+            f"({listed(sorted(examples)[:4], most=3)}).",
             "It must hold plain numbers, or true and false. Labels need --prediction-column and a metric of labels.",
         )
-    return values
+    if huge:
+        raise InputError(
+            f"{place} has {counted(huge, 'infinite value')}.", "Cap them, or empty those cells and use --missing drop."
+        )

@@ -3,6 +3,7 @@ import pytest
 from pytest import approx
 from sklearn import metrics as sk
 
+from discordant.stats import arrays
 from discordant.stats.metrics.registry import find_metric
 from discordant.stats.metrics.samples import Classes, Samples
 
@@ -54,3 +55,19 @@ def test_scores_in_the_same_order_leave_the_same_marks(scored):
     truth, scores, _ = scored
     marks = [measure("roc_auc", truth, each).marks for each in (scores, 2 * scores - 5, -scores)]
     assert np.array_equal(marks[0], marks[1]) and not np.array_equal(marks[0], marks[2])
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("name", ["roc_auc", "average_precision", "recall_at_fpr@0.25"])
+def test_spans_merged_band_by_band_give_what_one_sort_does(scored, name, weighted, monkeypatch):
+    truth, scores, rng = scored
+    weights = rng.integers(4, size=40) + (np.arange(40) < 4) * 0.5 if weighted else None
+    monkeypatch.setattr(arrays, "SPAN", 9)
+    every = Samples(np.arange(40), np.ones(40), Classes(2, 1), weights, truth, probabilities=scores[:, None])
+    spans = [
+        every.within(rows, every.group[rows], np.bincount(every.group[rows], None, 40)) for rows in arrays.spans(40)
+    ]
+    merged = find_metric(name).from_tallies(list(map(find_metric(name).tally, spans)), every.classes)
+    expected = measure(name, truth, scores, weights)
+    assert merged.estimate == approx(expected.estimate, rel=1e-12) and merged.marks == approx(expected.marks)
+    assert merged.influence == approx(expected.influence, abs=1e-12)

@@ -1,7 +1,7 @@
 """What every field does, and what it is given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -9,16 +9,15 @@ import numpy as np
 import polars as pl
 
 from discordant.configs.reading import Reading
-from discordant.stats.arrays import Array, Floats, Ints, take
+from discordant.stats.arrays import Array, Floats, Ints, spans
 from discordant.stats.metrics.base import Kind, Metric
 from discordant.stats.metrics.samples import Classes
-from discordant.tasks.align.ids import Match
+from discordant.stats.streams import Stream, rows_where
 from discordant.tasks.align.index import Index
+from discordant.tasks.align.match import MatchedRows
 from discordant.tasks.align.runs import AlignedRun, FieldFacts, RunEntry
 from discordant.tasks.align.truth import TruthField
 from discordant.tasks.io.digests import digest_bytes
-from discordant.tasks.read.model_table import ModelTable
-from discordant.tasks.read.values import numbers
 
 
 @dataclass(frozen=True)
@@ -30,30 +29,19 @@ class ModelSettings:
 
 
 @dataclass(frozen=True)
-class ModelRows:
-    """A model's table, with its rows matched to the index."""
-
-    table: ModelTable
-    index: Index
-    match: Match
+class ModelRows(MatchedRows):
     settings: ModelSettings
 
-    def column(self, role: str) -> pl.Series:
-        return self.table.collect(self.table.scan(role)).to_series()
+    def numbers_of(self, role: str, shown: str) -> Stream[Floats]:
+        return self.numbers(role, f'the column "{shown}" of {self.table.shown}')
 
-    def numbers(self, role: str, shown: str) -> Floats:
-        """In the index's order, with NaN for a gap."""
-        return self.in_order(numbers(self.column(role), f'the column "{shown}" of {self.table.shown}'), np.nan)
-
-    def in_order(self, values: Array, filler: float | Array) -> Array:
-        ordered = take(values, self.match.source) if values.ndim == 1 else values[self.match.source]
-        ordered[self.match.absent] = filler
-        return ordered
+    def truth(self, part: int) -> Ints:
+        return self.index.truth(self.spans[part])
 
 
 @dataclass(frozen=True)
 class Parsed:
-    values: Array  # a row for each sample of the index
+    values: Stream[Array]  # a row for each sample of the index
     gaps: Ints  # the samples for which it has no value
     facts: FieldFacts = field(default_factory=FieldFacts)
     tables: Mapping[str, Array] = field(default_factory=dict)  # further arrays, of any shape
@@ -107,4 +95,13 @@ class Field(ABC):
 
     def digest(self, run: RunEntry) -> object:
         """Stored nights hold it, so it must stay the same in every release."""
-        return digest_bytes([run.array(self.name).astype("<f8")])
+        return digest_bytes(part.astype("<f8") for part in self._stored(run))
+
+    def _stored(self, run: RunEntry) -> Iterator[Array]:
+        samples, *width = run.mapped(self.name).shape
+        return (run.array(self.name, rows) for rows in spans(samples, *width))
+
+
+def with_zeros(values: Stream[Floats]) -> tuple[Stream[Floats], Ints]:
+    """With 0 for each gap, and the gaps."""
+    return values.map(lambda part: np.where(np.isnan(part), 0.0, part)), rows_where(values.map(np.isnan))

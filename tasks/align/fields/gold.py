@@ -16,7 +16,6 @@ from discordant.tasks.align.index import Index
 from discordant.tasks.align.runs import AlignedRun, FieldFacts, RunEntry
 from discordant.tasks.io.digests import digest_bytes
 from discordant.tasks.read.columns import GOLD_SCORE
-from discordant.tasks.read.values import numbers
 
 
 @dataclass(frozen=True)
@@ -28,12 +27,8 @@ class GoldField(ColumnField):
         return "gold scores"
 
     def parse(self, rows: ModelRows) -> Parsed:
-        values = rows.in_order(numbers(rows.column(GOLD_SCORE), f"the gold column of {rows.table.shown}"), np.nan)
-        given, facts = values[~np.isnan(values)], FieldFacts()
-        if len(given):
-            binary = bool(np.all((given == 0) | (given == 1)))
-            facts = FieldFacts(ColumnRange(float(given.min()), float(given.max()), binary))
-        return Parsed(values, rows.match.absent, facts)
+        values = rows.numbers(GOLD_SCORE, f"the gold column of {rows.table.shown}").kept()
+        return Parsed(values, rows.absent, FieldFacts(ColumnRange.of(values)))
 
     def check(self, runs: Sequence[AlignedRun], index: Index, reading: Reading) -> None:
         if lacking := [run.model_table.shown for run in runs if run.entry.facts.fields[self.name].range is None]:
@@ -50,5 +45,5 @@ class GoldField(ColumnField):
         return GOLD_SCORE in roles
 
     def digest(self, run: RunEntry) -> object:
-        values = run.array(self.name)
-        return digest_bytes([np.where(np.isnan(values), np.inf, values).astype("<f8")])  # NaN has many spellings
+        parts = (np.where(np.isnan(part), np.inf, part) for part in self._stored(run))  # NaN has many spellings
+        return digest_bytes(part.astype("<f8") for part in parts)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,20 +11,23 @@ import polars as pl
 from discordant.configs import limits
 from discordant.configs.errors import InputError, counted, listed
 from discordant.configs.reading import Reading
-from discordant.stats.arrays import Array, Bools, Ints, count_keys, sum_by_key
+from discordant.stats.arrays import Array, Bools, Floats, Ints, count_keys, merge_by_key, sum_by_key
 from discordant.stats.metrics.base import Kind
 from discordant.stats.metrics.classification import ACCURACY
 from discordant.stats.metrics.samples import Classes
+from discordant.stats.streams import Stream
 from discordant.tasks.align.encodings import check_labels
 from discordant.tasks.align.fields.base import Field, ModelRows, Parsed
-from discordant.tasks.align.fields.probabilities import look_like_labels, read_scores, refuse_partly_empty
+from discordant.tasks.align.fields.probabilities import empty_rows, look_like_labels, read_scores, score_names
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.labels import (
+    Confusions,
     Encoded,
     Vocabulary,
     code_type,
     encode,
     encoding_problem,
+    labels_of,
     merged_spellings,
     positive_and_negative,
     tag_separator,
@@ -36,7 +39,7 @@ from discordant.tasks.align.runs import LABEL, AlignedRun, FieldFacts, Remarks, 
 from discordant.tasks.align.truth import Truth, TruthField
 from discordant.tasks.io.digests import digest_bytes
 from discordant.tasks.read.columns import PREDICTION
-from discordant.tasks.read.values import NUMBER, Factor, as_written, compact, factor, may_be_missing
+from discordant.tasks.read.values import NUMBER, Factor, as_written, compact, distinct, factor, may_be_missing
 
 _SPREADSHEET_ERROR = re.compile(r"#NAME\?|#[A-Z/0]+!")
 _NO_LABEL = re.compile(
@@ -70,16 +73,27 @@ class LabelTruth(TruthField):
     def column(self, name: str, dtype: pl.DataType) -> pl.Expr:
         return compact(name, dtype)
 
-    def parse(self, column: pl.Series, place: str) -> Truth:
-        written, spell = factor(column, as_written), Vocabulary([], self.exact).spell
-        labels = Factor(written.codes, [spell(text) for text in written.labels])
-        classes = truth_classes(labels, place, self.trusted)
+    def parse(self, column: Stream[pl.Series], place: str) -> Truth:
+        spell, lengths = Vocabulary([], self.exact).spell, []
+        factors = column.map(lambda part: factor(part, as_written)).kept()
+
+        def used(part: Factor) -> set[str]:
+            lengths.append(len(part.codes))
+            return part.used()
+
+        written = distinct(map(used, factors), f"the truth in {place}")
+        labels = {spell(text) for text in written}
+        classes = truth_classes(labels, sum(lengths), place, self.trusted)
         if self.part_of_pool:
             classes = with_absent_classes(Vocabulary(classes, self.exact), self.positive)
-        codes = encode(labels, Vocabulary(classes), {}).codes
-        return Truth(codes, np.flatnonzero(codes == len(classes)), classes, list(self._notes(written, classes)))
+        spelled = factors.map(lambda part: Factor(part.codes, [spell(text) for text in part.labels]))
+        codes = encode(spelled, {*labels, ""}, Vocabulary(classes), {}).codes
+        return Truth(codes.kept(), classes, list(self._notes(written, classes)))
 
-    def _notes(self, written: Factor, classes: Sequence[str]) -> Iterator[str]:
+    def is_empty(self, values: Array, classes: Sequence[str]) -> Bools:
+        return np.equal(values, len(classes))
+
+    def _notes(self, written: Collection[str], classes: Sequence[str]) -> Iterator[str]:
         if not self.exact and (spellings := merged_spellings(written)):
             yield (
                 f"The truth spells one number in {len(spellings)} ways ({listed(spellings)}), which were taken for one "
@@ -92,9 +106,14 @@ class LabelTruth(TruthField):
                 f"--label-separator '{separator}'."
             )
 
-    def differs(self, column: pl.Series, place: str, values: Array, classes: Sequence[str]) -> Bools:
+    def read_as(self, column: Stream[pl.Series], place: str, classes: Sequence[str]) -> Stream[Array]:
         vocabulary = Vocabulary(classes, self.exact)
-        return np.not_equal(encode(factor(column, vocabulary.spell), vocabulary, {}).codes, values)
+        factors = column.map(lambda part: factor(part, vocabulary.spell))
+        # Labels outside the classes need not be told apart, so each part can have codes of its own for them.
+        return factors.map(lambda part: encode(Stream.of([part]), part.labels, vocabulary, {}).codes[0])
+
+    def differs(self, theirs: Array, values: Array) -> Bools:
+        return np.not_equal(theirs, values)
 
     def restore(self, values: Array, classes: Sequence[str]) -> pl.Series:
         return _named(values, classes)
@@ -123,21 +142,19 @@ class LabelField(Field):
         return self.label_truth
 
     def parse(self, rows: ModelRows) -> Parsed:
-        index, absent, size = rows.index, rows.match.absent, len(rows.index.classes)
+        index, absent, size = rows.index, rows.absent, len(rows.index.classes)
         answers, remarks = self._answers(rows)
         way_out = "They look like free text or probabilities, not labels."
         if size:
             way_out += " Use --threshold for probabilities, or grade each sample and use --score-column."
         limits.check(f"different answers in {rows.table.shown}", len(answers.unknown_labels), limits.CLASSES, way_out)
-        counts = count_keys(answers.codes, size + 1 + len(answers.unknown_labels))
-        tables, problem = {"counts": counts}, None
+        codes, width = answers.codes.kept(), size + 1 + len(answers.unknown_labels)
         if size:
-            truth, width = index.truth(), size + 1
-            present = rows.match.source >= 0 if len(absent) else slice(None)
-            problem = encoding_problem(truth, answers, index.classes, present)
-            cell = truth.astype(code_type(width**2)) * width + np.minimum(answers.codes, size)
-            cells, (members,) = sum_by_key(cell, width**2, None)
-            tables |= {"cells": cells.astype(np.int64), "members": members.astype(np.int64)}
+            tables, given = _confusions(rows, codes, width)
+            problem = encoding_problem(given, index.classes, answers.unknown_labels)
+        else:
+            tables, problem = {"counts": np.sum([count_keys(part, width) for part in codes], axis=0)}, None
+        counts = tables["counts"]
         facts = FieldFacts(
             unknown_labels=answers.unknown_labels,
             recased=answers.recased,
@@ -147,41 +164,38 @@ class LabelField(Field):
             problem=problem,
             remarks=remarks,
         )
-        return Parsed(answers.codes, absent, facts, tables)
+        return Parsed(codes, absent, facts, tables)
 
     def _answers(self, rows: ModelRows) -> tuple[Encoded, Remarks]:
         """In the index's order. An empty probability is no answer."""
         table, vocabulary, meanings = rows.table, rows.index.vocabulary, rows.settings.label_map
         if PREDICTION in table.columns:
-            frame = table.scan(PREDICTION)
-            column = table.collect(frame.select(compact(PREDICTION, frame.collect_schema()[PREDICTION]))).to_series()
-            answers = encode(factor(column, vocabulary.spell), vocabulary, meanings)
-            codes = rows.in_order(answers.codes, len(vocabulary.classes))
-            return Encoded(codes, answers.unknown_labels, answers.recased), {}
-        names, columns = read_scores(rows)
-        best = next(columns)
-        if names == [""]:
-            labels, remarks = self._by_threshold(rows, best)
-            return encode(labels, vocabulary, meanings), remarks
-        codes, empty = np.zeros(len(best), np.int32), np.isnan(best).astype(np.int32)
-        for code, chance in enumerate(columns, start=1):
-            codes[chance > best] = code
-            best, empty = np.fmax(best, chance), empty + np.isnan(chance)
-        refuse_partly_empty(rows, empty, len(names))
-        labels = Factor(np.where(empty > 0, len(names), codes), [*map(vocabulary.spell, names), ""])
-        return encode(labels, vocabulary, meanings), {}
+            column = rows.column(PREDICTION, compact).map(lambda part: factor(part, vocabulary.spell)).kept()
+            answers = encode(column, labels_of(column, table.shown), vocabulary, meanings)
+            return replace(answers, codes=rows.in_order(answers.codes, len(vocabulary.classes))), {}
+        names = score_names(rows)
+        scores, remarks = read_scores(rows, names).kept(), Remarks()
+        if names == [""] or rows.settings.threshold is not None:
+            codes, remarks = self._by_threshold(rows, scores, is_single=names == [""])
+            labels = [*vocabulary.classes, ""]
+        else:
+            empty_rows(rows, scores)
+            codes = scores.map(lambda part: np.where(np.isnan(part[:, 0]), len(names), part.argmax(axis=1)))
+            labels = [*map(vocabulary.spell, names), ""]
+        return encode(codes.map(lambda part: Factor(part, labels)), labels, vocabulary, meanings), remarks
 
-    def _by_threshold(self, rows: ModelRows, chance: Array) -> tuple[Factor, Remarks]:
+    def _by_threshold(self, rows: ModelRows, scores: Stream[Floats], is_single: bool) -> tuple[Stream[Ints], Remarks]:
         if (threshold := rows.settings.threshold) is None:
             raise InputError(
                 f"{rows.table.shown} has a probability, but no threshold to make the labels that a metric needs.",
                 "Give one for all models with --threshold X, or this model's own with --threshold MODEL=X.",
             )
         positive, negative = positive_and_negative(rows.index.vocabulary, self.positive)
-        codes = np.select([chance >= threshold, chance < threshold], [positive, negative], 2)
-        beyond = 0 < threshold < 1 and bool(np.any(np.abs(chance - 0.5) > 0.5001))
-        remarks: Remarks = {_BEYOND_PROBABILITY: beyond, _ALREADY_LABELS: look_like_labels(chance)}
-        return Factor(codes, [*rows.index.classes, ""]), remarks
+        chance = scores.map(lambda part: part[:, 0 if is_single else positive])
+        beyond = 0 < threshold < 1 and any(np.any(np.abs(part - 0.5) > 0.5001) for part in chance)
+        remarks: Remarks = {_BEYOND_PROBABILITY: beyond, _ALREADY_LABELS: all(map(look_like_labels, chance))}
+        codes = chance.map(lambda part: np.select([part >= threshold, part < threshold], [positive, negative], 2))
+        return codes, remarks
 
     def check(self, runs: Sequence[AlignedRun], index: Index, reading: Reading) -> None:
         check_labels(runs, index, reading)
@@ -201,7 +215,7 @@ class LabelField(Field):
 
     def show(self, run: RunEntry, index: Index, rows: Ints) -> pl.Series:
         names = pl.Series([name or None for name in self._names(run, index)], dtype=pl.String)
-        return names.gather(run.array(self.name)[rows])
+        return names.gather(run.array(self.name, rows))
 
     def store(self, run: RunEntry, index: Index, rows: slice) -> dict[str, pl.Series]:
         return {PREDICTION: _named(run.array(self.name, rows), self._names(run, index))}
@@ -210,10 +224,33 @@ class LabelField(Field):
         return PREDICTION in roles
 
     def digest(self, run: RunEntry) -> object:
-        return digest_bytes([run.array(self.name).astype("<i4")]), run.facts.fields[self.name].unknown_labels
+        return digest_bytes(part.astype("<i4") for part in self._stored(run)), run.facts.fields[
+            self.name
+        ].unknown_labels
 
     def _names(self, run: RunEntry, index: Index) -> list[str]:
         return [*index.classes, "", *run.facts.fields[self.name].unknown_labels]
+
+
+def _confusions(rows: ModelRows, codes: Stream[Ints], width: int) -> tuple[dict[str, Array], Confusions]:
+    """The run's tables, and the cells of the samples that it has. Its codes lie below `width`."""
+    size = len(rows.index.classes)
+
+    def count(part: int) -> tuple[Ints, list[Floats]]:
+        cell = rows.truth(part).astype(code_type(size * width)) * width + codes[part]
+        absent = rows.absent_in(part)
+        return sum_by_key(np.delete(cell, absent) if len(absent) else cell, size * width, None)
+
+    answers, (answered,) = merge_by_key(map(count, range(len(codes))), size * width)
+    given = Confusions(*np.divmod(answers.astype(np.int64), width), answered)
+    absent = rows.index.support() - np.bincount(given.truth, answered, size)  # of each class; they have no answer
+    lacking = np.flatnonzero(absent)
+    truth, answer = np.append(given.truth, lacking), np.append(given.answer, np.full(len(lacking), size))
+    samples = np.append(answered, absent[lacking])
+    cells, (members,) = sum_by_key(truth * (size + 1) + np.minimum(answer, size), (size + 1) ** 2, samples)
+    tables = {"counts": np.bincount(answer, samples, width), "cells": cells, "members": members}
+    tables |= {"answers": answers, "answered": answered}
+    return {name: table.astype(np.int64) for name, table in tables.items()}, given
 
 
 def _odd_classes(runs: Sequence[AlignedRun], index: Index) -> Iterator[str]:
@@ -232,7 +269,7 @@ def _odd_classes(runs: Sequence[AlignedRun], index: Index) -> Iterator[str]:
             continue
         last_of_many = name in ("99", "255", "999") and str(int(name) - 1) in classes
         if not last_of_many and not any(run.answer_counts()[code] for run in runs):
-            samples = counted(int(np.count_nonzero(index.truth() == code)), "sample")
+            samples = counted(int(index.support()[code]), "sample")
             yield (
                 f'No model ever predicts "{name}", the truth of {samples}. It was taken for a class, but looks '
                 'like "no label". If so, give --labels a file of only the labelled samples.'

@@ -1,6 +1,6 @@
 """Probabilities, or any scores that rank: one column for the positive class, or a column for each class."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,18 +8,18 @@ import polars as pl
 
 from discordant.configs import limits
 from discordant.configs.errors import InputError, counted, listed
-from discordant.stats.arrays import Floats, Ints
+from discordant.stats.arrays import Floats, Ints, count_keys
 from discordant.stats.metrics.base import Kind
 from discordant.stats.metrics.probability import SCORE_OF_TRUTH, SMALLEST_PROBABILITY, score_of_truth
 from discordant.stats.metrics.samples import Classes, Samples
+from discordant.stats.streams import Stream, rows_where
 from discordant.tasks.align.fields.base import Field, ModelRows, Parsed
-from discordant.tasks.align.ids import EXAMPLES, show_ids
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.labels import require_positive
 from discordant.tasks.align.runs import FieldFacts, Remarks, RunEntry
 from discordant.tasks.align.truth import TruthField
 from discordant.tasks.read.columns import PROBABILITY
-from discordant.tasks.read.values import natural_order, numbers
+from discordant.tasks.read.values import natural_order, numbers_in
 
 ROUNDING = 0.0201  # by which a row may miss 1, as it does when it is saved with two decimals
 _ARE_LABELS = (
@@ -35,8 +35,8 @@ _UPSIDE_DOWN = (
 )
 
 
-def read_scores(rows: ModelRows) -> tuple[list[str], Iterator[Floats]]:
-    """What each column is the probability of, "" for the positive class; and the columns, in the index's order."""
+def score_names(rows: ModelRows) -> list[str]:
+    """What each column is the probability of; "" for the positive class."""
     names = sorted(rows.table.named(PROBABILITY), key=natural_order)  # so that a tie never hangs on the columns' order
     if names != [""]:
         vocabulary = rows.index.vocabulary
@@ -47,32 +47,63 @@ def read_scores(rows: ModelRows) -> tuple[list[str], Iterator[Floats]]:
                 f"{listed(vocabulary.classes)}.",
                 "Say which class each column is for, with --label-map FROM=TO.",
             )
-        return names, (rows.numbers(PROBABILITY + name, name) for name in names)
-    column, place = rows.column(PROBABILITY), f"the column of probabilities in {rows.table.shown}"
-    if column.dtype == pl.String and column.drop_nulls().head(1).str.starts_with("[").any():
-        return _from_lists(column, rows, place)
-    return names, iter([rows.in_order(numbers(column, place), np.nan)])
+    return list(rows.index.classes) if _has_lists(rows) else names
 
 
-def _from_lists(column: pl.Series, rows: ModelRows, place: str) -> tuple[list[str], Iterator[Floats]]:
-    """Lists such as `predict_proba` gives, whose order is that of the sorted classes."""
-    lists, classes = column.str.extract_all(r"[^\[\],\s]+"), rows.index.classes
-    lengths = lists.list.len().drop_nulls().unique().sort().to_list()
-    if lengths != [len(classes)]:
+def _has_lists(rows: ModelRows) -> bool:
+    """Such as `predict_proba` gives, whose order is that of the sorted classes."""
+    if rows.table.named(PROBABILITY) != [""] or rows.dtype(PROBABILITY) != pl.String:
+        return False
+    first = rows.table.collect(rows.table.scan(PROBABILITY).drop_nulls().head(1)).to_series()
+    return first.str.starts_with("[").any()
+
+
+def read_scores(rows: ModelRows, names: Sequence[str]) -> Stream[Floats]:
+    """Samples × `names`, in the index's order."""
+    place = f"the column of probabilities in {rows.table.shown}"
+    if _has_lists(rows):
+        order = [rows.index.classes.index(name) for name in names]
+        return rows.in_order(_from_lists(rows, place), np.nan).map(lambda part: part[:, order])
+    columns = [
+        rows.numbers_of(PROBABILITY + name, name) if name else rows.numbers(PROBABILITY, place) for name in names
+    ]
+
+    def side_by_side(part: int) -> Floats:
+        span = rows.spans[part]
+        values = np.empty((span.stop - span.start, len(columns)))
+        for number, column in enumerate(columns):
+            values[:, number] = column[part]
+        return values
+
+    return Stream(len(rows.spans), side_by_side)
+
+
+def _from_lists(rows: ModelRows, place: str) -> Stream[Floats]:
+    lists = rows.column(PROBABILITY).map(lambda part: part.str.extract_all(r"[^\[\],\s]+")).kept()
+    lengths = sorted({length for part in lists for length in part.list.len().drop_nulls().unique()})
+    classes = len(rows.index.classes)
+    if lengths != [classes]:
         raise InputError(
-            f"{place} holds lists of {listed(lengths)} values, but the truth has {len(classes):,} classes.",
+            f"{place} holds lists of {listed(lengths)} values, but the truth has {classes:,} classes.",
             "Give a column for each class, named after it, with --probability-column.",
         )
-    columns = (numbers(lists.list.get(number, null_on_oob=True), place) for number in range(len(classes)))
-    return list(classes), (rows.in_order(values, np.nan) for values in columns)
+    cells = lists.map(lambda part: part.fill_null([""] * classes).explode())
+    return numbers_in(cells, place).map(lambda part: part.reshape(-1, classes))
 
 
-def refuse_partly_empty(rows: ModelRows, empty: Ints, columns: int) -> None:
-    if partly := int(np.count_nonzero((empty > 0) & (empty < columns))):
+def empty_rows(rows: ModelRows, scores: Stream[Floats]) -> Ints:
+    """Refuses those that are only partly empty."""
+    gaps, partly = [], 0
+    for part, span in zip(scores, rows.spans, strict=True):
+        empty = np.count_nonzero(np.isnan(part), axis=1)
+        gaps.append(np.flatnonzero(empty) + span.start)
+        partly += int(np.count_nonzero((empty > 0) & (empty < part.shape[1])))
+    if partly:
         raise InputError(
             f"{rows.table.shown} has {counted(partly, 'row')} with only some of the classes' probabilities.",
             "Fill them in, or empty the whole row's to mean no answer.",
         )
+    return np.concatenate(gaps)
 
 
 def look_like_labels(scores: Floats) -> bool:
@@ -96,22 +127,22 @@ class RankingField(Field):
         return self.label_truth
 
     def parse(self, rows: ModelRows) -> Parsed:
-        names, columns = read_scores(rows)
-        what = f"samples × classes in {rows.table.shown}"
-        limits.check(what, rows.index.size * len(names), limits.FIELD_CELLS, "Compare on fewer samples.")
+        names = score_names(rows)
+        what, most = f"samples × classes in {rows.table.shown}", max(span.stop - span.start for span in rows.spans)
+        limits.check(what, most * len(names), limits.FIELD_CELLS, "Compare on fewer samples.")
         places, unknown = ([0], []) if names == [""] else self._places(names, rows)
-        values = np.empty((rows.index.size, len(names)))
-        for place, column in zip(places, columns, strict=True):
-            values[:, place] = column
-        empty = np.count_nonzero(np.isnan(values), axis=1)
-        refuse_partly_empty(rows, empty, len(names))
-        gaps = np.flatnonzero(empty)
-        given = np.flatnonzero(empty == 0) if len(gaps) else slice(None)
+        scores = read_scores(rows, [name for _, name in sorted(zip(places, names, strict=True))]).kept()
+        gaps = empty_rows(rows, scores)
         positive = require_positive(rows.index.vocabulary, self.positive) if names == [""] else None
         classes = Classes(len(rows.index.classes), positive)
-        samples = Samples(classes=classes, true_label=rows.index.truth()[given], probabilities=values[given])
-        remarks = self._examine(rows, values, samples)
-        values[gaps] = 0
+
+        def answered(part: int) -> Samples:
+            values = scores[part]
+            given = ~np.isnan(values[:, 0]) if len(gaps) else slice(None)
+            return Samples(classes=classes, true_label=rows.truth(part)[given], probabilities=values[given])
+
+        remarks = self._examine(rows, scores, Stream(len(scores), answered))
+        values = scores.map(np.nan_to_num) if len(gaps) else scores
         return Parsed(values, gaps, FieldFacts(unknown_labels=unknown, remarks=remarks))
 
     def _places(self, names: Sequence[str], rows: ModelRows) -> tuple[list[int], list[str]]:
@@ -128,20 +159,28 @@ class RankingField(Field):
         later = iter(range(len(vocabulary.classes), len(names)))
         return [next(later) if code is None else code for code in codes], unknown
 
-    def _examine(self, rows: ModelRows, values: Floats, given: Samples) -> Remarks:
-        if values.shape[1] > 1:
+    def _examine(self, rows: ModelRows, values: Stream[Floats], given: Stream[Samples]) -> Remarks:
+        sums, centre, are_labels = np.zeros((3, 2)), None, True  # of the negatives' and the positives' powers
+        for samples in given:
+            if samples.probabilities.shape[1] > 1:
+                return {}
+            scores, positive = samples.probabilities[:, 0], samples.true_label == samples.classes.positive
+            are_labels = are_labels and look_like_labels(scores)
+            if len(scores):
+                centre = scores[0] if centre is None else centre
+                apart = scores - centre
+                sums += [count_keys(positive, 2, power) for power in (None, apart, apart**2)]
+        counts, totals, squares = sums
+        if not counts.all():
             return {}
-        scores, positive = given.probabilities[:, 0], given.true_label == given.classes.positive
-        if positive.all() or not positive.any():
-            return {}
-        lead = scores[positive].mean() - scores[~positive].mean()
-        noise = scores.std() * np.sqrt(1 / positive.sum() + 1 / (~positive).sum())
-        return {_ARE_LABELS: look_like_labels(scores), _UPSIDE_DOWN: bool(lead < -3 * noise)}
+        lead = totals[1] / counts[1] - totals[0] / counts[0]
+        variance = max(squares.sum() / counts.sum() - (totals.sum() / counts.sum()) ** 2, 0)
+        return {_ARE_LABELS: are_labels, _UPSIDE_DOWN: bool(lead < -3 * np.sqrt(variance * np.sum(1 / counts)))}
 
     def show(self, run: RunEntry, index: Index, rows: Ints) -> pl.Series:
         """The one column, or else the true class's."""
-        values = run.array(self.name)[rows]
-        return pl.Series(values[:, 0] if values.shape[1] == 1 else values[np.arange(len(rows)), index.truth()[rows]])
+        values = run.array(self.name, rows)
+        return pl.Series(values[:, 0] if values.shape[1] == 1 else values[np.arange(len(rows)), index.truth(rows)])
 
     def store(self, run: RunEntry, index: Index, rows: slice) -> dict[str, pl.Series]:
         values = run.array(self.name, rows)
@@ -158,16 +197,19 @@ class ProbabilityField(RankingField):
 
     kind = Kind.PROBABILITIES
 
-    def _examine(self, rows: ModelRows, values: Floats, given: Samples) -> Remarks:
-        faults = {"values outside 0 to 1": ((values < -1e-6) | (values > 1 + 1e-6)).any(axis=1)}
-        if values.shape[1] > 1:
-            faults["probabilities that don't add up to 1"] = np.abs(values.sum(axis=1) - 1) > ROUNDING
+    def _examine(self, rows: ModelRows, values: Stream[Floats], given: Stream[Samples]) -> Remarks:
+        faults = {
+            "values outside 0 to 1": values.map(lambda part: ((part < -1e-6) | (part > 1 + 1e-6)).any(axis=1)),
+            "probabilities that don't add up to 1": values.map(
+                lambda part: (np.abs(part.sum(axis=1) - 1) > ROUNDING) & (part.shape[1] > 1)
+            ),
+        }
         for fault, flags in faults.items():
-            if len(bad := np.flatnonzero(flags)):
+            if len(bad := rows_where(flags)):
                 raise InputError(
                     f"{rows.table.shown} has {fault} for {counted(len(bad), 'sample')} "
-                    f"(ids {show_ids(rows.index.ids(bad[:EXAMPLES]), len(bad))}), and a metric needs probabilities.",
+                    f"(ids {rows.index.show_ids(bad)}), and a metric needs probabilities.",
                     "If they are logits or other scores, choose only metrics of ranking, such as --metric roc_auc.",
                 )
-        certain = int(np.count_nonzero(score_of_truth(given) < SMALLEST_PROBABILITY))
+        certain = sum(int(np.count_nonzero(score_of_truth(samples) < SMALLEST_PROBABILITY)) for samples in given)
         return super()._examine(rows, values, given) | {_CERTAIN_AND_WRONG: certain}

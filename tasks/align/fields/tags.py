@@ -3,9 +3,10 @@
 import ast
 import json
 import re
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,54 +18,82 @@ from discordant.stats.arrays import Array, Bools, Ints
 from discordant.stats.metrics.base import Kind
 from discordant.stats.metrics.samples import Classes
 from discordant.stats.metrics.tags import EXACT_MATCH
+from discordant.stats.streams import Stream
 from discordant.tasks.align.fields.base import Field, ModelRows, Parsed
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.labels import FRACTION, Vocabulary, code_type, mostly
 from discordant.tasks.align.runs import FieldFacts, RunEntry
 from discordant.tasks.align.truth import Truth, TruthField
 from discordant.tasks.read.columns import PREDICTION
-from discordant.tasks.read.values import as_written, factor, natural_order
+from discordant.tasks.read.values import Factor, as_written, factor, natural_order
 
 LIST_CELL = re.compile(r"\[.*\]|\(.*\)|\{.*\}|set\(\)", re.DOTALL)
 _INDICATORS = re.compile(r"\[\s*(([01](\.0*)?|true|false)[,\s]+)+([01](\.0*)?|true|false)\s*\]", re.IGNORECASE)
 _QUOTED = re.compile(r"'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\"")
+CELLS_REMEMBERED = 262_144
 _UNKNOWN = "Tags that the truth never has count as wrong. Samples with any: {}."
 
 
 @dataclass(frozen=True)
-class TagSets:
-    """A column as codes into its distinct sets."""
+class TagColumn:
+    cells: Stream[Factor]
+    tags_of: Callable[[str], list[str]]  # a cell's
+    tags: set[str]  # of all cells
+    width: int  # the most in one
 
-    codes: Ints
-    sets: list[list[str]]
-
-    def encoded(self, vocabulary: Vocabulary, unknown: Sequence[str], place: str) -> Ints:
+    def encoded(self, vocabulary: Vocabulary, unknown: Sequence[str], place: str) -> Stream[Ints]:
         """Each row's codes in order, then -1. Tags outside the classes follow these, as `unknown` lists them."""
-        known = {tag: vocabulary.code(tag) for own in self.sets for tag in own}
+        known = {tag: vocabulary.code(tag) for tag in self.tags}
         code_of = known | {tag: len(vocabulary.classes) + number for number, tag in enumerate(unknown)}
-        width = max(1, *map(len, self.sets))
-        what = f"samples × tags of the fullest sample in {place}"
-        limits.check(what, len(self.codes) * width, limits.FIELD_CELLS, "Compare on fewer samples.")
-        table = np.full((len(self.sets), width), -1, code_type(len(vocabulary.classes) + len(unknown)))
-        for row, own in enumerate(self.sets):
-            codes = sorted({code for tag in own if (code := code_of[tag]) is not None})
-            table[row, : len(codes)] = codes
-        return table[self.codes]
+
+        def coded(cells: Factor) -> Ints:
+            what = f"samples × tags of the fullest sample in {place}"
+            limits.check(what, len(cells.codes) * self.width, limits.FIELD_CELLS, "Compare on fewer samples.")
+            table = np.full((len(cells.labels), self.width), -1, code_type(len(vocabulary.classes) + len(unknown)))
+            for row, text in enumerate(cells.labels):
+                codes = sorted({code for tag in self.tags_of(text) if (code := code_of[tag]) is not None})
+                table[row, : len(codes)] = codes
+            return table[cells.codes]
+
+        return self.cells.map(coded)
 
     def outside(self, vocabulary: Vocabulary) -> list[str]:
-        tags = {tag for own in self.sets for tag in own}
-        return sorted((tag for tag in tags if vocabulary.code(tag) is None), key=natural_order)
+        return sorted((tag for tag in self.tags if vocabulary.code(tag) is None), key=natural_order)
 
 
-def read_tags(column: pl.Series, separator: str | None, spell: Callable[[str], str]) -> TagSets:
-    cells = factor(column, as_written)
-    used, codes = np.unique(cells.codes, return_inverse=True)
-    texts = [cells.labels[code] for code in used]
-    sets = [[spell(tag) for tag in _split(text, separator)] for text in texts]
-    filled = [number for number, text in enumerate(texts) if text]
-    if len({len(sets[number]) for number in filled}) == 1 and all(_INDICATORS.fullmatch(texts[n]) for n in filled):
-        sets = [[str(place) for place, flag in enumerate(own) if flag in ("1", "true")] for own in sets]
-    return TagSets(codes, [list(dict.fromkeys(filter(None, own))) for own in sets])
+def read_tags(
+    column: Stream[pl.Series], separator: str | None, spell: Callable[[str], str], meanings: Mapping[str, str]
+) -> TagColumn:
+    cells = column.map(_cells).kept()
+    are_indicators = _are_indicators((text for part in cells for text in part.labels if text), separator)
+
+    @lru_cache(maxsize=CELLS_REMEMBERED)
+    def tags_of(text: str) -> list[str]:
+        tags = [spell(tag) for tag in _split(text, separator)]
+        if are_indicators:
+            tags = [str(place) for place, flag in enumerate(tags) if flag in ("1", "true")]
+        return [meaning for tag in dict.fromkeys(tags) if tag and (meaning := meanings.get(tag, tag))]
+
+    tags, width = set[str](), 1
+    for part in cells:
+        for own in map(tags_of, part.labels):
+            tags.update(own)
+            width = max(width, len(own))
+    return TagColumn(cells, tags_of, tags, width)
+
+
+def _cells(column: pl.Series) -> Factor:
+    # Categories that came with the column may be more than it uses.
+    return factor(column.cast(pl.String) if column.dtype == pl.Categorical else column, as_written)
+
+
+def _are_indicators(texts: Iterable[str], separator: str | None) -> bool:
+    lengths = set()
+    for text in texts:
+        if not _INDICATORS.fullmatch(text):
+            return False
+        lengths.add(len(_split(text, separator)))
+    return len(lengths) == 1
 
 
 def _split(text: str, separator: str | None) -> list[str]:
@@ -90,21 +119,23 @@ class TagTruth(TruthField):
 
     name = "true_tags"
 
-    def parse(self, column: pl.Series, place: str) -> Truth:
-        tags = read_tags(column, self.separator, Vocabulary([], self.exact).spell)
+    def parse(self, column: Stream[pl.Series], place: str) -> Truth:
+        tags = read_tags(column, self.separator, Vocabulary([], self.exact).spell, {})
         classes = tags.outside(Vocabulary([]))
         if not classes:
             raise InputError(f"the truth in {place} has no tags at all.", "Check --label-column.")
         limits.check(f"tags in {place}", len(classes), limits.CLASSES, "Check --label-separator.")
-        return Truth(tags.encoded(Vocabulary(classes), [], place), np.zeros(0, np.int64), classes)
+        return Truth(tags.encoded(Vocabulary(classes), [], place).kept(), classes)
 
-    def differs(self, column: pl.Series, place: str, values: Array, classes: Sequence[str]) -> Bools:
+    def read_as(self, column: Stream[pl.Series], place: str, classes: Sequence[str]) -> Stream[Array]:
         vocabulary = Vocabulary(classes, self.exact)
-        tags = read_tags(column, self.separator, vocabulary.spell)
-        own = tags.encoded(vocabulary, tags.outside(vocabulary), place)
-        width = max(own.shape[1], values.shape[1])
+        tags = read_tags(column, self.separator, vocabulary.spell, {})
+        return tags.encoded(vocabulary, tags.outside(vocabulary), place)
+
+    def differs(self, theirs: Array, values: Array) -> Bools:
+        width = max(theirs.shape[1], values.shape[1])
         first, second = (
-            np.pad(each, ((0, 0), (0, width - each.shape[1])), constant_values=-1) for each in (own, values)
+            np.pad(each, ((0, 0), (0, width - each.shape[1])), constant_values=-1) for each in (theirs, values)
         )
         differs: Bools = (first != second).any(axis=1)
         return differs
@@ -134,28 +165,33 @@ class TagField(Field):
 
     def parse(self, rows: ModelRows) -> Parsed:
         vocabulary, classes = rows.index.vocabulary, len(rows.index.classes)
-        tags = _mapped(read_tags(rows.column(PREDICTION), self.separator, vocabulary.spell), rows.settings.label_map)
+        tags = read_tags(rows.column(PREDICTION), self.separator, vocabulary.spell, rows.settings.label_map)
         unknown = tags.outside(vocabulary)
         limits.check(f"different tags in {rows.table.shown}", len(unknown), limits.CLASSES, "Check --label-separator.")
-        encoded = tags.encoded(vocabulary, unknown, rows.table.shown)
-        if not self.trusted and 2 * np.count_nonzero(encoded >= classes) > np.count_nonzero(encoded >= 0):
+        encoded = tags.encoded(vocabulary, unknown, rows.table.shown).kept()
+        if not self.trusted and sum(2 * np.sum(part >= classes) - np.sum(part >= 0) for part in encoded) > 0:
             way_out = "Say what they mean with --label-map MODEL:FROM=TO, or count them as wrong with --trust-labels."
             raise InputError(
                 f"{rows.table.shown} mostly has tags that the truth lacks: {listed(unknown)}, against "
                 f"{listed(vocabulary.classes)}.",
                 "Save the predicted tags, not their probabilities." if mostly(FRACTION, unknown) else way_out,
             )
-        values = rows.in_order(encoded, -1)
-        invalid = int(np.count_nonzero((values >= classes).any(axis=1)))
-        values[rows.match.absent, 0] = classes + len(unknown)
+        ordered = rows.in_order(encoded, -1)
+        invalid = sum(int(np.count_nonzero((part >= classes).any(axis=1))) for part in ordered) if unknown else 0
+
+        def marked(part: int) -> Array:
+            values = ordered[part]
+            values[rows.absent_in(part), 0] = classes + len(unknown)
+            return values
+
         facts = FieldFacts(unknown_labels=unknown, remarks={_UNKNOWN: invalid})
-        return Parsed(values, rows.match.absent, facts)
+        return Parsed(Stream(len(ordered), marked), rows.absent, facts)
 
     def load(self, values: Array, classes: Classes, into: dict[str, Any]) -> None:
         into[self.name] = np.minimum(values, classes.count)
 
     def show(self, run: RunEntry, index: Index, rows: Ints) -> pl.Series:
-        return _lists(run.array(self.name)[rows], self._names(run, index)).list.join(self.separator or ", ")
+        return _lists(run.array(self.name, rows), self._names(run, index)).list.join(self.separator or ", ")
 
     def store(self, run: RunEntry, index: Index, rows: slice) -> dict[str, pl.Series]:
         return {PREDICTION: _lists(run.array(self.name, rows), self._names(run, index))}
@@ -165,7 +201,3 @@ class TagField(Field):
 
     def _names(self, run: RunEntry, index: Index) -> list[str]:
         return [*index.classes, *run.facts.fields[self.name].unknown_labels]
-
-
-def _mapped(tags: TagSets, meanings: Mapping[str, str]) -> TagSets:
-    return TagSets(tags.codes, [[meaning for tag in own if (meaning := meanings.get(tag, tag))] for own in tags.sets])

@@ -37,7 +37,7 @@ class SharedCodes:
     lookup: Ints
     width: int  # of all models' codes
 
-    def answers(self, rows: slice = slice(None)) -> Ints:
+    def answers(self, rows: slice) -> Ints:
         codes = self.run.array(LABEL, rows)
         return self.lookup[codes] if self.run.facts.fields[LABEL].unknown_labels else codes
 
@@ -63,9 +63,10 @@ class Answers(Explainer):
     reads = (Kind.LABEL,)
     optional = False
 
-    def steps(self) -> Sequence[Step[None]]:
+    def steps(self) -> Sequence[Step[int]]:
         codes = share_codes(self.runs, len(self.index.classes))
-        return [Step(_answers, self.index, codes, shard) for shard in shards_of(self.plan)]
+        most = self.plan.settings.max_examples
+        return [Step(_answers, self.index, codes, shard, most) for shard in shards_of(self.plan)]
 
     def add_to(self, findings: Findings, results: Sequence[CacheEntry[Any]]) -> None:
         n, a, b = self.index.size, self.pairing.tested.a, self.pairing.tested.b
@@ -75,9 +76,9 @@ class Answers(Explainer):
         findings.tables["agreement"] = findings.tables["agreement"].with_columns(
             agreement=pl.Series(agreement[a, b]), kappa=pl.Series(kappa[a, b], nan_to_null=True)
         )
-        suspects = np.concatenate([shard.array("suspects") for shard in results])
-        findings.label_errors = len(suspects)
+        findings.label_errors = sum(shard.facts for shard in results)
         if self.plan.settings.explain:
+            suspects = np.concatenate([shard.array("suspects") for shard in results])
             findings.tables["label_errors"] = self._label_errors(suspects)
         if len(self.models) > 1:
             chance = np.sum((margins.sum(axis=0) / margins.sum()) ** 2)
@@ -87,9 +88,9 @@ class Answers(Explainer):
 
     def _label_errors(self, suspects: Ints) -> pl.DataFrame:
         settings, classes = self.plan.settings, self.index.classes
-        rows, answer, n_agreeing = suspects[np.argsort(-suspects[:, 2], kind="stable")[: settings.max_examples]].T
+        rows, answer, n_agreeing = _likeliest(suspects, settings.max_examples).T
         columns = {
-            "label": named(classes, self.index.truth()[rows]),
+            "label": named(classes, self.index.truth(rows)),
             "prediction": named(classes, answer),
             "models_agreeing": n_agreeing,
             "models": len(self.models),
@@ -101,7 +102,7 @@ class Answers(Explainer):
         n, classes = self.index.size, self.index.classes
         confusions = [run.confusions() for run in self.runs]
         right = floats([members[cells % (len(classes) + 2) == 0].sum() for cells, members in confusions]) / n
-        chance = shares @ (np.bincount(self.index.truth(), minlength=shares.shape[1]) / n)
+        chance = shares @ (np.pad(self.index.support(), (0, shares.shape[1] - len(classes))) / n)
         with_truth = kappa_z(ratio(right - chance, 1 - chance), chance, n)
         varied = shares.max(axis=1) < 0.99  # always answering one class is a baseline, and no accident
         unrelated = varied & (with_truth < UNRELATED_Z) & (closest_z(kappa, shares, n) < UNRELATED_Z + 1)
@@ -110,15 +111,19 @@ class Answers(Explainer):
         return misaligned_warning(self.models, unrelated & (with_truth.max() > RELATED_Z), "near chance, and")
 
 
-def _answers(index: Index, models: Sequence[SharedCodes], shard: range) -> Payload[None]:
-    rows = slice(shard.start, shard.stop)
+def _answers(index: Index, models: Sequence[SharedCodes], rows: slice, most: int) -> Payload[int]:
+    """Its fact is the number of suspects, of which it keeps the likeliest."""
     answers = np.stack([model.answers(rows) for model in models])
     bits = max(1, int(answers.max()).bit_length())
     unequal = count_unequal(np.stack([pack_codes(codes, bits) for codes in answers]))
     suspects: Ints = np.zeros((0, 3), np.int64)
     if len(answers) >= FEWEST_MODELS:
-        suspects = _suspects(answers, index.truth(rows), len(index.classes)) + np.array([shard.start, 0, 0])
-    return Payload(None, {"unequal": unequal, "suspects": suspects})
+        suspects = _suspects(answers, index.truth(rows), len(index.classes)) + np.array([rows.start, 0, 0])
+    return Payload(len(suspects), {"unequal": unequal, "suspects": _likeliest(suspects, most)})
+
+
+def _likeliest(suspects: Ints, most: int) -> Ints:
+    return suspects[np.argsort(-suspects[:, 2], kind="stable")[:most]]
 
 
 def _suspects(answers: Ints, truth: Ints, classes: int) -> Ints:

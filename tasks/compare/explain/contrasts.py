@@ -9,7 +9,7 @@ import polars as pl
 from discordant.stats.adjust import adjust_pvalues
 from discordant.stats.agreement.kappa import KappaResult, kappa_of_cells
 from discordant.stats.agreement.marginal import clustered_marginal_shift, marginal_shift
-from discordant.stats.arrays import Array, Floats, floats, sum_by_key
+from discordant.stats.arrays import Array, Floats, Ints, floats, merge_by_key, sum_by_key
 from discordant.stats.mcnemar import mcnemar, obuchowski
 from discordant.stats.metrics.base import Kind
 from discordant.stats.metrics.class_counts import f1
@@ -96,10 +96,9 @@ def _contrast(
     index: Index, model_a: SharedCodes, model_b: SharedCodes, clusters: Subsets | None, level: float
 ) -> Payload[ContrastFacts]:
     classes, width = len(index.classes), model_a.width
-    all_a, all_b = model_a.answers(), model_b.answers()
-    apart = np.flatnonzero(all_a != all_b)
-    a, b, true = all_a[apart], all_b[apart], index.truth()[apart]
-    keys, (count, a_right, b_right) = sum_by_key(a.astype(np.int64) * width + b, width**2, None, a == true, b == true)
+    keys, (count, a_right, b_right) = merge_by_key(
+        (_apart(index, model_a, model_b, rows) for rows in index.spans()), width**2
+    )
     first, second = np.divmod(keys, width)
 
     # On "is it class k?", the two differ just where one of them says k, and that one is right if k is the truth.
@@ -115,13 +114,38 @@ def _contrast(
         kappa = kappa_of_cells(np.append(first, same), np.append(second, same), np.append(count, agreed), level)
         shift = marginal_shift(np.minimum(first, classes), np.minimum(second, classes), count, classes + 1)
         return Payload(ContrastFacts(kappa, shift), arrays)
-    group = clusters.group()
-    kappa = kappa_of_cells(all_a, all_b, np.ones(len(all_a)), level, cluster=group)
-    a, b, group = np.minimum(a, classes), np.minimum(b, classes), group[apart]
-    row, size = group.astype(np.int64) * (classes + 1), clusters.groups * (classes + 1)
-    lead = np.concatenate([np.where(a == true, 1.0, -1.0), np.where(b == true, -1.0, 1.0)])
-    cells, (leads,) = sum_by_key(np.concatenate([row + a, row + b]), size, lead)
-    arrays["squares"] = np.bincount(cells % (classes + 1), leads**2, classes + 1)[:classes]
-    if classes > CLUSTERED_SHIFT_CLASSES:
-        return Payload(ContrastFacts(kappa, None), arrays)
-    return Payload(ContrastFacts(kappa, clustered_marginal_shift(a, b, group, classes + 1)), arrays)
+    facts, arrays["squares"] = _by_cluster(index, model_a, model_b, clusters, level)
+    return Payload(facts, arrays)
+
+
+def _apart(index: Index, model_a: SharedCodes, model_b: SharedCodes, rows: slice) -> tuple[Ints, list[Floats]]:
+    """For each pair of different answers: its samples, and those on which the first and the second is right."""
+    all_a, all_b, width = model_a.answers(rows), model_b.answers(rows), model_a.width
+    apart = np.flatnonzero(all_a != all_b)
+    a, b, true = all_a[apart], all_b[apart], index.truth(rows)[apart]
+    return sum_by_key(a.astype(np.int64) * width + b, width**2, None, a == true, b == true)
+
+
+def _by_cluster(
+    index: Index, model_a: SharedCodes, model_b: SharedCodes, clusters: Subsets, level: float
+) -> tuple[ContrastFacts, Floats]:
+    """With, for each class, the sum of the groups' squared leads."""
+    classes, width = len(index.classes), model_a.width
+    size = clusters.groups * width**2
+
+    def cells(rows: slice) -> tuple[Ints, list[Floats]]:
+        a, b, true = model_a.answers(rows), model_b.answers(rows), index.truth(rows)
+        keys = (clusters.group(rows).astype(np.int64) * width + a) * width + b
+        return sum_by_key(keys, size, None, a == true, b == true)
+
+    keys, sums = merge_by_key(map(cells, index.spans()), size)
+    group, (a, b) = keys // width**2, np.divmod(keys % width**2, width)
+    kappa = kappa_of_cells(a, b, sums[0], level, cluster=group)
+    apart = a != b
+    count, a_right, b_right = (each[apart] for each in sums)
+    a, b, group = np.minimum(a[apart], classes), np.minimum(b[apart], classes), group[apart]
+    row, lead = group * (classes + 1), np.concatenate([2 * a_right - count, count - 2 * b_right])
+    by_class, (leads,) = sum_by_key(np.concatenate([row + a, row + b]), clusters.groups * (classes + 1), lead)
+    squares = floats(np.bincount(by_class % (classes + 1), leads**2, classes + 1)[:classes])
+    shift = clustered_marginal_shift(a, b, group, classes + 1, count) if classes <= CLUSTERED_SHIFT_CLASSES else None
+    return ContrastFacts(kappa, shift), squares

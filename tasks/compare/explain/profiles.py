@@ -1,18 +1,21 @@
 """A small table for each model, behind a figure: its curves, its reliability, its errors, or its tags."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from operator import itemgetter
 from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 
-from discordant.stats.arrays import Array, Floats, floats, ratio
+from discordant.stats.arrays import Array, Floats, count_keys, floats, ratio
 from discordant.stats.metrics.base import Kind
 from discordant.stats.metrics.class_counts import ClassCounts
-from discordant.stats.metrics.ranking import class_scores, ranked_classes
+from discordant.stats.metrics.ranking import class_scores, ranked_classes, support_of
 from discordant.stats.metrics.regression import errors
 from discordant.stats.metrics.samples import Samples
 from discordant.stats.metrics.tags import tag_events
+from discordant.stats.streams import Stream, at_ranks
 from discordant.tasks.align.reader import SampleReader
 from discordant.tasks.align.runs import RunEntry
 from discordant.tasks.compare.explain.base import Explainer, Findings
@@ -29,8 +32,8 @@ BINS = 10
 Columns = dict[str, Array]
 
 
-def _profile(reader: SampleReader, run: RunEntry, columns: Callable[[Samples], Columns]) -> Payload[None]:
-    return Payload(None, columns(reader.load(run)))
+def _profile(reader: SampleReader, run: RunEntry, columns: Callable[[Stream[Samples]], Columns]) -> Payload[None]:
+    return Payload(None, columns(reader.stream(run)))
 
 
 class Profile(Explainer):
@@ -38,7 +41,7 @@ class Profile(Explainer):
     schema: ClassVar[Schema]
 
     @staticmethod
-    def columns(samples: Samples) -> Columns:
+    def columns(parts: Stream[Samples]) -> Columns:
         """One model's rows. A column `class` holds codes."""
         raise NotImplementedError
 
@@ -55,8 +58,15 @@ class Profile(Explainer):
         findings.tables[self.table] = pl.concat(parts)
 
 
-def _from_the_top(scores: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
-    """The scores negated and in order, and the weight that comes before each place."""
+def _ranked_classes(parts: Stream[Samples]) -> list[int]:
+    first = parts[0]
+    return ranked_classes(first.classes, first.probabilities.shape[1], np.sum(list(map(support_of, parts)), axis=0))
+
+
+def _side(code: int, is_positive: bool, samples: Samples) -> tuple[Floats, Floats]:
+    """The scores of a class's samples, or of the rest, negated and in order; and the weight before each place."""
+    own = (samples.true_label == code) == is_positive
+    scores, weights = class_scores(samples, code)[own], None if samples.weights is None else samples.weights[own]
     if weights is None:
         return np.sort(-scores), np.arange(len(scores) + 1.0)
     order = np.argsort(-scores, kind="stable")
@@ -70,32 +80,38 @@ class Curves(Profile):
     table, schema = "curves", schemas.CURVES
 
     @staticmethod
-    def columns(samples: Samples) -> Columns:
-        support, parts = np.bincount(samples.true_label), []
-        for code in sorted(sorted(ranked_classes(samples), key=lambda code: -support[code])[:CURVE_CLASSES]):
-            scores, positive, weights = class_scores(samples, code), samples.true_label == code, samples.weights
-            sides = [
-                _from_the_top(scores[own], None if weights is None else weights[own]) for own in (positive, ~positive)
-            ]
+    def columns(parts: Stream[Samples]) -> Columns:
+        support, points = np.sum([count_keys(each.true_label, each.classes.count) for each in parts], axis=0), []
+        for code in sorted(sorted(_ranked_classes(parts), key=lambda code: -support[code])[:CURVE_CLASSES]):
+            sides = [parts.map(partial(_side, code, is_positive)).kept() for is_positive in (True, False)]
             # Denser among the highest scores, where thresholds are usually set.
             spread = np.linspace(0, 1, CURVE_POINTS) ** np.array([[1], [2]])
+            sizes = support[code], support.sum() - support[code]
             picked = [
-                own[np.round(at * (len(own) - 1)).astype(int)]
-                for (own, _), at in zip(sides, spread, strict=True)
-                if len(own)
+                at_ranks(side.map(itemgetter(0)), np.round(at * (size - 1)).astype(int))
+                for side, at, size in zip(sides, spread, sizes, strict=True)
+                if size
             ]
             bars = np.unique(np.concatenate(picked))
-            hits, false_alarms = (before[np.searchsorted(own, bars, side="right")] for own, before in sides)
+            hits, false_alarms = (
+                np.sum([before[np.searchsorted(own, bars, side="right")] for own, before in side], axis=0)
+                for side in sides
+            )
             rates = ratio(false_alarms, false_alarms[-1]), ratio(hits, hits[-1]), ratio(hits, hits + false_alarms)
-            parts.append(np.column_stack([np.full(len(bars), code), 0.0 - bars, *rates]))
+            points.append(np.column_stack([np.full(len(bars), code), 0.0 - bars, *rates]))
         names = ("class", "threshold", "false_positive_rate", "recall", "precision")
-        return dict(zip(names, np.concatenate(parts).T, strict=True))
+        return dict(zip(names, np.concatenate(points).T, strict=True))
 
 
-def _bin_means(bins: Array, weights: Floats | None, **values: Floats) -> Columns:
-    counts, mass = np.bincount(bins), np.bincount(bins, weights)
-    sums = {name: np.bincount(bins, own if weights is None else own * weights) for name, own in values.items()}
-    return {"n": counts[counts > 0]} | {name: ratio(total, mass)[counts > 0] for name, total in sums.items()}
+def _bin_sums(bins: Array, weights: Floats | None, *values: Array) -> Floats:
+    weighted = [own if weights is None else own * weights for own in values]
+    return floats([np.bincount(bins, own, BINS) for own in (None, weights, *weighted)])
+
+
+def _bin_means(sums: Stream[Floats], *names: str) -> Columns:
+    counts, mass, *totals = np.sum(list(sums), axis=0)
+    means = {name: ratio(total, mass)[counts > 0] for name, total in zip(names, totals, strict=True)}
+    return {"n": counts[counts > 0].astype(np.int64)} | means
 
 
 class Reliability(Profile):
@@ -105,14 +121,19 @@ class Reliability(Profile):
     table, schema = "reliability", schemas.RELIABILITY
 
     @staticmethod
-    def columns(samples: Samples) -> Columns:
-        if len(codes := ranked_classes(samples)) == 1:
-            code, stated, true = codes[0], class_scores(samples, codes[0]), samples.true_label == codes[0]
-        else:
-            code, stated = -1, samples.probabilities.max(axis=1)
-            true = samples.probabilities.argmax(axis=1) == samples.true_label
-        bins = np.minimum((stated * BINS).astype(np.intp), BINS - 1)
-        means = _bin_means(bins, samples.weights, probability=stated, observed=true)
+    def columns(parts: Stream[Samples]) -> Columns:
+        codes = _ranked_classes(parts)
+        code = codes[0] if len(codes) == 1 else -1
+
+        def sums(samples: Samples) -> Floats:
+            if code >= 0:
+                stated, true = class_scores(samples, code), samples.true_label == code
+            else:
+                stated = samples.probabilities.max(axis=1)
+                true = samples.probabilities.argmax(axis=1) == samples.true_label
+            return _bin_sums(np.minimum((stated * BINS).astype(np.intp), BINS - 1), samples.weights, stated, true)
+
+        means = _bin_means(parts.map(sums), "probability", "observed")
         return means | {"class": np.full(len(means["n"]), code)}
 
 
@@ -123,11 +144,15 @@ class Errors(Profile):
     table, schema = "errors", schemas.ERRORS
 
     @staticmethod
-    def columns(samples: Samples) -> Columns:
-        truth, error = samples.true_number, errors(samples)
-        tops = np.unique(np.quantile(truth, np.arange(1, BINS + 1) / BINS, method="inverted_cdf"))
-        bins = np.searchsorted(tops, truth)
-        means = _bin_means(bins, samples.weights, truth=truth, mean_error=error, mean_absolute_error=np.abs(error))
+    def columns(parts: Stream[Samples]) -> Columns:
+        ranks = -(-np.arange(1, BINS + 1) * sum(len(samples.true_number) for samples in parts) // BINS) - 1
+        tops = np.unique(at_ranks(parts.map(lambda samples: np.sort(samples.true_number)), ranks))
+
+        def sums(samples: Samples) -> Floats:
+            truth, error = samples.true_number, errors(samples)
+            return _bin_sums(np.searchsorted(tops, truth), samples.weights, truth, error, np.abs(error))
+
+        means = _bin_means(parts.map(sums), "truth", "mean_error", "mean_absolute_error")
         return means | {"truth_high": tops}
 
 
@@ -137,9 +162,12 @@ class Tags(Profile):
     reads = (Kind.TAGS,)
 
     @staticmethod
-    def columns(samples: Samples) -> Columns:
-        size = samples.classes.count
-        return {"counts": floats([np.bincount(tags, minlength=size + 1)[:size] for _, tags in tag_events(samples)])}
+    def columns(parts: Stream[Samples]) -> Columns:
+        def counts(samples: Samples) -> Floats:
+            size = samples.classes.count
+            return floats([np.bincount(tags, minlength=size + 1)[:size] for _, tags in tag_events(samples)])
+
+        return {"counts": np.sum(list(map(counts, parts)), axis=0)}
 
     def add_to(self, findings: Findings, results: Sequence[CacheEntry[None]]) -> None:
         tags = self.index.classes

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from discordant.stats.arrays import Ints, floats
+from discordant.stats.arrays import Array, Ints, floats
 from discordant.stats.metrics.base import Metric
 from discordant.tasks.align.fields.base import Field
-from discordant.tasks.align.ids import pick_rows, readable
+from discordant.tasks.align.ids import readable
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.reader import SampleReader
 from discordant.tasks.align.runs import RunEntry
@@ -54,28 +54,36 @@ class ChangedSamples(Explainer):
 
 
 def _changes(reader: SampleReader, pair: Sequence[RunEntry], metric: Metric, most: int) -> Payload[None]:
-    own, other = (metric.sample_values(samples) for samples in reader.load_each(pair))
-    higher, lower = own > other, own < other
-    examples = []
-    for changed in (higher, lower) if metric.higher_is_better else (lower, higher):
-        rows = np.flatnonzero(changed)
-        if not metric.binary and most:
-            size = np.abs(own[rows] - other[rows])
-            if len(rows) > most:
-                large = size >= np.partition(size, -most)[-most]
-                rows, size = rows[large], size[large]
-            rows = rows[np.argsort(-size, kind="stable")]
-        examples.append(rows[:most])
-    rows = np.concatenate(examples)
-    broken = np.arange(len(rows)) >= len(examples[0])
-    return Payload(None, {"rows": rows, "broken": broken, "values": floats([own[rows], other[rows]]).T})
+    fixed = broken = np.zeros((0, 3))  # each has a row's number, and the two models' values there
+    for span in reader.spans():
+        own, other = (metric.sample_values(samples) for samples in reader.load_each(pair, span))
+        higher, lower = own > other, own < other
+        found = []
+        for changed in (higher, lower) if metric.higher_is_better else (lower, higher):
+            rows = np.flatnonzero(changed)
+            rows = rows[:most] if metric.binary else rows[_largest(np.abs(own[rows] - other[rows]), most)]
+            found.append(floats([rows + span.start, own[rows], other[rows]]).T)
+        both = np.vstack([fixed, found[0]]), np.vstack([broken, found[1]])
+        fixed, broken = (each[_largest(np.abs(each[:, 1] - each[:, 2]), most)] for each in both)
+        if metric.binary and len(fixed) == len(broken) == most:  # later samples differ no more than these
+            break
+    examples = np.vstack([fixed, broken])
+    is_broken = np.arange(len(examples)) >= len(fixed)
+    return Payload(None, {"rows": examples[:, 0].astype(np.int64), "broken": is_broken, "values": examples[:, 1:]})
+
+
+def _largest(sizes: Array, most: int) -> Ints:
+    """Their places, from the largest down. Of equal ones, the earlier come first."""
+    places = np.arange(len(sizes))
+    if len(sizes) > most > 0:
+        places = np.flatnonzero(sizes >= np.partition(sizes, -most)[-most])
+    return places[np.argsort(-sizes[places], kind="stable")[:most]]
 
 
 def with_ids(index: Index, carry: Sequence[str], schema: Schema, values: dict[str, Any], rows: Ints) -> pl.DataFrame:
     """Adds the ids of `rows`, and the columns that the user asked to carry along."""
-    places = [0, *(1 + index.columns.index(ATTRIBUTE + name) for name in carry)]
     distinct, place = np.unique(rows, return_inverse=True)
-    _, ids, *carried = pick_rows(index.entry.table().select(pl.nth(places)), distinct)[place].get_columns()
+    ids, *carried = index.pick(distinct, ["id", *(ATTRIBUTE + name for name in carry)])[place].get_columns()
     table = build_table(schema, values | {"id": readable(ids)})
     return table.hstack(
         [

@@ -21,7 +21,7 @@ def open_parquet(path: Path, shown: str, options: ReadOptions) -> Table:
         names, rows = frame.collect_schema().names(), frame.select(pl.len()).collect().item()
     # Without rows, or with a name that Polars takes for a pattern, the file must go through `batches`.
     usable = rows and names == list(table.columns) and not any(name == "*" or name[:1] == "^" for name in names)
-    return replace(table, scan=frame) if usable else table
+    return replace(table, schema=frame.collect_schema()) if usable else table
 
 
 def open_ipc(path: Path, shown: str, options: ReadOptions) -> Table:

@@ -116,7 +116,10 @@ def _joined(parts: dict[str, Table]) -> Table:
                 yield batch
 
     notes = [note for part in parts.values() for note in part.notes]
-    return Table(first.columns, batches, notes=notes, header_is_data=first.header_is_data)
+    alike = all(part.columns == first.columns and part.schema == first.schema for _, part in others)
+    return Table(
+        first.columns, batches, first.schema if alike else None, notes=notes, header_is_data=first.header_is_data
+    )
 
 
 def _same_kind(first: pl.DataType, second: pl.DataType) -> bool:

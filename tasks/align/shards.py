@@ -1,0 +1,119 @@
+"""The index step's share of one shard: its samples in the order of their ids, with the hashes that find them.
+
+A shard refuses nothing. It notes what is wrong, so that the message can be about all the samples.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+import numpy as np
+import polars as pl
+
+from discordant.stats.arrays import Array, Ints, sort_order, take
+from discordant.tasks.align.ids import (
+    IdFaults,
+    checksum,
+    has_dashes,
+    id_key,
+    id_keys,
+    repeated_ids,
+    sort_by_id,
+    summary_words,
+)
+from discordant.tasks.io.entries import CacheEntry, Payload
+from discordant.tasks.read.columns import TRUTH
+from discordant.tasks.read.model_table import ModelTable
+from discordant.tasks.read.values import as_text
+
+BATCH, ROW_GROUP = 500_000, 65_536
+
+# A model table, and the columns that the labels file lacks, which are the same for each attribute source.
+AttributeSource = tuple[ModelTable, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class ShardFacts:
+    size: int = 0
+    ends: list[str] = field(default_factory=list)  # its first id and its last
+    seed: int = 0  # of the ids' hashes
+    dashed: bool = True  # the form of UUIDs among them
+    checksum: list[int] = field(default_factory=lambda: [0, 0, 0])
+    faults: IdFaults = field(default_factory=IdFaults)
+    summary_words: list[str] = field(default_factory=list)
+
+
+# Its table has the ids, the truth as it was read, and the other columns as text. Its arrays are the ids' "hashes" in
+# order, and each sample's place among those, "places".
+Shard = CacheEntry[ShardFacts]
+
+
+def index_shard(
+    tables: Sequence[ModelTable], columns: Sequence[str], attribute_sources: Sequence[AttributeSource]
+) -> Payload[ShardFacts]:
+    """The samples of all `tables`, each with the `columns` of the first that has it."""
+    frame = _scan_as_text(tables[0], columns, keep=TRUTH)
+    if len(tables) > 1:
+        frame = _first_of_each_id([_scan_as_text(each, columns) for each in tables])
+    if attribute_sources:
+        lent = _first_of_each_id([_scan_as_text(each, names) for each, names in attribute_sources])
+        lent = lent.with_columns(id_key()).rename({"id": "key"})
+        frame = frame.with_columns(key=id_key()).join(lent, on="key", how="left", maintain_order="left").drop("key")
+    table = tables[0].collect(frame)
+    if table["id"].has_nulls():
+        return Payload(ShardFacts(faults=IdFaults(empty=True)))
+    if table.is_empty():
+        return shard_of(table)
+    table = sort_by_id(table)
+    ids = table["id"]
+    keys = id_keys(ids, has_dashes(ids))
+    if (ids.head(-1) == ids.tail(-1)).any() or (keys is not ids and keys.n_unique() < len(ids)):
+        return Payload(ShardFacts(faults=repeated_ids(ids)))
+    return shard_of(table)
+
+
+def shard_of(table: pl.DataFrame) -> Payload[ShardFacts]:
+    """From rows in the order of their ids, which are distinct."""
+    ids = table["id"]
+    seed, hashes, places = _hash_ids(ids)
+    ends = [*ids.head(1), *ids.tail(1)]
+    facts = ShardFacts(len(ids), ends, seed, has_dashes(ids), checksum(hashes), summary_words=summary_words(ids))
+    return Payload(facts, {"hashes": hashes, "places": places}, table.iter_slices(BATCH), ROW_GROUP)
+
+
+def misplaced_cuts(shards: Sequence[Shard]) -> set[int]:
+    """Shards are cut by the ids' keys. Where ids aren't their own keys, those of neighbours may not be in order."""
+    ends = [shard.facts.ends for shard in shards]
+    misplaced, latest = set[int](), ""
+    for cut, own in enumerate(ends[:-1]):
+        latest = max([latest, *own])
+        if any(later[0] < latest for later in ends[cut + 1 :] if later):
+            misplaced.add(cut)
+    return misplaced
+
+
+def _scan_as_text(table: ModelTable, columns: Sequence[str], keep: str | None = None) -> pl.LazyFrame:
+    frame = table.scan("id", *columns)
+    dtypes = frame.collect_schema()
+    as_is = keep if not isinstance(dtypes.get(keep or ""), pl.Categorical | pl.Enum) else None
+    return frame.select(
+        "id", *(name if name == as_is else as_text(pl.col(name), dtypes[name]).alias(name) for name in columns)
+    )
+
+
+def _first_of_each_id(frames: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
+    return pl.concat(frames).with_columns(key=id_key()).unique("key", keep="first").drop("key")
+
+
+def _hash_ids(ids: pl.Series) -> tuple[int, Array, Ints]:
+    """A seed under which the hashes are distinct, those hashes in order, and each sample's place among them."""
+    keys = id_keys(ids, has_dashes(ids))
+    for seed in count():  # the first fails once in 400,000 tries at 10M ids
+        hashes = keys.hash(seed).to_numpy()
+        rows = sort_order(hashes)
+        hashes = take(hashes, rows)
+        if not np.any(hashes[1:] == hashes[:-1]):
+            break
+    places = np.empty_like(rows)
+    places[rows] = np.arange(len(rows), dtype=rows.dtype)
+    return seed, hashes, places
