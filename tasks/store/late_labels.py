@@ -60,7 +60,7 @@ def keep_labelled(
     blank_counts = bool(labels and nightly.label_separator)  # a row of a labels file may say that there is no tag
     predicting = list({_rows(part): part for table in model_tables for part in table.parts}.values())
     parts = [*predicting, *(labels.parts if labels else ())]
-    sizes = [_alone(part).count_rows() for part in parts]
+    sizes = [_alone(part).length for part in parts]
 
     def ids() -> Iterator[pl.DataFrame]:
         for source, (part, size) in enumerate(zip(parts, sizes, strict=True)):
@@ -110,7 +110,7 @@ def _batches(part: Part, frame: pl.LazyFrame, size: int) -> Iterator[pl.DataFram
 
 
 def _labelled_ids(table: ModelTable, blank_counts: bool) -> Iterator[pl.DataFrame]:
-    sized = [(part, _alone(part).count_rows()) for part in table.parts]
+    sized = [(part, _alone(part).length) for part in table.parts]
 
     def texts(*names: str) -> Iterator[pl.DataFrame]:
         for part, size in sized:
@@ -144,7 +144,7 @@ def _without(work: WorkFolder, table: ModelTable, dropped: Mapping[Rows, Array])
     def narrowed(part: Part) -> Part:
         if not (bits := dropped[_rows(part)]).any():
             return part
-        entry = work.run(Step(_labelled, replace(part, columns={}), _alone(part).count_rows(), bits))
+        entry = work.run(Step(_labelled, replace(part, columns={}), _alone(part).length, bits))
         return replace(part, content=entry.cache_key, data=entry)
 
     return replace(table, parts=tuple(map(narrowed, table.parts)))
