@@ -23,7 +23,8 @@ from discordant.tasks.read.model_table import ModelTable, Part
 
 GB_PER_WORKER = 1.0
 SHARDS_IN_BUDGET = 4  # of one worker's share, which leaves room for shards that turn out larger than planned
-MOST_SHARDS = 1_000  # the pieces of a partition grow with their square
+MOST_SHARDS = 1_000
+ROWS_PER_PIECE = 10_000
 MODELS_PER_TASK = 16  # of one wide table, whose ids are matched once a task
 IDS_SAMPLED = 200  # for each shard
 ROWS_PEEKED = 1_000
@@ -76,7 +77,11 @@ def shard_rows(tables: Sequence[ModelTable], memory_gb: float | None, workers: i
     budget = 1e9 * (memory_gb / workers if memory_gb else GB_PER_WORKER)
     widest = max(tables, key=lambda table: len(table.columns))
     fitting = budget / max(_working_bytes(table) for table in (tables[0], widest))
-    return None if rows <= fitting else max(int(fitting / SHARDS_IN_BUDGET), math.ceil(rows / MOST_SHARDS))
+    if rows <= fitting:
+        return None
+    # Small shards stay in the processor's cache, but the pieces of a partition grow with the square of their number.
+    quickest = math.isqrt(rows * ROWS_PER_PIECE)
+    return max(min(quickest, int(fitting / SHARDS_IN_BUDGET)), math.ceil(rows / MOST_SHARDS))
 
 
 def _first_rows(table: ModelTable) -> pl.DataFrame:

@@ -65,6 +65,8 @@ def index_shard(
     if table.is_empty():
         return shard_of(table)
     table = sort_by_id(table)
+    # A sort moves only what points to the texts. Copied in their new order, they are far quicker to go through.
+    table = table.with_columns(table["id"] + "")
     ids = table["id"]
     keys = id_keys(ids, has_dashes(ids))
     if (ids.head(-1) == ids.tail(-1)).any() or (keys is not ids and keys.n_unique() < len(ids)):
