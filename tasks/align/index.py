@@ -80,7 +80,7 @@ class SampleTable:
         picked = [self.scan(slice(0, 1)).select(names).clear().collect()]
         for own in np.split(rows, np.flatnonzero(np.diff(rows // (8 * ROW_GROUP))) + 1) if len(rows) else []:
             stretch = self.scan(slice(int(own[0]), int(own[-1]) + 1)).select(names)
-            picked.append(stretch.collect()[own - own[0]].rechunk())
+            picked.append(stretch.collect()[own - own[0]].select(pl.all() + ""))  # a copy lets the rest go
         return pl.concat(picked)
 
     def ids(self, rows: Ints) -> pl.Series:

@@ -103,7 +103,8 @@ def sample_step(table: ModelTable, rows: int, ids_repeat: bool) -> Step[int]:
 
 
 def _sampled_ids(table: ModelTable, every: int, ids_repeat: bool) -> Payload[int]:
-    ids = table.collect(table.scan("id").select("id").gather_every(every))["id"].drop_nulls()
+    # Each is copied, or it would keep in memory all the ids that were read with it.
+    ids = table.collect(table.scan("id").gather_every(every).select(pl.col("id") + ""))["id"].drop_nulls()
     if ids.is_empty():
         refuse_empty_ids(table)
     if ids.n_unique() < len(ids) and not ids_repeat:
