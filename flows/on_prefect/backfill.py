@@ -15,7 +15,7 @@ from discordant.flows.nightly import load_nightly
 from discordant.flows.on_prefect.form import settings_form
 from discordant.flows.on_prefect.nightly import announce, in_state
 from discordant.flows.on_prefect.runner import prefect_runner
-from discordant.flows.on_prefect.runs import flow_body, log_result
+from discordant.flows.on_prefect.runs import flow_body, log_result, subflow_call
 from discordant.tasks.store.result import Night, PendingNight
 
 UNUSED = ("out", "schedule", "date_offset", "retries", "retry_delay_seconds")
@@ -50,7 +50,8 @@ _work: ContextVar[Callable[[], Night | PendingNight]] = ContextVar("work")
 
 def _launch(name: str, date: dt.date, work: Callable[[], Night | PendingNight]) -> Night | PendingNight:
     _work.set(work)
-    return _night_flow(name, date)
+    with subflow_call():
+        return _night_flow(name, date)
 
 
 @flow(name="discordant-backfill-night", flow_run_name="{name} {date}", persist_result=False)

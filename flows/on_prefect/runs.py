@@ -1,9 +1,11 @@
 """What Prefect's UI shows of a flow run: its log, its report, and an end if it is cut short."""
 
 import re
+import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from uuid import UUID
 
 from prefect import get_client, get_run_logger
@@ -27,6 +29,22 @@ INTERRUPTED = "The command was interrupted."
 
 
 _unfinished: dict[UUID, SyncPrefectClient] = {}
+_calling: set[int] = set()  # the threads that are in a call of a subflow
+_working: set[int] = set()  # the threads that are in a flow's body
+
+
+@contextmanager
+def _counted_in(threads: set[int]) -> Iterator[None]:
+    threads.add(threading.get_ident())
+    try:
+        yield
+    finally:
+        threads.discard(threading.get_ident())
+
+
+def subflow_call() -> AbstractContextManager[None]:
+    """Spans the call of a subflow on another thread than the main one, which hears of no signal."""
+    return _counted_in(_calling)
 
 
 @contextmanager
@@ -38,7 +56,7 @@ def flow_body() -> Iterator[None]:
     looked_up: Counter[str] = Counter()
     counting = lookups.set(looked_up)
     try:
-        with one_blas_thread():
+        with _counted_in(_working), one_blas_thread():
             yield
         log_lookups("In all", looked_up)
     finally:
@@ -48,8 +66,17 @@ def flow_body() -> Iterator[None]:
 
 def crash_unfinished() -> None:
     """For a process that is about to end. Its runs would otherwise show as running for ever."""
-    for run, client in list(_unfinished.items()):
-        client.set_flow_run_state(run, Crashed(message=INTERRUPTED), force=True)
+    crashed: set[UUID] = set()
+    while True:
+        # The server has a subflow's run before its body begins, and learns of its end only after the body's.
+        in_between = _calling - _working
+        for run, client in list(_unfinished.items()):
+            if run not in crashed:
+                client.set_flow_run_state(run, Crashed(message=INTERRUPTED), force=True)
+                crashed.add(run)
+        if not in_between:
+            return
+        time.sleep(0.05)
 
 
 def crash_served(flow: str, deployment: str) -> None:

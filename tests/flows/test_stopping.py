@@ -25,6 +25,27 @@ def hang(event, arguments):
 
 sys.addaudithook(hang)
 """
+
+# The command, whose second night is Running on the server, but reaches our code only when the last steps have begun.
+LATE_NIGHT = """
+import sys, threading, time
+from discordant.cli import main, stopping
+from discordant.flows.environment import COMMAND_LINE, set_defaults
+
+set_defaults(COMMAND_LINE)
+from discordant.flows.on_prefect import backfill
+
+both_running, do_work = threading.Barrier(2), backfill._do_work
+
+def late_work():
+    if both_running.wait():
+        stopping._ending.wait()
+        time.sleep(1)
+    return do_work()
+
+backfill._do_work = late_work
+sys.exit(main())
+"""
 FAR_TOO_LONG = 60  # seconds; the step would take an hour
 
 
@@ -104,8 +125,9 @@ def test_the_embedded_server_records_the_end_and_goes(tmp_path):
 
 
 def test_a_backfill_on_a_server_leaves_no_run_running(tmp_path, prefect_server):
-    assert_stops(tmp_path, start_stuck(tmp_path, prefect_server, *two_nights(tmp_path, "stopped")), sigterm)
-    assert latest_states(prefect_server, 2) == {"CRASHED"}
+    process = start_stuck(tmp_path, prefect_server, *two_nights(tmp_path, "stopped"), program=["-c", LATE_NIGHT])
+    assert_stops(tmp_path, process, sigterm)
+    assert latest_states(prefect_server, 3) == {"CRASHED"}
 
 
 def test_local_dask_workers_go_too(tmp_path, prefect_server):

@@ -17,7 +17,7 @@ from typing import Any
 import psutil  # type: ignore[import-untyped]
 
 UNWIND_SECONDS = 2.0
-LAST_STEP_SECONDS = 3.0
+LAST_STEP_SECONDS = 10.0  # at most, for a busy server
 MESSAGE = "Interrupted. The same command will resume from the work done so far."
 
 last_steps: list[Callable[[], None]] = []  # they record the end of the runs that have not unwound in time
