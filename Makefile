@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
+# Each test's subprocess would otherwise compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint
 
 demo: $(VENV)/installed
@@ -25,5 +28,5 @@ $(VENV)/installed: pyproject.toml | $(BIN)/uv
 	touch $@
 
 $(VENV)/installed-dev: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(VENV) --compile-bytecode --editable ".[dev]"
+	$(BIN)/uv pip install --quiet --python $(VENV) --editable ".[dev]"
 	touch $@ $(VENV)/installed

@@ -1,5 +1,6 @@
 """A runner maps a step over its inputs. The pipelines are written once against it, for threads, Prefect and Dask."""
 
+import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -33,6 +34,7 @@ def worker_count(running: Running) -> int:
     return running.workers or min(cores, MOST_DEFAULT_WORKERS)
 
 
+@functools.cache  # a second block would come from the heap, and have to be zeroed
 def _keep_freed_memory() -> None:
     """Has glibc reuse the memory of NumPy's temporary arrays. Faulting it in anew takes a tenth of a run's time.
 

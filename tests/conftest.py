@@ -1,5 +1,7 @@
+import gc
 import json
 import os
+import uuid
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,6 +12,8 @@ from prefect_server import prefect_server  # noqa: F401
 
 os.environ["DO_NOT_TRACK"] = "1"
 os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # idle threads spin, and the cores are busy with other tests
+gc.set_threshold(100_000)  # as the command line does
 
 ROOT = Path(__file__).resolve().parents[1]
 CASES = json.loads(Path(__file__).with_name("reference-values.json").read_text(encoding="utf-8"))
@@ -32,6 +36,14 @@ def scratch_homes(tmp_path_factory):
         patch.setenv("DISCORDANT_WORK_DIR", str(tmp_path_factory.mktemp("work")))
         patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
         patch.delenv("PREFECT_API_URL", raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def own_work_folder(tmp_path_factory):
+    """Each run ends by looking through its work folder, which is slow in one that all tests have filled."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DISCORDANT_WORK_DIR", str(tmp_path_factory.getbasetemp() / "work" / uuid.uuid4().hex))
         yield
 
 

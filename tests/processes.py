@@ -28,7 +28,10 @@ def start(server, *arguments, cwd=None, program=("-m", "discordant"), **environm
 
 def finish(process, code=0):
     """Its output, and the lines of its standard error that are not progress."""
-    out, err = process.communicate(timeout=PATIENCE_SECONDS)
+    try:
+        out, err = process.communicate(timeout=PATIENCE_SECONDS)
+    finally:
+        process.kill()  # one that hangs must not run beside the later tests
     assert process.returncode == code and "Traceback" not in err, out + err
     return out, [line for line in err.splitlines() if not line.endswith(" ...")]
 

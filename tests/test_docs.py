@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import polars as pl
@@ -20,6 +21,7 @@ from discordant.stats.metrics.registry import FAMILIES, METRICS
 from discordant.tasks.agreement import schemas as agreement_schemas
 from discordant.tasks.read.columns import USUAL_NAMES
 from discordant.tasks.results import schemas
+from nights import day
 from settings_table import settings_tables
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -47,16 +49,47 @@ def run_line(line):
         assert program == "make", f"nothing runs {line}"
 
 
-@pytest.mark.parametrize("name", [name for name in PAGES if RUNNABLE.search(text_of(name))])
-def test_a_pages_examples_run_in_order(name, tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=shutil.ignore_patterns("runs", "results"))
-    monkeypatch.chdir(tmp_path)
-    for language, code in RUNNABLE.findall(text_of(name)):
-        if language == "python":
-            exec(code, {})
-        else:
-            for line in code.replace("\\\n", "").splitlines():
-                run_line(line)
+def run_page(name, folder):
+    shutil.copytree(ROOT / "examples", folder / "examples", ignore=shutil.ignore_patterns("runs", "results"))
+    with chdir(folder):
+        for language, code in RUNNABLE.findall(text_of(name)):
+            if language == "python":
+                exec(code, {})
+            else:
+                for line in code.replace("\\\n", "").splitlines():
+                    run_line(line)
+    return folder / "examples"
+
+
+@pytest.mark.parametrize("name", [name for name in PAGES if RUNNABLE.search(text_of(name)) and name != "nightly.md"])
+def test_a_pages_examples_run_in_order(name, tmp_path):
+    run_page(name, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def after_nightly_page(tmp_path_factory):
+    """The examples' folder. That page stores two months of nights, so it is run once for the tests of a group."""
+    return run_page("nightly.md", tmp_path_factory.mktemp("nightly-page"))
+
+
+@pytest.mark.xdist_group("nightly-page")
+def test_the_example_points_at_the_night_of_its_fault(after_nightly_page):
+    store = after_nightly_page / "nightly/results/digits"
+    history = (store / "history.md").read_text()
+    assert history.splitlines()[2].startswith(f"**candidate regressed on {day(18)}.**")
+    assert history.count("regressed") == 1
+    gates = pl.read_parquet(store / "date=*/gate.parquet", hive_partitioning=True)
+    assert gates.filter(verdict="fail")["date"].dt.day().sort().to_list() == list(range(18, 32))
+
+
+@pytest.mark.xdist_group("nightly-page")
+def test_the_example_of_live_traffic_is_decided_though_most_of_its_nights_are_not(after_nightly_page):
+    store = after_nightly_page / "shadow/results/topics"
+    history = (store / "history.md").read_text()
+    assert history.splitlines()[2].startswith("**Pass, decided on 2026-11-")
+    assert history.count("| pending |") == 3 and "| 2026-11-11 | missing |" in history
+    gates = pl.read_parquet(store / "date=*/gate.parquet")
+    assert (gates["verdict"] == "inconclusive").mean() > 0.5
 
 
 def test_the_readme_shows_the_examples_own_verdict():

@@ -1,20 +1,13 @@
 """What the history says, and that the store ends up the same in whichever order its nights come."""
 
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from command import run
 from discordant.tasks.store.series import Store
 from nights import Project, Traffic, answers, day
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
-QUICK = ("--direct", "--no-explain", "--metric", "accuracy", "--resamples", 19)
 
 
 def history_of(tmp_path, wrong, **settings):
@@ -110,27 +103,3 @@ def test_a_run_opens_no_night_that_it_does_not_need(tmp_path, monkeypatch):
     before, index = project.contents(), project.store.parent / ".discordant" / "demo" / "index"
     index.write_bytes(index.read_bytes().replace(b'"pass"', b'"fail"'))
     assert project.nightly(5).code == 0 and project.contents() == before
-
-
-def example(folder, name, maker, first, last):
-    for file in maker, "nightly.toml":
-        shutil.copy(EXAMPLES / name / file, folder)
-    subprocess.run([sys.executable, folder / maker], check=True)
-    assert run("backfill", folder / "nightly.toml", "--from", first, "--to", last, *QUICK).code == 0
-    return next(folder.glob("results/*/history.md")).read_text()
-
-
-def test_the_example_points_at_the_night_of_its_fault(tmp_path):
-    history = example(tmp_path, "nightly", "make_nights.py", day(1), day(31))
-    assert history.splitlines()[2].startswith(f"**candidate regressed on {day(18)}.**")
-    assert history.count("regressed") == 1
-    gates = pl.read_parquet(tmp_path / "results/digits/date=*/gate.parquet", hive_partitioning=True)
-    assert gates.filter(verdict="fail")["date"].dt.day().sort().to_list() == list(range(18, 32))
-
-
-def test_the_example_of_live_traffic_is_decided_though_most_of_its_nights_are_not(tmp_path):
-    history = example(tmp_path, "shadow", "make_traffic.py", "2026-11-01", "2026-11-30")
-    assert history.splitlines()[2].startswith("**Pass, decided on 2026-11-")
-    assert history.count("| pending |") == 3 and "| 2026-11-11 | missing |" in history
-    gates = pl.read_parquet(tmp_path / "results/topics/date=*/gate.parquet")
-    assert (gates["verdict"] == "inconclusive").mean() > 0.5

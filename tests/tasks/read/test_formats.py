@@ -265,9 +265,11 @@ def test_typed_columns_keep_their_types_and_structs_are_flattened(saved):
     frame = pl.DataFrame({"id": [7], "^x$": [0.5], "m": [{"*": True, "n": {"k": "a"}}]})
     nested = opened(saved("a.parquet", as_bytes(frame, "write_parquet")))
     for table in nested, frame_table(frame.lazy(), "predictions"):
-        assert (table.columns, table.scan) == (["id", "^x$", "m.*", "m.n.k"], None)
+        assert (table.columns, table.schema) == (["id", "^x$", "m.*", "m.n.k"], None)
         assert rows_of(table) == [(7, 0.5, True, "a")]
-    assert opened(saved("b.parquet", PARQUET)).scan.collect()["id"].to_list() == list(range(500))
+    plain = opened(saved("b.parquet", PARQUET))
+    assert plain.schema == pl.read_parquet(PARQUET).schema
+    assert pl.concat(plain.batches([plain.columns.index("id")])).to_series().to_list() == list(range(500))
 
 
 def test_part_files_are_matched_by_column_name(saved):
