@@ -75,8 +75,12 @@ def sort_order(keys: Array, bits: int = 64) -> Ints:
     order &= (1 << row_bits) - 1
     if lost:  # keys that differ only in the bits that made room for the row are still to be put in order
         ahead, behind = packed[1:], packed[:-1]
-        ties = [np.flatnonzero(ahead[p] ^ behind[p] < 1 << row_bits) + p.start for p in pieces(len(ahead))]
-        tied = np.unique(np.concatenate([order[:0], *ties, *(places + 1 for places in ties)]))
+        is_tied = np.zeros(len(keys), bool)
+        for piece in pieces(len(ahead)):
+            alike = ahead[piece] ^ behind[piece] < 1 << row_bits
+            is_tied[1:][piece] |= alike
+            is_tied[:-1][piece] |= alike
+        tied = np.flatnonzero(is_tied)
         order[tied] = order[tied][np.argsort(keys[order[tied]], kind="stable")]
     return order
 
@@ -111,6 +115,11 @@ def merge_by_key(parts: Iterable[tuple[Ints, Sequence[Array]]], size: int) -> tu
         both = (np.concatenate(pair) for pair in zip(sums, more, strict=True))
         keys, sums = sum_by_key(np.concatenate([keys, more_keys]), size, *both)
     return keys, sums
+
+
+def union(first: Ints, second: Ints) -> Ints:
+    """`np.union1d`, by a sort, which is many times quicker than its hash table."""
+    return number_runs(np.sort(np.concatenate([first, second])))[0]
 
 
 def number_runs(ordered: Array) -> tuple[Array, Ints]:

@@ -11,7 +11,7 @@ import numpy as np
 from discordant.configs import limits
 from discordant.configs.errors import InputError, listed
 from discordant.configs.settings import Testing
-from discordant.stats.arrays import Array, Floats, Ints, floats, merge_by_key, number_runs, ratio, sum_by_key
+from discordant.stats.arrays import Array, Floats, Ints, floats, merge_by_key, ratio, sum_by_key, union
 from discordant.stats.groups import MAX_GROUPS, deal_clusters, deal_in_parts
 from discordant.stats.streams import Stream, joined
 from discordant.tasks.align.attributes import categories, clusters, require_filled
@@ -208,7 +208,7 @@ def _clusters_in_slices(dealt: _Dealt, codes: Sequence[Stream[Ints]]) -> Counter
     for own in codes:
         pairs = np.zeros(0, np.int64)
         for subset, cluster in zip(own, dealt.cluster, strict=True):
-            pairs = number_runs(np.sort(np.append(pairs, subset.astype(np.int64) * dealt.clusters.count + cluster)))[0]
+            pairs = union(pairs, subset.astype(np.int64) * dealt.clusters.count + cluster)
         counts.update(dict(enumerate(np.bincount(pairs // dealt.clusters.count).tolist())))
     return counts
 

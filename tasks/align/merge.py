@@ -10,7 +10,7 @@ import polars as pl
 
 from discordant.configs.fields import EVERY_MODEL
 from discordant.configs.reading import Reading
-from discordant.stats.arrays import Array, Bools, Ints
+from discordant.stats.arrays import Array, Bools, Ints, union
 from discordant.stats.streams import Stream
 from discordant.tasks.align.fields.base import Field, ModelRows, ModelSettings
 from discordant.tasks.align.ids import EXAMPLES, refuse_mass_repeats
@@ -71,7 +71,7 @@ def _aligned(
     rows = bundle.rows(table, settings)
     match = bundle.facts(rows)
     parsed = {field.name: field.parse(rows) for field in fields}
-    gaps = reduce(np.union1d, (each.gaps for each in parsed.values()))
+    gaps = reduce(union, (each.gaps for each in parsed.values()))
     arrays: dict[str, Array | Stream[Array]] = {"gaps": gaps}
     for name, each in parsed.items():
         arrays |= {name: each.values, f"gaps/{name}": each.gaps}

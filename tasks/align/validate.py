@@ -11,7 +11,7 @@ import numpy as np
 from discordant.configs.errors import InputError, clipped, counted, listed, nearest
 from discordant.configs.fields import EVERY_MODEL
 from discordant.configs.reading import Reading
-from discordant.stats.arrays import Ints
+from discordant.stats.arrays import Ints, union
 from discordant.stats.metrics.base import Metric
 from discordant.tasks.align.ids import EXAMPLES, ROUNDED_HINT
 from discordant.tasks.align.index import Index
@@ -259,7 +259,7 @@ def find_gaps(runs: Sequence[AlignedRun], index: Index, reading: Reading, metric
     lacking = sorted((model for model in runs if model.gap_count), key=lambda model: -model.gap_count)
     if not lacking:
         return np.zeros(0, np.int64)
-    gaps: Ints = reduce(np.union1d, (model.gaps() for model in lacking))
+    gaps: Ints = reduce(union, (model.gaps() for model in lacking))
     worst, shared = lacking[0], index.size - len(gaps)
     if reading.missing == "wrong":
         check_counts_missing(metrics, "a missing answer")
