@@ -308,3 +308,25 @@ def test_a_bug_in_a_users_function_is_shown_and_not_taken_for_an_undefined_metri
     buggy = discordant.Metric("buggy", lambda errors: len(f"{errors:d}"))
     with pytest.raises(discordant.InputError, match="buggy raised ValueError"):
         data.compare(metric=[buggy])
+
+
+def test_a_threshold_applies_to_lists_of_two_probabilities():
+    truth, chance = np.array([0, 0, 1, 1, 1]), np.array([0.1, 0.3, 0.25, 0.4, 0.9])
+    table = pl.DataFrame({"id": range(5), "label": truth, "probability": np.column_stack([1 - chance, chance])})
+    board = discordant.compare({"a": table, "b": table}, threshold=0.2, metric="accuracy", resamples=19).leaderboard
+    assert (
+        board["estimate"].to_list() == [np.mean((chance >= 0.2) == truth)] * 2 != [np.mean((chance > 0.5) == truth)] * 2
+    )
+
+
+def test_lists_whose_classes_were_sorted_as_text_are_refused():
+    truth = np.arange(120) % 12
+    chances = np.eye(12)[truth] * 0.88 + 0.01
+    tables = [
+        pl.DataFrame({"id": range(120), "label": truth.astype(str), "probability": chances[:, order]})
+        for order in (np.arange(12), np.argsort(np.arange(12).astype(str)))
+    ]
+    board = discordant.compare({"a": tables[0], "b": tables[0]}, metric="log_loss", resamples=19).leaderboard
+    assert board["estimate"].to_list() == pytest.approx([-np.log(0.89)] * 2)
+    with pytest.raises(discordant.InputError, match="sorted as text"):
+        discordant.compare({"a": tables[0], "b": tables[1]}, metric="log_loss")

@@ -16,6 +16,7 @@ from discordant.stats.streams import Stream, rows_where
 from discordant.tasks.align.fields.base import Field, ModelRows, Parsed
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.labels import require_positive
+from discordant.tasks.align.relabelling import SURE_Z
 from discordant.tasks.align.runs import FieldFacts, Remarks, RunEntry
 from discordant.tasks.align.truth import TruthField
 from discordant.tasks.read.columns import PROBABILITY
@@ -63,7 +64,9 @@ def read_scores(rows: ModelRows, names: Sequence[str]) -> Stream[Floats]:
     place = f"the column of probabilities in {rows.table.shown}"
     if _has_lists(rows):
         order = [rows.index.classes.index(name) for name in names]
-        return rows.in_order(_from_lists(rows, place), np.nan).map(lambda part: part[:, order])
+        lists = rows.in_order(_from_lists(rows, place), np.nan).kept()
+        _refuse_text_order(rows, lists, place)
+        return lists.map(lambda part: part[:, order])
     columns = [
         rows.numbers_of(PROBABILITY + name, name) if name else rows.numbers(PROBABILITY, place) for name in names
     ]
@@ -89,6 +92,24 @@ def _from_lists(rows: ModelRows, place: str) -> Stream[Floats]:
         )
     cells = lists.map(lambda part: part.fill_null([""] * classes).explode())
     return numbers_in(cells, place).map(lambda part: part.reshape(-1, classes))
+
+
+def _refuse_text_order(rows: ModelRows, lists: Stream[Floats], place: str) -> None:
+    """scikit-learn puts "10" before "2" where classes are text, and a file doesn't say whether they were."""
+    as_text = np.argsort(rows.index.classes)
+    if np.array_equal(as_text, np.arange(len(as_text))):
+        return
+    gained = lost = 0
+    for part, scores in enumerate(lists):
+        given = ~np.isnan(scores[:, 0])
+        best, truth = scores[given].argmax(axis=1), rows.truth(part)[given]
+        gained += int(np.count_nonzero((as_text[best] == truth) & (best != truth)))
+        lost += int(np.count_nonzero((as_text[best] != truth) & (best == truth)))
+    if gained - lost > SURE_Z * np.sqrt(gained + lost):
+        raise InputError(
+            f'{place} holds lists that seem to have the classes sorted as text, with "10" before "2".',
+            "Give a column for each class, named after it, with --probability-column.",
+        )
 
 
 def empty_rows(rows: ModelRows, scores: Stream[Floats]) -> Ints:
