@@ -6,6 +6,7 @@ The data is written on first use, and takes about 6 GB. Each figure is the media
 """
 
 import argparse
+import compileall
 import os
 import shutil
 import statistics
@@ -254,6 +255,8 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
+    for folder in ("src/discordant", "configs", "flows", "stats", "tasks"):  # as an install does
+        compileall.compile_dir(HERE.parent / folder, quiet=1)
     print("| Workload | Seconds | Peak GB | Ratio |\n|---|--:|--:|---|")
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(options.folder, Path(scratch), options.repeats)

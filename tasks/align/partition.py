@@ -27,7 +27,7 @@ MOST_SHARDS = 1_000
 ROWS_PER_PIECE = 10_000
 MODELS_PER_TASK = 16  # of one wide table, whose ids are matched once a task
 IDS_SAMPLED = 200  # for each shard
-ROWS_PEEKED = 1_000
+ROWS_MEASURED = 1_000
 FEWEST_BATCH_ROWS, BATCH_CELLS, BATCHES_PER_TASK = 250_000, 4_000_000, 4
 DISK_PER_SAMPLE = 14  # bytes, for its id's hash and place in the index, and its group
 DISK_PER_ROW = 12  # for its match, and its share of the tallies
@@ -85,7 +85,7 @@ def shard_rows(tables: Sequence[ModelTable], memory_gb: float | None, workers: i
 
 
 def _first_rows(table: ModelTable) -> pl.DataFrame:
-    return table.collect(table.scan("id", *_roles(table)).head(ROWS_PEEKED))
+    return table.collect(table.scan("id", *_roles(table)).head(ROWS_MEASURED))
 
 
 def _working_bytes(table: ModelTable) -> float:

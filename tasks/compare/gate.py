@@ -12,10 +12,8 @@ from discordant.tasks.align.subsets import Subset
 from discordant.tasks.compare.pairing import Pairing
 from discordant.tasks.compare.plan import ComparisonPlan
 from discordant.tasks.results import schemas
-from discordant.tasks.results.record import GateRecord, GateVerdict
+from discordant.tasks.results.record import SEVERITY, GateRecord, GateVerdict
 from discordant.tasks.results.schemas import build_table, named
-
-VERDICTS = ("fail", "inconclusive", "pass")  # the most severe first
 
 
 def gate_table(plan: ComparisonPlan, method: PairedMethod, pairing: Pairing, subset: Subset) -> pl.DataFrame:
@@ -59,8 +57,8 @@ def confirm_notes(gate: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
 def gate_record(gate: pl.DataFrame) -> GateRecord:
     candidates: dict[str, GateVerdict] = {}
     for model, verdict in gate.select("model", "verdict").iter_rows():
-        candidates[model] = min(verdict, candidates.get(model, verdict), key=VERDICTS.index)
-    return GateRecord(verdict=min(candidates.values(), key=VERDICTS.index), candidates=candidates)
+        candidates[model] = min(verdict, candidates.get(model, verdict), key=SEVERITY.index)
+    return GateRecord(verdict=min(candidates.values(), key=SEVERITY.index), candidates=candidates)
 
 
 def ungated_falls(plan: ComparisonPlan, tables: Mapping[str, pl.DataFrame]) -> list[str]:

@@ -9,8 +9,8 @@ from discordant.tasks.report.document import Block, Figure, Grid, Limit, Numeric
 from discordant.tasks.report.phrases import about, capital, joined, level, sentences, verb
 from discordant.tasks.report.relations import Relation, amount, better_or_worse, direction, gain_limits, relation
 from discordant.tasks.report.svg import BLUE, GREY, MUTED, ORANGE, shortened
-from discordant.tasks.report.views import SEVERITY, ComparisonView, Row
-from discordant.tasks.results.record import GateRecord
+from discordant.tasks.report.views import ComparisonView, Row
+from discordant.tasks.results.record import SEVERITY, GateRecord
 
 GATE_ROWS = 8
 HOPELESS = 1_000  # times the present samples, beyond which asking for more is no advice

@@ -8,12 +8,10 @@ from typing import Any, Generic, TypeAlias, TypeVar
 import polars as pl
 
 from discordant.tasks.report.phrases import Units, capital, level
-from discordant.tasks.results.record import ComparisonRecord, MetricRecord, ScoresRecord
+from discordant.tasks.results.record import SEVERITY, ComparisonRecord, MetricRecord, ScoresRecord
 
 Row: TypeAlias = dict[str, Any]
 RecordT = TypeVar("RecordT", bound=ComparisonRecord | ScoresRecord, covariant=True)
-
-SEVERITY = ("fail", "inconclusive", "pass")  # a gate's verdicts, the worst first
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from discordant.configs.settings import PATH, Running, Settings
 from discordant.configs.version import VERSION
 from discordant.tasks.io.digests import digest
 
+SEVERITY = ("fail", "inconclusive", "pass")  # a gate's verdicts, the worst first
 FORMAT_VERSION = 1
 
 GateVerdict = Literal["pass", "fail", "inconclusive"]

@@ -12,11 +12,10 @@ from discordant.configs.presenting import Presenting
 from discordant.configs.settings import PATH, Running
 from discordant.tasks.io.digests import digest
 from discordant.tasks.io.output import REPORT_FILE
-from discordant.tasks.results.record import ComparisonRecord, Record
+from discordant.tasks.results.record import SEVERITY, ComparisonRecord, Record
 
 NOT_COMPARABLE = "not comparable"
 PENDING = "pending"
-SEVERITY = ("fail", "inconclusive", "pass")
 CHECKSUM = "checksum"
 OUTCOMES_FILE = "outcomes.parquet"
 

@@ -16,10 +16,8 @@ from discordant.tasks.align.fields.probabilities import ProbabilityField, Rankin
 from discordant.tasks.align.fields.tags import LIST_CELL, TagField
 from discordant.tasks.align.index import IndexSpec
 from discordant.tasks.align.labels import label_sets
-from discordant.tasks.read.columns import PREDICTION, PROBABILITY, TRUTH
+from discordant.tasks.read.columns import PREDICTION, PROBABILITY, ROWS_PEEKED, TRUTH
 from discordant.tasks.read.model_table import ModelTable
-
-ROWS_PEEKED = 10_000
 
 
 @dataclass(frozen=True)
