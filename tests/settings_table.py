@@ -42,7 +42,7 @@ def choices(annotation):
 def row(name, field):
     default = "required" if field.is_required() else "" if field.default in (None, [], {}) else f"`{field.default}`"
     options = ", ".join(choices(field.annotation))
-    meaning = f"{field.description} One of {options}." if options else field.description
+    meaning = f"{field.description} One of {options}." if ", " in options else field.description
     return f"| `{name}` | {default.lower() if field.annotation is bool else default} | {meaning} |"
 
 
