@@ -5,12 +5,13 @@ import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib import import_module
 from importlib.metadata import version
 from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from prefect import get_client
 from prefect.context import hydrated_context, serialize_context
@@ -25,7 +26,7 @@ from discordant.flows.runner import progress, worker_count
 from discordant.tasks.io.cache import WorkFolder
 
 try:
-    from distributed import Client, LocalCluster
+    from distributed import Client, LocalCluster, WorkerPlugin
     from prefect_dask.task_runners import DaskTaskRunner
 except ImportError:
     raise InputError("--dask needs the dask extra.", 'In the checkout, run: pip install ".[dask]"') from None
@@ -50,8 +51,27 @@ def dask_tasks(running: Running) -> Iterator[tuple[TaskRunner[Any], int]]:
     with client:
         _check_workers(client, WorkFolder(running.work_dir))
         threads = sum(client.nthreads().values())  # type: ignore[no-untyped-call]
-    with DaskTaskRunner(address=running.dask) as tasks:
-        yield tasks, max(threads, workers)
+        with _imports_first(client), DaskTaskRunner(address=running.dask) as tasks:
+            yield tasks, max(threads, workers)
+
+
+class _Imports(WorkerPlugin):
+    """Else a new worker imports in two threads at once, one running a task and one unpacking the next."""
+
+    def setup(self, worker: object) -> None:
+        for module in ("discordant.flows.on_prefect.compare", "prefect.task_engine", "prefect_dask.client"):
+            import_module(module)
+
+
+@contextmanager
+def _imports_first(client: Client) -> Iterator[None]:
+    """For any worker that starts, or starts again, during the run."""
+    name = f"discordant-{uuid4()}"
+    client.register_plugin(_Imports(), name)
+    try:
+        yield
+    finally:
+        client.unregister_worker_plugin(name)  # type: ignore[no-untyped-call]
 
 
 def _local_workers(count: int) -> LocalCluster:

@@ -206,7 +206,7 @@ def _clusters_in_slices(dealt: _Dealt, codes: Sequence[Stream[Ints]]) -> Counter
     if dealt.cluster is None or dealt.clusters is None:
         return counts
     for own in codes:
-        pairs = np.zeros(0, np.int64)
+        pairs: Ints = np.zeros(0, np.int64)
         for subset, cluster in zip(own, dealt.cluster, strict=True):
             pairs = union(pairs, subset.astype(np.int64) * dealt.clusters.count + cluster)
         counts.update(dict(enumerate(np.bincount(pairs // dealt.clusters.count).tolist())))
