@@ -80,13 +80,12 @@ def with_attempts_gathered(
     shards = [[table] for table in tables]
     if cuts := plan_cuts(settings, tables[0], tables, runner, cache, ids_repeat=True):
         shards = [own for (own,) in partition(shards, cuts, runner, cache)]
-    gather, items = (
-        partial(gather_attempts, cache, settings.missing, count_passes),
-        list(zip(tables, shards, strict=True)),
-    )
-    return runner.map(
-        "gather attempts", lambda item: gather(*item), items, lambda item: item[0].model, ["read", "partition"]
-    )
+
+    def gather(item: tuple[ModelTable, list[ModelTable]]) -> tuple[ModelTable, int]:
+        return gather_attempts(cache, settings.missing, count_passes, *item)
+
+    items = list(zip(tables, shards, strict=True))
+    return runner.map("gather attempts", gather, items, lambda item: item[0].model, after=["read", "partition"])
 
 
 def build_index(

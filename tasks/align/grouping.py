@@ -68,10 +68,11 @@ class _Strata:
         task, self._tasks = self._codes(index, averaging.tasks, "--average-over")
         benchmark, self._benchmarks = self._codes(index, averaging.benchmarks, "--benchmark")
         dtype = code_type(len(self._benchmarks) * len(self._tasks))
-        both = Stream(
-            len(task), lambda part: benchmark[part].astype(dtype) * len(self._tasks) + task[part].astype(dtype)
-        )
-        self.codes = both.kept() if averaging.tasks or averaging.benchmarks else None
+
+        def both(part: int) -> Ints:
+            return benchmark[part].astype(dtype) * len(self._tasks) + task[part].astype(dtype)
+
+        self.codes = Stream(len(task), both).kept() if averaging.tasks or averaging.benchmarks else None
 
     @staticmethod
     def _codes(index: Index, column: str | None, setting: str) -> tuple[Stream[Ints], list[str]]:
@@ -101,7 +102,8 @@ def _subsets(
 ) -> Payload[SubsetsFacts]:
     cluster = clusters(index, testing.cluster, testing.block) if testing.cluster else None
     dealt, strata = _deal(index.size, index.spans(), cluster, testing), _Strata(index, averaging)
-    codes, titles = [_zeros(index)], list[tuple[str | None, str | None]]([(None, None)])
+    codes = [_zeros(index)]
+    titles: list[tuple[str | None, str | None]] = [(None, None)]
     for column in slices:
         own, names = categories(index, column, None if column in (averaging.tasks, averaging.benchmarks) else bins)
         way_out = f'"{column}" has {len(names):,} values. Slice on a coarser column.'

@@ -30,7 +30,7 @@ IDS_SAMPLED = 200  # for each shard
 ROWS_MEASURED = 1_000
 FEWEST_BATCH_ROWS, BATCH_CELLS, BATCHES_PER_TASK = 250_000, 4_000_000, 4
 DISK_PER_SAMPLE = 14  # bytes, for its id's hash and place in the index, and its group
-DISK_PER_ROW = 12  # for its match, and its share of the tallies
+DISK_PER_ROW = 7  # for its match, and its share of the tallies
 
 
 @dataclass(frozen=True)
