@@ -134,6 +134,8 @@ def refuse_empty_ids(model_table: ModelTable) -> None:
     empty = model_table.scan("id").with_row_index("row", offset=1).filter(pl.col("id").is_null()).select("row")
     if count := model_table.collect(empty.select(pl.len())).item():
         rows = listed(model_table.collect(empty.head(EXAMPLES))["row"], total=count)
+        if any(part.origin and len(part.origin[0].files) > 1 for part in model_table.parts):
+            rows += ", counted through all its files"
         raise InputError(
             f"{model_table.shown} has {counted(count, 'row')} without an id (data rows {rows}).",
             "Give each row its id, or remove the rows that are not samples.",

@@ -183,6 +183,16 @@ def test_a_fault_in_the_ids_is_told_of_all_shards(tmp_path, fault, culprit):
     assert_same_refusal(tmp_path, fault)
 
 
+def test_a_row_among_part_files_is_numbered_through_them(tmp_path):
+    _, tables, labels = contest(numbered())
+    faulty = tables.pop("b").with_columns(id=pl.when(pl.int_range(ROWS) != 204).then("id"))
+    save(tmp_path, tables, labels)
+    (tmp_path / "models" / "b").mkdir()
+    for number, part in enumerate(faulty.iter_slices(100)):
+        part.write_parquet(tmp_path / "models" / "b" / f"part-{number}.parquet")
+    assert_same_refusal(tmp_path, r"1 row without an id \(data rows 205, counted through all its files\)")
+
+
 def test_many_ids_of_another_spelling_are_judged_by_a_part(tmp_path, monkeypatch):
     monkeypatch.setattr(id_rules, "MOST_LOOKED_OVER", 100)
     _, tables, labels = contest(numbered())

@@ -1,6 +1,7 @@
 """Opens a source with the reader for its format. A new format is one reader, and its line in `READERS`."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -93,9 +94,11 @@ def _joined(parts: dict[str, Table]) -> Table:
         if sorted(part.columns) != sorted(first.columns):
             if first.header_is_data:  # as Spark writes CSV by default
                 raise no_header_error(first_shown, first.columns)
-            odd = sorted(set(part.columns) ^ set(first.columns)) or part.columns
+            expected, found = Counter(first.columns), Counter(part.columns)
+            only = {"first": expected - found, "second": found - expected}
+            odd = ", and ".join(f"only the {which} has {listed(names)}" for which, names in only.items() if names)
             raise InputError(
-                f"{shown} and {first_shown} are parts of one table, but differ in the columns {listed(odd)}.",
+                f"{first_shown} and {shown} are parts of one table, but their columns differ: {odd}.",
                 "Write them with the same columns, or name each after its model if they are separate models.",
             )
 

@@ -278,7 +278,10 @@ def test_part_files_are_matched_by_column_name(saved):
     folder = saved("m/part-1.csv", "id,pred\n1,a\n").parent
     assert rows_of(opened(folder)) == [("1", "a"), ("3", "c")]
     saved("m/part-3.csv", "id,guess\n2,b\n")
-    with pytest.raises(InputError, match=r"part-3.csv.*part-1.csv.*guess, pred"):
+    with pytest.raises(InputError, match=r"part-1.csv.*part-3.csv.*first has pred, and only the second has guess"):
+        opened(folder)
+    saved("m/part-3.csv", "id\n2\n")
+    with pytest.raises(InputError, match=r"part-1.csv.*part-3.csv.*: only the first has pred\."):
         opened(folder)
 
 
