@@ -35,7 +35,7 @@ def worker_count(running: Running) -> int:
 
 
 @functools.cache  # a second block would come from the heap, and have to be zeroed
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """Has glibc reuse the memory of NumPy's temporary arrays. Faulting it in anew takes a tenth of a run's time.
 
     It keeps up to twice the largest block that was freed so far, of those below 32 MiB: see mallopt(3).
@@ -48,7 +48,7 @@ class Runner:
 
     def __init__(self, workers: int) -> None:
         self.workers = workers
-        _keep_freed_memory()
+        keep_freed_memory()
 
     def map(
         self,

@@ -26,12 +26,20 @@ from discordant.flows.runner import progress, worker_count
 from discordant.tasks.io.cache import WorkFolder
 
 try:
+    import dask.config
     from distributed import Client, LocalCluster, WorkerPlugin
     from prefect_dask.task_runners import DaskTaskRunner
 except ImportError:
     raise InputError("--dask needs the dask extra.", 'In the checkout, run: pip install ".[dask]"') from None
 
 CONNECT_SECONDS = 15
+LOCAL_CLUSTER = {
+    # By default Dask has glibc give back all freed memory at once, which makes NumPy's steps several times slower.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    # These feed a dashboard, which a local cluster doesn't have.
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",
+}
 
 
 @contextmanager
@@ -39,7 +47,11 @@ def dask_tasks(running: Running) -> Iterator[tuple[TaskRunner[Any], int]]:
     """A task runner, and how many tasks its workers can run at once."""
     workers = worker_count(running)
     if running.dask == "local":
-        with _local_workers(workers) as local, DaskTaskRunner(address=local.scheduler_address) as tasks:
+        with (
+            dask.config.set(LOCAL_CLUSTER),
+            _local_workers(workers) as local,
+            DaskTaskRunner(address=local.scheduler_address) as tasks,
+        ):
             yield tasks, workers
         return
     try:

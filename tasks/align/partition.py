@@ -24,7 +24,7 @@ from discordant.tasks.read.model_table import ModelTable, Part
 GB_PER_WORKER = 1.0
 SHARDS_IN_BUDGET = 4  # of one worker's share, which leaves room for shards that turn out larger than planned
 MOST_SHARDS = 1_000
-ROWS_PER_PIECE = 10_000
+ROWS_PER_PIECE = 40_000
 MODELS_PER_TASK = 16  # of one wide table, whose ids are matched once a task
 IDS_SAMPLED = 200  # for each shard
 ROWS_MEASURED = 1_000
@@ -55,6 +55,7 @@ class ShardRows:
 
     def table(self) -> pl.LazyFrame:
         frame = pl.scan_parquet([entry.array("pieces", place).tobytes() for entry, place in self.pieces])
+        frame = frame.with_columns(pl.col("id").struct.field("id"))
         return frame if self.rows else frame.clear()
 
 
@@ -227,5 +228,6 @@ def _pieces(
 
 def _packed(rows: pl.DataFrame) -> bytes:
     content = io.BytesIO()
-    rows.write_parquet(content, compression="lz4", statistics=False)
+    # In a struct, Polars doesn't try a dictionary of the ids, which takes a third of its time to write them.
+    rows.with_columns(rows.select("id").to_struct("id")).write_parquet(content, compression="lz4", statistics=False)
     return content.getvalue()

@@ -138,7 +138,7 @@ def factor(column: pl.Series, spell: Callable[[str], str] = label_of) -> Factor:
     if column.dtype.is_integer() and len(column) and not column.has_nulls():
         low, high = cast(int, column.min()), cast(int, column.max())
         if low > -4096 and high < 4096:
-            codes = column.cast(pl.Int16).to_numpy() - low
+            codes = column.cast(pl.Int16, wrap_numerical=True).to_numpy() - low
             seen = count_keys(codes, high - low + 1) > 0
             codes = codes if seen.all() else take(np.cumsum(seen, dtype=np.int16) - 1, codes)
             return Factor(codes, [str(low + i) for i in np.flatnonzero(seen)])
