@@ -91,7 +91,7 @@ class Bench:
         reads = []
 
         def measure() -> Cost:
-            reads.append(self.python("-c", READ, self.data(name)).seconds)
+            reads.extend(self.python("-c", READ, self.data(name)).seconds for _ in range(2))
             return self.discordant(*arguments)
 
         cost, read = self.median(measure), min(reads)
@@ -172,8 +172,17 @@ def api(bench: Bench) -> Iterator[Row]:
         shutil.rmtree(bench.work)
         return bench.python("-c", API, predictions, labels, bench.out, bench.work)
 
-    cost = bench.median(call)
-    yield "large, from Python", cost, f"{cost.seconds / statistics.median(commands):.0%} of the command's time"
+    def row(name: str) -> Row:
+        commands.clear()
+        cost = bench.median(call)
+        return name, cost, f"{cost.seconds / statistics.median(commands):.0%} of the command's time"
+
+    yield row("large, from Python")
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+        try:
+            yield row("the same, beside a busy core")
+        finally:
+            busy.kill()
 
 
 def agreement(bench: Bench) -> Iterator[Row]:
