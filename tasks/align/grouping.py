@@ -70,7 +70,8 @@ class _Strata:
         dtype = code_type(len(self._benchmarks) * len(self._tasks))
 
         def both(part: int) -> Ints:
-            return benchmark[part].astype(dtype) * len(self._tasks) + task[part].astype(dtype)
+            codes: Ints = benchmark[part].astype(dtype) * len(self._tasks) + task[part].astype(dtype)
+            return codes
 
         self.codes = Stream(len(task), both).kept() if averaging.tasks or averaging.benchmarks else None
 
