@@ -45,4 +45,9 @@ def eventually(find, pause=0.3):
 
 
 def post(server, path, **body):
-    return httpx.post(f"{server}/{path}", json=body, trust_env=False, timeout=60).raise_for_status().json()
+    def answer():
+        response = httpx.post(f"{server}/{path}", json=body, trust_env=False, timeout=60)
+        # Prefect answers 503 while its database is locked, and expects its clients to ask again.
+        return None if response.status_code == httpx.codes.SERVICE_UNAVAILABLE else response
+
+    return eventually(answer).raise_for_status().json()
