@@ -2,7 +2,8 @@
 
     python benchmarks/speed.py DATA_FOLDER [CASE ...] [--repeats N]
 
-The data is written on first use, and takes about 6 GB. Each figure is the median of the repeats.
+The data is written on first use, and takes about 5 GB; Deep's work files take 7 more.
+Each figure is the median of the repeats.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -264,7 +266,9 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    for folder in ("src/discordant", "configs", "flows", "stats", "tasks"):  # as an install does
+    # As pip does. Where bytecode isn't written, each timed process would compile all that it imports.
+    compileall.compile_dir(sysconfig.get_path("purelib"), quiet=2, workers=0)
+    for folder in ("src/discordant", "configs", "flows", "stats", "tasks"):
         compileall.compile_dir(HERE.parent / folder, quiet=1)
     print("| Workload | Seconds | Peak GB | Ratio |\n|---|--:|--:|---|")
     with tempfile.TemporaryDirectory() as scratch:
