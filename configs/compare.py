@@ -23,13 +23,15 @@ class CompareSettings(Running, Presenting, Testing, Reading):
     ratio: Ratios = {}
     """A metric that is one column's sum over another's, as `NAME=TOP/BOTTOM`."""
     lower_is_better: Texts = []
-    """Scores of which less is better, such as a loss. Usual names of losses, errors, costs and times need none."""
+    """Scores of which less is better, such as a loss. A gate asks, unless the score has a well-known name."""
     higher_is_better: Texts = []
-    """Scores of which more is better, whatever their name suggests."""
+    """Scores of which more is better."""
     weight: Text | None = Field(None, json_schema_extra=PER_SAMPLE)
     """Column with how much each sample matters, such as its amount."""
     costs: Text | None = Field(None, json_schema_extra=PATH)
     """Table of the cost of each truth and prediction, which gives the metric `cost`."""
+    no_cluster: bool = False
+    """Take samples as independent, even where a column such as `user_id` shows that they aren't."""
     average_over: Text | None = Field(None, json_schema_extra=PER_SAMPLE)
     """Column that names tasks. Every metric becomes the equal-weight mean over them."""
     benchmark_weight: Weights = {}
@@ -48,6 +50,8 @@ class CompareSettings(Running, Presenting, Testing, Reading):
     """The model that the others are held against."""
     margin: Margins = {}
     """The smallest difference that matters, as `X` or `METRIC=X`; 0.01 is one point. With a baseline it sets a gate."""
+    max_loss: Margins = {}
+    """The most that one sample or cluster can lose, as `X` or `METRIC=X`. Default: the metric's range."""
     gate_slice: Texts = []
     """Slices on which the gate must hold too: `COLUMN=VALUE`, or `COLUMN` for all of its slices."""
     on_inconclusive: Literal["pass", "fail"] | None = None

@@ -33,7 +33,7 @@ def _margins(value: Any) -> Any:
     for entry in _several(value):
         metric, _, size = str(entry).rpartition("=")
         if metric in margins:
-            raise ValueError(f"{metric or 'the first metric'} has two margins; write each as METRIC=X")
+            raise ValueError(f"{metric or 'the first metric'} has two values; write each as METRIC=X")
         margins[metric] = size
     return margins
 

@@ -151,8 +151,8 @@ class NightlySettings(CompareSettings):
         return bool(self.expected_models) or "retries" in self.model_fields_set
 
     @property
-    def looks(self) -> int:
-        """A night of a pool fails alone at alpha over this: a month's chances to do so share half of alpha."""
+    def chances_to_fail(self) -> int:
+        """The divisor of alpha for one night's gate. In a pool, a month's chances to fail alone share half of alpha."""
         if not self.accumulate:
             return 1
         return 2 * NIGHTS_IN_A_MONTH * (1 + self.revisit_days if self.min_label_coverage < 1 else 1)

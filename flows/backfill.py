@@ -15,9 +15,9 @@ from discordant.flows.night import EmptyNightError, NightFiles, Series, find_nig
 from discordant.flows.nightly import open_series
 from discordant.flows.runner import Progress, Runner, progress, worker_count
 from discordant.flows.series import settle
+from discordant.stats.gate import Decision
 from discordant.tasks.report.phrases import share
 from discordant.tasks.store.changes import only_lost_inputs, reason_to_run
-from discordant.tasks.store.pool_page import Decision, decisions
 from discordant.tasks.store.result import Night, PendingNight
 
 MOST_NIGHTS = 3_660
@@ -37,6 +37,8 @@ class Outcome:
 
 # Told of each night as it ends. The command line sets one that prints it.
 listener: ContextVar[Callable[[Outcome], None]] = ContextVar("listener", default=lambda outcome: None)
+# Told of a pool's decision at the end.
+pool_listener: ContextVar[Callable[[Decision], None]] = ContextVar("pool listener", default=lambda decision: None)
 
 
 def date_range(settings: NightlySettings, first: dt.date, last: dt.date) -> list[dt.date]:
@@ -86,7 +88,7 @@ def run_backfill(
     force: bool,
     launch: Launch = lambda _, work: work(),
     shared_runner: Runner | None = None,
-    announce: Callable[[Sequence[Decision]], None] = lambda decisions: None,
+    announce: Callable[[Decision], None] = lambda decision: None,
 ) -> list[Outcome]:
     """Raises an error that names the nights that failed, after all the others are stored."""
     series = open_series(settings, dates[-1], shared_runner or Runner(worker_count(settings)), force)
@@ -121,14 +123,16 @@ def run_backfill(
     outcomes.sort(key=lambda outcome: outcome.date)
     try:
         if series.store.check():
-            revised, pool = settle(series)
+            failed = {each.date: " ".join(each.detail.split("\n")) for each in outcomes if each.status == "failed"}
+            revised, pool = settle(series, failed)
             for night in revised:
                 outcomes.append(Outcome(night.date, "stored", "baseline changed", night.record.night.verdict))
                 listener.get()(outcomes[-1])
             if pool and pool.problem:
                 raise pool.problem
             if pool:
-                announce(decisions(pool, series.index.metrics))
+                announce(pool.latest)
+                pool_listener.get()(pool.latest)
         series.cache.prune(settings.work_limit_gb)
     finally:
         _raise_failures(outcomes)  # on a full disk the history fails too, but the nights are what the user must hear of

@@ -1,7 +1,6 @@
 """The compare pipeline: from prediction files to a ranked, tested result."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 
 from discordant.configs.compare import CompareSettings
@@ -9,16 +8,16 @@ from discordant.configs.errors import InputError
 from discordant.flows.inputs import Inputs
 from discordant.flows.loading import load_models, settle_missing
 from discordant.flows.measuring import WithinStep, explain, measure
+from discordant.flows.planning import make_plan, measure_gate
 from discordant.flows.runner import Runner
+from discordant.stats.gate import GateOptions, gate
 from discordant.stats.metrics.samples import Classes
-from discordant.tasks.align.benchmarks import baselines_among, check_baselines
-from discordant.tasks.align.grouping import build_subsets
 from discordant.tasks.align.models import AlignedModels, Benchmark
-from discordant.tasks.compare.choices import check_settings, choose_baselines, read_classes, slice_columns
+from discordant.tasks.compare.choices import check_settings, choose_baselines, read_classes
 from discordant.tasks.compare.conclude import conclude
 from discordant.tasks.compare.metrics import metric_errors_explained
-from discordant.tasks.compare.plan import ComparisonPlan, plan_comparison
-from discordant.tasks.compare.suite import BenchmarkTables, averaging_of, conclude_benchmark, plan_benchmark
+from discordant.tasks.compare.plan import ComparisonPlan
+from discordant.tasks.compare.suite import BenchmarkTables, conclude_benchmark, plan_benchmark
 from discordant.tasks.io.cache import Cache
 from discordant.tasks.results.result import Comparison
 
@@ -47,17 +46,16 @@ def analyse(
     baselines: Mapping[str, str],
     runner: Runner,
     cache: Cache,
+    chances_to_fail: int = 1,
 ) -> Comparison:
     """Of a suite, `aligned` is the overall ranking, and each benchmark is compared beside it."""
-    check_baselines(settings, aligned.whole, baselines)
-    classes, digests = read_classes(cache, settings, inputs.costs, aligned)
-    aligned = replace(aligned, inputs={**aligned.inputs, **digests})
-    slices, averaging = slice_columns(settings), averaging_of(settings, aligned)
-    group = partial(build_subsets, cache, aligned.index, settings, slices, settings.bins, averaging)
-    subsets = runner.call("group", group, after=["index"])
-    plan = plan_comparison(settings, aligned, classes, subsets, baselines_among(baselines, aligned.models))
+    plan = make_plan(settings, inputs, aligned, baselines, runner, cache)
     aggregates, pairing, tested = measure(plan, runner, cache)
     explained = explain(aggregates, pairing, runner, cache)
+    decision = None
+    if plan.gated_metrics:
+        options = GateOptions(settings.alpha, settings.on_inconclusive, chances_to_fail)
+        decision = gate(measure_gate(aggregates, inputs, runner, cache), options)
 
     benchmarks = []
     if aligned.suite:
@@ -65,8 +63,8 @@ def analyse(
         step = partial(_compare_benchmark, cache, plan, classes, baselines)
         ran = [benchmark for benchmark in aligned.benchmarks if benchmark.models]
         benchmarks = runner.map("compare benchmarks", step, ran, lambda benchmark: benchmark.name, after=["align"])
-    last = partial(conclude, plan, pairing, tested, explained, benchmarks)
-    return runner.call("conclude", last, after=["test", "explain", "compare benchmarks"])
+    last = partial(conclude, plan, pairing, tested, explained, benchmarks, decision)
+    return runner.call("conclude", last, after=["test", "explain", "gate", "compare benchmarks"])
 
 
 def _compare_benchmark(

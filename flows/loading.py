@@ -22,8 +22,9 @@ from discordant.tasks.align.models import AlignedModels, by_size
 from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.align.shards import AttributeSource
 from discordant.tasks.compare.choices import attribute_columns
+from discordant.tasks.compare.dependence import unit_names, units_among
 from discordant.tasks.compare.metrics import MetricChoice, metric_errors_explained
-from discordant.tasks.compare.suite import is_less_better
+from discordant.tasks.compare.suite import direction_of_own
 from discordant.tasks.compare.user_metrics import definition_digests
 from discordant.tasks.io.cache import Cache
 from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, TRUTH
@@ -48,7 +49,7 @@ class ReadTables:
     labels: ModelTable | None
     digests: Mapping[str, str] = field(default_factory=dict)  # of each source
     notes: Sequence[str] = ()
-    lower_is_better: Sequence[str] = ()  # scores that their format marks so
+    directions: Mapping[str, bool] = field(default_factory=dict)  # whether higher is better, where the format says
     own_scores: Mapping[str, str] = field(default_factory=dict)  # by benchmark
     counted_as_zero: bool = False  # whether --missing wrong put a 0 into some sample's mean over attempts or epochs
     part_of_pool: bool = False
@@ -66,6 +67,7 @@ def read_tables(choice: MetricChoice, inputs: Inputs, runner: Runner, cache: Cac
     request = PredictionsRequest(
         settings,
         attribute_columns(settings),
+        units=unit_names(settings),
         has_labels=inputs.labels is not None,
         wants_predictions=bool(choice.kinds - BY_PROBABILITY),
         wants_probabilities=bool(choice.kinds & BY_PROBABILITY),
@@ -78,11 +80,10 @@ def read_tables(choice: MetricChoice, inputs: Inputs, runner: Runner, cache: Cac
         loaded.append(runner.call("read labels", partial(read_source, cache, request, inputs.labels)))
         labels = replace(loaded[-1].model_tables[0], model="")
     notes += dict.fromkeys(note for each in loaded for note in each.notes)
-    lower_is_better, scores = [name for each in loaded for name in each.lower_is_better], OwnScores()
+    directions, scores = {name: higher for each in loaded for name, higher in each.directions.items()}, OwnScores()
     if settings.benchmark:
         tables, labels, scores = _as_suite(choice, settings.benchmark, tables, labels, runner, cache)
-        if is_less_better(scores, settings, lower_is_better):
-            lower_is_better.append(scores.name)
+        directions |= direction_of_own(scores, settings, directions)
     validate.check_kinds(tables, settings)
     counted_as_zero = any(each.counted_as_zero for each in loaded)
     if settings.attempt_column:
@@ -92,7 +93,7 @@ def read_tables(choice: MetricChoice, inputs: Inputs, runner: Runner, cache: Cac
             notes.append(f"Attempts without a score were counted as failed: {by_size(unscored)}.")
             counted_as_zero = True
     digests = {each.shown: each.digest for each in loaded} | definition_digests(settings)
-    return ReadTables(tables, labels, digests, notes, lower_is_better, scores.columns, counted_as_zero)
+    return ReadTables(tables, labels, digests, notes, directions, scores.columns, counted_as_zero)
 
 
 def _as_suite(
@@ -119,7 +120,7 @@ def align_models(choice: MetricChoice, read: ReadTables, runner: Runner, cache: 
     settings, tables = choice.settings, read.models
     with_truth = read.labels or max(tables, key=lambda table: TRUTH in table.columns)
     holdings = find_holdings(settings, tables[0], with_truth, choice.scores_among(tables[0].scores))
-    metrics, notes = choice.choose(holdings, read.lower_is_better)
+    metrics = choice.choose(holdings, read.directions)
     if read.counted_as_zero:
         validate.check_counts_missing(metrics, "an unscored attempt or epoch")
     fields = choose_fields(settings, metrics, holdings, read.part_of_pool)
@@ -127,11 +128,12 @@ def align_models(choice: MetricChoice, read: ReadTables, runner: Runner, cache: 
 
     columns = [TRUTH] if spec.truths else []
     from_labels = [name for name in choice.columns if name not in tables[0].scores]
-    columns += [ATTRIBUTE + name for name in dict.fromkeys([*attribute_columns(settings), *from_labels])]
+    named, units = [*attribute_columns(settings), *from_labels], units_among(settings, read.labels, tables)
+    columns += [ATTRIBUTE + name for name in dict.fromkeys([*named, *units])]
     if any(FINGERPRINT in table.columns for table in tables):
         columns.append(FINGERPRINT)
     reference, columns, attribute_sources = _find_sources(settings, read, columns)
-    notes += validate.check_id_columns(tables, reference, settings)
+    notes = validate.check_id_columns(tables, reference, settings)
 
     cuts = plan_cuts(settings, reference, tables, runner, cache)
 
@@ -145,11 +147,21 @@ def align_models(choice: MetricChoice, read: ReadTables, runner: Runner, cache: 
         index, runs = align_with([reference, *longer], [])
     elif attribute_sources and runs[tables.index(attribute_sources[0][0])].match.absent:
         index, runs = align_with([reference], _more_attribute_sources(runs, attribute_sources[0][1]))
-    notes += validate.check_same_samples(runs, reference, has_labels=read.labels is not None)
+    unasked = [ATTRIBUTE + name for name in units if name not in named]
+    notes += validate.check_same_samples(runs, reference, has_labels=read.labels is not None, ignored=unasked)
     ignored = {run.model_table.model: run.match.outside for run in runs if run.match.outside}
     notes = [*read.notes, *notes]
     return AlignedModels(
-        index, metrics, fields, runs, read.digests, index.test_set, notes, ignored, own_scores=read.own_scores
+        index,
+        metrics,
+        fields,
+        runs,
+        read.digests,
+        index.test_set,
+        notes,
+        ignored,
+        units=units,
+        own_scores=read.own_scores,
     )
 
 
@@ -206,9 +218,14 @@ def settle_missing(
     aligned = replace(aligned, warnings=warnings, lacking={model: count for model, count in lacking.items() if count})
     if len(gaps):
         aligned = replace(aligned, verdict_warnings=emptied_tasks(settings, aligned, gaps))
-    if reading.missing == "drop" and len(gaps):
-        aligned = find_benchmarks(settings, _without(gaps, aligned, reading, runner, cache))
-        aligned = replace(aligned, dropped=len(gaps))
+    if not (reading.missing == "drop" and len(gaps)):
+        return _ranked(aligned, reading, runner, cache)
+    with_gaps = _ranked(aligned, reading, runner, cache) if settings.baseline and settings.margin else None
+    aligned = find_benchmarks(settings, _without(gaps, aligned, reading, runner, cache))
+    return _ranked(replace(aligned, dropped=len(gaps), with_gaps=with_gaps), reading, runner, cache)
+
+
+def _ranked(aligned: AlignedModels, reading: Reading, runner: Runner, cache: Cache) -> AlignedModels:
     if not aligned.benchmarks:
         return aligned
     ranked = aligned.among(ranked_models(aligned))

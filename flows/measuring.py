@@ -1,6 +1,7 @@
 """The steps that turn a plan into tested tables, the same for a whole comparison and for one benchmark of it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from discordant.flows.runner import Item, Output, Runner
@@ -35,14 +36,18 @@ class WithinStep(Runner):
         return [step(item) for item in items]
 
 
-def measure(plan: ComparisonPlan, runner: Runner, cache: Cache) -> tuple[Aggregates, Pairing, list[MetricTables]]:
+def aggregate(plan: ComparisonPlan, runner: Runner, cache: Cache) -> Aggregates:
+    """Summarise and count. That is all that a gate needs."""
     summaries = _summarise(plan, runner, cache)
-    estimates = model_estimates(plan, summaries)
-    count = partial(count_shard, cache, plan, estimates)
+    count = partial(count_shard, cache, plan, model_estimates(plan, summaries))
     shards = runner.map("count", count, plan_shards(plan), lambda rows: f"from row {rows.start}", ["summarise"])
-    aggregates = Aggregates(plan, summaries, _resample(plan, summaries, runner, cache), add_shards(shards))
+    return Aggregates(plan, summaries, add_shards(shards))
 
-    signed = plan.metrics[0].sign * estimates[:, 0, 0]
+
+def measure(plan: ComparisonPlan, runner: Runner, cache: Cache) -> tuple[Aggregates, Pairing, list[MetricTables]]:
+    aggregates = aggregate(plan, runner, cache)
+    aggregates = replace(aggregates, draws=_resample(plan, aggregates.summaries, runner, cache))
+    signed = plan.metrics[0].sign * model_estimates(plan, aggregates.summaries)[:, 0, 0]
     pairing = plan_pairs(plan.aligned.models, signed, plan.baselines, plan.settings.pairs == "all")
     test = partial(compare_on_metric, aggregates, pairing)
     tested = runner.map("test", test, plan.metrics, lambda metric: metric.name, ["summarise", "count", "resample"])

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -37,13 +37,11 @@ from discordant.tasks.store.outcomes import (
     stored_models,
     write_outcomes,
 )
-from discordant.tasks.store.pool import OutcomeReader, pooled_nights
+from discordant.tasks.store.pool_nights import PoolNights
+from discordant.tasks.store.pool_samples import OutcomeReader
 from discordant.tasks.store.record import OUTCOMES_FILE, Alert, alert_of
-from discordant.tasks.store.result import Night, Origin, PendingNight, as_night, with_confirmed_failures
+from discordant.tasks.store.result import Night, Origin, PendingNight, as_night
 from discordant.tasks.store.series import DamagedNightError, NightReplacedError, Store, StoredNight, WouldDropError
-
-# Settings for a comparison of which only the gate is wanted. Its intervals use no resample.
-GATE_ONLY = {"explain": False, "pairs": "baseline", "slice": [], "carry": [], "resamples": 19, "interval": "auto"}
 
 
 class EmptyNightError(InputError):
@@ -118,7 +116,7 @@ def run_night(series: Series, date: dt.date, files: NightFiles) -> Night | Pendi
     tonight = align_models(choice, replace(read, part_of_pool=nightly.accumulate), series.runner, series.cache)
     if nightly.accumulate:
         _refuse_repeats(series, date, tonight)
-    origin = Origin(nightly.name, date, files.digests.whole, coverage, nightly.looks)
+    origin = Origin(nightly.name, date, files.digests.whole, coverage, nightly.chances_to_fail)
     night = _judge(series, settings, inputs, tonight, origin)
     files.digests.remember()
     return night
@@ -130,17 +128,20 @@ def rejudge_from_store(series: Series, stored: StoredNight) -> Night:
     settings = series.settings.beside(record.settings.model_dump())
     inputs = Inputs([], costs=find_one(series.settings.on(stored.date).costs, "--costs"))
     outcomes = fetch_outcomes(series.cache, stored)
-    lower = [metric.name for metric in record.metrics if not metric.higher_is_better]
-    tonight = restore(series, settings, outcomes, lower)
+    directions = {metric.name: metric.higher_is_better for metric in record.metrics if metric.direction_known}
+    tonight = restore(series, settings, outcomes, directions)
     tonight = replace(tonight, inputs=record.inputs, test_set=record.data.test_set)
     origin = Origin(facts.name, facts.date, facts.inputs, facts.label_coverage, facts.looks, stored.commit)
     return _judge(series, settings, inputs, tonight, origin)
 
 
 @metric_errors_explained()
-def restore(series: Series, settings: CompareSettings, outcomes: Outcomes, lower: Sequence[str]) -> AlignedModels:
-    """Stored samples, aligned anew. `lower` names the metrics of which less is better."""
-    read = ReadTables(restore_models(series.cache, outcomes), restore_labels(series.cache, outcomes), {}, [], lower)
+def restore(
+    series: Series, settings: CompareSettings, outcomes: Outcomes, directions: Mapping[str, bool]
+) -> AlignedModels:
+    """Align stored samples anew. `directions` say of some metrics whether higher is better."""
+    tables = restore_models(series.cache, outcomes), restore_labels(series.cache, outcomes)
+    read = ReadTables(*tables, directions=directions)
     choice = MetricChoice.of(as_stored(settings), (), has_costs=settings.costs is not None)
     return align_models(choice, replace(read, part_of_pool=series.settings.accumulate), series.runner, series.cache)
 
@@ -155,11 +156,7 @@ def _judge(series: Series, settings: CompareSettings, inputs: Inputs, tonight: A
     baselines = load_baselines(cache, series.index, settings.baseline, origin.date, tonight)
     reading = as_stored(settings) if origin.replaces else settings
     aligned = settle_missing(reading, tonight, runner, cache, stored=baselines.model_tables)
-    result = analyse(settings, inputs, aligned, baselines.of, runner, cache)
-    if origin.looks > 1 and result.record.gate and result.record.gate.verdict == "fail":
-        alpha = settings.alpha / (origin.looks * len(baselines.of))
-        strict = settings.model_copy(update=GATE_ONLY | {"alpha": alpha})
-        result = with_confirmed_failures(result, analyse(strict, inputs, aligned, baselines.of, runner, cache))
+    result = analyse(settings, inputs, aligned, baselines.of, runner, cache, origin.chances_to_fail)
     night = as_night(result, origin, tonight, baselines)
     store = partial(_store, cache, series.store, night, tonight, series.force, origin.replaces)
     night.dropped_models, night.earlier_alert = runner.call("store", store, after=["conclude"])
@@ -194,7 +191,7 @@ def _refuse_repeats(series: Series, date: dt.date, tonight: AlignedModels) -> No
     if date >= (nightly.since or date):
         series.index.refresh()
         candidates = set(tonight.models) - {nightly.baseline}
-        nights = pooled_nights(nightly, series.index.nights)
+        nights = PoolNights.of(nightly, series.index).stored
         others = [night for night in nights if night.date != date and not candidates.isdisjoint(night.models)]
         index = tonight.index
         ids = (index.table(rows).select("id") for rows in index.spans())

@@ -4,7 +4,7 @@ import datetime as dt
 import errno
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,14 +19,11 @@ from discordant.flows.series import settle
 from discordant.tasks.compare.choices import check_settings
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.remote import check_uri, download, is_remote
-from discordant.tasks.report.document import Paragraph
 from discordant.tasks.store.changes import only_lost_inputs
 from discordant.tasks.store.index import SeriesIndex
-from discordant.tasks.store.pool import OutcomeReader, Pool, RepeatedSamplesError
-from discordant.tasks.store.pool_doubts import pool_doubts
-from discordant.tasks.store.pool_page import decisions, pool_verdicts
-from discordant.tasks.store.record import worst
-from discordant.tasks.store.result import Aftermath, Night, PendingNight
+from discordant.tasks.store.pool_samples import OutcomeReader, RepeatedSamplesError
+from discordant.tasks.store.result import Night, PendingNight
+from discordant.tasks.store.run_summary import summarise_run
 from discordant.tasks.store.series import DamagedNightError, NewerStoreError, NightReplacedError, Store
 
 Output = TypeVar("Output")
@@ -64,33 +61,26 @@ def open_store(settings: NightlySettings) -> Store:
 
 def open_series(settings: NightlySettings, today: dt.date, runner: Runner, force: bool) -> Series:
     store, cache = open_store(settings), WorkFolder(settings.work_dir)
-    return Series(settings, store, SeriesIndex(store), OutcomeReader(store, cache), runner, cache, today, force)
+    index = SeriesIndex(store, (settings.since or dt.date.min) if settings.accumulate else None)
+    return Series(settings, store, index, OutcomeReader(store, cache), runner, cache, today, force)
 
 
 def run_nightly(settings: NightlySettings, date: dt.date, runner: Runner, force: bool = False) -> Night | PendingNight:
     series = open_series(settings, date, runner, force)
     night = _patiently(settings, lambda: run_night(series, date, find_night(settings, date, series.store)))
-    completed, problems = [], []
+    completed, problems = [], {}
     for earlier in _due_again(series):
         try:
             completed += _revisit(replace(series, force=False), earlier)
         except InputError as error:  # it must not keep tonight's verdict from anyone
-            problems.append(f"{earlier}: {error}")
-    revised, pool = _patiently(settings, partial(settle, series))
-    if pool and pool.problem:
-        problems.append(str(pool.problem))
+            problems[earlier] = f"{error.problem} {error.hint}".strip()
+    revised, pool = _patiently(settings, partial(settle, series, problems, date))
     # An earlier night that came meanwhile may have changed even this one.
     own = [each for each in revised if each.date == date]
     if own and isinstance(night, Night):
         own[-1].dropped_models, night = night.dropped_models, own[-1]
     others = [*completed, *(each for each in revised if each.date != date)]
-    night.aftermath = Aftermath(
-        outcome=_outcome(settings, date, night, completed, pool),
-        others=others,
-        decisions=decisions(pool, series.index.metrics) if pool else [],
-        verdicts=_pool_says(series, pool, date) if pool else [],
-        problems=problems,
-    )
+    night.conclude(summarise_run(settings, night, completed, others, pool, problems))
     series.cache.prune(settings.work_limit_gb)
     return night
 
@@ -128,30 +118,6 @@ def _revisit(series: Series, date: dt.date) -> list[Night]:
             series.store.put_pending(series.index.pending[date]._replace(final=True))
         raise
     return [night] if isinstance(night, Night) else []
-
-
-def _pool_says(series: Series, pool: Pool, date: dt.date) -> list[Paragraph]:
-    doubts = pool_doubts(pool, series.settings, list(series.index.nights.values()), date)
-    return [*pool_verdicts(pool, series.index.metrics, date), *doubts]
-
-
-def _outcome(
-    settings: NightlySettings, date: dt.date, night: Night | PendingNight, completed: Sequence[Night], pool: Pool | None
-) -> str | None:
-    """By which the run ends. Good evidence from many nights must not hide one that fails alone."""
-    judged = [each for each in completed if not each.alert or each.alert != each.earlier_alert]  # else it was told
-    if isinstance(night, Night):
-        judged.append(night)
-    if pool is None and judged:
-        outcomes = [each.gate_outcome for each in judged if each.gate_outcome]
-        return worst(outcomes) if outcomes else None
-    if not (settings.baseline and settings.margin):
-        return None
-    verdicts = [each.verdict for each in pool.candidates(date)] if pool else []
-    if any(each.record.night.verdict == "fail" for each in judged):
-        verdicts.append("fail")
-    verdict = worst(verdicts or ["inconclusive"])
-    return settings.on_inconclusive or verdict if verdict == "inconclusive" else verdict
 
 
 def _patiently(nightly: NightlySettings, attempt: Callable[[], Output]) -> Output:

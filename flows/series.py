@@ -4,31 +4,43 @@ All of it follows from the store alone, so the store ends up the same in whichev
 """
 
 import datetime as dt
+import shutil
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from discordant.configs.errors import InputError
-from discordant.flows.compare import analyse
 from discordant.flows.inputs import Inputs, find_one
 from discordant.flows.loading import settle_missing
-from discordant.flows.night import GATE_ONLY, Series, as_stored, find_night, rejudge_from_store, restore, run_night
+from discordant.flows.measuring import aggregate
+from discordant.flows.night import Series, as_stored, find_night, rejudge_from_store, restore, run_night
+from discordant.flows.planning import make_plan, measure_gate
 from discordant.flows.runner import Runner, progress
+from discordant.stats.gate import Measurements
 from discordant.tasks.compare.choices import attribute_columns
+from discordant.tasks.compare.dependence import unit_names
+from discordant.tasks.compare.metrics import metric_errors_explained
+from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.store.baselines import outdated_nights
 from discordant.tasks.store.changes import has_same_settings
 from discordant.tasks.store.history_page import History, write_history
-from discordant.tasks.store.index import Check, checks_of
-from discordant.tasks.store.pool import PlannedLook, Pool, follow, plan_looks, pooled_nights
+from discordant.tasks.store.pool import PlannedLook, Pool, decide_pool, plan_looks
+from discordant.tasks.store.pool_nights import PoolNights
 from discordant.tasks.store.result import Night
 from discordant.tasks.store.series import NightReplacedError
 
 MOST_ATTEMPTS = 5  # to bring one night up to date, while other runs keep changing its baselines
 
 
-def settle(series: Series) -> tuple[list[Night], Pool | None]:
-    """Gives the nights that were judged again, and the pool. It starts over if another run changes the store."""
+def settle(
+    series: Series, problems: Mapping[dt.date, str], today: dt.date | None = None
+) -> tuple[list[Night], Pool | None]:
+    """Return the nights that were judged again, and the pool. It starts over if another run changes the store.
+
+    `problems` are the bad input that kept this run from storing some nights.
+    """
     index, nightly = series.index, series.settings
     revised: list[Night] = []
     attempts: Counter[dt.date] = Counter()
@@ -45,8 +57,10 @@ def settle(series: Series) -> tuple[list[Night], Pool | None]:
                         attempts[date] = MOST_ATTEMPTS
                 index.refresh()
                 continue
-            pool = _pool(series) if nightly.accumulate else None
-            history = History(nightly, list(index.nights.values()), index.pending, index.damaged, outdated, pool)
+            index.note_dates()
+            pool = _pool(series, problems, today) if nightly.accumulate else None
+            nights = list(index.nights.values())
+            history = History(nightly, nights, index.pending, index.damaged, index.lost, outdated, pool)
             series.runner.call("history", partial(write_history, series.store, history), after=["store"])
             if not index.refresh():
                 index.save()
@@ -68,32 +82,39 @@ def _rejudge(series: Series, date: dt.date) -> Night:
     return rejudge_from_store(series, stored)
 
 
-def _pool(series: Series) -> Pool:
+def _pool(series: Series, problems: Mapping[dt.date, str], today: dt.date | None) -> Pool:
     """Only the looks that rest on a new or changed night are worked out."""
-    known, looks, problem = series.index.looks, [], None
-    planned = list(plan_looks(series.settings, pooled_nights(series.settings, series.index.nights)))
+    index, nights = series.index, PoolNights.of(series.settings, series.index)
+    planned, looks, problem = list(plan_looks(series.settings, nights)), [], None
     with progress.get().step("pool", len(planned)) as advance:
         for look in planned:
             try:
-                looks.append((look, known.get(look.key) or _look(series, look)))
+                looks.append((look, index.looks.get(look.key) or _look(series, look)))
             except InputError as error:
                 problem = InputError(f"the pool stops before {look.date}: {error.problem}", error.hint)
+                problems = {**problems, look.date: f"{error.problem} {error.hint}"}
                 break
             advance(1)
-    series.index.looks = {look.key: checks for look, checks in looks}
-    return Pool(follow(looks, series.settings.alpha), problem)
+    # The looks beyond a break are good again once that is mended.
+    kept = index.looks if len(nights.unbroken) < len(nights.stored) else {}
+    index.looks = kept | {look.key: measured for look, measured in looks}
+    return replace(decide_pool(replace(nights, problems=problems), looks, today), problem=problem)
 
 
-def _look(series: Series, look: PlannedLook) -> list[Check]:
+@metric_errors_explained()
+def _look(series: Series, look: PlannedLook) -> Measurements:
     nightly, baseline = series.settings, str(series.settings.baseline)
-    settings = nightly.on(look.date).model_copy(update=GATE_ONLY)
-    outcomes = series.outcomes.pooled(look.nights, [*look.models, baseline], attribute_columns(settings))
-    # On the run's own threads: a year of looks would be thousands of task runs.
-    runner, cache = Runner(series.runner.workers), series.cache
-    lower = [metric.name for metric in look.nights[-1].metrics if not metric.higher_is_better]
-    aligned = restore(replace(series, runner=runner), settings, outcomes, lower)
-    aligned = settle_missing(as_stored(settings), aligned, runner, cache)
-    inputs = Inputs([], costs=find_one(settings.costs, "--costs"))
-    result = analyse(settings, inputs, aligned, dict.fromkeys(look.models, baseline), runner, cache)
-    checks, clusters = checks_of(result.record, result.tables.__getitem__), result.record.data.clusters
-    return [check._replace(clusters=clusters.count) for check in checks] if clusters else checks
+    settings = nightly.on(look.date).model_copy(update={"slice": [], "carry": [], "interval": "auto"})
+    found = [night.found_cluster for night in look.nights if night.found_cluster in unit_names(settings)]
+    columns = [*attribute_columns(settings), *filter(None, found)]
+    outcomes = series.outcomes.pooled(look.nights, [*look.models, baseline], columns)
+    # On the run's own threads, as a year of looks would be thousands of task runs. Its work files serve no other look.
+    runner, cache = Runner(series.runner.workers), WorkFolder(str(series.cache.scratch()))
+    try:
+        aligned = restore(replace(series, runner=runner, cache=cache), settings, outcomes, look.nights[-1].directions)
+        aligned = settle_missing(as_stored(settings), aligned, runner, cache)
+        inputs = Inputs([], costs=find_one(settings.costs, "--costs"))
+        plan = make_plan(settings, inputs, aligned, dict.fromkeys(look.models, baseline), runner, cache)
+        return measure_gate(aggregate(plan, runner, cache), inputs, runner, cache)
+    finally:
+        shutil.rmtree(cache.folder, ignore_errors=True)

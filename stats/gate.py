@@ -1,64 +1,247 @@
-"""May a candidate ship? A test of non-inferiority, with three verdicts."""
+"""May a candidate ship? A test of non-inferiority that fails closed, and its one `Decision`.
 
-from dataclasses import dataclass
+A candidate passes if each of its checks is shown to be within the margin, which needs no adjustment (Berger's
+intersection-union test, 1982), and if no reason withholds that. Among several candidates, Holm's step-down keeps the
+chance of any wrong pass at α. A candidate fails if any check is shown to be beyond the margin, with α split among all.
+"""
+
+import datetime as dt
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from discordant.stats.arrays import Array, Bools, Floats, Ints, ratio
-from discordant.stats.paired.base import PairedMethod
-from discordant.stats.power import units_if_identical, units_to_clear
+from discordant.stats.arrays import Floats, floats
+from discordant.stats.evidence import Evidence, growth_to_settle, limits, stack, unseen_loss
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+SEVERITY: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")  # the worst first
+
+ReasonKind = Literal[
+    "fails alone",  # on one of the latest nights
+    "fall",  # over the latest nights
+    "regression",  # that the history shows, with no recovery
+    "lost",
+    "damaged",
+    "other settings",
+    "bad input",  # of some night
+    "absent",
+    "labels stopped",
+    "not comparable",
+    "pending",  # nothing has been judged yet
+]
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=SEVERITY.index)
 
 
 @dataclass(frozen=True)
-class GateChecks:
-    """One check for each candidate. The interval is of candidate − baseline, at a confidence of 1 − 2α."""
+class Criterion:
+    """What one check asks: is the model within the margin of its baseline, on this metric and slice?"""
 
-    ci_low: Floats
-    ci_high: Floats
-    verdict: Array
-    better: Bools
-    worse: Bools
-    close_call: Bools  # within 1% of the interval's width of another verdict
-    growth_needed: Floats  # of the samples, to settle an inconclusive check if the gap stays as it is; else NaN
+    model: str
+    baseline: str
+    metric: str
+    slice_by: str | None
+    slice: str | None
+    sign: int  # 1 where higher is better, and else -1
+    margin: float
 
 
-def check_gate(
-    method: PairedMethod, candidates: Ints, baselines: Ints, margin: float, alpha: float, checks: int, units: int
-) -> GateChecks:
-    """Passing needs all of a candidate's `checks` and so no adjustment; failing needs any one, so α is split."""
-    sign = method.metric.sign
-    low, high = method.gate_interval(candidates, baselines, 1 - 2 * alpha)
-    least, most = (low, high) if sign > 0 else (-high, -low)
-    strict = method.gate_interval(candidates, baselines, 1 - 2 * alpha / checks)
-    surely_at_most = strict[1] if sign > 0 else -strict[0]
-    verdict = np.select([least > -margin, surely_at_most < -margin], ["pass", "fail"], "inconclusive")
+@dataclass(frozen=True)
+class Basis:
+    """What a check rests on, and so what it can claim and in which words."""
 
-    gain = sign * method.difference(candidates, baselines)
-    room = gain + margin
-    reach = np.where(room > 0, gain - least, surely_at_most - gain)
-    one_sided = np.where(room > 0, alpha, alpha / checks)
-    needed = _growth_to_settle(method, candidates, baselines, room, reach, one_sided, units)
-    return GateChecks(
-        low,
-        high,
-        verdict,
-        better=least > 0,
-        worse=most < 0,
-        close_call=np.minimum(np.abs(least + margin), np.abs(surely_at_most + margin)) < 0.01 * (most - least),
-        growth_needed=np.where(verdict == "inconclusive", needed, np.nan),
+    title: str  # of the metric
+    percent: bool
+    samples: int
+    right_or_wrong: bool = False
+    clusters: int | None = None
+    runs: int = 1  # the candidate's
+    estimates: tuple[float, float] | None = None  # the candidate's and the baseline's
+    assumed_loss: float | None = None  # the most that a unit is taken to lose, unless that is the metric's range
+    larger_loss: float | None = None  # one that was seen in spite of `max_loss`, which was therefore set aside
+
+
+class Measured(NamedTuple):
+    criterion: Criterion
+    basis: Basis
+    evidence: Evidence[float]
+
+
+@dataclass(frozen=True)
+class Measurements:
+    """All that a gate is given."""
+
+    checks: Sequence[Measured] = ()
+    # Where samples that some model lacks were dropped: their number, and the checks with those counted as wrong.
+    dropped: int = 0
+    if_gaps_wrong: Sequence[Measured] = ()
+
+
+@dataclass(frozen=True)
+class Check:
+    """A criterion's result. The gain and its limits are signed so that more is better, and None where there is none."""
+
+    criterion: Criterion
+    basis: Basis
+    verdict: Verdict = "inconclusive"
+    gain: float | None = None
+    low: float | None = None
+    high: float | None = None
+    alpha: float | None = None  # the level of each limit
+    nights: int = 0  # of a pool
+    too_few: bool = False  # whether not even a model that agreed with the baseline on every unit would pass
+    growth_needed: float | None = None  # of the units, to settle an inconclusive check if the gain stays as it is
+    close_call: bool = False  # within 1% of the interval's width of another verdict
+    note: str | None = None
+
+    @property
+    def differences(self) -> tuple[float | None, float | None, float | None]:
+        """Candidate − baseline and its lower and upper limit, whichever direction is better."""
+        sign = self.criterion.sign
+        gain, low, high = (None if value is None else sign * value + 0.0 for value in (self.gain, self.low, self.high))
+        return (gain, low, high) if sign > 0 else (gain, high, low)
+
+
+@dataclass(frozen=True)
+class Reason:
+    """Why a pass is withheld, whatever the checks show."""
+
+    kind: ReasonKind
+    models: tuple[str, ...]  # the candidates that it concerns
+    dates: tuple[dt.date, ...] = ()  # of the nights concerned
+    detail: str = ""  # the settings that differ, or the cause in words
+    criterion: Criterion | None = None  # of a fall, as is the gain
+    gain: float | None = None
+
+
+@dataclass(frozen=True)
+class GateOptions:
+    alpha: float
+    on_inconclusive: Literal["pass", "fail"] | None = None
+    chances_to_fail: int = 1  # α is split among these too, for a night that is one of many
+
+
+@dataclass(frozen=True)
+class Decision:
+    """All that a gate found. The exit code and every output follow from it."""
+
+    checks: tuple[Check, ...]
+    reasons: tuple[Reason, ...]
+    options: GateOptions
+    dropped: int = 0  # as in `Measurements`
+    if_gaps_wrong: tuple[Check, ...] = ()
+    decided_on: dict[str, dt.date] = field(default_factory=dict)  # in a pool: since when a verdict has stood
+
+    @cached_property
+    def candidates(self) -> dict[str, Verdict]:
+        verdicts = verdicts_by_model(self.checks)
+        named = [model for reason in self.reasons for model in reason.models]
+        for model in dict.fromkeys([*verdicts, *named]):
+            withheld = map(_verdict_of, self.reasons_for(model))
+            verdicts[model] = worst([verdicts.get(model, "inconclusive"), *withheld])
+        return verdicts
+
+    @property
+    def verdict(self) -> Verdict:
+        """The worst candidate's. With none, nothing has been shown."""
+        verdicts = [*self.candidates.values(), *map(_verdict_of, self.reasons)]
+        return worst(verdicts or ["inconclusive"])
+
+    @property
+    def is_withheld(self) -> bool:
+        """Whether something is wrong that more samples wouldn't mend."""
+        return any(reason.kind != "pending" for reason in self.reasons)
+
+    @property
+    def outcome(self) -> Verdict:
+        """The verdict after `on_inconclusive`, which accepts a lack of evidence but can't overrule a reason."""
+        choice = self.options.on_inconclusive
+        if self.verdict != "inconclusive" or choice is None or (choice == "pass" and self.is_withheld):
+            return self.verdict
+        return choice
+
+    def on(self, model: str) -> Self:
+        """Return the part that concerns one candidate."""
+        checks = tuple(check for check in self.checks if check.criterion.model == model)
+        reasons = tuple(replace(reason, models=(model,)) for reason in self.reasons_for(model))
+        return replace(self, checks=checks, reasons=reasons)
+
+    def reasons_for(self, model: str) -> list[Reason]:
+        return [reason for reason in self.reasons if model in reason.models]
+
+
+def verdicts_by_model(checks: Iterable[Check]) -> dict[str, Verdict]:
+    verdicts: dict[str, Verdict] = {}
+    for check in checks:
+        model = check.criterion.model
+        verdicts[model] = worst([check.verdict, verdicts.get(model, check.verdict)])
+    return verdicts
+
+
+def _verdict_of(reason: Reason) -> Verdict:
+    return "fail" if reason.kind == "fails alone" else "inconclusive"
+
+
+def gate(measurements: Measurements, options: GateOptions, reasons: Iterable[Reason] = ()) -> Decision:
+    """Decide which candidates may ship, from the measurements of all their checks."""
+    checks, if_gaps_wrong = (_checks(each, options) for each in (measurements.checks, measurements.if_gaps_wrong))
+    return Decision(checks, tuple(reasons), options, measurements.dropped, if_gaps_wrong)
+
+
+def _checks(measurements: Sequence[Measured], options: GateOptions) -> tuple[Check, ...]:
+    if not measurements:
+        return ()
+    evidence = stack([each.evidence for each in measurements])
+    margin = floats([each.criterion.margin for each in measurements])
+    to_pass, low, high = _step_down([each.criterion.model for each in measurements], evidence, margin, options.alpha)
+    to_fail = np.full(len(margin), options.alpha / (len(margin) * options.chances_to_fail))
+    at_best = high if np.array_equal(to_fail, to_pass) else limits(evidence, to_fail)[1]
+    passes, fails = low > -margin, at_best < -margin
+    unsettled = ~(passes | fails)
+    growth = growth_to_settle(evidence, margin, to_pass, to_fail) if unsettled.any() else np.nan * margin
+    too_few = unsettled & (unseen_loss(evidence, to_pass) >= margin)
+    close = np.minimum(np.abs(low + margin), np.abs(at_best + margin)) < 0.01 * (high - low)
+    return tuple(
+        Check(
+            each.criterion,
+            each.basis,
+            "pass" if passes[place] else "fail" if fails[place] else "inconclusive",
+            gain=_finite(evidence.gain[place]),
+            low=_finite(low[place]),
+            high=_finite(high[place]),
+            alpha=float(to_pass[place]),
+            nights=int(evidence.nights[place]),
+            too_few=bool(too_few[place]),
+            growth_needed=_finite(growth[place]) if unsettled[place] else None,
+            close_call=bool(close[place] and np.isfinite(low[place])),
+        )
+        for place, each in enumerate(measurements)
     )
 
 
-def _growth_to_settle(
-    method: PairedMethod, a: Ints, b: Ints, room: Floats, reach: Floats, alpha: Floats, units: int
-) -> Floats:
-    """The growth at which an interval that now extends `reach` towards the bar, `room` away, would likely clear it."""
-    variance, shrinking = method.variance(a, b), method.test_set_variance(a, b)
-    allowed = ratio(1, units_to_clear(room, 1, alpha)) - (variance - shrinking)
-    growth = ratio(shrinking, np.where(allowed > 1e-20, allowed, np.nan))
+def _step_down(
+    models: Sequence[str], evidence: Evidence[Floats], margin: Floats, alpha: float
+) -> tuple[Floats, Floats, Floats]:
+    """Return each check's level by Holm's method, and its limits there.
 
-    # Models that hardly differ show no variance. Their interval is at its floor, which falls as 1/n at best.
-    growth = np.maximum(growth, ratio(reach, np.abs(room)))
-    if method.metric.binary:
-        growth = np.maximum(growth, units_if_identical(np.abs(room), alpha) / units)
-    return growth
+    The candidates that haven't passed share α equally. Whenever some pass, the others are tried again.
+    """
+    candidate = np.unique(models, return_inverse=True)[1]
+    waiting, level = np.ones(candidate.max() + 1, bool), np.zeros(len(margin))
+    while True:
+        level[waiting[candidate]] = alpha / np.count_nonzero(waiting)
+        low, high = limits(evidence, level)
+        still_waiting = np.bincount(candidate, ~(low > -margin)) > 0
+        if not still_waiting.any() or np.array_equal(still_waiting, waiting):
+            return level, low, high
+        waiting = still_waiting
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None

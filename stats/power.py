@@ -4,10 +4,7 @@
 """
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import special
-
-from discordant.stats.arrays import Floats, floats, ratio
 
 POWER = 0.8
 
@@ -42,14 +39,9 @@ def detectable_difference(standard_error: float, alpha: float, power: float = PO
     return float((special.ndtri(1 - alpha / 2) + special.ndtri(power)) * standard_error)
 
 
-def units_to_clear(distance: ArrayLike, variance: ArrayLike, alpha: Floats | float, power: float = POWER) -> Floats:
-    """The units at which a one-sided test clears a bar `distance` away, where one unit has this `variance`."""
-    return ratio((special.ndtri(1 - alpha) + special.ndtri(power)) ** 2 * floats(variance), floats(distance) ** 2)
-
-
-def units_if_identical(margin: ArrayLike, alpha: Floats | float) -> Floats:
-    """The samples at which Tango's interval for two identical models fits inside `margin`."""
-    return ratio(special.ndtri(1 - alpha) ** 2 * (1 - floats(margin)), margin)
+def fewest_units(margin: float, alpha: float) -> float:
+    """Return the units that rule out a loss of `margin`, if the models agree on all: about 3/margin at 5%."""
+    return float(np.log(alpha) / np.log1p(-margin))
 
 
 def samples_for_margin(margin: float, discordance: float, alpha: float, power: float = POWER) -> float:
@@ -61,4 +53,4 @@ def samples_for_margin(margin: float, discordance: float, alpha: float, power: f
     w = discordance + 2 * margin
     at_margin = (np.sqrt(w**2 - 4 * discordance * margin * (1 + margin)) + w) / 2 - margin * (1 + margin)
     reach = special.ndtri(1 - alpha) * np.sqrt(at_margin) + special.ndtri(power) * np.sqrt(discordance)
-    return float((reach / margin) ** 2)
+    return max(float((reach / margin) ** 2), fewest_units(margin, alpha))

@@ -18,13 +18,17 @@ def wilson(right: ArrayLike, n: ArrayLike, confidence_level: float) -> Interval:
 
 def tango(only_a: ArrayLike, only_b: ArrayLike, n: ArrayLike, confidence_level: float) -> Interval:
     """Tango's score interval for A's accuracy minus B's."""
-    b, c = floats(only_a), floats(only_b)
+    return tango_at(floats(only_a), floats(only_b), floats(n), floats(normal_quantile(confidence_level)))
+
+
+def tango_at(b: Floats, c: Floats, n: Floats, z: Floats) -> Interval:
+    """Return Tango's limits at the normal scores `z`."""
     # The lower limit is minus the upper limit with the models swapped, so one search finds both.
-    upper = _tango_upper(np.stack([c, b]), np.stack([b, c]), floats(n), normal_quantile(confidence_level))
+    upper = _tango_upper(np.stack([c, b]), np.stack([b, c]), n, z)
     return -upper[0], upper[1]
 
 
-def _tango_upper(b: Floats, c: Floats, n: Floats, z: float) -> Floats:
+def _tango_upper(b: Floats, c: Floats, n: Floats, z: Floats) -> Floats:
     inside = (b - c) / n
     step = 1 - inside
     for _ in range(42):
@@ -47,3 +51,20 @@ def odds_ratio(only_a: ArrayLike, only_b: ArrayLike, confidence_level: float) ->
 
     estimate = np.where(b + c > 0, ratio(b, c, otherwise=np.inf), np.nan)
     return estimate, lower_limit(b, c), ratio(1, lower_limit(c, b), otherwise=np.inf)
+
+
+def newcombe_auc(auc: Floats, positives: Floats, negatives: Floats, confidence_level: float) -> Interval:
+    """Return the score interval for an area under the ROC curve, which holds near 1 too.
+
+    Source: Newcombe (2006), "Confidence intervals for an effect size measure based on the Mann-Whitney statistic.
+    Part 2", method 5.
+    """
+    z, pairs, half = normal_quantile(confidence_level), positives * negatives, (positives + negatives) / 2 - 1
+    inside = np.stack([auc, auc])
+    step = np.stack([-auc, 1 - auc])
+    for _ in range(42):
+        step = step / 2
+        area = inside + step
+        variance = area * (1 - area) * (1 + half * (1 - area) / (2 - area) + half * area / (1 + area)) / pairs
+        inside = np.where((auc - area) ** 2 <= z**2 * variance, area, inside)
+    return inside[0], inside[1]

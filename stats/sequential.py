@@ -1,90 +1,69 @@
-"""A gate that may be looked at every night, as fresh samples add up: a confidence sequence.
+"""Limits that hold however often one looks, as fresh samples add up: confidence sequences.
 
-The boundary is Robbins' normal mixture. With N samples so far and a standard error se, the sum N × difference has the
-variance V = (N·se)², and at no look does it stray further than √((V + r)·ln((V + r)/(r·a²))), but with chance a.
-Any r will do that is fixed early. It tunes where the boundary is tightest.
+Both are for one side at level α, taken as half of a two-sided sequence at 2α.
+
+Sources: Howard, Ramdas, McAuliffe and Sekhon (2021), "Time-uniform, nonparametric, nonasymptotic confidence
+sequences", for Robbins' normal mixture; Wang and Ramdas (2023), "Anytime-valid t-tests and confidence sequences for
+Gaussian means with unknown variance".
 """
 
-import math
-from dataclasses import dataclass
+import numpy as np
+from scipy import special
 
-LONGEST_PLAN = 14  # nights: the boundary is tightest where a decision is expected, but no later than this
-TOO_FEW_WIDENING = 10  # of the fixed interval, while the models differ too seldom to estimate V
-MOST_NIGHTS = 3_650
+from discordant.stats.arrays import Floats, floats, ratio
 
-
-@dataclass(frozen=True)
-class Look:
-    """One check of the gate, on all the samples so far."""
-
-    nights: int
-    samples: int
-    gain: float  # candidate − baseline, signed so that more is better
-    error_below: float  # the standard error, as each limit of the fixed interval implies it
-    error_above: float
-    too_few: bool  # disagreements
-
-    @property
-    def variance(self) -> float:
-        return (self.samples * (self.error_below + self.error_above) / 2) ** 2
+LONGEST_FALL = 14  # nights
+FALL_ERRORS = 2  # standard errors beyond the margin
 
 
-@dataclass(frozen=True)
-class Standing:
-    """The interval of the gain, at a confidence of 1 − 2α over all looks together."""
+def level_of_look(alpha: Floats, growth: Floats) -> Floats:
+    """Return the level of a fixed limit that lies on the boundary of Robbins' normal mixture.
 
-    low: float
-    high: float
-    verdict: str
-    nights_needed: int | None = None  # more, for a verdict, if the gain stays as it is
-    kept: bool = False  # whether the limit that decides is an earlier look's
-
-
-def mixture_boundary(variance: float, tuning: float, level: float) -> float:
-    """How far a sum strays at any look, with chance `level` at most. `tuning` is r."""
-    return math.sqrt((variance + tuning) * math.log((variance + tuning) / (tuning * level**2)))
-
-
-def tune(first: Look, margin: float) -> float | None:
-    """r, a sixth of V at the expected decision: where equal models are three standard errors from the margin."""
-    if first.too_few or not first.variance > 0:
-        return None
-    growth = 9 * first.variance / (first.samples * margin) ** 2 if margin else math.inf
-    return first.variance * max(1, min(growth, LONGEST_PLAN / first.nights)) / 6
-
-
-def judge(
-    look: Look, tuning: float | None, margin: float, alpha: float, checks: int, before: Standing | None = None
-) -> Standing:
-    """Passing needs all of a candidate's `checks` and so no adjustment; failing needs any one, so α is split.
-
-    Since every look's interval holds, the limit that decided is kept, unless the gain itself has moved past it.
+    `growth` is the samples so far over those of the first look. The mixture is tuned to the first look's variance,
+    which makes it tightest after about a week of such looks.
     """
+    squared = (1 + 1 / growth) * (np.log1p(growth) - 2 * np.log(2 * alpha))
+    return floats(special.ndtr(-np.sqrt(squared)))
 
-    def reach(error: float, level: float, growth: float = 1) -> float:
-        if look.too_few or tuning is None:  # such an interval is at its floor, which falls as 1/N
-            return TOO_FEW_WIDENING * math.sqrt(-2 * math.log(level)) * error / growth
-        return mixture_boundary((look.samples * error) ** 2 * growth, tuning, level) / (look.samples * growth)
 
-    low, high = look.gain - reach(look.error_below, 2 * alpha), look.gain + reach(look.error_above, 2 * alpha)
-    if before and before.verdict == "pass" and low <= -margin and before.low < look.gain:
-        return Standing(before.low, high, "pass", kept=True)
-    if low > -margin:
-        return Standing(low, high, "pass")
-    if look.gain + reach(look.error_above, 2 * alpha / checks) < -margin:
-        return Standing(low, high, "fail")
-    if before and before.verdict == "fail" and look.gain < before.high:
-        return Standing(low, min(high, before.high), "fail", kept=True)
+def t_sequence_half_width(deviation: Floats, count: Floats, alpha: Floats) -> Floats:
+    """Return the half-width of Wang and Ramdas' sequence (c = 1) for the mean of `count` values.
 
-    room = look.gain + margin
-    error, level = (look.error_below, 2 * alpha) if room > 0 else (look.error_above, 2 * alpha / checks)
-    too_soon, enough = 0, MOST_NIGHTS
-    if not reach(error, level, 1 + enough / look.nights) < abs(room):
-        return Standing(low, high, "inconclusive")
-    while enough - too_soon > 1:
-        middle = (too_soon + enough) // 2
-        if reach(error, level, 1 + middle / look.nights) < abs(room):
-            enough = middle
-        else:
-            too_soon = middle
-    return Standing(low, high, "inconclusive", enough)
+    `deviation` is their standard deviation, with the divisor `count`. At 5% it is infinite below four values.
+    """
+    q = np.exp((2 * np.log(2 * alpha) - np.log1p(count)) / count)
+    bottom = (count + 1) * q - 1
+    factor = np.sqrt(ratio((count + 1) * (1 - q), np.maximum(bottom, 0), otherwise=0))
+    return floats(np.where(bottom > 0, deviation * factor, np.inf))
+
+
+def deviation_between_nights(gains: Floats, samples: Floats) -> float:
+    """Return the standard deviation of the nights' jackknife pseudo-values, from a pool's figures after each night.
+
+    A night's part is taken to be what it added to samples × gain. That is exact for a mean, and right to first order
+    for any other metric. For equal nights of a mean, the pseudo-values are the nights' own gains.
+    """
+    if len(gains) < 2:
+        return 0.0
+    sums = gains * samples
+    left_out = ratio(sums[-1] - np.diff(sums, prepend=0), samples[-1] - np.diff(samples, prepend=0), otherwise=0)
+    return float((len(gains) - 1) * left_out.std())
+
+
+def recent_fall(gains: Floats, variances: Floats, samples: Floats, margin: float) -> tuple[int, float] | None:
+    """Return the number of latest nights that are most clearly beyond the margin, and their gain; or None.
+
+    The arguments are a pool's figures after each night. The rule is our own. It only ever withholds a pass, so it
+    takes no share of α.
+    """
+    nights = np.arange(1, min(LONGEST_FALL, len(gains) - 1) + 1)
+    before = len(gains) - 1 - nights
+    added = samples[-1] - samples[before]
+    gain = ratio(gains[-1] * samples[-1] - gains[before] * samples[before], added)
+    # Clusters that span nights make a long pool overstate the noise of a few nights; as many first nights don't.
+    per_sample = np.minimum(variances[-1] * samples[-1], (variances * samples)[nights - 1])
+    beyond = -margin - gain - FALL_ERRORS * np.sqrt(ratio(per_sample, added))
+    if not np.any(beyond > 0):
+        return None
+    worst = int(np.nanargmax(beyond * np.sqrt(added)))
+    return int(nights[worst]), float(gain[worst])

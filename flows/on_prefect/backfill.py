@@ -13,9 +13,9 @@ from discordant.configs.nightly import NightlySettings
 from discordant.flows.backfill import Outcome, date_range, run_backfill, summary
 from discordant.flows.nightly import load_nightly
 from discordant.flows.on_prefect.form import settings_form
-from discordant.flows.on_prefect.nightly import announce, in_state
+from discordant.flows.on_prefect.nightly import announce
 from discordant.flows.on_prefect.runner import prefect_runner
-from discordant.flows.on_prefect.runs import flow_body, log_result, subflow_call
+from discordant.flows.on_prefect.runs import flow_body, in_state, log_result, subflow_call
 from discordant.tasks.store.result import Night, PendingNight
 
 UNUSED = ("out", "schedule", "date_offset", "retries", "retry_delay_seconds")
@@ -58,7 +58,7 @@ def _launch(name: str, date: dt.date, work: Callable[[], Night | PendingNight]) 
 def _night_flow(name: str, date: dt.date) -> Night | PendingNight:
     """One night of a backfill. No event is sent for a failed gate, since an alert on a night long past is noise."""
     night = _do_work()
-    return in_state(night, night.gate_outcome if isinstance(night, Night) else None)
+    return in_state(night, waits=isinstance(night, PendingNight))
 
 
 def _do_work() -> Night | PendingNight:

@@ -10,7 +10,7 @@ from discordant.flows.compare import run_comparison
 from discordant.flows.inputs import find_inputs
 from discordant.flows.on_prefect.form import settings_form
 from discordant.flows.on_prefect.runner import prefect_runner
-from discordant.flows.on_prefect.runs import flow_body, publish
+from discordant.flows.on_prefect.runs import flow_body, in_state, publish
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.results.result import Comparison
 
@@ -29,4 +29,4 @@ def compare_flow(config: str | None = None, settings: Overrides = None) -> Compa
     with flow_body(), prefect_runner(chosen) as runner:
         result = run_comparison(chosen, find_inputs(chosen), runner, WorkFolder(chosen.work_dir))
     publish(result, "discordant-comparison")
-    return result
+    return in_state(result)

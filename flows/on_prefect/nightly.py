@@ -1,28 +1,23 @@
 """The nightly pipeline as a Prefect flow. The gate's verdict becomes the run's state, and an event."""
 
 import datetime as dt
-from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 from prefect import flow, get_client, get_run_logger
 from prefect.events import emit_event
 from prefect.runtime import flow_run
-from prefect.states import Completed
 
 from discordant.configs.errors import InputError
 from discordant.configs.nightly import NightlySettings
 from discordant.flows.nightly import load_nightly, run_nightly
 from discordant.flows.on_prefect.form import settings_form
 from discordant.flows.on_prefect.runner import prefect_runner
-from discordant.flows.on_prefect.runs import flow_body, log_result, publish
+from discordant.flows.on_prefect.runs import flow_body, in_state, log_result, publish
+from discordant.stats.gate import Decision
 from discordant.tasks.report.document import printable
-from discordant.tasks.store.pool_page import Decision
-from discordant.tasks.store.result import Night, PendingNight
+from discordant.tasks.store.result import Night, PendingNight, decision_details
 from discordant.tasks.store.series import Store
 
-# Both are kinds of Completed: the night is stored, and a retry would find the same. Failed means that it isn't.
-STATES = {"fail": "GateFailed", "inconclusive": "GateInconclusive"}
 EVENTS = {"fail": "discordant.gate.failed", "inconclusive": "discordant.gate.inconclusive"}
 WITHDRAWN, DECIDED = "discordant.gate.withdrawn", "discordant.gate.decided"
 
@@ -48,48 +43,49 @@ def nightly_flow(
     with flow_body(), prefect_runner(chosen) as runner:
         night = run_nightly(chosen, date, runner, force)
     publish(night, f"discordant-nightly-{chosen.name}")
-    aftermath = night.aftermath
+    summary = night.summary
+    assert summary
     if isinstance(night, Night):
         _send_alert(chosen.name, night)
-    for other in aftermath.others:
+    for other in summary.others:
         log_result(other)
         if other.alert != other.earlier_alert:
             _send_alert(chosen.name, other)
-    announce(chosen, aftermath.decisions)
-    for problem in aftermath.problems:
+    if summary.pooled and (decision := summary.decision):
+        announce(chosen, decision)
+        # A pool that merely waits for evidence is no news.
+        if decision.verdict == "inconclusive" and (decision.is_withheld or summary.passed_before):
+            _emit(EVENTS["inconclusive"], chosen.name, _payload(date, decision, night.verdict))
+    for problem in summary.problems:
         get_run_logger().error("%s", printable(problem))
-    if aftermath.problems and aftermath.outcome != "fail":
-        raise InputError("\n".join([f"the night of {date} is done, but not all others.", *aftermath.problems]))
-    return in_state(night, aftermath.outcome)
+    if summary.problems and not (night.decision and night.decision.outcome == "fail"):
+        raise InputError("\n".join([f"the night of {date} is done, but not all others.", *summary.problems]))
+    return in_state(night, waits=isinstance(night, PendingNight))
+
+
+def _payload(date: dt.date, decision: Decision | None, summary: str) -> dict[str, Any]:
+    verdicts = {"verdict": decision and decision.verdict, "candidates": decision and decision.candidates}
+    return {"date": str(date), **verdicts, "summary": summary}
 
 
 def _send_alert(name: str, night: Night) -> None:
     """An alert that a night no longer warrants, now that it has another baseline or more labels, is withdrawn."""
-    record, alert, earlier = night.record, night.alert, night.earlier_alert
-    payload = {"date": str(night.date), "candidates": record.gate and record.gate.candidates, "summary": night.verdict}
+    alert, earlier = night.alert, night.earlier_alert
+    payload = _payload(night.date, night.own_decision, night.own_verdict)
     if earlier and not (alert and alert.outcome == earlier.outcome):
         _emit(WITHDRAWN, name, payload | {"event": EVENTS[earlier.outcome]})
     if alert:
         _emit(EVENTS[alert.outcome], name, payload)
 
 
-def announce(settings: NightlySettings, decisions: Sequence[Decision]) -> None:
-    """Each decision of a pool is sent once, by whichever run first claims it in the store."""
+def announce(settings: NightlySettings, decision: Decision) -> None:
+    """Each verdict of a pool's candidates is sent once, by whichever run first claims it in the store."""
     store = Store(settings.store, settings.name)
-    for each in decisions:
-        if store.claim_alert(f"{each.model} against {settings.baseline} since {settings.since}: {each.verdict}"):
-            _emit(DECIDED, settings.name, asdict(each) | {"date": str(each.date), "baseline": settings.baseline})
+    for each in decision_details(decision)["decisions"]:
+        if store.claim_alert(f"{each['model']} against {settings.baseline} since {settings.since}: {each['verdict']}"):
+            _emit(DECIDED, settings.name, each | {"baseline": settings.baseline})
 
 
 def _emit(event: str, name: str, payload: dict[str, Any]) -> None:
     resource = {"prefect.resource.id": f"discordant.nightly.{name}", "prefect.resource.name": name}
     emit_event(event, resource=resource, payload=payload)
-
-
-def in_state(night: Night | PendingNight, outcome: str | None) -> Night | PendingNight:
-    """For a flow to return. Prefect takes the state for the run's, and hands the caller the night inside it."""
-    name = STATES.get(outcome or "", "Completed")
-    if isinstance(night, PendingNight) and outcome in (None, "inconclusive"):
-        name = "AwaitingLabels"
-    message = " ".join([*map(str, night.aftermath.verdicts), night.verdict])
-    return cast(Night, Completed(name=name, message=message, data=night))

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from typing import TypeVar, cast
 from uuid import UUID
 
 from prefect import get_client, get_run_logger
@@ -14,18 +15,22 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import DeploymentFilter, FlowFilter, FlowRunFilter
 from prefect.client.schemas.objects import StateType
 from prefect.context import FlowRunContext
-from prefect.states import Crashed
+from prefect.states import Completed, Crashed
 
 from discordant.configs.errors import counted
 from discordant.flows.environment import one_blas_thread
 from discordant.tasks.io.cache import lookups
 from discordant.tasks.io.digests import digest
 from discordant.tasks.report.document import printable
-from discordant.tasks.report.markdown import report_markdown
+from discordant.tasks.report.markdown import summary_markdown
 from discordant.tasks.results.result import Result, document_of
 
 MOST_INPUTS_LOGGED = 50
 INTERRUPTED = "The command was interrupted."
+# All are kinds of Completed: the result is written, and a retry would find the same. Failed means that it isn't.
+STATES = {"pass": "Completed", "fail": "GateFailed", "inconclusive": "GateInconclusive"}
+
+AnyResult = TypeVar("AnyResult", bound=Result)
 
 
 _unfinished: dict[UUID, SyncPrefectClient] = {}
@@ -110,10 +115,22 @@ def log_result(result: Result) -> None:
 
 
 def publish(result: Result, name: str) -> None:
-    """Logs a result and shows its report, without the figures, which are files."""
+    """Log a result and show its summary. The report stays off the server, as it quotes samples."""
     log_result(result)
     document = document_of(result)
-    create_markdown_artifact(report_markdown(document, figures=False), artifact_key(name), document.title)
+    create_markdown_artifact(summary_markdown(document), artifact_key(name), document.title)
+
+
+def in_state(result: AnyResult, waits: bool = False) -> AnyResult:
+    """Return what a flow returns. Prefect takes the state for the run's, and hands the caller the result inside it.
+
+    A run that `waits` for labels says so, unless its decision is of more note.
+    """
+    decision = result.decision
+    name = STATES[decision.outcome if decision else "pass"]
+    if waits and (decision is None or (decision.outcome == "inconclusive" and not decision.is_withheld)):
+        name = "AwaitingLabels"
+    return cast(AnyResult, Completed(name=name, message=result.verdict, data=result))
 
 
 def artifact_key(name: str) -> str:

@@ -96,13 +96,15 @@ class CompareKeywords(TypedDict, total=False):
     ratio: hints.Names | Mapping[Any, Any] | None
     """A metric that is one column's sum over another's, as `NAME=TOP/BOTTOM`."""
     lower_is_better: hints.Names | None
-    """Scores of which less is better, such as a loss. Usual names of losses, errors, costs and times need none."""
+    """Scores of which less is better, such as a loss. A gate asks, unless the score has a well-known name."""
     higher_is_better: hints.Names | None
-    """Scores of which more is better, whatever their name suggests."""
+    """Scores of which more is better."""
     weight: hints.Column | None
     """Column with how much each sample matters, such as its amount."""
     costs: hints.Location | hints.Table | None
     """Table of the cost of each truth and prediction, which gives the metric `cost`."""
+    no_cluster: bool | None
+    """Take samples as independent, even where a column such as `user_id` shows that they aren't."""
     average_over: hints.Column | None
     """Column that names tasks. Every metric becomes the equal-weight mean over them."""
     benchmark_weight: hints.Names | Mapping[Any, Any] | None
@@ -119,6 +121,8 @@ class CompareKeywords(TypedDict, total=False):
     """The model that the others are held against."""
     margin: hints.Names | Mapping[Any, Any] | None
     """The smallest difference that matters, as `X` or `METRIC=X`; 0.01 is one point. With a baseline it sets a gate."""
+    max_loss: hints.Names | Mapping[Any, Any] | None
+    """The most that one sample or cluster can lose, as `X` or `METRIC=X`. Default: the metric's range."""
     gate_slice: hints.Names | None
     """Slices on which the gate must hold too: `COLUMN=VALUE`, or `COLUMN` for all of its slices."""
     on_inconclusive: Literal["pass", "fail"] | None

@@ -1,7 +1,7 @@
 """The contract between a metric and the steps that read, align, cache, test and store for it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import reduce
 from typing import Self, TypeAlias
@@ -105,6 +105,9 @@ class Measurement:
     blocks: Sequence[Block]  # sums by group, which the bootstrap weights and `Metric.value` turns into the metric
     thinnest: Thinnest = Thinnest()
     drift: float = 0.0  # how far the estimate moves, on average, when a group is left out
+    # The share of the metric's range that each group decides, where that isn't just its share of the weight.
+    leverage: Floats | None = None
+    unseen_variance: float = 0.0  # beyond that of the influences
 
     @classmethod
     def by_jackknife(
@@ -114,11 +117,12 @@ class Measurement:
         marks: Floats,
         blocks: Sequence[Block],
         thinnest: Thinnest | None = None,
+        leverage: Floats | None = None,
     ) -> Self:
         # A group without which the metric is undefined says nothing about its spread.
         shift = np.nan_to_num(left_out - estimate)
         drift = float(shift.mean())
-        return cls(float(estimate), drift - shift, marks, blocks, thinnest or Thinnest(), drift)
+        return cls(float(estimate), drift - shift, marks, blocks, thinnest or Thinnest(), drift, leverage)
 
     def bias(self, group_weights: Floats) -> float:
         """The jackknife's estimate of it. That of a mean is zero, however uneven the groups."""
@@ -134,12 +138,15 @@ class Metric:
     title: str
     needs: Needs
     higher_is_better: bool = True
+    # The score whose direction nobody has stated. The higher is then ranked first, but nothing may call it better.
+    undirected: str | None = None
     bounds: tuple[float, float] = (0.0, 1.0)
     percent: bool = True  # whether people read it in per cent, and its differences in points
     binary: bool = False  # whether it is the mean of right and wrong, to which exact tests apply
     divides_by_class: bool = False  # a ratio of one class's counts is biased when the class is rare
     of_ranks: bool = False  # whether it goes by the order of scores, so that a sample can move it by any small amount
-    fewest_samples: int = 20  # of a class that it divides by or ranks; below this the report warns
+    largest_value: float = 0  # of a score that is never negative, and so can lose that much by falling to 0
+    sample_range: Callable[[Classes], float] | None = None  # where the classes say more of it than `bounds` do
     counts_missing: bool = True  # whether it takes no answer, or a score of 0, as wrong
     undefined_when: str = "the truth lacks a class that it needs"
     note: Callable[[Classes], str | None] = lambda _: None  # a sentence on its definition, for the report
@@ -147,6 +154,19 @@ class Metric:
     @property
     def sign(self) -> int:
         return 1 if self.higher_is_better else -1
+
+    def directed(self, higher_is_better: bool | None, score: str) -> Self:
+        """Return this metric with the direction of the `score` that it is of, which is None if that is unknown."""
+        return replace(
+            self,
+            higher_is_better=higher_is_better is not False,
+            undirected=score if higher_is_better is None else None,
+            counts_missing=self.counts_missing and higher_is_better is not False,
+        )
+
+    def widest_gap(self, classes: Classes) -> float:
+        """Return the most by which two models can differ, which is infinite for a metric without bounds."""
+        return self.sample_range(classes) if self.sample_range else self.bounds[1] - self.bounds[0]
 
     def tally(self, samples: Samples) -> Tally:
         raise NotImplementedError

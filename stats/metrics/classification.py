@@ -75,6 +75,11 @@ def _cost(samples: Samples) -> Floats:
     return samples.classes.costs[samples.true_label, samples.label]
 
 
+def _range_of_costs(classes: Classes) -> float:
+    assert classes.costs is not None
+    return float(np.max(np.nanmax(classes.costs, axis=1) - np.nanmin(classes.costs, axis=1)))
+
+
 @dataclass(frozen=True, kw_only=True)
 class WeightedKappa(Metric):
     needs: Needs = Needs(Kind.LABEL, Kind.LABEL, setting="scale")
@@ -99,7 +104,10 @@ class WeightedKappa(Metric):
         totals = [block.sum(axis=0) for block in blocks]
         left_out = self.value(*(total - block for total, block in zip(totals, blocks, strict=True)))
         marks = penalty + np.sum(answers * mark_codes(np.arange(answers.shape[1])), axis=1)
-        return Measurement.by_jackknife(self.value(*totals), left_out, marks, blocks)
+        # A sample can move from its own grade to the furthest, against the penalty that chance would get.
+        furthest, by_chance = (classes.grades - 1) ** self.power, totals[1] @ totals[2] / totals[3][0]
+        leverage = total["n"] * ratio(furthest, 2 * by_chance, otherwise=0)
+        return Measurement.by_jackknife(self.value(*totals), left_out, marks, blocks, leverage=leverage)
 
     def value(self, *totals: Floats) -> Floats:
         penalty, answers, distance_to_truth, n = totals
@@ -158,6 +166,7 @@ METRICS = [
         higher_is_better=False,
         bounds=UNBOUNDED,
         percent=False,
+        sample_range=_range_of_costs,
         per_sample=_cost,
     ),
 ]

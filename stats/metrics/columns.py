@@ -16,33 +16,40 @@ ATTEMPTS, PASSES = " attempts", " passes"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Score(MeanMetric):
-    """Where less is better, a 0/1 score marks an error, so it is the zeros that are right."""
+class ScoreRange(Metric):
+    """A metric of the user's scores, whose range is judged by the values that they take."""
+
+    has_scale: bool = False  # as a time or a price has, which may pass 1 though no value does
 
     def for_columns(self, ranges: Mapping[str, ColumnRange]) -> Self:
-        values = ranges[self.name]
-        like_a_share = values.low >= 0 and values.high <= 1 and self.higher_is_better
-        bounds = (0, 1) if values.binary else UNBOUNDED
-        return replace(self, binary=values.binary, bounds=bounds, percent=values.binary or like_a_share)
+        values = ColumnRange.over(ranges.values())
+        if values.binary or (values.low >= 0 and values.high <= 1 and not self.has_scale):
+            return replace(self, bounds=(0, 1), percent=values.binary or self.higher_is_better)
+        if values.low < 0:
+            return replace(self, bounds=UNBOUNDED, percent=False)
+        return replace(self, bounds=(0, np.inf), percent=False, largest_value=values.high * self.higher_is_better)
 
 
-def score_metric(name: str, higher_is_better: bool) -> Metric:
+@dataclass(frozen=True, kw_only=True)
+class Score(ScoreRange, MeanMetric):
+    """The mean of a score. Where less is better, a 0/1 score marks an error, so it is the zeros that are right."""
+
+    def for_columns(self, ranges: Mapping[str, ColumnRange]) -> Self:
+        return replace(super().for_columns(ranges), binary=ranges[self.name].binary)
+
+
+def score_metric(name: str, has_scale: bool = False) -> Score:
+    needs = Needs(columns=(name,))
     return Score(
-        name=name,
-        title=name,
-        needs=Needs(columns=(name,)),
-        higher_is_better=higher_is_better,
-        counts_missing=higher_is_better,
-        per_sample=lambda samples: samples.columns[name],
+        name=name, title=name, needs=needs, has_scale=has_scale, per_sample=lambda samples: samples.columns[name]
     )
 
 
-def ratio_metric(name: str, top: str, bottom: str, higher_is_better: bool) -> Metric:
+def ratio_metric(name: str, top: str, bottom: str) -> Metric:
     return SumMetric(
         name=name,
         title=name,
         needs=Needs(columns=(top, bottom)),
-        higher_is_better=higher_is_better,
         bounds=UNBOUNDED,
         percent=False,
         counts_missing=False,

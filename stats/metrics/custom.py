@@ -27,7 +27,7 @@ class Metric:
         Takes each column's sum as a float, and returns a number. It is called for many sets of samples. Where it
         divides by zero or leaves a function's domain, the metric is undefined.
     higher_is_better
-        False for a loss.
+        False for a loss. A gate needs it, unless `name` is a well-known one.
     columns
         The columns, in the order of the function's parameters. Default: the parameters' names. `n_samples` is no
         column, but the number of samples.
@@ -44,7 +44,7 @@ class Metric:
     name: str
     function: Callable[..., float]
     _: KW_ONLY
-    higher_is_better: bool = True
+    higher_is_better: bool | None = None
     columns: Sequence[str] = ()
     percent: bool = False
 
@@ -81,7 +81,8 @@ def custom_metric(own: Metric) -> SumMetric:
         name=own.name,
         title=own.name,
         needs=Needs(columns=columns),
-        higher_is_better=own.higher_is_better,
+        higher_is_better=own.higher_is_better is not False,
+        undirected=own.name if own.higher_is_better is None else None,
         bounds=UNBOUNDED,
         percent=own.percent,
         counts_missing=False,

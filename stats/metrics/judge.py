@@ -1,7 +1,11 @@
-"""A judge's scores, corrected by trusted ones on a random part of the samples: prediction-powered inference.
+"""A judge's scores, corrected by trusted ones on a part of the samples: stratified prediction-powered inference.
 
-With the judge's scores j on all samples and gold scores y on some, the estimate is λ·mean(j) + mean(y − λj), the
-second mean over the gold samples. It is right on average however the judge errs; a good judge only makes it tighter.
+People often check the samples that the judge failed, or on which it tells the models apart. So the samples are sorted
+into four strata, by this model's verdict and by whether all models got the same one. With the judge's scores j on all
+samples of a stratum and gold scores y on some, its mean is λ·mean(j) + mean(y − λj), the second mean over the gold
+samples. That is right on average however the judge errs; a good judge only makes it tighter.
+
+Source: Fisch and others (2024), "Stratified prediction-powered inference for hybrid language model evaluation".
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,136 +14,133 @@ from typing import Self
 
 import numpy as np
 
-from discordant.stats.arrays import Array, Bools, Floats, floats, ratio
-from discordant.stats.metrics.base import UNBOUNDED, ColumnRange, Measurement, Metric, Needs, Tally, add_up
+from discordant.stats.arrays import Array, Bools, Floats, count_keys, floats, ratio
+from discordant.stats.metrics.base import ColumnRange, Measurement, Needs, Tally, add_up
+from discordant.stats.metrics.columns import ScoreRange
 from discordant.stats.metrics.samples import Classes, Samples
 from discordant.stats.resampling import snap
 
-GOLD = " gold"  # the column of trusted scores, with NaN where there is none. No header can spell it.
+# Columns that no header can spell, as it loses its outer spaces.
+GOLD = " gold"  # the trusted scores, with NaN where there is none
+DISPUTED = " disputed"  # whether the judge's verdicts differ among the models
+
+STRATA = 4
 FEWEST_GOLD = 3  # groups: a line through two leaves no residual
 GOLD_MARK = 1000 * np.pi  # so that a group's mark is 0 only if it has no gold sample
 
 
 @dataclass(frozen=True, kw_only=True)
-class CorrectedScore(Metric):
+class CorrectedScore(ScoreRange):
     largest_error: float = 0  # that the judge could make: from one end of the scores to the other
+    middle: float = 0  # of the judge's scores. Its verdict is whether a score lies above
 
     def for_columns(self, ranges: Mapping[str, ColumnRange]) -> Self:
-        values = ColumnRange.over(ranges.values())
-        like_a_share = values.low >= 0 and values.high <= 1 and self.higher_is_better
-        bounds = (0, 1) if values.binary else UNBOUNDED
+        values, judged = ColumnRange.over(ranges.values()), ranges[self.name]
         span = 1 if values.binary else values.high - values.low
-        return replace(self, largest_error=span, bounds=bounds, percent=values.binary or like_a_share)
+        return replace(super().for_columns(ranges), largest_error=span, middle=(judged.low + judged.high) / 2)
+
+    def verdicts(self, samples: Samples) -> Bools:
+        return np.asarray(samples.columns[self.name] > self.middle)
 
     def tally(self, samples: Samples) -> Tally:
+        """Return sums as terms × groups × strata."""
         judge, gold, has_gold = self.scores(samples)
-        centre = judge[np.argmax(has_gold)]  # λ is the same about any, and about this the products keep their digits
-        centred = np.where(has_gold, judge - centre, 0)
-        terms = judge, has_gold, judge * has_gold, gold, centred, centred * gold, centred**2
+        groups, weights = len(samples.sizes), 1 if samples.weights is None else samples.weights
+        cell = samples.group.astype(np.int64) * STRATA + 2 * samples.columns[DISPUTED] + self.verdicts(samples)
+        centred = judge - self.middle  # so that the products keep their digits
+        on_gold = centred * has_gold
+        terms = np.ones(len(judge)), centred, has_gold, on_gold, gold, on_gold * gold, on_gold**2
+        sums = [count_keys(cell, groups * STRATA, floats(term * weights)) for term in terms]
         return {
-            "sums": np.stack([samples.group_weights, *(samples.sum_by_group(floats(term)) for term in terms)]),
+            "sums": np.reshape(sums, (len(terms), groups, STRATA)),
             "counts": np.array([np.count_nonzero(has_gold), np.count_nonzero(has_gold & (judge != gold))]),
-            "centre": floats([centre]),
         }
 
     def from_tallies(self, tallies: Sequence[Tally], classes: Classes) -> Measurement:
-        sums = list(merge_tallies(tallies)["sums"])
-        blocks = [snap(each)[:, None] for each in sums]
-        weight, judged, gold_weight, judged_on_gold, trusted = sums[:5]
-        marks = GOLD_MARK * (gold_weight > 0) + snap(trusted)
-        groups = np.count_nonzero(gold_weight)
-        if groups < FEWEST_GOLD:
+        sums = add_up(tallies)["sums"]
+        blocks = [np.stack([snap(stratum) for stratum in each.T], axis=1) for each in sums]
+        weight, _, gold_weight, _, gold = sums[:5]
+        marks = GOLD_MARK * gold_weight.any(axis=1) + snap(gold.sum(axis=1))
+        if np.count_nonzero(gold_weight.any(axis=1)) < FEWEST_GOLD:
             return Measurement(np.nan, np.zeros(len(weight)), marks, blocks)
-        totals = [floats(each.sum()) for each in sums]
-        trust = _trust(*totals)
-        from_judge = trust * _influence_on_mean(judged, weight)
-        from_gold = _influence_on_mean(trusted - trust * judged_on_gold, gold_weight)
-        from_gold *= (groups - 1) / np.sqrt(groups * (groups - 2))  # λ was fitted to the same samples
-        return Measurement(float(_estimate(*totals)), from_judge + from_gold, marks, blocks)
+        totals = sums.sum(axis=1)
+        # Summed anew, since a subtraction would leave a stratum's last gold sample a little weight.
+        left_out = self.value(*_without_each(sums))
+        shares = totals[0] / totals[0].sum()
+        leverage = np.maximum(ratio(gold_weight, totals[2], otherwise=0) @ shares, weight.sum(axis=1) / weight.sum())
+        measured = Measurement.by_jackknife(self.value(*totals), left_out, marks, blocks, leverage=leverage)
+        return replace(measured, drift=0.0, unseen_variance=self._unseen_variance(shares, gold_weight))
 
     def value(self, *totals: Floats) -> Floats:
-        return _estimate(*(total[..., 0] for total in totals))
+        weight, judged, gold_weight, judged_on_gold, gold, products, squares = totals
+        judge_mean, judge_on_gold = ratio(judged, weight, otherwise=0), ratio(judged_on_gold, gold_weight, otherwise=0)
+        # λ is the slope of the gold scores on the judge's within the strata, kept between 0 and 1.
+        spread = np.sum(squares - judge_on_gold * judged_on_gold, axis=-1)
+        spread = np.where(spread > 1e-12 * np.sum(squares, axis=-1), spread, 0)
+        trust = np.clip(ratio(np.sum(products - judge_on_gold * gold, axis=-1), spread, otherwise=0), 0, 1)
+        corrected = ratio(gold, gold_weight, otherwise=0) + trust[..., None] * (judge_mean - judge_on_gold)
+        means = np.where(gold_weight > 0, corrected, judge_mean + self.middle)
+        return ratio(np.sum(weight * means, axis=-1), np.sum(weight, axis=-1))
+
+    def _unseen_variance(self, shares: Floats, gold_weight: Floats) -> float:
+        """Return what half a gross error among each stratum's gold samples would add (Jeffreys' prior).
+
+        A stratum without any is left to the judge, and could be wrong throughout.
+        """
+        groups = np.count_nonzero(gold_weight, axis=0)
+        return float(self.largest_error**2 * shares**2 @ ratio(0.5, groups * (groups + 1.0), otherwise=0.25))
 
     def sample_values(self, samples: Samples) -> Array:
-        """The best that is known of each sample."""
+        """Return the best that is known of each sample."""
         judge, gold, has_gold = self.scores(samples)
         return np.where(has_gold, gold, judge)
 
     def scores(self, samples: Samples) -> tuple[Floats, Floats, Bools]:
-        """The judge's; the trusted ones, with 0 where there is none; and where there is one."""
+        """Return the judge's scores; the trusted ones, with 0 where there is none; and where there is one."""
         gold = samples.columns[GOLD]
         return floats(samples.columns[self.name]), np.nan_to_num(gold), ~np.isnan(gold)
 
+    def audit(self, tally: Tally) -> "Audit":
+        weight, judged, gold_weight, _, gold = tally["sums"][:5]
+        return Audit(
+            raw=float(ratio(judged.sum(), weight.sum())) + self.middle,
+            gold_alone=float(ratio(gold.sum(), gold_weight.sum())),
+            gold_samples=int(tally["counts"][0]),
+            gold_groups=int(np.count_nonzero(gold_weight.any(axis=1))),
+            errors=int(tally["counts"][1]),
+        )
 
-def merge_tallies(tallies: Sequence[Tally]) -> Tally:
-    centre = next((each for each in tallies if each["counts"][0]), tallies[0])["centre"]
 
-    def recentred(tally: Tally) -> Tally:
-        sums, shift = np.array(tally["sums"]), tally["centre"] - centre
-        _, _, gold_weight, _, gold, centred, products, squares = sums
-        squares += shift * (2 * centred + shift * gold_weight)
-        products += shift * gold
-        centred += shift * gold_weight
-        return {"sums": sums, "counts": tally["counts"]}
-
-    return {**add_up(map(recentred, tallies)), "centre": centre}
+def _without_each(sums: Floats) -> Floats:
+    """Return the totals with each group left out in turn, as the sums before it and after it."""
+    padded = np.pad(sums, ((0, 0), (1, 1), (0, 0)))
+    before, after = np.cumsum(padded, axis=1), np.cumsum(padded[:, ::-1], axis=1)[:, ::-1]
+    return floats(before[:, :-2] + after[:, 2:])
 
 
 @dataclass(frozen=True)
 class Audit:
-    """What the gold samples say of the judge, and of themselves."""
+    """What the gold samples say of the judge."""
 
     raw: float  # the judge's mean
     gold_alone: float
     gold_samples: int
     gold_groups: int
     errors: int  # gold samples on which the judge says otherwise
-    tilt: float  # the judge's mean on the gold samples, less that on all
-    tilt_influence: Floats
-
-    @classmethod
-    def of(cls, tally: Tally) -> Self:
-        weight, judged, gold_weight, judged_on_gold, gold = tally["sums"][:5]
-        raw = float(ratio(judged.sum(), weight.sum()))
-        return cls(
-            raw=raw,
-            gold_alone=float(ratio(gold.sum(), gold_weight.sum())),
-            gold_samples=int(tally["counts"][0]),
-            gold_groups=int(np.count_nonzero(gold_weight)),
-            errors=int(tally["counts"][1]),
-            tilt=float(ratio(judged_on_gold.sum(), gold_weight.sum())) - raw,
-            # About the mean of all samples, as it is if they are random. Their own would hide gold of one verdict.
-            tilt_influence=ratio(judged_on_gold - raw * gold_weight, gold_weight.sum(), otherwise=0)
-            - ratio(judged - raw * weight, weight.sum(), otherwise=0),
-        )
 
 
-def corrected_score(score: Metric) -> Metric:
+def corrected_score(score: ScoreRange) -> CorrectedScore:
     return CorrectedScore(
         name=score.name,
         title=score.title,
         needs=Needs(columns=(score.name, GOLD)),
         higher_is_better=score.higher_is_better,
+        undirected=score.undirected,
+        has_scale=score.has_scale,
         counts_missing=False,
         undefined_when=f"fewer than {FEWEST_GOLD} samples or clusters have a gold score",
-        note=lambda _: "The correction assumes that the samples with a trusted score were chosen at random.",
+        note=lambda _: (
+            "The correction assumes that the samples with a trusted score were chosen at random, or by the judge's "
+            "verdicts alone."
+        ),
     )
-
-
-def _trust(*totals: Floats) -> Floats:
-    """λ: the slope of the gold scores on the judge's, kept between 0 and 1."""
-    _, _, weight, _, gold, centred, products, squares = totals
-    spread = squares * weight - centred**2
-    slope = ratio(products * weight - centred * gold, np.where(spread > 1e-12 * squares * weight, spread, 0), 0)
-    return floats(np.clip(slope, 0, 1))
-
-
-def _estimate(*totals: Floats) -> Floats:
-    weight, judged, gold_weight, judged_on_gold, gold = totals[:5]
-    trust = _trust(*totals)
-    return floats(trust * ratio(judged, weight) + ratio(gold - trust * judged_on_gold, gold_weight))
-
-
-def _influence_on_mean(sums: Floats, weights: Floats) -> Floats:
-    """How far the mean falls when each group is left out."""
-    return ratio(sums - weights * sums.sum() / weights.sum(), weights.sum() - weights, otherwise=0)

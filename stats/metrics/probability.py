@@ -81,6 +81,7 @@ METRICS = [
         needs=PROBABILITIES,
         higher_is_better=False,
         bounds=(0, 2),
+        sample_range=lambda classes: 1 if classes.count <= 2 else 2,
         percent=False,
         counts_missing=False,
         per_sample=_brier,

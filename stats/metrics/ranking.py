@@ -41,6 +41,7 @@ def _sorted_scores(samples: Samples, every_class: bool) -> Tally:
     for code in ranked_classes(samples.classes, columns, support + every_class):
         own = sort_span(class_scores(samples, code), samples.true_label == code, samples.weights, samples.group)
         tally |= {f"{code}/{name}": column for name, column in own.items()}
+        tally[f"{code}/members"] = samples.sum_by_group(samples.true_label == code)
     return tally
 
 
@@ -61,8 +62,6 @@ class RankMetric(Metric):
     every_threshold: bool = False
     has_delong_test: bool = False
     of_ranks: bool = True
-    # At this estimate, the share of a whole step's variance to allow for.
-    room: Callable[[float], float] = lambda _: 1.0
 
     def tally(self, samples: Samples) -> Tally:
         return samples.shared(_sorted_scores, True)
@@ -73,7 +72,7 @@ class RankMetric(Metric):
     def from_tallies(self, tallies: Sequence[Tally], classes: Classes) -> Measurement:
         support, sizes = (reduce(np.add, (each[name] for each in tallies)) for name in ("support", "weights"))
         codes, groups = ranked_classes(classes, int(tallies[0]["columns"][0]), support), len(sizes)
-        estimate, (influence, marks) = 0.0, np.zeros((2, groups))
+        estimate, (influence, marks, leverage) = 0.0, np.zeros((3, groups))
         thinnest = Thinnest()
         for code in codes:
             ranking = Ranking([SortedSpan(each, code) for each in tallies], self.every_threshold)
@@ -87,13 +86,15 @@ class RankMetric(Metric):
                 influence += own_influence / len(codes)
                 marks += own_marks
             size = float(ranking.effective_counts.min())
-            step = max(self.room(own), 1 / size) ** 0.5 / size / len(codes)
-            thinnest = Thinnest(max(step, thinnest.step), min(size, thinnest.samples))
+            thinnest = Thinnest(max(1 / size / len(codes), thinnest.step), min(size, thinnest.samples))
+            members = reduce(np.add, (each[f"{code}/members"] for each in tallies))
+            leverage += (members / ranking.totals[0] + (sizes - members) / ranking.totals[1]) / len(codes)
         if not codes:
             estimate, influence = np.nan, np.zeros(groups)
         # The bootstrap resamples the influences, which to first order is the same as ranking each resample anew.
         pseudo_sums = snap((np.nan_to_num(estimate) - influence.sum()) * sizes + influence * sizes.sum())
-        return Measurement(estimate, influence, marks, [pseudo_sums[:, None], sizes[:, None] * bool(codes)], thinnest)
+        blocks = [pseudo_sums[:, None], sizes[:, None] * bool(codes)]
+        return Measurement(estimate, influence, marks, blocks, thinnest, leverage=leverage)
 
     def value(self, *totals: Floats) -> Floats:
         return np.clip(ratio(totals[0][..., 0], totals[1][..., 0]), *self.bounds)
@@ -203,8 +204,6 @@ METRICS = [
         title="ROC AUC",
         of_class=_roc_auc,
         has_delong_test=True,
-        room=lambda auc: 1 - auc,
-        fewest_samples=50,
     ),
     RankMetric(name="average_precision", title="average precision", of_class=_average_precision),
 ]

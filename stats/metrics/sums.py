@@ -19,6 +19,10 @@ def _zeros_and_ones(values: Array) -> bool:
     return all(np.all((values[piece] == 0) | (values[piece] == 1)) for piece in pieces(len(values)))
 
 
+def _shares(values: Floats) -> Floats:
+    return ratio(values, values.sum(), otherwise=0)
+
+
 @dataclass(frozen=True, kw_only=True)
 class MeanMetric(Metric):
     """The mean of one number per sample. A group's mark is its sum."""
@@ -65,7 +69,8 @@ class SumMetric(Metric):
         if self.needs.truth not in (Kind.LABEL, Kind.TAGS):
             return {"sums": np.stack(sums)}
         moments = [np.zeros(2) if isinstance(term, int) else samples.moments(term) for term in terms]
-        return {"sums": np.stack(sums), "moments": np.transpose(moments), "weights": samples.moments()}
+        of_samples = {"weights": samples.moments(), "sizes": samples.group_weights}
+        return {"sums": np.stack(sums), "moments": np.transpose(moments), **of_samples}
 
     def from_tallies(self, tallies: Sequence[Tally], classes: Classes) -> Measurement:
         total = add_up(tallies)
@@ -74,7 +79,9 @@ class SumMetric(Metric):
         left_out = self.combine(*(each.sum() - each for each in sums))
         marks = np.sum(np.transpose(sums) * mark_codes(np.arange(len(sums))), axis=1)
         blocks, thinnest = [snap(each)[:, None] for each in sums], self._thinnest(total, totals)
-        return Measurement.by_jackknife(self.combine(*map(floats, totals)), left_out, marks, blocks, thinnest)
+        # A group decides its share of the counts, and its samples could all join them, as false alarms do.
+        leverage = np.maximum(_shares(np.sum(sums, axis=0)), _shares(total["sizes"])) if "sizes" in total else None
+        return Measurement.by_jackknife(self.combine(*map(floats, totals)), left_out, marks, blocks, thinnest, leverage)
 
     def _thinnest(self, total: Tally, totals: Floats) -> Thinnest:
         """A sample that turns wrong leaves one count and joins another. Sums of other numbers have no such step."""
@@ -120,24 +127,45 @@ class ClassMetric(Metric):
         ]
         seen = hits.count + 2 * predicted.count if self.sees_wrong_answers else hits.count
         marks = floats(np.bincount(group, seen * mark_codes(np.arange(width))[code], minlength=groups))
-        thinnest = self._thinnest(typical(np.sum([each["weights"] for each in tallies], axis=0)), whole, *totals)
-        return Measurement.by_jackknife(self.value(*totals), self.combine(*left_out), marks, cells, thinnest)
+        one = typical(np.sum([each["weights"] for each in tallies], axis=0))  # the weight of a sample of each class
+        steps = self._steps(one, whole, *totals)
+        thinnest, leverage = _thinnest_class(steps, one, totals), self._leverage(cells, totals, ratio(steps, one, 0))
+        return Measurement.by_jackknife(self.value(*totals), self.combine(*left_out), marks, cells, thinnest, leverage)
 
-    def _thinnest(self, one: Floats, whole: list[Floats], hits: Floats, predicted: Floats, support: Floats) -> Thinnest:
-        """The class in which one hit more or less, or one more false alarm, moves the metric most."""
-        present = support > 0
-        if not present.any():
-            return Thinnest()
+    def _steps(self, one: Floats, whole: list[Floats], hits: Floats, predicted: Floats, support: Floats) -> Floats:
+        """Return how far one hit more or less in each class, or one more false alarm, moves the metric."""
         estimate, steps = self.combine(*(floats(term.sum()) for term in whole)), np.zeros(len(one))
         hit = np.where(hits >= support / 2, -np.minimum(one, hits), np.minimum(one, support - hits))
         for new_hits, new_predicted in (hits + hit, predicted + hit), (hits, predicted + one):
             terms = self.terms(ClassCounts(np.arange(len(one)), new_hits, new_predicted, support))
             moved = self.combine(*(term.sum() + new - term for term, new in zip(whole, terms, strict=True)))
             steps = np.fmax(steps, np.abs(moved - estimate))
-        sizes = ratio(support, one, otherwise=0)
-        fewest = float(sizes[present].min())
-        return Thinnest(float(steps[present].max()), fewest, float(hits[sizes <= 2 * fewest].sum()))
+        return np.where(support > 0, steps, 0.0)
+
+    def _leverage(self, cells: tuple[Cells, Cells, Cells], totals: list[Floats], per_weight: Floats) -> Floats:
+        """Return the share of the metric's range that each group decides."""
+        (hits, _, members), (_, predicted, support) = cells, totals
+
+        def by_group(counts: Cells, per_count: Floats) -> Floats:
+            return floats(np.bincount(counts.group, counts.count * per_count[counts.column], counts.shape[0]))
+
+        if not self.divides_by_class:
+            return by_group(members, per_weight / (self.bounds[1] - self.bounds[0]))
+        classes = np.count_nonzero(support)
+        leverage = by_group(members, ratio(1, classes * support, otherwise=0))
+        if self.sees_wrong_answers:  # precision rests on the few hits of a class that is seldom predicted
+            return np.maximum(leverage, by_group(hits, ratio(1, classes * predicted, otherwise=0)))
+        return leverage
 
     def value(self, *totals: Floats) -> Floats:
         terms = self.terms(ClassCounts(np.arange(totals[0].shape[-1]), *totals))
         return self.combine(*(term.sum(axis=-1) for term in terms))
+
+
+def _thinnest_class(steps: Floats, one: Floats, totals: list[Floats]) -> Thinnest:
+    hits, _, support = totals
+    if not support.any():
+        return Thinnest()
+    sizes = ratio(support, one, otherwise=0)
+    fewest = float(sizes[support > 0].min())
+    return Thinnest(float(steps.max()), fewest, float(hits[sizes <= 2 * fewest].sum()))

@@ -9,6 +9,7 @@ import numpy as np
 from discordant.stats.arrays import Array, Bools, Floats, Interval, Ints
 from discordant.stats.metrics.base import Metric
 from discordant.stats.paired.inputs import Inputs
+from discordant.stats.paired.observed import Observed
 from discordant.stats.tails import Tests
 
 
@@ -57,9 +58,9 @@ class PairedMethod(ABC):
     def few_disagreements(self, a: Ints, b: Ints) -> Bools:
         """Pairs that differ on so few units that their spread can't be estimated from those alone."""
 
-    def gate_interval(self, a: Ints, b: Ints, confidence_level: float) -> Interval:
-        """The interval for ruling a loss out, which must also allow for losses of a kind that no sample showed."""
-        return self.interval(a, b, confidence_level)
+    @abstractmethod
+    def observe(self, candidate: int, baseline: int) -> Observed:
+        """Return what the gate needs to know of one pair."""
 
     def thin_test(self, a: Ints, b: Ints) -> ThinTest:
         return ThinTest(np.zeros(len(a)), np.ones(len(a)))

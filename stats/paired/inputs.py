@@ -10,6 +10,7 @@ from discordant.stats.arrays import Floats, Ints, floats, ratio
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS, Variant
 from discordant.stats.metrics.base import Metric
 from discordant.stats.pair_counts import count_differing, higher_powers, squared_distances
+from discordant.stats.unseen import HeavyUnits, heavy_units
 
 
 @dataclass(frozen=True)
@@ -67,12 +68,14 @@ class Influences:
     influence: Floats  # models × groups
     marks: Floats  # models × groups
     shares: Floats  # groups: each one's weight in the estimate
-    even: bool = True  # false where clusters, weights or tasks make some groups count for more
-    steps: Floats | float = 0.0  # models, as are the next three: see `Thinnest` and `Measurement.bias`
+    df: float  # of a variance over the groups
+    is_one_stratum: bool = True
+    leverage: Floats | None = None  # models × groups, where it isn't the `shares`: see `Measurement`
+    steps: Floats | float = 0.0  # models, as are the rest: see `Thinnest` and `Measurement`
     thinnest_samples: Floats | float = np.inf
     thinnest_hits: Floats | float = 0.0
     biases: Floats | float = 0.0
-    fewest_groups: float = np.inf  # in any one task
+    unseen_variances: Floats | float = 0.0
 
     @property
     def groups(self) -> int:
@@ -94,6 +97,13 @@ class Influences:
         """Of the groups, as a few thousand of them show it."""
         some = self.marks[:, :: 1 + self.groups // 4096]
         return floats(count_differing(some, a, b, some.shape[1]) / some.shape[1])
+
+    def heavy_units(self, models: Ints) -> HeavyUnits:
+        """Return the groups that decide most of the metric for any of these models."""
+        leverage = self.shares if self.leverage is None else floats(self.leverage[models].max(axis=0))
+        if self.groups < self.units:  # then a group is its heaviest unit and some typical ones
+            leverage = leverage - np.median(leverage) * (1 - self.groups / self.units)
+        return heavy_units(leverage)
 
     def of_models(self, values: Floats | float) -> Floats:
         return np.broadcast_to(values, self.estimates.shape)

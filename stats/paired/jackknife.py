@@ -1,6 +1,6 @@
 """Jackknife t intervals, which suit any metric. The methods that know more of their data refine its variance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -9,14 +9,16 @@ from scipy import special
 
 from discordant.stats.arrays import Bools, Floats, Interval, Ints, floats, ratio
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS, sign_test
+from discordant.stats.metrics.ranking import RankMetric
 from discordant.stats.paired.base import PairedMethod, ThinTest
 from discordant.stats.paired.inputs import Influences, Inputs
+from discordant.stats.paired.observed import Observed, observe_influences
 from discordant.stats.paired.pair_spread import PairSpread, measure_spread, one_unit
-from discordant.stats.paired.spread import Spread, even_count, lean_of, notable_skew
+from discordant.stats.paired.rare_classes import RareClasses
+from discordant.stats.paired.spread import Spread, lean_of, notable_skew
+from discordant.stats.proportions import newcombe_auc
 from discordant.stats.tails import Tests, student, student_quantile
 
-FEWEST_DF = 5  # where one cluster dominates, the jackknife's variance already errs on the large side
-MANY_DF = 15
 SLIGHT_BIAS = 0.25  # standard errors: it costs an interval less than a point of coverage
 
 
@@ -40,14 +42,7 @@ class Jackknife(PairedMethod):
         return self.influences.variances
 
     def model_df(self) -> Floats:
-        """Heavy groups carry most of a model's variance, so uneven ones count as fewer (Satterthwaite's rule)."""
-        most = self.influences.groups - 1
-        if self.influences.even:
-            return floats(most)
-        least = min(FEWEST_DF, max(self.influences.fewest_groups - 1, 1))
-        as_if_even = even_count(self.influences.shares**2)
-        # A task's own mean takes one of them, which tells only where its groups are a handful.
-        return floats(min(most, max(as_if_even - (least < FEWEST_DF), least)))
+        return floats(self.influences.df)
 
     @cached_property
     def model_spread(self) -> Spread:
@@ -65,10 +60,7 @@ class Jackknife(PairedMethod):
         return ratio(self.influences.biases, np.sqrt(self.model_spread.floored), otherwise=0)
 
     def model_interval(self, confidence_level: float) -> Interval:
-        spread = self.model_spread
-        low, high = spread.around(self.estimates, confidence_level)
-        if self.metric.of_ranks:
-            low, high = self._on_logit_scale(spread, low, high, confidence_level)
+        low, high = self._ranking_interval(confidence_level) if self.metric.of_ranks else self._around(confidence_level)
         # Where classes are of one size by design there is no such bias, so the interval is stretched and not shifted.
         bias = np.where(np.abs(self.model_biases()) > SLIGHT_BIAS, self.influences.biases, 0)
         low, high = np.clip([low - np.maximum(bias, 0), high - np.minimum(bias, 0)], *self.metric.bounds)
@@ -81,11 +73,7 @@ class Jackknife(PairedMethod):
         return self.influences.distances[a, b]
 
     def df(self, a: Ints, b: Ints) -> Floats:
-        """A model's own where five groups or fewer carry the variance, and fading into all groups' by fifteen."""
-        most, own = self.influences.groups - 1, float(Jackknife.model_df(self))
-        if own >= min(most, MANY_DF):
-            return floats(most)
-        return floats(min(most, own * max((MANY_DF - FEWEST_DF) / (MANY_DF - own), 1)))
+        return floats(self.influences.df)
 
     def pair_spread(self, a: Ints, b: Ints) -> PairSpread:
         key = a.tobytes(), b.tobytes()
@@ -95,15 +83,27 @@ class Jackknife(PairedMethod):
         return self._spreads[key]
 
     def interval(self, a: Ints, b: Ints, confidence_level: float) -> Interval:
-        return self._interval(a, b, self.pair_spread(a, b), confidence_level)
+        spread, difference = self.pair_spread(a, b), self.difference(a, b)
+        low, high = spread.around(difference, confidence_level)
+        if self._rare_classes:
+            reach = self._rare_classes.of_pairs(a, b)
+            low, high = reach.clip(difference, low, high, student_quantile(confidence_level, spread.df))
+        span = self.metric.bounds[1] - self.metric.bounds[0]
+        low, high = np.clip([low, high], -span, span)
+        return low, high
 
-    def gate_interval(self, a: Ints, b: Ints, confidence_level: float) -> Interval:
-        return self._interval(a, b, self.pair_spread(a, b).at_worst, confidence_level)
+    def observe(self, candidate: int, baseline: int) -> Observed:
+        a, b = np.array([candidate]), np.array([baseline])
+        variance, of_samples, df = self.variance(a, b), self.test_set_variance(a, b), self.df(a, b)
+        observed = observe_influences(self.metric, self.influences, candidate, baseline)
+        reach = self._rare_classes.of_pairs(a, b) if self._rare_classes else None
+        run_variance = (variance - of_samples).item()
+        return replace(observed, variance=variance.item(), run_variance=run_variance, df=df.item(), reach=reach)
 
     def thin_test(self, a: Ints, b: Ints) -> ThinTest:
         spread, difference = self.pair_spread(a, b), self.difference(a, b)
         at_zero = spread.variance_at(-difference)
-        thin = (at_zero > spread.variance) | (spread.df < min(self.influences.groups - 1, 2 * MANY_DF))
+        thin = (at_zero > spread.variance) | (spread.df < self.influences.groups - 1)
         pvalue = np.where(thin, spread.pvalue(difference), 0) if thin.any() else np.zeros(len(a))
         return ThinTest(pvalue, np.sqrt(ratio(spread.variance, at_zero, otherwise=1)))
 
@@ -128,19 +128,30 @@ class Jackknife(PairedMethod):
     def _spreads(self) -> dict[tuple[bytes, bytes], PairSpread]:
         return {}
 
-    def _interval(self, a: Ints, b: Ints, spread: Spread, confidence_level: float) -> Interval:
-        span = self.metric.bounds[1] - self.metric.bounds[0]
-        low, high = np.clip(spread.around(self.difference(a, b), confidence_level), -span, span)
-        return low, high
+    @cached_property
+    def _rare_classes(self) -> RareClasses | None:
+        return RareClasses.of(self.metric, self.influences)
 
-    def _on_logit_scale(self, spread: Spread, low: Floats, high: Floats, confidence_level: float) -> Interval:
-        """The logit interval, on the degrees of freedom of the smaller class, but no shorter on its longer side."""
-        value = self.estimates
-        df = np.minimum(spread.df, np.maximum(np.subtract(self.influences.thinnest_samples, 1), 1))
-        half = student_quantile(confidence_level, df) * ratio(np.sqrt(spread.variance), value * (1 - value))
-        inside = np.where(half > 0, value, np.nan)
-        below, above = special.expit(special.logit(inside) - half), special.expit(special.logit(inside) + half)
-        return (
-            np.where((value >= 0.5) | np.isnan(below), np.fmin(low, below), below),
-            np.where((value <= 0.5) | np.isnan(above), np.fmax(high, above), above),
-        )
+    def _around(self, confidence_level: float) -> Interval:
+        low, high = self.model_spread.around(self.estimates, confidence_level)
+        if not self._rare_classes:
+            return low, high
+        t = student_quantile(confidence_level, self.model_spread.df)
+        return self._rare_classes.of_models().clip(self.estimates, low, high, t)
+
+    def _ranking_interval(self, confidence_level: float) -> Interval:
+        """Return the wider of Student's limits and those of a scale that ends at 0 and 1."""
+        influences, value, spread = self.influences, self.estimates, self.model_spread
+        assert isinstance(self.metric, RankMetric)
+        if self.metric.has_delong_test:
+            positives = ratio(1, influences.of_models(influences.steps))  # of the rarer class, over classes and tasks
+            negatives = np.maximum(influences.samples - positives, positives)
+            below, above = newcombe_auc(value, positives, negatives, confidence_level)
+            spread = replace(spread, step=0 * value)
+        else:
+            df = np.minimum(spread.df, np.maximum(np.subtract(influences.thinnest_samples, 1), 1))
+            half = student_quantile(confidence_level, df) * ratio(np.sqrt(spread.variance), value * (1 - value))
+            centre = special.logit(np.where(half > 0, value, np.nan))
+            below, above = special.expit(centre - half), special.expit(centre + half)
+        low, high = spread.around(value, confidence_level)
+        return np.where(below < low, below, low), np.where(above > high, above, high)

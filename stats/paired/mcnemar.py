@@ -9,6 +9,7 @@ from discordant.stats.arrays import Array, Bools, Floats, Interval, Ints
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS, Variant, mcnemar, variants_used
 from discordant.stats.paired.base import PairedMethod
 from discordant.stats.paired.inputs import Inputs, RightWrongCounts
+from discordant.stats.paired.observed import Observed, observe_counts
 from discordant.stats.proportions import tango, wilson
 from discordant.stats.tails import Tests
 
@@ -50,6 +51,11 @@ class McNemar(PairedMethod):
     def test_names(self, a: Ints, b: Ints) -> Array:
         _, only_a, only_b, _ = self.counts.table(a, b)
         return np.char.add("mcnemar-", variants_used(only_a + only_b, self.variant))
+
+    def observe(self, candidate: int, baseline: int) -> Observed:
+        _, only_a, only_b, _ = self.counts.table(np.array(candidate), np.array(baseline))
+        wins, losses = (only_a, only_b) if self.metric.higher_is_better else (only_b, only_a)
+        return observe_counts(int(wins), int(losses), self.counts.samples)
 
     def few_disagreements(self, a: Ints, b: Ints) -> Bools:
         _, only_a, only_b, _ = self.counts.table(a, b)

@@ -10,7 +10,6 @@ from discordant.stats.mcnemar import obuchowski
 from discordant.stats.pair_counts import squared_distances
 from discordant.stats.paired.inputs import Inputs, Moments, RightWrongCounts
 from discordant.stats.paired.jackknife import Jackknife
-from discordant.stats.paired.spread import Spread
 from discordant.stats.proportions import tango, wilson
 from discordant.stats.tails import Tests
 
@@ -61,8 +60,8 @@ class ObuchowskiRightWrong(Obuchowski):
     def difference(self, a: Ints, b: Ints) -> Floats:
         return self.unclustered.difference(a, b)
 
-    def _interval(self, a: Ints, b: Ints, spread: Spread, confidence_level: float) -> Interval:
-        low, high = super()._interval(a, b, spread, confidence_level)
+    def interval(self, a: Ints, b: Ints, confidence_level: float) -> Interval:
+        low, high = super().interval(a, b, confidence_level)
         few = self.few_disagreements(a, b)
         if few.any():
             a, b = a[few], b[few]

@@ -8,12 +8,11 @@ from discordant.stats.arrays import Bools, Floats, Ints, ratio
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS
 from discordant.stats.metrics.base import Metric
 from discordant.stats.paired.inputs import Influences
-from discordant.stats.paired.spread import SLIGHT_SKEW, Spread, lean_of, notable_skew
+from discordant.stats.paired.spread import Spread, lean_of, notable_skew
 
 
 @dataclass(frozen=True)
 class PairSpread(Spread):
-    at_worst: Spread  # for the gate, which must also rule out losses of a kind that no sample showed
     overlooked: Bools  # whether the two agree on all the heaviest samples, one of which would outweigh the rest
 
 
@@ -49,12 +48,7 @@ def measure_spread(
     step = np.where(likely, heaviest, step)
     overlooked = lighter & ~likely & (2 * heaviest**2 > variance)
 
-    # Differences of any size have a tail that a sample understates, most of all where that flatters the candidate.
-    lean = lean_of(cubes, variance, notable)
-    any_size = metric.of_ranks | (seen > 1.2 * heaviest)
-    towards_tail = np.sign(lean_of(cubes, variance, notable - SLIGHT_SKEW / 2))
-    at_worst = Spread(variance, df, worst, np.where(any_size, towards_tail * seen, lean))
-    return PairSpread(variance, df, step, lean, at_worst, overlooked)
+    return PairSpread(variance, df, step, lean_of(cubes, variance, notable), overlooked)
 
 
 def _expected_among_heaviest(influences: Influences, a: Ints, b: Ints) -> Floats:

@@ -1,11 +1,12 @@
 """Independent samples with a number each: Student's paired t, on every sample and not on their groups."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from discordant.stats.arrays import Floats, Ints, floats
 from discordant.stats.paired.inputs import Inputs, Moments
 from discordant.stats.paired.jackknife import Jackknife
+from discordant.stats.paired.observed import Observed
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,6 @@ class PairedT(Jackknife):
     test_name = "paired-t"
     interval_name = "t"
     has_test = True
-    uses_groups = False
 
     @classmethod
     def of(cls, inputs: Inputs) -> Self:
@@ -32,3 +32,7 @@ class PairedT(Jackknife):
 
     def df(self, a: Ints, b: Ints) -> Floats:
         return self.model_df()
+
+    def observe(self, candidate: int, baseline: int) -> Observed:
+        observed, samples = super().observe(candidate, baseline), self.moments.samples
+        return replace(observed, heavy_units=samples, heavy_share=1)  # the samples, and not their groups

@@ -1,11 +1,12 @@
 """Means over repeated runs. The variance is the test set's plus the runs', on Satterthwaite's degrees of freedom."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from discordant.stats.arrays import Floats, Ints, ratio
+from discordant.stats.arrays import Floats, Ints, floats, ratio
 from discordant.stats.paired.inputs import Inputs, RunSpread
 from discordant.stats.paired.jackknife import Jackknife
 
@@ -22,8 +23,16 @@ class RepeatedRuns(Jackknife):
     def of(cls, inputs: Inputs) -> Self:
         return cls(inputs.metric, inputs.influences, inputs.run_spread)
 
+    def model_test_set_variances(self) -> Floats:
+        return super().model_variances()
+
+    @cached_property
+    def test_set_df(self) -> Floats:
+        """Return each model's degrees of freedom over the samples."""
+        return self.influences.of_models(self.influences.df)
+
     def model_variances(self) -> Floats:
-        return super().model_variances() + self.spread.added
+        return self.model_test_set_variances() + self.spread.added
 
     def test_set_variance(self, a: Ints, b: Ints) -> Floats:
         return super().variance(a, b)
@@ -32,11 +41,11 @@ class RepeatedRuns(Jackknife):
         return self.test_set_variance(a, b) + self.spread.added[a] + self.spread.added[b]
 
     def model_df(self) -> Floats:
-        return _satterthwaite(super().model_variances(), super().model_df(), self.spread.added, self._doubt())
+        return _satterthwaite(self.model_test_set_variances(), self.test_set_df, self.spread.added, self._doubt())
 
     def df(self, a: Ints, b: Ints) -> Floats:
-        added, doubt = self.spread.added, self._doubt()
-        return _satterthwaite(self.test_set_variance(a, b), super().df(a, b), added[a] + added[b], doubt[a] + doubt[b])
+        added, doubt, df = self.spread.added, self._doubt(), np.minimum(self.test_set_df[a], self.test_set_df[b])
+        return _satterthwaite(self.test_set_variance(a, b), df, added[a] + added[b], doubt[a] + doubt[b])
 
     def details(self, a: Ints, b: Ints) -> dict[str, Floats]:
         added = self.spread.added
@@ -48,5 +57,6 @@ class RepeatedRuns(Jackknife):
 
 
 def _satterthwaite(of_samples: Floats, samples_df: Floats, of_runs: Floats, doubt: Floats) -> Floats:
-    most = float(samples_df) or np.nan  # no number of runs shows how one group differs from the next
-    return np.clip(ratio((of_samples + of_runs) ** 2, of_samples**2 / most + doubt, otherwise=most), 1, most)
+    most = np.where(samples_df > 0, samples_df, np.nan)  # no number of runs shows how one group differs from the next
+    df = ratio((of_samples + of_runs) ** 2, of_samples**2 / most + doubt, otherwise=np.inf)
+    return floats(np.minimum(np.maximum(df, 1), most))

@@ -2,14 +2,14 @@
 
 Then the variance is as much a matter of luck as the estimate, and the two err together: a test set that lacks a rare
 loss looks both better and surer than it should. Two allowances make up for that, and both are exactly zero where many
-units share the variance. `docs/methods.md` gives the reasons.
+units share the variance. They are our own, and serve the two-sided intervals; the gate has `unseen.py`.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from discordant.stats.arrays import Bools, Floats, Interval, floats, ratio
+from discordant.stats.arrays import Bools, Floats, Interval, ratio
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS
 from discordant.stats.tails import student, student_quantile
 
@@ -57,8 +57,3 @@ def notable_skew(shares: Floats) -> float:
 def lean_of(cubes: Floats, variance: Floats, notable: float) -> Floats:
     """Σu³ / Σu², or zero where the skew is slight. For a share p of n it is Wilson's (1 − 2p) / n."""
     return np.where(np.abs(cubes) > notable * variance**1.5, ratio(cubes, variance, otherwise=0), 0.0)
-
-
-def even_count(values: Floats) -> float:
-    """As many equal values would have the same ratio of squared sum to sum of squares (Kish)."""
-    return float(ratio(np.sum(values) ** 2, np.sum(floats(values) ** 2), otherwise=0))

@@ -111,8 +111,14 @@ def require_filled(index: Index, name: str, setting: str) -> Stream[pl.Series]:
     return column
 
 
-def clusters(index: Index, name: str, block: str | None) -> Stream[Ints]:
-    column = require_filled(index, name, "--cluster")
+def unit_values(index: Index, name: str) -> Stream[pl.Series]:
+    """Return a column of users or the like, in which a sample without a value is a unit of its own."""
+    values, ids = _values(index, name), index.column("id")
+    return Stream(len(values), lambda part: values[part].fill_null("\0" + ids[part]))
+
+
+def clusters(index: Index, name: str, block: str | None, gaps_alone: bool = False) -> Stream[Ints]:
+    column = unit_values(index, name).kept() if gaps_alone else require_filled(index, name, "--cluster")
     cells = reduce(lambda seen, more: seen.append(more).unique(), (part.unique() for part in column)).sort()
     keys = _times(cells, name, block == "hour").dt.truncate(BLOCKS[block]) if block else cells
     codes, dtype = keys.rank("dense").to_numpy() - 1, pl.Enum(cells)

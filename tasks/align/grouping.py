@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -33,6 +33,24 @@ class Averaging:
 
 
 @dataclass(frozen=True)
+class Dealing:
+    """How samples are dealt into groups."""
+
+    seed: int
+    grouping: bool
+    cluster: str | None
+    block: str | None
+    found: bool  # whether the cluster's column was found, and not named
+
+    @classmethod
+    def of(cls, testing: Testing, found: str | None = None) -> Self:
+        return cls(testing.seed, testing.grouping, found or testing.cluster, testing.block, found is not None)
+
+    def clusters(self, index: Index) -> Stream[Ints] | None:
+        return clusters(index, self.cluster, self.block, gaps_alone=self.found) if self.cluster else None
+
+
+@dataclass(frozen=True)
 class _Dealt:
     group: Stream[Ints]
     groups: int
@@ -47,19 +65,17 @@ def build_subsets(
     slices: Sequence[str] = (),
     bins: int = 4,
     averaging: Averaging | None = None,
+    found_cluster: str | None = None,
 ) -> Subsets:
-    return Subsets(cache.run(Step(_subsets, index, _dealing(testing), slices, bins, averaging or Averaging())))
+    dealing = Dealing.of(testing, found_cluster)
+    return Subsets(cache.run(Step(_subsets, index, dealing, slices, bins, averaging or Averaging())))
 
 
 def benchmark_subsets(
-    cache: Cache, index: Index, testing: Testing, averaging: Averaging, name: str, rows: Ints
+    cache: Cache, index: Index, dealing: Dealing, averaging: Averaging, name: str, rows: Ints
 ) -> Subsets:
     """One benchmark in the place of the whole test set, dealt into the groups that it would have on its own."""
-    return Subsets(cache.run(Step(_benchmark_subset, index, _dealing(testing), averaging, name, rows)))
-
-
-def _dealing(testing: Testing) -> Testing:
-    return Testing.model_validate(testing.model_dump(include={"seed", "grouping", "cluster", "block"}))
+    return Subsets(cache.run(Step(_benchmark_subset, index, dealing, averaging, name, rows)))
 
 
 class _Strata:
@@ -99,10 +115,9 @@ def _zeros(index: Index) -> Stream[Ints]:
 
 
 def _subsets(
-    index: Index, testing: Testing, slices: Sequence[str], bins: int, averaging: Averaging
+    index: Index, dealing: Dealing, slices: Sequence[str], bins: int, averaging: Averaging
 ) -> Payload[SubsetsFacts]:
-    cluster = clusters(index, testing.cluster, testing.block) if testing.cluster else None
-    dealt, strata = _deal(index.size, index.spans(), cluster, testing), _Strata(index, averaging)
+    dealt, strata = _deal(index.size, index.spans(), dealing.clusters(index), dealing), _Strata(index, averaging)
     codes = [_zeros(index)]
     titles: list[tuple[str | None, str | None]] = [(None, None)]
     for column in slices:
@@ -112,18 +127,16 @@ def _subsets(
         codes.append(own.map(partial(np.add, len(titles), dtype=np.int16)).kept())
         titles += [(column, name) for name in names]
     payload = _describe(index, dealt, strata, codes, titles, (0, index.size))
-    _check_tasks(payload, payload.facts.tasks, testing, averaging)
+    _check_tasks(payload, payload.facts.tasks, dealing, averaging)
     return payload
 
 
 def _benchmark_subset(
-    index: Index, testing: Testing, averaging: Averaging, name: str, rows: Ints
+    index: Index, dealing: Dealing, averaging: Averaging, name: str, rows: Ints
 ) -> Payload[SubsetsFacts]:
-    cluster = None
-    if testing.cluster:
-        codes = joined(clusters(index, testing.cluster, testing.block))[rows]
-        cluster = Stream.of([np.unique(codes, return_inverse=True)[1]])
-    own = _deal(len(rows), [slice(0, len(rows))], cluster, testing)
+    if (cluster := dealing.clusters(index)) is not None:
+        cluster = Stream.of([np.unique(joined(cluster)[rows], return_inverse=True)[1]])
+    own = _deal(len(rows), [slice(0, len(rows))], cluster, dealing)
 
     def spread(values: Ints, elsewhere: int) -> Stream[Ints]:
         whole = np.full(index.size, elsewhere, values.dtype)
@@ -134,25 +147,26 @@ def _benchmark_subset(
     inside, reach = spread(np.zeros(len(rows), np.int8), -1), (int(rows[0]), int(rows[-1]) + 1)
     strata = _Strata(index, Averaging(averaging.tasks))
     payload = _describe(index, dealt, strata, [inside], [(averaging.benchmarks, name)], reach)
-    _check_tasks(payload, [f"{name}: {task}" for task in payload.facts.tasks] or [name], testing, averaging)
+    _check_tasks(payload, [f"{name}: {task}" for task in payload.facts.tasks] or [name], dealing, averaging)
     return payload
 
 
-def _deal(samples: int, spans: Sequence[slice], cluster: Stream[Ints] | None, testing: Testing) -> _Dealt:
-    most = MAX_GROUPS if testing.grouping else samples
+def _deal(samples: int, spans: Sequence[slice], cluster: Stream[Ints] | None, dealing: Dealing) -> _Dealt:
+    most = MAX_GROUPS if dealing.grouping else samples
     dtype: type[np.integer[Any]] = np.int16 if most <= MAX_GROUPS else np.int32
     if cluster is None:
         limits.check("groups", min(most, samples), limits.GROUPS, "Leave out --no-grouping.")
-        group = deal_in_parts(samples, testing.seed, most, spans)
+        group = deal_in_parts(samples, dealing.seed, most, spans)
         return _Dealt(group.map(lambda part: part.astype(dtype)).kept(), min(most, samples))
     sizes = np.zeros(0, np.int64)
     for part in cluster:
         counts = np.bincount(part, minlength=len(sizes))
         counts[: len(sizes)] += sizes
         sizes = counts
-    of_cluster = deal_clusters(sizes, testing.seed, most).astype(dtype)
+    of_cluster = deal_clusters(sizes, dealing.seed, most).astype(dtype)
     even = float(samples**2 / np.sum(floats(sizes) ** 2))
-    facts = Clusters(count=len(sizes), largest_share=float(sizes.max() / samples), even_count=even)
+    found = dealing.cluster if dealing.found else None
+    facts = Clusters(count=len(sizes), largest_share=float(sizes.max() / samples), even_count=even, found=found)
     return _Dealt(cluster.map(of_cluster.take).kept(), min(most, len(sizes)), cluster, facts)
 
 
@@ -216,10 +230,10 @@ def _clusters_in_slices(dealt: _Dealt, codes: Sequence[Stream[Ints]]) -> Counter
     return counts
 
 
-def _check_tasks(payload: Payload[SubsetsFacts], names: Sequence[str], testing: Testing, averaging: Averaging) -> None:
+def _check_tasks(payload: Payload[SubsetsFacts], names: Sequence[str], dealing: Dealing, averaging: Averaging) -> None:
     lone = [name for number, name in enumerate(names) if np.size(np.asarray(payload.arrays[f"0/{number}/groups"])) < 2]
     if lone:
-        unit = "cluster" if testing.cluster else "sample"
+        unit = "cluster" if dealing.cluster else "sample"
         task, setting = ("task", "--average-over") if averaging.tasks else ("benchmark", "--benchmark")
         raise InputError(
             f"a {task} with a single {unit} has no measurable noise, so a mean over {task}s would look surer than it "

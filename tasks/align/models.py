@@ -35,6 +35,8 @@ class AlignedModels:
     lacking: Mapping[str, int] = field(default_factory=dict)  # each model's gaps, before any were dropped
     dropped: int = 0
     verdict_warnings: Sequence[str] = ()  # those that could overturn the verdict
+    units: Sequence[str] = ()  # the index's columns that may mark dependent samples
+    with_gaps: "AlignedModels | None" = None  # for a gate: the same, with the dropped samples counted as wrong
     benchmarks: Sequence[Benchmark] = ()  # of a suite
     own_scores: Mapping[str, str] = field(default_factory=dict)  # by benchmark: the column of the first score
     suite: "AlignedModels | None" = None  # where these are its overall ranking: all its models and benchmarks

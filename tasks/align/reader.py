@@ -11,6 +11,7 @@ from discordant.stats.streams import Stream
 from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.runs import RunEntry
+from discordant.tasks.io.entries import CacheEntry
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class SampleReader:
     index: Index
     fields: Sequence[Field]
     classes: Classes
+    shared_columns: CacheEntry[None] | None = None  # that follow from all runs together
 
     @property
     def weighted(self) -> bool:
@@ -38,8 +40,10 @@ class SampleReader:
     def load_each(self, runs: Sequence[RunEntry], rows: slice) -> Iterator[Samples]:
         shared = {truth.name: self.index.entry.array(truth.name, rows) for truth in self.index.spec.truths}
         weights = self.index.weights(rows)
+        entry = self.shared_columns
+        columns = {name: entry.array(name, rows) for name in entry.names} if entry else {}
         for run in runs:
-            keywords: dict[str, Any] = dict(shared)
+            keywords: dict[str, Any] = {**shared, "columns": dict(columns)}
             for field in self.fields:
                 field.load(run.array(field.name, rows), self.classes, keywords)
             yield Samples(classes=self.classes, weights=weights, **keywords)

@@ -16,6 +16,7 @@ from discordant.stats.metrics.base import Metric
 from discordant.tasks.align.ids import EXAMPLES, ROUNDED_HINT
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.runs import AlignedRun, Difference
+from discordant.tasks.compare.direction import require_direction
 from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, ID, PREDICTION, PROBABILITY, TRUTH, Header, choice_of
 from discordant.tasks.read.load import LoadedSource
 from discordant.tasks.read.model_table import ModelTable
@@ -191,10 +192,12 @@ def check_ids_correspond(runs: Sequence[AlignedRun], index: Index, reference: Mo
             )
 
 
-def check_same_samples(runs: Sequence[AlignedRun], reference: ModelTable, has_labels: bool) -> list[str]:
+def check_same_samples(
+    runs: Sequence[AlignedRun], reference: ModelTable, has_labels: bool, ignored: Sequence[str] = ()
+) -> list[str]:
     """Refuses files that disagree on what a sample is. Returns warnings for disagreements that the user has settled."""
     warnings = []
-    for name in dict.fromkeys(name for model in runs for name in model.match.differs):
+    for name in dict.fromkeys(name for model in runs for name in model.match.differs if name not in ignored):
         odd = [model for model in runs if name in model.match.differs]
         found = {_table_of(model.model_table): model.match.differs[name] for model in odd}
         details = "; ".join(f"{file} on {_difference(each)}" for file, each in list(found.items())[:4])
@@ -247,6 +250,9 @@ def _truth_error(
 
 
 def check_counts_missing(metrics: Sequence[Metric], what: str) -> None:
+    for metric in metrics:
+        if metric.counts_missing:
+            require_direction(metric, "--missing wrong")
     if unable := next((metric.name for metric in metrics if not metric.counts_missing), None):
         raise InputError(
             f'--missing wrong counts {what} as wrong, but "{unable}" has no value that stands for wrong.',
@@ -272,7 +278,7 @@ def find_gaps(runs: Sequence[AlignedRun], index: Index, reading: Reading, metric
     way_out = f"Use --missing drop to compare all models on the {shared:,} that they share"
     if not shared:
         way_out = "No sample is shared by all models. Use --exclude"
-    if all(metric.counts_missing for metric in metrics):
+    if all(metric.counts_missing and not metric.undirected for metric in metrics):
         way_out += f", or --missing wrong to count {'those' if count > 1 else 'it'} as wrong"
     raise InputError(
         f"{worst.model_table.shown} {lacks} {count:,} of the {counted(index.size, 'sample')} "

@@ -9,6 +9,7 @@ import numpy as np
 from discordant.stats.arrays import Array, Floats
 from discordant.stats.mcnemar import Variant
 from discordant.stats.metrics.base import Metric
+from discordant.stats.paired.freedom import bell_mccaffrey
 from discordant.stats.paired.inputs import Influences, Moments, RightWrongCounts, RunSpread, run_variances
 from discordant.tasks.align.subsets import Subset
 from discordant.tasks.compare.count import counted_metrics
@@ -29,8 +30,8 @@ def model_estimates(plan: ComparisonPlan, summaries: Sequence[Summary]) -> Float
 class Aggregates:
     plan: ComparisonPlan
     summaries: Sequence[Summary]  # of each run, as are the draws
-    draws: Sequence[Draws]
     pair_counts: Mapping[str, Array]  # of the models' first runs
+    draws: Sequence[Draws] = ()
 
     def of(self, metric: Metric, subset: Subset) -> "MetricStats":
         return MetricStats(self, metric, subset)
@@ -69,13 +70,12 @@ class MetricStats:
 
     @cached_property
     def influences(self) -> Influences:
-        plan, shares = self.aggregates.plan, self.subset.shares
+        shares = self.subset.shares
         estimates = np.array([self.run_estimates[places].mean() for places in self._runs])
         influence, marks = np.empty((2, len(estimates), len(shares)))
         for part, table in (("influence", influence), ("marks", marks)):
             for model, by_run in enumerate(self._by_model(part)):
                 table[model] = by_run.mean(axis=0)
-        even = plan.subsets.clusters is None and not plan.reader.weighted and self.subset.strata == 1
         strata, steps = self.strata, self.steps
         heaviest = np.arange(len(estimates)), steps.argmax(axis=1)
         heavy = 2 * steps.max(axis=0) >= steps.max()
@@ -86,15 +86,38 @@ class MetricStats:
             influence,
             marks,
             shares,
-            even,
+            self._df(),
+            is_one_stratum=self.subset.strata == 1,
+            leverage=self._leverage(),
             steps=steps[heaviest],
             thinnest_samples=np.minimum(strata.thinnest_samples, np.where(strata.step, np.inf, strata.groups))[
                 heaviest
             ],
             thinnest_hits=np.where(strata.step, strata.thinnest_hits, strata.estimate)[:, heavy].sum(axis=1),
-            fewest_groups=float(strata.groups.min()) if self.subset.strata > 1 else np.inf,
+            unseen_variances=strata.unseen_variance.sum(axis=1),
             biases=strata.bias.sum(axis=1),
         )
+
+    def _df(self) -> float:
+        plan, subset = self.aggregates.plan, self.subset
+        most = len(subset.groups) - 1
+        if plan.subsets.clusters is None and not plan.reader.weighted and subset.strata == 1:
+            return most
+        strata = map(subset.stratum, range(subset.strata))
+        parts = [(weight, own.weights, own.sizes) for weight, own in zip(subset.stratum_weights, strata, strict=True)]
+        return min(most, round(bell_mccaffrey(parts), 6))
+
+    def _leverage(self) -> Floats | None:
+        """Return models × groups. A model on which the metric is undefined has none."""
+        name, summaries = f"{self._name}/leverage", self.aggregates.summaries
+        if not any(name in summary.names for summary in summaries):
+            return None
+        leverage = np.zeros((len(self._runs), len(self.subset.groups)), np.float32)
+        for model, places in enumerate(self._runs):
+            for run in places:
+                if name in summaries[run].names:
+                    leverage[model] += summaries[run].array(name) / len(places)
+        return leverage
 
     @property
     def steps(self) -> Floats:

@@ -1,6 +1,6 @@
 """From the user's words to classes, margins and slices, with a refusal for each that doesn't fit the data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from discordant.tasks.align.costs import read_costs
 from discordant.tasks.align.labels import Vocabulary, find_positive
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.align.subsets import Subsets
+from discordant.tasks.compare.direction import require_direction
 from discordant.tasks.io.cache import Cache
 from discordant.tasks.read.load import FrameSource
 from discordant.tasks.read.table import Source
@@ -26,6 +27,10 @@ def check_settings(settings: CompareSettings) -> None:
         raise InputError("--pairs baseline needs --baseline.")
     if settings.gate_slice and not (settings.baseline and settings.margin):
         raise InputError("--gate-slice needs --baseline and --margin.")
+    if settings.max_loss and not (settings.baseline and settings.margin):
+        raise InputError("--max-loss is for a gate, so it needs --baseline and --margin.")
+    if settings.no_cluster and settings.cluster:
+        raise InputError("--no-cluster can't be used with --cluster.", "Keep one.")
     if settings.benchmark_weight and not settings.benchmark:
         raise InputError("--benchmark-weight needs --benchmark.")
     if settings.block and not settings.cluster:
@@ -105,23 +110,52 @@ def scale_places(scale: Sequence[str], vocabulary: Vocabulary) -> Ints:
 
 
 def choose_margins(settings: CompareSettings, metrics: Sequence[Metric]) -> dict[str, float]:
-    by_name = {metric.name: metric for metric in metrics}
-    margins: dict[str, float] = {}
-    for name, margin in settings.margin.items():
-        name = metrics[0].name if name == FIRST_METRIC else name
-        if name not in by_name:
+    margins = _by_metric("margin", settings.margin, metrics)
+    for metric in (metric for metric in metrics if metric.name in margins):
+        margin = margins[metric.name]
+        if margin >= 1 and (metric.percent or np.isfinite(metric.bounds).all()):
             raise InputError(
-                f'--margin names "{name}", which is not among the metrics: {listed(by_name)}.{nearest(name, by_name)}',
+                f"a margin of {margin:g} on {metric.name} would pass anything.",
+                f"One point is 0.01, so try {margin / 100:g}.",
+            )
+        if settings.baseline:
+            require_direction(metric, "the gate")
+    return margins
+
+
+def choose_max_losses(
+    settings: CompareSettings, metrics: Sequence[Metric], margins: Mapping[str, float]
+) -> dict[str, float]:
+    losses = _by_metric("max_loss", settings.max_loss, metrics)
+    for name, loss in losses.items():
+        if name not in margins:
+            raise InputError(f"--max-loss is for {name}, which the gate doesn't check.", "Write it as METRIC=X.")
+        if loss <= margins[name]:
+            raise InputError(
+                f"a --max-loss of {loss:g} on {name} is within its margin of {margins[name]:g}, so all would pass.",
+                "Give the most that a single sample or cluster could lose, and not the most that you accept.",
+            )
+    return losses
+
+
+def _by_metric(setting: str, values: Mapping[str, float], metrics: Sequence[Metric]) -> dict[str, float]:
+    """Return a setting's values by their metrics' names. A bare value is the first metric's."""
+    names = [metric.name for metric in metrics]
+    found: dict[str, float] = {}
+    for name, value in values.items():
+        name = names[0] if name == FIRST_METRIC else name
+        if name not in names:
+            raise InputError(
+                f'{flag(setting)} names "{name}", which is not among the metrics: {listed(names)}.'
+                + nearest(name, names),
                 "Add it with --metric.",
             )
-        if name in margins:
-            raise InputError(f"{name} has two margins, since a bare one is the first metric's.", "Keep one.")
-        if margin >= 1 and (by_name[name].percent or np.isfinite(by_name[name].bounds).all()):
+        if name in found:
             raise InputError(
-                f"a margin of {margin:g} on {name} would pass anything.", f"One point is 0.01, so try {margin / 100:g}."
+                f"{flag(setting)} gives {name} two values, as a bare one is the first metric's.", "Keep one."
             )
-        margins[name] = margin
-    return margins
+        found[name] = value
+    return found
 
 
 def choose_gate_subsets(settings: CompareSettings, subsets: Subsets) -> list[int]:

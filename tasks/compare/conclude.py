@@ -5,12 +5,13 @@ from typing import Any
 
 import polars as pl
 
+from discordant.stats.gate import Decision
 from discordant.stats.metrics.ranking import RankMetric
 from discordant.stats.power import detectable_difference, detectable_gap
 from discordant.stats.tails import normal_quantile
 from discordant.tasks.compare.choices import slice_columns
 from discordant.tasks.compare.explain.base import Explainer, Findings
-from discordant.tasks.compare.gate import gate_record, ungated_falls
+from discordant.tasks.compare.gate import ungated_falls, with_notes
 from discordant.tasks.compare.judge import audit_judge
 from discordant.tasks.compare.pairing import Pairing
 from discordant.tasks.compare.plan import ComparisonPlan
@@ -20,11 +21,13 @@ from discordant.tasks.compare.test import MetricTables
 from discordant.tasks.compare.warnings import find_warnings
 from discordant.tasks.io.entries import CacheEntry
 from discordant.tasks.report.views import RankingView
+from discordant.tasks.results.gate_table import gate_table
 from discordant.tasks.results.record import (
     BenchmarkRecord,
     ComparisonData,
     ComparisonRecord,
     ComparisonSummary,
+    GateRecord,
     record_header,
 )
 from discordant.tasks.results.result import Comparison
@@ -38,17 +41,20 @@ def conclude(
     tested: Sequence[MetricTables],
     explained: Sequence[Explained],
     benchmarks: Sequence[BenchmarkTables],
+    decision: Decision | None,
 ) -> Comparison:
     aligned, models = plan.aligned, plan.aligned.models
     own = stack_tables([each.tables for each in tested])
     judge = audit_judge(plan, own["leaderboard"])
     findings = Findings(stack_tables([own, judge.tables, *(each.tables for each in benchmarks)]))
-    findings.verdict_warnings += judge.verdict_warnings
-    findings.warnings += judge.warnings
     for explainer, results in explained:
         explainer.add_to(findings, results)
     tables = findings.tables
-    verdict_warnings = [*aligned.verdict_warnings, *findings.verdict_warnings, *ungated_falls(plan, tables)]
+    verdict_warnings = [*aligned.verdict_warnings, *findings.verdict_warnings]
+    if decision:
+        decision = with_notes(decision, tables)
+        tables["gate"] = gate_table(decision, seeded=_seeded_metrics(plan))
+        verdict_warnings += ungated_falls(plan, decision, tables)
     verdict_warnings += [warning for each in tested for warning in each.verdict_warnings]
     warnings = [*verdict_warnings, *aligned.whole.notes(), *findings.warnings, *filter(None, [findings.misaligned])]
     warnings += [*find_warnings(plan, pairing, tables), *(warning for each in tested for warning in each.warnings)]
@@ -59,7 +65,7 @@ def conclude(
         metrics=[each.record for each in tested],
         baselines=dict(plan.baselines),
         focus=[(models[a], models[b]) for a, b in zip(pairing.candidates, pairing.references, strict=True)],
-        gate=gate_record(tables["gate"]) if "gate" in tables else None,
+        gate=GateRecord.of(decision) if decision else None,
         summary=ComparisonSummary(
             cochran_q=findings.cochran_q, fleiss_kappa=findings.fleiss_kappa, label_errors=findings.label_errors
         ),
@@ -85,9 +91,17 @@ def _data(plan: ComparisonPlan, benchmarks: list[BenchmarkRecord], gold_samples:
         tasks=len(plan.subsets.tasks) if averaging_of(plan.settings, aligned).tasks else None,
         benchmarks=benchmarks,
         gold_samples=gold_samples,
+        unused_units=list(plan.unused_units),
         slice_columns=slice_columns(plan.settings),
         effective_samples=index.weighting.effective_samples if index.weighting else None,
     )
+
+
+def _seeded_metrics(plan: ComparisonPlan) -> list[str]:
+    """Return those whose checks rest on groups that the seed dealt, which is the only way that it reaches a gate."""
+    if plan.subsets.groups == plan.subsets[0].units:
+        return []
+    return [metric.name for metric in plan.metrics if plan.method(metric, plan.subsets[:1]).uses_groups]
 
 
 def _positives(plan: ComparisonPlan) -> int | None:

@@ -1,4 +1,4 @@
-"""Warnings for where one metric rests on too little. Each check is made on the whole test set and on every slice."""
+"""Warnings for where one metric may not say what it seems to. Each is checked on the whole test set and every slice."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -6,19 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from discordant.stats.arrays import ratio
-from discordant.stats.metrics.ranking import RankMetric
 from discordant.stats.paired.base import PairedMethod
 from discordant.stats.paired.jackknife import SLIGHT_BIAS, Jackknife
 from discordant.tasks.align.subsets import Subset
-from discordant.tasks.compare.aggregates import TINY_TASK, MetricStats
+from discordant.tasks.compare.aggregates import MetricStats
 from discordant.tasks.compare.pairing import Pairs
 from discordant.tasks.compare.plan import ComparisonPlan
 from discordant.tasks.report.phrases import capital, joined
 
-LARGE_BIAS = 0.4  # standard errors
-LARGE_SKEW = 0.25  # of an estimate. It is that of a count of 16 events
-FEW_MISRANKED = 2.5  # samples' worth
 UNLIKE_SCALES = 5  # times
 
 
@@ -55,7 +50,7 @@ def find_doubts(plan: ComparisonPlan, stats: MetricStats, method: PairedMethod, 
     case = _Case(plan, stats, method, focus)
     checks: list[Callable[[_Case], str | None]] = [_bootstrap]
     if isinstance(method, Jackknife):  # exact tests and score intervals hold at any size
-        checks += [_scales, _overlooked, _tiny_task, _small_class, _bias, _long_tail]
+        checks += [_scales, _overlooked]
     if np.isnan(method.estimates).all():
         return []
     deciding = stats.metric.name in plan.margins or stats.metric == plan.metrics[0]
@@ -98,72 +93,17 @@ def _scales(case: _Case) -> str | None:
     )
 
 
-def _tiny_task(case: _Case) -> str | None:
-    groups = np.where(case.stats.strata.share[0] > 0, case.stats.strata.groups[0], np.inf)
-    if len(groups) == 1 or groups.min() >= TINY_TASK or case.plan.subsets.clusters:  # clusters have their own warning
-        return None
-    return (
-        f"the {groups.min():.0f} samples behind {case.stats.metric.title}{case.task(int(groups.argmin()))} are too few "
-        f"to show their own noise. Intervals of the mean over {case.parts} are rough then. Merge or remove that one."
-    )
-
-
 def _overlooked(case: _Case) -> str | None:
     overlooked = np.flatnonzero(case.jackknife.pair_spread(case.focus.a, case.focus.b).overlooked)
     if not len(overlooked):
         return None
     a, b, models = case.focus.a[overlooked[0]], case.focus.b[overlooked[0]], case.plan.aligned.models
     where = case.task(int(case.stats.steps[a].argmax()))
-    gate = ", but the gate doesn't" if case.plan.baselines and case.stats.metric.name in case.plan.margins else ""
+    gate = ", but the gate doesn't" if case.stats.metric in case.plan.gated_metrics else ""
     return (
         f"the few samples that count for most in {case.stats.metric.title}{where} show no difference between "
         f"{joined([models[a], models[b]])}. One of them could outweigh all the rest. The pair's interval takes it that "
         f"such samples never differ{gate}. Add more of them."
-    )
-
-
-def _small_class(case: _Case) -> str | None:
-    metric, sizes = case.stats.metric, case.stats.strata.thinnest_samples.min(axis=0)
-    if not (metric.divides_by_class or metric.of_ranks):
-        return None
-    size, where = float(sizes.min()), case.task(int(sizes.argmin()))
-    if round(min(size, 1e9)) < metric.fewest_samples:
-        counted = "about" if case.plan.reader.weighted else "only"
-        return (
-            f"the smallest class behind {metric.title}{where} has fewer than {metric.fewest_samples} samples: "
-            f"{counted} {size:.0f}{' of equal weight' if case.plan.reader.weighted else ''}. Its intervals are rough "
-            "then, and describe a test set of this size only."
-        )
-    if isinstance(metric, RankMetric) and metric.room(case.method.estimates.max()) * sizes.sum() < FEW_MISRANKED:
-        return (
-            f"the best {metric.title} is so near to perfect that the few samples ranked badly decide it. Its intervals "
-            "may be too narrow. Add samples of the smaller class."
-        )
-    return None
-
-
-def _bias(case: _Case) -> str | None:
-    biases = case.jackknife.model_biases()
-    worst = biases[np.argmax(np.abs(biases))]
-    if not abs(worst) > LARGE_BIAS:
-        return None
-    return (
-        f"with so few samples to a class{' and task' if case.stats.subset.strata > 1 else ''}, "
-        f"{case.stats.metric.title} runs {'high' if worst > 0 else 'low'} against what a larger test set would give. "
-        "Each model's interval is stretched to allow for that. Between similar models it mostly cancels."
-    )
-
-
-def _long_tail(case: _Case) -> str | None:
-    """Of numbers with no natural limit. The skew that was seen is allowed for, but a sample tends to understate it."""
-    if np.isfinite(case.stats.metric.bounds).all() or case.stats.metric.percent:
-        return None
-    spreads = case.jackknife.model_spread, case.jackknife.pair_spread(case.focus.a, case.focus.b)
-    if not any(np.any(ratio(np.abs(each.lean), np.sqrt(each.variance)) > LARGE_SKEW) for each in spreads):
-        return None
-    return (
-        f"a few extreme values carry much of the noise in {case.stats.metric.title}. The intervals lean their way, but "
-        "may still be too narrow, since larger ones may have been missed. Add samples, or cap the values."
     )
 
 

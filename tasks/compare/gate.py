@@ -1,76 +1,82 @@
-"""The gate's checks of one metric on one subset, and each candidate's verdict over all its checks."""
+"""The gate step: what the samples show of each check. `stats.gate` decides on that."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from discordant.stats.gate import check_gate
-from discordant.stats.paired.base import PairedMethod
+from discordant.stats.gate import Basis, Check, Criterion, Decision, Measured
+from discordant.stats.metrics.base import Metric
+from discordant.stats.paired.observed import weigh
 from discordant.tasks.align.subsets import Subset
-from discordant.tasks.compare.pairing import Pairing
+from discordant.tasks.compare.aggregates import Aggregates
 from discordant.tasks.compare.plan import ComparisonPlan
-from discordant.tasks.results import schemas
-from discordant.tasks.results.record import SEVERITY, GateRecord, GateVerdict
-from discordant.tasks.results.schemas import build_table, named
 
 
-def gate_table(plan: ComparisonPlan, method: PairedMethod, pairing: Pairing, subset: Subset) -> pl.DataFrame:
-    """Its notes are provisional, until `confirm_notes` has held them against the tests."""
-    metric, alpha, whole = method.metric, plan.settings.alpha, plan.subsets[0]
-    candidates, baselines, margin = pairing.candidates, pairing.references, plan.margins[metric.name]
-    checks_per_candidate = len(plan.margins) * len(plan.gate_subsets)
-    checks = check_gate(method, candidates, baselines, margin, alpha, checks_per_candidate, subset.units)
-    note = np.select([checks.better, checks.worse & (checks.verdict == "pass")], [0, 1], -1)
-    # A slice grows with the whole test set, so that is the size to give.
-    samples_needed = np.maximum(np.ceil(checks.growth_needed * whole.samples), whole.samples + 1)
-    dealt = method.uses_groups and plan.subsets.groups < whole.units  # the only way in which the seed reaches a gate
-    columns = {
-        "model": named(plan.aligned.models, candidates),
-        "baseline": named(plan.aligned.models, baselines),
-        "metric": metric.name,
-        "slice_by": subset.by,
-        "slice": subset.name,
-        "difference": method.difference(candidates, baselines),
-        "ci_low": checks.ci_low,
-        "ci_high": checks.ci_high,
-        "confidence_level": 1 - 2 * alpha,
-        "margin": margin,
-        "verdict": checks.verdict,
-        "note": named(["better", "worse, but within the margin"], note),
-        "higher_is_better": metric.higher_is_better,
-        "n": subset.samples,
-        "samples_needed": np.where(samples_needed < 1e15, samples_needed, np.nan),
-        "seed_sensitive": checks.close_call & dealt,
-    }
-    return build_table(schemas.GATE, columns)
+def measure_checks(aggregates: Aggregates) -> list[Measured]:
+    """Measure each candidate against its baseline, on each gated metric and slice."""
+    plan = aggregates.plan
+    subsets = [plan.subsets[number] for number in plan.gate_subsets]
+    return [
+        each for metric in plan.gated_metrics for subset in subsets for each in _measure(aggregates, metric, subset)
+    ]
 
 
-def confirm_notes(gate: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
-    """The gate's interval is one-sided and unadjusted, so alone it doesn't make a candidate better or worse."""
-    told_apart = {frozenset(pair) for pair in pairs.filter("significant").select("model_a", "model_b").iter_rows()}
-    confirmed = [frozenset(pair) in told_apart for pair in gate.select("model", "baseline").iter_rows()]
-    return gate.with_columns(note=pl.when(pl.Series(confirmed, dtype=pl.Boolean)).then("note"))
+def _measure(aggregates: Aggregates, metric: Metric, subset: Subset) -> Iterator[Measured]:
+    plan = aggregates.plan
+    method = plan.method(metric, [subset]).of(aggregates.of(metric, subset))
+    places = {model: place for place, model in enumerate(plan.aligned.models)}
+    widest, max_loss = metric.widest_gap(plan.reader.classes), plan.max_losses.get(metric.name)
+    for model, baseline in sorted(plan.baselines.items()):
+        own, other = method.estimates[[places[model], places[baseline]]].tolist()
+        basis = Basis(
+            title=metric.title,
+            percent=metric.percent,
+            samples=subset.samples,
+            right_or_wrong=metric.binary,
+            clusters=subset.units if plan.subsets.clusters else None,
+            runs=len(plan.aligned.runs[model]),
+            estimates=(own, other) if np.isfinite([own, other]).all() else None,
+        )
+        place = metric.name, subset.by, subset.name
+        criterion = Criterion(model, baseline, *place, metric.sign, plan.margins[metric.name])
+        yield weigh(criterion, basis, method.observe(places[model], places[baseline]), metric, widest, max_loss)
 
 
-def gate_record(gate: pl.DataFrame) -> GateRecord:
-    candidates: dict[str, GateVerdict] = {}
-    for model, verdict in gate.select("model", "verdict").iter_rows():
-        candidates[model] = min(verdict, candidates.get(model, verdict), key=SEVERITY.index)
-    return GateRecord(verdict=min(candidates.values(), key=SEVERITY.index), candidates=candidates)
+def with_notes(decision: Decision, tables: Mapping[str, pl.DataFrame]) -> Decision:
+    """Note which candidates are better or worse. The gate's limits are one-sided, so the pair's test must agree."""
+    rows = [row for name in ("pairs", "slices") if name in tables for row in _against_baselines(decision, tables[name])]
+    winners = {(*row[:3], *row[4:]): row[3] for row in rows}
+
+    def noted(check: Check) -> Check:
+        asked = check.criterion
+        place = (asked.slice_by, asked.slice) if asked.slice_by else ()
+        winner = winners.get((asked.model, asked.baseline, asked.metric, *place))
+        if winner == asked.model and (check.low or 0) > 0:
+            return replace(check, note="better")
+        if winner == asked.baseline and check.verdict == "pass" and (check.high or 0) < 0:
+            return replace(check, note="worse, but within the margin")
+        return check
+
+    return replace(decision, checks=tuple(map(noted, decision.checks)))
 
 
-def ungated_falls(plan: ComparisonPlan, tables: Mapping[str, pl.DataFrame]) -> list[str]:
+def _against_baselines(decision: Decision, pairs: pl.DataFrame) -> list[tuple[str, ...]]:
+    baselines = list({check.criterion.baseline for check in decision.checks})
+    significant = pairs.filter("significant", pl.col("model_b").is_in(baselines))
+    return significant.select("model_a", "model_b", "metric", "winner", pl.col("^slice(_by)?$")).rows()
+
+
+def ungated_falls(plan: ComparisonPlan, decision: Decision, tables: Mapping[str, pl.DataFrame]) -> list[str]:
     """A warning of the worst slice or benchmark in which a candidate that passes is clearly past the margin."""
-    if "gate" not in tables:
-        return []
     parts = [tables["slices"]] if "slices" in tables else []
     if "benchmark_pairs" in tables:
         parts.append(
             tables["benchmark_pairs"].with_columns(slice_by=pl.lit(plan.settings.benchmark), slice="benchmark")
         )
-    passed = {model for model, verdict in gate_record(tables["gate"]).candidates.items() if verdict == "pass"}
+    passed = {model for model, verdict in decision.candidates.items() if verdict == "pass"}
     falls = []
     for row in (row for part in parts for row in part.filter("significant").iter_rows(named=True)):
         loser = row["model_b"] if row["winner"] == row["model_a"] else row["model_a"]

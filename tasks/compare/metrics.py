@@ -11,13 +11,13 @@ from discordant.configs.errors import InputError, listed, nearest
 from discordant.stats.arrays import Ints
 from discordant.stats.metrics import custom
 from discordant.stats.metrics.base import ColumnRange, Kind, Metric, MetricError
-from discordant.stats.metrics.columns import ATTEMPTS, PASSES, ratio_metric, score_metric
+from discordant.stats.metrics.columns import ATTEMPTS, PASSES, Score, ratio_metric, score_metric
 from discordant.stats.metrics.judge import corrected_score
 from discordant.stats.metrics.registry import find_metric, metric_names
 from discordant.tasks.align.fields.choose import Holdings
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.align.runs import AlignedRun
-from discordant.tasks.compare.direction import check_directions, direction_of
+from discordant.tasks.compare.direction import check_directions, direction_of, has_scale
 from discordant.tasks.compare.user_metrics import import_metric, is_reference
 from discordant.tasks.read.columns import SCORE
 from discordant.tasks.read.table import column_key
@@ -69,34 +69,36 @@ class MetricChoice:
     def scores_among(self, columns: Sequence[str]) -> list[str]:
         return [name for name in columns if name not in (ATTEMPTS, PASSES, *self.columns)]
 
-    def choose(self, holdings: Holdings, declared_lower: Collection[str]) -> tuple[list[Metric], list[str]]:
-        """The metrics, and notes on them. `declared_lower` are scores whose format says that less is better."""
+    def choose(self, holdings: Holdings, declared: Mapping[str, bool]) -> list[Metric]:
+        """Return the metrics. `declared` says of some scores whether their format takes higher to be better."""
         settings, scores = self.settings, holdings.scores
-        directed = [*scores, *settings.ratio]
+        directed = [*scores, *settings.ratio, *(metric.name for metric in self.own.values())]
         told_lower = [name for name in settings.lower_is_better if name != "cost" or name in directed]
         check_directions(directed, told_lower, settings.higher_is_better)
         defaults = [*DEFAULTS.get(holdings.usual, [])] if holdings.usual else []
         if settings.scale and holdings.usual is Kind.LABEL:
             defaults += ["linear_kappa", "quadratic_kappa"]
-        metrics, notes = [], []
+        metrics = []
         for name in self._with_implied(settings.metric or [*defaults, *scores]):
-            direction = direction_of(name, [*told_lower, *declared_lower], settings.higher_is_better)
-            metric = self._find(name, scores, direction.higher_is_better, holdings.usual is Kind.TAGS)
+            metric = self._find(name, scores, holdings.usual is Kind.TAGS)
             if metric is None:
                 offered = [*scores, *settings.ratio, *metric_names()]
                 likely = nearest(OTHER_NAMES.get(column_key(name), name), offered)
                 raise InputError(f'the metric "{name}" is unknown.{likely}', f"Choose from {listed(offered, most=50)}.")
             if ATTEMPTS in metric.needs.columns and not settings.attempt_column:
                 raise InputError(f"{name} needs several attempts.", "Name their column with --attempt-column.")
-            if name in directed and direction.note:
-                notes.append(direction.note)
+            if metric.needs.columns:
+                # A metric of attempts is one of the first score's.
+                source = scores[0] if ATTEMPTS in metric.needs.columns else metric.name
+                known = {source: metric.higher_is_better} if name in self.own and not metric.undirected else declared
+                metric = metric.directed(direction_of(source, settings, known), source)
             metrics.append(metric)
         if settings.gold_column:
             metrics = _with_correction(metrics, scores)
         names = [metric.name for metric in metrics]
         if twice := [name for name in names if names.count(name) > 1]:
             raise InputError(f'two metrics are called "{twice[0]}".', "Give your own another name.")
-        return metrics, notes
+        return metrics
 
     def _with_implied(self, names: Sequence[str]) -> list[str]:
         implied = [*self.settings.ratio, *(["cost"] if self.has_costs else [])]
@@ -106,15 +108,13 @@ class MetricChoice:
         found = (self._find(name, self.settings.score_column) for name in self._with_implied(self.settings.metric))
         return [metric for metric in found if metric]
 
-    def _find(
-        self, name: str, scores: Collection[str], higher_is_better: bool = True, multi_label: bool = False
-    ) -> Metric | None:
+    def _find(self, name: str, scores: Collection[str], multi_label: bool = False) -> Metric | None:
         if name in self.own:
             return self.own[name]
         if name in self.settings.ratio:
             top, bottom = self.settings.ratio[name].split("/")
-            return ratio_metric(name, top, bottom, higher_is_better)
-        return score_metric(name, higher_is_better) if name in scores else find_metric(name, multi_label)
+            return ratio_metric(name, top, bottom)
+        return score_metric(name, has_scale(name)) if name in scores else find_metric(name, multi_label)
 
 
 def _with_correction(metrics: Sequence[Metric], scores: Sequence[str]) -> list[Metric]:
@@ -124,7 +124,7 @@ def _with_correction(metrics: Sequence[Metric], scores: Sequence[str]) -> list[M
             "--gold-column corrects a judge's score, but the first score is not among the metrics.",
             "Name the judge's column first with --score-column, and with --metric if you use that.",
         )
-    return [corrected_score(metric) if metric.name == scores[0] else metric for metric in metrics]
+    return [corrected_score(each) if isinstance(each, Score) and each.name == scores[0] else each for each in metrics]
 
 
 def fit_metrics(aligned: AlignedModels, rows: Ints | None = None) -> list[Metric]:

@@ -1,21 +1,28 @@
 """The plan: the aligned models and every choice about them, which is all that the steps after alignment need."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from discordant.configs import limits
 from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import InputError
+from discordant.stats.arrays import Array, Ints
 from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.judge import DISPUTED, CorrectedScore
 from discordant.stats.metrics.samples import Classes
 from discordant.stats.metrics.sums import MeanMetric
 from discordant.stats.paired.base import PairedMethod
 from discordant.stats.paired.choose import Design, choose_method
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.align.reader import SampleReader
+from discordant.tasks.align.runs import RunEntry
 from discordant.tasks.align.subsets import Subset, Subsets
-from discordant.tasks.compare.choices import choose_gate_subsets, choose_margins
+from discordant.tasks.compare.choices import choose_gate_subsets, choose_margins, choose_max_losses
 from discordant.tasks.compare.metrics import fit_metrics
+from discordant.tasks.io.cache import Cache, Step
+from discordant.tasks.io.entries import Payload
 
 
 @dataclass(frozen=True)
@@ -26,8 +33,10 @@ class ComparisonPlan:
     subsets: Subsets
     metrics: Sequence[Metric]
     margins: Mapping[str, float]
+    max_losses: Mapping[str, float]
     baselines: Mapping[str, str]  # each candidate's
     gate_subsets: Sequence[int]
+    unused_units: Sequence[str] = ()  # columns such as `user_id` within which the samples showed no dependence
 
     @property
     def sample_metric(self) -> Metric:
@@ -40,6 +49,10 @@ class ComparisonPlan:
         """By which the models' mistakes are held against each other, if anything says which samples are mistakes."""
         offered = [*(field.sample_metric for field in self.reader.fields), *self.metrics]
         return next((metric for metric in offered if metric and metric.binary), None)
+
+    @property
+    def gated_metrics(self) -> list[Metric]:
+        return [metric for metric in self.metrics if self.baselines and metric.name in self.margins]
 
     @property
     def spans(self) -> list[slice]:
@@ -65,9 +78,10 @@ class ComparisonPlan:
 def plan_comparison(
     settings: CompareSettings,
     aligned: AlignedModels,
-    classes: Classes,
+    reader: SampleReader,
     subsets: Subsets,
     baselines: Mapping[str, str],
+    unused_units: Sequence[str],
 ) -> ComparisonPlan:
     if aligned.repeated and (settings.interval == "bootstrap" or settings.adjust == "romano-wolf"):
         raise InputError(
@@ -84,6 +98,26 @@ def plan_comparison(
     limits.check("pair counts (models × models × slices)", pair_cells, limits.PAIR_CELLS, fewer)
     limits.check("groups", subsets.groups, limits.GROUPS, "Leave out --no-grouping.")
     limits.check("group sums (models × groups)", runs * subsets.groups, limits.GROUP_CELLS, "Leave out --no-grouping.")
-    reader = SampleReader(aligned.index, aligned.fields, classes)
     margins, gated = choose_margins(settings, metrics), choose_gate_subsets(settings, subsets)
-    return ComparisonPlan(settings, aligned, reader, subsets, metrics, margins, baselines, gated)
+    max_losses = choose_max_losses(settings, metrics, margins)
+    return ComparisonPlan(
+        settings, aligned, reader, subsets, metrics, margins, max_losses, baselines, gated, unused_units
+    )
+
+
+def sample_reader(cache: Cache, aligned: AlignedModels, classes: Classes, rows: Ints | None = None) -> SampleReader:
+    """Return the reader for these models. A judge's metric is fitted to all samples, or to `rows`."""
+    reader = SampleReader(aligned.index, aligned.fields, classes)
+    for metric in fit_metrics(aligned, rows):
+        if isinstance(metric, CorrectedScore):
+            disputes = cache.run(Step(_disputes, reader, [run.entry for run in aligned.series], metric))
+            return replace(reader, shared_columns=disputes)
+    return reader
+
+
+def _disputes(reader: SampleReader, runs: Sequence[RunEntry], judge: CorrectedScore) -> Payload[None]:
+    def within(rows: slice) -> Array:
+        passes = sum(judge.verdicts(samples).astype(np.int32) for samples in reader.load_each(runs, rows))
+        return np.asarray(passes % len(runs) > 0)
+
+    return Payload(None, {DISPUTED: map(within, reader.spans())})

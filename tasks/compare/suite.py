@@ -9,13 +9,13 @@ from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import InputError, counted, listed
 from discordant.stats.metrics.samples import Classes
 from discordant.tasks.align.benchmarks import baselines_among
-from discordant.tasks.align.grouping import Averaging, benchmark_subsets
+from discordant.tasks.align.grouping import Averaging, Dealing, benchmark_subsets
 from discordant.tasks.align.models import AlignedModels, Benchmark
 from discordant.tasks.compare.direction import direction_of
 from discordant.tasks.compare.judge import audit_judge
 from discordant.tasks.compare.metrics import fit_metrics
 from discordant.tasks.compare.pairing import Pairing
-from discordant.tasks.compare.plan import ComparisonPlan
+from discordant.tasks.compare.plan import ComparisonPlan, sample_reader
 from discordant.tasks.compare.tables import stack_tables
 from discordant.tasks.compare.test import MetricTables
 from discordant.tasks.compare.warnings import find_warnings
@@ -39,19 +39,23 @@ def averaging_of(settings: CompareSettings, aligned: AlignedModels) -> Averaging
     return Averaging(tasks, settings.benchmark, weights)
 
 
-def is_less_better(scores: OwnScores, settings: CompareSettings, declared_lower: Sequence[str]) -> bool:
-    """Of the benchmarks' own scores, which must agree on that for their mean to say anything."""
+def direction_of_own(scores: OwnScores, settings: CompareSettings, declared: Mapping[str, bool]) -> dict[str, bool]:
+    """Return the direction of the benchmarks' own scores, if all have the same; their mean needs that."""
     if not scores.columns or scores.name in (*settings.lower_is_better, *settings.higher_is_better):
-        return False
-    columns = dict.fromkeys(scores.columns.values())
-    lower = [name for name in columns if not direction_of(name, declared_lower, ()).higher_is_better]
-    if lower and (higher := [name for name in columns if name not in lower]):
-        raise InputError(
-            f"less is better for {listed(lower)}, but more for {listed(higher)}, so their mean would rank nothing.",
-            f"Choose scores of one direction. If they have one, say so with --higher-is-better {scores.name} or "
-            f"--lower-is-better {scores.name}.",
-        )
-    return bool(lower)
+        return {}
+    found = {name: direction_of(name, settings, declared) for name in scores.columns.values()}
+    if len(set(found.values())) == 1 and None not in found.values():
+        return {scores.name: all(found.values())}
+    if unknown := [name for name, higher in found.items() if higher is None]:
+        problem = f"nothing says whether more or less of {listed(unknown)} is better, so the mean may rank nothing."
+    else:
+        lower, higher = ([name for name in found if found[name] is side] for side in (False, True))
+        problem = f"less is better for {listed(lower)}, but more for {listed(higher)}, so their mean ranks nothing."
+    raise InputError(
+        problem,
+        f"Choose scores of one direction. If they have one, say so with --higher-is-better {scores.name} or "
+        f"--lower-is-better {scores.name}.",
+    )
 
 
 def plan_benchmark(
@@ -59,12 +63,13 @@ def plan_benchmark(
 ) -> ComparisonPlan:
     """Among the models that ran it. It has no gate: `--gate-slice` gates benchmarks, as part of the overall gate."""
     settings, own = overall.settings, overall.aligned.whole.among(benchmark.models)
-    averaging = averaging_of(settings, own)
+    averaging, clusters = averaging_of(settings, own), overall.subsets.clusters
+    dealing = Dealing.of(settings, clusters.found if clusters else None)
     return replace(
         overall,
         aligned=own,
-        reader=replace(overall.reader, index=own.index, classes=classes),
-        subsets=benchmark_subsets(cache, own.index, settings, averaging, benchmark.name, benchmark.rows),
+        reader=sample_reader(cache, own, classes, benchmark.rows),
+        subsets=benchmark_subsets(cache, own.index, dealing, averaging, benchmark.name, benchmark.rows),
         metrics=fit_metrics(own, benchmark.rows),
         baselines=baselines_among(baselines, own.models),
         gate_subsets=[],
@@ -77,7 +82,7 @@ def conclude_benchmark(
     tables = stack_tables([each.tables for each in tested])
     warnings = [warning for each in tested for warning in (*each.verdict_warnings, *each.warnings)]
     judge = audit_judge(plan, tables["leaderboard"])
-    warnings += [*judge.verdict_warnings, *find_warnings(plan, pairing, tables)]
+    warnings += find_warnings(plan, pairing, tables)
     record = BenchmarkRecord(
         name=benchmark.name,
         samples=len(benchmark.rows),

@@ -23,8 +23,9 @@ Figure = TypeVar("Figure")
 class StratumFigures(NamedTuple, Generic[Figure]):
     """What says whether a metric's estimate on one task, or on a whole subset, rests on too little."""
 
-    step: Figure  # this and the bias are as they bear on the mean over the strata
+    step: Figure  # this and the next two are as they bear on the mean over the strata
     bias: Figure
+    unseen_variance: Figure
     thinnest_samples: Figure
     thinnest_hits: Figure
     estimate: Figure
@@ -39,8 +40,8 @@ class SummaryFacts:
     shapes: dict[str, BlockShape]
 
 
-# Its arrays are "estimates", of subsets × metrics; "subset/metric/influence" and "subset/metric/marks"; the blocks; and
-# "subset/strata", of metrics × strata × `StratumFigures`.
+# Its arrays are "estimates", of subsets × metrics; "subset/metric/influence", "subset/metric/marks" and, of a metric
+# that has one, "subset/metric/leverage"; the blocks; and "subset/strata", of metrics × strata × `StratumFigures`.
 Summary = CacheEntry[SummaryFacts]
 
 
@@ -103,6 +104,10 @@ def _summary(
                 estimates[subset.number, number] += weight * measured.estimate
                 influence[number, places] += weight * measured.influence / weights.sum()
                 marks[number, places] += measured.marks
+                if measured.leverage is not None:
+                    name = f"{subset.number}/{number}/leverage"
+                    leverage = arrays.setdefault(name, np.zeros(len(groups), np.float32))
+                    leverage[places] += weight * measured.leverage / weights.sum()
                 figures[number, part] = _figures(measured, stratum, weight / weights.sum())
                 if bootstrapped[number]:
                     blocks[f"{subset.number}/{part}/{number}"] = [writer.add(block) for block in measured.blocks]
@@ -118,6 +123,7 @@ def _figures(measured: Measurement, stratum: Stratum, share: float) -> StratumFi
     return StratumFigures(
         step=share * measured.thinnest.step,
         bias=share * measured.bias(stratum.weights),
+        unseen_variance=share**2 * measured.unseen_variance,
         thinnest_samples=measured.thinnest.samples,
         thinnest_hits=measured.thinnest.hits,
         estimate=measured.estimate,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from discordant.stats.arrays import Floats, Ints
+from discordant.stats.arrays import Bools, Floats, Ints
 from discordant.stats.ranks import rank_ranges, ranks
 from discordant.tasks.compare.pairing import Pairs
 from discordant.tasks.results import schemas
@@ -18,6 +18,15 @@ Columns = Mapping[str, Any]
 def decide(pairs: Pairs, gain: Floats, adjusted: Floats, alpha: float) -> Ints:
     """Each pair's winner, or -1. `gain` is positive where `a` is the better. The adjusted p-value alone decides."""
     return np.where((adjusted <= alpha) & (gain != 0), np.where(gain > 0, pairs.a, pairs.b), -1)
+
+
+def outdone_models(models: int, pairs: Pairs, gain: Floats, pvalue: Floats, alpha: float) -> Ints:
+    """Return the models that are shown not to be the best, from all pairs' two-sided p-values.
+
+    The best is lost only if one of its own comparisons goes against it, so each is one-sided at α/(models − 1).
+    """
+    winners = decide(pairs, gain, pvalue / 2 * (models - 1), alpha)
+    return np.unique((pairs.a + pairs.b - winners)[winners >= 0])
 
 
 def pairs_table(
@@ -35,7 +44,7 @@ def pairs_table(
 
 
 def leaderboard_table(
-    columns: Columns, signed_estimates: Floats, all_pairs: Pairs | None, winners: Ints
+    columns: Columns, signed_estimates: Floats, all_pairs: Pairs | None, winners: Ints, outdone: Ints
 ) -> pl.DataFrame:
     """A row for each model, best first. Rank ranges need `all_pairs`, and an undefined metric has no rank."""
     undefined = np.where(np.isnan(signed_estimates), np.nan, 0)
@@ -46,8 +55,20 @@ def leaderboard_table(
         low, high = rank_ranges(len(signed_estimates), winners[won], losers[won])
         ranked["rank_low"] = low + undefined
         ranked["rank_high"] = high + undefined
-        ranked["could_be_best"] = pl.Series(low + undefined, nan_to_null=True) == 1
+        contenders = _could_be_best(signed_estimates, low == 1, outdone)
+        ranked["could_be_best"] = pl.Series(contenders + undefined, nan_to_null=True) == 1
     return build_table(schemas.LEADERBOARD, {**columns, **ranked}).sort("rank", "model", nulls_last=True)
+
+
+def _could_be_best(signed_estimates: Floats, unbeaten: Bools, outdone: Ints) -> Bools:
+    """Return a set that holds the best. It names one model only if the pairs' own tests do, which are stricter."""
+    unbeaten = unbeaten & ~np.isnan(signed_estimates)
+    contenders = unbeaten.copy()
+    contenders[outdone] = False
+    if np.count_nonzero(contenders) < 2:
+        by_estimate = np.argsort(-signed_estimates, kind="stable")
+        contenders[by_estimate[unbeaten[by_estimate]][:2]] = True
+    return contenders
 
 
 def stack_tables(parts: Sequence[Mapping[str, pl.DataFrame]]) -> dict[str, pl.DataFrame]:

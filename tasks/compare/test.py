@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from discordant.configs.errors import counted
 from discordant.stats.arrays import Ints
 from discordant.stats.metrics.base import Metric
 from discordant.tasks.align.subsets import Subset
@@ -14,11 +15,10 @@ from discordant.tasks.compare.aggregates import Aggregates, MetricStats
 from discordant.tasks.compare.doubts import Doubt, doubts_as_text, find_doubts
 from discordant.tasks.compare.estimates import model_columns, pair_columns, settled_columns, simultaneous_columns
 from discordant.tasks.compare.family import Family, WildNull, adjust_family
-from discordant.tasks.compare.gate import confirm_notes, gate_table
 from discordant.tasks.compare.pairing import Pairing, Pairs
 from discordant.tasks.compare.plan import ComparisonPlan
 from discordant.tasks.compare.runs import run_stability, runs_table
-from discordant.tasks.compare.tables import decide, leaderboard_table, pairs_table, stack_tables
+from discordant.tasks.compare.tables import decide, leaderboard_table, outdone_models, pairs_table, stack_tables
 from discordant.tasks.report.phrases import sentences
 from discordant.tasks.results import schemas
 from discordant.tasks.results.record import MetricRecord
@@ -41,11 +41,8 @@ class _Tested:
     models: dict[str, Any]
     pairs: dict[str, Any]
     winners: Ints
-    gate: pl.DataFrame | None
     doubts: Sequence[Doubt]
-
-    def with_gate(self, tables: dict[str, pl.DataFrame], pairs: str) -> dict[str, pl.DataFrame]:
-        return tables if self.gate is None else tables | {"gate": confirm_notes(self.gate, tables[pairs])}
+    outdone: Ints  # the models that a one-sided comparison shows not to be the best
 
 
 def compare_on_metric(aggregates: Aggregates, pairing: Pairing, metric: Metric) -> MetricTables:
@@ -53,14 +50,12 @@ def compare_on_metric(aggregates: Aggregates, pairing: Pairing, metric: Metric) 
     [whole] = _test_family(aggregates, pairing, metric, plan.subsets[:1], pairing.tested)
     slices = _test_family(aggregates, pairing, metric, plan.subsets[1:], pairing.focus)
     all_pairs = pairing.tested if plan.settings.pairs == "all" else None
+    signed = metric.sign * whole.models["estimate"]
     tables = {
-        "leaderboard": leaderboard_table(
-            whole.models, metric.sign * whole.models["estimate"], all_pairs, whole.winners
-        ),
+        "leaderboard": leaderboard_table(whole.models, signed, all_pairs, whole.winners, whole.outdone),
         "pairs": pairs_table(models, pairing.tested, whole.winners, whole.pairs),
     }
-    parts = [whole.with_gate(tables, "pairs")]
-    parts += [each.with_gate(_slice_tables(models, pairing.focus, each), "slices") for each in slices]
+    parts = [tables, *(_slice_tables(models, pairing.focus, each) for each in slices)]
     stats = aggregates.of(metric, plan.subsets[0])
     record = _record(plan, stats)
     if plan.aligned.repeated:
@@ -85,27 +80,22 @@ def _test_family(
     for subset in subsets:
         stats = aggregates.of(metric, subset)
         method = method_type.of(stats)
-        gated = plan.baselines and metric.name in plan.margins and subset.number in plan.gate_subsets
-        members.append(
-            _Tested(
-                subset,
-                model_columns(plan, stats, method),
-                pair_columns(plan, stats, method, pairs) | simultaneous_columns(method, family),
-                winners=np.full(len(pairs), -1),
-                gate=gate_table(plan, method, pairing, subset) if gated else None,
-                doubts=find_doubts(plan, stats, method, pairing.focus),
-            )
-        )
+        columns = pair_columns(plan, stats, method, pairs) | simultaneous_columns(method, family)
+        doubts, none = find_doubts(plan, stats, method, pairing.focus), np.zeros(0, np.int64)
+        members.append(_Tested(subset, model_columns(plan, stats, method), columns, none, doubts, none))
         thin.append(method.thin_test(pairs.a, pairs.b))
         if family.adjustment == "romano-wolf" or not method.has_test:
             nulls.append(WildNull(stats.resampled("wild"), stats.influences.wild_scales[pairs.a, pairs.b]))
     tested = []
     adjustments = adjust_family(family, [member.pairs for member in members], nulls, thin)
-    for member, adjusted in zip(members, adjustments, strict=True):
+    for member, adjusted, own_thin in zip(members, adjustments, thin, strict=True):
         columns = member.pairs | adjusted
         columns |= settled_columns(plan, aggregates.of(metric, member.subset), method_type, family, columns)
-        winners = decide(pairs, metric.sign * columns["difference"], columns["pvalue_adjusted"], alpha)
-        tested.append(replace(member, pairs=columns, winners=winners))
+        gain, pvalue = metric.sign * columns["difference"], np.maximum(columns["pvalue"], own_thin.pvalue)
+        winners = decide(pairs, gain, columns["pvalue_adjusted"], alpha)
+        clear = (columns["ci_low"] > 0) | (columns["ci_high"] < 0)
+        outdone = outdone_models(len(plan.aligned.models), pairs, gain, np.where(clear, pvalue, 1), alpha)
+        tested.append(replace(member, pairs=columns, winners=winners, outdone=outdone))
     return tested
 
 
@@ -126,11 +116,12 @@ def _basis(plan: ComparisonPlan, stats: MetricStats) -> str | None:
     """For a metric of one class, that class's size says more than the test set's."""
     metric, size = stats.metric, stats.strata.thinnest_samples.min()
     of_one_class = metric.of_ranks or metric.needs.setting == "positive"
-    if not (of_one_class and np.isfinite(size)):
+    if not ((of_one_class or metric.divides_by_class) and np.isfinite(size)):
         return None
+    subject = f"The class that decides {metric.title}" if of_one_class else "The smallest class"
     if plan.reader.weighted:
-        return f"The class that decides {metric.title} is worth about {size:,.0f} samples of equal weight."
-    return f"The class that decides {metric.title} has {size:,.0f} samples."
+        return f"{subject} is worth about {counted(round(size), 'sample')} of equal weight."
+    return f"{subject} has {counted(round(size), 'sample')}."
 
 
 def _record(plan: ComparisonPlan, stats: MetricStats) -> MetricRecord:
@@ -140,6 +131,7 @@ def _record(plan: ComparisonPlan, stats: MetricStats) -> MetricRecord:
         name=metric.name,
         title=metric.title,
         higher_is_better=metric.higher_is_better,
+        direction_known=not metric.undirected,
         percent=metric.percent,
         binary=metric.binary,
         is_score=bool(metric.needs.columns),

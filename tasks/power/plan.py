@@ -8,7 +8,7 @@ from pathlib import Path
 from discordant.configs.errors import InputError, counted
 from discordant.configs.power import PowerSettings
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS
-from discordant.stats.power import detectable_gap, samples_for_gap, samples_for_margin
+from discordant.stats.power import detectable_gap, fewest_units, samples_for_gap, samples_for_margin
 from discordant.tasks.power.pilot import Pilot, read_pilot
 from discordant.tasks.report.document import Document, Paragraph
 from discordant.tasks.report.phrases import Units, level, sentences
@@ -86,7 +86,7 @@ def _for_gap(gap: float, settings: PowerSettings, assumed: Assumptions) -> Answe
 
 
 def _for_margin(margin: float, settings: PowerSettings, assumed: Assumptions) -> Answer:
-    independent = samples_for_margin(margin, assumed.discordance, settings.alpha, settings.power)
+    independent = samples_for_margin(margin, assumed.discordance, settings.alpha / settings.comparisons, settings.power)
     needed = ceil(independent * assumed.design_effect)
     lead = f"A gate with a margin of {POINTS.amount(margin)} takes about {counted(needed, 'sample')}."
     text = (
@@ -95,7 +95,10 @@ def _for_margin(margin: float, settings: PowerSettings, assumed: Assumptions) ->
         "be slightly worse, plan for more."
     )
     if settings.comparisons > 1:
-        text += " Each candidate's gate is a decision of its own, so the number of comparisons doesn't change this."
+        text += f" That is for {settings.comparisons:,} candidates, which share α."
+    if assumed.design_effect > 1:
+        clusters = ceil(fewest_units(margin, settings.alpha / settings.comparisons))
+        text += f" They must come in {clusters:,} clusters or more, unless --max-loss bounds what one can lose."
     return Answer("samples_for_margin", needed, lead, text)
 
 

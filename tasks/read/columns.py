@@ -61,6 +61,7 @@ class Request:
 
     reading: Reading
     attributes: Sequence[str] = ()  # columns for slices, clusters and the like, taken from wherever they are
+    units: Sequence[str] = ()  # columns that may mark dependent samples, taken if they have no other role
     has_labels: bool = False  # whether the truth comes from a labels file
     is_labels: bool = False  # whether this is that file
     columns: Sequence[str] = ()  # of numbers that metrics need, from the labels file if they aren't here

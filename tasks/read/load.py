@@ -22,6 +22,7 @@ from discordant.tasks.read.formats.pointers import refuse_pointer
 from discordant.tasks.read.formats.registry import frame_table, open_table
 from discordant.tasks.read.model_table import SERIES, FileInPlace, ModelTable, Part, Rows
 from discordant.tasks.read.table import ReadOptions, Source, Table
+from discordant.tasks.read.units import unit_columns
 from discordant.tasks.read.values import as_text
 
 
@@ -44,7 +45,7 @@ class LoadedSource:
     digest: str  # of the content; for a single file, what `sha256sum` gives
     model_tables: Sequence[ModelTable]
     notes: Sequence[str]
-    lower_is_better: Sequence[str]
+    directions: Mapping[str, bool]
     filters: Mapping[str, str]  # of each task of an evaluation harness
     counted_as_zero: bool
 
@@ -71,7 +72,7 @@ class ReadFacts:
     header: list[str]
     layout: Layout
     notes: list[str]
-    lower_is_better: list[str]
+    directions: dict[str, bool]
     filters: dict[str, str]
     counted_as_zero: bool
     copied: list[int] | None  # the columns in the work file; None where the source is read in place
@@ -86,7 +87,7 @@ def read_source(cache: Cache, request: Request, source: Source | FrameSource) ->
         entry = cache.run(Step(_read, request, opened))
     tables, facts = _model_tables(entry, opened, request.read_options()), entry.facts
     return LoadedSource(
-        source.shown, opened.content, tables, facts.notes, facts.lower_is_better, facts.filters, facts.counted_as_zero
+        source.shown, opened.content, tables, facts.notes, facts.directions, facts.filters, facts.counted_as_zero
     )
 
 
@@ -139,6 +140,7 @@ def _read(request: Request, opened: _Opened) -> Payload[ReadFacts]:
     else:
         table = open_table(source, request.read_options())
     layout = request.layout(table, source.shown)
+    layout.shared |= unit_columns(layout, table, request.units)
     is_long = layout.model is not None or layout.run is not None
     stays = opened.may_stay and table.schema is not None and not is_long
     needed = {*layout.shared.values(), *(place for own in layout.wide.values() for place in own.values())}
@@ -146,7 +148,7 @@ def _read(request: Request, opened: _Opened) -> Payload[ReadFacts]:
         header=list(table.columns),
         layout=layout,
         notes=[*table.notes, *([] if request.reading.benchmark else table.gap_notes), *layout.notes],
-        lower_is_better=list(table.known.lower_is_better) if table.known else [],
+        directions=dict(table.known.directions) if table.known else {},
         filters=dict(table.known.filters) if table.known else {},
         counted_as_zero=bool(table.known and table.known.counted_as_zero),
         copied=None if stays else sorted(needed),

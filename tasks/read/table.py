@@ -42,7 +42,7 @@ class KnownColumns:
     id: tuple[str, ...]
     scores: tuple[str, ...]  # all on offer; with several, the user must choose
     fingerprint: str | None = None  # a column on which all models must agree, for their samples to be the same ones
-    lower_is_better: tuple[str, ...] = ()
+    directions: Mapping[str, bool] = field(default_factory=dict)  # whether higher is better, where the format says
     filters: Mapping[str, str] = field(default_factory=dict)  # by task: how answers were extracted before scoring
     counted_as_zero: bool = False  # whether --missing wrong put a 0 into some sample's mean over its epochs
 

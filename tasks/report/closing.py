@@ -15,8 +15,8 @@ PANEL = 170
 class Band:
     date: dt.date
     value: float
-    low: float
-    high: float
+    low: float | None  # None while the nights are too few for a limit
+    high: float | None
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,17 @@ class Closing(Chart[Approach]):
         canvas.text(x.start, y.end - 11, panel.name, bold=True)
         canvas.y_grid(y, x.start, x.end, self.tick)
         shifts = (-0.1, 0.1) if len(panel.bands) == 1 else (0.0,)
-        upper = [at(band.date, band.high, shift) for band in panel.bands for shift in shifts]
-        lower = [at(band.date, band.low, shift) for band in panel.bands for shift in shifts]
+        upper = [
+            at(band.date, y.high if band.high is None else band.high, shift) for band in panel.bands for shift in shifts
+        ]
+        lower = [
+            at(band.date, y.low if band.low is None else band.low, shift) for band in panel.bands for shift in shifts
+        ]
         canvas.area([*upper, *reversed(lower)], BLUE)
         canvas.line([at(band.date, band.value) for band in panel.bands], BLUE, 1.5)
         canvas.dot(*at(panel.bands[-1].date, panel.bands[-1].value), BLUE)
         canvas.line([(x.start, y(panel.limit)), (x.end, y(panel.limit))], ORANGE, 1.5)
-        canvas.text(x.end + 6, y(panel.limit), "margin", colour=ORANGE, size=11)
+        canvas.text(x.end + 6, y(panel.limit), "limit", colour=ORANGE, size=11)
         if panel.decided and panel.decided >= panel.bands[0].date:
             across = x(panel.decided.toordinal())
             canvas.line([(across, y.start), (across, y.end)], INK, dashed=True)
@@ -69,6 +73,6 @@ class Closing(Chart[Approach]):
 
 def _axis(panel: Approach, bottom: float) -> Axis:
     """The first nights' intervals may run off it, or they would flatten all the later ones."""
-    shown = panel.bands[len(panel.bands) // 8 :]
-    limits = [limit for band in shown for limit in (band.low, band.high)]
+    shown = [band for band in panel.bands[len(panel.bands) // 8 :] if band.low is not None and band.high is not None]
+    limits = [*(band.value for band in panel.bands), *(limit or 0 for band in shown for limit in (band.low, band.high))]
     return Axis.around([0, panel.limit, *limits], bottom, bottom - PANEL)

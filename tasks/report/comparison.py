@@ -8,13 +8,15 @@ import polars as pl
 from discordant.configs.errors import counted
 from discordant.tasks.report import suite, verdict
 from discordant.tasks.report.boards import Leaderboards, averaging
+from discordant.tasks.report.decision import decision_paragraphs
 from discordant.tasks.report.differences import differences
-from discordant.tasks.report.document import Document, Paragraph, section
-from discordant.tasks.report.gate import GateReport
+from discordant.tasks.report.document import Block, Document, Paragraph, section
+from discordant.tasks.report.gate import check_figures, checks_grid
 from discordant.tasks.report.methods import comparison_methods
 from discordant.tasks.report.pairs import all_pairs, dependence, fixed_and_broken, focus_pairs, focus_title
 from discordant.tasks.report.phrases import about, joined, p_equals, sentences, verb
 from discordant.tasks.report.profiles import profiles
+from discordant.tasks.report.relations import direction
 from discordant.tasks.report.similarity import similarity
 from discordant.tasks.report.standings import GLANCE_ROWS, leaderboard_grid
 from discordant.tasks.report.views import ComparisonView, RankingView
@@ -31,12 +33,14 @@ def comparison_report(tables: Mapping[str, pl.DataFrame], record: ComparisonReco
     ranking = _with_unranked_rivals(view, verdict.ranking_verdict(view, wording))
     answer = Paragraph(f" {ranking.text}", ranking.lead)
     details, boards = verdict.details(view), Leaderboards(view)
-    if record.gate:
-        gate = GateReport(view, record.gate)
-        basis = Paragraph(sentences(_basis(view), gate.unseen()))
-        opening = verdict.opening(view, gate.answer(), gate.advice(), [gate.grid(), basis])
-        details = gate.details() | details
-        body = [*section("The gate", gate.figures()), *section("Leaderboard", [answer, boards.explorer()])]
+    if decision := record.gate and record.gate.decision:
+        essential = sorted(view.essential)
+        directions = direction(*(metric for metric in view.metrics if metric.record.margin is not None))
+        rest: list[Block] = [checks_grid(decision, "gate", essential), Paragraph(sentences(directions, _basis(view)))]
+        opening = verdict.opening(view, decision_paragraphs(decision), "", rest)
+        details = {"candidates": decision.candidates, "checks": tables["gate"].to_dicts()} | details
+        body = section("The gate", check_figures(decision, essential))
+        body += section("Leaderboard", [answer, boards.explorer()])
         glance = []
     else:
         opening = verdict.opening(view, [answer], ranking.advice, [Paragraph(_basis(view))])
@@ -90,7 +94,22 @@ def _basis(view: ComparisonView) -> str:
         text += f"; {data.dropped:,} more {'was' if data.dropped == 1 else 'were'} dropped"
     elif lacking:
         text += "; missing ones count as wrong"
-    return sentences(f"{text}.", _weights(view), _gold(view), averaging(view), _unranked(view), _runs(view))
+    return sentences(
+        f"{text}.", _units(view), _weights(view), _gold(view), averaging(view), _unranked(view), _runs(view)
+    )
+
+
+def _units(view: ComparisonView) -> str:
+    data = view.record.data
+    if data.clusters and (column := data.clusters.found):
+        return f"Samples with the same {column} go together, so each {column} counts as one; --no-cluster undoes that."
+    if data.unused_units:
+        column = data.unused_units[0]
+        return (
+            f"They count as independent, as those with the same {column} showed no dependence. To rule out rare "
+            f"failures for a whole {column} too, use --cluster {column}."
+        )
+    return ""
 
 
 def _weights(view: ComparisonView) -> str:

@@ -1,247 +1,145 @@
-"""A gate's part of the report: whether each candidate may ship, by how much, and what to do."""
+"""A gate's checks in words, as a table and as figures."""
 
-from collections.abc import Iterator
-from typing import Any
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from discordant.configs.errors import counted
+from discordant.stats.gate import SEVERITY, Check, Decision
 from discordant.tasks.report.charts import MOST_ROWS, Estimate, Intervals, Rule
-from discordant.tasks.report.document import Block, Figure, Grid, Limit, Numeric, Paragraph
-from discordant.tasks.report.phrases import about, capital, joined, level, sentences, verb
-from discordant.tasks.report.relations import Relation, amount, better_or_worse, direction, gain_limits, relation
+from discordant.tasks.report.document import Figure, Grid, Limit, Numeric
+from discordant.tasks.report.phrases import UNDEFINED, Units, capital
+from discordant.tasks.report.relations import SAME
 from discordant.tasks.report.svg import BLUE, GREY, MUTED, ORANGE, shortened
-from discordant.tasks.report.views import ComparisonView, Row
-from discordant.tasks.results.record import SEVERITY, GateRecord
 
 GATE_ROWS = 8
-HOPELESS = 1_000  # times the present samples, beyond which asking for more is no advice
-UNCHECKED = "unchecked"  # inconclusive, for want of an interval
-WORDS = {"fail": "fail", UNCHECKED: "can't be checked", "inconclusive": "too close to call", "pass": "pass"}
-VERBS = {
-    "fail": ("fails", "fail"),
-    UNCHECKED: ("can't be checked", "can't be checked"),
-    "inconclusive": ("is too close to call", "are too close to call"),
-    "pass": ("passes", "pass"),
-}
+WORDS = {"fail": "fail", "inconclusive": "undecided", "pass": "pass"}
 COLOURS = {"fail": ORANGE, "inconclusive": GREY, "pass": BLUE}
 
 
-def _status(check: Row) -> str:
-    return UNCHECKED if check["ci_low"] is None or check["ci_high"] is None else str(check["verdict"])
+@dataclass(frozen=True)
+class CheckWords:
+    check: Check
 
+    @property
+    def units(self) -> Units:
+        """With the digits that the interval warrants or, without one, that the limit needs."""
+        check = self.check
+        units = Units.fitting(check.basis.percent, [(check.low, check.high)])
+        return units if units.width else Units(check.basis.percent, check.criterion.margin)
 
-class GateReport:
-    def __init__(self, view: ComparisonView, gate: GateRecord) -> None:
-        self.view, self.gate = view, gate
-        by_severity = sorted(
-            view.tables["gate"].to_dicts(), key=lambda check: (SEVERITY.index(check["verdict"]), self._room(check))
-        )
-        self.by_model: dict[str, list[Row]] = {model: [] for model, _ in view.focus}  # the deciding check first
-        for check in by_severity:
-            self.by_model[check["model"]].append(check)
-        # So that a cut table shows every candidate before it shows any of them twice.
-        self.checks = [own[0] for own in self.by_model.values() if own]
-        self.checks += [check for check in by_severity if check is not self.by_model[check["model"]][0]]
-        statuses = {model: _status(own[0]) for model, own in self.by_model.items() if own}
-        by_status = {word: [model for model in view.models if statuses.get(model) == word] for word in WORDS}
-        self.groups = {word: models for word, models in by_status.items() if models}
+    @property
+    def subject(self) -> str:
+        asked = self.check.criterion
+        return self.check.basis.title + (f" where {asked.slice_by} is {asked.slice}" if asked.slice_by else "")
 
-    def _room(self, check: Row) -> float:
-        """How far within its limit a check is, in limits: as measured if it fails, and else at worst."""
-        metric = self.view.metric(check["metric"])
-        if (limits := gain_limits(metric, check)) is None:
-            return -float("inf")
-        gain = metric.sign * check["difference"] if check["verdict"] == "fail" else limits[0]
-        return float(gain / check["margin"] + 1)
+    @property
+    def limit(self) -> str:
+        return f"the limit is {self.units.amount(self.check.criterion.margin)}"
 
-    def _subject(self, check: Row) -> str:
-        where = f" where {check['slice_by']} is {check['slice']}" if check["slice_by"] else ""
-        return self.view.metric(check["metric"]).title + where
+    @property
+    def room(self) -> float:
+        """How far within its limit it is, in limits: as measured if it fails, and else at worst."""
+        gain = self.check.gain if self.check.verdict == "fail" else self.check.low
+        return -math.inf if gain is None else gain / self.check.criterion.margin + 1
 
-    def answer(self) -> list[Block]:
-        lead = f"Gate: {self.gate.verdict}."
-        metrics = dict.fromkeys(check["metric"] for check in self.checks)
-        directions = direction(*map(self.view.metric, metrics))
-        if len(self.gate.candidates) == 1:
-            finding = self._finding(self.checks[0]["model"])
-            if "inconclusive" in self.groups:
-                finding = f"Too close to call: {finding}"
-            return [Paragraph(" " + sentences(finding, directions), lead)]
+    def size(self, gain: float) -> str:
+        """'1.6 points', to the digits that the interval warrants and that tell it from the limit."""
+        units = self.units
+        return units.size(gain, units.width, unlike=self.check.criterion.margin if gain < 0 else 0) + units.unit
 
-        tally = [f"{len(models):,} {verb(models, *VERBS[word])}" for word, models in self.groups.items()]
-        text = f" Of {counted(len(self.gate.candidates), 'candidate')}, {joined(tally)}."
-        blocks: list[Block] = [Paragraph(sentences(text, directions), lead)]
-        for word, models in self.groups.items():
-            ranks = [self.view.first.by_model[model]["rank"] for model in models[:2]]
-            best = ""
-            if len(set(ranks)) == 2:  # there are several, and no tie
-                best = f" The {verb(len(models) - 1, 'better', 'best')} of them is {models[0]}."
-            blocks.append(Paragraph(f"{best} {self._finding(models[0])}", f"{capital(WORDS[word])}: {joined(models)}."))
-        return blocks
+    def gap(self, gain: float | None) -> str:
+        """'1.6 points worse'."""
+        if gain is None:
+            return UNDEFINED
+        if not (size := self.size(gain)).removesuffix(self.units.unit).strip("0."):  # too small for any digit to show
+            return SAME
+        return f"{size} {'better' if gain > 0 else 'worse'}"
 
-    def _finding(self, model: str) -> str:
-        """What a candidate's deciding check shows."""
-        check, *others = self.by_model[model]
-        metric, baseline, subject = self.view.metric(check["metric"]), check["baseline"], self._subject(check)
-        if (limits := gain_limits(metric, check)) is None:
-            cause = "It is undefined there, as happens when the samples lack a class that it needs."
-            if check["difference"] is not None:
-                cause = "There are too few samples to say how far off the measured gap could be."
-            return f"{model} can't be checked against {baseline} on {subject}. {cause}"
-        (worst, best), gain = limits, metric.sign * check["difference"]
-        limit = f"the limit is {metric.units.amount(check['margin'])}"
-        seen = f"On these samples it is {better_or_worse(metric, gain, check)}"
-        if not check["slice_by"]:
-            seen += f" ({metric.value(model)} against {metric.value(baseline)})"
-        alike = sum(other["verdict"] == check["verdict"] for other in others)
-        checks = counted(len(others) + 1, "check")
-
-        if check["verdict"] == "inconclusive":
-            luck = ", which is over the limit but could be bad luck" if gain < -check["margin"] else ""
-            return sentences(
-                f"{model} could be up to {amount(metric, worst, check)} worse than {baseline} on {subject} "
-                f"({self.view.confidence} confidence), and {limit}.",
-                f"{seen}{luck}.",
-                f"Of its {checks}, {alike + 1:,} {verb(alike + 1, 'is', 'are')} open." if others else "",
-            )
-        if check["verdict"] == "fail":
-            claim = f"at least {amount(metric, best, check)} worse than {baseline}"
-            tally = f"It fails {alike + 1:,} of its {checks}."
-        else:
-            claim = f"at most {amount(metric, worst, check)} worse" if worst < 0 else "no worse"
-            claim += f" than {baseline}"
-            tally = f"That is the closest of its {checks}."
-        return sentences(
-            f"With {self.view.confidence} confidence, {model} is {claim} on {subject}; {limit}.",
-            f"{seen}.",
-            tally if others else "",
-        )
-
-    def advice(self) -> str:
-        parts = []
-        if failed := self.groups.get("fail"):
-            parts.append(f"Don't ship {joined(failed, word='or')}.")
-        if unchecked := self.groups.get(UNCHECKED):
-            parts += [self._while_open(unchecked), "Add samples of the kind that is lacking, or drop that check."]
-        if unsure := self.groups.get("inconclusive"):
-            parts += [self._while_open(unsure), self._more_samples(unsure[0])]
-        if passed := self.groups.get("pass"):
-            parts.append(f"You can ship {joined(passed, word='or')}, as far as this gate goes.")
-        return sentences(*parts)
-
-    def _while_open(self, models: list[str]) -> str:
-        choice = self.view.record.settings.on_inconclusive
-        if choice == "pass":
-            return (
-                f"Your settings count that as a pass, so {joined(models)} may ship, at the risk of a drop "
-                "larger than the limit."
-            )
-        counts = " Your settings count that as a fail." if choice else ""
-        risk = "the risk of a drop larger than the limit"
-        return f"Don't ship {joined(models, word='or')} yet, unless you accept {risk}.{counts}"
-
-    def _more_samples(self, model: str) -> str:
-        now = self.view.record.data.samples
-        needed = [check["samples_needed"] for check in self.by_model[model] if check["verdict"] == "inconclusive"]
-        whose = f" for {model}" if len(self.gate.candidates) > 1 else ""
-        if None in needed or max(needed) > HOPELESS * now:
-            return f"More samples alone are unlikely to settle it{whose}."
-        # The size has 80% power if the true gap is the measured one. As it may not be, it settles about half the time.
-        return (
-            f"Test on more samples: about {about(max(needed))} in all, in place of {now:,}, give roughly an even "
-            f"chance of settling it{whose} one way or the other."
-        )
-
-    def unseen(self) -> str:
-        """What a pass can't cover. On a measure with no bound, one rare sample can outweigh all that were seen."""
-        if "pass" not in self.groups:
+    def seen(self) -> str:
+        check = self.check
+        if check.gain is None:
             return ""
-        data, said = self.view.record.data, []
-        gated = [metric for metric in self.view.metrics if metric.record.margin is not None]
-        if any(not metric.units.percent and (metric.record.is_score or metric.sign < 0) for metric in gated):
-            units, noun = (data.clusters.count, "cluster") if data.clusters else (data.samples, "sample")
-            rarest = about(max(units / 3, 2))  # the rule of three
-            said.append(f"Mishaps in fewer than about 1 in {rarest} {noun}s may not have shown up, and aren't covered.")
-        if (runs := max(data.models[model].runs for model in self.groups["pass"])) > 1:
-            said.append(f"A kind of failure that none of the {runs} runs showed isn't covered.")
-        return sentences(*said)
-
-    def _limit(self, checks: list[Row], most: int) -> Limit:
-        kept: dict[str, int] = {}
-        for place, check in enumerate(checks):
-            if check["model"] in self.view.essential:
-                kept.setdefault(check["model"], place)
-        return Limit(most, "most telling", "checks", "gate", {place: model for model, place in kept.items()})
-
-    def grid(self) -> Grid:
-        header = ["Candidate", "Check", *map(Numeric, ("Measured", "At worst", "At best", "Limit")), "Verdict"]
-        relations, rows = self._relations(), []
-        for check in self.checks:
-            metric = self.view.metric(check["metric"])
-            measured = None if check["difference"] is None else metric.sign * check["difference"]
-            gains = [measured, *(gain_limits(metric, check) or (None, None))]
-            found = relations.get((check["model"], check["metric"], check["slice_by"], check["slice"]))
-            rows.append(
-                [
-                    check["model"],
-                    self._subject(check),
-                    *(better_or_worse(metric, gain, check) for gain in gains),
-                    f"{metric.units.amount(check['margin'])} worse",
-                    _verdict_cell(check, found, gain_limits(metric, check)),
-                ]
-            )
-        return Grid(header, rows, self._limit(self.checks, GATE_ROWS))
-
-    def _relations(self) -> dict[tuple[str | None, ...], Relation]:
-        tables = ["pairs", "slices"] if any(check["slice_by"] for check in self.checks) else ["pairs"]
-        rows = (row for name in tables for row in self.view.focus_rows(self.view.tables[name]))
-        return {(row["model_a"], row["metric"], row.get("slice_by"), row.get("slice")): relation(row) for row in rows}
-
-    def figures(self) -> Iterator[Figure]:
-        """One for each metric, since each has its own unit and limit."""
-        gated = [metric for metric in self.view.metrics if metric.record.margin is not None]
-        for number, metric in enumerate(gated, 1):
-            checks = [row for row in self.checks if row["metric"] == metric.name and row["difference"] is not None]
-            if not checks:
-                continue
-            estimates = [
-                Estimate(
-                    check["model"] + (f", {check['slice_by']}: {check['slice']}" if check["slice_by"] else ""),
-                    check["difference"],
-                    check["ci_low"],
-                    check["ci_high"],
-                    COLOURS[check["verdict"]],
-                    metric.gap(check),
-                )
-                for check in checks
-            ]
-            margin, side = checks[0]["margin"], "right" if metric.sign > 0 else "left"
-            chart = Intervals(
-                f"{metric.column}{metric.units.in_unit}: change from {shortened(self.view.reference)}",
-                f"To pass, a {level(checks[0]['confidence_level'])} interval must lie wholly {side} of the limit.",
-                estimates,
-                metric.units.gap_tick,
-                [Rule(-metric.sign * margin, "limit", ORANGE), Rule(0, "no change", MUTED)],
-                legend=[(COLOURS[word], WORDS[word]) for word in SEVERITY],
-                limit=self._limit(checks, MOST_ROWS),
-            )
-            yield Figure(
-                "gate" if number == 1 else f"gate_{number}",
-                f"Each difference in {metric.title} against its limit",
-                chart,
-            )
-
-    def details(self) -> dict[str, Any]:
-        return {"candidates": self.gate.candidates, "checks": self.checks}
+        text = f"{'So far' if check.nights else 'On these samples'} it is {self.gap(check.gain)}"
+        if check.basis.estimates:
+            text += " ({} against {})".format(*map(self.units.value, check.basis.estimates))
+        if check.verdict == "inconclusive" and check.gain < -check.criterion.margin:
+            text += ", which is over the limit but could be bad luck"
+        return f"{text}."
 
 
-def _verdict_cell(check: Row, found: Relation | None, limits: tuple[float, float] | None) -> str:
-    """Better and worse are said only where both this interval and the pair's own test say so."""
-    word = WORDS[_status(check)]
-    worst, best = limits or (0, 0)
-    if check["verdict"] == "pass" and found is Relation.AHEAD and worst > 0:
-        return f"{word}: better"
-    if check["verdict"] == "pass" and found is Relation.BEHIND and best < 0:
-        return f"{word}: worse, but within the margin"
-    if check["verdict"] == "inconclusive" and best < -check["margin"]:
+def _telling_first(decision: Decision) -> list[Check]:
+    """Return the checks so that a cut table shows every candidate before it shows any of them twice."""
+    by_severity = sorted(decision.checks, key=lambda check: (SEVERITY.index(check.verdict), CheckWords(check).room))
+    deciding: dict[str, Check] = {}
+    for check in by_severity:
+        deciding.setdefault(check.criterion.model, check)
+    return [*deciding.values(), *(check for check in by_severity if check is not deciding[check.criterion.model])]
+
+
+def _limit(checks: Sequence[Check], most: int, table: str, essential: Sequence[str]) -> Limit:
+    kept: dict[str, int] = {}
+    for place, check in enumerate(checks):
+        if check.criterion.model in essential:
+            kept.setdefault(check.criterion.model, place)
+    return Limit(most, "most telling", "checks", table, {place: model for model, place in kept.items()})
+
+
+def checks_grid(decision: Decision, table: str = "gate", essential: Sequence[str] = ()) -> Grid:
+    """`table` is the output table that has all rows, and `essential` the candidates that no cut leaves out."""
+    header = ["Candidate", "Check", *map(Numeric, ("Measured", "At worst", "At best", "Limit")), "Verdict"]
+    checks, rows = _telling_first(decision), []
+    for check in checks:
+        words = CheckWords(check)
+        gaps = map(words.gap, (check.gain, check.low, check.high))
+        limit = f"{words.units.amount(check.criterion.margin)} worse"
+        rows.append([check.criterion.model, words.subject, *gaps, limit, _verdict_cell(decision, check)])
+    return Grid(header, rows, _limit(checks, GATE_ROWS, table, essential))
+
+
+def _verdict_cell(decision: Decision, check: Check) -> str:
+    word = WORDS[check.verdict]
+    if check.gain is None or (check.low is None and not check.nights):
+        return "can't be checked"
+    if check.verdict == "pass" and decision.reasons_for(check.criterion.model):
+        return "withheld"
+    if check.verdict == "pass" and check.note:
+        return f"{word}: {check.note}"
+    if check.verdict == "inconclusive" and check.high is not None and check.high < -check.criterion.margin:
         return f"{word}: one of several checks or nights can look this bad by luck"
     return word
+
+
+def check_figures(decision: Decision, essential: Sequence[str]) -> Iterator[Figure]:
+    """Yield one for each metric, since each has its own unit and limit."""
+    by_metric: dict[str, list[Check]] = {check.criterion.metric: [] for check in decision.checks}
+    for check in _telling_first(decision):
+        if check.gain is not None:
+            by_metric[check.criterion.metric].append(check)
+    for number, checks in enumerate(by_metric.values(), 1):
+        if not checks:
+            continue
+        asked, title, units = checks[0].criterion, checks[0].basis.title, CheckWords(checks[0]).units
+        baselines = {check.criterion.baseline for check in checks}
+        reference = shortened(asked.baseline) if len(baselines) == 1 else "its baseline"
+        chart = Intervals(
+            f"{title if title == asked.metric else capital(title)}{units.in_unit}: change from {reference}",
+            f"To pass, an interval must lie wholly {'right' if asked.sign > 0 else 'left'} of the limit.",
+            list(map(_estimate, checks)),
+            units.gap_tick,
+            [Rule(-asked.sign * asked.margin, "limit", ORANGE), Rule(0, "no change", MUTED)],
+            legend=[(COLOURS[word], WORDS[word]) for word in SEVERITY],
+            limit=_limit(checks, MOST_ROWS, "gate", essential),
+        )
+        yield Figure(
+            "gate" if number == 1 else f"gate_{number}", f"Each difference in {title} against its limit", chart
+        )
+
+
+def _estimate(check: Check) -> Estimate:
+    asked = check.criterion
+    difference, low, high = check.differences
+    assert difference is not None
+    name = asked.model + (f", {asked.slice_by}: {asked.slice}" if asked.slice_by else "")
+    return Estimate(
+        name, difference, low, high, COLOURS[check.verdict], CheckWords(check).units.gap(difference, low, high)
+    )

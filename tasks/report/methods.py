@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from discordant.configs.errors import counted
 from discordant.tasks.report.document import Block, Paragraph
-from discordant.tasks.report.phrases import joined, level, sentences
+from discordant.tasks.report.phrases import joined, sentences
 from discordant.tasks.report.relations import direction
 from discordant.tasks.report.standings import is_ranged
 from discordant.tasks.report.suite import family_words
@@ -121,9 +121,9 @@ def comparison_methods(view: ComparisonView) -> Iterator[Block]:
         said += [*_benchmark_methods(view), family_words(view)]
     if view.record.gate:
         said.append(
-            f"The gate tests non-inferiority, with the margin as its limit and {level(1 - 2 * settings.alpha)} "
-            f"intervals, so that each end holds with {view.confidence} confidence. A candidate passes if every check "
-            "does, and fails if any does after α is split over its checks."
+            "The gate tests non-inferiority, with the margin as its limit. Its lower limits allow for losses too "
+            "rare to have been seen (Learned-Miller and Thomas), and for the number of candidates (Holm). A candidate "
+            "passes if every check does, and fails if any does after α is split over all checks."
         )
     units = "clusters" if data.clusters else "the test set"
     if data.groups < (data.clusters.count if data.clusters else data.samples):

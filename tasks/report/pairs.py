@@ -109,8 +109,8 @@ def dependence(view: ComparisonView) -> Iterator[Block]:
         amount = f"about {about(worth)}" if worth else f"at least {about(clusters.even_count)}"
         yield Paragraph(
             f"Every test and interval counts the {counted(clusters.count, 'cluster')} of "
-            f"{view.record.settings.cluster} as its units. For telling {pair} apart, the {row['n']:,} samples are "
-            f"worth {amount} independent ones."
+            f"{clusters.found or view.record.settings.cluster} as its units. For telling {pair} apart, the "
+            f"{row['n']:,} samples are worth {amount} independent ones."
         )
     if (runs := metric.record.runs) and row["test_set_error"] is not None:
         higher = row if metric.sign * (row["difference"] or 0) > 0 else swapped(row)

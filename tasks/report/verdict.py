@@ -35,8 +35,7 @@ class Verdict:
 def opening(view: AnyRanking, lead: Sequence[Block], advice: str, rest: Sequence[Block]) -> list[Block]:
     """The answer, then the warnings that could overturn it, then what to do."""
     warnings = view.record.verdict_warnings
-    gate = view.record.gate
-    if advice and warnings and not (gate and set(gate.candidates.values()) == {"fail"}):
+    if advice and warnings:
         caution = f"Hold off until you have looked into the {verb(warnings, 'warning', 'warnings')} above."
         advice = f"{caution} If you can accept {verb(warnings, 'it', 'them')}: {advice}"
     blocks = [*lead, *(Paragraph(f" {warning}", "Warning:") for warning in warnings)]

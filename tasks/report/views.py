@@ -7,8 +7,9 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 import polars as pl
 
+from discordant.stats.gate import SEVERITY
 from discordant.tasks.report.phrases import Units, capital, level
-from discordant.tasks.results.record import SEVERITY, ComparisonRecord, MetricRecord, ScoresRecord
+from discordant.tasks.results.record import ComparisonRecord, MetricRecord, ScoresRecord
 
 Row: TypeAlias = dict[str, Any]
 RecordT = TypeVar("RecordT", bound=ComparisonRecord | ScoresRecord, covariant=True)

@@ -6,7 +6,7 @@ It holds no time and no machine, so equal runs write equal files.
 
 import platform
 from collections.abc import Mapping
-from typing import Any, Generic, Literal, TypedDict, TypeVar
+from typing import Any, Generic, Literal, Self, TypedDict, TypeVar
 
 import numpy as np
 import polars as pl
@@ -19,12 +19,11 @@ from discordant.configs.presenting import Presenting
 from discordant.configs.scores import ScoresSettings
 from discordant.configs.settings import PATH, Running, Settings
 from discordant.configs.version import VERSION
+from discordant.stats.gate import Decision, Verdict
 from discordant.tasks.io.digests import digest
 
-SEVERITY = ("fail", "inconclusive", "pass")  # a gate's verdicts, the worst first
 FORMAT_VERSION = 1
 
-GateVerdict = Literal["pass", "fail", "inconclusive"]
 CandidateVerdict = Literal["better", "worse", "inconclusive", "unknown"]
 SettingsT = TypeVar("SettingsT", bound=Settings)
 
@@ -90,12 +89,13 @@ def _chosen(settings: Settings, values: Mapping[str, Any]) -> list[str]:
     chosen = []
     for name, value in values.items():
         field = type(settings).model_fields[name]
-        if name in ("seed", "margin", *Presenting.model_fields) or field.json_schema_extra == PATH:
+        if name in ("seed", "margin", "max_loss", *Presenting.model_fields) or field.json_schema_extra == PATH:
             continue
         if value != field.default:
             chosen.append(f"{name}={','.join(map(str, value)) if isinstance(value, list) else value}")
-    for metric, size in values.get("margin", {}).items():
-        chosen.append(f"margin={metric}={size:g}" if metric else f"margin={size:g}")
+    for name in ("margin", "max_loss"):
+        for metric, size in values.get(name, {}).items():
+            chosen.append(f"{name}={metric}={size:g}" if metric else f"{name}={size:g}")
     if "seed" in values:
         chosen.append(f"seed={values['seed']}")
     return chosen
@@ -133,6 +133,7 @@ class MetricRecord(Record):
     higher_is_better: bool
     percent: bool  # whether it is read in per cent, and its differences in points
     binary: bool  # whether each sample is right or wrong
+    direction_known: bool | None = None  # as stated, by the format or by an exact name. None in what 0.1 stored
     is_score: bool = False  # whether it comes from the user's columns, so that only the user knows its direction
     margin: float | None
     test: str
@@ -142,10 +143,19 @@ class MetricRecord(Record):
     runs: RunStability | None = None
     friedman: Friedman | None = None
 
+    @property
+    def is_directed(self) -> bool:
+        return self.direction_known is not False
+
 
 class GateRecord(Record):
-    verdict: GateVerdict
-    candidates: dict[str, GateVerdict]
+    verdict: Verdict
+    candidates: dict[str, Verdict]
+    decision: Decision | None = None  # None in what 0.1 stored
+
+    @classmethod
+    def of(cls, decision: Decision) -> Self:
+        return cls(verdict=decision.verdict, candidates=decision.candidates, decision=decision)
 
 
 class RankingRecord(RunRecord[SettingsT], Generic[SettingsT]):
@@ -162,6 +172,7 @@ class Clusters(Record):
     count: int
     largest_share: float
     even_count: float  # as many clusters of one size would carry the same weight
+    found: str | None = None  # their column, if no setting named it
 
 
 class ModelCounts(Record):
@@ -196,6 +207,7 @@ class ComparisonData(Record):
     positives: int | None = None  # samples of the positive class, where a metric is about it
     benchmarks: list[BenchmarkRecord] = []
     gold_samples: int | None = None  # the fewest trusted scores that any model has
+    unused_units: list[str] = []  # columns such as `user_id` within which the samples showed no dependence
 
 
 class CochranQ(Record):

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, NoReturn, overload
 
 import polars as pl
 
+from discordant.stats.gate import Decision
 from discordant.tasks.io.output import write_files
 from discordant.tasks.report.comparison import comparison_report
 from discordant.tasks.report.document import Document
@@ -37,6 +38,19 @@ class Result:
         return self._document.verdict
 
     @property
+    def decision(self) -> Decision | None:
+        """The gate's, if there is one."""
+        return None
+
+    @property
+    def passed(self) -> bool:
+        """True only if there is a gate and it passed, so that the command would exit with 0."""
+        return self.decision is not None and self.decision.outcome == "pass"
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a result is neither true nor false. To ask whether its gate passed, use result.passed.")
+
+    @property
     def warnings(self) -> list[str]:
         return list(self.run["warnings"])
 
@@ -64,6 +78,10 @@ class Comparison(Result):
     @cached_property
     def record(self) -> ComparisonRecord:
         return ComparisonRecord.model_validate(self.run)
+
+    @property
+    def decision(self) -> Decision | None:
+        return self.record.gate.decision if self.record.gate else None
 
     @property
     def leaderboard(self) -> pl.DataFrame:

@@ -47,6 +47,5 @@ def conclude(
         summary=Record(),
         warnings=[],
     )
-    directions = [score.note for score in compared if score.note]
-    warnings = [*notes, *directions, *find_warnings(RankingView(tables, record))]
+    warnings = [*notes, *find_warnings(RankingView(tables, record))]
     return ScoresResult(tables, record.model_copy(update={"warnings": warnings}))

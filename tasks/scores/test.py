@@ -14,7 +14,7 @@ from discordant.stats.ties import paired_differences
 from discordant.tasks.compare.direction import direction_of
 from discordant.tasks.compare.family import Family, widen_simultaneous
 from discordant.tasks.compare.pairing import plan_pairs
-from discordant.tasks.compare.tables import decide, leaderboard_table, pairs_table
+from discordant.tasks.compare.tables import decide, leaderboard_table, outdone_models, pairs_table
 from discordant.tasks.results import schemas
 from discordant.tasks.results.record import Friedman, ImanDavenport, MetricRecord
 from discordant.tasks.results.schemas import build_table
@@ -28,15 +28,14 @@ MEAN_RANKS = schemas.columns(schemas.TEXT, "metric model") | {"mean_rank": schem
 class ComparedScore:
     tables: Mapping[str, pl.DataFrame]
     record: MetricRecord
-    note: str | None  # on its direction
 
 
 def compare_on_score(
     settings: ScoresSettings, sheet: Sheet, design: Design, baselines: Mapping[str, str], name: str
 ) -> ComparedScore:
     scores, models = sheet.scores[name], sheet.models
-    direction = direction_of(name, settings.lower_is_better, settings.higher_is_better)
-    sign = 1 if direction.higher_is_better else -1
+    direction = direction_of(name, settings)
+    sign = -1 if direction is False else 1
     means = scores.mean(axis=1)
     overall = friedman(sign * scores) if settings.design == "datasets" else None
     # Scores of different data sets are on different scales, so there one large score must not decide the order.
@@ -58,11 +57,15 @@ def compare_on_score(
     if overall is not None and friedman_first:
         adjusted = np.maximum(adjusted, overall.chi_square.pvalue)
     winners = decide(pairs, sign * found.lean, adjusted, settings.alpha)
+    # Friedman's test guards this too, where it guards the pairs.
+    guard = overall.chi_square.pvalue if overall is not None and friedman_first else 0
+    pvalue = np.where(guard > settings.alpha, 1, found.tests.pvalue)
+    outdone = outdone_models(len(models), pairs, sign * found.lean, pvalue, settings.alpha)
 
     common = {"metric": name, "n": len(sheet.units)}
     low, high = design.mean_limits(scores)
     standings = {
-        "higher_is_better": direction.higher_is_better,
+        "higher_is_better": sign > 0,
         "model": models,
         "estimate": means,
         "ci_low": low,
@@ -79,14 +82,15 @@ def compare_on_score(
         "pvalue_adjusted": adjusted,
     } | widen_simultaneous(at_level(np.arange(len(pairs)), family.simultaneous_level), found.limits, winners >= 0)
     tables = {
-        "leaderboard": leaderboard_table(common | standings, merit, pairs if all_pairs else None, winners),
+        "leaderboard": leaderboard_table(common | standings, merit, pairs if all_pairs else None, winners, outdone),
         "pairs": pairs_table(models, pairs, winners, common | tested),
     }
     record = MetricRecord(
         name=name,
         title=name,
-        higher_is_better=direction.higher_is_better,
-        percent=direction.higher_is_better and bool(scores.min() >= 0 and scores.max() <= 1),
+        higher_is_better=sign > 0,
+        direction_known=direction is not None,
+        percent=sign > 0 and bool(scores.min() >= 0 and scores.max() <= 1),
         binary=False,
         is_score=True,
         margin=None,
@@ -98,7 +102,7 @@ def compare_on_score(
         mean_ranks = build_table(MEAN_RANKS, {"metric": name, "model": models, "mean_rank": overall.mean_ranks})
         tables["mean_ranks"] = mean_ranks.sort("mean_rank", "model")
         record = record.model_copy(update={"friedman": _friedman_record(overall, guards_pairs=friedman_first)})
-    return ComparedScore(tables, record, direction.note)
+    return ComparedScore(tables, record)
 
 
 def _friedman_record(overall: FriedmanResult, guards_pairs: bool) -> Friedman:

@@ -24,7 +24,7 @@ class Baselines:
     model_tables: Sequence[ModelTable] = ()  # those that come from the store
     sources: Mapping[str, StoredBaseline] = field(default_factory=dict)
     not_comparable: Mapping[str, str] = field(default_factory=dict)  # the cause, for each model that has none
-    pin_unusable: bool = False
+    first_runs: Sequence[str] = ()  # those of them that have no earlier run, and so nothing to be gated against
 
 
 def find_sources(index: SeriesIndex, baseline: str | None, date: dt.date, models: Collection[str]) -> Sources:
@@ -101,7 +101,7 @@ def load_baselines(
         model_tables,
         describe_sources(sources),
         {model: obstacles.get(source, absence) for model, source in wanted.items() if source not in usable},
-        pin_unusable=bool(pin) and not usable,
+        first_runs=[] if pin else [model for model in models if model not in sources],
     )
 
 

@@ -15,7 +15,7 @@ from discordant.tasks.io.remote import content_digest, etag
 from discordant.tasks.read.load import FrameSource
 from discordant.tasks.read.table import Source
 from discordant.tasks.store.baselines import describe_sources, find_sources
-from discordant.tasks.store.index import SeriesIndex
+from discordant.tasks.store.index import SeriesIndex, check_files
 from discordant.tasks.store.record import chosen_settings
 from discordant.tasks.store.series import DamagedNightError, Store, StoredNight
 
@@ -63,24 +63,18 @@ class InputDigests:
 
 
 def has_same_settings(night: StoredNight, nightly: NightlySettings) -> bool:
-    return night.facts.chosen_settings == chosen_settings(nightly.on(night.date)) and night.facts.looks == nightly.looks
-
-
-def whole_night(store: Store, date: dt.date) -> StoredNight | None:
-    """The stored night, with every file checked."""
-    night = store.night(date)
-    if night:
-        for name in night.record.files:
-            for _ in night.blocks(name):
-                pass
-    return night
+    return (
+        night.facts.chosen_settings == chosen_settings(nightly.on(night.date))
+        and night.facts.looks == nightly.chances_to_fail
+    )
 
 
 def reason_to_run(index: SeriesIndex, date: dt.date, nightly: NightlySettings, inputs: InputDigests) -> str | None:
     """None if the stored night is unchanged."""
     try:
-        if not (night := whole_night(index.store, date)):
+        if not (night := index.store.night(date)):
             return "new"
+        check_files(night)
     except DamagedNightError:
         return "damaged in the store"
     if night.facts.inputs != inputs.whole:

@@ -9,14 +9,14 @@ import numpy as np
 from discordant.configs.nightly import PREVIOUS, pin_of
 from discordant.stats.arrays import Floats
 from discordant.stats.episodes import Episode, find_episodes, lone_threshold
-from discordant.tasks.store.index import Check, Summary
+from discordant.tasks.store.index import Gap, Summary
 
-Observation = tuple[Summary, Check]
+Observation = tuple[Summary, Gap]
 
 
 @dataclass(frozen=True)
 class Regression:
-    check: Check  # of the night on which it began
+    check: Gap  # of the night on which it began
     began: Summary
     found: dt.date  # the first night on which the evidence sufficed
     before: Summary | None  # the last good night, if the nights show a fall

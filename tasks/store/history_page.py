@@ -3,27 +3,29 @@
 import datetime as dt
 import io
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from discordant.configs.errors import counted, listed
 from discordant.configs.nightly import PREVIOUS, NightlySettings
 from discordant.configs.presenting import Presenting
+from discordant.tasks.report.decision import decision_paragraphs
 from discordant.tasks.report.document import Block, Bullets, Document, Paragraph, section
-from discordant.tasks.report.files import figure_files
-from discordant.tasks.report.markdown import report_markdown
+from discordant.tasks.report.files import SUMMARY_FILE, figure_files
+from discordant.tasks.report.markdown import report_markdown, summary_markdown
 from discordant.tasks.report.page import page_html
 from discordant.tasks.report.phrases import capital, joined, sentences, share
 from discordant.tasks.store.history import Regression, candidates_seen, pinned_night, regressions
 from discordant.tasks.store.history_tables import nights_table, over_time, test_set_changes, units_of, values_tables
 from discordant.tasks.store.index import Summary
 from discordant.tasks.store.late_labels import EARLY_LABELS, Pending
-from discordant.tasks.store.pool import CUMULATIVE_FILE, Pool
-from discordant.tasks.store.pool_doubts import pool_doubts
-from discordant.tasks.store.pool_page import pool_blocks, pool_verdicts, where
+from discordant.tasks.store.ledger import CUMULATIVE_FILE
+from discordant.tasks.store.pool import Pool
+from discordant.tasks.store.pool_page import pool_blocks, pool_extent
 from discordant.tasks.store.series import HISTORY_FILE, MARK, Store
 
 HISTORY_PAGE = "history.html"
 MOST_REGRESSIONS = 20
+NO_BASELINE_YET = "No night has been held against a baseline yet."
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class History:
     nights: Sequence[Summary]
     pending: Mapping[dt.date, Pending]
     damaged: Sequence[dt.date]
+    lost: Sequence[dt.date]
     outdated: Sequence[dt.date]
     pool: Pool | None
 
@@ -47,38 +50,48 @@ def write_history(store: Store, history: History) -> None:
         buffer = io.BytesIO()
         history.pool.table.write_parquet(buffer, metadata={"note": MARK})
         files[CUMULATIVE_FILE] = buffer.getvalue()
-    store.put_files(
-        files | {HISTORY_FILE: report_markdown(document, top).encode()}, optional=[CUMULATIVE_FILE, HISTORY_PAGE]
-    )
+        files[SUMMARY_FILE] = f"{summary_markdown(document)}\n<!-- {MARK} -->\n".encode()
+    files[HISTORY_FILE] = report_markdown(document, top).encode()
+    store.put_files(files, optional=[CUMULATIVE_FILE, SUMMARY_FILE, HISTORY_PAGE])
 
 
 def history_page(history: History) -> Document:
     nights, pool = history.nights, history.pool
     found = regressions(nights)
     metrics = nights[-1].metrics if nights else []
-    opening: list[Block] = [*pool_verdicts(pool, metrics), *pool_doubts(pool, history.settings, nights)] if pool else []
-    body = section("All nights together", pool_blocks(pool, metrics) if pool else [])
+    opening: list[Block] = [*_decision(history)]
+    body = section("All nights together", pool_blocks(pool) if pool else [])
     if nights:
         opening += _news(history, found)
         body += section("Regressions", _all_regressions(found, nights))
         body += section("Over time", over_time(nights, pooled=pool is not None))
     opening.append(Paragraph(_extent(history)))
-    body += section("Nights", nights_table(nights, history.pending, history.damaged, pool))
+    body += section("Nights", nights_table(nights, history.pending, history.damaged, history.lost, pool))
     if nights:
         body += section(f"{capital(metrics[0].title)} by night", values_tables(nights, pooled=pool is not None))
     return Document(f"{history.settings.name}: history", opening, list(_warnings(history)), body)
 
 
+def _decision(history: History) -> list[Paragraph]:
+    """Return the pool's or, unless a later night is waiting or damaged, the latest night's."""
+    if pool := history.pool:
+        return [*decision_paragraphs(pool.latest), *pool_extent(pool, max(pool.decisions))]
+    latest = history.nights[-1] if history.nights else None
+    if not (latest and latest.decision) or max([*history.pending, *history.damaged, latest.date]) > latest.date:
+        return []
+    first, *others = decision_paragraphs(latest.decision)
+    return [replace(first, text=f"{first.text} That is the latest night, {latest.date}."), *others]
+
+
 def _warnings(history: History) -> Iterator[str]:
-    if history.damaged:
-        yield f"Damaged in the store, and left out: {listed(history.damaged)}. Run those nights again."
+    told = [date for reason in history.pool.latest.reasons for date in reason.dates] if history.pool else []
+    if damaged := [date for date in history.damaged if date not in told]:
+        yield f"Damaged in the store, and left out: {listed(damaged)}. Run those nights again."
     if history.outdated:
         yield (
             f"The stored baselines of {listed(history.outdated)} have changed since, and those nights couldn't be "
             "judged again. A backfill brings them up to date, or says why it can't."
         )
-    if history.pool and history.pool.problem:
-        yield f"{capital(history.pool.problem.problem)} {history.pool.problem.hint}"
     partial = [night.coverage for night in history.nights if night.coverage is not None and night.coverage < 1]
     if partial:
         yield (
@@ -93,10 +106,12 @@ def _news(history: History, found: Sequence[Regression]) -> Iterator[Block]:
     for each in ongoing[:3] or found[:1]:
         lead, rest = _regression(each, nights)
         yield Paragraph(rest, lead)
-    if found or (history.pool and any(each.verdict == "fail" for each in history.pool.candidates())):
+    if found or (history.pool and history.pool.latest.verdict != "pass"):
         return
     if not any(night.checks for night in nights):
-        yield Paragraph("", "No night has been held against a baseline yet.")
+        undirected = any({"higher", "lower"} & set(night.verdicts.values()) for night in nights)
+        hint = " To find regressions, set higher_is_better or lower_is_better."
+        yield Paragraph(hint, "Nothing says which way is better.") if undirected else Paragraph("", NO_BASELINE_YET)
         return
     failed = [night for night in nights if {"fail", "behind"} & set(night.verdicts.values())]
     unsure = 0 if history.pool else sum(night.verdict == "inconclusive" for night in nights)
@@ -122,9 +137,10 @@ def _regression(found: Regression, nights: Sequence[Summary]) -> tuple[str, str]
     model, began, check = found.model, found.began, found.check
     metric = next(metric for metric in began.metrics if metric.name == check.metric)
     units, interval = units_of(metric, nights), (check.low, check.high)
-    margin = "" if check.margin is None else f"; the margin is {units.amount(check.margin)}"
+    margin = "" if check.margin is None else f"; the limit is {units.amount(check.margin)}"
+    where = f" where {check.slice_by} is {check.slice}" if check.slice_by else ""
     parts = [
-        f"That night its {metric.title}{where(check)} differed from that of {check.baseline} by "
+        f"That night its {metric.title}{where} differed from that of {check.baseline} by "
         f"{units.gap(check.difference, *interval)}{units.unit} (interval {units.gap_range(*interval)}{margin})."
     ]
     if began.baseline == PREVIOUS:
@@ -172,11 +188,9 @@ def _extent(history: History) -> str:
     if history.pool:
         if settings.since:
             parts.append(f"The pool starts on {settings.since}.")
-        if latest.verdict == "fail":
-            parts.append("The latest night fails on its own, whatever the pool says.")
     else:
-        if latest.verdict:
-            parts.append(f"The latest verdict is: {latest.verdict}.")
+        if latest.verdict and not _decision(history):
+            parts.append(f"The verdict of {latest.date} is: {latest.verdict}.")
         if changes is None:
             parts.append("The test set changes on most nights. If their samples are new, accumulate pools them.")
         else:

@@ -12,7 +12,7 @@ from discordant.tasks.report.timeline import Mark, Timeline
 from discordant.tasks.store.index import Scale, Summary
 from discordant.tasks.store.late_labels import Pending
 from discordant.tasks.store.pool import Pool
-from discordant.tasks.store.record import PENDING, worst
+from discordant.tasks.store.record import PENDING
 
 TABLE_NIGHTS, CHART_NIGHTS, MOST_MODELS, MOST_METRICS = 100, 366, 12, 4
 MODELS_PER_TABLE = 4
@@ -70,27 +70,32 @@ def over_time(nights: Sequence[Summary], pooled: bool) -> Iterator[Block]:
 
 
 def nights_table(
-    nights: Sequence[Summary], pending: Mapping[dt.date, Pending], damaged: Sequence[dt.date], pool: Pool | None
+    nights: Sequence[Summary],
+    pending: Mapping[dt.date, Pending],
+    damaged: Sequence[dt.date],
+    lost: Sequence[dt.date],
+    pool: Pool | None,
 ) -> Iterator[Block]:
     """A row for every date, so that a night which was cancelled shows."""
-    dates = sorted({*(night.date for night in nights), *pending, *damaged})
+    dates = sorted({*(night.date for night in nights), *pending, *damaged, *lost})
     shown, breaks = dates[-TABLE_NIGHTS:], _breaks(nights, pool is not None)
     recent = nights[-TABLE_NIGHTS - 1 :]
     stored = {night.date: (before, night) for before, night in zip([None, *recent], recent, strict=False)}
-    pooled: dict[dt.date, list[str]] = {}
-    for row in pool.rows if pool else ():
-        pooled.setdefault(row.date, []).append(row.standing.verdict)
+    pooled = {date: decision.verdict for date, decision in pool.decisions.items()} if pool else {}
 
     rows: list[dict[str, str]] = []
     for earlier, date in zip([None, *shown], shown, strict=False):
         if earlier:
             rows += _missing(earlier, date)
-        cells = {"Night": str(date), "Verdict": "damaged"}
+        cells = {
+            "Night": str(date),
+            "Verdict": "removed" if date in lost else "damaged",
+            "Pooled": pooled.get(date, UNDEFINED),
+        }
         if date in stored:
             before, night = stored[date]
             cells |= {
                 "Verdict": night.verdict or UNDEFINED,
-                "Pooled": worst(pooled[date]) if date in pooled else UNDEFINED,
                 "Baseline": night.baseline or UNDEFINED,
                 "Samples": f"{night.samples:,}",
                 "Label coverage": share(night.coverage),

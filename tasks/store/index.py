@@ -7,20 +7,24 @@ import datetime as dt
 import threading
 import zlib
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter
 
 from discordant.configs.version import VERSION
+from discordant.stats.gate import Decision, Measurements
 from discordant.stats.tails import normal_quantile
 from discordant.tasks.results.record import ComparisonRecord
 from discordant.tasks.store.late_labels import Pending
+from discordant.tasks.store.ledger import extend_ledger, read_ledger
 from discordant.tasks.store.record import OUTCOMES_FILE, TableReader
 from discordant.tasks.store.series import DamagedNightError, NightReplacedError, Store, StoredNight
 
 INDEX_FILE = "index"
+READERS = 8
 
 
 class Scale(NamedTuple):
@@ -40,7 +44,7 @@ class Point(NamedTuple):
     high: float | None
 
 
-class Check(NamedTuple):
+class Gap(NamedTuple):
     """A candidate against its baseline: a row of the gate or, without one, the pair on the first metric."""
 
     model: str
@@ -55,9 +59,7 @@ class Check(NamedTuple):
     confidence_level: float
     margin: float | None
     sign: int
-    too_few: bool  # disagreements
     standard_error: float  # without any floor
-    clusters: int | None = None  # of a pool that has them
 
     @property
     def subject(self) -> tuple[str, str, str | None, str | None]:
@@ -96,7 +98,11 @@ class Summary(NamedTuple):
     verdicts: dict[str, str]
     metrics: list[Scale]
     points: list[Point]
-    checks: list[Check]
+    checks: list[Gap]
+    settings: dict[str, Any]  # those away from their defaults
+    directions: dict[str, bool]  # whether higher is better, of the metrics for which that is known
+    found_cluster: str | None
+    decision: Decision | None  # where it isn't one night of a pool
 
     def point(self, metric: str, model: str) -> Point | None:
         return next((point for point in self.points if point.metric == metric and point.model == model), None)
@@ -106,30 +112,30 @@ class _Saved(NamedTuple):
     release: str
     nights: list[Summary]
     pending: dict[str, Pending]
-    looks: dict[str, list[Check]]
+    looks: dict[str, Measurements]
 
 
-_FORMAT = TypeAdapter(_Saved)
+_FORMAT = TypeAdapter(_Saved, config=ConfigDict(ser_json_inf_nan="constants"))
 
 
 class SeriesIndex:
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    """Every file of the nights from `whole_since` on is checked, as a pool may pass only on whole nights."""
+
+    def __init__(self, store: Store, whole_since: dt.date | None = None) -> None:
+        self.store, self._whole_since = store, whole_since or dt.date.max
         self.nights: dict[dt.date, Summary] = {}  # in order
         self.damaged: list[dt.date] = []
-        self.looks: dict[str, list[Check]] = {}  # of the pool, each by a digest of all that it rests on
+        self.lost: list[dt.date] = []  # stored once, and gone
+        self.looks: dict[str, Measurements] = {}  # of the pool, each by a digest of all that it rests on
         self._pending: dict[str, Pending] = {}  # by the name and version of its file
+        self._ever_stored: set[dt.date] = set()
+        self._checked: set[tuple[dt.date, str]] = set()
         self._seen: object = None
         self._lock = threading.Lock()
 
     @property
     def pending(self) -> dict[dt.date, Pending]:
         return {each.date: each for each in self._pending.values() if each.date not in self.nights}
-
-    @property
-    def metrics(self) -> list[Scale]:
-        """Those of the latest night."""
-        return self.nights[max(self.nights)].metrics if self.nights else []
 
     def refresh(self) -> bool:
         """Catches up with the store. Says whether anything in that has changed since the last call."""
@@ -143,14 +149,20 @@ class SeriesIndex:
                 with suppress(NightReplacedError):
                     self._read_nights(versions)
                     self._read_pending(waiting)
+                    self._ever_stored |= versions.keys()
+                    self.lost = sorted(self._ever_stored - versions.keys())
                     self._seen = versions, waiting
                     return True
+
+    def note_dates(self) -> None:
+        extend_ledger(self.store, self._ever_stored)
 
     def save(self) -> None:
         content = _FORMAT.dump_json(_Saved(VERSION, list(self.nights.values()), self._pending, self.looks))
         self.store.write_aside(INDEX_FILE, b"%d\n%s" % (zlib.crc32(content), content))
 
     def _load(self) -> None:
+        self._ever_stored = read_ledger(self.store)  # before the nights are listed, or a new one could seem lost
         checksum, _, content = (self.store.read_aside(INDEX_FILE) or b"").partition(b"\n")
         with suppress(ValueError):
             if int(checksum) == zlib.crc32(content) and (saved := _FORMAT.validate_json(content)).release == VERSION:
@@ -158,17 +170,24 @@ class SeriesIndex:
                 self._pending, self.looks = saved.pending, saved.looks
 
     def _read_nights(self, versions: Mapping[dt.date, str]) -> None:
-        nights, damaged = {}, []
-        for date in sorted(versions):
-            known = self.nights.get(date)
+        def read(date: dt.date) -> Summary | None:
+            known, to_check = self.nights.get(date), date >= self._whole_since
+            if known and known.version == versions[date] and (not to_check or (date, known.version) in self._checked):
+                return known
             try:
-                if known and known.version == versions[date]:
-                    nights[date] = known
-                elif night := self.store.night(date):
-                    nights[date] = _summarise(night)
+                if not (night := self.store.night(date)):
+                    raise NightReplacedError(f"the night of {date} was removed while it was being read")
+                if to_check:
+                    check_files(night)
+                    self._checked.add((date, night.commit.version))
+                return known if known and known.version == night.commit.version else _summarise(night)
             except DamagedNightError:
-                damaged.append(date)
-        self.nights, self.damaged = nights, damaged
+                return None
+
+        with ThreadPoolExecutor(READERS) as threads:
+            found = dict(zip(sorted(versions), threads.map(read, sorted(versions)), strict=True))
+        self.nights = {date: night for date, night in found.items() if night}
+        self.damaged = [date for date, night in found.items() if not night]
 
     def _read_pending(self, files: Mapping[str, str]) -> None:
         pending = {}
@@ -177,6 +196,13 @@ class SeriesIndex:
             if note := self._pending.get(key) or self.store.pending(name):
                 pending[key] = note
         self._pending = pending
+
+
+def check_files(night: StoredNight) -> None:
+    """Raise `DamagedNightError` unless every file is as it was written."""
+    for name in night.record.files:
+        for _ in night.blocks(name):
+            pass
 
 
 def _summarise(night: StoredNight) -> Summary:
@@ -199,12 +225,16 @@ def _summarise(night: StoredNight) -> Summary:
         verdicts=facts.verdicts,
         metrics=[Scale(each.name, each.title, each.percent, each.higher_is_better) for each in record.metrics],
         points=[Point(*row) for row in board.iter_rows() if row[1] in facts.models],
-        checks=checks_of(record, night.table),
+        checks=_gaps(record, night.table),
+        settings=facts.chosen_settings,
+        directions={each.name: each.higher_is_better for each in record.metrics if each.direction_known},
+        found_cluster=record.data.clusters.found if record.data.clusters else None,
+        decision=record.gate.decision if record.gate and facts.looks == 1 else None,
     )
 
 
-def checks_of(record: ComparisonRecord, table: TableReader) -> list[Check]:
-    if not record.baselines:
+def _gaps(record: ComparisonRecord, table: TableReader) -> list[Gap]:
+    if not record.baselines or not (record.gate or record.metrics[0].is_directed):
         return []
     pairs = table("pairs").rename({"model_a": "model", "model_b": "baseline"})
     pairs = pairs.with_columns(slice_by=pl.lit(None, pl.String), slice=pl.lit(None, pl.String))
@@ -214,8 +244,9 @@ def checks_of(record: ComparisonRecord, table: TableReader) -> list[Check]:
             slices = table("slices").rename({"model_a": "model", "model_b": "baseline"})
             pairs = pl.concat([pairs, slices], how="diagonal")
         keys = ["model", "baseline", "metric", "slice_by", "slice"]
-        few = pairs.select(*keys, "few_disagreements", "standard_error")
-        rows = rows.join(few, on=keys, how="left", nulls_equal=True, maintain_order="left")
+        rows = rows.join(
+            pairs.select(*keys, "standard_error"), on=keys, how="left", nulls_equal=True, maintain_order="left"
+        )
     else:
         rows = pairs.filter(metric=record.metrics[0].name)
         rows = rows.with_columns(confidence_level=1 - record.settings.alpha, margin=None)
@@ -224,6 +255,6 @@ def checks_of(record: ComparisonRecord, table: TableReader) -> list[Check]:
     checks = []
     for row in rows.iter_rows(named=True):
         if record.baselines.get(row["model"]) == row["baseline"]:
-            doubt = bool(row["few_disagreements"]), row["standard_error"] or 0.0
-            checks.append(Check._make([*(row[name] for name in columns.split()), signs[row["metric"]], *doubt, None]))
+            values = [row[name] for name in columns.split()]
+            checks.append(Gap._make([*values, signs[row["metric"]], row["standard_error"] or 0.0]))
     return checks

@@ -1,37 +1,29 @@
-"""Evidence that adds up: each candidate's nights, pooled, and the gate's standing after each of them.
+"""Evidence that adds up: each candidate's nights, pooled, and the gate's decision after each of them.
 
-A look is the gate of `compare` on all the samples so far, so no metric is known here. `stats.sequential` widens it.
+A look measures the checks of `compare` on all the samples so far, so no metric is known here.
 """
 
 import datetime as dt
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from math import ceil, isnan
 
 import numpy as np
 import polars as pl
 
-from discordant.configs.errors import InputError, counted, listed
+from discordant.configs.errors import InputError
 from discordant.configs.nightly import NightlySettings
-from discordant.stats.arrays import spans
-from discordant.stats.sequential import Look, Standing, judge, tune
-from discordant.tasks.align.ids import EXAMPLES, show_ids
+from discordant.stats.gate import Criterion, Decision, GateOptions, Measured, Measurements, Reason, gate
+from discordant.stats.sequential import deviation_between_nights, recent_fall
 from discordant.tasks.compare.user_metrics import definition_digests
-from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.digests import digest
 from discordant.tasks.results import schemas
-from discordant.tasks.store.backend import Commit
-from discordant.tasks.store.batches import PLACE, by_id, numbered
-from discordant.tasks.store.copies import NightCopy, Outcomes
-from discordant.tasks.store.index import Check, Summary
-from discordant.tasks.store.outcomes import attribute_column, of_models
-from discordant.tasks.store.record import OUTCOMES_FILE, chosen_settings, worst
-from discordant.tasks.store.series import Store
+from discordant.tasks.results.gate_table import check_row
+from discordant.tasks.store.index import Summary
+from discordant.tasks.store.pool_nights import PoolNights
+from discordant.tasks.store.record import chosen_settings
 
-DOWNLOADS = 8
-HELD_BYTES = 2**27  # of small nights, which every look reads again; those beyond stay in scratch files
-CUMULATIVE_FILE = "cumulative.parquet"
 CUMULATIVE = (
     {"date": pl.Date()}
     | schemas.columns(schemas.TEXT, "model baseline metric slice_by slice")
@@ -39,10 +31,6 @@ CUMULATIVE = (
     | schemas.columns(schemas.NUMBER, "difference ci_low ci_high confidence_level margin")
     | {"verdict": schemas.TEXT, "higher_is_better": schemas.FLAG, "nights_needed": schemas.COUNT}
 )
-
-
-class RepeatedSamplesError(InputError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -63,98 +51,13 @@ class PlannedLook:
         return self.series[self.count - 1].date
 
 
-@dataclass(frozen=True, slots=True)
-class PooledCheck:
-    date: dt.date
-    nights: int
-    check: Check
-    standing: Standing
-
-    @property
-    def interval(self) -> tuple[float | None, float | None]:
-        """Of candidate − baseline."""
-        low, high = self.standing.low, self.standing.high
-        if self.check.errors() is None:
-            return None, None
-        return (low, high) if self.check.sign > 0 else (-high, -low)
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """Where one stands after its latest night."""
-
-    model: str
-    verdict: str
-    since: dt.date  # the first of the nights on end with that verdict
-    checks: Sequence[PooledCheck]
-    before: str | None = None  # its verdict up to `since`
-
-    @property
-    def nights_needed(self) -> int | None:
-        """To pass takes every check, and to fail any one."""
-        open_checks = [each for each in self.checks if each.standing.verdict == "inconclusive"]
-        failing = [each for each in open_checks if each.check.gain < -(each.check.margin or 0)]
-        needed = [each.standing.nights_needed for each in failing or open_checks]
-        known = [nights for nights in needed if nights]
-        if failing:
-            return min(known, default=None)
-        return max(known) if known and len(known) == len(needed) else None
-
-
-@dataclass(frozen=True)
-class Pool:
-    rows: Sequence[PooledCheck]  # in order of date
-    problem: InputError | None = None  # why later nights are not in it
-
-    def candidates(self, date: dt.date = dt.date.max) -> list[Candidate]:
-        """Those of the last pooled night up to `date`, the worst first."""
-        by_model: dict[str, dict[dt.date, list[PooledCheck]]] = {}
-        last = None
-        for row in self.rows:
-            if row.date <= date:
-                by_model.setdefault(row.check.model, {}).setdefault(row.date, []).append(row)
-                last = row.date
-        found = []
-        for model, looks in by_model.items():
-            if last is not None and last in looks:
-                verdicts = {day: worst(row.standing.verdict for row in rows) for day, rows in looks.items()}
-                since, before = last, None
-                for day in reversed(looks):
-                    if verdicts[day] != verdicts[last]:
-                        before = verdicts[day]
-                        break
-                    since = day
-                found.append(Candidate(model, verdicts[last], since, looks[last], before))
-        return sorted(found, key=lambda each: (each.verdict != "fail", each.verdict == "pass", each.model))
-
-    @cached_property
-    def table(self) -> pl.DataFrame:
-        rows = []
-        for row in self.rows:
-            check, standing = row.check, row.standing
-            place = row.date, check.model, check.baseline, check.metric, check.slice_by, check.slice
-            numbers = row.nights, check.samples, check.difference, *row.interval, check.confidence_level, check.margin
-            rows.append((*place, *numbers, standing.verdict, check.sign > 0, standing.nights_needed))
-        return pl.DataFrame(rows, schema=CUMULATIVE, orient="row")
-
-
-def pooled_nights(nightly: NightlySettings, nights: Mapping[dt.date, Summary]) -> list[Summary]:
-    return [
-        night
-        for night in nights.values()
-        if night.date >= (nightly.since or dt.date.min)
-        and nightly.baseline in night.models
-        and (night.coverage is None or night.coverage >= nightly.min_label_coverage)
-    ]
-
-
-def plan_looks(nightly: NightlySettings, nights: Sequence[Summary]) -> Iterator[PlannedLook]:
+def plan_looks(nightly: NightlySettings, nights: PoolNights) -> Iterator[PlannedLook]:
     start = digest(chosen_settings(nightly.on(dt.date.min)), definition_digests(nightly))
     chains: dict[str, str] = {}
     series: dict[str, list[Summary]] = {}
-    for night in nights:
+    for night in nights.unbroken:
         alike: dict[str, list[str]] = {}
-        for model in sorted(night.models.keys() - {nightly.baseline}):
+        for model in nights.candidates_of(night):
             chains[model] = digest(chains.get(model, start), night.outcomes, night.version)
             series.setdefault(model, []).append(night)
             alike.setdefault(chains[model], []).append(model)
@@ -162,89 +65,125 @@ def plan_looks(nightly: NightlySettings, nights: Sequence[Summary]) -> Iterator[
             yield PlannedLook(digest(chain, models), models, series[models[0]], len(series[models[0]]))
 
 
-def follow(looks: Sequence[tuple[PlannedLook, Sequence[Check]]], alpha: float) -> list[PooledCheck]:
-    rows = []
-    tunings: dict[object, float | None] = {}
-    standings: dict[object, Standing] = {}
-    for planned, checks in looks:
-        for check in checks:
-            column = check.model, check.metric, check.slice_by
-            key, margin = (*column, check.slice), check.margin or 0.0
-            standing = Standing(0, 0, "inconclusive")  # where the metric is undefined
-            if errors := check.errors():
-                look = Look(planned.count, check.samples, check.gain, *errors, too_few=check.too_few)
-                # The bins of a numeric column change their names as the pool grows, but the tuning must stay.
-                inherited = tunings.get(column) if key not in standings else None
-                tunings[column] = tunings[key] = tunings.get(key) or inherited or tune(look, margin)
-                own_checks = len(checks) // len(planned.models)
-                standing = judge(look, tunings[key], margin, alpha, own_checks, standings.get(key))
-            standings[key] = standing
-            rows.append(PooledCheck(planned.date, planned.count, check, standing))
-    return rows
+class Track:
+    """One check's figures after each of its nights."""
 
+    def __init__(self) -> None:
+        self._dates: list[dt.date] = []
+        self._figures: list[tuple[float, float, int]] = []  # the gain, its variance, and the samples
 
-class OutcomeReader:
-    """The stored samples of nights, each fetched once in a run."""
-
-    def __init__(self, store: Store, work: WorkFolder) -> None:
-        self._store, self._work = store, work
-        self._copies: dict[str, NightCopy] = {}
-        self._held_bytes = 0.0
-
-    def read(self, nights: Sequence[Summary]) -> list[NightCopy]:
-        unread = [night for night in nights if night.outcomes not in self._copies]
-        with ThreadPoolExecutor(DOWNLOADS) as threads:
-            list(threads.map(self._fetch, unread))
-        return [self._copies[night.outcomes] for night in nights]
-
-    def _fetch(self, night: Summary) -> None:
-        commit = Commit(night.folder, night.version)
-        blocks = self._store.checked_blocks(night.date, commit, OUTCOMES_FILE, night.outcomes)
-        copy = NightCopy(self._work, blocks, night.outcomes, may_hold=self._held_bytes < HELD_BYTES)
-        self._copies[night.outcomes] = copy
-        self._held_bytes += copy.held_bytes
-
-    def pooled(self, nights: Sequence[Summary], models: Sequence[str], attributes: Sequence[str]) -> Outcomes:
-        """Some models' outcomes on all the nights, each of which must have the same columns as the latest."""
-        *earlier, latest = nights
-        copies = self.read(nights)
-        self.refuse_repeats(latest.date, copies[-1].batches(["id"]), copies[-1].size, earlier)
-        own = of_models(copies[-1].schema.names(), models)
-        wanted = list(dict.fromkeys([*own, *map(attribute_column, attributes)]))
-        for night, copy in zip(nights, copies, strict=True):
-            if lacking := set(wanted) - set(copy.schema):
-                raise InputError(
-                    f"the night of {night.date} was stored without {listed(sorted(lacking))}.",
-                    "Backfill the pool's nights with today's settings, or begin a new pool with since.",
-                )
-        return Outcomes("the pool", copies, wanted)
-
-    def refuse_repeats(self, date: dt.date, ids: Iterable[pl.DataFrame], size: int, others: Sequence[Summary]) -> None:
-        """`ids` are the batches of a night's column of that name, which has `size` rows."""
-        if not others:
-            return
-        copies, shards = self.read(others), len(spans(size))
-        ends = np.cumsum([copy.size for copy in copies])
-        seen = numbered(Outcomes("the pool", copies, ["id"]).batches())
-        count, examples = 0, []
-        is_repeated = np.zeros(len(others), bool)
-        for own, earlier in zip(by_id(self._work, ids, shards), by_id(self._work, seen, shards), strict=True):
-            tonight = pl.concat([pl.DataFrame(schema={"id": pl.String}), *own])["id"].implode()
-            repeated = pl.DataFrame(schema={"id": pl.String, PLACE: pl.Int64})
-            for batch in earlier:
-                if len(found := batch.filter(batch["id"].is_in(tonight))):
-                    is_repeated[np.searchsorted(ends, found[PLACE].to_numpy(), side="right")] = True
-                    repeated = pl.concat([repeated, found]).unique("id", keep="first", maintain_order=True)
-            count += len(repeated)
-            examples += repeated.head(EXAMPLES).rows()
-        if not count:
-            return
-        first = pl.Series([name for name, _ in sorted(examples, key=lambda example: example[1])])
-        dates = [night.date for night, has_any in zip(others, is_repeated, strict=True) if has_any]
-        raise RepeatedSamplesError(
-            f"{counted(count, 'sample')} of the night of {date} (ids {show_ids(first, count)}) would count twice: "
-            f"they are in the pool from {listed(dates, most=3)}.",
-            "If it is one test set every night, leave out accumulate. If ids start anew each day, list a column with "
-            "the day in id_column too. If a few samples recur, remove them from the later night. To begin a new pool, "
-            f"set since = {max(date, *dates)}.",
+    def add(self, date: dt.date, measured: Measured) -> Measured:
+        """Note a look, and return it with the evidence of the nights so far."""
+        evidence, samples = measured.evidence, measured.basis.samples
+        # A night that leaves the metric undefined, or adds nothing to this slice, is no unit of its own.
+        if not isnan(evidence.gain) and not (self._figures and samples <= self._figures[-1][2]):
+            self._dates.append(date)
+            self._figures.append((evidence.gain, evidence.variance, samples))
+        if not self._figures:
+            return measured._replace(evidence=evidence._replace(nights=1))
+        gains, _, sizes = np.transpose(self._figures)
+        of_nights = evidence._replace(
+            nights=len(gains),
+            days=(self._dates[-1] - self._dates[0]).days + 1,
+            growth=samples / sizes[0],
+            night_deviation=deviation_between_nights(gains, sizes),
         )
+        return measured._replace(evidence=of_nights)
+
+    def fall(self, criterion: Criterion) -> Iterator[Reason]:
+        if self._figures:
+            gains, variances, sizes = np.transpose(self._figures)
+            if found := recent_fall(gains, variances, sizes, criterion.margin):
+                nights, gain = found
+                yield Reason("fall", (criterion.model,), tuple(self._dates[-nights:]), criterion=criterion, gain=gain)
+
+
+class Standings:
+    """Each candidate's latest look, with the evidence of its nights."""
+
+    def __init__(self) -> None:
+        self._latest: dict[str, Measurements] = {}
+        self._tracks: dict[Criterion, Track] = {}
+
+    def add(self, date: dt.date, look: Measurements) -> None:
+        for model in dict.fromkeys(each.criterion.model for each in look.checks):
+            own = [each for each in look.checks if each.criterion.model == model]
+            self._follow_bins(own, self._latest.get(model, Measurements()).checks)
+            checks = [self._tracks.setdefault(each.criterion, Track()).add(date, each) for each in own]
+            # The nights are taken to differ as much with the gaps counted as wrong.
+            of_nights = {each.criterion: each.evidence for each in checks}
+            if_gaps_wrong = [
+                each._replace(evidence=each.evidence.over_nights_of(of_nights[each.criterion]))
+                for each in look.if_gaps_wrong
+                if each.criterion in of_nights
+            ]
+            self._latest[model] = Measurements(checks, look.dropped, if_gaps_wrong)
+
+    def _follow_bins(self, now: Sequence[Measured], before: Sequence[Measured]) -> None:
+        """Keep the nights of a numeric column's bins, whose names change as the pool grows."""
+        if len(now) == len(before):
+            names = {each.criterion for each in now}
+            for new, old in zip((each.criterion for each in now), (each.criterion for each in before), strict=True):
+                if old not in names and new not in self._tracks and replace(old, slice=new.slice) == new:
+                    self._tracks[new] = self._tracks.pop(old)
+
+    def decide(self, options: GateOptions, reasons: Sequence[Reason]) -> Decision:
+        latest = self._latest.values()
+        checks = [each for own in latest for each in own.checks]
+        if_gaps_wrong = [each for own in latest for each in own.if_gaps_wrong]
+        falls = {
+            fall.models: fall for each in checks[::-1] for fall in self._tracks[each.criterion].fall(each.criterion)
+        }
+        # A fall that the history has dated, or a night that fails alone, says the same more exactly.
+        told = {reason.models for reason in reasons if reason.kind in ("regression", "fails alone")}
+        reasons = [*reasons, *(fall for models, fall in falls.items() if models not in told)]
+        dropped = max((own.dropped for own in latest), default=0)
+        return gate(Measurements(checks, dropped, if_gaps_wrong), options, reasons)
+
+
+@dataclass(frozen=True)
+class Pool:
+    decisions: Mapping[dt.date, Decision]  # as of each date, in order
+    looked: Mapping[dt.date, Sequence[str]]  # the candidates that each night added to
+    problem: InputError | None = None  # why later nights are not in it
+
+    @property
+    def latest(self) -> Decision:
+        return self.decisions[max(self.decisions)]
+
+    def has_passed(self, date: dt.date) -> bool:
+        """Return whether it passed as of any earlier date."""
+        return any("pass" in each.candidates.values() for day, each in self.decisions.items() if day < date)
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        rows = []
+        for date, models in self.looked.items():
+            decision = self.decisions[date]
+            for check in (check for check in decision.checks if check.criterion.model in models):
+                more = check.growth_needed and max(ceil(check.nights * (check.growth_needed - 1) - 1e-3), 1)
+                rows.append(check_row(decision, check) | {"date": date, "nights": check.nights, "nights_needed": more})
+        return pl.DataFrame(rows, schema=CUMULATIVE)
+
+
+def decide_pool(
+    nights: PoolNights, looks: Sequence[tuple[PlannedLook, Measurements]], today: dt.date | None = None
+) -> Pool:
+    """Decide as of each of the pool's dates, and as of `today`."""
+    nightly, by_date, looked = nights.settings, dict[dt.date, list[Measurements]](), dict[dt.date, list[str]]()
+    for planned, look in looks:
+        by_date.setdefault(planned.date, []).append(look)
+        looked.setdefault(planned.date, []).extend(planned.models)
+    standings, options = Standings(), GateOptions(nightly.alpha, nightly.on_inconclusive)
+    decisions: dict[dt.date, Decision] = {}
+    streaks: dict[str, tuple[str, dt.date]] = {}
+    for date in sorted({*nights.dates, *filter(None, [today])}) or [dt.date.min]:
+        for look in by_date.get(date, ()):
+            standings.add(date, look)
+        decision = standings.decide(options, nights.reasons(date))
+        for model, verdict in decision.candidates.items():
+            if model not in streaks or streaks[model][0] != verdict:
+                streaks[model] = verdict, date
+        decided_on = {model: since for model, (verdict, since) in streaks.items() if verdict != "inconclusive"}
+        decisions[date] = replace(decision, decided_on=decided_on)
+    return Pool(decisions, looked)

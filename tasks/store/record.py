@@ -2,7 +2,7 @@
 
 import datetime as dt
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -10,9 +10,10 @@ import polars as pl
 from discordant.configs.compare import CompareSettings
 from discordant.configs.presenting import Presenting
 from discordant.configs.settings import PATH, Running
+from discordant.stats.gate import Verdict, worst
 from discordant.tasks.io.digests import digest
 from discordant.tasks.io.output import REPORT_FILE
-from discordant.tasks.results.record import SEVERITY, ComparisonRecord, Record
+from discordant.tasks.results.record import ComparisonRecord, Record
 
 NOT_COMPARABLE = "not comparable"
 PENDING = "pending"
@@ -39,7 +40,7 @@ class NightFacts(Record):
     inputs: str  # a digest of all the input files
     chosen_settings: dict[str, Any]
     label_coverage: float | None = None  # the share of its samples that had a label, where labels come late
-    looks: int = 1  # its gate fails only at alpha over this
+    looks: int = 1  # the divisor of alpha at which its gate fails; above 1 in a pool
 
 
 class NightRecord(ComparisonRecord):
@@ -54,30 +55,19 @@ def chosen_settings(settings: CompareSettings) -> dict[str, Any]:
     return settings.model_dump(mode="json", exclude_defaults=True, exclude=unimportant)
 
 
-def worst(verdicts: Iterable[str]) -> str:
-    return min(verdicts, key=SEVERITY.index)
-
-
-def gate_outcome(record: ComparisonRecord) -> str | None:
-    """The gate's verdict after `on_inconclusive`, which can't pass a night that lacks its pinned baseline."""
-    verdict, choice = record.gate.verdict if record.gate else None, record.settings.on_inconclusive
-    if verdict != "inconclusive" or (choice == "pass" and not record.baselines):
-        return verdict
-    return choice or verdict
-
-
 class Alert(NamedTuple):
     outcome: str
     models: list[str]
 
 
 def alert_of(record: NightRecord) -> Alert | None:
-    """What somebody should hear of. A night of a pool is expected to be inconclusive."""
-    outcome = record.night.verdict if record.night.looks > 1 else gate_outcome(record)
-    if not record.gate or outcome in (None, "pass") or (record.night.looks > 1 and outcome != "fail"):
+    """Return what somebody should hear of. A night of a pool is expected to be inconclusive."""
+    if not (gate := record.gate):
         return None
-    models = [model for model, verdict in record.gate.candidates.items() if verdict == record.gate.verdict]
-    return Alert(str(outcome), sorted(models))
+    outcome = gate.decision.outcome if gate.decision and record.night.looks == 1 else gate.verdict
+    if outcome == "pass" or (record.night.looks > 1 and outcome != "fail"):
+        return None
+    return Alert(outcome, sorted(model for model, verdict in gate.candidates.items() if verdict == gate.verdict))
 
 
 def night_verdicts(
@@ -87,14 +77,16 @@ def night_verdicts(
     verdicts: dict[str, str] = {}
     overall = NOT_COMPARABLE if not_comparable and not record.baselines else None
     if record.gate:
+        by_model: dict[str, Verdict] = {}
         for model, verdict in table("gate").select("model", "verdict").iter_rows():
-            verdicts[model] = worst([verdict, verdicts.get(model, verdict)])
-        overall = worst(verdicts.values())
+            by_model[model] = worst([verdict, by_model.get(model, verdict)])
+        overall, verdicts = worst(by_model.values() or ["inconclusive"]), {**by_model}
     elif record.baselines:
         pairs = table("pairs").filter(metric=record.metrics[0].name)
         for model, baseline, winner in pairs.select("model_a", "model_b", "winner").iter_rows():
             if record.baselines.get(model) == baseline:
-                verdicts[model] = {model: "ahead", baseline: "behind"}.get(winner, "can't be told apart")
+                words = ("ahead", "behind") if record.metrics[0].is_directed else ("higher", "lower")
+                verdicts[model] = {model: words[0], baseline: words[1]}.get(winner, "can't be told apart")
     return overall, verdicts | dict.fromkeys(not_comparable, NOT_COMPARABLE)
 
 

@@ -1,25 +1,27 @@
 """A night's result: a comparison, with its date and what the store must know of it."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
-from discordant.configs.nightly import NightlySettings, Pin
+from discordant.configs.nightly import PREVIOUS, NightlySettings, Pin
+from discordant.stats.gate import Basis, Check, Criterion, Decision, GateOptions, Measurements, Reason, gate
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.report.comparison import comparison_report
+from discordant.tasks.report.decision import decision_paragraphs
 from discordant.tasks.report.document import Block, Document, Paragraph
-from discordant.tasks.report.phrases import capital, joined, share
-from discordant.tasks.results import schemas
+from discordant.tasks.report.phrases import joined, share
+from discordant.tasks.results.gate_table import gate_rows, gate_table
 from discordant.tasks.results.record import ComparisonRecord, GateRecord
 from discordant.tasks.results.result import Comparison, Result
 from discordant.tasks.store.backend import Commit
 from discordant.tasks.store.baselines import Baselines
 from discordant.tasks.store.late_labels import Pending
 from discordant.tasks.store.outcomes import model_digests
-from discordant.tasks.store.pool_page import Decision
 from discordant.tasks.store.record import (
     NOT_COMPARABLE,
     PENDING,
@@ -28,15 +30,12 @@ from discordant.tasks.store.record import (
     NightRecord,
     alert_of,
     chosen_settings,
-    gate_outcome,
     night_verdicts,
 )
 
-WHAT_TO_DO = "What to do:"
-UNCONFIRMED = "beyond the margin, but by no more than chance gives now and then"
-LONE_NIGHT = (
-    "This night's gate is for it alone. As one of a pool's many, it fails only on far stronger evidence than usual; "
-    "the history has the verdict of all nights together."
+ONE_OF_A_POOL = Paragraph(
+    " The series pools its nights, and its summary.md and history.md have the decision. Below is this night by itself.",
+    "One night decides nothing.",
 )
 
 
@@ -48,25 +47,88 @@ class Origin:
     date: dt.date
     inputs: str
     label_coverage: float | None
-    looks: int
+    chances_to_fail: int
     replaces: Commit | None = None  # for one that is made from a stored night, and so may replace no other
 
 
 @dataclass(frozen=True)
-class Aftermath:
-    """What a nightly run did beside storing its night."""
+class RunSummary:
+    """What a nightly run comes to, beside storing its night."""
 
-    outcome: str | None = None  # of the whole run, by which it exits
+    decision: Decision | None = None  # of the whole run, by which it exits
+    opening: Sequence[Block] = ()  # that decision in words, unless it is the night's own
     others: Sequence["Night"] = ()  # nights that got their labels, or another baseline
-    decisions: Sequence[Decision] = ()
-    verdicts: Sequence[Paragraph] = ()  # the pool's
     problems: Sequence[str] = ()  # with other nights
+    pooled: bool = False
+    passed_before: bool = False  # whether the pool did
 
 
-class Night(Comparison):
+class NightResult(Result):
+    """As a nightly run returns it, its decision and its verdict are the run's, which can rest on other nights too."""
+
+    summary: RunSummary | None = None
+
+    def conclude(self, summary: RunSummary) -> None:
+        self.summary, own = summary, self._build_document()
+        opening = list(own.opening)
+        if summary.opening:
+            opening = [*summary.opening, *self._beside_another(opening)]
+        decision = summary.decision
+        details = {
+            "outcome": decision and decision.outcome,
+            "night_verdict": self.run["night"]["verdict"],
+            "other_nights": {str(each.date): each.record.night.verdict for each in summary.others},
+            **decision_details(decision),
+        }
+        if summary.opening and decision:
+            details |= {"candidates": decision.candidates, "checks": gate_rows(decision)}
+        others = [
+            Paragraph(f" {each.record.night.verdict or 'stored'}.", f"The night of {each.date}, brought up to date:")
+            for each in summary.others
+        ]
+        self._document = replace(
+            own,
+            opening=opening,
+            glance=others if summary.opening else [*own.glance, *others],
+            outcome=decision.verdict if decision else own.outcome,
+            details={**own.details, **details},
+        )
+
+    def _beside_another(self, opening: list[Block]) -> list[Block]:
+        """Return what stays of the opening below a decision that is not the night's own."""
+        return opening
+
+    @property
+    def own_decision(self) -> Decision | None:
+        return None
+
+    @property
+    def decision(self) -> Decision | None:
+        return self.summary.decision if self.summary else self.own_decision
+
+
+def decision_details(decision: Decision | None) -> dict[str, Any]:
+    """Return the keys that a run's decision adds to the verdict as JSON."""
+    if decision is None:
+        return {"decisions": [], "reasons": []}
+    decided = [
+        {"model": model, "verdict": decision.candidates[model], "date": str(date), "summary": _words(decision, model)}
+        for model, date in decision.decided_on.items()
+    ]
+    reasons = [
+        {"kind": reason.kind, "models": list(reason.models), "dates": list(map(str, reason.dates))}
+        for reason in decision.reasons
+    ]
+    return {"decisions": decided, "reasons": reasons}
+
+
+def _words(decision: Decision, model: str) -> str:
+    return str(decision_paragraphs(decision.on(model))[0])
+
+
+class Night(NightResult, Comparison):
     dropped_models: Sequence[str] = ()  # those that the store had for this night, and lost by `--force`
     earlier_alert: Alert | None = None  # of the night that it replaced
-    aftermath = Aftermath()
 
     @cached_property
     def record(self) -> NightRecord:
@@ -77,33 +139,38 @@ class Night(Comparison):
         return self.record.night.date
 
     @property
-    def gate_outcome(self) -> str | None:
-        return gate_outcome(self.record)
+    def own_decision(self) -> Decision | None:
+        return self.record.gate.decision if self.record.gate else None
+
+    @property
+    def own_verdict(self) -> str:
+        return self._build_document().verdict if self.summary and self.summary.opening else self.verdict
 
     @property
     def alert(self) -> Alert | None:
         return alert_of(self.record)
 
+    def _beside_another(self, opening: list[Block]) -> list[Block]:
+        return [Paragraph(f" {warning}", "Warning:") for warning in self.record.verdict_warnings]
+
     def _build_document(self) -> Document:
-        record = self.record
+        record, decision = self.record, self.own_decision
         facts, compared = record.night, bool(record.baselines)
         document = comparison_report(self.tables, record if compared else record.model_copy(update={"gate": None}))
+        opening = list(document.opening)
+        if decision:
+            told = decision_paragraphs(decision)
+            rest = [block for block in opening if block not in told and not _is_advice(block)]
+            if facts.looks > 1 and decision.verdict != "fail":
+                told = [ONE_OF_A_POOL]
+            opening = [*told, *rest]
         by_cause: dict[str, list[str]] = {}
         for model, cause in facts.not_comparable.items():
-            by_cause.setdefault(cause, []).append(model)
-        notes = " ".join(_sentence(f"for {joined(models)}, {cause}") for cause, models in by_cause.items())
-        opening: list[Block] = list(document.opening)
-        if record.gate and not compared:
-            cause = _sentence(next(iter(by_cause)))
-            text = f" The night is not comparable with its baseline, {record.settings.baseline}. {cause}"
-            way_out = Paragraph(" Store that night on this test set, or pin another.", WHAT_TO_DO)
-            ranking = [block for block in opening if not (isinstance(block, Paragraph) and block.lead == WHAT_TO_DO)]
-            opening = [Paragraph(text, "Gate: inconclusive."), *ranking, way_out]
-        elif notes:
-            opening.insert(len(opening) if compared else 0, Paragraph(f" {notes}", "Not comparable."))
-        if facts.looks > 1:
-            opening = [block for block in opening if not (isinstance(block, Paragraph) and block.lead == WHAT_TO_DO)]
-            opening.append(Paragraph(LONE_NIGHT))
+            if not (decision and decision.reasons_for(model)):
+                by_cause.setdefault(cause, []).append(model)
+        if by_cause and not (decision and not decision.candidates):
+            notes = " ".join(_sentence(f"For {joined(models)}, {cause}") for cause, models in by_cause.items())
+            opening.insert(len(opening) if compared or decision else 0, Paragraph(f" {notes}", "Not comparable."))
         details = {"date": str(facts.date), "candidates": facts.verdicts, "not_comparable": facts.not_comparable}
         return replace(
             document,
@@ -114,7 +181,12 @@ class Night(Comparison):
         )
 
 
-class PendingNight(Result):
+def _is_advice(block: Block) -> bool:
+    """Return whether it is a ranking's, which must not stand beside a gate's decision."""
+    return isinstance(block, Paragraph) and block.lead == "What to do:"
+
+
+class PendingNight(NightResult):
     """A night that waits for its labels. It has no tables."""
 
     def __init__(self, nightly: NightlySettings, pending: Pending) -> None:
@@ -125,8 +197,7 @@ class PendingNight(Result):
             "label_coverage": pending.coverage,
         }
         super().__init__({}, {"command": "nightly", "inputs": {}, "warnings": [], "gate": None, "night": facts})
-        self.nightly, self.pending = nightly, pending
-        self.aftermath = Aftermath()
+        self.nightly, self.pending, self.date = nightly, pending, pending.date
 
     def _build_document(self) -> Document:
         nightly, pending = self.nightly, self.pending
@@ -142,7 +213,7 @@ class PendingNight(Result):
 
 
 def _sentence(text: str) -> str:
-    return capital(text) + ("." if not text.endswith("?") else "")
+    return text + ("." if not text.endswith("?") else "")
 
 
 def as_night(result: Comparison, origin: Origin, tonight: AlignedModels, baselines: Baselines) -> Night:
@@ -151,10 +222,12 @@ def as_night(result: Comparison, origin: Origin, tonight: AlignedModels, baselin
     tables["leaderboard"] = result.leaderboard.with_columns(
         baseline_date=pl.Series([dates.get(model) for model in result.leaderboard["model"]], dtype=pl.Date)
     )
-    if baselines.pin_unusable and record.settings.margin:
-        tables["gate"] = _unchecked_gate(record, baselines)
-        gate = GateRecord(verdict="inconclusive", candidates=dict.fromkeys(baselines.not_comparable, "inconclusive"))
-        record = record.model_copy(update={"gate": gate})
+    if record.settings.margin and (reasons := list(_reasons(record, tonight, baselines))):
+        options = GateOptions(record.settings.alpha, record.settings.on_inconclusive, origin.chances_to_fail)
+        decision = result.decision or gate(Measurements(), options)
+        checks = (*decision.checks, *_unchecked(record, reasons))
+        decision = replace(decision, checks=checks, reasons=tuple(reasons))
+        tables["gate"], record = gate_table(decision), record.model_copy(update={"gate": GateRecord.of(decision)})
     verdict, verdicts = night_verdicts(record, tables.__getitem__, baselines.not_comparable)
     facts = NightFacts(
         name=origin.name,
@@ -168,43 +241,33 @@ def as_night(result: Comparison, origin: Origin, tonight: AlignedModels, baselin
         inputs=origin.inputs,
         chosen_settings=chosen_settings(record.settings),
         label_coverage=origin.label_coverage,
-        looks=origin.looks,
+        looks=origin.chances_to_fail,
     )
     return Night(tables, record.as_dict() | {"command": "nightly", "night": facts.as_dict()})
 
 
-def with_confirmed_failures(result: Comparison, strict: Comparison) -> Comparison:
-    """A check stays failed only if it fails in `strict` too: the same comparison, at a smaller alpha."""
-    keys = ["model", "metric", "slice_by", "slice"]
-    confirmed = strict.tables["gate"].select(*keys, confirmed=pl.col("verdict") == "fail")
-    gate = result.tables["gate"].join(confirmed, on=keys, how="left", nulls_equal=True, maintain_order="left")
-    doubtful = (pl.col("verdict") == "fail") & ~pl.col("confirmed")
-    gate = gate.with_columns(
-        verdict=pl.when(doubtful).then(pl.lit("inconclusive")).otherwise("verdict"),
-        note=pl.when(doubtful).then(pl.lit(UNCONFIRMED)).otherwise("note"),
-    ).drop("confirmed")
-    tables = result.tables | {"gate": gate}
-    verdict, candidates = night_verdicts(result.record, tables.__getitem__, {})
-    changes: dict[str, object] = {"gate": GateRecord.model_validate({"verdict": verdict, "candidates": candidates})}
-    if UNCONFIRMED in gate["note"]:
-        changes["warnings"] = [*result.warnings, f"This night is {UNCONFIRMED}. So it doesn't fail alone."]
-    return Comparison(tables, result.record.model_copy(update=changes))
+def _reasons(record: ComparisonRecord, tonight: AlignedModels, baselines: Baselines) -> Iterator[Reason]:
+    """Yield why some models' gates can't be checked."""
+    if tonight.models == [record.settings.baseline]:
+        yield Reason("absent", ())
+        return
+    by_cause: dict[str, list[str]] = {}
+    for model, cause in baselines.not_comparable.items():
+        if model not in baselines.first_runs:
+            by_cause.setdefault(cause, []).append(model)
+    way_out = "Store that night on this test set, or pin another."
+    if record.settings.baseline == PREVIOUS:
+        way_out = "Store that night on this test set, or wait for the next."
+    for cause, models in by_cause.items():
+        yield Reason("not comparable", tuple(models), detail=f"{_sentence(cause)} {way_out}")
 
 
-def _unchecked_gate(record: ComparisonRecord, baselines: Baselines) -> pl.DataFrame:
-    return pl.concat(
-        schemas.build_table(
-            schemas.GATE,
-            {
-                "model": list(baselines.not_comparable),
-                "baseline": record.settings.baseline,
-                "metric": metric.name,
-                "margin": metric.margin,
-                "verdict": "inconclusive",
-                "note": [f"{NOT_COMPARABLE}: {cause}" for cause in baselines.not_comparable.values()],
-                "higher_is_better": metric.higher_is_better,
-            },
-        )
-        for metric in record.metrics
-        if metric.margin is not None
-    )
+def _unchecked(record: ComparisonRecord, reasons: Sequence[Reason]) -> Iterator[Check]:
+    for metric in record.metrics:
+        for reason in reasons if metric.margin is not None else ():
+            for model in reason.models:
+                sign, baseline = 1 if metric.higher_is_better else -1, str(record.settings.baseline)
+                criterion = Criterion(model, baseline, metric.name, None, None, sign, metric.margin or 0)
+                yield Check(
+                    criterion, Basis(metric.title, metric.percent, 0), note=f"{NOT_COMPARABLE}: {reason.detail}"
+                )

@@ -25,8 +25,8 @@ def stored_nights(series):
 
 
 def add_nights(series, first, last):
-    """And removes the inputs of the earlier ones, so that only the store has those."""
-    for number in range(1, first):
+    """And removes the inputs of the stored ones, so that only the store has those."""
+    for number in range(1, NIGHTS[series] + (series != "pool")):
         shutil.rmtree(Path("inputs", series, day(number)))
     for number in range(first, last + 1):
         write_night(series, number)

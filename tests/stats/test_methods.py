@@ -3,7 +3,6 @@ import pytest
 from pytest import approx
 from scipy import stats
 
-from discordant.stats.gate import check_gate
 from discordant.stats.metrics.classification import KAPPA
 from discordant.stats.metrics.registry import find_metric
 from discordant.stats.paired.inputs import RunSpread
@@ -111,10 +110,10 @@ def test_runs_on_a_noiseless_test_set_give_welch(method_for, rng):
         ([[0, 0, 0], [0, 0, 1]], {"metric": KAPPA, "truth": np.zeros(3, int)}),
     ],
 )
-def test_one_group_or_an_undefined_metric_decides_nothing(values, settings, repeated, method_for):
+def test_one_group_or_an_undefined_metric_decides_nothing(values, settings, repeated, method_for, check_for):
     spread = RunSpread(np.array([2, 1]), np.zeros(2), np.zeros(2)) if repeated else None
     method = method_for(values, run_spread=spread, **settings)
     tests, (low, high), (least, most) = method.test(A, B), method.interval(A, B, 0.95), method.model_interval(0.95)
     assert not method.has_test or not tests.pvalue[0] < 0.3
     assert not (low[0] > 0 or high[0] < 0 or least[0] == most[0])
-    assert check_gate(method, A, B, 0.01, 0.05, 1, 1).verdict.tolist() == ["inconclusive"]
+    assert check_for(values, run_spread=spread, **settings).verdict == "inconclusive"

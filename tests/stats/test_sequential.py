@@ -1,53 +1,43 @@
 import numpy as np
-import pytest
-from scipy import integrate, stats
+from pytest import approx
+from scipy import integrate, special, stats
 
-from discordant.stats.sequential import Look, judge, mixture_boundary, tune
-
-
-@pytest.mark.parametrize(("variance", "tuning", "level"), [(50, 200, 0.1), (4_000, 130, 0.01)])
-def test_on_the_boundary_the_mixed_likelihood_ratio_is_one_over_the_level(variance, tuning, level):
-    """Ville's inequality then gives the level."""
-    total, prior = mixture_boundary(variance, tuning, level), stats.norm(0, tuning**-0.5)
-    mixed, _ = integrate.quad(lambda s: np.exp(s * total - s * s * variance / 2) * prior.pdf(s), -2, 2, points=[0])
-    assert mixed == pytest.approx(1 / level)
+from discordant.stats.sequential import deviation_between_nights, level_of_look, recent_fall, t_sequence_half_width
 
 
-def look(nights, gain, too_few=False):
-    error = (0.06 / (1_000 * nights)) ** 0.5
-    return Look(nights, 1_000 * nights, gain, error, error, too_few)
+def test_a_looks_level_lies_where_the_normal_mixture_reaches_its_bound():
+    for growth in 1, 7, 365:
+        total = -special.ndtri(level_of_look(0.05, growth)) * np.sqrt(growth)
+
+        def bet(stake, total=total, growth=growth):
+            return np.exp(stake * total - stake**2 * growth / 2) * stats.norm.pdf(stake)
+
+        assert integrate.quad(bet, -5, 5, points=[0, total / growth])[0] == approx(1 / 0.1, rel=1e-3)
 
 
-TUNING = tune(look(1, 0), 0.01)
+def test_the_t_sequence_holds_at_every_look(rng):
+    values, count = rng.normal(size=(4000, 100)), np.arange(1, 101)
+    mean = values.cumsum(axis=1) / count
+    deviation = np.sqrt(np.maximum((values**2).cumsum(axis=1) / count - mean**2, 0))
+    half = t_sequence_half_width(deviation, count, 0.05)
+    assert np.isinf(half[:, :3]).all() and np.isfinite(half[:, 3:]).all()
+    assert 0.02 < np.mean((mean > half).any(axis=1)) < 0.05
 
 
-def test_a_model_at_the_margin_seldom_passes_however_often_one_looks():
-    nights = np.arange(1, 101)
-    gains = np.random.default_rng(0).normal(-0.01, 0.06**0.5 / 1_000**0.5, (300, 100)).cumsum(axis=1) / nights
-    assert np.mean((gains + 0.01 > 1.645 * np.sqrt(0.06 / 1_000 / nights)).any(axis=1)) > 0.25
-    passes = [
-        any(judge(look(n, gain), TUNING, 0.01, 0.05, 1).verdict == "pass" for n, gain in enumerate(own.tolist(), 1))
-        for own in gains
-    ]
-    assert np.mean(passes) <= 0.05
+def test_the_nights_deviation_is_the_jackknifes(rng):
+    sizes, gains = rng.integers(10, 1000, 9).astype(float), rng.normal(size=9)
+    left_out = [np.average(np.delete(gains, night), weights=np.delete(sizes, night)) for night in range(9)]
+    assert deviation_between_nights(np.cumsum(gains * sizes) / sizes.cumsum(), sizes.cumsum()) == approx(
+        8 * np.std(left_out)
+    )
 
 
-@pytest.mark.parametrize(("gain", "verdict"), [(-0.006, "pass"), (-0.013, "fail")])
-def test_the_nights_needed_are_just_enough(gain, verdict):
-    needed = judge(look(3, gain), TUNING, 0.01, 0.05, 4).nights_needed
-    verdicts = [judge(look(3 + more, gain), TUNING, 0.01, 0.05, 4).verdict for more in (needed - 1, needed)]
-    assert verdicts == ["inconclusive", verdict]
+def test_a_fall_is_two_standard_errors_beyond_the_margin():
+    def fall(*gains):
+        samples = 1000.0 * np.arange(1, len(gains) + 1)
+        return recent_fall(np.cumsum(gains) * 1000 / samples, 0.064 / samples, samples, 0.01)  # 0.8 points a night
 
-
-def test_a_decision_stands_until_the_gain_moves_past_its_limit():
-    passed = judge(look(8, -0.001), TUNING, 0.01, 0.05, 1)
-    assert passed.verdict == "pass" and judge(look(9, -0.005), TUNING, 0.01, 0.05, 1).verdict == "inconclusive"
-    assert judge(look(9, -0.005), TUNING, 0.01, 0.05, 1, passed).verdict == "pass"
-    assert judge(look(12, -0.011), TUNING, 0.01, 0.05, 1, passed).verdict == "inconclusive"
-
-
-def test_few_disagreements_give_no_verdict_unless_the_samples_are_very_many():
-    def identical(samples):
-        return judge(Look(1, samples, 0, 1.645 / samples, 1.645 / samples, True), None, 0.01, 0.05, 1).verdict
-
-    assert [identical(1_000), identical(10_000)] == ["inconclusive", "pass"]
+    assert fall(*[0] * 20, -0.025) is None
+    assert fall(*[0] * 20, -0.027) == (1, approx(-0.027))
+    assert fall(*[0] * 20, *[-0.019] * 4) == (4, approx(-0.019))
+    assert fall(-0.5) is None

@@ -7,10 +7,13 @@ from cyclopts import Parameter
 from discordant.cli.flags import with_flags
 from discordant.cli.nightly import date_flag, flags_without
 from discordant.cli.prefect_session import start_prefect
+from discordant.cli.terminal import show_blocks
 from discordant.configs.nightly import NightlySettings
-from discordant.flows.backfill import Outcome, date_range, listener, plan_backfill, run_backfill, summary
+from discordant.flows.backfill import Outcome, date_range, listener, plan_backfill, pool_listener, run_backfill, summary
 from discordant.flows.nightly import load_nightly, open_store
 from discordant.flows.runner import direct_runner
+from discordant.stats.gate import Decision
+from discordant.tasks.report.decision import decision_paragraphs
 from discordant.tasks.report.document import printable
 from discordant.tasks.store.series import HISTORY_FILE
 
@@ -46,7 +49,8 @@ def backfill(
     settings = load_nightly(config, flags)
     store = open_store(settings)  # before Prefect, which must never be given a URI with a password
     dates = date_range(settings, date_flag("--from", first), date_flag("--to", last))
-    listening = listener.set(_show)
+    decisions: list[Decision] = []
+    listening, listening_to_pool = listener.set(_show), pool_listener.set(decisions.append)
     try:
         if dry_run:
             outcomes = plan_backfill(settings, dates, force)
@@ -61,7 +65,11 @@ def backfill(
             outcomes = backfill_flow(config, dates[0], dates[-1], force, given)
     finally:
         listener.reset(listening)
+        pool_listener.reset(listening_to_pool)
     print(summary(outcomes))
+    for decision in decisions:
+        print()
+        show_blocks(decision_paragraphs(decision))
     if not dry_run and store.dates():
         print(f"History: {printable(store.location)}/{HISTORY_FILE}")
 

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from discordant.cli.exits import gate_exit_code
+from discordant.cli.exits import exit_code
 from discordant.cli.flags import required_out, with_flags
 from discordant.cli.launch import launch
 from discordant.cli.terminal import JsonFlag, show_report
@@ -35,5 +35,4 @@ def compare(*predictions: str, config: str | None = None, json: JsonFlag = False
     check_settings(settings)
     result = launch(settings, partial(run_comparison, settings, find_inputs(settings)), "compare_flow")
     show_report(document_of(result), report_location(out), json)
-    gate = result.record.gate
-    return gate_exit_code(gate.verdict if gate else None, settings.on_inconclusive)
+    return exit_code(result.decision)

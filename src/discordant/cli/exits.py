@@ -1,9 +1,13 @@
 """Exit codes, on which users' scripts rely."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from discordant.stats.gate import Decision
+
 DONE, FAULT, BAD_INPUT, GATE_FAILED, GATE_INCONCLUSIVE, INTERRUPTED = 0, 1, 2, 3, 4, 130
 
 
-def gate_exit_code(verdict: str | None, on_inconclusive: str | None) -> int:
-    if verdict == "inconclusive":
-        verdict = on_inconclusive or verdict
-    return {"fail": GATE_FAILED, "inconclusive": GATE_INCONCLUSIVE}.get(verdict or "", DONE)
+def exit_code(decision: "Decision | None") -> int:
+    outcome = decision.outcome if decision else "pass"
+    return {"pass": DONE, "fail": GATE_FAILED, "inconclusive": GATE_INCONCLUSIVE}[outcome]

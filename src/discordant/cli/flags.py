@@ -59,7 +59,7 @@ def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
     options = Parameter(
         help=" ".join(notes),
         group=next((group for base, group in GROUPS.items() if name in base.model_fields), OWN_GROUP),
-        negative=None if switch else (),
+        negative=None if switch and not name.startswith("no_") else (),
         allow_leading_hyphen=name in ("scale", "label_map"),
         show_default=False,
     )

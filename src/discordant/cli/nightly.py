@@ -1,12 +1,12 @@
 """`discordant nightly`."""
 
 import datetime as dt
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from discordant.cli.exits import BAD_INPUT, gate_exit_code
+from discordant.cli.exits import BAD_INPUT, GATE_FAILED, exit_code
 from discordant.cli.flags import with_flags
 from discordant.cli.prefect_session import start_prefect
 from discordant.cli.terminal import JsonFlag, say, show_report
@@ -14,9 +14,10 @@ from discordant.configs.errors import InputError, listed
 from discordant.configs.nightly import NightlySettings, parse_date
 from discordant.flows.nightly import load_nightly, open_store, run_nightly
 from discordant.flows.runner import direct_runner
-from discordant.tasks.report.document import Paragraph
+from discordant.tasks.report.document import printable
 from discordant.tasks.results.result import document_of
-from discordant.tasks.store.result import Night, PendingNight
+from discordant.tasks.store.result import Night
+from discordant.tasks.store.series import HISTORY_FILE
 
 FILE_ONLY = ("name", "out", "schedule", "expected_models")
 
@@ -66,31 +67,14 @@ def nightly(
 
         given = {name: value for name, value in flags.items() if value is not None}
         night = nightly_flow(config, day, given, force)
-    _show(night, store.report_location(day), json)
-    aftermath = night.aftermath
-    if aftermath.problems:
-        say("error: " + "\n".join(aftermath.problems))
-        if aftermath.outcome != "fail":
-            return BAD_INPUT
-    return gate_exit_code(aftermath.outcome, None)
-
-
-def _show(night: Night | PendingNight, report: str | None, as_json: bool) -> None:
-    aftermath, document = night.aftermath, document_of(night)
-    opening = list(document.opening)
-    if aftermath.verdicts:  # the pool's come first, since they are the ones that count
-        opening = [*aftermath.verdicts, Paragraph("", "This night alone:"), *opening]
-    others = [
-        Paragraph(f" {each.verdict}", f"The night of {each.date}, brought up to date:") for each in aftermath.others
-    ]
-    details = {
-        "outcome": aftermath.outcome,
-        "decisions": [asdict(each) | {"date": str(each.date)} for each in aftermath.decisions],
-        "other_nights": {str(each.date): each.record.night.verdict for each in aftermath.others},
-    }
-    glance = [*document.glance, *others]
-    show_report(
-        replace(document, opening=opening, glance=glance, details={**document.details, **details}), report, as_json
-    )
+    document, history = document_of(night), f"{store.location}/{HISTORY_FILE}"
+    show_report(replace(document, details={**document.details, "history": history}), store.report_location(day), json)
+    if not json:
+        print(f"History: {printable(history)}")
     if isinstance(night, Night) and night.dropped_models:
         say(f"--force dropped {listed(night.dropped_models)} from the stored night of {night.date}.")
+    code = exit_code(night.decision)
+    if night.summary and night.summary.problems:
+        say("error: " + "\n".join(night.summary.problems))
+        return code if code == GATE_FAILED else BAD_INPUT
+    return code

@@ -24,16 +24,17 @@ _OWN_COLUMNS = ("task", "id", "epoch", "sample_hash")
 def open_inspect(source: Source, options: ReadOptions) -> Table:
     rows: list[Record] = []
     notes: list[str] = []
-    scores: dict[str, None] = {}
+    scores: dict[str, bool] = {}  # whether each is graded as correct or incorrect, so that higher is better
     variants: dict[str, list[Record]] = defaultdict(list)  # the rows of tasks that were run with several arguments
     counted_as_zero = False
     for location, task in zip(source.files, source.tasks, strict=True):
         shown = source.shown if len(source.files) == 1 else Path(location).name
         with open_log(location, shown) as (header, samples):
             _check_finished(header, shown)
-            epochs, names = _read_epochs(task, samples, shown, notes)
+            epochs, graded = _read_epochs(task, samples, shown, notes)
+        names = list(graded)
         notes += _shortfall(epochs, header, shown)
-        scores.update(dict.fromkeys(names))
+        scores |= {name: own and scores.get(name, True) for name, own in graded.items()}
         if task != header["eval"]["task"]:
             variants[header["eval"]["task"]] += epochs
         if options.keep_epochs:
@@ -44,7 +45,8 @@ def open_inspect(source: Source, options: ReadOptions) -> Table:
             rows += _averaged(epochs, names, options.missing)
     for task, own in variants.items():
         notes += _shared_questions(task, own)
-    known = KnownColumns(("task", "id"), tuple(scores), "sample_hash", counted_as_zero=counted_as_zero)
+    directions = {name: True for name, graded in scores.items() if graded}
+    known = KnownColumns(("task", "id"), tuple(scores), "sample_hash", directions, counted_as_zero=counted_as_zero)
     return sample_table(rows, known, notes, source.shown)
 
 
@@ -70,8 +72,10 @@ def _check_finished(header: Record, shown: str) -> None:
         )
 
 
-def _read_epochs(task: str, samples: Iterator[Record], shown: str, notes: list[str]) -> tuple[list[Record], list[str]]:
-    """A row for each sample and epoch, and the names of the scores in them."""
+def _read_epochs(
+    task: str, samples: Iterator[Record], shown: str, notes: list[str]
+) -> tuple[list[Record], dict[str, bool]]:
+    """Return a row for each sample and epoch; and for each score in them, whether it is given as Inspect's grades."""
     rows, values = [], []
     troubles: Counter[str] = Counter()
     for sample in samples:
@@ -101,8 +105,9 @@ def _read_epochs(task: str, samples: Iterator[Record], shown: str, notes: list[s
         {**row, **{name: _score_number(own[name]) or 0.0 for name in names if name in own}}
         for row, own in zip(rows, values, strict=True)
     ]
+    graded = {name: any(str(own.get(name)) in GRADES for own in values) for name in names}
     # An archive holds its samples in the order in which they finished.
-    return sorted(scored, key=lambda row: (len(row["id"]), row["id"], int(row["epoch"]))), names
+    return sorted(scored, key=lambda row: (len(row["id"]), row["id"], int(row["epoch"]))), graded
 
 
 def _score_values(sample: Record) -> Iterator[tuple[str, Any]]:

@@ -97,13 +97,13 @@ def open_lm_eval(source: Source, options: ReadOptions) -> Table:
 
     rows, notes, short = [], [], []
     means: dict[str, None] = {}
-    lower_is_better = set()
+    directions: dict[str, bool] = {}
     for task in tasks:
         chosen = filters[task.name]
         offered = _mean_metrics(task, chosen)
         means.update(dict.fromkeys(offered))
-        directions = task.results.get("higher_is_better", {}).get(task.name, {})
-        lower_is_better |= {metric for metric in offered if directions.get(metric) is False}
+        stated = task.results.get("higher_is_better", {}).get(task.name, {})
+        directions |= {metric: stated[metric] for metric in offered if isinstance(stated.get(metric), bool)}
         dropped = set(task.metrics) - set(offered)
         rows += [{name: value for name, value in row.items() if name not in dropped} for row in task.rows[chosen]]
         expected = task.results.get("n-samples", {}).get(task.name, {}).get("effective", 0)
@@ -123,7 +123,7 @@ def open_lm_eval(source: Source, options: ReadOptions) -> Table:
     if not_means:
         notes.append(f"These metrics are not means of per-sample numbers, so can't be compared: {listed(not_means)}.")
     fingerprint = "doc_hash" if all(row["doc_hash"] for row in rows) else None
-    known = KnownColumns(("task", "doc_id"), tuple(means), fingerprint, tuple(sorted(lower_is_better)), filters)
+    known = KnownColumns(("task", "doc_id"), tuple(means), fingerprint, directions, filters)
     return sample_table(rows, known, notes, source.shown)
 
 

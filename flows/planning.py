@@ -1,0 +1,55 @@
+"""The steps from aligned models to a plan, and those that measure its gate. A comparison and a pool share them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+from discordant.configs.compare import CompareSettings
+from discordant.flows.inputs import Inputs
+from discordant.flows.measuring import aggregate
+from discordant.flows.runner import Runner
+from discordant.stats.gate import Measurements
+from discordant.tasks.align.benchmarks import baselines_among, check_baselines
+from discordant.tasks.align.grouping import build_subsets
+from discordant.tasks.align.models import AlignedModels
+from discordant.tasks.compare.aggregates import Aggregates
+from discordant.tasks.compare.choices import read_classes, slice_columns
+from discordant.tasks.compare.dependence import Dependence, find_dependence
+from discordant.tasks.compare.gate import measure_checks
+from discordant.tasks.compare.plan import ComparisonPlan, plan_comparison, sample_reader
+from discordant.tasks.compare.suite import averaging_of
+from discordant.tasks.io.cache import Cache
+
+
+def make_plan(
+    settings: CompareSettings,
+    inputs: Inputs,
+    aligned: AlignedModels,
+    baselines: Mapping[str, str],
+    runner: Runner,
+    cache: Cache,
+) -> ComparisonPlan:
+    check_baselines(settings, aligned.whole, baselines)
+    classes, digests = read_classes(cache, settings, inputs.costs, aligned)
+    aligned = replace(aligned, inputs={**aligned.inputs, **digests})
+    reader, baselines = sample_reader(cache, aligned, classes), baselines_among(baselines, aligned.models)
+    dependence = Dependence()
+    if aligned.units:
+        find = partial(find_dependence, cache, aligned, reader, baselines)
+        dependence = runner.call("find clusters", find, after=["align"])
+    slices, averaging = slice_columns(settings), averaging_of(settings, aligned)
+    group = partial(build_subsets, cache, aligned.index, settings, slices, settings.bins, averaging, dependence.cluster)
+    subsets = runner.call("group", group, after=["index", "find clusters"])
+    return plan_comparison(settings, aligned, reader, subsets, baselines, dependence.unused)
+
+
+def measure_gate(aggregates: Aggregates, inputs: Inputs, runner: Runner, cache: Cache) -> Measurements:
+    """Measure every check. If samples were dropped, measure them again with those counted as wrong."""
+    plan = aggregates.plan
+    checks = runner.call("gate", partial(measure_checks, aggregates), after=["summarise", "count"])
+    with_gaps = plan.aligned.with_gaps
+    if with_gaps is None or not all(metric.counts_missing for metric in plan.gated_metrics):
+        return Measurements(checks, plan.aligned.dropped)
+    other = aggregate(make_plan(plan.settings, inputs, with_gaps, plan.baselines, runner, cache), runner, cache)
+    if_gaps_wrong = runner.call("gate", partial(measure_checks, other), after=["summarise", "count"])
+    return Measurements(checks, plan.aligned.dropped, if_gaps_wrong)

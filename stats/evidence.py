@@ -1,0 +1,127 @@
+"""What the samples show of one check of a gate, and the confidence limits that follow from it.
+
+A gain is the candidate's figure less the baseline's, signed so that more is better. The lower limit decides a pass. It
+is the lowest of Student's t limit, the limit of `unseen.py` and, in a pool, the limit over nights of `sequential.py`.
+"""
+
+from collections.abc import Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+from scipy import special
+
+from discordant.stats.arrays import Floats, Interval, floats
+from discordant.stats.mcnemar import FEW_DISAGREEMENTS
+from discordant.stats.power import POWER
+from discordant.stats.proportions import tango_at
+from discordant.stats.sequential import level_of_look, t_sequence_half_width
+from discordant.stats.unseen import unseen_share, worst_shortfall
+
+Value = TypeVar("Value")
+
+WEEK = 7  # days that a pool must span to pass, since weekdays and weekends often differ
+MOST_GROWTH = 1e6
+
+
+class Evidence(NamedTuple, Generic[Value]):
+    """The figures of one check or, as arrays, of several."""
+
+    gain: Value  # NaN where the metric is undefined
+    variance: Value
+    run_variance: Value  # the part of the variance that more samples don't shrink
+    df: Value
+    cubes: Value  # the sum of the cubes of the units' influences on the gain
+    heavy_units: Value  # their number; see `unseen.heavy_units`
+    heavy_share: Value
+    max_loss: Value  # the most that a unit is taken to lose
+    max_gain: Value  # the most that a unit was seen to gain, or 0
+    # The gain if the heavy units did their worst, and their best; and the variance that is left then.
+    lowest: Value
+    highest: Value
+    light_variance: Value
+    # Of independent samples that are right or wrong: those that only the candidate, or only the baseline, got right.
+    wins: Value
+    losses: Value
+    # Of a pool. `nights` is 0 for a single look.
+    nights: Value
+    days: Value  # from its first night to its last
+    growth: Value  # its samples over those of its first night
+    night_deviation: Value
+
+    def over_nights_of(self, other: "Evidence[Value]") -> "Evidence[Value]":
+        return self._replace(
+            nights=other.nights, days=other.days, growth=other.growth, night_deviation=other.night_deviation
+        )
+
+
+def stack(rows: Sequence[Evidence[float]]) -> Evidence[Floats]:
+    """Return the evidence of several checks as arrays."""
+    return Evidence(*floats(rows).reshape(len(rows), len(Evidence._fields)).T)
+
+
+def limits(evidence: Evidence[Floats], alpha: Floats) -> Interval:
+    """Return the lower and the upper limit of each gain. Each holds with confidence 1 − `alpha`."""
+    gain, pooled = evidence.gain, evidence.nights > 0
+    level = np.where(pooled, level_of_look(alpha, np.maximum(evidence.growth, 1)), alpha)
+    low, high = _limits_over_samples(evidence, level)
+    between_nights = t_sequence_half_width(evidence.night_deviation, np.maximum(evidence.nights, 1), alpha)
+    low = np.where(pooled, np.minimum(low, gain - between_nights), low)
+    high = np.where(pooled, np.maximum(high, gain + between_nights), high)
+    return np.where(pooled & (evidence.days < WEEK), gain - np.inf, low), high
+
+
+def _limits_over_samples(evidence: Evidence[Floats], level: Floats) -> Interval:
+    gain, variance, units, share = evidence.gain, evidence.variance, evidence.heavy_units, evidence.heavy_share
+    t = -special.stdtrit(evidence.df, level)
+    below = worst_shortfall(variance, evidence.cubes, units, share * np.maximum(evidence.max_loss + gain, 0), level)
+    # A fail needn't rule out rare gains, so the unit that is added above is only as good as the best that was seen.
+    above = worst_shortfall(variance, -evidence.cubes, units, share * np.maximum(evidence.max_gain - gain, 0), level)
+    half, light = t * np.sqrt(variance), t * np.sqrt(evidence.light_variance)
+    low = np.maximum(gain - np.maximum(below, half), np.minimum(evidence.lowest - light, gain))
+    high = np.minimum(gain + np.maximum(above, half), np.maximum(evidence.highest + light, gain))
+    if (many := evidence.wins + evidence.losses >= FEW_DISAGREEMENTS).any():
+        z = -special.ndtri(level[many])
+        low[many], high[many] = tango_at(evidence.wins[many], evidence.losses[many], units[many], z)
+    return low, high
+
+
+def unseen_loss(evidence: Evidence[Floats], alpha: Floats) -> Floats:
+    """Return the loss that so few units can't rule out, even between models that agree on all of them."""
+    return floats(evidence.max_loss * evidence.heavy_share * unseen_share(evidence.heavy_units, alpha))
+
+
+def growth_to_settle(evidence: Evidence[Floats], margin: Floats, to_pass: Floats, to_fail: Floats) -> Floats:
+    """Return the factor by which the units must grow for a verdict, if the gain is truly the one measured.
+
+    `to_pass` and `to_fail` are the levels of the two verdicts. A single look then decides four times in five. The
+    factor is NaN where no growth would do, as for a gain on the margin or for noisy runs.
+    """
+
+    def is_settled(growth: Floats) -> Floats:
+        grown, passing = _grown(evidence, growth), evidence.gain > -margin
+        low, high = limits(grown, np.where(passing, to_pass, to_fail))
+        luck = np.where(evidence.nights > 0, 0, special.ndtri(POWER) * np.sqrt(grown.variance))
+        return np.where(passing, low - luck > -margin, high + luck < -margin)
+
+    too_little, enough = np.ones(len(margin)), np.full(len(margin), MOST_GROWTH)
+    possible = is_settled(enough)
+    for _ in range(20):
+        middle = np.sqrt(too_little * enough)
+        settled = is_settled(middle)
+        too_little, enough = np.where(settled, too_little, middle), np.where(settled, middle, enough)
+    return np.where(possible, enough, np.nan)
+
+
+def _grown(evidence: Evidence[Floats], growth: Floats) -> Evidence[Floats]:
+    return evidence._replace(
+        variance=(evidence.variance - evidence.run_variance) / growth + evidence.run_variance,
+        df=np.where(evidence.run_variance > 0, evidence.df, (evidence.df + 1) * growth - 1),
+        cubes=evidence.cubes / growth**2,
+        heavy_units=evidence.heavy_units * growth,
+        light_variance=evidence.light_variance / growth,
+        wins=0 * growth,  # Tango's limits are all but the same, and far slower to find
+        losses=0 * growth,
+        nights=evidence.nights * growth,
+        days=evidence.days * growth,
+        growth=evidence.growth * growth,
+    )

@@ -1,0 +1,62 @@
+"""How far a macro average can move on account of its rarest classes.
+
+A class of one sample looks very noisy, but each of K classes decides only 1/K of the average. So no interval reaches
+further than those classes' worst and best results would take it, with the noise of the other samples added.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from discordant.stats.arrays import Floats, Interval, Ints, floats
+from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.sums import ClassMetric
+from discordant.stats.pair_counts import squared_distances
+from discordant.stats.paired.inputs import Influences
+
+FEW_SAMPLES = 10  # of a class; with more, an interval stays within its range by itself
+
+
+@dataclass(frozen=True)
+class Reach:
+    """A figure if the rare classes did their worst, and their best; and the variance that is left then."""
+
+    lowest: Floats
+    highest: Floats
+    variance: Floats
+
+    def clip(self, estimate: Floats, low: Floats, high: Floats, t: Floats) -> Interval:
+        noise = t * np.sqrt(self.variance)
+        return (
+            np.maximum(low, np.minimum(self.lowest - noise, estimate)),
+            np.minimum(high, np.maximum(self.highest + noise, estimate)),
+        )
+
+
+@dataclass(frozen=True)
+class RareClasses:
+    share: float  # of the average
+    others: Floats  # models: what the other classes add to the average
+    influence: Floats  # models × the other groups
+
+    @classmethod
+    def of(cls, metric: Metric, influences: Influences) -> Self | None:
+        """Return None unless the metric is a macro average of which a few samples decide a part."""
+        if not (isinstance(metric, ClassMetric) and metric.divides_by_class):
+            return None
+        if influences.leverage is None or np.min(influences.thinnest_samples) > FEW_SAMPLES:
+            return None
+        places, share = influences.heavy_units(np.arange(len(influences.estimates)))
+        if len(places) > FEW_SAMPLES or share > 0.99:
+            return None
+        # An influence is what its group adds, against the average without that group.
+        added = np.sum(influences.influence[:, places] * (1 - influences.leverage[:, places]), axis=1)
+        return cls(share, (1 - share) * influences.estimates - added, np.delete(influences.influence, places, axis=1))
+
+    def of_models(self) -> Reach:
+        return Reach(self.others, self.others + self.share, floats(np.sum(self.influence**2, axis=1)))
+
+    def of_pairs(self, a: Ints, b: Ints) -> Reach:
+        gap = self.others[a] - self.others[b]
+        return Reach(gap - self.share, gap + self.share, squared_distances(self.influence)[a, b])

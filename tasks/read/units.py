@@ -1,0 +1,42 @@
+"""Columns that may mark dependent samples, such as `user_id`. They are read unasked, so that they can be tested."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from discordant.tasks.read.columns import ATTRIBUTE, ID, Layout, first_rows
+from discordant.tasks.read.table import Table, column_key
+
+_PLAIN = (
+    "user patient session conversation dialog dialogue thread customer client account participant respondent speaker "
+    "author student household family device site hospital clinic school cluster"
+)
+# Without "id" these name a topic, or hold a whole text.
+_WITH_ID = (
+    "subject member visitor person chat visit encounter study case group doc document passage article context story "
+    "question prompt query problem video episode scene recording"
+)
+UNIT_NAMES = (
+    *(name + ending for name in _PLAIN.split() for ending in ("", "_id", "id", "_name", "name")),
+    *(name + ending for name in _WITH_ID.split() for ending in ("_id", "id")),
+    "qid",
+)
+LONGEST_NAME = 128
+
+
+def unit_columns(layout: Layout, table: Table, names: Sequence[str]) -> dict[str, int]:
+    """Return the places of those of the named columns that have no other role, or are one part of a longer id."""
+    ids = [place for role, place in layout.shared.items() if role.startswith(ID)]
+    taken: set[int | None] = {place for role, place in layout.shared.items() if not role.startswith((ATTRIBUTE, ID))}
+    taken |= {layout.model, layout.run, *(place for own in layout.wide.values() for place in own.values())}
+    if len(ids) == 1 or table.known:
+        taken.update(ids)
+    places = {column_key(name): place for place, name in enumerate(table.columns) if place not in taken}
+    found = {ATTRIBUTE + name: places[key] for name in names if (key := column_key(name)) in places}
+    starts = first_rows(table, list(found.values()))
+    return {role: found[role] for role, start in zip(found, starts, strict=True) if _holds_names(start)}
+
+
+def _holds_names(cells: pl.Series) -> bool:
+    """Return whether they are short, as ids are. A column `user` or `conversation` may hold what was said."""
+    return not (cells.str.len_chars() > LONGEST_NAME).any()

@@ -1,0 +1,207 @@
+"""A gate's decision in words. It is written from the `Decision` alone, so every output tells the same one."""
+
+import math
+import shlex
+from collections.abc import Sequence
+
+from discordant.configs.errors import counted
+from discordant.stats.arrays import floats
+from discordant.stats.gate import SEVERITY, Check, Decision, Verdict, verdicts_by_model
+from discordant.stats.unseen import unseen_share
+from discordant.tasks.report.document import Paragraph
+from discordant.tasks.report.gate import CheckWords
+from discordant.tasks.report.phrases import about, joined, level, sentences, verb
+from discordant.tasks.report.reasons import reason_words
+
+HOPELESS = 1_000  # times the present samples, beyond which asking for more is no advice
+TALLIES = {"fail": ("fails", "fail"), "inconclusive": ("is undecided", "are undecided"), "pass": ("passes", "pass")}
+
+
+def decision_paragraphs(decision: Decision) -> list[Paragraph]:
+    """Return a paragraph for each verdict, the worst first. The first words of the first are the decision."""
+    if not decision.candidates:
+        return [
+            Paragraph(" " + sentences(*(reason_words(each, decision) for each in decision.reasons)), _lead(decision))
+        ]
+    groups = {verdict: _in_order(decision, verdict) for verdict in SEVERITY}
+    groups = {verdict: models for verdict, models in groups.items() if models}
+    paragraphs: list[Paragraph] = []
+    for verdict, models in groups.items():
+        text = [_finding(decision, models[0])]
+        if verdict == "inconclusive":
+            text.append(_by_your_settings(decision))
+        if not paragraphs and len(decision.candidates) > 1:
+            tally = [f"{len(own):,} {verb(own, *TALLIES[each])}" for each, own in groups.items()]
+            text.append(f"Of the {len(decision.candidates):,} candidates, {joined(tally)}.")
+        paragraphs.append(Paragraph(f" {sentences(*text)}", _lead(decision, verdict, models)))
+    return paragraphs
+
+
+def _in_order(decision: Decision, verdict: Verdict) -> list[str]:
+    """Return the candidates with this verdict: those that a reason concerns, and then from the best down."""
+    gains: dict[str, float] = {}
+    for check in decision.checks:
+        gains.setdefault(check.criterion.model, -math.inf if check.gain is None else check.gain)
+    models = [model for model, own in decision.candidates.items() if own == verdict]
+    return sorted(models, key=lambda model: (not decision.reasons_for(model), -gains.get(model, -math.inf), model))
+
+
+def _lead(decision: Decision, verdict: Verdict = "inconclusive", models: Sequence[str] = ()) -> str:
+    names = f" {joined(models, word='or')}" if len(decision.candidates) > 1 else ""
+    if verdict == "pass":
+        return f"Ship{names or ' it'}."
+    if verdict == "fail":
+        return f"Don't ship{names}."
+    return f"Ship{names} at your own risk." if decision.outcome == "pass" else f"Don't ship{names} yet."
+
+
+def _by_your_settings(decision: Decision) -> str:
+    choice = decision.options.on_inconclusive
+    if choice == "pass" and decision.is_withheld:
+        return "on_inconclusive doesn't overrule that."
+    return f"Your settings count that as a {choice}." if choice and decision.outcome == choice else ""
+
+
+def _finding(decision: Decision, model: str) -> str:
+    checks = [check for check in decision.checks if check.criterion.model == model]
+    reasons = [reason_words(reason, decision) for reason in decision.reasons_for(model)]
+    shown = verdicts_by_model(checks).get(model)
+    if reasons and shown != "fail":
+        return sentences(*reasons)
+    deciding = min((check for check in checks if check.verdict == shown), key=lambda check: CheckWords(check).room)
+    words = CheckWords(deciding)
+    if shown == "pass":
+        claim, rest = _pass(words, checks), f"That is the closest of its {len(checks):,} checks."
+    elif shown == "fail":
+        claim, rest = _fail(words), f"It fails {_count(checks, shown):,} of its {len(checks):,} checks."
+    else:
+        count = _count(checks, "inconclusive")
+        claim, rest = _open(words, checks), f"Of its {len(checks):,} checks, {count:,} {verb(count, 'is', 'are')} open."
+    since = decision.decided_on.get(model)
+    return sentences(
+        claim,
+        _if_gaps_were_wrong(decision, deciding),
+        words.seen(),
+        rest if len(checks) > 1 else "",
+        f"It was decided on {since}." if since else "",
+        *(_set_aside(check) for check in checks if check.basis.larger_loss and not check.criterion.slice_by),
+    )
+
+
+def _count(checks: Sequence[Check], verdict: Verdict) -> int:
+    return sum(check.verdict == verdict for check in checks)
+
+
+def _confidence(check: Check) -> str:
+    sure = f"{level(round(1 - (check.alpha or 0), 6))} confidence"
+    return f"{sure}, however often one looks" if check.nights else sure
+
+
+def _pass(words: CheckWords, checks: Sequence[Check]) -> str:
+    check, asked = words.check, words.check.criterion
+    assert check.low is not None
+    claim = f"at most {words.size(check.low)} worse" if check.low < 0 else "no worse"
+    subject = asked.model if check.basis.runs == 1 else f"A typical run of {asked.model}"
+    text = f"{subject} is {claim} than {asked.baseline} on {words.subject}{_over(check)}, and {words.limit}"
+    return f"{text} ({_confidence(check)}){_provisos(checks)}."
+
+
+def _over(check: Check) -> str:
+    return f" over {counted(check.nights, 'night')}" if check.nights else ""
+
+
+def _provisos(checks: Sequence[Check]) -> str:
+    """Return what a pass takes for granted. Without a bound, one rare loss can outweigh all that were seen."""
+    largest: dict[str, Check] = {}
+    for check in checks:
+        if check.basis.assumed_loss is not None:
+            other = largest.setdefault(check.criterion.metric, check)
+            if check.basis.assumed_loss < (other.basis.assumed_loss or 0):
+                largest[check.criterion.metric] = check
+    losses = [
+        CheckWords(check).units.amount(check.basis.assumed_loss or 0)
+        + (f" on {check.basis.title}" if len({each.criterion.metric for each in checks}) > 1 else "")
+        for check in largest.values()
+    ]
+    basis, text = checks[0].basis, ""
+    if losses:
+        unit = "cluster" if basis.clusters else "sample"
+        text += f", provided that no {unit} loses more than {joined(losses, most=20, word='or')}"
+    if basis.runs > 1:
+        missed = float(unseen_share(floats(basis.runs), checks[0].alpha or 0.05))
+        text += f"; its {basis.runs} runs can't rule out a failure in up to {missed:.0%} of runs"
+    return text
+
+
+def _fail(words: CheckWords) -> str:
+    check, asked = words.check, words.check.criterion
+    assert check.high is not None
+    claim = f"{asked.model} is at least {words.size(check.high)} worse than {asked.baseline} on {words.subject}"
+    return f"{claim}{_over(check)}, and {words.limit} ({_confidence(check)})."
+
+
+def _open(words: CheckWords, checks: Sequence[Check]) -> str:
+    check, asked, basis = words.check, words.check.criterion, words.check.basis
+    pair = f"{asked.baseline} on {words.subject}"
+    if check.gain is None or (check.low is None and not check.nights):
+        cause = "there are too few samples to say how far off the measured gap could be"
+        if check.gain is None:
+            cause = "it is undefined there, as when the samples lack a class that it needs"
+        return f"{asked.model} can't be checked against {pair}: {cause}. Add such samples, or drop that check."
+    if check.low is None:
+        few = f"{counted(check.nights, 'night')} {verb(check.nights, 'is', 'are')} too few to show how days differ"
+        return sentences(f"{few}, and so whether {asked.model} is within the limit.", _more(checks))
+    worst = f"up to {words.size(check.low)} worse than {pair}, and {words.limit}"
+    if not check.too_few:
+        return sentences(f"{asked.model} could be {worst}.", _more(checks))
+    units = counted(basis.clusters, "cluster") if basis.clusters else counted(basis.samples, "sample")
+    tighter = ""
+    if basis.clusters or not basis.right_or_wrong:
+        flag = shlex.quote(f"{asked.metric}=X")
+        tighter = (
+            f"If no {'cluster' if basis.clusters else 'sample'} can lose more than X, say so with --max-loss {flag}."
+        )
+    text = f"{units} are too few to rule out rare, large losses: {asked.model} could be {worst}."
+    return sentences(text, _more(checks), tighter)
+
+
+def _more(checks: Sequence[Check]) -> str:
+    """Say what would settle a candidate. To pass takes every check, and to fail any one."""
+    open_checks = [check for check in checks if check.verdict == "inconclusive"]
+    failing = [check for check in open_checks if (check.gain or 0) < -check.criterion.margin]
+    growths = [check.growth_needed or math.inf for check in failing or open_checks]
+    growth, whole = min(growths) if failing else max(growths), max(checks, key=lambda check: check.basis.samples)
+    if growth > HOPELESS:
+        return f"More {'nights' if whole.nights else 'samples'} alone are unlikely to settle it."
+    if whole.nights:
+        more = max(math.ceil(whole.nights * (growth - 1) - 1e-3), 1)
+        nights = f"{about(more)} more {verb(more, 'night', 'nights')}"
+        fresh = ", with new clusters at the same rate," if whole.basis.clusters else ""
+        return f"If the gap stays as it is, about {nights}{fresh} would settle it."
+    now, noun = (whole.basis.clusters, "clusters") if whole.basis.clusters else (whole.basis.samples, "samples")
+    # The size has 80% power if the true gap is the measured one. As it may not be, it settles about half the time.
+    return (
+        f"About {about(growth * now)} {noun} in all, in place of {now:,}, give an even chance or more of settling it."
+    )
+
+
+def _if_gaps_were_wrong(decision: Decision, check: Check) -> str:
+    if not decision.dropped or check.verdict == "fail":
+        return ""
+    gaps, model = f"the {counted(decision.dropped, 'dropped sample')}", check.criterion.model
+    own = [each for each in decision.if_gaps_wrong if each.criterion.model == model and each.gain is not None]
+    if not own:
+        return f"That says nothing of {gaps}, which may be those on which it fails."
+    verdict = verdicts_by_model(own)[model]
+    words = CheckWords(min((each for each in own if each.verdict == verdict), key=lambda each: CheckWords(each).room))
+    result = {"pass": "still passes" if check.verdict == "pass" else "passes", "fail": "fails"}.get(
+        verdict, "is undecided"
+    )
+    return f"With the gaps in {gaps} counted as wrong, it is {words.gap(words.check.gain)} on {words.subject}, and {result}."
+
+
+def _set_aside(check: Check) -> str:
+    unit, loss = "cluster" if check.basis.clusters else "sample", check.basis.larger_loss or 0
+    return (
+        f"--max-loss was set aside for {check.basis.title}, as one {unit} loses {CheckWords(check).units.amount(loss)}."
+    )

@@ -1,0 +1,48 @@
+"""Why a pass is withheld, and what to do about it, in one sentence for each reason."""
+
+import datetime as dt
+
+from discordant.configs.errors import counted, listed
+from discordant.stats.gate import Decision, Reason
+from discordant.tasks.report.gate import CheckWords
+from discordant.tasks.report.phrases import joined, verb
+
+
+def reason_words(reason: Reason, decision: Decision) -> str:
+    dates, models = reason.dates, joined(reason.models)
+    nights = f"{verb(dates, 'night', 'nights')} of {listed(dates, most=3)}"
+    is_, them = verb(dates, "is", "are"), verb(dates, "it", "them")
+    anew = f"set since = {dates[-1] + dt.timedelta(1)}" if dates else ""
+    match reason.kind:
+        case "lost" | "damaged":
+            state = "gone from" if reason.kind == "lost" else "damaged in"
+            return f"The {nights} {is_} {state} the store: backfill {them}, or {anew} to begin a new pool."
+        case "other settings":
+            judged = f"{verb(dates, 'was', 'were')} judged under another {reason.detail}"
+            return f"The {nights} {judged}: backfill {them} with today's settings, or {anew} to begin a new pool."
+        case "bad input":
+            return f"The {nights} can't be counted until this is mended: {reason.detail}"
+        case "absent" if not dates:
+            return "There is no candidate beside the baseline: check the job that writes its predictions."
+        case "absent":
+            has = verb(reason.models, "has", "have")
+            return f"{models} {has} had no predictions after {dates[0]}: bring them back or, if that is meant, {anew}."
+        case "labels stopped":
+            since = f"after {dates[0]}" if dates else "in time"
+            return f"No night has had enough labels {since}: mend the labels and backfill, or raise revisit_days."
+        case "fails alone":
+            return (
+                f"{models} fails on the {nights} alone, by far more than chance gives: look into that night's report."
+            )
+        case "fall":
+            words = CheckWords(next(check for check in decision.checks if check.criterion == reason.criterion))
+            last = "night" if len(dates) == 1 else counted(len(dates), "night")
+            fall = f"{models} has been {words.gap(reason.gain)} on {words.subject} for the last {last}"
+            return f"{fall}, and {words.limit}: find the cause, or set since = {dates[0]} to judge it as it is now."
+        case "regression":
+            fall = f"{models} has been worse than the limit allows since {dates[0]}, and hasn't recovered"
+            return f"{fall}: find the cause, and then set since to the first night after the repair."
+        case "not comparable":
+            return f"{models} can't be held against the baseline, as {reason.detail}"
+        case "pending":
+            return reason.detail

@@ -1,0 +1,27 @@
+"""The dates that a series has ever stored. Without it, a night that is removed would look like one that never was."""
+
+import datetime as dt
+import json
+from collections.abc import Set
+from contextlib import suppress
+
+import polars as pl
+
+from discordant.tasks.store.series import Store
+
+LEDGER_FILE, CUMULATIVE_FILE = "stored.json", "cumulative.parquet"
+
+
+def read_ledger(store: Store) -> set[dt.date]:
+    """Return its dates. Where it is absent or damaged, as in a store of 0.1, the pool's table has those that count."""
+    with suppress(ValueError, KeyError, TypeError):
+        return set(map(dt.date.fromisoformat, json.loads(store.read(LEDGER_FILE) or b"")["dates"]))
+    with suppress(pl.exceptions.PolarsError, OSError):
+        return set(pl.read_parquet(store.read(CUMULATIVE_FILE) or b"", columns=["date"])["date"])
+    return set()
+
+
+def extend_ledger(store: Store, dates: Set[dt.date]) -> None:
+    content = json.dumps({"dates": sorted(map(str, dates | read_ledger(store)))}, indent=0).encode() + b"\n"
+    if content != store.read(LEDGER_FILE):
+        store.backend.write({f"{store.name}/{LEDGER_FILE}": content})

@@ -1,0 +1,126 @@
+"""Which stored nights make up a pool, and what about them withholds a pass."""
+
+import datetime as dt
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from discordant.configs.nightly import NightlySettings
+from discordant.stats.gate import Reason
+from discordant.tasks.store.history import Regression, regressions
+from discordant.tasks.store.index import SeriesIndex, Summary
+from discordant.tasks.store.record import chosen_settings
+
+# The settings that each look applies anew to the stored samples. Any other may have shaped what a night stored.
+APPLIED_ANEW = {
+    *("metric", "ratio", "lower_is_better", "higher_is_better", "weight", "average_over", "benchmark_weight", "scale"),
+    *("cluster", "no_cluster", "block", "slice", "bins", "carry", "max_examples", "explain", "models", "exclude"),
+    *("baseline", "margin", "max_loss", "gate_slice", "on_inconclusive"),
+    *("alpha", "test", "interval", "adjust", "pairs", "resamples", "seed", "grouping"),
+}
+
+
+@dataclass(frozen=True)
+class PoolNights:
+    settings: NightlySettings
+    stored: Sequence[Summary]  # from `since` on, in order, as are the dates below
+    pending: Sequence[dt.date]
+    damaged: Sequence[dt.date]
+    lost: Sequence[dt.date]
+    problems: Mapping[dt.date, str] = field(default_factory=dict)  # bad input that kept a night out
+
+    @classmethod
+    def of(cls, settings: NightlySettings, index: SeriesIndex) -> "PoolNights":
+        since = settings.since or dt.date.min
+        stored = [night for night in index.nights.values() if night.date >= since]
+        dates = ([date for date in sorted(own) if date >= since] for own in (index.pending, index.damaged, index.lost))
+        pending, damaged, lost = dates
+        return cls(settings, stored, pending, damaged, lost)
+
+    @property
+    def dates(self) -> set[dt.date]:
+        return {*(night.date for night in self.stored), *self.pending, *self.damaged, *self.lost}
+
+    @cached_property
+    def unbroken(self) -> list[Summary]:
+        """The nights before the first that can't count. A look without one of its nights would mislead."""
+        first_break = min([*self.damaged, *self.lost, *self._other_settings], default=dt.date.max)
+        return [night for night in self.stored if night.date < first_break]
+
+    def candidates_of(self, night: Summary) -> list[str]:
+        settings = self.settings
+        wanted = set(settings.models or night.models) - {settings.baseline, *settings.exclude}
+        return sorted(wanted & night.models.keys())
+
+    def reasons(self, date: dt.date) -> list[Reason]:
+        """Return what withholds a pass as of `date`, the gravest first."""
+        nights = [night for night in self.stored if night.date <= date]
+        last_seen = {model: night.date for night in nights for model in self.candidates_of(night)}
+        models = tuple(sorted(last_seen))
+        found = [
+            *self._lone_failures(nights, date),
+            *self._breaks(models, date),
+            *self._staleness(nights, last_seen, date),
+        ]
+        for each in self._regressions:
+            if each.model in models and each.found <= date < (each.ended or dt.date.max):
+                found.append(Reason("regression", (each.model,), (each.began.date,)))
+        if not (found or nights):
+            found.append(Reason("pending", models, detail="No night counts for the pool so far."))
+        return found
+
+    def _lone_failures(self, nights: Sequence[Summary], date: dt.date) -> Iterator[Reason]:
+        """Good evidence from many nights must not hide the latest, or any that a run on `date` may have completed."""
+        first = date - dt.timedelta(self.settings.revisit_days) if nights else date
+        failed: dict[str, list[dt.date]] = {}
+        for night in nights:
+            if night.date >= first or night is nights[-1]:
+                for model in self.candidates_of(night):
+                    if night.verdicts.get(model) == "fail":
+                        failed.setdefault(model, []).append(night.date)
+        yield from (Reason("fails alone", (model,), tuple(dates)) for model, dates in failed.items())
+
+    def _breaks(self, models: tuple[str, ...], date: dt.date) -> Iterator[Reason]:
+        if lost := tuple(each for each in self.lost if each <= date):
+            yield Reason("lost", models, lost)
+        if damaged := tuple(each for each in self.damaged if each <= date):
+            yield Reason("damaged", models, damaged)
+        if changed := {each: names for each, names in self._other_settings.items() if each <= date}:
+            names = sorted({name for own in changed.values() for name in own})
+            yield Reason("other settings", models, tuple(changed), " and ".join(names))
+        for each, problem in self.problems.items():
+            if (self.settings.since or each) <= each <= date:
+                yield Reason("bad input", models, (each,), problem)
+
+    def _staleness(
+        self, nights: Sequence[Summary], last_seen: Mapping[str, dt.date], date: dt.date
+    ) -> Iterator[Reason]:
+        latest = nights[-1].date if nights else None
+        waiting = [each for each in self.pending if (latest or dt.date.min) < each <= date]
+        # Labels have stopped once no night within their usual delay has any.
+        if waiting and (date - (latest or waiting[0] - dt.timedelta(1))).days > self.settings.revisit_days:
+            yield Reason("labels stopped", tuple(sorted(last_seen)), (latest,) if latest else ())
+        if nights and not last_seen:
+            yield Reason("absent", ())
+        for seen in sorted(set(last_seen.values()) - {latest}):
+            yield Reason("absent", tuple(model for model in sorted(last_seen) if last_seen[model] == seen), (seen,))
+
+    @cached_property
+    def _regressions(self) -> list[Regression]:
+        return regressions(self.stored)
+
+    @cached_property
+    def _other_settings(self) -> dict[dt.date, list[str]]:
+        """For each night that today's settings wouldn't have stored as it is, the settings that differ."""
+        settings, found = self.settings, {}
+        today = chosen_settings(settings.on(dt.date.min))
+        for night in self.stored:
+            names = (today.keys() | night.settings.keys()) - APPLIED_ANEW
+            differing = [name for name in names if today.get(name) != night.settings.get(name)]
+            if settings.baseline not in night.models:
+                differing.append("baseline")
+            if night.coverage is not None and night.coverage < settings.min_label_coverage:
+                differing.append("min_label_coverage")
+            if differing:
+                found[night.date] = differing
+        return found

@@ -1,0 +1,98 @@
+"""The stored samples of a pool's nights."""
+
+import datetime as dt
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import polars as pl
+
+from discordant.configs.errors import InputError, counted, listed
+from discordant.stats.arrays import spans
+from discordant.tasks.align.ids import EXAMPLES, show_ids
+from discordant.tasks.io.cache import WorkFolder
+from discordant.tasks.read.units import UNIT_NAMES
+from discordant.tasks.store.backend import Commit
+from discordant.tasks.store.batches import PLACE, by_id, numbered
+from discordant.tasks.store.copies import NightCopy, Outcomes
+from discordant.tasks.store.index import Summary
+from discordant.tasks.store.outcomes import attribute_column, of_models
+from discordant.tasks.store.record import OUTCOMES_FILE
+from discordant.tasks.store.series import Store
+
+DOWNLOADS = 8
+HELD_BYTES = 2**27  # of small nights, which every look reads again; those beyond stay in scratch files
+
+
+class RepeatedSamplesError(InputError):
+    pass
+
+
+class OutcomeReader:
+    """The stored samples of nights, each fetched once in a run."""
+
+    def __init__(self, store: Store, work: WorkFolder) -> None:
+        self._store, self._work = store, work
+        self._copies: dict[str, NightCopy] = {}
+        self._held_bytes = 0.0
+
+    def read(self, nights: Sequence[Summary]) -> list[NightCopy]:
+        unread = [night for night in nights if night.outcomes not in self._copies]
+        with ThreadPoolExecutor(DOWNLOADS) as threads:
+            list(threads.map(self._fetch, unread))
+        return [self._copies[night.outcomes] for night in nights]
+
+    def _fetch(self, night: Summary) -> None:
+        commit = Commit(night.folder, night.version)
+        blocks = self._store.checked_blocks(night.date, commit, OUTCOMES_FILE, night.outcomes)
+        copy = NightCopy(self._work, blocks, night.outcomes, may_hold=self._held_bytes < HELD_BYTES)
+        self._copies[night.outcomes] = copy
+        self._held_bytes += copy.held_bytes
+
+    def pooled(self, nights: Sequence[Summary], models: Sequence[str], attributes: Sequence[str]) -> Outcomes:
+        """Some models' outcomes on all the nights, each of which must have the same columns as the latest."""
+        *earlier, latest = nights
+        copies = self.read(nights)
+        self.refuse_repeats(latest.date, copies[-1].batches(["id"]), copies[-1].size, earlier)
+        own = of_models(copies[-1].schema.names(), models)
+        # A column of units that was read unasked is used where all nights have it.
+        shared = set.intersection(*(set(copy.schema) for copy in copies))
+        own = [name for name in own if name in shared or name not in map(attribute_column, UNIT_NAMES)]
+        wanted = list(dict.fromkeys([*own, *map(attribute_column, attributes)]))
+        for night, copy in zip(nights, copies, strict=True):
+            if lacking := set(wanted) - set(copy.schema):
+                raise InputError(
+                    f"the night of {night.date} was stored without {listed(sorted(lacking))}.",
+                    "Backfill the pool's nights with today's settings and --force, or begin a new pool with since.",
+                )
+        return Outcomes("the pool", copies, wanted)
+
+    def refuse_repeats(self, date: dt.date, ids: Iterable[pl.DataFrame], size: int, others: Sequence[Summary]) -> None:
+        """`ids` are the batches of a night's column of that name, which has `size` rows."""
+        if not others:
+            return
+        copies, shards = self.read(others), len(spans(size))
+        ends = np.cumsum([copy.size for copy in copies])
+        seen = numbered(Outcomes("the pool", copies, ["id"]).batches())
+        count, examples = 0, []
+        is_repeated = np.zeros(len(others), bool)
+        for own, earlier in zip(by_id(self._work, ids, shards), by_id(self._work, seen, shards), strict=True):
+            tonight = pl.concat([pl.DataFrame(schema={"id": pl.String}), *own])["id"].implode()
+            repeated = pl.DataFrame(schema={"id": pl.String, PLACE: pl.Int64})
+            for batch in earlier:
+                if len(found := batch.filter(batch["id"].is_in(tonight))):
+                    is_repeated[np.searchsorted(ends, found[PLACE].to_numpy(), side="right")] = True
+                    repeated = pl.concat([repeated, found]).unique("id", keep="first", maintain_order=True)
+            count += len(repeated)
+            examples += repeated.head(EXAMPLES).rows()
+        if not count:
+            return
+        first = pl.Series([name for name, _ in sorted(examples, key=lambda example: example[1])])
+        dates = [night.date for night, has_any in zip(others, is_repeated, strict=True) if has_any]
+        raise RepeatedSamplesError(
+            f"{counted(count, 'sample')} of the night of {date} (ids {show_ids(first, count)}) would count twice: "
+            f"they are in the pool from {listed(dates, most=3)}.",
+            "If it is one test set every night, leave out accumulate. If ids start anew each day, list a column with "
+            "the day in id_column too. If a few samples recur, remove them from the later night. To begin a new pool, "
+            f"set since = {max(date, *dates)}.",
+        )
