@@ -25,6 +25,7 @@ _LOWER = (
 _HIGHER = (
     "score scores accuracy acc acc_norm test_accuracy test_score balanced_accuracy correct is_correct correctness "
     "exact exact_match em pass passed pass1 pass_at_1 pass_rate success solved resolved reward win win_rate quality "
+    "judge judge_score "
     "precision recall f1 f1_score macro_f1 micro_f1 f1_macro f1_micro auc roc_auc auroc average_precision mcc kappa "
     "r2 bleu chrf meteor comet bertscore rouge rouge1 rouge2 rougel rougelsum ndcg mrr map iou miou dice ssim psnr "
     "neg_log_loss neg_mean_squared_error neg_root_mean_squared_error neg_mean_absolute_error neg_brier_score"
