@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from discordant.configs.fields import Text, Texts
 from discordant.configs.presenting import Presenting
-from discordant.configs.reading import Decoding
+from discordant.configs.reading import Decoding, Reading
 from discordant.configs.settings import PATH, Significance
 
 
@@ -55,6 +55,12 @@ class ScoresSettings(Presenting, Significance, Decoding):
     @property
     def metrics(self) -> list[str]:
         return self.score_column or ["score"]
+
+    def reading(self) -> Reading:
+        """The same settings in the words of the readers, to which a split or a data set is a sample."""
+        keys = [name for name in (self.dataset_column, self.repeat_column, self.fold_column) if name]
+        shared = self.model_dump(include={*Decoding.model_fields, "model_column", "score_column"})
+        return Reading(**shared, id_column=keys)
 
     @field_validator("test_train_ratio", mode="before")
     @classmethod

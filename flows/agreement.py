@@ -24,6 +24,7 @@ from discordant.tasks.align.ids import RepeatedIdError
 from discordant.tasks.align.index import Index, IndexSpec
 from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.io.cache import Cache, WorkFolder
+from discordant.tasks.read.applicable import check_formats
 from discordant.tasks.read.columns import ATTRIBUTE
 from discordant.tasks.read.discover import discover
 from discordant.tasks.read.load import read_source
@@ -34,11 +35,14 @@ def find_ratings(settings: AgreementSettings) -> Inputs:
     scale_grades(settings.scale)  # refused before the wait for Prefect
     if not settings.ratings:
         raise InputError("there are no ratings.", "Name their files, a folder or a pattern.")
-    sources, notes = discover(settings.ratings, [WorkFolder(settings.work_dir).folder])
+    sources, notes = discover(
+        settings.ratings, [WorkFolder(settings.work_dir).folder], settings.reading(), settings.work_dir
+    )
     return Inputs(sources, notes=notes)
 
 
 def run_agreement(settings: AgreementSettings, inputs: Inputs, runner: Runner, cache: Cache) -> Agreement:
+    check_formats(settings, inputs.predictions)
     request = RatingsRequest(settings.reading(), [settings.cluster] if settings.cluster else [])
     loaded = runner.map("read", partial(read_source, cache, request), inputs.predictions, lambda source: source.name)
     model_tables = select_models(

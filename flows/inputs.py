@@ -10,9 +10,12 @@ from pathlib import Path
 from discordant.configs import limits
 from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import InputError, listed, nearest
+from discordant.configs.reading import Reading
 from discordant.flows.runner import Runner
 from discordant.stats.metrics.custom import Metric
+from discordant.tasks.align.validate import check_stray_models
 from discordant.tasks.io.cache import Cache, WorkFolder
+from discordant.tasks.read.applicable import check_filter, check_formats
 from discordant.tasks.read.columns import TRUTH, MissingColumnError, Request
 from discordant.tasks.read.discover import discover
 from discordant.tasks.read.load import FrameSource, LoadedSource, read_source
@@ -34,16 +37,18 @@ def find_inputs(settings: CompareSettings, skip: Sequence[Path | str] = ()) -> I
     if not settings.predictions:
         raise InputError("there are no predictions to compare.", "Name their files, a folder or a pattern.")
     own = [WorkFolder(settings.work_dir).folder, *skip]
-    predictions, notes = discover(settings.predictions, own)
+    predictions, notes = discover(settings.predictions, own, settings, settings.work_dir)
     costs = find_one(settings.costs, "--costs")
     predictions = [source for source in predictions if not (costs and source.files == costs.files)]
-    return Inputs(predictions, find_one(settings.labels, "--labels"), costs, notes)
+    return Inputs(predictions, find_one(settings.labels, "--labels", settings, settings.work_dir), costs, notes)
 
 
-def find_one(location: str | None, setting: str) -> Source | None:
+def find_one(
+    location: str | None, setting: str, reading: Reading | None = None, work_dir: str | None = None
+) -> Source | None:
     if location is None:
         return None
-    sources, _ = discover([location])
+    sources, _ = discover([location], (), reading, work_dir)
     if len(sources) > 1 and re.search(r"[*?\[]", location) and all(source.kind == "table" for source in sources):
         files = [file for source in sources for file in source.files]
         files.sort(key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), file))
@@ -61,6 +66,7 @@ def read_models(
 ) -> tuple[list[LoadedSource], list[ModelTable], list[str]]:
     """The sources of the models that the user wants, those models, and notes on their names."""
     reading, sources = request.reading, inputs.predictions
+    check_formats(reading, [*sources, inputs.labels, inputs.costs])
     if not reading.models:
         way_out = "Choose among them with --models, or name fewer."
         limits.check("files of models", len(sources) - len(reading.exclude), limits.MODELS, way_out)
@@ -88,6 +94,8 @@ def read_models(
             " ".join(["no model is left to compare.", *inputs.notes]),
             "Check the predictions, --models and --exclude.",
         )
+    check_filter(reading, [each for each in read if each])
+    check_stray_models(model_tables, reading)
     used = {part.shown for model_table in model_tables for part in model_table.parts}
     return [each for each in read if each and each.shown in used], model_tables, notes
 

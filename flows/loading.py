@@ -26,6 +26,7 @@ from discordant.tasks.compare.metrics import MetricChoice, metric_errors_explain
 from discordant.tasks.compare.suite import is_less_better
 from discordant.tasks.compare.user_metrics import definition_digests
 from discordant.tasks.io.cache import Cache
+from discordant.tasks.read.applicable import check_holdings
 from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, TRUTH
 from discordant.tasks.read.load import read_source
 from discordant.tasks.read.model_table import ModelTable
@@ -84,6 +85,7 @@ def read_tables(choice: MetricChoice, inputs: Inputs, runner: Runner, cache: Cac
         if is_less_better(scores, settings, lower_is_better):
             lower_is_better.append(scores.name)
     validate.check_kinds(tables, settings)
+    check_holdings(settings, tables, labels, as_numbers=choice.kinds == {Kind.NUMBER})
     counted_as_zero = any(each.counted_as_zero for each in loaded)
     if settings.attempt_column:
         gathered = with_attempts_gathered(settings, tables, choice.counts_passes, runner, cache)

@@ -5,6 +5,7 @@ from discordant.configs.scores import ScoresSettings
 from discordant.tasks.compare.choices import choose_baselines
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.digests import digest, digest_file
+from discordant.tasks.read.applicable import check_formats
 from discordant.tasks.read.discover import discover
 from discordant.tasks.read.load import local_copy
 from discordant.tasks.scores.conclude import ScoresResult, conclude
@@ -19,7 +20,8 @@ def run_scores(settings: ScoresSettings) -> ScoresResult:
     check_settings(settings)
     if not settings.files:
         raise InputError("there are no scores to compare.", "Name their file.")
-    sources, notes = discover(settings.files)
+    sources, notes = discover(settings.files, reading=settings.reading())
+    check_formats(settings, sources)
     tables, inputs = {}, {}
     for source in sources:
         with local_copy(WorkFolder(None), source) as local:

@@ -8,6 +8,7 @@ from discordant.configs.agreement import AgreementSettings
 from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import InputError
 from discordant.configs.load import load_settings
+from discordant.configs.reading import Reading
 from discordant.flows.agreement import find_ratings, run_agreement
 from discordant.flows.compare import run_comparison
 from discordant.flows.environment import one_blas_thread
@@ -17,6 +18,8 @@ from discordant.frames import (
     array_source,
     check_class_order,
     check_positions,
+    dict_source,
+    has_ids,
     has_rows_of_floats,
     is_array,
     is_path,
@@ -51,10 +54,10 @@ def compare(
     Parameters
     ----------
     predictions
-        Paths; a Polars, pandas or Arrow table, long or wide; or a dict by model of paths, tables or arrays.
-        Arrays pair by position, and without labels they are scores.
+        Paths; a table, long or wide, of Polars, pandas or Arrow or as a list of dicts; or a dict by model of paths,
+        tables, dicts by id or arrays. Arrays pair by position. Without labels, bare values are scores.
     labels
-        The truth, as a path, a table or an array.
+        The truth, as a path, a table, a dict by id or an array.
     config
         A TOML file of settings, which the keywords override.
     **settings
@@ -88,7 +91,7 @@ def compare(
     if is_paths(predictions):
         inputs = find_inputs(chosen)
     else:
-        inputs = Inputs([], find_one(chosen.labels, "labels"), find_one(chosen.costs, "costs"))
+        inputs = Inputs([], find_one(chosen.labels, "labels", chosen, chosen.work_dir), find_one(chosen.costs, "costs"))
     inputs = replace(inputs, metrics=own_metrics)
     if costs is not None:
         inputs = replace(inputs, costs=table_source(costs, "costs", "the costs"))
@@ -97,7 +100,7 @@ def compare(
         column = chosen.score_column[0] if chosen.score_column else "score"
     else:
         column = chosen.prediction_column or "prediction"
-    models = _given_answers(predictions, inputs, "the predictions", column)
+    models = _given_answers(predictions, inputs, "the predictions", column, chosen, chosen.work_dir)
     if truth is not None and not chosen.label_separator:
         models = [_with_probabilities(model, truth, chosen) for model in models]
     return _run(run_comparison, keywords, config, chosen, inputs, Tables(models, truth, chosen))
@@ -109,7 +112,7 @@ def agreement(ratings: Answers, *, config: Location | None = None, **settings: U
     Parameters
     ----------
     ratings
-        Paths; a Polars, pandas or Arrow table, long or wide; or a dict by rater of paths, tables or arrays.
+        Paths; a table, long or wide; or a dict by rater of paths, tables, dicts by id or arrays.
         Arrays pair by position, with None for no rating.
     config
         A TOML file of settings, which the keywords override.
@@ -136,7 +139,9 @@ def agreement(ratings: Answers, *, config: Location | None = None, **settings: U
     keywords = _lasting(settings) | _implied_by(ratings, "ratings", "raters")
     chosen = _load_without_arrays(AgreementSettings, keywords, config)
     inputs = find_ratings(chosen) if is_paths(ratings) else Inputs([])
-    raters = _given_answers(ratings, inputs, "the ratings", chosen.label_column or "label")
+    raters = _given_answers(
+        ratings, inputs, "the ratings", chosen.label_column or "label", chosen.reading(), chosen.work_dir
+    )
     return _run(run_agreement, keywords, config, chosen, inputs, Tables(raters, None, chosen))
 
 
@@ -168,7 +173,7 @@ def _implied_by(answers: Any, setting: str, whose: str) -> dict[str, Any]:
     if is_paths(answers):
         return {setting: answers}
     values = answers.values() if isinstance(answers, Mapping) else ()
-    have_ids = {is_path(value) or is_table(value) for value in values}
+    have_ids = {has_ids(value) for value in values}
     if len(have_ids) > 1:
         raise InputError(
             f"some {whose} are arrays, which pair by position, and some have ids.", "Pass all in one form."
@@ -187,6 +192,10 @@ def _given_labels(labels: Any, inputs: Inputs, chosen: CompareSettings) -> Given
         return Given(labels, inputs.labels) if inputs.labels else None
     if is_table(labels):
         return Given(labels, table_source(labels, "labels", "the labels"))
+    if isinstance(labels, Mapping):
+        return Given(
+            labels, dict_source(labels, "labels", "the labels", chosen.label_column or "label", chosen.id_column)
+        )
     if chosen.align != "position":
         raise InputError(
             "an array of labels has no ids to match.", 'Pass a table of ids and labels, or align="position".'
@@ -194,21 +203,25 @@ def _given_labels(labels: Any, inputs: Inputs, chosen: CompareSettings) -> Given
     return Given(labels, array_source(labels, "the labels", chosen.label_column or "label"))
 
 
-def _given_answers(answers: Any, inputs: Inputs, shown: str, column: str) -> list[Given]:
+def _given_answers(
+    answers: Any, inputs: Inputs, shown: str, column: str, reading: Reading, work_dir: str | None
+) -> list[Given]:
     """`column` is what an array's values are read as."""
     if is_paths(answers):
         return [Given(answers, source) for source in inputs.predictions]
     if not isinstance(answers, Mapping) or not answers:
         return [Given(answers, table_source(answers, shown.removeprefix("the "), shown))]
-    return [_given_by_name(str(name), value, column) for name, value in answers.items()]
+    return [_given_by_name(str(name), value, column, reading, work_dir) for name, value in answers.items()]
 
 
-def _given_by_name(name: str, value: Any, column: str) -> Given:
+def _given_by_name(name: str, value: Any, column: str, reading: Reading, work_dir: str | None) -> Given:
     if is_table(value):
         return Given(value, table_source(value, name, name))
+    if isinstance(value, Mapping):
+        return Given(value, dict_source(value, name, name, column, reading.id_column))
     if not is_path(value):
         return Given(value, array_source(value, name, column))
-    found = find_one(str(value), f'the model "{name}"')
+    found = find_one(str(value), f'the model "{name}"', reading, work_dir)
     assert found
     return Given(value, replace(found, name=name))
 

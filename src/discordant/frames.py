@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,7 +10,9 @@ import numpy as np
 import polars as pl
 
 from discordant.configs.errors import InputError, counted, listed
+from discordant.tasks.read.columns import USUAL_NAMES
 from discordant.tasks.read.load import FrameSource
+from discordant.tasks.read.table import column_key
 from discordant.tasks.read.values import natural_order
 
 
@@ -31,7 +33,16 @@ def is_table(value: Any) -> bool:
         isinstance(value, pl.DataFrame | pl.LazyFrame)
         or is_pandas(value, "DataFrame")
         or hasattr(value, "column_names")  # Arrow
+        or _is_records(value)
     )
+
+
+def _is_records(value: Any) -> bool:
+    return isinstance(value, list | tuple) and bool(value) and all(isinstance(row, Mapping) for row in value)
+
+
+def has_ids(value: Any) -> bool:
+    return is_path(value) or is_table(value) or isinstance(value, Mapping)
 
 
 def is_array(value: Any) -> bool:
@@ -42,7 +53,13 @@ def is_array(value: Any) -> bool:
 
 def table_source(table: Any, name: str, shown: str) -> FrameSource:
     if not is_table(table):
-        raise InputError(f"{shown} must be a path, or a Polars, pandas or Arrow table, not {type(table).__name__}.")
+        raise InputError(
+            f"{shown} must be a path, a list of dicts, or a Polars, pandas or Arrow table, not {type(table).__name__}."
+        )
+    if _is_records(table):
+        rows = [dict(_fields(row)) for row in table]
+        titles = dict.fromkeys(title for row in rows for title in row)
+        table = [as_column([row.get(title) for row in rows], title) for title in titles]
     if is_pandas(table, "DataFrame"):
         if any(level is not None and level not in table.columns for level in table.index.names):
             table = table.reset_index()
@@ -51,6 +68,40 @@ def table_source(table: Any, name: str, shown: str) -> FrameSource:
         table = [as_column(values, str(title)) for title, values in table.items()]
     frame = table.collect() if isinstance(table, pl.LazyFrame) else pl.DataFrame(table)
     return FrameSource(name, shown, frame)
+
+
+def _fields(row: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Name nested fields with dots, as in a JSON file."""
+    for key, value in row.items():
+        if isinstance(value, Mapping):
+            yield from _fields(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def dict_source(
+    values: Mapping[Any, Any], name: str, shown: str, column: str, id_columns: Sequence[str]
+) -> FrameSource:
+    """Read a dict by id of values, which become `column`, or of rows. A dict of columns is known by its id column."""
+    id_keys = {column_key(title) for title in id_columns or USUAL_NAMES["id_column"]}
+    if any(column_key(str(key)) in id_keys for key in values) and all(map(is_array, values.values())):
+        if len({len(cells) for cells in values.values()}) > 1:
+            raise InputError(f"the columns of {shown} differ in length.", "Give each a value for every id.")
+        return FrameSource(name, shown, pl.DataFrame([as_column(cells, str(key)) for key, cells in values.items()]))
+    if not values:
+        raise InputError(f"{shown} is an empty dict.", "Give a value for each id.")
+    titles, rows = id_columns or ["id"], []
+    for key, value in values.items():
+        parts = key if isinstance(key, tuple) else (key,)
+        if len(parts) != len(titles):
+            raise InputError(
+                f"{shown} has the key {key!r}, but an id has {counted(len(titles), 'part')}.",
+                "Name each part of the keys in id_column.",
+            )
+        rows.append(
+            {**(value if isinstance(value, Mapping) else {column: value}), **dict(zip(titles, parts, strict=True))}
+        )
+    return table_source(rows, name, shown)
 
 
 def array_source(values: Any, name: str, column: str) -> FrameSource:

@@ -25,8 +25,8 @@ class Array(Protocol):
 
 Location: TypeAlias = str | PathLike[str]
 Locations: TypeAlias = Location | Sequence[Location]
-Table: TypeAlias = pl.DataFrame | pl.LazyFrame | HasColumns
-Answers: TypeAlias = Locations | Table | Mapping[Any, Location | Table | Array]
+Table: TypeAlias = pl.DataFrame | pl.LazyFrame | HasColumns | Sequence[Mapping[Any, Any]]
+Answers: TypeAlias = Locations | Table | Mapping[Any, Location | Table | Mapping[Any, Any] | Array]
 
 Name: TypeAlias = str | float | np.generic  # of a column, a model or a class, any of which may be a number
 Names: TypeAlias = Name | Iterable[Name]

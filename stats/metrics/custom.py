@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from discordant.stats.metrics.base import UNBOUNDED, MetricError, Needs
 from discordant.stats.metrics.sums import SumMetric
 
 SAMPLE_COUNT = "n_samples"
+_TRIALS = 16
 _OUTSIDE_DOMAIN = ("math domain error", "expected a ")  # how `math` says so; any other ValueError is a bug to show
 
 
@@ -25,7 +27,8 @@ class Metric:
         What the tables, the report and `margin` call it.
     function
         Takes each column's sum as a float, and returns a number. It is called for many sets of samples. Where it
-        divides by zero or leaves a function's domain, the metric is undefined.
+        divides by zero or leaves a function's domain, the metric is undefined. It must keep its value when all the
+        sums double, as a rate does; a total or a quantile is refused.
     higher_is_better
         False for a loss.
     columns
@@ -49,6 +52,18 @@ class Metric:
     percent: bool = False
 
 
+def _changes_with_size(function: Callable[..., float], names: Sequence[str]) -> bool:
+    """Try the function on some sums and on their doubles. They are so large that smoothing makes no difference."""
+    trials = np.random.default_rng(0).uniform(1e9, 2e9, (_TRIALS, len(names))).round()
+    trials[:, [name == SAMPLE_COUNT for name in names]] = 4e9
+    for sums in trials:
+        with suppress(Exception), np.errstate(all="ignore"):  # made-up sums may lie outside its domain
+            once, twice = (float(function(*(times * sums).tolist())) for times in (1, 2))
+            if math.isfinite(once + twice) and not math.isclose(once, twice, rel_tol=0.01):
+                return True
+    return False
+
+
 def custom_metric(own: Metric) -> SumMetric:
     parameters = inspect.signature(own.function).parameters.values()
     required = [each.name for each in parameters if each.default is each.empty and each.kind < each.VAR_POSITIONAL]
@@ -56,6 +71,15 @@ def custom_metric(own: Metric) -> SumMetric:
     if not (columns := tuple(name for name in names if name != SAMPLE_COUNT)):
         raise MetricError(
             f"the metric {own.name} has no columns.", "Name its function's parameters after them, or give `columns`."
+        )
+
+    if _changes_with_size(own.function, names):
+        raise MetricError(
+            f"the metric {own.name} changes when every sample is given twice, so it measures the size of the test set. "
+            f"Its function is given one number for each of {', '.join(names)}: the sum over the samples, and not their "
+            "values.",
+            f"For a mean, add the parameter {SAMPLE_COUNT} and divide by it. A median or another quantile can't be "
+            "computed from sums.",
         )
 
     def value(sums: Sequence[float]) -> float:

@@ -13,6 +13,7 @@ from discordant.tasks.align.ids import first_ids, refuse_empty_ids, show_ids
 from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.entries import Payload
 from discordant.tasks.read.columns import ATTEMPT, ID, SCORE
+from discordant.tasks.read.id_keys import KEY, with_keys
 from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.values import numbers_in
 
@@ -74,8 +75,8 @@ def _attempts(
 def _refuse_repeats(table: ModelTable, shards: Sequence[ModelTable]) -> None:
     count, first = 0, []
     for shard in shards:
-        rows = shard.collect(shard.scan("id", ATTEMPT).select("id", ATTEMPT))
-        repeated = rows["id"].filter(rows.is_duplicated()).unique()
+        rows = with_keys(shard.collect(shard.scan("id", ATTEMPT).select("id", ATTEMPT)))
+        repeated = rows.filter(rows.select(KEY, ATTEMPT).is_duplicated()).group_by(KEY).agg(pl.min("id"))["id"]
         count += len(repeated)
         first += first_ids(repeated)
     if count:
@@ -88,7 +89,8 @@ def _refuse_repeats(table: ModelTable, shards: Sequence[ModelTable]) -> None:
 
 def _by_sample(rows: pl.DataFrame, scores: Sequence[str], others: Sequence[str], count_passes: bool) -> pl.DataFrame:
     # As sorted lists, since a grouped sum adds in an order that varies from run to run.
-    by_id = rows.sort("id", ATTEMPT).group_by("id", maintain_order=True).agg(*scores, pl.col(others).first())
+    in_order = with_keys(rows).sort(KEY, ATTEMPT)
+    by_id = in_order.group_by(KEY, maintain_order=True).agg(*scores, pl.col("id", *others).first())
     first = pl.col(scores[0]).list
     whole = {role: pl.col(role).list.drop_nulls().list.len() == first.len() for role in scores}  # else a gap
     counts = {SCORE + ATTEMPTS: first.len(), SCORE + PASSES: first.sum()} if count_passes else {}

@@ -56,6 +56,8 @@ def _has_result(run: AlignedRun, aligned: AlignedModels) -> Bools:
 
 def check_benchmarks(settings: CompareSettings, aligned: AlignedModels) -> list[str]:
     """Refuses a suite that can't be compared as it is. Returns warnings."""
+    if not aligned.benchmarks:
+        return []
     names = [benchmark.name for benchmark in aligned.benchmarks]
     for name in settings.benchmark_weight:
         if label_of(name) not in names:

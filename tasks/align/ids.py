@@ -7,25 +7,23 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import cast
 
 import polars as pl
 
 from discordant.configs.errors import InputError, counted, listed
 from discordant.stats.arrays import Array
+from discordant.tasks.read.id_keys import has_dashes, id_keys
 from discordant.tasks.read.model_table import ID_SEPARATOR, ModelTable
 
 EXAMPLES, IDS_KEPT = 3, 100  # to show, and to judge by
 MOST_LOOKED_OVER = 2_000_000  # of the ids that match nothing
 MANY_ROWS = 10_000_000
 ROUNDED_HINT = "Write the file again from its source, with the ids as text. The lost digits can't be restored."
-_UUID_PARTS = [f"([0-9a-f]{{{digits}}})" for digits in (8, 4, 4, 4, 12)]
-_TIME = r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)"
 _EXPONENT = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
 _REPEATS_HINT = (
-    "Remove the repeats. If they are seeds or epochs, use --run-column; if they are models, --model-column; "
-    "if an id is unique only within a task, give --id-column for both columns."
+    "Remove the repeats. If they are seeds or epochs, use --run-column; if they are attempts at one sample, "
+    "--attempt-column; if they are models, --model-column; if an id is unique only within a task, give --id-column "
+    "for both columns."
 )
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average", "avg", "overall", "accuracy")
 
@@ -49,42 +47,6 @@ class Lookalikes:
     exact: bool  # else the count is from a part of the ids
     expected: str  # one such pair
     found: str
-
-
-def id_keys(ids: pl.Series, dashed: bool) -> pl.Series:
-    """The one rule for when ids are equal: their keys are. Ordinary ids are their own keys, and come back as they are.
-
-    A key leaves out what depends on how a file stores an id: how an accent is composed, the dashes of a UUID, and the
-    spelling of a time. Ids themselves are kept as written, for reports and digests. UUIDs get the form
-    that `dashed` says, so that those which have it already cost nothing.
-    """
-    lengths = ids.str.len_bytes()
-    longest = cast(int, lengths.max() or 0)
-    if (lengths != ids.str.len_chars()).any():
-        ids = ids.str.normalize("NFC")
-    if longest >= len("2026-03-31 12:00:00") and ids.str.contains(":", literal=True).any():
-        is_time = ids.str.contains(_TIME)
-        if is_time.any():
-            times = ids.str.replace_all(_TIME + r"(?:(\.\d*[1-9])0*|\.0+)?", "${1} ${2}${3}")
-            times = times.str.replace_all(r"(:\d\d(?:\.\d+)?)Z\b", "${1}+00:00")
-            ids = times.str.replace_all(f" 00:00:00($|{ID_SEPARATOR})", "${1}").zip_with(is_time.fill_null(False), ids)
-    other_form = ("" if dashed else "-").join(_UUID_PARTS)
-    length = 32 if dashed else 36
-    if longest >= length and ((lengths == length).any() or ids.str.contains(ID_SEPARATOR, literal=True).any()):
-        part = f"(^|{ID_SEPARATOR}){other_form}($|{ID_SEPARATOR})"
-        wanted = "${1}" + ("-" if dashed else "").join(f"${{{group}}}" for group in range(2, 7)) + "${7}"
-        while ids.str.contains(part).any():  # twice where an id has two UUIDs in a row
-            ids = ids.str.replace_all(part, wanted)
-    return ids
-
-
-def has_dashes(ids: pl.Series) -> bool:
-    """The form of UUID that is quickest for these ids. Either gives the same matches."""
-    return ids.is_empty() or "-" in ids[0]
-
-
-def id_key(dashed: bool = True) -> pl.Expr:
-    return pl.col("id").map_batches(partial(id_keys, dashed=dashed), pl.String, is_elementwise=True)
 
 
 def checksum(hashes: Array) -> list[int]:

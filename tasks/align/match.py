@@ -14,7 +14,6 @@ from discordant.tasks.align.ids import (
     IdFaults,
     checksum,
     first_ids,
-    id_key,
     lookalikes,
     refuse_faults,
     repeated_ids,
@@ -25,6 +24,7 @@ from discordant.tasks.align.index import Index
 from discordant.tasks.align.runs import MatchFacts
 from discordant.tasks.align.shards import Shard
 from discordant.tasks.io.entries import CacheEntry, Payload
+from discordant.tasks.read.id_keys import id_key
 from discordant.tasks.read.model_table import RAW_ID, ModelTable
 from discordant.tasks.read.values import numbers_in
 

@@ -14,11 +14,12 @@ import polars as pl
 
 from discordant.configs import limits
 from discordant.stats.arrays import Array
-from discordant.tasks.align.ids import has_dashes, id_key, id_keys, refuse_empty_ids, refuse_mass_repeats
+from discordant.tasks.align.ids import refuse_empty_ids, refuse_mass_repeats
 from discordant.tasks.io.cache import Step, WorkFolder
 from discordant.tasks.io.digests import digest
 from discordant.tasks.io.entries import CacheEntry, Payload
 from discordant.tasks.read.columns import ID
+from discordant.tasks.read.id_keys import has_dashes, id_key, id_keys
 from discordant.tasks.read.model_table import ModelTable, Part
 
 GB_PER_WORKER = 1.0

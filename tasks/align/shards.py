@@ -11,18 +11,10 @@ import numpy as np
 import polars as pl
 
 from discordant.stats.arrays import Array, Ints, sort_order, take
-from discordant.tasks.align.ids import (
-    IdFaults,
-    checksum,
-    has_dashes,
-    id_key,
-    id_keys,
-    repeated_ids,
-    sort_by_id,
-    summary_words,
-)
+from discordant.tasks.align.ids import IdFaults, checksum, repeated_ids, sort_by_id, summary_words
 from discordant.tasks.io.entries import CacheEntry, Payload
 from discordant.tasks.read.columns import TRUTH
+from discordant.tasks.read.id_keys import has_dashes, id_key, id_keys
 from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.values import as_text
 

@@ -1,5 +1,6 @@
 """Whether aligned models may be compared: the refusals that need all of them in view, and what to tell the reader."""
 
+import difflib
 import re
 import shlex
 from collections import Counter
@@ -20,6 +21,7 @@ from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, ID, PREDICTION
 from discordant.tasks.read.load import LoadedSource
 from discordant.tasks.read.model_table import ModelTable
 
+STRAY_ROWS = 3
 _LIKE_A_TRUTH = re.compile(r"^(answer|class|y|expected|reference|true)$|label|truth|target|gold", re.IGNORECASE)
 _LIKE_AN_ANSWER = re.compile(r"pred|model|output|prob|score", re.IGNORECASE)
 
@@ -52,6 +54,31 @@ def check_kinds(model_tables: Sequence[ModelTable], reading: Reading) -> None:
     if reading.run_column and all(model_table.run is None for model_table in model_tables):
         hint = nearest(reading.run_column, model_tables[0].header)
         raise InputError(f'no file has the column "{reading.run_column}", which --run-column names.{hint}')
+
+
+def check_stray_models(model_tables: Sequence[ModelTable], reading: Reading) -> None:
+    """Refuse a name that only a row or two of a long table have, such as a typing error or a row of totals."""
+    if reading.benchmark or all(part.series is None for table in model_tables for part in table.parts):
+        return  # in a suite, a model may rightly have few samples
+    rows = Counter[str]()
+    for table in model_tables:
+        rows[table.model] += table.length
+    most = max(rows.values())
+    for table in model_tables:
+        name, count = table.model, rows[table.model]
+        if table.parts[0].series is None or name in reading.models or count > min(STRAY_ROWS, most // 5):
+            continue
+        short = [model for model in rows if count < rows[model] <= most - count]
+        alike = difflib.get_close_matches(name, short, n=1) or [model for model in short if rows[model] + count == most]
+        if reading.missing == "wrong" and not alike:
+            continue
+        way_out = f"use --exclude {shlex.quote(name)} to leave {'it' if count == 1 else 'them'} out."
+        join = f"If that is {alike[0]}, use --rename {shlex.quote(f'{name}={alike[0]}')}" if len(alike) == 1 else ""
+        raise InputError(
+            f'{table.parts[0].shown} has only {counted(count, "row")} of the model "{name}", where another has '
+            f"{most:,}, so that looks like a stray name.",
+            f"{join}; else {way_out}" if join else f"Mend the name, or {way_out}",
+        )
 
 
 def check_filters(loaded: Sequence[LoadedSource], reading: Reading) -> list[str]:
@@ -105,7 +132,7 @@ def find_reference(model_tables: Sequence[ModelTable], columns: Sequence[str], r
         model_tables,
         key=lambda model_table: (TRUTH in model_table.columns, sum(name in model_table.columns for name in columns)),
     )
-    header = f"Its columns are {listed([name for name in reference.header if name], most=15)}."
+    header = Header(reference.header, reference.shown).describe()
     for name in columns:
         if name == TRUTH and name not in reference.columns:
             wanted = reading.label_column

@@ -15,6 +15,7 @@ from discordant.tasks.align.labels import Vocabulary, find_positive
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.align.subsets import Subsets
 from discordant.tasks.io.cache import Cache
+from discordant.tasks.read.applicable import refuse_if_set
 from discordant.tasks.read.load import FrameSource
 from discordant.tasks.read.table import Source
 from discordant.tasks.read.values import label_of
@@ -26,6 +27,10 @@ def check_settings(settings: CompareSettings) -> None:
         raise InputError("--pairs baseline needs --baseline.")
     if settings.gate_slice and not (settings.baseline and settings.margin):
         raise InputError("--gate-slice needs --baseline and --margin.")
+    if not (settings.baseline and settings.margin):
+        refuse_if_set(settings, ["on_inconclusive"], "there is no gate", "A gate needs --baseline and --margin.")
+    if not slice_columns(settings):
+        refuse_if_set(settings, ["bins"], "no column is named with --slice")
     if settings.benchmark_weight and not settings.benchmark:
         raise InputError("--benchmark-weight needs --benchmark.")
     if settings.block and not settings.cluster:

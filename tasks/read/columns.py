@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
@@ -12,7 +13,7 @@ from discordant.configs.errors import InputError, flag, listed, nearest
 from discordant.configs.reading import Reading
 from discordant.tasks.read.formats.header import column_numbers, no_header_error
 from discordant.tasks.read.table import ReadOptions, Table, column_key
-from discordant.tasks.read.values import as_text
+from discordant.tasks.read.values import MISSING_WORDS, NUMBER, as_text
 
 # The first name of a role wins. Any of the others will do, if it is the only one there.
 USUAL_NAMES = {
@@ -45,8 +46,10 @@ USUAL_NAMES = {
     "probability_column": ("probability", "prob", "proba", "y_prob", "y_proba", "y_score", "score"),
 }
 PANDAS_INDEX = re.compile(r"|unnamed: \d+|__index_level_\d+__|index", re.IGNORECASE)
-_LIKE_AN_ID = re.compile(r"(?i:(\b|_)(uu|gu)?id|^(idx|index|key|file_?name))$|[A-Za-z]Id$|[a-z]ID$|#$")
-_LIKE_A_SOURCE = re.compile(r"worker|rater|annotator|coder|judge|model|run(?![a-z])", re.IGNORECASE)
+_LIKE_AN_ID = re.compile(r"(?i:(\b|_)((uu|gu)?id|idx|index|key|file_?name))$|[A-Za-z]Id$|[a-z]ID$|#$")
+_LIKE_A_SOURCE = re.compile(r"worker|rater|annotator|coder|judge|model(_name)?|(run|seed|epoch|attempt)(?![a-z])", re.I)
+_LIKE_A_ROLE = re.compile(r"score|correct|metric|(\b|_)acc|pred|prob|label|target|answer|output|model", re.IGNORECASE)
+COLUMNS_LISTED = 15
 ROWS_PEEKED = 10_000
 
 # The names of a model table's columns. A prefix is followed by a part number, or by the user's name for the column.
@@ -114,12 +117,30 @@ class MissingColumnError(InputError):
 
 
 class Header:
-    def __init__(self, columns: Sequence[str], shown: str) -> None:
-        self.columns, self.shown = list(columns), shown
+    def __init__(self, columns: Sequence[str], shown: str, table: Table | None = None) -> None:
+        self.columns, self.shown, self._table = list(columns), shown, table
         self.keys = [column_key(name) for name in columns]
 
     def describe(self) -> str:
-        return f"Its columns are {listed([name for name in self.columns if name], most=15)}."
+        """List the columns. Of many, list the first, the last and those that a flag is likeliest to need."""
+        names = [name for name in self.columns if name]
+        if len(names) <= COLUMNS_LISTED:
+            return f"Its columns are {listed(names, most=COLUMNS_LISTED)}."
+        likely = [name for name in names if _LIKE_A_ROLE.search(name) or _LIKE_AN_ID.search(name)]
+        chosen = list(dict.fromkeys([*names[:4], *names[-3:], *likely, *names]))[:COLUMNS_LISTED]
+        text = f"Its {len(names):,} columns include {listed(sorted(chosen, key=names.index), most=COLUMNS_LISTED)}."
+        numeric = self._numeric_columns()
+        return f"{text} Those that hold numbers are {listed(numeric, most=COLUMNS_LISTED)}." if numeric else text
+
+    def _numeric_columns(self) -> list[str]:
+        """Apart from the id."""
+        uses, likely_id = Counter(self.columns), self.likely_id()
+        places = [at for at, name in enumerate(self.columns) if name and uses[name] == 1 and self.keys[at] != likely_id]
+        try:
+            columns = first_rows(self._table, places) if self._table else []
+        except InputError:  # the message at hand comes first
+            return []
+        return [self.columns[place] for place, column in zip(places, columns, strict=False) if _holds_numbers(column)]
 
     def find(self, name: str) -> int | None:
         exact = [place for place, column in enumerate(self.columns) if column == name]
@@ -167,6 +188,12 @@ def first_rows(table: Table, places: Sequence[int]) -> list[pl.Series]:
     return [batch.select(as_text(pl.nth(place), dtype)).to_series() for place, dtype in enumerate(batch.dtypes)]
 
 
+def _holds_numbers(column: pl.Series) -> bool:
+    cells = column.drop_nulls().str.to_lowercase()
+    cells = cells.filter(~cells.is_in(MISSING_WORDS))
+    return not cells.is_empty() and cells.str.contains(f"^({NUMBER.pattern} ?%?|true|false)$").all()
+
+
 def choice_of(setting: str, names: Sequence[str]) -> str:
     """A flag with its value where only one fits, and else with the choices."""
     if len(names) == 1:
@@ -176,7 +203,7 @@ def choice_of(setting: str, names: Sequence[str]) -> str:
 
 def header_of(table: Table, shown: str, request: Request, value: str) -> Header:
     """Without a header, the first column is the id, and the only other that no flag names is the `value`."""
-    header, reading = Header(table.columns, shown), request.reading
+    header, reading = Header(table.columns, shown, table), request.reading
     if reading.header or header.columns != column_numbers(len(header.columns)):
         return header
     if reading.align == "id" and len(header.columns) == 1:
@@ -235,19 +262,38 @@ def _id_columns(header: Header, table: Table, reading: Reading) -> list[int]:
         refuse_data_as_header(header, table, reading)
         raise MissingColumnError(
             f"{header.shown} has no id column, so its rows can't be matched with others. {header.describe()}",
-            f"Name it with {choice_of('id_column', _likely_ids(header, table))} or, if all files hold the same samples "
-            "in the same order, use --align position.",
+            f"Name it with {_id_advice(header, table, reading)} or, if all files hold the same samples in the same "
+            "order, use --align position.",
         )
     return [place]
 
 
-def _likely_ids(header: Header, table: Table) -> list[str]:
-    """The columns named like an id whose values could tell samples apart."""
-    named = [place for place, name in enumerate(header.columns) if _LIKE_AN_ID.search(name)]
-    places = [place for place in named if not _LIKE_A_SOURCE.match(header.columns[place])]
-    is_long = len(places) < len(named) or any(_LIKE_A_SOURCE.fullmatch(name) for name in header.columns)
-    columns = dict(zip((header.columns[place] for place in places), first_rows(table, places), strict=False))
-    varied = [name for name, column in columns.items() if column.n_unique() > 1]
-    # A sample's id comes once for each model or rater of a long table, and else just once.
-    fitting = [name for name in varied if columns[name].is_duplicated().any() == is_long]
-    return fitting or varied
+def _id_advice(header: Header, table: Table, reading: Reading) -> str:
+    """Offer only columns that tell the first rows apart, together with a long table's model, rater or run."""
+    names = header.columns
+    given = {column_key(name) for name in (reading.model_column, reading.run_column, reading.attempt_column) if name}
+    usable = [place for place, name in enumerate(names) if name and names.count(name) == 1]
+    sources = [
+        place
+        for place in usable
+        if header.keys[place] in given
+        or (_LIKE_A_SOURCE.match if _LIKE_AN_ID.search(names[place]) else _LIKE_A_SOURCE.fullmatch)(names[place])
+    ]
+    named = [place for place in usable if place not in sources and _LIKE_AN_ID.search(names[place])]
+    others = [place for place in usable if place not in (*sources, *named) and not _LIKE_A_ROLE.search(names[place])]
+    places = [*sources, *named, *others[:COLUMNS_LISTED]]
+    cells = dict(zip(places, first_rows(table, places), strict=True))
+
+    def tell_apart(*own: int) -> bool:
+        rows = pl.DataFrame({str(place): cells[place] for place in (*own, *sources)})
+        is_filled = not any(cells[place].has_nulls() or cells[place].n_unique() == 1 for place in own)
+        return is_filled and not rows.is_duplicated().any()
+
+    working = [place for place in named if tell_apart(place)]
+    if not working and len(named) > 1 and tell_apart(*named):
+        return " ".join(choice_of("id_column", [names[place]]) for place in named)
+    if not working:  # numbers under another name could be ranks or measurements, which would pair the wrong rows
+        working = [at for at in others[:COLUMNS_LISTED] if tell_apart(at) and not _holds_numbers(cells[at])]
+    # A sample's id comes once for each model or rater of a long table; an id of the row itself would match nothing.
+    shared = [place for place in working if cells[place].is_duplicated().any()]
+    return choice_of("id_column", [names[place] for place in shared or working])

@@ -10,7 +10,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from discordant.configs.errors import InputError, counted, listed, nearest
+from discordant.configs.reading import Reading
 from discordant.tasks.io import remote
+from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.listing import Found, differing_parts, is_output, list_pattern
 from discordant.tasks.read.columns import USUAL_NAMES
 from discordant.tasks.read.formats.registry import format_extension, unknown_format
@@ -19,6 +21,7 @@ from discordant.tasks.read.harnesses.inspect_files import ARCHIVE_EXTENSION
 from discordant.tasks.read.harnesses.runs import model_sources
 from discordant.tasks.read.partitions import any_time, hold_different_samples, without_time
 from discordant.tasks.read.table import Source, column_key
+from discordant.tasks.read.table_formats import refuse_table_formats
 
 _NOT_DATA = re.compile(
     r"(readme|licen[cs]e|notice)(\.txt)?|.*\.(md|rst|toml|py)|thumbs\.db|desktop\.ini", re.IGNORECASE
@@ -38,15 +41,22 @@ class NoInputError(InputError):
     """A path, folder or pattern holds nothing to read."""
 
 
-def discover(patterns: Sequence[str], skip: Sequence[Path | str] = ()) -> tuple[list[Source], list[str]]:
+def discover(
+    patterns: Sequence[str],
+    skip: Sequence[Path | str] = (),
+    reading: Reading | None = None,
+    work_dir: str | None = None,
+) -> tuple[list[Source], list[str]]:
     """The sources in some files, folders, globs or URIs, sorted by name, and warnings about what was passed over.
 
-    Folders in `skip`, and earlier outputs, are not descended into.
+    Folders in `skip`, and earlier outputs, are not descended into. Any look into a file follows `reading`.
     """
+    reading = reading or Reading()
     files: dict[str, Found] = {}
     unknown: dict[str, Found] = {}
     for pattern in patterns:
         found = [file for file in list_pattern(pattern, skip) if file.named or not _NOT_DATA.fullmatch(file.name)]
+        refuse_table_formats(found)
         others = [file for file in found if not _is_readable(file)]
         if others and others[0].named:
             raise unknown_format(others[0].shown)
@@ -66,14 +76,14 @@ def discover(patterns: Sequence[str], skip: Sequence[Path | str] = ()) -> tuple[
     of_inspect, rest, inspect_warnings = inspect_runs.find_runs(readable)
     of_lm_eval, tables, warnings = lm_eval.find_runs(rest)
     warnings += inspect_warnings
-    settings = [file for file in tables if _holds_settings(file)]
+    settings = [file for file in tables if _holds_settings(file, reading)]
     if settings and (len(settings) < len(tables) or of_inspect or of_lm_eval):
         tables = [file for file in tables if file not in settings]
         warnings.append(
             f"Passed over {counted(len(settings), 'JSON file')} with a single object, such as settings, in place of a "
             f"table: {listed((file.shown for file in settings), most=4)}."
         )
-    sources = _named_apart(_joined_over_time(_table_candidates(tables)))
+    sources = _named_apart(_joined_over_time(_table_candidates(tables), reading, WorkFolder(work_dir)))
     for runs in (of_inspect, of_lm_eval):
         models, repeats = model_sources(runs)
         sources += models
@@ -103,17 +113,20 @@ def _check_file_name(file: Found) -> None:
             raise InputError(f"the path {_printable(path)} is not UTF-8.", "Rename that file or folder.")
 
 
-def _holds_settings(file: Found) -> bool:
+def _holds_settings(file: Found, reading: Reading) -> bool:
     """Whether it is like the config.json or metrics.json that training leaves beside the predictions."""
     if file.named or not file.name.lower().endswith(".json"):
         return False
     with remote.open_binary(file.location) as stream:
-        try:
-            content = json.loads(stream.read(_LARGEST_SETTINGS))
-        except (ValueError, RecursionError):
-            return False
+        start = stream.read(_LARGEST_SETTINGS)
+    try:
+        content = json.loads(start if reading.encoding == "utf-8" else start.decode(reading.encoding))
+    except (ValueError, RecursionError):
+        return False
+    named = [*reading.id_column, *reading.score_column, *filter(None, [reading.prediction_column])]
+    keys = _SAMPLE_KEYS | set(map(column_key, named))
     return isinstance(content, dict) and not any(
-        column_key(key) in _SAMPLE_KEYS and isinstance(value, list | dict) for key, value in content.items()
+        column_key(key) in keys and isinstance(value, list | dict) for key, value in content.items()
     )
 
 
@@ -179,7 +192,7 @@ def _table_candidates(files: Sequence[Found]) -> list[Candidate]:
     return candidates
 
 
-def _joined_over_time(candidates: list[Candidate]) -> list[Candidate]:
+def _joined_over_time(candidates: list[Candidate], reading: Reading, work: WorkFolder) -> list[Candidate]:
     """Makes one table of those whose paths differ only in folders such as date=2026-03-01, if their samples differ."""
     tables = defaultdict(list)
     for source, path in candidates:
@@ -189,7 +202,7 @@ def _joined_over_time(candidates: list[Candidate]) -> list[Candidate]:
     partitioned = [group for group in tables.values() if len(group) > 1]
     # Two in one folder, such as a.csv and a.parquet, are rivals for a name.
     has_rivals = any(len({Path(each.files[0]).parent for each in group}) < len(group) for group in partitioned)
-    if not partitioned or has_rivals or not hold_different_samples(*partitioned[0][:2]):
+    if not partitioned or has_rivals or not hold_different_samples(partitioned[0][0], partitioned[0][1], reading, work):
         return candidates
     joined = []
     for (folder, own_name), (first, *others) in tables.items():

@@ -6,11 +6,14 @@ from dataclasses import replace
 import polars as pl
 
 from discordant.configs.errors import InputError
+from discordant.configs.reading import Reading
 from discordant.tasks.io.cache import WorkFolder
-from discordant.tasks.read.columns import USUAL_NAMES, Header
+from discordant.tasks.read.columns import Header, Request
 from discordant.tasks.read.formats.registry import open_table
+from discordant.tasks.read.id_keys import id_keys
 from discordant.tasks.read.load import local_copy
-from discordant.tasks.read.table import ReadOptions, Source
+from discordant.tasks.read.model_table import ID_SEPARATOR
+from discordant.tasks.read.table import Source
 from discordant.tasks.read.values import as_text
 
 _TIME_FOLDER = re.compile(r"(?<![^/])((?:\w+_)?(?:date|dt|ds|year|month|week|day|hour))=[^/]+", re.IGNORECASE)
@@ -25,20 +28,27 @@ def without_time(path: str) -> list[str]:
     return [part for part in path.split("/") if not _TIME_FOLDER.fullmatch(part)]
 
 
-def hold_different_samples(first: Source, second: Source) -> bool:
-    """Judged by their first batches of ids. Not so for long tables, whose rows are joined by model in any case."""
+def hold_different_samples(first: Source, second: Source, reading: Reading, work: WorkFolder) -> bool:
+    """Judge by their first batches of ids. Not so for long tables, whose rows are joined by model in any case."""
     try:
-        ids, other_ids = _first_ids(first), _first_ids(second)
+        keys, other_keys = _first_keys(first, reading, work), _first_keys(second, reading, work)
     except InputError:  # reading them in earnest will say what is wrong
         return False
-    return ids is not None and other_ids is not None and not ids.is_in(other_ids.implode()).any()
+    return keys is not None and other_keys is not None and not keys.is_in(other_keys.implode()).any()
 
 
-def _first_ids(source: Source) -> pl.Series | None:
-    with local_copy(WorkFolder(None), replace(source, files=source.files[:1])) as local:
-        table = open_table(local, ReadOptions({"id": USUAL_NAMES["id_column"]}))
+def _first_keys(source: Source, reading: Reading, work: WorkFolder) -> pl.Series | None:
+    with local_copy(work, replace(source, files=source.files[:1])) as local:
+        table = open_table(local, Request(reading).read_options())
         header = Header(table.columns, source.shown)
-        if header.usual("model_column") is not None:
+        if header.role(reading.model_column, "model_column") is not None:
             return None
-        batch = next(table.batches([header.usual("id_column") or 0]))
-    return batch.select(as_text(pl.first(), batch.dtypes[0])).to_series()
+        places = [header.require(name, "id_column") for name in reading.id_column] or [header.usual("id_column")]
+        if places == [None]:
+            if reading.align == "position":  # its first column holds values, which differ from run to run
+                return None
+            places = [0]
+        places.append(header.find(reading.benchmark) if reading.benchmark else None)
+        batch = next(table.batches([place for place in dict.fromkeys(places) if place is not None]))
+    parts = [as_text(pl.nth(place), dtype) for place, dtype in enumerate(batch.dtypes)]
+    return id_keys(batch.select(pl.concat_str(parts, separator=ID_SEPARATOR)).to_series())

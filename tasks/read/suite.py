@@ -8,7 +8,7 @@ import polars as pl
 from discordant.configs.errors import InputError, counted, listed, nearest
 from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.entries import Payload
-from discordant.tasks.read.columns import ATTRIBUTE, ID, SCORE
+from discordant.tasks.read.columns import ATTRIBUTE, ID, SCORE, Header
 from discordant.tasks.read.model_table import ModelTable, Part
 from discordant.tasks.read.predictions import score_readings
 from discordant.tasks.read.values import as_text, label_of, numbers
@@ -29,7 +29,7 @@ def benchmarks_in(column: str, table: ModelTable) -> list[str]:
         if ATTRIBUTE + column not in part.columns:
             raise InputError(
                 f'{part.shown} has no column "{column}", which --benchmark names.{nearest(column, part.header)}',
-                f"Its columns are {listed([name for name in part.header if name], most=15)}.",
+                Header(part.header, part.shown).describe(),
             )
     frame = table.scan(ATTRIBUTE + column)
     counts = table.collect(frame.group_by(as_text(pl.first(), frame.collect_schema().dtypes()[0])).len())

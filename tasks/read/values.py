@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -17,6 +18,9 @@ from discordant.stats.arrays import Floats, Ints, count_keys, take
 from discordant.stats.streams import Stream
 
 DECIMAL_COMMA, THOUSANDS_COMMA = r"^[+-]?\d*,\d+(e[+-]?\d+)?$", r"^[+-]?[1-9]\d{0,2},\d{3}$"
+# Marks of thousands that can't be of decimals, since the other mark follows or they come twice.
+_GROUPED_BY_COMMAS = r"^[+-]?[1-9]\d{0,2}((,\d{3})+\.\d+|(,\d{3}){2,})$"
+_GROUPED_BY_POINTS = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+,\d+$"
 LARGEST_NUMBER = 1e100
 WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:\.0*|,00?)?")
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -167,12 +171,12 @@ def numbers(column: pl.Series, place: str) -> Floats:
 
 def numbers_in(column: Stream[pl.Series], place: str) -> Stream[Floats]:
     """The same for a column in parts. What looks odd in one of them is judged by them all."""
-    check = cache(lambda: _check_numbers(column, place))
+    commas_group = cache(lambda: _check_numbers(column, place))
 
     def parse(part: pl.Series) -> Floats:
         values, odd = _parse_numbers(part)
-        if len(odd) or np.any(np.abs(values) > LARGEST_NUMBER):
-            check()
+        if (len(odd) or np.any(np.abs(values) > LARGEST_NUMBER)) and commas_group():
+            values, _ = _parse_numbers(part, commas_group=True)
         return values
 
     return column.map(parse)
@@ -186,8 +190,12 @@ def _tidy(cells: pl.Series) -> pl.Series:
     return text.str.replace_many(PLAIN_FORMS)
 
 
-def _parse_numbers(cells: pl.Series) -> tuple[Floats, pl.Series]:
-    """With any comma taken for a decimal one; and the cells that are no plain number."""
+def _without_percent(text: pl.Series) -> pl.Series:
+    return text.str.replace(r"(\d)\s*%$", "${1}")
+
+
+def _parse_numbers(cells: pl.Series, commas_group: bool = False) -> tuple[Floats, pl.Series]:
+    """Return the values, and the cells that are no plain number. A comma marks decimals, unless `commas_group`."""
     odd = pl.Series(dtype=pl.String)
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         return cells.cast(pl.Float64).to_numpy(), odd
@@ -195,35 +203,66 @@ def _parse_numbers(cells: pl.Series) -> tuple[Floats, pl.Series]:
     if values.null_count() > cells.null_count():
         text = _tidy(cells)
         odd = text.filter(text.cast(pl.Float64, strict=False).is_null()).drop_nulls()
-        values = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        if commas_group:
+            text = text.str.replace_all(",", "", literal=True)
+        else:
+            text = text.str.replace_all(r"\.(\d{3})", "${1}").zip_with(text.str.contains(",", literal=True), text)
+        text = text.str.replace(",", ".", literal=True).str.replace(r"(\d)\s*%$", "${1}e-2")
+        values = text.cast(pl.Float64, strict=False)
     return values.to_numpy(), odd
 
 
-def _check_numbers(column: Stream[pl.Series], place: str) -> None:
-    commas, examples = list[str](), set[str]()
+def _spellings(text: pl.Series) -> dict[str, pl.Series]:
+    """Sort the cells by their marks. A cell may be of several kinds."""
+    bare = _without_percent(text)
+    is_percent, is_plain = bare != text, bare.cast(pl.Float64, strict=False).is_not_null()
+    by_commas, by_points = bare.str.contains(_GROUPED_BY_COMMAS), bare.str.contains(_GROUPED_BY_POINTS)
+    has_comma, in_doubt = bare.str.contains(DECIMAL_COMMA), bare.str.contains(THOUSANDS_COMMA)
+    kinds = {
+        "percent": is_percent,
+        "no percent": ~is_percent & (bare.cast(pl.Float64, strict=False) != 0).fill_null(True),
+        "grouping comma": by_commas,
+        "decimal comma": by_points | (has_comma & ~in_doubt),
+        "either comma": in_doubt,
+        "decimal point": by_commas | (is_plain & bare.str.contains(".", literal=True)),
+        "unreadable": ~(is_plain | by_commas | by_points | has_comma)
+        | (is_percent & bare.str.contains("e", literal=True)),
+    }
+    return {kind: text.filter(chosen) for kind, chosen in kinds.items()}
+
+
+def _check_numbers(column: Stream[pl.Series], place: str) -> bool:
+    """Refuse a column that can't be read beyond doubt. Return whether its commas mark thousands."""
+    found: dict[str, set[str]] = defaultdict(set)  # the first few cells of each kind
     unreadable = huge = 0
-    has_point, like_thousands = False, True
     for part in column:
-        values, odd = _parse_numbers(part)
-        with_comma, bad = (odd.filter(odd.str.contains(DECIMAL_COMMA) == each) for each in (True, False))
-        commas.extend(with_comma.bottom_k(1))
-        like_thousands &= with_comma.str.contains(THOUSANDS_COMMA).all()
-        has_point |= not part.dtype.is_numeric() and _tidy(part).str.contains(".", literal=True).any()
-        examples.update(bad.unique().bottom_k(4))
-        unreadable += len(bad)
-        huge += int(np.count_nonzero(np.abs(values) > LARGEST_NUMBER))
-    if commas and (has_point or like_thousands):
+        huge += int(np.count_nonzero(np.abs(_parse_numbers(part)[0]) > LARGEST_NUMBER))
+        spellings = _spellings(_tidy(part).drop_nulls())
+        unreadable += len(spellings["unreadable"])
+        for kind, cells in spellings.items():
+            found[kind].update(cells.unique().bottom_k(4))
+    doubtful = found["decimal comma"] if found["decimal point"] else set()
+    if not (found["grouping comma"] or found["decimal comma"]):
+        doubtful = found["either comma"]
+    if doubtful:
         raise InputError(
-            f'{place} holds "{min(commas)}", whose comma could mark decimals or thousands.',
+            f'{place} holds "{min(doubtful)}", whose comma could mark decimals or thousands.',
             "Save the numbers with a decimal point and no thousands separator.",
         )
     if unreadable:
         raise InputError(
             f"{place} has {counted(unreadable, 'value')} that can't be read as a number "
-            f"({listed(sorted(examples)[:4], most=3)}).",
+            f"({listed(sorted(found['unreadable'])[:4], most=3)}).",
             "It must hold plain numbers, or true and false. Labels need --prediction-column and a metric of labels.",
+        )
+    if found["percent"] and found["no percent"]:
+        raise InputError(
+            f'{place} holds both "{min(found["percent"])}" and "{min(found["no percent"])}", which could be in per '
+            "cent or not.",
+            "Write all of them with %, or none.",
         )
     if huge:
         raise InputError(
             f"{place} has {counted(huge, 'infinite value')}.", "Cap them, or empty those cells and use --missing drop."
         )
+    return bool(found["grouping comma"])

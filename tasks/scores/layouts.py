@@ -8,6 +8,7 @@ import polars as pl
 
 from discordant.configs.errors import InputError, counted, flag, listed
 from discordant.configs.scores import ScoresSettings
+from discordant.tasks.read.applicable import refuse_if_set
 from discordant.tasks.read.columns import USUAL_NAMES, Header
 from discordant.tasks.read.formats.registry import open_table
 from discordant.tasks.read.table import ReadOptions, Source, Table, column_key
@@ -45,7 +46,7 @@ def read_cells(source: Source, settings: ScoresSettings, is_alone: bool) -> Cell
     given = {role: getattr(settings, f"{role}_column") for role in roles}
     needs = {role: [column_key(name)] if name else KEY_NAMES[role] for role, name in given.items()}
     table = open_table(source, ReadOptions(needs, settings.encoding, quoting=settings.quoting))
-    header = Header(table.columns, source.shown)
+    header = Header(table.columns, source.shown, table)
     if settings.design != "datasets" and "fold" not in header.keys and any(map(_SPLIT_SCORE.fullmatch, header.keys)):
         return _search_results(table, header, settings)
 
@@ -148,6 +149,7 @@ def _check_guessed_models(columns: dict[str, pl.Series], role: str, header: Head
 
 def _search_results(table: Table, header: Header, settings: ScoresSettings) -> Cells:
     """A row for each candidate of a search, and a column for each split and metric."""
+    refuse_if_set(settings, ["repeat_column", "fold_column"], f"{header.shown} has a column for each split")
     places: dict[str, dict[int, int]] = {}
     for place, key in enumerate(header.keys):
         if match := _SPLIT_SCORE.fullmatch(key):

@@ -8,6 +8,7 @@ import polars as pl
 
 from discordant.stats.arrays import spans
 from discordant.tasks.io.cache import WorkFolder
+from discordant.tasks.read.id_keys import KEY, with_keys
 
 PLACE = "place"
 
@@ -34,8 +35,9 @@ def numbered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         start += len(batch)
 
 
-def by_id(work: WorkFolder, batches: Iterable[pl.DataFrame], shards: int) -> Iterator[Iterable[pl.DataFrame]]:
-    """The batches of each shard. Rows with the same id are in the same one, in the order in which they came."""
+def by_key(work: WorkFolder, batches: Iterable[pl.DataFrame], shards: int) -> Iterator[Iterable[pl.DataFrame]]:
+    """Yield the batches of each shard, with the ids' keys. Rows with equal ids are in the same shard."""
+    batches = map(with_keys, batches)
     if shards <= 1:
         yield batches
         return
@@ -43,7 +45,7 @@ def by_id(work: WorkFolder, batches: Iterable[pl.DataFrame], shards: int) -> Ite
     try:
         sizes: list[list[int]] = [[] for _ in range(shards)]
         for batch in batches:
-            pieces = batch.with_columns(shard=pl.col("id").hash() % shards)
+            pieces = batch.with_columns(shard=pl.col(KEY).hash() % shards)
             for (shard,), piece in pieces.partition_by("shard", as_dict=True, include_key=False).items():
                 with (folder / str(shard)).open("ab") as file:
                     sizes[shard].append(file.write(piece.write_ipc(None, compression="lz4").getbuffer()))

@@ -11,13 +11,15 @@ import polars as pl
 from discordant.configs.errors import InputError
 from discordant.configs.nightly import NightlySettings
 from discordant.stats.arrays import Array, spans
+from discordant.tasks.align.ids import first_ids, show_ids
 from discordant.tasks.io.cache import Step, WorkFolder
 from discordant.tasks.io.entries import Payload
 from discordant.tasks.read.columns import TRUTH
+from discordant.tasks.read.id_keys import KEY
 from discordant.tasks.read.model_table import SERIES, ModelTable, Part
 from discordant.tasks.read.values import MISSING_WORDS, missing_words
 from discordant.tasks.report.phrases import share
-from discordant.tasks.store.batches import PLACE, by_id, numbered
+from discordant.tasks.store.batches import PLACE, by_key, numbered
 
 EARLY_LABELS = (
     "Early labels may not be typical: the samples that are labelled first, such as those that someone complained of, "
@@ -56,8 +58,9 @@ def keep_labelled(
         raise InputError("revisit_days needs ids, to tell which samples have a label.", "Add a column of ids.")
     holders = [labels] if labels else [table for table in model_tables if TRUTH in table.columns]
     if not holders:  # scores, which need no label
+        if nightly.min_label_coverage < 1:
+            raise InputError("min_label_coverage can't apply, since these files hold no labels.", "Leave it out.")
         return Labelled(model_tables, labels, 1.0)
-    blank_counts = bool(labels and nightly.label_separator)  # a row of a labels file may say that there is no tag
     predicting = list({_rows(part): part for table in model_tables for part in table.parts}.values())
     parts = [*predicting, *(labels.parts if labels else ())]
     sizes = [_alone(part).length for part in parts]
@@ -68,26 +71,38 @@ def keep_labelled(
                 # A row without an id stays, to be refused as it would be on any night.
                 yield batch.drop_nulls("id").with_columns(source=pl.lit(source, pl.Int32))
         for table in holders:
-            for batch in _labelled_ids(table, blank_counts):
+            for batch in _labelled_ids(table):
                 yield batch.with_columns(pl.lit(0, pl.Int64).alias(PLACE), source=pl.lit(LABELLED, pl.Int32))
 
+    is_nights_own = nightly.is_dated(nightly.labels or "")
+    schema = pl.Schema({"id": pl.String, PLACE: pl.Int64, "source": pl.Int32, KEY: pl.String})
     predicted_count = both_count = 0
+    first_predicted, first_labelled = list[str](), list[str]()
     dropped = [np.zeros((size + 7) // 8, np.uint8) for size in sizes]  # a bit for each row
-    for batches in by_id(work, ids(), shards=len(spans(sum(sizes)))):
-        rows = pl.concat([pl.DataFrame(schema={"id": pl.String, PLACE: pl.Int64, "source": pl.Int32}), *batches])
-        known = rows.filter(source=LABELLED)["id"]
+    for batches in by_key(work, ids(), shards=len(spans(sum(sizes)))):
+        rows = pl.concat([pl.DataFrame(schema=schema), *batches])
+        known = rows.filter(source=LABELLED)
         predictions = rows.filter(pl.col("source").is_between(0, len(predicting) - 1))
         label_rows = rows.filter(pl.col("source") >= len(predicting))
-        predicted = predictions["id"].unique()
-        both = predicted.filter(predicted.is_in(known.implode()))
+        predicted = predictions.select(KEY).unique()
+        both = predicted.join(known, on=KEY, how="semi")
         predicted_count += len(predicted)
         both_count += len(both)
+        if both.is_empty():
+            first_predicted += first_ids(predictions["id"].unique())
+            first_labelled += first_ids(known["id"])
         if len(both) < len(predicted):
             _drop_others(predictions, both, dropped)
         # One file for all nights has other nights' samples too. In a night's own, those without a prediction are
         # missing.
-        _drop_others(label_rows, known if nightly.is_dated(nightly.labels or "") else both, dropped)
+        _drop_others(label_rows, known if is_nights_own else both, dropped)
     if not both_count:
+        if labels and is_nights_own and first_labelled and first_predicted:  # waiting would never end
+            found, expected = (show_ids(pl.Series(sorted(each))) for each in (first_labelled, first_predicted))
+            raise InputError(
+                f"{labels.shown} shares no id with the night's predictions: it has {found}, against {expected}.",
+                "Check id_column, and save the ids the same way in both.",
+            )
         return Labelled(model_tables, labels, 0.0)
     of_models = dict(zip(map(_rows, predicting), dropped, strict=False))
     of_labels = dict(zip(map(_rows, parts[len(predicting) :]), dropped[len(predicting) :], strict=True))
@@ -109,14 +124,15 @@ def _batches(part: Part, frame: pl.LazyFrame, size: int) -> Iterator[pl.DataFram
         yield _alone(part).collect(frame.slice(rows.start, rows.stop - rows.start))
 
 
-def _labelled_ids(table: ModelTable, blank_counts: bool) -> Iterator[pl.DataFrame]:
+def _labelled_ids(table: ModelTable) -> Iterator[pl.DataFrame]:
+    """Yield the ids whose truth isn't blank. That holds for tags too, whose empty set is written `[]`."""
     sized = [(part, _alone(part).length) for part in table.parts]
 
     def texts(*names: str) -> Iterator[pl.DataFrame]:
         for part, size in sized:
             yield from _batches(part, part.scan(names, labels_as_text=True), size)
 
-    if blank_counts or TRUTH not in table.columns:
+    if TRUTH not in table.columns:
         return (batch.drop_nulls() for batch in texts("id"))
     blanks = ["", *_words_for_no_label(texts(TRUTH))]
     return (batch.filter(~pl.col(TRUTH).is_in(blanks)).select("id").drop_nulls() for batch in texts("id", TRUTH))
@@ -133,8 +149,8 @@ def _words_for_no_label(truths: Iterator[pl.DataFrame]) -> set[str]:
     return words
 
 
-def _drop_others(rows: pl.DataFrame, kept: pl.Series, dropped: Sequence[Array]) -> None:
-    others = rows.filter(~rows["id"].is_in(kept.implode()))
+def _drop_others(rows: pl.DataFrame, kept: pl.DataFrame, dropped: Sequence[Array]) -> None:
+    others = rows.join(kept, on=KEY, how="anti")
     for (source,), own in others.partition_by("source", as_dict=True).items():
         places = own[PLACE].to_numpy()
         np.bitwise_or.at(dropped[source], places // 8, (1 << places % 8).astype(np.uint8))

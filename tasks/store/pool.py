@@ -9,20 +9,17 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import polars as pl
 
-from discordant.configs.errors import InputError, counted, listed
+from discordant.configs.errors import InputError, listed
 from discordant.configs.nightly import NightlySettings
-from discordant.stats.arrays import spans
 from discordant.stats.sequential import Look, Standing, judge, tune
-from discordant.tasks.align.ids import EXAMPLES, show_ids
 from discordant.tasks.compare.user_metrics import definition_digests
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.digests import digest
 from discordant.tasks.results import schemas
+from discordant.tasks.store import repeats
 from discordant.tasks.store.backend import Commit
-from discordant.tasks.store.batches import PLACE, by_id, numbered
 from discordant.tasks.store.copies import NightCopy, Outcomes
 from discordant.tasks.store.index import Check, Summary
 from discordant.tasks.store.outcomes import attribute_column, of_models
@@ -41,8 +38,7 @@ CUMULATIVE = (
 )
 
 
-class RepeatedSamplesError(InputError):
-    pass
+RepeatedSamplesError = repeats.RepeatedSamplesError
 
 
 @dataclass(frozen=True)
@@ -221,30 +217,5 @@ class OutcomeReader:
 
     def refuse_repeats(self, date: dt.date, ids: Iterable[pl.DataFrame], size: int, others: Sequence[Summary]) -> None:
         """`ids` are the batches of a night's column of that name, which has `size` rows."""
-        if not others:
-            return
-        copies, shards = self.read(others), len(spans(size))
-        ends = np.cumsum([copy.size for copy in copies])
-        seen = numbered(Outcomes("the pool", copies, ["id"]).batches())
-        count, examples = 0, []
-        is_repeated = np.zeros(len(others), bool)
-        for own, earlier in zip(by_id(self._work, ids, shards), by_id(self._work, seen, shards), strict=True):
-            tonight = pl.concat([pl.DataFrame(schema={"id": pl.String}), *own])["id"].implode()
-            repeated = pl.DataFrame(schema={"id": pl.String, PLACE: pl.Int64})
-            for batch in earlier:
-                if len(found := batch.filter(batch["id"].is_in(tonight))):
-                    is_repeated[np.searchsorted(ends, found[PLACE].to_numpy(), side="right")] = True
-                    repeated = pl.concat([repeated, found]).unique("id", keep="first", maintain_order=True)
-            count += len(repeated)
-            examples += repeated.head(EXAMPLES).rows()
-        if not count:
-            return
-        first = pl.Series([name for name, _ in sorted(examples, key=lambda example: example[1])])
-        dates = [night.date for night, has_any in zip(others, is_repeated, strict=True) if has_any]
-        raise RepeatedSamplesError(
-            f"{counted(count, 'sample')} of the night of {date} (ids {show_ids(first, count)}) would count twice: "
-            f"they are in the pool from {listed(dates, most=3)}.",
-            "If it is one test set every night, leave out accumulate. If ids start anew each day, list a column with "
-            "the day in id_column too. If a few samples recur, remove them from the later night. To begin a new pool, "
-            f"set since = {max(date, *dates)}.",
-        )
+        earlier = {night.date: copy.batches(["id"]) for night, copy in zip(others, self.read(others), strict=True)}
+        repeats.refuse_repeats(self._work, date, ids, size, earlier)

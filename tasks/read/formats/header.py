@@ -25,12 +25,27 @@ def find_header(splits: Sequence[Sequence[Sequence[str]]], needs: Needs) -> tupl
     for split, rows in enumerate(splits):
         extents = [extent(row) for row in rows]
         usual = max(Counter(filter(None, extents)).items(), key=lambda item: item[::-1], default=(0, 0))[0]
+        first_whole = next((number for number, width in enumerate(extents) if width >= usual), 0)
         for number, row in enumerate(rows):
             if extents[number]:
                 filled = roles_filled(row, needs)
+                if filled and number > first_whole and usual > 1 and _is_sample(row, rows[first_whole + 1 :], needs):
+                    filled = 0
                 fits = filled == len(needs) > 0 or extents[number] >= usual > 1
                 ranked.append(((-filled, not fits, number, -extents[number]), (split, number)))
     return min(ranked)[1] if ranked else None
+
+
+def _is_sample(row: Sequence[str], table: Sequence[Sequence[str]], needs: Needs) -> bool:
+    """Tell whether a row of `table` has a column's name only as a value, as `ID` stands for Idaho."""
+    others = [other for other in table if other != row]
+    places = [place for place, cell in enumerate(row) if roles_filled([cell], needs)]
+    columns = [[other[place].strip() for other in others if place < extent(other)] for place in places]
+    if any(2 * sum(bool(re.search(r"\d", cell)) for cell in column) > len(column) for column in columns):
+        return False  # a word stands out among numbered ids
+    if all(row[place].strip() in column for place, column in zip(places, columns, strict=True)):
+        return True
+    return looks_like_data(["" if place in places else cell for place, cell in enumerate(row)], others)
 
 
 def header_or_numbers(

@@ -33,6 +33,8 @@ _NOT_MEANS = {"perplexity", "bypass"}
 # The harness logs what JSON can't hold as its str(). That of an image ends in its address in memory.
 _OBJECT = re.compile(r"(<\w+(?:\.\w+)+ [^<>]*) at 0x[0-9A-Fa-f]+>")
 _IMAGE_DIGEST = re.compile(r"[0-9a-f]{64}")  # logged in the image's place, for a multimodal model
+# In place of the name of a metric given by `!function`, the results hold its source, or else its repr.
+_FUNCTION = re.compile(r"(?:\bdef |<function (?:[\w<>]+\.)*|\blambda\b)(?P<name>\w*)")
 _NUMPY_FLOAT = re.compile(r"-?\d+\.\d+(e[+-]\d+)?|-?\de[+-]\d+|nan")
 
 
@@ -207,10 +209,16 @@ def _chosen_filter(task: _Task, tasks: Sequence[_Task], wanted: Sequence[str], s
     )
 
 
+def _metric_name(configured: str) -> str:
+    function = _FUNCTION.search(configured)
+    return function["name"] if function else configured
+
+
 def _mean_metrics(task: _Task, filter_name: str) -> list[str]:
     """The metrics whose figure, as the harness reports it, is the mean of their per-sample values."""
     configured = task.results.get("configs", {}).get(task.name, {}).get("metric_list") or []
-    aggregations = {str(entry.get("metric")): entry.get("aggregation") for entry in configured}
+    aggregations = {_metric_name(str(entry.get("metric"))): entry.get("aggregation") for entry in configured}
+    has_functions = any(_FUNCTION.search(str(entry.get("metric"))) for entry in configured)
     means = []
     for metric in task.metrics:
         values: list[Any] = [row[metric] for row in task.rows[filter_name] if row.get(metric) is not None]
@@ -218,9 +226,9 @@ def _mean_metrics(task: _Task, filter_name: str) -> list[str]:
             continue
         aggregation = aggregations.get(metric)
         reported = task.results.get("results", {}).get(task.name, {}).get(f"{metric},{filter_name}")
-        if aggregation is None:
+        if aggregation is None and not has_functions:
             is_mean = metric not in _NOT_MEANS
-        elif str(aggregation).isidentifier():
+        elif aggregation and str(aggregation).isidentifier():
             is_mean = aggregation in ("mean", "nanmean")
         else:  # the task's own function, which can be judged only by its result
             is_mean = isinstance(reported, int | float) and math.isclose(reported, sum(values) / len(values))

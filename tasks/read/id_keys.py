@@ -1,0 +1,95 @@
+"""The one rule for when two ids are equal: their keys are.
+
+A key leaves out what depends on how a file stores an id. Ids themselves are kept as written, for reports and digests.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import cast
+
+import polars as pl
+
+from discordant.tasks.read.model_table import ID_SEPARATOR
+
+KEY = "key"
+_UUID_PARTS = [f"([0-9a-f]{{{digits}}})" for digits in (8, 4, 4, 4, 12)]
+_UUID = "(?i)" + "-?".join(_UUID_PARTS)
+_TIME = r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)"
+_ZONED_TIME = (
+    r"^(?<day>\d{4}-\d\d-\d\d)[T ](?<minute>\d\d:\d\d)(?<second>:\d\d(?:\.\d+)?)?"
+    r" ?(?<zone>Z|UTC|(?<sign>[+-])(?<hours>\d\d)(?::?(?<minutes>\d\d))?)?$"
+)
+
+
+def id_keys(ids: pl.Series, dashed: bool = True) -> pl.Series:
+    """Return the ids' keys. Ordinary ids are their own keys, and come back as the same object.
+
+    UUIDs get the form that `dashed` says, so that those which have it already cost nothing.
+    """
+    lengths = ids.str.len_bytes()
+    longest = cast(int, lengths.max() or 0)
+    if (lengths != ids.str.len_chars()).any():
+        ids = ids.str.normalize("NFC")
+    if ids.str.contains(".0", literal=True).any():
+        ids = _by_part(ids, _whole_numbers)
+    if longest >= len("2026-03-31 12:00") and ids.str.contains(r":\d\d").any():
+        ids = _by_part(ids, _times)
+    if longest >= 32:
+        may_differ = (lengths == (32 if dashed else 36)).any() or ids.str.contains(f"[A-F{ID_SEPARATOR}]").any()
+        if may_differ and ids.str.contains(_UUID).any():
+            ids = _by_part(ids, partial(_uuids, dashed=dashed))
+    return ids
+
+
+def has_dashes(ids: pl.Series) -> bool:
+    """Return the form of UUID that is quickest for these ids. Either gives the same matches."""
+    return ids.is_empty() or "-" in ids[0]
+
+
+def id_key(dashed: bool = True) -> pl.Expr:
+    """Return the keys of the column `id`."""
+    return pl.col("id").map_batches(partial(id_keys, dashed=dashed), pl.String, is_elementwise=True)
+
+
+def with_keys(rows: pl.DataFrame) -> pl.DataFrame:
+    """Add the column `KEY` beside `id`."""
+    return rows.with_columns(id_keys(rows["id"]).alias(KEY))
+
+
+def _by_part(ids: pl.Series, spell: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    separators = cast(int, ids.str.count_matches(ID_SEPARATOR, literal=True).max() or 0)
+    if not separators:
+        return spell(ids).alias(ids.name)
+    parts = ids.str.split_exact(ID_SEPARATOR, separators).struct.unnest()
+    spelled = pl.DataFrame({part.name: spell(part) for part in parts})
+    joined = spelled.select(pl.concat_str(pl.all(), separator=ID_SEPARATOR, ignore_nulls=True)).to_series()
+    return ids.zip_with(ids.is_null(), joined)
+
+
+def _whole_numbers(ids: pl.Series) -> pl.Series:
+    """Drop the `.0` with which pandas writes integers beside a gap. Past 15 digits, a float may have been rounded."""
+    return ids.str.strip_suffix(".0").zip_with(ids.str.contains(r"^-?(0|[1-9]\d{0,14})\.0$").fill_null(False), ids)
+
+
+def _times(ids: pl.Series) -> pl.Series:
+    """Spell each time one way, in UTC if it has a zone. One without a zone is no instant, and equals none."""
+    hours, minutes = (pl.col(name).cast(pl.Int64, strict=False).fill_null(0) for name in ("hours", "minutes"))
+    offset = (60 * hours + minutes) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    local = (pl.col("day") + " " + pl.col("minute")).str.to_datetime("%Y-%m-%d %H:%M", strict=False)
+    in_full = pl.concat_str(
+        (local - pl.duration(minutes=offset)).dt.strftime("%Y-%m-%d %H:%M"),
+        pl.col("second").fill_null(":00"),
+        pl.when(pl.col("zone").is_null()).then(pl.lit("")).otherwise(pl.lit("+00:00")),
+    )
+    times = ids.str.extract_groups(_ZONED_TIME).struct.unnest().select(in_full).to_series().fill_null(ids)
+    # These also reach a time within a longer id.
+    times = times.str.replace_all(_TIME + r"(?:(\.\d*[1-9])0*|\.0+)?", "${1} ${2}${3}")
+    times = times.str.replace_all(r"(\d \d\d:\d\d:\d\d(?:\.\d+)?)Z\b", "${1}+00:00")
+    return times.str.replace(r"(\d{4}-\d\d-\d\d) 00:00:00$", "${1}")
+
+
+def _uuids(ids: pl.Series, dashed: bool) -> pl.Series:
+    digits = ids.str.to_lowercase().str.replace_all("-", "", literal=True).to_frame("digits")
+    groups = [pl.col("digits").str.slice(*place) for place in ((0, 8), (8, 4), (12, 4), (16, 4), (20, 12))]
+    spelled = digits.select(pl.concat_str(groups, separator="-") if dashed else "digits").to_series()
+    return spelled.zip_with(ids.str.contains(f"^{_UUID}$").fill_null(False), ids)
