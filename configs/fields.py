@@ -34,6 +34,8 @@ def _margins(value: Any) -> Any:
         metric, _, size = str(entry).rpartition("=")
         if metric in margins:
             raise ValueError(f"{metric or 'the first metric'} has two margins; write each as METRIC=X")
+        if size.endswith("%"):
+            raise ValueError("a margin is a difference in the metric's own unit, not a share of the baseline's figure")
         margins[metric] = size
     return margins
 

@@ -51,7 +51,7 @@ def discover(
 
     Folders in `skip`, and earlier outputs, are not descended into. Any look into a file follows `reading`.
     """
-    reading = reading or Reading()
+    reading = reading or Reading.model_validate({})
     files: dict[str, Found] = {}
     unknown: dict[str, Found] = {}
     for pattern in patterns:

@@ -43,7 +43,8 @@ def _first_keys(source: Source, reading: Reading, work: WorkFolder) -> pl.Series
         header = Header(table.columns, source.shown)
         if header.role(reading.model_column, "model_column") is not None:
             return None
-        places = [header.require(name, "id_column") for name in reading.id_column] or [header.usual("id_column")]
+        places: list[int | None] = [header.require(name, "id_column") for name in reading.id_column]
+        places = places or [header.usual("id_column")]
         if places == [None]:
             if reading.align == "position":  # its first column holds values, which differ from run to run
                 return None

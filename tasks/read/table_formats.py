@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from discordant.configs.errors import InputError
-from discordant.tasks.io import remote
-from discordant.tasks.io.listing import Found, LocalTree, RemoteTree, Tree
+from discordant.tasks.io.listing import Found, siblings
 
 # For each format, the folder in a table's root that says which rows are live, and the names of the files in it.
 _LOGS = {
@@ -23,22 +22,20 @@ def refuse_table_formats(files: Iterable[Found]) -> None:
     for file in files:
         if not _OF_A_TABLE.fullmatch(file.location):
             continue
-        is_remote = remote.is_remote(file.location)
-        tree: Tree = RemoteTree() if is_remote else LocalTree()
-        folder = file.folder if is_remote else Path(file.location).resolve().parent.as_posix()
+        folder = file.folder if "://" in file.location else Path(file.location).resolve().parent.as_posix()
         while folder not in seen and folder and not folder.endswith(":/"):
             seen.add(folder)
             for kind, (log, pattern) in _LOGS.items():
-                if any(re.fullmatch(pattern, name) for name in _names(tree, tree.join(folder, log))):
+                if any(re.fullmatch(pattern, name) for name in _files_in(f"{folder}/{log}")):
                     raise _table_error(file, folder, kind)
             folder = folder.rpartition("/")[0]
 
 
-def _names(tree: Tree, folder: str) -> Iterable[str]:
+def _files_in(folder: str) -> list[str]:
     try:
-        return tree.names(folder)
+        return [file.name for file in siblings(Found(f"{folder}/_", f"{folder}/_"))]
     except (InputError, PermissionError):  # one may be allowed to read a file, and not to list the folders above it
-        return ()
+        return []
 
 
 def _table_error(file: Found, root: str, kind: str) -> InputError:
