@@ -12,8 +12,8 @@ import polars as pl
 from discordant.tasks.read.model_table import ID_SEPARATOR
 
 KEY = "key"
-_UUID_PARTS = [f"([0-9a-f]{{{digits}}})" for digits in (8, 4, 4, 4, 12)]
-_UUID = "(?i)" + "-?".join(_UUID_PARTS)
+_DASHED_UUID, _BARE_UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", "[0-9a-f]{32}"
+_CAPITAL_DIGIT = f"[A-F][0-9a-fA-F-]*(?:{ID_SEPARATOR}|$)"
 _TIME = r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)"
 _ZONED_TIME = (
     r"^(?<day>\d{4}-\d\d-\d\d)[T ](?<minute>\d\d:\d\d)(?<second>:\d\d(?:\.\d+)?)?"
@@ -34,10 +34,8 @@ def id_keys(ids: pl.Series, dashed: bool = True) -> pl.Series:
         ids = _by_part(ids, _whole_numbers)
     if longest >= len("2026-03-31 12:00") and ids.str.contains(r":\d\d").any():
         ids = _by_part(ids, _times)
-    if longest >= 32:
-        may_differ = (lengths == (32 if dashed else 36)).any() or ids.str.contains(f"[A-F{ID_SEPARATOR}]").any()
-        if may_differ and ids.str.contains(_UUID).any():
-            ids = _by_part(ids, partial(_uuids, dashed=dashed))
+    if longest >= 32 and ids.str.contains(f"{_BARE_UUID if dashed else _DASHED_UUID}|{_CAPITAL_DIGIT}").any():
+        ids = _by_part(ids, partial(_uuids, dashed=dashed))
     return ids
 
 
@@ -92,4 +90,4 @@ def _uuids(ids: pl.Series, dashed: bool) -> pl.Series:
     digits = ids.str.to_lowercase().str.replace_all("-", "", literal=True).to_frame("digits")
     groups = [pl.col("digits").str.slice(*place) for place in ((0, 8), (8, 4), (12, 4), (16, 4), (20, 12))]
     spelled = digits.select(pl.concat_str(groups, separator="-") if dashed else "digits").to_series()
-    return spelled.zip_with(ids.str.contains(f"^{_UUID}$").fill_null(False), ids)
+    return spelled.zip_with(ids.str.contains(f"(?i)^(?:{_DASHED_UUID}|{_BARE_UUID})$").fill_null(False), ids)
