@@ -25,8 +25,15 @@ from calibration_settings import TABLES
 
 SETTINGS = {setting.name: setting for table in TABLES.values() for setting in table}
 ERRORS = {"False wins": 0.05, "Falsely better": 0.025, "Wrong passes": 0.05}
-COVERAGES = ("Model's interval", "Kappa's interval", "Pair's interval", "All pairs at once", "Rank ranges")
-POWERS = ("Finds the gap", "Passes an equal")
+COVERAGES = (
+    "Model's interval",
+    "Kappa's interval",
+    "Pair's interval",
+    "All pairs at once",
+    "Rank ranges",
+    "Keeps the best",
+)
+POWERS = ("Passes, with a proviso", "Finds the gap", "Passes an equal")
 UNLIKELY = 0.002  # a cell is bold if a rate that holds would miss so often with less than this chance
 
 
@@ -52,11 +59,7 @@ def cell(rate: str, by_metric: list[np.ndarray]) -> str:
     """Each array has a row for each replicate: its value, and whether it warned."""
     if not by_metric:
         return ""
-    text = worst(rate, [own[:, 0] for own in by_metric])
-    silent = [own[own[:, 1] == 0, 0] for own in by_metric if own[:, 1].mean() <= 0.9]
-    if rate not in POWERS and silent and any(own[:, 1].mean() >= 0.1 for own in by_metric):
-        text += f" ({worst(rate, silent)})"
-    return text
+    return worst(rate, [own[:, 0] for own in by_metric])
 
 
 def table(settings: list, done: list[dict], by_metric: bool) -> str:
@@ -70,7 +73,7 @@ def table(settings: list, done: list[dict], by_metric: bool) -> str:
     for name, own in found.items():
         arrays = {rate: [np.array(values, float) for values in own[rate].values()] for rate in rates}
         cells = [cell(rate, arrays[rate]) for rate in rates]
-        warned = max((own[:, 1] for own in arrays["Finds the gap"]), key=np.mean)
+        warned = max((own[:, 1] for by_metric in arrays.values() for own in by_metric), key=np.mean)
         lines.append(f"| {name} | {' | '.join(cells)} | {warned.mean():.0%} | {len(warned):,} |")
     return "\n".join(lines) if found else ""
 

@@ -1,44 +1,59 @@
-"""Error rates of the decisions that span nights, as Markdown tables. It takes about two minutes on one core.
+"""Error rates of the decisions that span nights, as Markdown tables.
 
-python benchmarks/calibration_nights.py
+python benchmarks/calibration_nights.py [accuracy] [metrics] [lone] [history]
 
-Each night is a table of right and wrong answers. Its interval is Tango's, as in the gate, and the decisions are made by
-the functions that make them for a store.
+The decisions are made by the functions that make them for a store. Most rows draw each night as a table of right and
+wrong answers; those on other metrics take samples through the steps of a pool's look.
 """
 
 import datetime as dt
+import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
+from discordant.configs.compare import CompareSettings
 from discordant.configs.nightly import NIGHTS_IN_A_MONTH, NightlySettings
-from discordant.stats.mcnemar import FEW_DISAGREEMENTS
+from discordant.flows.inputs import Inputs
+from discordant.flows.loading import load_models, settle_missing
+from discordant.flows.measuring import aggregate
+from discordant.flows.planning import make_plan, measure_gate
+from discordant.flows.runner import Runner
+from discordant.stats.evidence import limits, stack
+from discordant.stats.gate import Basis, Criterion, GateOptions, Measurements
+from discordant.stats.metrics.classification import ACCURACY
+from discordant.stats.paired.observed import observe_counts, weigh
 from discordant.stats.proportions import tango
+from discordant.tasks.io.cache import Cache
+from discordant.tasks.read.load import FrameSource
 from discordant.tasks.store.history import Regression, regressions
-from discordant.tasks.store.index import Check, Summary
-from discordant.tasks.store.pool import PlannedLook, follow
+from discordant.tasks.store.index import Gap, Summary
+from discordant.tasks.store.pool import Standings, Track
+from worlds import Labels, Latencies, Probabilities, WordErrors, World, names
 
 ALPHA, MARGIN = 0.05, 0.01
-FIRST = dt.date(2026, 1, 1)
+FIRST = dt.date(2026, 1, 5)  # a Monday
 FALL = 30  # the night of a real fall, counted from 0
 POOLED = NightlySettings(name="study", store="none", baseline="old", margin=MARGIN, accumulate=True)
 rng = np.random.default_rng(0)
 
 
-def checks(won, lost, samples, margin: float | None) -> list[Check]:
+def checks(won, lost, samples, margin: float | None) -> list[Gap]:
     level = 1 - (ALPHA if margin is None else 2 * ALPHA)
     samples = np.broadcast_to(samples, won.shape)
     low, high = tango(won, lost, samples, level)
     error = np.sqrt(won + lost - (won - lost) ** 2 / samples) / samples
-    columns = samples, (won - lost) / samples, low, high, won + lost < FEW_DISAGREEMENTS, error
+    columns = samples, (won - lost) / samples, low, high, error
     return [
-        Check("new", "old", "accuracy", None, None, n, difference, below, above, level, margin, 1, few, plain)
-        for n, difference, below, above, few, plain in zip(*(column.tolist() for column in columns), strict=True)
+        Gap("new", "old", "accuracy", None, None, n, difference, below, above, level, margin, 1, plain)
+        for n, difference, below, above, plain in zip(*(column.tolist() for column in columns), strict=True)
     ]
 
 
-def summaries(nightly: Sequence[Check]) -> list[Summary]:
-    blank = Summary(FIRST, "", "", "", "", 0, 0, None, ALPHA, "old", {}, {}, None, {}, [], [], [])
+def summaries(nightly: Sequence[Gap]) -> list[Summary]:
+    blank = Summary(FIRST, "", "", "", "", 0, 0, None, ALPHA, "old", {}, {}, None, {}, [], [], [], {}, {}, None, None)
     return [blank._replace(date=FIRST + dt.timedelta(day), checks=[check]) for day, check in enumerate(nightly)]
 
 
@@ -48,31 +63,104 @@ def fresh_nights(shape, samples: int, discordance: float, gain: float):
     return counts[..., 0], counts[..., 1]
 
 
-def pooled_gate() -> None:
-    print("| Samples a night | Differ on | True loss | Pass in 30 nights | In 365 | Fail | Plain gate passes |")
-    print("|--:|--:|--:|--:|--:|--:|--:|")
-    cases = [(1_000, 0.06, 1), (100, 0.06, 1), (20_000, 0.06, 1), (300, 0.012, 1), (1_000, 0.06, 0), (1_000, 0.06, 2)]
-    for samples, discordance, points in cases:
-        series, tally = 1_000 if points == 1 else 300, np.zeros(4)
-        nights = summaries(checks(*fresh_nights(365, samples, discordance, 0), samples, MARGIN))
-        looks = [PlannedLook("", ["new"], nights, count) for count in range(1, 366)]
-        for _ in range(series):
-            won, lost = (each.cumsum() for each in fresh_nights(365, samples, discordance, -points / 100))
-            pooled = checks(won, lost, samples * np.arange(1, 366), MARGIN)
-            rows = follow([(look, [check]) for look, check in zip(looks, pooled, strict=True)], ALPHA)
-            verdicts = [row.standing.verdict for row in rows]
-            plain = any(check.low > -MARGIN for check in pooled)
-            tally += ["pass" in verdicts[:30], "pass" in verdicts, "fail" in verdicts, plain]
-        rates = " | ".join(f"{rate:.1%}" for rate in tally / series)
-        print(f"| {samples:,} | {discordance:.1%} | {points} | {rates} |", flush=True)
+def pooled_verdicts(samples: np.ndarray, discordance: float, gains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return whether the pool passes after each night, and whether it fails. No fall withholds a pass here."""
+    gains = np.clip(gains, -discordance, discordance)
+    chances = np.stack([(discordance + gains) / 2, (discordance - gains) / 2, 1 - discordance + 0 * gains], axis=1)
+    won, lost, _ = rng.multinomial(samples, chances).cumsum(axis=0).T.tolist()
+    criterion, track, looks = Criterion("new", "old", "accuracy", None, None, 1, MARGIN), Track(), []
+    for day, total in enumerate(samples.cumsum().tolist()):
+        basis, observed = Basis("accuracy", True, total, True), observe_counts(won[day], lost[day], total)
+        looks.append(
+            track.add(FIRST + dt.timedelta(day), weigh(criterion, basis, observed, ACCURACY, 1, None)).evidence
+        )
+    low, high = limits(stack(looks), np.full(len(looks), ALPHA))
+    return low > -MARGIN, high < -MARGIN
 
 
-def lone_failures() -> None:
+def accuracy() -> None:
+    print(
+        "| Samples a night | Differ on | Days differ by | Nights | Wrong passes | Wrong fails | An equal model's wait |"
+    )
+    print("|--:|--:|---|--:|--:|--:|--:|")
+    days = {
+        "nothing": lambda nights: np.zeros(nights),
+        "SD 0.5": lambda nights: rng.normal(0, 0.005, nights),
+        "SD 1": lambda nights: rng.normal(0, 0.01, nights),
+        "3.5 at weekends": lambda nights: np.where(np.arange(nights) % 7 < 5, 0.01, -0.025),
+        "SD 1, half of it lasting": lambda nights: np.convolve(
+            rng.normal(0, 0.01 / 2**0.5, nights + 1), [1, 1], "valid"
+        ),
+    }
+    uneven = "1,000 to 100,000"
+    cases = [(1_000, 0.06, "nothing", 365), (300, 0.012, "nothing", 365), (100, 0.06, "nothing", 60)]
+    cases += [(20_000, 0.06, "nothing", 30), (1_000, 0.06, "SD 1", 30), (uneven, 0.06, "SD 1", 30)]
+    cases += [(20_000, 0.06, name, 30) for name in list(days)[1:]]
+    for size, discordance, name, nights in cases:
+
+        def draw(gain: float, size=size, discordance=discordance, name=name, nights=nights):
+            samples = (1_000 * 100 ** rng.random(nights)).astype(int) if size == uneven else np.full(nights, size)
+            return pooled_verdicts(samples, discordance, gain + days[name](nights))
+
+        wrong = np.mean([[side.any() for side in draw(-MARGIN)] for _ in range(400 if nights > 60 else 1_000)], axis=0)
+        wait = np.median([np.append(draw(0)[0], True).argmax() + 1 for _ in range(50)])
+        shown = size if size == uneven else f"{size:,}"
+        rates = f"{wrong[0]:.1%} | {wrong[1]:.1%} | {f'{wait:g}' if wait <= nights else 'longer'}"
+        print(f"| {shown} | {discordance:.1%} | {name} | {nights} | {rates} |", flush=True)
+
+
+def look_at(nights: Sequence[tuple[pl.DataFrame, pl.DataFrame]], settings: CompareSettings) -> Measurements:
+    predictions, labels = (
+        FrameSource(name, name, pl.concat(own)) for name, own in zip("pl", zip(*nights), strict=True)
+    )
+    inputs, runner, cache = Inputs([predictions], labels), Runner(1), Cache()
+    aligned = settle_missing(settings, load_models(settings, inputs, runner, cache), runner, cache)
+    plan = make_plan(settings, inputs, aligned, dict([names(2)[::-1]]), runner, cache)
+    return measure_gate(aggregate(plan, runner, cache), inputs, runner, cache)
+
+
+def first_pass(world: World, settings: CompareSettings, candidate: tuple, daily: float, nights: int) -> int | None:
+    """Return the night on which the pool first passes. The candidate's first number moves by `daily` each day."""
+    standings, drawn = Standings(), []
+    for day in range(nights):
+        models = np.array([world.best, (candidate[0] + daily * rng.choice([-1, 1]), *candidate[1:])])
+        drawn.append([table.with_columns(pl.col("id") + day * world.samples) for table in world.draw(models, rng)])
+        standings.add(FIRST + dt.timedelta(day), look_at(drawn, settings))
+        if day >= 6 and standings.decide(GateOptions(ALPHA), []).verdict == "pass":
+            return day + 1
+    return None
+
+
+def metrics(series: int = 150, nights: int = 14) -> None:
+    print("\n| Metric | Samples a night | Wrong passes | An equal model's wait |\n|---|--:|--:|--:|")
+    probabilities = Probabilities(name="", samples=1_000, positives=50, best=(0.93, 1), worst=(0.9, 1))
+    cases = [
+        (Labels(name="Macro-F1", samples=1_000, metrics=("macro_f1",), skew=1, worst=(0.77,)), 0.015),
+        (replace(probabilities, name="Weighted AUC, 5% positive", metrics=("roc_auc",), weights=0.5), 0.015),
+        (Latencies(name="Log-normal latency", samples=300, best=(1,), worst=(1.15,)), 0.03),
+        (WordErrors(name="Word error rate", samples=300, best=(0.1,), worst=(0.11,)), 0.005),
+    ]
+    for world, daily in cases:
+        (metric,) = world.metrics
+
+        def truth(model: tuple, daily: float, world=world, metric=metric) -> float:
+            return np.mean(
+                [world.true_value(metric, np.array([model[0] + day, *model[1:]])) for day in (-daily, daily)]
+            )
+
+        margin = abs(truth(world.best, 0) - truth(world.worst, daily))
+        settings = CompareSettings(**world.all_settings(), baseline=names(1)[0], margin=margin)
+        wrong = np.mean([bool(first_pass(world, settings, world.worst, daily, nights)) for _ in range(series)])
+        wait = np.median([first_pass(world, settings, world.best, daily, nights) or np.inf for _ in range(15)])
+        print(f"| {world.name} | {world.samples:,} | {wrong:.1%} | {wait:g} |", flush=True)
+
+
+def lone() -> None:
     print("\n| Samples a night | True loss | Months with a lone failure | Plain gate |\n|--:|--:|--:|--:|")
     for samples, points in (1_000, 1), (100, 1), (20_000, 1), (1_000, 0):
         won, lost = fresh_nights((10_000, NIGHTS_IN_A_MONTH), samples, 0.06, -points / 100)
         rates = []
-        for looks in POOLED.looks, 1:
+        for looks in POOLED.chances_to_fail, 1:
             _, high = tango(won.ravel(), lost.ravel(), samples, 1 - 2 * ALPHA / looks)
             rates.append((high.reshape(won.shape) < -MARGIN).any(axis=1).mean())
         print(f"| {samples:,} | {points} | {rates[0]:.1%} | {rates[1]:.1%} |", flush=True)
@@ -118,6 +206,6 @@ def history(series: int = 600) -> None:
 
 
 if __name__ == "__main__":
-    pooled_gate()
-    lone_failures()
-    history()
+    for study in accuracy, metrics, lone, history:
+        if study.__name__ in sys.argv or len(sys.argv) == 1:
+            study()

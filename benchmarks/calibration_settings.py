@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from gate_worlds import GATES, UNNAMED_CLUSTERS
+from judge_worlds import JUDGES
 from trials import Comparing, Rating, Scoring
 from worlds import (
     LABEL_ORACLES,
@@ -21,17 +23,16 @@ from worlds import (
 ACCURACY, BALANCED, MACRO_F1 = ("accuracy",), ("balanced_accuracy",), ("macro_f1",)
 OF_POSITIVES = ("precision", "recall", "specificity", "f1")
 BOOTSTRAP = {"interval": "bootstrap"}
-LEVEL = (0, 0, 0)
+LEVEL = (0, 0)
 
 ORDINARY = [
     Labels(name="1,000 samples", samples=1_000),
     Labels(name="Every metric of labels", samples=600, skew=1, metrics=(*LABEL_ORACLES, "cost"), cost=4),
-    Scores(name="Numeric scores, 50 samples", samples=50, best=LEVEL, worst=(-0.35, 0, 0)),
+    Scores(name="Numeric scores, 50 samples", samples=50, best=LEVEL, worst=(-0.35, 0)),
     Labels(name="200 uneven clusters", samples=2_000, clusters=uneven(200, 2_000)),
     Labels(name="5 runs of each model", samples=500, runs=5, worst=(0.72,), metrics=ACCURACY, cost=2),
     Labels(name="3 tasks of 400", samples=1_200, tasks=(400,) * 3),
     Labels(name="20,000 samples, grouped", samples=20_000, worst=(0.79,), cost=6),
-    Labels(name="Bootstrap intervals, 1,000 samples", samples=1_000, settings=BOOTSTRAP),
 ]
 FAMILIES = [
     Labels(name="500 samples, 5 models", samples=500, models=5, worst=(0.72,), cost=2),
@@ -82,6 +83,13 @@ THIN = [
     Labels(name="1,000 classes × 5", samples=5_000, classes=1_000, metrics=MACRO_F1, worst=(0.78,), cost=2),
     Labels(name="15 uneven clusters", samples=1_000, clusters=uneven(15, 1_000), worst=(0.6,)),
     Labels(
+        name="8 clusters, the largest 61%",
+        samples=980,
+        clusters=(600, 200, 80, 40, 20, 20, 10, 10),
+        by_cluster=0.05,
+        metrics=ACCURACY,
+    ),
+    Labels(
         name="One cluster is half a slice",
         samples=1_200,
         slices=(600, 600),
@@ -98,6 +106,9 @@ THIN = [
         worst=(0.65,),
     ),
     Labels(name="3 runs of each model", samples=500, runs=3, worst=(0.7,), metrics=ACCURACY, cost=2),
+]
+BY_BOOTSTRAP = [
+    Labels(name="Bootstrap: 1,000 samples", samples=1_000, settings=BOOTSTRAP, cost=2),
     Labels(
         name="Bootstrap: 99% right of 200",
         samples=200,
@@ -119,10 +130,8 @@ TAILS = [
         best=(0.9, 1),
         worst=(0.9, 3),
     ),
-    Scores(name="0.5% time out, 2,000 samples", samples=2_000, best=LEVEL, twin=(0.25, 0.005, 0), worst=(0, 0.005, 0)),
+    Scores(name="0.5% time out, 2,000 samples", samples=2_000, best=LEVEL, twin=(0.25, 0.005), worst=(0, 0.005)),
     Latencies(name="Log-normal latencies, 200 samples", samples=200, best=(1,), worst=(1.3,)),
-    Scores(name="0.5% time out, 200 samples", samples=200, best=LEVEL, worst=(0, 0.005, 0), cost=2),
-    Scores(name="A tenth of 5 runs diverge", samples=500, runs=5, by_run=0.001, best=LEVEL, worst=(0, 0, 0.1), cost=3),
 ]
 
 
@@ -166,10 +175,14 @@ METRICS = [
 
 TABLES = {
     "Ordinary settings": list(map(Comparing, ORDINARY)),
+    "The gate": GATES,
+    "Clusters that nobody named": UNNAMED_CLUSTERS,
+    "A corrected judge": JUDGES,
     "Many models": list(map(Comparing, FAMILIES)),
     "Few units carry the variance": list(map(Comparing, THIN)),
     "Long tails": list(map(Comparing, TAILS)),
     "Each kind of metric": list(map(Comparing, METRICS)),
+    "With `--interval bootstrap`": list(map(Comparing, BY_BOOTSTRAP)),
     "Agreement with a candidate": [
         Rating("120 items, 15% positive", 120, 0.15, cost=2),
         Rating("400 items, balanced", 400, 0.5, cost=4),

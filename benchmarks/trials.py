@@ -7,12 +7,15 @@ import tempfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import polars as pl
 
 import discordant
 from discordant.cli import main
+from discordant.flows import compare as pipeline
+from discordant.stats.gate import Check, Measurements, gate
 from worlds import World, names
 
 RESAMPLES = 399
@@ -36,6 +39,13 @@ def warned_of(result: discordant.Comparison, metric: str) -> bool:
 def holds(row: dict, value: float, limits: str = "ci") -> bool:
     low, high = row[f"{limits}_low"], row[f"{limits}_high"]
     return low is not None and low <= value <= high
+
+
+def each_alone(asked: mock.Mock, slices: bool) -> list[Check]:
+    """Put each candidate's measurements to the gate by themselves, as if it were the only one, with one check."""
+    measurements, options = asked.call_args.args
+    own = [each for each in measurements.checks if bool(each.criterion.slice) == slices]
+    return [gate(Measurements([each]), options).checks[0] for each in own]
 
 
 class Comparing:
@@ -62,19 +72,20 @@ class Comparing:
 
     def simulate(self, rng: np.random.Generator) -> list[Outcome]:
         world, (best, second, *_, worst) = self.world, names(len(self.ladder))
-        gate = {"baseline": best, "margin": {name: abs(true[best] - true[worst]) for name, true in self.truths.items()}}
+        asks = {"baseline": best, "margin": {name: abs(true[best] - true[worst]) for name, true in self.truths.items()}}
         if world.slices:
-            gate["gate_slice"] = "slice=part-0"
+            asks["gate_slice"] = "slice=part-0"
         if world.models == 2:  # unadjusted, each of the two pairs gets the verdict that it would get alone
-            result = equal = self._compare(self.ladder, rng, pairs="baseline", adjust="none", **gate)
-        else:
-            result = self._compare(self.ladder, rng, **gate)
-            equal = self._compare(np.array([world.best] * world.models), rng)
+            asks |= {"pairs": "baseline", "adjust": "none"}
+        with mock.patch.object(pipeline, "gate", wraps=gate) as asked:
+            result = self._compare(self.ladder, rng, **asks)
+        passes = [check for check in each_alone(asked, bool(world.slices)) if check.verdict == "pass"]
+        equal = result if world.models == 2 else self._compare(np.array([world.best] * world.models), rng)
         outcomes = []
         for metric, true in self.truths.items():
-            board, pairs, checks = (self._rows(result, table, metric) for table in ("leaderboard", "pairs", "gate"))
+            board, pairs = (self._rows(result, table, metric) for table in ("leaderboard", "pairs"))
             gaps = [true[row["model_a"]] - true[row["model_b"]] for row in pairs]
-            passed = {row["model"] for row in checks if row["verdict"] == "pass"}
+            passed = {check.criterion.model for check in passes if check.criterion.metric == metric}
             rates = {
                 "Model's interval": np.mean([holds(row, true[row["model"]]) for row in board]),
                 "Pair's interval": np.mean(list(map(holds, pairs, gaps))),
@@ -91,6 +102,8 @@ class Comparing:
             if world.models > 2 and not world.slices:
                 rank = {name: place for place, name in enumerate(true, 1)}
                 rates["Rank ranges"] = all(holds(row, rank[row["model"]], "rank") for row in board)
+                # Among equal models it is hardest: the first is as much the best as any.
+                rates["Keeps the best"] = equal.leaderboard.filter(metric=metric, model=best)["could_be_best"].item()
             outcomes += [(metric, rate, float(value), warned_of(result, metric)) for rate, value in rates.items()]
             won = any(row["significant"] for row in equals)
             outcomes.append((metric, "False wins", won, warned_of(equal, metric)))

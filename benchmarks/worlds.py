@@ -313,21 +313,20 @@ class WordErrors(World):
 
 @dataclass(frozen=True, kw_only=True)
 class Scores(World):
-    """A model is its usual score, the share of its samples that time out, and the share of its runs that diverge."""
+    """A model is its usual score, and the share of its samples that time out."""
 
     metrics: tuple[str, ...] = ("score",)
-    timeout: float = 50  # what one costs; a diverged run loses 2 on every sample
+    timeout: float = 50  # what one costs
 
     def own_settings(self):
         return {"score_column": "score"}
 
     def answers(self, models, truth, luck, rng):
-        usual, timeouts, diverging = models
-        lost = self.timeout * (rng.random(luck.shape) < timeouts) + 2 * (rng.random((*luck.shape[:2], 1)) < diverging)
-        return {"score": usual + luck - lost}
+        usual, timeouts = models
+        return {"score": usual + luck - self.timeout * (rng.random(luck.shape) < timeouts)}
 
     def true_value(self, metric, model):
-        return model[0] - self.timeout * model[1] - 2 * model[2]
+        return model[0] - self.timeout * model[1]
 
 
 @dataclass(frozen=True, kw_only=True)

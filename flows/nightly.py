@@ -21,7 +21,8 @@ from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.remote import check_uri, download, is_remote
 from discordant.tasks.store.changes import only_lost_inputs
 from discordant.tasks.store.index import SeriesIndex
-from discordant.tasks.store.pool_samples import OutcomeReader, RepeatedSamplesError
+from discordant.tasks.store.pool_samples import OutcomeReader
+from discordant.tasks.store.repeats import RepeatedSamplesError
 from discordant.tasks.store.result import Night, PendingNight
 from discordant.tasks.store.run_summary import summarise_run
 from discordant.tasks.store.series import DamagedNightError, NewerStoreError, NightReplacedError, Store

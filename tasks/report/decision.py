@@ -194,10 +194,10 @@ def _if_gaps_were_wrong(decision: Decision, check: Check) -> str:
         return f"That says nothing of {gaps}, which may be those on which it fails."
     verdict = verdicts_by_model(own)[model]
     words = CheckWords(min((each for each in own if each.verdict == verdict), key=lambda each: CheckWords(each).room))
-    result = {"pass": "still passes" if check.verdict == "pass" else "passes", "fail": "fails"}.get(
-        verdict, "is undecided"
-    )
-    return f"With the gaps in {gaps} counted as wrong, it is {words.gap(words.check.gain)} on {words.subject}, and {result}."
+    results = {"pass": "passes", "fail": "fails", "inconclusive": "is undecided"}
+    result = f"still {results[verdict]}" if verdict == check.verdict == "pass" else results[verdict]
+    gap = f"{words.gap(words.check.gain)} on {words.subject}"
+    return f"With the gaps in {gaps} counted as wrong, it is {gap}, and {result}."
 
 
 def _set_aside(check: Check) -> str:

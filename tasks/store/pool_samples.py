@@ -4,16 +4,13 @@ import datetime as dt
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import polars as pl
 
-from discordant.configs.errors import InputError, counted, listed
-from discordant.stats.arrays import spans
-from discordant.tasks.align.ids import EXAMPLES, show_ids
+from discordant.configs.errors import InputError, listed
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.read.units import UNIT_NAMES
+from discordant.tasks.store import repeats
 from discordant.tasks.store.backend import Commit
-from discordant.tasks.store.batches import PLACE, by_id, numbered
 from discordant.tasks.store.copies import NightCopy, Outcomes
 from discordant.tasks.store.index import Summary
 from discordant.tasks.store.outcomes import attribute_column, of_models
@@ -22,10 +19,6 @@ from discordant.tasks.store.series import Store
 
 DOWNLOADS = 8
 HELD_BYTES = 2**27  # of small nights, which every look reads again; those beyond stay in scratch files
-
-
-class RepeatedSamplesError(InputError):
-    pass
 
 
 class OutcomeReader:
@@ -69,30 +62,5 @@ class OutcomeReader:
 
     def refuse_repeats(self, date: dt.date, ids: Iterable[pl.DataFrame], size: int, others: Sequence[Summary]) -> None:
         """`ids` are the batches of a night's column of that name, which has `size` rows."""
-        if not others:
-            return
-        copies, shards = self.read(others), len(spans(size))
-        ends = np.cumsum([copy.size for copy in copies])
-        seen = numbered(Outcomes("the pool", copies, ["id"]).batches())
-        count, examples = 0, []
-        is_repeated = np.zeros(len(others), bool)
-        for own, earlier in zip(by_id(self._work, ids, shards), by_id(self._work, seen, shards), strict=True):
-            tonight = pl.concat([pl.DataFrame(schema={"id": pl.String}), *own])["id"].implode()
-            repeated = pl.DataFrame(schema={"id": pl.String, PLACE: pl.Int64})
-            for batch in earlier:
-                if len(found := batch.filter(batch["id"].is_in(tonight))):
-                    is_repeated[np.searchsorted(ends, found[PLACE].to_numpy(), side="right")] = True
-                    repeated = pl.concat([repeated, found]).unique("id", keep="first", maintain_order=True)
-            count += len(repeated)
-            examples += repeated.head(EXAMPLES).rows()
-        if not count:
-            return
-        first = pl.Series([name for name, _ in sorted(examples, key=lambda example: example[1])])
-        dates = [night.date for night, has_any in zip(others, is_repeated, strict=True) if has_any]
-        raise RepeatedSamplesError(
-            f"{counted(count, 'sample')} of the night of {date} (ids {show_ids(first, count)}) would count twice: "
-            f"they are in the pool from {listed(dates, most=3)}.",
-            "If it is one test set every night, leave out accumulate. If ids start anew each day, list a column with "
-            "the day in id_column too. If a few samples recur, remove them from the later night. To begin a new pool, "
-            f"set since = {max(date, *dates)}.",
-        )
+        earlier = {night.date: copy.batches(["id"]) for night, copy in zip(others, self.read(others), strict=True)}
+        repeats.refuse_repeats(self._work, date, ids, size, earlier)
