@@ -111,7 +111,7 @@ def accuracy() -> None:
 
 def look_at(nights: Sequence[tuple[pl.DataFrame, pl.DataFrame]], settings: CompareSettings) -> Measurements:
     predictions, labels = (
-        FrameSource(name, name, pl.concat(own)) for name, own in zip("pl", zip(*nights), strict=True)
+        FrameSource(name, name, pl.concat(own)) for name, own in zip("pl", zip(*nights, strict=True), strict=True)
     )
     inputs, runner, cache = Inputs([predictions], labels), Runner(1), Cache()
     aligned = settle_missing(settings, load_models(settings, inputs, runner, cache), runner, cache)

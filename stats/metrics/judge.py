@@ -67,7 +67,10 @@ class CorrectedScore(ScoreRange):
         # Summed anew, since a subtraction would leave a stratum's last gold sample a little weight.
         left_out = self.value(*_without_each(sums))
         shares = totals[0] / totals[0].sum()
-        leverage = np.maximum(ratio(gold_weight, totals[2], otherwise=0) @ shares, weight.sum(axis=1) / weight.sum())
+        # A stratum is decided by its gold samples. One without any is as unknown as if a single sample decided it.
+        deciding = np.where(totals[2] > 0, gold_weight, np.arange(len(weight))[:, None] == weight.argmax(axis=0))
+        leverage = ratio(deciding, deciding.sum(axis=0)) @ shares
+        leverage = np.maximum(leverage, weight.sum(axis=1) / weight.sum())
         measured = Measurement.by_jackknife(self.value(*totals), left_out, marks, blocks, leverage=leverage)
         return replace(measured, drift=0.0, unseen_variance=self._unseen_variance(shares, gold_weight))
 

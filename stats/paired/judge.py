@@ -1,11 +1,12 @@
 """A judge's corrected scores: Student's t on their influences, with the degrees of freedom of the gold samples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from discordant.stats.arrays import Bools, Floats, Ints, floats, ratio
+from discordant.stats.paired.observed import Observed
 from discordant.stats.paired.runs import RepeatedRuns
 
 
@@ -29,6 +30,11 @@ class CorrectedJudge(RepeatedRuns):
         fourths = np.sum((influences.influence**2) ** 2, axis=1)
         carrying = ratio(3 * self.model_test_set_variances() ** 2, fourths, otherwise=np.inf)  # n, if they are normal
         return floats(np.maximum(np.minimum(np.count_nonzero(influences.marks, axis=1) - 2, carrying), 1))
+
+    def observe(self, candidate: int, baseline: int) -> Observed:
+        """The gate allows for unseen errors in its own way."""
+        observed = super().observe(candidate, baseline)
+        return replace(observed, variance=self.influences.distances[candidate, baseline] + observed.run_variance)
 
     def few_disagreements(self, a: Ints, b: Ints) -> Bools:
         """Mark none, since it is the judge's errors that count, and the variance allows for those being few."""
