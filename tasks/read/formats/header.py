@@ -98,5 +98,6 @@ def repeated_header_row(rows: pl.DataFrame, header: Sequence[str]) -> int | None
 def repeated_header_error(place: str) -> InputError:
     return InputError(
         f"{place}, repeats the header, as if several tables were joined end to end.",
-        "Remove it if they are one model's rows, or else give each model a file of its own.",
+        "Remove it if they are one model's rows, or else give each model a file of its own. "
+        "If the file has no header, use --no-header.",
     )
