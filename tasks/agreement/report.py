@@ -27,6 +27,7 @@ from discordant.tasks.report.document import (
     PaperTable,
     Paragraph,
     places_of,
+    rows_to_build,
     section,
 )
 from discordant.tasks.report.phrases import Units, capital, joined, p_equals, pvalue, sentences, share
@@ -139,7 +140,7 @@ def _classes(view: AgreementView) -> Iterator[Block]:
             ["Confused classes", Numeric("Pairs of ratings"), Numeric("Share of disagreements")],
             [
                 [f"{clipped(a)} and {clipped(b)}", f"{count:,}", share(part)]
-                for a, b, count, part in mixed.head(LONGEST_LIST).rows()
+                for a, b, count, part in mixed.head(rows_to_build(view.settings.top, LONGEST_LIST)).rows()
             ],
             Limit(FEW_ROWS, "most frequent", "confusions", "rater_confusions", total=len(mixed)),
         )
@@ -186,7 +187,7 @@ def _leanings(view: AgreementView) -> Iterator[Block]:
                     share(row["others_share"]),
                     pvalue(row["pvalue_adjusted"]),
                 ]
-                for row in found[:LONGEST_LIST]
+                for row in found[: rows_to_build(view.settings.top, LONGEST_LIST)]
             ],
             Limit(FEW_ROWS, "largest", "leanings", "leanings", total=len(found)),
         )
@@ -223,7 +224,7 @@ def _pairs(view: AgreementView) -> Iterator[Block]:
                 decimal(row[kappa], row[f"{weighted}ci_low"], row[f"{weighted}ci_high"]),
                 limits(row[f"{weighted}ci_low"], row[f"{weighted}ci_high"]),
             ]
-            for row in ranked[:LONGEST_LIST]
+            for row in ranked[: rows_to_build(view.settings.top, LONGEST_LIST)]
         ],
         Limit(SOME_ROWS, "lowest", "pairs", "rater_pairs", total=len(ranked)),
     )
@@ -267,7 +268,7 @@ def _disputed(view: AgreementView) -> Iterator[Block]:
         f"disputed.parquet ranks {table['rank'][-1]:,} of them by {order}."
     )
     rows = []
-    for item in table.filter(pl.col("rank") <= LONGEST_LIST).partition_by("rank"):
+    for item in table.filter(pl.col("rank") <= rows_to_build(view.settings.top, LONGEST_LIST)).partition_by("rank"):
         camps = sorted(item.partition_by("label"), key=len, reverse=True)
         votes = [f"{clipped(camp['label'][0])} ({joined(camp['rater'].to_list())})" for camp in camps[:FEW_ROWS]]
         if len(camps) > FEW_ROWS:

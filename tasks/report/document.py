@@ -1,5 +1,6 @@
 """A report as blocks of plain text and data. Its tables and figures are whole; each format cuts and escapes them."""
 
+import sys
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -35,6 +36,11 @@ class Limit:
         also = joined(list(dict.fromkeys(name for place, name in self.kept.items() if place not in first)))
         shown = f"the {self.which} {most:,} of {total:,} {self.noun}" + (f", and {also}" if also else "")
         return places, f"Shown: {shown}" + (f"; {self.table}.parquet has all." if self.table else ".")
+
+
+def rows_to_build(top: Top, usual: int) -> int:
+    """Return how many rows to build of a table that can be far longer than anyone reads."""
+    return sys.maxsize if top == "all" else max(top or 0, usual)
 
 
 def places_of(wanted: Collection[str], names: Iterable[str]) -> dict[int, str]:

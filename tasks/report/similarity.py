@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import polars as pl
 
 from discordant.tasks.report.charts import Cell, Matrix
-from discordant.tasks.report.document import Block, Figure, Grid, Limit, Numeric, Paragraph
+from discordant.tasks.report.document import Block, Figure, Grid, Limit, Numeric, Paragraph, rows_to_build
 from discordant.tasks.report.pairs import among, matrix_models, pooled
 from discordant.tasks.report.phrases import Units, coefficient, sentences, share
 from discordant.tasks.report.svg import BLUE, ORANGE
@@ -66,7 +66,8 @@ def _ensembles(view: ComparisonView) -> Iterator[Block]:
     table = view.tables["ensembles"].filter(pl.col("gain") > 0)
     if table.is_empty():
         return
-    best = table.sort("oracle_accuracy", descending=True, maintain_order=True).head(MOST_ENSEMBLES)
+    most = rows_to_build(view.record.settings.top, MOST_ENSEMBLES)
+    best = table.sort("oracle_accuracy", descending=True, maintain_order=True).head(most)
     yield Paragraph(
         "The most complementary pairs, by the share of samples that either gets right. "
         "That is a ceiling, which a real ensemble will fall short of."
