@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 FIRST_METRIC = ""  # the key of a bare margin
 EVERY_MODEL = "*"  # the key of a label map that names no model
-SPELLED_AS_ONE = ("scale",)  # lists that one flag gives whole, with commas
+SPELLED_AS_ONE = ("scale", "class_order")  # lists that one flag gives whole, with commas
 
 
 def _text(value: Any) -> Any:

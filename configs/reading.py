@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from discordant.configs.fields import EVERY_MODEL, LabelMaps, Renames, Text, Texts, Thresholds
+from discordant.configs.fields import EVERY_MODEL, LabelMaps, Renames, Scale, Text, Texts, Thresholds
 from discordant.configs.settings import PER_SAMPLE, Settings
 
 
@@ -68,18 +68,30 @@ class Reading(Matching):
     """The lm-evaluation-harness filter whose scores count."""
     probability_column: Texts = []
     """Column with the positive class's probability or score, or one for each class; `*` matches several."""
+    class_order: Scale = []
+    """The classes or tags of the values in a list of probabilities, or of 0 and 1, with commas. Default: sorted."""
     threshold: Thresholds = None
-    """Predict the positive class where a single probability column is at least this: `X`, or `MODEL=X`."""
+    """Predict the positive class, or a tag, where its probability is at least this: `X`, or `MODEL=X`."""
     positive: Text | None = None
     """The positive class, for a single probability column and for `f1` and its kin. Default: 1 or true."""
     label_separator: Text | None = Field(None, min_length=1)
     """What separates the tags in a cell of multi-label data. Cells that are lists need none."""
+    tag_column: Texts = []
+    """Columns of multi-label data, one for each tag; `*` matches several. Default: those of 0 and 1 in the labels."""
     label_map: LabelMaps = {}
     """What a model's answer means in the truth's labels: `MODEL:FROM=TO`, or `FROM=TO` for every model."""
     trust_labels: bool = False
-    """Take labels as they are, even where they look like another encoding, free text or label sets."""
+    """Take labels as they are, even where they look like another encoding or order, free text or label sets."""
     exact_labels: bool = False
     """Labels are text, as codes are: `250`, `250.0` and `250.00` are three classes."""
+
+    @field_validator("class_order")
+    @classmethod
+    def _distinct(cls, names: list[str]) -> list[str]:
+        names = [name.strip() for name in names]
+        if len(names) == 1 or len({*names} - {""}) < len(names):
+            raise ValueError("it should name two or more different classes, with commas between them")
+        return names
 
     def threshold_of(self, model: str) -> float | None:
         if isinstance(self.threshold, dict):

@@ -21,7 +21,7 @@ from discordant.tasks.align.index import Index
 from discordant.tasks.align.models import AlignedModels, by_size
 from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.align.shards import AttributeSource
-from discordant.tasks.compare.choices import attribute_columns
+from discordant.tasks.compare.choices import attribute_columns, grouping_columns
 from discordant.tasks.compare.metrics import MetricChoice, metric_errors_explained
 from discordant.tasks.compare.suite import is_less_better
 from discordant.tasks.compare.user_metrics import definition_digests
@@ -37,6 +37,7 @@ from discordant.tasks.read.suite import (
     with_benchmark_in_id,
     with_own_scores,
 )
+from discordant.tasks.read.tag_columns import TAG, with_tags_joined
 from discordant.tasks.read.values import label_of
 
 BY_PROBABILITY = {Kind.RANKING, Kind.PROBABILITIES}
@@ -71,12 +72,17 @@ def read_tables(choice: MetricChoice, inputs: Inputs, runner: Runner, cache: Cac
         wants_probabilities=bool(choice.kinds & BY_PROBABILITY),
         columns=choice.columns,
     )
+    truth = labels = None
+    if inputs.labels is not None:  # first, since its columns may name the tags
+        of_labels = replace(request, is_labels=True, attributes=[*request.attributes, *request.columns])
+        truth = runner.call("read labels", partial(read_source, cache, of_labels, inputs.labels))
+        labels = replace(truth.model_tables[0], model="")
+        request = replace(request, tags=labels.named(TAG))
     loaded, tables, naming_notes = read_models(request, inputs, runner, cache)
-    notes, labels = [*inputs.notes, *naming_notes, *validate.check_filters(loaded, settings)], None
-    if inputs.labels is not None:
-        request = replace(request, is_labels=True, attributes=[*request.attributes, *request.columns])
-        loaded.append(runner.call("read labels", partial(read_source, cache, request, inputs.labels)))
-        labels = replace(loaded[-1].model_tables[0], model="")
+    notes = [*inputs.notes, *naming_notes, *validate.check_filters(loaded, settings)]
+    if truth and labels:
+        loaded.append(truth)
+        labels = with_tags_joined(cache, labels, tables, chosen=bool(settings.tag_column))
     notes += dict.fromkeys(note for each in loaded for note in each.notes)
     lower_is_better, scores = [name for each in loaded for name in each.lower_is_better], OwnScores()
     if settings.benchmark:
@@ -123,7 +129,7 @@ def align_models(choice: MetricChoice, read: ReadTables, runner: Runner, cache: 
     if read.counted_as_zero:
         validate.check_counts_missing(metrics, "an unscored attempt or epoch")
     fields = choose_fields(settings, metrics, holdings, read.part_of_pool)
-    spec = index_spec(fields, settings.weight, settings.exact_labels)
+    spec = index_spec(fields, settings.weight, settings.exact_labels, settings.carry, grouping_columns(settings))
 
     columns = [TRUTH] if spec.truths else []
     from_labels = [name for name in choice.columns if name not in tables[0].scores]

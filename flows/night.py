@@ -147,7 +147,7 @@ def restore(series: Series, settings: CompareSettings, outcomes: Outcomes, lower
 
 def as_stored(settings: CompareSettings) -> CompareSettings:
     """Stored answers are in the truth's labels already, and those were checked then."""
-    return settings.model_copy(update={"label_map": {}, "trust_labels": True})
+    return settings.model_copy(update={"label_map": {}, "class_order": [], "trust_labels": True})
 
 
 def _judge(series: Series, settings: CompareSettings, inputs: Inputs, tonight: AlignedModels, origin: Origin) -> Night:

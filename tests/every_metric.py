@@ -72,6 +72,7 @@ ORACLES = {
         "accuracy@2": partial(sk.top_k_accuracy_score, k=2),
     },
     "numbers": {"mae": sk.mean_absolute_error, "rmse": sk.root_mean_squared_error, "r2": sk.r2_score},
+    "amounts": {"mape": sk.mean_absolute_percentage_error},
     "tags": {
         "accuracy": sk.accuracy_score,
         "micro_f1": partial(sk.f1_score, average="micro"),
@@ -80,6 +81,12 @@ ORACLES = {
         "macro_f1": _macro(sk.f1_score),
         "hamming_loss": sk.hamming_loss,
     },
+    "tag columns": {"micro_f1": partial(sk.f1_score, average="micro"), "hamming_loss": sk.hamming_loss},
+    "tag probabilities": {
+        "roc_auc": sk.roc_auc_score,
+        "average_precision": sk.average_precision_score,
+        "macro_f1": lambda truth, scores, **weights: _macro(sk.f1_score)(truth, scores >= 0.5, **weights),
+    },
     "columns": {
         "errors": lambda _, own, sample_weight: _mean(own[:, 0], sample_weight),
         "wer": lambda _, own, sample_weight: _mean(own[:, 0], sample_weight) / _mean(own[:, 1], sample_weight),
@@ -87,10 +94,11 @@ ORACLES = {
     },
     "attempts": {"pass@2": _pass_at_2},
 }
-LOWER_IS_BETTER = {"cost", "log_loss", "brier", "mae", "rmse", "hamming_loss", "errors", "wer", "geometric"}
+LOWER_IS_BETTER = {"cost", "log_loss", "brier", "mae", "rmse", "mape", "hamming_loss", "errors", "wer", "geometric"}
 SETTINGS = {
     "labels": {"positive": "1", "scale": "0,1,2"},
     "class probabilities": {"probability_column": "p_*"},
+    "tag probabilities": {"threshold": 0.5},
     "tags": {"label_separator": "|"},
     "columns": {"score_column": "errors", "ratio": "wer=errors/words"},
     "attempts": {"attempt_column": "attempt", "score_column": "score"},
@@ -143,8 +151,11 @@ def simulate(family, noise=(("good", 0.5), ("poor", 2.0)), seed=0):
         "probability": (rng.random(N) < 0.3).astype(int),
         "numbers": 1e9 + rng.normal(0, 3, N),
         "tags": rng.random((N, 4)) < 0.4,
-    }.get(family, rng.integers(3, size=N))
-    if family not in ("columns", "attempts"):
+        "amounts": np.linspace(5, 50, N) * (-1) ** (np.arange(N) // 2),
+    }.get("tags" if family.startswith("tag") else family, rng.integers(3, size=N))
+    if family.startswith("tag "):
+        labels = labels.with_columns(**dict(zip(TAGS.tolist(), truth.T, strict=True)))
+    elif family not in ("columns", "attempts"):
         labels = labels.with_columns(label=pl.Series(_joined(truth) if family == "tags" else truth))
     rng, answers, tables = np.random.default_rng(seed + 1), {}, {}
     for model, spread in noise:
@@ -164,12 +175,16 @@ def _answer(family, truth, spread, rng):
     if family == "probability":
         chance = special.expit(2 * truth - 1.5 + rng.normal(0, 1.5 * spread, N)).round(2).clip(0.01, 0.99)  # with ties
         return chance, {"probability": chance}
-    if family == "numbers":
+    if family in ("numbers", "amounts"):
         number = truth + rng.normal(0, spread, N)
         return number, {"prediction": number}
     if family == "tags":
         tags = truth + rng.normal(0, spread * 0.7, truth.shape) > 0.5
         return tags, {"prediction": _joined(tags)}
+    if family.startswith("tag "):
+        chances = special.expit(4 * truth - 2 + rng.normal(0, 2.8 * spread, truth.shape)).round(2)  # with ties
+        values = chances if family == "tag probabilities" else (chances > 0.5).astype(int)
+        return values, {str(TAGS[place]): values[:, place] for place in (2, 0, 3, 1)}
     if family == "columns":
         counts = np.column_stack([rng.poisson(spread, N), rng.integers(5, 20, N)])
         return counts, {"errors": counts[:, 0], "words": counts[:, 1]}

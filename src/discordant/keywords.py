@@ -45,16 +45,20 @@ class CompareKeywords(TypedDict, total=False):
     """The lm-evaluation-harness filter whose scores count."""
     probability_column: hints.Names | None
     """Column with the positive class's probability or score, or one for each class; `*` matches several."""
+    class_order: hints.Names | None
+    """The classes or tags of the values in a list of probabilities, or of 0 and 1, with commas. Default: sorted."""
     threshold: float | hints.Names | Mapping[Any, Any] | None
-    """Predict the positive class where a single probability column is at least this: `X`, or `MODEL=X`."""
+    """Predict the positive class, or a tag, where its probability is at least this: `X`, or `MODEL=X`."""
     positive: hints.Name | None
     """The positive class, for a single probability column and for `f1` and its kin. Default: 1 or true."""
     label_separator: hints.Name | None
     """What separates the tags in a cell of multi-label data. Cells that are lists need none."""
+    tag_column: hints.Names | None
+    """Columns of multi-label data, one for each tag; `*` matches several. Default: those of 0 and 1 in the labels."""
     label_map: hints.Names | Mapping[Any, Any] | None
     """What a model's answer means in the truth's labels: `MODEL:FROM=TO`, or `FROM=TO` for every model."""
     trust_labels: bool | None
-    """Take labels as they are, even where they look like another encoding, free text or label sets."""
+    """Take labels as they are, even where they look like another encoding or order, free text or label sets."""
     exact_labels: bool | None
     """Labels are text, as codes are: `250`, `250.0` and `250.00` are three classes."""
     alpha: float | None

@@ -52,12 +52,7 @@ def _class_weights(samples: Samples) -> Floats:
     width = samples.classes.count + 1
     if samples.weights is None:
         return np.ones((2, width))
-    if len(samples.true_tags):
-        rows, places = np.nonzero(samples.true_tags >= 0)
-        codes, weights = samples.true_tags[rows, places], samples.weights[rows]
-    else:
-        codes, weights = samples.true_label, samples.weights
-    return floats([np.bincount(codes, weights, width), np.bincount(codes, weights**2, width)])
+    return floats([np.append(samples.class_sums(samples.weights**power), 0) for power in (1, 2)])
 
 
 def label_cells(samples: Samples) -> tuple[Cells, Cells, Cells]:

@@ -1,14 +1,17 @@
 """Metrics of probabilities that are means over samples. `ranking.py` has those that go by the scores' order."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from discordant.stats.arrays import Bools, Floats
+from discordant.stats.arrays import Bools, Floats, ratio
 from discordant.stats.metrics.base import Kind, Metric, MetricError, Needs
 from discordant.stats.metrics.samples import Samples
 from discordant.stats.metrics.sums import MeanMetric
 
 PROBABILITIES = Needs(Kind.LABEL, Kind.PROBABILITIES)
 SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)  # as in scikit-learn: a sample's log loss is at most 36.04
+KEPT_BITS = 40  # of a scaled probability, which is 12 digits
 
 
 def score_of_truth(samples: Samples) -> Floats:
@@ -19,12 +22,27 @@ def score_of_truth(samples: Samples) -> Floats:
     return scores[np.arange(len(scores)), samples.true_label]
 
 
+def scaled(samples: Samples) -> Samples:
+    """Scale each sample's probabilities to add up to 1, or a model would gain by rounding them all up."""
+    scores = samples.probabilities
+    if scores.shape[1] == 1:
+        return samples
+    # The division's last bits are noise, which a test would take for a difference between models.
+    fractions, exponents = np.frexp(ratio(scores, scores.sum(axis=1, keepdims=True), otherwise=0))
+    return replace(samples, probabilities=np.ldexp(np.round(np.ldexp(fractions, KEPT_BITS)), exponents - KEPT_BITS))
+
+
+def _probability_of_truth(samples: Samples) -> Floats:
+    return score_of_truth(scaled(samples))
+
+
 def _log_loss(samples: Samples) -> Floats:
-    return -np.log(np.clip(score_of_truth(samples), SMALLEST_PROBABILITY, 1))
+    return -np.log(np.clip(_probability_of_truth(samples), SMALLEST_PROBABILITY, 1))
 
 
 def _brier(samples: Samples) -> Floats:
     """Summed over the classes, but for two classes that of one, as is usual."""
+    samples = scaled(samples)
     scores, of_truth = samples.probabilities, score_of_truth(samples)
     if scores.shape[1] <= 2:
         return (1 - of_truth) ** 2
@@ -62,6 +80,7 @@ def top_k_accuracy(parameter: str) -> Metric:
 SCORE_OF_TRUTH = MeanMetric(
     name="score", title="score of the truth", needs=Needs(Kind.LABEL, Kind.RANKING), per_sample=score_of_truth
 )
+PROBABILITY_OF_TRUTH = replace(SCORE_OF_TRUTH, per_sample=_probability_of_truth)
 
 METRICS = [
     MeanMetric(

@@ -20,7 +20,7 @@ OfClass = tuple[float, Callable[[Band], tuple[LevelValues, LevelValues]]]
 
 
 def support_of(samples: Samples) -> Floats:
-    return floats(np.bincount(samples.true_label, samples.weights, samples.classes.count))
+    return samples.class_sums(samples.weights)
 
 
 def ranked_classes(classes: Classes, columns: int, support: Array) -> list[int]:
@@ -39,7 +39,7 @@ def _sorted_scores(samples: Samples, every_class: bool) -> Tally:
     columns, support = samples.probabilities.shape[1], support_of(samples)
     tally = {"columns": np.array([columns]), "support": support, "weights": samples.group_weights}
     for code in ranked_classes(samples.classes, columns, support + every_class):
-        own = sort_span(class_scores(samples, code), samples.true_label == code, samples.weights, samples.group)
+        own = sort_span(class_scores(samples, code), samples.of_class(code), samples.weights, samples.group)
         tally |= {f"{code}/{name}": column for name, column in own.items()}
     return tally
 

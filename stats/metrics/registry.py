@@ -18,10 +18,14 @@ FAMILIES: dict[str, Callable[[str], Metric]] = {**ranking.FAMILIES, **probabilit
 def find_metric(name: str, multi_label: bool = False) -> Metric | None:
     """Of two metrics of one name, the one for tags serves multi-label data."""
     named = [metric for metric in METRICS if metric.name == name]
-    if named:
-        return max(named, key=lambda metric: (metric.needs.truth is Kind.TAGS) == multi_label)
     family, _, parameter = name.partition("@")
-    return FAMILIES[family](parameter) if family in FAMILIES else None
+    if named:
+        found = max(named, key=lambda metric: (metric.needs.truth is Kind.TAGS) == multi_label)
+    elif family in FAMILIES:
+        found = FAMILIES[family](parameter)
+    else:
+        return None
+    return tags.for_each_tag(found) if multi_label and isinstance(found, ranking.RankMetric) else found
 
 
 def metric_names() -> list[str]:

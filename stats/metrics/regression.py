@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from discordant.stats.arrays import Array, Floats, floats, ratio
-from discordant.stats.metrics.base import Kind, Measurement, Needs, Tally, add_up
+from discordant.stats.metrics.base import Kind, Measurement, MetricError, Needs, Tally, add_up
 from discordant.stats.metrics.samples import Classes, Samples
 from discordant.stats.metrics.sums import MeanMetric, SumMetric
 
@@ -15,6 +15,16 @@ NUMBERS = Needs(Kind.NUMBER, Kind.NUMBER)
 
 def errors(samples: Samples) -> Floats:
     return samples.number - samples.true_number
+
+
+def _relative_errors(samples: Samples) -> Floats:
+    sizes = np.abs(samples.true_number)
+    if np.any(sizes < np.finfo(np.float64).eps):
+        raise MetricError(
+            "mape divides each error by the truth, and the truth is 0 for some samples.",
+            "Use --metric mae, or give --labels a file without those samples.",
+        )
+    return floats(np.abs(errors(samples)) / sizes)
 
 
 def _centre(samples: Samples) -> Floats:
@@ -68,6 +78,15 @@ METRICS = [
         counts_missing=False,
         terms=lambda samples: (errors(samples) ** 2, 1),
         combine=lambda squares, n: np.sqrt(ratio(np.maximum(squares, 0), n)),
+    ),
+    MeanMetric(
+        name="mape",
+        title="MAPE",
+        needs=NUMBERS,
+        higher_is_better=False,
+        bounds=(0, np.inf),
+        counts_missing=False,
+        per_sample=_relative_errors,
     ),
     RSquared(
         name="r2",

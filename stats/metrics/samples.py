@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from discordant.stats.arrays import Array, Bools, Floats, Ints, count_keys, floats, ratio
+from discordant.stats.metrics.tag_sets import TagSets
 
 Shared = TypeVar("Shared")
 
@@ -30,6 +31,7 @@ class Classes:
     scale: Ints | None = None  # each class's place on the scale
     grades: int = 0  # the scale's length
     costs: Floats | None = None  # truth × prediction, with a last column for no valid answer
+    unused: int = 0  # further tags that have a column or a place in the truth, but no sample
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,9 @@ class Samples:
     probabilities: Floats = field(default_factory=_nothing)
     true_number: Floats = field(default_factory=_nothing)
     number: Floats = field(default_factory=_nothing)
-    # Codes like those of labels, with -1 after a sample's last tag.
-    true_tags: Ints = field(default_factory=_nothing)
-    tags: Ints = field(default_factory=_nothing)
+    # Codes like those of labels.
+    true_tags: TagSets = field(default_factory=TagSets)
+    tags: TagSets = field(default_factory=TagSets)
     columns: Mapping[str, Array] = field(default_factory=dict)
 
     def within(self, rows: Ints | slice, group: Ints, sizes: Floats) -> Self:
@@ -57,11 +59,22 @@ class Samples:
         filled = {
             name: values[rows]
             for name, values in vars(self).items()
-            if isinstance(values, np.ndarray) and len(values) and name in self.__dataclass_fields__
+            if isinstance(values, np.ndarray | TagSets) and len(values) and name in self.__dataclass_fields__
         }
         columns = {name: values[rows] for name, values in self.columns.items()}
         changes: dict[str, Any] = filled | {"group": group, "sizes": sizes, "columns": columns}
         return replace(self, **changes)
+
+    def of_class(self, code: int) -> Bools:
+        """Flag the samples whose truth is this class, or has this tag."""
+        return self.true_tags.has(code) if len(self.true_tags) else np.equal(self.true_label, code)
+
+    def class_sums(self, weights: Floats | None) -> Floats:
+        """Sum the samples' `weights`, or count the samples, for each true class or tag."""
+        if not len(self.true_tags):
+            return floats(np.bincount(self.true_label, weights, self.classes.count))
+        own = None if weights is None else weights[self.true_tags.rows]
+        return floats(np.bincount(self.true_tags.codes, own, self.classes.count))
 
     def sum_by_group(self, values: Array) -> Floats:
         """Each group's sum of `values`, weighted if the samples are."""

@@ -1,9 +1,10 @@
 """The index step: the test set's ids in order, with their truth, weights and attributes. It merges the shards."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,7 @@ from discordant.tasks.align.labels import Vocabulary
 from discordant.tasks.align.partition import Cuts
 from discordant.tasks.align.shards import BATCH, ROW_GROUP, Shard, ShardFacts, shard_of
 from discordant.tasks.align.truth import Truth, TruthField
+from discordant.tasks.align.values import read_values, set_arrays
 from discordant.tasks.align.weights import Weighting, parse_weights
 from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.digests import digest, digest_bytes
@@ -26,11 +28,13 @@ from discordant.tasks.read.model_table import ModelTable
 
 @dataclass(frozen=True)
 class IndexSpec:
-    """How the truth and the weights are read."""
+    """How the truth, the weights and the carried columns are read."""
 
-    truths: Sequence[TruthField] = ()  # the first one names the test set
+    truths: Sequence[TruthField[Any]] = ()  # the first one names the test set
     weight: str | None = None
     exact_labels: bool = False
+    carried: Sequence[str] = ()  # attributes that are shown beside samples, as each model has them
+    grouping: Sequence[str] = ()  # those of them that slice or group too, and so should be the same for all models
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,17 @@ class IndexFacts:
     digest: str  # of every column and array
     notes: list[str]
     weighting: Weighting | None
+    named_tags: list[str]  # as a `Truth` has them
+
+
+def pick_rows(scan: Callable[[slice], pl.LazyFrame], rows: Ints, names: Sequence[str]) -> pl.DataFrame:
+    """Read columns of text for some `rows`, in the order given. Only the stretches that have any are read."""
+    rows, places = np.unique(rows, return_inverse=True)
+    picked = [scan(slice(0, 1)).select(names).clear().collect()]
+    for own in np.split(rows, np.flatnonzero(np.diff(rows // (8 * ROW_GROUP))) + 1) if len(rows) else []:
+        stretch = scan(slice(int(own[0]), int(own[-1]) + 1)).select(names)
+        picked.append(stretch.collect()[own - own[0]].select(pl.all() + ""))  # a copy lets the rest go
+    return pl.concat(picked)[places]
 
 
 class SampleTable:
@@ -75,13 +90,8 @@ class SampleTable:
         return Stream.of(self.spans()).map(lambda rows: self.read(pl.col(name), rows))
 
     def pick(self, rows: Ints, names: Sequence[str]) -> pl.DataFrame:
-        """Some samples, in the index's order. Only the stretches that have any are read."""
-        rows = np.sort(rows)
-        picked = [self.scan(slice(0, 1)).select(names).clear().collect()]
-        for own in np.split(rows, np.flatnonzero(np.diff(rows // (8 * ROW_GROUP))) + 1) if len(rows) else []:
-            stretch = self.scan(slice(int(own[0]), int(own[-1]) + 1)).select(names)
-            picked.append(stretch.collect()[own - own[0]].select(pl.all() + ""))  # a copy lets the rest go
-        return pl.concat(picked)
+        """Some samples, in the index's order."""
+        return pick_rows(self.scan, np.sort(rows), names)
 
     def ids(self, rows: Ints) -> pl.Series:
         return self.pick(rows, ["id"])["id"]
@@ -103,11 +113,13 @@ class Index(SampleTable):
         self.test_set = entry.facts.test_set  # a digest of the ids and the truth, the same in every release
         self.weighting = entry.facts.weighting
         self.notes = entry.facts.notes
+        self.named_tags = entry.facts.named_tags
+        self.has_tags = any(truth.has_sets for truth in spec.truths)
 
     @property
     def cache_key(self) -> object:
         """By its content, so that one test set is the same whichever file it came from, in however many shards."""
-        return self.entry.facts.digest, self.notes, self.spec
+        return self.entry.facts.digest, self.notes, self.spec, self.named_tags
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -117,13 +129,21 @@ class Index(SampleTable):
         """As codes of labels."""
         return self.entry.array("true_label", rows)
 
+    def truth_values(self, field: TruthField[Any], rows: Ints | slice) -> Any:
+        return read_values(self.entry, field.name, rows)
+
+    def members(self, rows: slice) -> tuple[Ints, Ints]:
+        """Return the sample, counted from the first of `rows`, and the code of each true class or tag."""
+        first = self.spec.truths[0]
+        return first.members(self.truth_values(first, rows))
+
     def support(self) -> Ints:
         """The samples of each class or tag."""
         return self.entry.array("support")
 
     def restore_truth(self, rows: Ints | slice) -> pl.Series:
         first = self.spec.truths[0]
-        return first.restore(self.entry.array(first.name, rows), self.classes)
+        return first.restore(self.truth_values(first, rows), self.classes)
 
     def show_truth(self, rows: Ints) -> pl.Series:
         column = self.restore_truth(rows)
@@ -165,7 +185,8 @@ def steps_without(index: Index, dropped: Ints) -> list[Step[ShardFacts]]:
 
 def merge_kept(cache: Cache, index: Index, shards: Sequence[Shard]) -> Index:
     """From the results of `steps_without`."""
-    return Index(cache.run(Step(_index_of_kept, shards, index.spec, index.notes)), index.spec, shards, index.cuts)
+    step = Step(_index_of_kept, shards, index.spec, index.notes, index.named_tags)
+    return Index(cache.run(step), index.spec, shards, index.cuts)
 
 
 def _shard_without(index: Index, rows: slice, dropped: Ints) -> Payload[ShardFacts]:
@@ -177,19 +198,20 @@ def _shard_without(index: Index, rows: slice, dropped: Ints) -> Payload[ShardFac
     return shard_of(table[np.delete(np.arange(len(table)), dropped)])
 
 
-def _index_of_kept(shards: Sequence[Shard], spec: IndexSpec, notes: Sequence[str]) -> Payload[IndexFacts]:
+def _index_of_kept(shards: Sequence[Shard], spec: IndexSpec, notes: list[str], tags: list[str]) -> Payload[IndexFacts]:
     payload = _index(shards, spec, "the samples that all models have")
-    return replace(payload, facts=replace(payload.facts, notes=list(notes)))
+    return replace(payload, facts=replace(payload.facts, notes=notes, named_tags=tags))
 
 
 def _index(shards: Sequence[Shard], spec: IndexSpec, place: str) -> Payload[IndexFacts]:
-    samples, truths = SampleTable(shards), list[Truth]()
+    samples, truths = SampleTable(shards), list[Truth[Any]]()
     for field in spec.truths:
         read = field.column(TRUTH, samples.schema[TRUTH])
         truths.append(field.parse(Stream.of(samples.spans()).map(partial(samples.read, read)), place))
     surveys = [_survey(field, truth, samples, place) for field, truth in zip(spec.truths, truths, strict=True)]
-    arrays: dict[str, Array | Stream[Array]] = {"support": surveys[0][1]} if truths else {}
-    arrays |= {field.name: truth.values for field, truth in zip(spec.truths, truths, strict=True)}
+    arrays: dict[str, Array | Iterable[Array]] = {"support": surveys[0][1]} if truths else {}
+    for field, truth in zip(spec.truths, truths, strict=True):
+        arrays |= set_arrays(field.name, truth.values) if field.has_sets else {field.name: truth.values}
     weighting = None
     if spec.weight:
         column = samples.column(ATTRIBUTE + spec.weight)
@@ -204,11 +226,12 @@ def _index(shards: Sequence[Shard], spec: IndexSpec, place: str) -> Payload[Inde
         digest=digest(test_set, list(texts.items()), truth_digests),
         notes=[note for truth in truths for note in truth.notes],
         weighting=weighting,
+        named_tags=[tag for truth in truths for tag in truth.named_tags],
     )
     return Payload(facts, arrays)
 
 
-def _survey(field: TruthField, truth: Truth, samples: SampleTable, place: str) -> tuple[str, Ints]:
+def _survey(field: TruthField[Any], truth: Truth[Any], samples: SampleTable, place: str) -> tuple[str, Ints]:
     """The truth's digest and each class's samples, in the pass that refuses a gap in it."""
     support, lacking, examples = np.zeros(len(truth.classes), np.int64), 0, []
 
@@ -219,8 +242,8 @@ def _survey(field: TruthField, truth: Truth, samples: SampleTable, place: str) -
             lacking += len(empty)
             examples.extend(empty[:EXAMPLES])
             if truth.classes and not len(empty):
-                support += count_keys(part[part >= 0], len(support))
-            yield part.astype("<f8" if part.dtype.kind == "f" else "<i4")
+                support += count_keys(field.members(part)[1], len(support))
+            yield from field.digested(part, truth)
 
     of_values = digest_bytes(values())
     if lacking:

@@ -1,9 +1,10 @@
 """The align step: a table's matched shards become its fields' values for each sample of the index."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,12 +12,15 @@ import polars as pl
 from discordant.configs.fields import EVERY_MODEL
 from discordant.configs.reading import Reading
 from discordant.stats.arrays import Array, Bools, Ints, union
+from discordant.stats.metrics.base import Kind
 from discordant.stats.streams import Stream
 from discordant.tasks.align.fields.base import Field, ModelRows, ModelSettings
 from discordant.tasks.align.ids import EXAMPLES, refuse_mass_repeats
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.match import Match, MatchedRows, match_shard
 from discordant.tasks.align.runs import AlignedRun, Difference, MatchFacts, RunFacts
+from discordant.tasks.align.shards import BATCH, ROW_GROUP
+from discordant.tasks.align.values import set_arrays
 from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.entries import CacheEntry, Payload
 from discordant.tasks.read.columns import TRUTH
@@ -49,14 +53,14 @@ class Bundle:
             self._matches = [CacheEntry("", match_shard(table, only))]
         return ModelRows(table, self.index, self._shards[self.tables.index(table)], self._matches, settings)
 
-    def facts(self, rows: MatchedRows) -> MatchFacts:
+    def facts(self, rows: ModelRows) -> MatchFacts:
         self._facts = self._facts or _match_facts(rows)
         return self._facts
 
 
 def align_step(fields: Sequence[Field], reading: Reading, bundle: Bundle, table: ModelTable) -> Step[RunFacts]:
     label_map = reading.label_map.get(EVERY_MODEL, {}) | reading.label_map.get(table.model, {})
-    settings = ModelSettings(label_map, reading.threshold_of(table.model))
+    settings = ModelSettings(label_map, reading.threshold_of(table.model), reading.class_order, reading.trust_labels)
     return Step(_aligned, table, bundle.index, fields, settings, bundle)
 
 
@@ -72,14 +76,24 @@ def _aligned(
     match = bundle.facts(rows)
     parsed = {field.name: field.parse(rows) for field in fields}
     gaps = reduce(union, (each.gaps for each in parsed.values()))
-    arrays: dict[str, Array | Stream[Array]] = {"gaps": gaps}
-    for name, each in parsed.items():
-        arrays |= {name: each.values, f"gaps/{name}": each.gaps}
-        arrays |= {f"{name}/{part}": array for part, array in each.tables.items()}
-    return Payload(RunFacts(match, len(gaps), {name: each.facts for name, each in parsed.items()}), arrays)
+    arrays: dict[str, Array | Iterable[Array]] = {"gaps": gaps}
+    for field in fields:
+        name, each = field.name, parsed[field.name]
+        arrays |= set_arrays(name, each.values) if field.kind is Kind.TAGS else {name: each.values}
+        arrays |= {f"gaps/{name}": each.gaps} | {f"{name}/{part}": array for part, array in each.tables.items()}
+    own = [role for role in index.spec.carried if role in match.differs]
+    differs = {role: each for role, each in match.differs.items() if role not in own or role in index.spec.grouping}
+    field_facts = {name: each.facts for name, each in parsed.items()}
+    facts = RunFacts(replace(match, differs=differs), len(gaps), field_facts, own)
+    return Payload(facts, arrays, _carried(rows, own), ROW_GROUP)
 
 
-def _match_facts(rows: MatchedRows) -> MatchFacts:
+def _carried(rows: ModelRows, roles: Sequence[str]) -> Iterator[pl.DataFrame]:
+    for columns in zip(*map(rows.texts_in_order, roles), strict=True):
+        yield from pl.DataFrame(columns).iter_slices(BATCH)
+
+
+def _match_facts(rows: ModelRows) -> MatchFacts:
     """How a table's rows match the index, and where its own truth and attributes say otherwise."""
     facts, index = rows.check(), rows.index
     differs = {name: _attribute_difference(rows, name) for name in index.columns if name in rows.table.columns}
@@ -99,13 +113,12 @@ def _attribute_difference(rows: MatchedRows, name: str) -> Difference | None:
     return Difference(count, index.show_ids(first, count)) if count else None
 
 
-def _truth_difference(rows: MatchedRows) -> Difference | None:
+def _truth_difference(rows: ModelRows) -> Difference | None:
     index, truth = rows.index, rows.index.spec.truths[0]
     column = rows.column(TRUTH, truth.column)
-    theirs = rows.in_order(truth.read_as(column, rows.table.shown, index.classes), 0)
-    flags = (
-        truth.differs(own, index.entry.array(truth.name, span)) for own, span in zip(theirs, rows.spans, strict=True)
-    )
+    read = truth.read_as(column, rows.table.shown, index.classes)
+    theirs: Stream[Any] = rows.sets_in_order(read) if truth.has_sets else rows.in_order(read, 0)
+    flags = (truth.differs(own, index.truth_values(truth, span)) for own, span in zip(theirs, rows.spans, strict=True))
     count, first = _differing(rows, flags)
     if not count:
         return None

@@ -11,6 +11,7 @@ from discordant.stats.streams import Stream
 from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.runs import RunEntry
+from discordant.tasks.align.values import read_values
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,10 @@ class SampleReader:
         return next(self.load_each([run], rows))
 
     def load_each(self, runs: Sequence[RunEntry], rows: slice) -> Iterator[Samples]:
-        shared = {truth.name: self.index.entry.array(truth.name, rows) for truth in self.index.spec.truths}
+        shared = {truth.name: self.index.truth_values(truth, rows) for truth in self.index.spec.truths}
         weights = self.index.weights(rows)
         for run in runs:
             keywords: dict[str, Any] = dict(shared)
             for field in self.fields:
-                field.load(run.array(field.name, rows), self.classes, keywords)
+                field.load(read_values(run, field.name, rows), self.classes, keywords)
             yield Samples(classes=self.classes, weights=weights, **keywords)

@@ -50,6 +50,7 @@ class RunFacts:
     match: MatchFacts
     gaps: int
     fields: dict[str, FieldFacts]
+    carried: list[str]  # the carried columns that are not the index's, and so are in the run's own table
 
 
 RunEntry = CacheEntry[RunFacts]

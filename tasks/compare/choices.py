@@ -59,10 +59,13 @@ def slice_columns(settings: CompareSettings) -> list[str]:
     return list(dict.fromkeys([*settings.slice, *(entry.partition("=")[0] for entry in settings.gate_slice)]))
 
 
-def attribute_columns(settings: CompareSettings) -> list[str]:
+def grouping_columns(settings: CompareSettings) -> list[str]:
     named = [*slice_columns(settings), settings.cluster, settings.average_over, settings.benchmark, settings.weight]
-    named += settings.carry
-    return sorted({name for name in named if name})
+    return [name for name in named if name]
+
+
+def attribute_columns(settings: CompareSettings) -> list[str]:
+    return sorted({*grouping_columns(settings), *filter(None, settings.carry)})
 
 
 def read_classes(
@@ -80,8 +83,9 @@ def choose_classes(settings: CompareSettings, aligned: AlignedModels, costs: Flo
     vocabulary, classes = aligned.index.vocabulary, Classes()
     if vocabulary.classes:
         scale = scale_places(settings.scale, vocabulary) if settings.scale else None
-        positive = find_positive(vocabulary, settings.positive)
-        classes = Classes(len(vocabulary.classes), positive, scale, len(settings.scale), costs)
+        positive = None if aligned.index.has_tags else find_positive(vocabulary, settings.positive)
+        unused = len({*aligned.index.named_tags} - {*vocabulary.classes})
+        classes = Classes(len(vocabulary.classes), positive, scale, len(settings.scale), costs, unused)
     for metric in aligned.metrics:
         if metric.needs.setting and getattr(classes, metric.needs.setting) is None:
             raise InputError(

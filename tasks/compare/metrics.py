@@ -25,6 +25,7 @@ from discordant.tasks.read.table import column_key
 DEFAULTS = {
     Kind.LABEL: ["accuracy", "macro_f1"],
     Kind.TAGS: ["micro_f1", "macro_f1", "accuracy"],
+    Kind.RANKING: ["roc_auc", "average_precision"],  # of tags
     Kind.PROBABILITIES: ["roc_auc", "log_loss"],
 }
 OTHER_NAMES = {"auc": "roc_auc", "auroc": "roc_auc", "pr_auc": "average_precision", "auprc": "average_precision"}
@@ -81,7 +82,7 @@ class MetricChoice:
         metrics, notes = [], []
         for name in self._with_implied(settings.metric or [*defaults, *scores]):
             direction = direction_of(name, [*told_lower, *declared_lower], settings.higher_is_better)
-            metric = self._find(name, scores, direction.higher_is_better, holdings.usual is Kind.TAGS)
+            metric = self._find(name, scores, direction.higher_is_better, bool(holdings.tags))
             if metric is None:
                 offered = [*scores, *settings.ratio, *metric_names()]
                 likely = nearest(OTHER_NAMES.get(column_key(name), name), offered)

@@ -3,6 +3,7 @@
 import fnmatch
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from discordant.configs import limits
@@ -12,11 +13,11 @@ from discordant.tasks.read.columns import (
     ATTEMPT,
     FINGERPRINT,
     GOLD_SCORE,
-    PANDAS_INDEX,
     PREDICTION,
     PROBABILITY,
     SCORE,
     TRUTH,
+    USUAL_NAMES,
     Header,
     Layout,
     MissingColumnError,
@@ -27,6 +28,7 @@ from discordant.tasks.read.columns import (
 )
 from discordant.tasks.read.formats.header import column_numbers
 from discordant.tasks.read.table import Table, column_key
+from discordant.tasks.read.tag_columns import TAG, likely_tag_columns, named_tag_columns, spare_columns, tag_flags
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class PredictionsRequest(Request):
     # What the metrics that were asked for by name need:
     wants_predictions: bool = False  # labels, numbers or tags
     wants_probabilities: bool = False
+    tags: Sequence[str] = ()  # the columns of the labels that may each be a tag's
 
     def layout(self, table: Table, shown: str) -> Layout:
         return _resolve_layout(table, shown, self)
@@ -60,6 +63,8 @@ def _resolve_layout(table: Table, shown: str, request: PredictionsRequest) -> La
     truth = header.find(reading.label_column) if reading.label_column else header.usual("label_column")
     if truth is not None and not request.is_labels and _names_the_predictions(header, truth, request):
         truth = None
+    if truth is not None and _is_a_tag(header, table, truth, request):
+        truth = None
     if truth is not None:
         layout.shared[TRUTH] = truth
     if request.is_labels:
@@ -67,10 +72,15 @@ def _resolve_layout(table: Table, shown: str, request: PredictionsRequest) -> La
             refuse_data_as_header(header, table, reading)
         if truth is None and reading.label_column:
             header.require(reading.label_column, "label_column")
+        if truth is None:
+            layout.shared |= {TAG + name: place for name, place in _truth_tags(layout, header, table, reading).items()}
         return layout
 
     layout.model = header.role(reading.model_column, "model_column")
     layout.run = header.find(reading.run_column) if reading.run_column else None
+    if tags := _predicted_tags(layout, header, table, request):
+        layout.shared |= {PROBABILITY + name: place for name, place in tags.items()} | _named_scores(header, reading)
+        return layout
     try:
         _add_values(layout, header, request)
     except MissingColumnError:
@@ -100,6 +110,55 @@ def _names_the_predictions(header: Header, truth: int, request: PredictionsReque
             "Name the truth's column with --label-column, or give a file of ids and labels with --labels.",
         )
     return True
+
+
+def _is_a_tag(header: Header, table: Table, truth: int, request: PredictionsRequest) -> bool:
+    """Tell whether a column with a usual name of the truth, such as `gold`, is just one of the tags."""
+    name, reading = header.columns[truth], request.reading
+    if not request.is_labels:
+        return name in request.tags
+    named = any(fnmatch.fnmatchcase(header.keys[truth], column_key(pattern)) for pattern in reading.tag_column)
+    return named and not reading.label_column and bool(likely_tag_columns(table, {name: truth}, if_empty=False))
+
+
+def _truth_tags(layout: Layout, header: Header, table: Table, reading: Reading) -> dict[str, int]:
+    """Find the columns that may be tags, in labels that have no column of the truth."""
+    spare = spare_columns(header, layout.shared.values())
+    if reading.tag_column:
+        return named_tag_columns(header, reading.tag_column, spare)
+    found = likely_tag_columns(table, spare, if_empty=True)
+    return {name: header.require(name, "tag_column") for name in found} if len(found) > 1 else {}
+
+
+def _predicted_tags(layout: Layout, header: Header, table: Table, request: PredictionsRequest) -> dict[str, int]:
+    """Find a model's column for each tag, unless it gives its answers in another way."""
+    reading = request.reading
+    if reading.tag_column and not request.has_labels:
+        raise InputError("--tag-column needs the truth in a file of its own.", "Give that with --labels.")
+    if not (request.tags or reading.tag_column) or reading.prediction_column or reading.probability_column:
+        return {}
+    has_scores = reading.score_column or request.columns or reading.gold_column or reading.attempt_column
+    is_wide = any(header.find(name) is not None for name in reading.model_columns())
+    usual = [*USUAL_NAMES["prediction_column"], *USUAL_NAMES["probability_column"]]
+    if not reading.tag_column and (
+        is_wide or (has_scores and not (request.wants_predictions or request.wants_probabilities))
+    ):
+        return {}
+    spare = spare_columns(
+        header, [*layout.shared.values(), layout.model, layout.run, *_named_scores(header, reading).values()]
+    )
+    tags = {name: place for name in request.tags if (place := header.find(name)) is not None}
+    others = {name: place for name, place in spare.items() if place not in tags.values()}
+    if any(column_key(name) in usual for name in others) and not (tags and reading.tag_column):
+        return {}
+    if not request.tags:  # the truth is in lists
+        return named_tag_columns(header, reading.tag_column, spare)
+    if tags and not reading.tag_column and (further := likely_tag_columns(table, others, if_empty=False)):
+        raise InputError(
+            f"{header.shown} has what look like further tags, which the labels lack: {listed(further)}.",
+            f"If those are tags, add them to the labels. If not, name the tags with {tag_flags(list(tags))}",
+        )
+    return tags
 
 
 def _metric_columns(header: Header, request: PredictionsRequest) -> dict[str, int]:
@@ -218,11 +277,7 @@ def _add_model_columns(
     unused_id = header.find(header.likely_id()) if reading.align == "position" else None
     taken = {*layout.shared.values(), layout.run, unused_id}
     named = {name: place for name in reading.model_columns() if (place := header.find(name)) is not None}
-    spare = named or {
-        name: place
-        for place, name in enumerate(header.columns)
-        if place not in taken and not PANDAS_INDEX.fullmatch(name)
-    }
+    spare = named or spare_columns(header, taken)
     if layout.model is not None or not spare or not (has_truth or named):
         if reading.label_column and not has_truth:
             header.require(reading.label_column, "label_column")
@@ -255,11 +310,6 @@ def _probabilities(header: Header, request: PredictionsRequest) -> dict[str, int
         return _unnamed_probability(header, request)
     if len(places) == 1:
         return {PROBABILITY: places[0]}
-    if reading.threshold is not None:
-        raise MissingColumnError(
-            f"{header.shown}: a threshold needs one probability column; here there are {len(places)}.",
-            "Name only the positive class's with --probability-column, or leave out --threshold to take the largest.",
-        )
     classes = _without_shared_prefix([header.columns[place] for place in places])
     return {PROBABILITY + name: place for name, place in zip(classes, places, strict=True)}
 

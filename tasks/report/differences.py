@@ -1,12 +1,22 @@
 """The report's section on where the verdict's pair differs: slices, classes and samples."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
 from discordant.configs.errors import clipped, counted
 from discordant.tasks.report.charts import Change, OpposedBars
-from discordant.tasks.report.document import Block, Bullets, Figure, Grid, Limit, Numeric, Paragraph, section
+from discordant.tasks.report.document import (
+    Block,
+    Bullets,
+    Figure,
+    Grid,
+    Limit,
+    Numeric,
+    Paragraph,
+    rows_to_build,
+    section,
+)
 from discordant.tasks.report.pairs import among, p_title, pooled
 from discordant.tasks.report.phrases import Units, joined, p_equals, pvalue, sentences, share, verb
 from discordant.tasks.report.slices import slices
@@ -16,6 +26,7 @@ from discordant.tasks.results import schemas
 
 FEW, SOME, MOST_EXAMPLES = 5, 20, 100
 EXAMPLES = 3  # of each kind of change
+_MEASURED = ("label", "prediction", "baseline_prediction")
 
 
 def differences(view: ComparisonView) -> Iterator[Block]:
@@ -84,7 +95,7 @@ def _tags(view: ComparisonView, model: str, reference: str) -> Iterator[Block]:
         ["Tag", *map(Numeric, ("Samples", f"F1 of {model}", f"F1 of {reference}", "Gap, in points"))],
         [
             [clipped(tag), f"{support:,}", share(f1), share(other_f1), Units(percent=True).gap(gap)]
-            for tag, support, f1, other_f1, gap in both.head(MOST_EXAMPLES)
+            for tag, support, f1, other_f1, gap in both.head(rows_to_build(view.record.settings.top, MOST_EXAMPLES))
             .select("tag", "support", "f1", "other_f1", "gap")
             .rows()
         ],
@@ -127,13 +138,9 @@ def _samples(view: ComparisonView, model: str, reference: str) -> Iterator[Block
     if "samples" not in view.tables:
         return
     own = view.tables["samples"].filter(model=model)
-    rows = [row for change in ("broken", "fixed") for row in own.filter(change=change).head(EXAMPLES).to_dicts()]
-    if not rows:
+    if own.is_empty():
         return
     numbers = "errors" in view.tables  # then the truth and the predictions are numbers, held as text
-    if numbers:
-        measured = ("label", "prediction", "baseline_prediction")
-        rows = [row | {name: f"{float(row[name]):.7g}" for name in measured if row[name] is not None} for row in rows]
     columns = {"id": "Id"}
     if own["label"].is_not_null().any():
         columns["label"] = "Truth"
@@ -145,10 +152,16 @@ def _samples(view: ComparisonView, model: str, reference: str) -> Iterator[Block
     if scored:
         kind = ("Error of " if numbers else "Score of ") if answered else ""
         columns |= {"score": kind + model, "baseline_score": kind + reference}
-    columns |= {name: name for name in own.columns if name not in schemas.SAMPLES}
-    yield Grid(
-        ["Change", *columns.values()], [[row["change"], *(_cell(row[name]) for name in columns)] for row in rows]
-    )
+    columns |= _carried_titles(own.columns, view.record.settings.carry, model, reference)
+    for change in ("broken", "fixed"):
+        listed = own.filter(change=change)
+        rows = listed.head(rows_to_build(view.record.settings.top, EXAMPLES)).to_dicts()
+        if numbers:
+            rows = [row | {name: f"{float(row[name]):.7g}" for name in _MEASURED if row[name]} for row in rows]
+        if rows:
+            cells = [[change, *(_cell(row[name]) for name in columns)] for row in rows]
+            limit = Limit(EXAMPLES, "first", f"listed as {change}", total=len(listed))
+            yield Grid(["Change", *columns.values()], cells, limit)
     most = view.record.settings.max_examples
     moved = (
         f"These are the samples that moved most. Here fixed means that {model} does better on one, and broken worse."
@@ -162,6 +175,15 @@ def _samples(view: ComparisonView, model: str, reference: str) -> Iterator[Block
             else ""
         )
     )
+
+
+def _carried_titles(names: Sequence[str], carry: Sequence[str], model: str, reference: str) -> dict[str, str]:
+    """Say whose a column is, where each model has its own."""
+    titles = {name: name for name in names if name not in schemas.SAMPLES}
+    for name in list(titles):
+        if (other := f"baseline_{name}") in titles and other not in carry:
+            titles |= {name: f"{name} of {model}", other: f"{name} of {reference}"}
+    return titles
 
 
 def _label_errors(view: ComparisonView) -> Iterator[Block]:
@@ -185,7 +207,7 @@ def _label_errors(view: ComparisonView) -> Iterator[Block]:
                 f"{row['models_agreeing']} of {row['models']}",
                 *(_cell(row[name]) for name in carried),
             ]
-            for row in table.head(MOST_EXAMPLES).to_dicts()
+            for row in table.head(rows_to_build(view.record.settings.top, MOST_EXAMPLES)).to_dicts()
         ],
         Limit(FEW, "first", "samples", "label_errors" if len(table) == total else "", total=total),
     )

@@ -1,7 +1,7 @@
 """The report's figures on each model's own behaviour: its curves, its probabilities and its errors."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import cycle, pairwise
 
 import numpy as np
 import polars as pl
@@ -28,15 +28,16 @@ def _share(title: str) -> Scale:
 
 
 def _points(view: ComparisonView, table: pl.DataFrame, across: str, up: str) -> dict[str, list[Point]]:
-    """Of as many models as there are colours: those that the verdict is about, and then the best."""
-    chosen = sorted(view.models, key=lambda model: model not in view.essential)[: len(SERIES)]
+    """Of as many models as `top` says or there are colours: those that the verdict is about, and then the best."""
+    top = view.record.settings.top or len(SERIES)
+    chosen = sorted(view.models, key=lambda model: model not in view.essential)[: None if top == "all" else top]
     drawn = table.drop_nulls([across, up])
     points = {model: drawn.filter(model=model).select(across, up).rows() for model in view.models if model in chosen}
     return {model: own for model, own in points.items() if own}
 
 
 def _lines(points: dict[str, list[Point]]) -> list[Curve]:
-    return [Curve(model, own, colour) for (model, own), colour in zip(points.items(), SERIES, strict=False)]
+    return [Curve(model, own, colour) for (model, own), colour in zip(points.items(), cycle(SERIES), strict=False)]
 
 
 def _left_out(view: ComparisonView, shown: int, table: str) -> str:

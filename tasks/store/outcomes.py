@@ -3,7 +3,8 @@
 Every later release must read this format. It has a row per sample of the test set, and the columns `id`, `label` and
 `attribute/NAME`; then `prediction/MODEL`, `probability/CLASS/MODEL` and `score/SCORE/MODEL`, with `/RUN` after a model
 that has runs. In those names `%` and `/` are written `%25` and `%2F`, and the positive class's is empty. Predictions
-are in the truth's labels; an empty one is no answer, and null is a missing value.
+are in the truth's labels; an empty one is no answer, and null is a missing value. A carried column that differs by
+model is also there as `carried/NAME/MODEL`.
 """
 
 import datetime as dt
@@ -19,6 +20,7 @@ import polars as pl
 
 from discordant.configs.nightly import Pin
 from discordant.stats.arrays import Ints, spans
+from discordant.tasks.align.carried import differing_columns, own_values
 from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.models import AlignedModels
@@ -28,11 +30,13 @@ from discordant.tasks.io.digests import digest, digest_bytes
 from discordant.tasks.io.entries import Payload
 from discordant.tasks.read.columns import ATTRIBUTE, ID, PREDICTION, TRUTH
 from discordant.tasks.read.model_table import ModelTable, Part
+from discordant.tasks.read.tag_columns import TagLabels
 from discordant.tasks.store.copies import NightCopy, Outcomes
 from discordant.tasks.store.record import OUTCOMES_FILE
 from discordant.tasks.store.series import DamagedNightError, Store, StoredNight
 
 ROW_GROUP = 2**18
+CARRIED = "carried:"
 Owner = tuple[str, str | None]  # a model and its run
 
 
@@ -55,7 +59,10 @@ def _batches(aligned: AlignedModels) -> Iterator[pl.DataFrame]:
     # Where a prediction is read as a label and as a number, the label comes last and so is kept: it gives both.
     fields = sorted(aligned.fields, key=lambda field: field.name == LABEL)
     stored = [_StoredField(run, field) for run in aligned.series for field in fields]
-    width = len(index.columns) + sum(len(each.field.store(each.run.entry, index, slice(0, 1))) for each in stored)
+    differing = sorted(differing_columns(aligned.series))
+    carried = [(run, role) for run in aligned.series for role in differing if role in run.model_table.columns]
+    width = len(index.columns) + len(carried)
+    width += sum(len(each.field.store(each.run.entry, index, slice(0, 1))) for each in stored)
     for span in index.spans():
         table = index.table(span)
         for piece in spans(len(table), width):
@@ -69,7 +76,15 @@ def _batches(aligned: AlignedModels) -> Iterator[pl.DataFrame]:
                     columns[_name(role)] = column
             for each in stored:
                 columns |= each.next_columns(index, rows)
+            for run, role in carried:
+                name = _name(CARRIED + role.removeprefix(ATTRIBUTE), *_owner(run))
+                columns[name] = own_values(run, index, role, rows)
             yield pl.DataFrame(columns)
+
+
+def _owner(run: AlignedRun) -> list[str]:
+    table = run.model_table
+    return [table.model] if table.run is None else [table.model, table.run]
 
 
 class _StoredField:
@@ -80,13 +95,11 @@ class _StoredField:
         self._gaps_passed = 0
 
     def next_columns(self, index: Index, rows: slice) -> dict[str, pl.Series]:
-        table = self.run.model_table
-        owner = [table.model] if table.run is None else [table.model, table.run]
         columns = self.field.store(self.run.entry, index, rows)
         if len(gaps := self._next_gaps(rows)):
             kept = pl.int_range(rows.stop - rows.start, eager=True).scatter(gaps - rows.start, None)
             columns = {role: column.gather(kept) for role, column in columns.items()}
-        return {_name(role, *owner): column for role, column in columns.items()}
+        return {_name(role, *_owner(self.run)): column for role, column in columns.items()}
 
     def _next_gaps(self, rows: slice) -> Ints:
         """They are in order, and no more than the rows."""
@@ -112,6 +125,7 @@ def model_columns(names: Sequence[str]) -> dict[Owner, dict[str, str]]:
         kind, *parts = map(unquote, column.split("/"))
         if parts and f"{kind}:" != ATTRIBUTE:
             role = PREDICTION if kind == PREDICTION else f"{kind}:{parts.pop(0)}"
+            role = ATTRIBUTE + role.removeprefix(CARRIED) if role.startswith(CARRIED) else role
             held.setdefault((parts[0], parts[1] if parts[1:] else None), {})[role] = column
     return held
 
@@ -155,33 +169,46 @@ def fields_not_kept(outcomes: Outcomes, fields: Sequence[Field]) -> list[str]:
 
 
 def of_models(columns: Sequence[str], models: Sequence[str]) -> list[str]:
-    """Without the columns of other models."""
+    """Without the columns of other models, or the models' own carried ones, which only some nights may have."""
     others = {
-        name for (model, _), own in model_columns(columns).items() if model not in models for name in own.values()
+        name
+        for (model, _), own in model_columns(columns).items()
+        for role, name in own.items()
+        if model not in models or role.startswith(ATTRIBUTE)
     }
     return [name for name in columns if name not in others]
 
 
 def stored_tables(cache: Cache, outcomes: Outcomes, date: dt.date, models: Sequence[str]) -> list[ModelTable]:
     """Some models of a stored night, named by their date."""
-    tables = restore_models(cache, replace(outcomes, columns=of_models(outcomes.columns, models)))
+    held = model_columns(outcomes.columns)
+    # A night's only model has no others to differ from, so what it carried was stored as the samples' attributes.
+    shared = _attribute_columns(outcomes) if len(held) == 1 else {}
+    tables = _model_tables(cache, outcomes, {owner: own | shared for owner, own in held.items() if owner[0] in models})
     return [replace(table, model=str(Pin(table.model, date))) for table in tables]
 
 
 def restore_models(cache: Cache, outcomes: Outcomes) -> list[ModelTable]:
     """The models of a table of outcomes, in order."""
-    held = model_columns(outcomes.columns)
+    return _model_tables(cache, outcomes, model_columns(outcomes.columns))
+
+
+def _model_tables(cache: Cache, outcomes: Outcomes, held: Mapping[Owner, Mapping[str, str]]) -> list[ModelTable]:
     tables = [ModelTable(*owner, (_part(cache, outcomes, columns, sparse=True),)) for owner, columns in held.items()]
     return sorted(tables, key=lambda table: table.model)
 
 
+def _attribute_columns(outcomes: Outcomes) -> dict[str, str]:
+    return {unquote(name.replace("/", ":", 1)): name for name in outcomes.columns if name.startswith("attribute/")}
+
+
 def restore_labels(cache: Cache, outcomes: Outcomes) -> ModelTable:
     """Its ids, truth and attributes, as a labels file would give them."""
-    names = outcomes.columns
-    columns = {unquote(name.replace("/", ":", 1)): name for name in names if name.startswith("attribute/")}
-    if "label" in names:
+    columns = _attribute_columns(outcomes)
+    if "label" in outcomes.columns:
         columns[TRUTH] = "label"
-    return ModelTable("", None, (_part(cache, outcomes, columns, sparse=False),))
+    has_tags = any(night.schema.get("label") == pl.List for night in outcomes.nights)
+    return (TagLabels if has_tags else ModelTable)("", None, (_part(cache, outcomes, columns, sparse=False),))
 
 
 def _part(cache: Cache, outcomes: Outcomes, columns: Mapping[str, str], sparse: bool) -> Part:
@@ -195,5 +222,6 @@ def _part(cache: Cache, outcomes: Outcomes, columns: Mapping[str, str], sparse: 
 def _stored(outcomes: Outcomes, sparse: bool) -> Payload[None]:
     batches = outcomes.batches()
     if sparse:
-        batches = (batch.filter(pl.any_horizontal(pl.exclude("id").is_not_null())) for batch in batches)
+        answers = pl.exclude("id", "^(attribute|carried)/(?s:.*)$")
+        batches = (batch.filter(pl.any_horizontal(answers.is_not_null())) for batch in batches)
     return Payload(None, batches=batches)

@@ -1,7 +1,9 @@
 """From what the metrics need, and what the tables hold, to the fields that are aligned."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+import polars as pl
 
 from discordant.configs.errors import InputError
 from discordant.configs.reading import Reading
@@ -11,13 +13,17 @@ from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.fields.columns import ColumnField
 from discordant.tasks.align.fields.gold import GoldField
 from discordant.tasks.align.fields.labels import LabelField, LabelTruth
+from discordant.tasks.align.fields.lists import LIST_CELL, without_numpy
 from discordant.tasks.align.fields.numbers import NumberField, NumberTruth
-from discordant.tasks.align.fields.probabilities import ProbabilityField, RankingField
-from discordant.tasks.align.fields.tags import LIST_CELL, TagField
+from discordant.tasks.align.fields.probabilities import ProbabilityField, RankingField, TagScoreField
+from discordant.tasks.align.fields.scores import holds_lists
+from discordant.tasks.align.fields.tags import TagField, TagTruth
 from discordant.tasks.align.index import IndexSpec
 from discordant.tasks.align.labels import label_sets
-from discordant.tasks.read.columns import PREDICTION, PROBABILITY, ROWS_PEEKED, TRUTH
+from discordant.tasks.read.columns import ATTRIBUTE, PREDICTION, PROBABILITY, ROWS_PEEKED, TRUTH
 from discordant.tasks.read.model_table import ModelTable
+from discordant.tasks.read.tag_columns import TagLabels
+from discordant.tasks.read.values import MISSING_WORDS, label_of
 
 
 @dataclass(frozen=True)
@@ -27,66 +33,108 @@ class Holdings:
     kinds: frozenset[Kind]  # that their predictions can be read as
     usual: Kind | None  # what they are read as, unless a metric says otherwise
     scores: Sequence[str]
+    tags: TagTruth | None = None  # where the truth is multi-label
+    in_lists: bool = False  # whether a cell holds a probability for each class
+    single: bool = False  # whether there is one column of probabilities, and so a positive class
 
 
 def find_holdings(reading: Reading, table: ModelTable, truth: ModelTable, scores: Sequence[str]) -> Holdings:
     """`truth` is the table that has the truth, if any does."""
-    probabilities = table.named(PROBABILITY)
-    kinds = {Kind.RANKING, Kind.PROBABILITIES} if probabilities else set()
-    if PREDICTION in table.columns and _is_multi_label(reading, truth):
-        return Holdings(frozenset({Kind.TAGS}), Kind.TAGS, scores)
-    if PREDICTION in table.columns:
-        return Holdings(frozenset({*kinds, Kind.LABEL, Kind.NUMBER}), Kind.LABEL, scores)
-    if not probabilities:
+    if not table.has_predictions:
         return Holdings(frozenset(), None, scores)
-    gives_labels = len(probabilities) > 1 or reading.threshold is not None
-    return Holdings(frozenset({*kinds, Kind.LABEL}), Kind.LABEL if gives_labels else Kind.PROBABILITIES, scores)
+    probabilities, in_lists = table.named(PROBABILITY), holds_lists(table)
+    if isinstance(truth, TagLabels) or _is_multi_label(reading, truth):
+        columns = truth.tags if isinstance(truth, TagLabels) else ()
+        tags = TagTruth(reading.label_separator, reading.exact_labels, tuple(reading.class_order), tuple(columns))
+        gives_tags = PREDICTION in table.columns or reading.threshold is not None or _holds_flags(table)
+        kinds = {Kind.TAGS, Kind.RANKING} if probabilities else {Kind.TAGS}
+        return Holdings(frozenset(kinds), Kind.TAGS if gives_tags else Kind.RANKING, scores, tags, in_lists)
+    kinds = {Kind.LABEL, Kind.RANKING, Kind.PROBABILITIES} if probabilities else {Kind.LABEL}
+    if PREDICTION in table.columns:
+        kinds.add(Kind.NUMBER)
+    gives_labels = PREDICTION in table.columns or len(probabilities) > 1 or reading.threshold is not None
+    usual, single = Kind.LABEL if gives_labels else Kind.PROBABILITIES, probabilities == [""]
+    return Holdings(frozenset(kinds), usual, scores, None, in_lists, single)
 
 
 def _is_multi_label(reading: Reading, truth: ModelTable) -> bool:
     if reading.label_separator or reading.trust_labels or TRUTH not in truth.columns:
         return bool(reading.label_separator)
-    cells = truth.collect(truth.scan(TRUTH).head(ROWS_PEEKED)).to_series().drop_nulls().unique().cast(str).to_list()
+    cells = [without_numpy(cell) for cell in _first_cells(truth, TRUTH)]
     # Intervals such as (0, 1] are labels, and so are answers such as (A).
     return all(map(LIST_CELL.fullmatch, cells)) and ("[]" in cells or bool(label_sets(cells)))
+
+
+def _first_cells(table: ModelTable, role: str) -> list[str]:
+    return table.collect(table.scan(role).head(ROWS_PEEKED)).to_series().drop_nulls().unique().cast(str).to_list()
+
+
+def _holds_flags(table: ModelTable) -> bool:
+    """Tell whether its columns for the tags begin with only 0 and 1."""
+    first = table.collect(table.scan(*(PROBABILITY + name for name in table.named(PROBABILITY))).head(ROWS_PEEKED))
+    cells = first.cast(pl.String).unpivot()["value"].drop_nulls().unique()
+    return all(label_of(cell).casefold() in ("0", "1", "true", "false", "", *MISSING_WORDS) for cell in cells)
 
 
 def choose_fields(reading: Reading, metrics: Sequence[Metric], holdings: Holdings, part_of_pool: bool) -> list[Field]:
     """Those of the first metric come first. Labels and scores that no metric needs are still shown and stored."""
     for metric in metrics:
-        if metric.needs.prediction not in (None, *holdings.kinds):
+        other_truth = metric.needs.truth and (metric.needs.truth is Kind.TAGS) != bool(holdings.tags)
+        if other_truth or metric.needs.prediction not in (None, *holdings.kinds):
             raise _not_held(metric, holdings)
     kinds = [metric.needs.prediction for metric in metrics if metric.needs.prediction]
-    if holdings.usual in (Kind.LABEL, Kind.TAGS) and Kind.NUMBER not in kinds:
+    only_ranked = holdings.tags and Kind.RANKING in kinds and reading.threshold is None
+    if holdings.usual in (Kind.LABEL, Kind.TAGS) and Kind.NUMBER not in kinds and not only_ranked:
         kinds.append(holdings.usual)
-    truth = LabelTruth(reading.trust_labels, reading.exact_labels)
-    if part_of_pool:
-        truth = replace(truth, part_of_pool=True, positive=reading.positive)
-    scores = (ProbabilityField if Kind.PROBABILITIES in kinds else RankingField)(truth, reading.positive)
-    by_kind: dict[Kind, Field] = {
-        Kind.LABEL: LabelField(truth, reading.positive),
-        Kind.NUMBER: NumberField(),
-        Kind.TAGS: TagField(reading.label_separator, reading.exact_labels, reading.trust_labels),
-        Kind.RANKING: scores,
-        Kind.PROBABILITIES: scores,
-    }
+    by_kind: dict[Kind, Field]
+    if holdings.tags:
+        if reading.positive is not None:
+            raise InputError("--positive names a class, but the truth is multi-label.", "Leave it out.")
+        by_kind = {Kind.TAGS: TagField(holdings.tags), Kind.RANKING: TagScoreField(holdings.tags, None)}
+    else:
+        if reading.class_order and not holdings.in_lists:
+            raise InputError("--class-order names the values of a list, but no cell holds one.", "Leave it out.")
+        if reading.tag_column:
+            raise InputError("--tag-column names tags, but the truth is not multi-label.", "Leave it out.")
+        truth = _label_truth(reading, metrics, holdings, part_of_pool)
+        scores = (ProbabilityField if Kind.PROBABILITIES in kinds else RankingField)(truth, reading.positive)
+        by_kind = {Kind.LABEL: LabelField(truth, reading.positive), Kind.NUMBER: NumberField()}
+        by_kind |= {Kind.RANKING: scores, Kind.PROBABILITIES: scores}
     columns = [*holdings.scores, *(name for metric in metrics for name in metric.needs.columns)]
     of_columns = [GoldField() if name == GOLD else ColumnField(name) for name in columns]
     return list(dict.fromkeys([*(by_kind[kind] for kind in kinds), *of_columns]))
 
 
-def index_spec(fields: Sequence[Field], weight: str | None, exact_labels: bool) -> IndexSpec:
+def _label_truth(reading: Reading, metrics: Sequence[Metric], holdings: Holdings, part_of_pool: bool) -> LabelTruth:
+    """A truth of one class gets its other wherever it would else be refused."""
+    of_positive = any(metric.needs.setting == "positive" for metric in metrics)
+    needs_positive = of_positive or (holdings.single and not holdings.in_lists)
+    needs_both = part_of_pool or reading.threshold is not None or (holdings.in_lists and not reading.class_order)
+    return LabelTruth(reading.trust_labels, reading.exact_labels, reading.positive, needs_positive, needs_both)
+
+
+def index_spec(
+    fields: Sequence[Field], weight: str | None, exact_labels: bool, carried: Sequence[str], grouping: Sequence[str]
+) -> IndexSpec:
     """A truth of classes comes first, so that a test set is the same whether or not it is read as numbers too."""
     truths = dict.fromkeys(field.truth for field in fields if field.truth)
-    return IndexSpec(sorted(truths, key=lambda truth: isinstance(truth, NumberTruth)), weight, exact_labels)
+    roles = [ATTRIBUTE + name for name in carried], [ATTRIBUTE + name for name in grouping if name in carried]
+    return IndexSpec(sorted(truths, key=lambda truth: isinstance(truth, NumberTruth)), weight, exact_labels, *roles)
 
 
 def _not_held(metric: Metric, holdings: Holdings) -> InputError:
     needed = metric.needs.prediction
     assert needed is not None
+    if holdings.tags and metric.needs.truth is not Kind.TAGS:
+        way_out = "--metric roc_auc" if holdings.usual is Kind.RANKING else "--metric micro_f1"
+        return InputError(
+            f'the metric "{metric.name}" needs one class or number for each sample, and the truth is multi-label.',
+            f"Choose a metric of tags, such as {way_out}.",
+        )
     held = holdings.usual.value if holdings.usual else "scores"
     hints = {
-        Kind.TAGS: "If a cell holds several tags, say what separates them with --label-separator.",
+        Kind.TAGS: "If a cell holds several tags, say what separates them with --label-separator. "
+        "If each tag has a column, name those with --tag-column.",
         Kind.RANKING: "Name their column with --probability-column.",
         Kind.PROBABILITIES: "Name their column with --probability-column.",
     }

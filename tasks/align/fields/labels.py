@@ -18,7 +18,7 @@ from discordant.stats.metrics.samples import Classes
 from discordant.stats.streams import Stream
 from discordant.tasks.align.encodings import check_labels
 from discordant.tasks.align.fields.base import Field, ModelRows, Parsed
-from discordant.tasks.align.fields.probabilities import empty_rows, look_like_labels, read_scores, score_names
+from discordant.tasks.align.fields.scores import Scores, empty_rows, read_scores, threshold_remarks
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.labels import (
     Confusions,
@@ -47,14 +47,6 @@ _NO_LABEL = re.compile(
     r"ignore|skip(ped)?|tbd|todo",
     re.IGNORECASE,
 )
-_BEYOND_PROBABILITY = (
-    "The threshold was applied to values outside 0 to 1 in {}. If they are percentages or logits, give the threshold "
-    "in those units."
-)
-_ALREADY_LABELS = (
-    "The threshold was applied to what look like labels already, not probabilities, in {}. Name another column with "
-    "--probability-column."
-)
 
 
 def _named(codes: Array, names: Sequence[str]) -> pl.Series:
@@ -62,18 +54,19 @@ def _named(codes: Array, names: Sequence[str]) -> pl.Series:
 
 
 @dataclass(frozen=True)
-class LabelTruth(TruthField):
+class LabelTruth(TruthField[Array]):
     trusted: bool
     exact: bool
-    part_of_pool: bool = False  # then it may lack a class by chance, and must not be refused for that
-    positive: str | None = None  # in that case
+    positive: str | None = None
+    needs_positive: bool = False  # whether something holds the positive class against the rest
+    needs_both: bool = False  # whether a truth of one class always gets its other, as a pool's night does
 
     name = "true_label"
 
     def column(self, name: str, dtype: pl.DataType) -> pl.Expr:
         return compact(name, dtype)
 
-    def parse(self, column: Stream[pl.Series], place: str) -> Truth:
+    def parse(self, column: Stream[pl.Series], place: str) -> Truth[Array]:
         spell, lengths = Vocabulary([], self.exact).spell, []
         factors = column.map(lambda part: factor(part, as_written)).kept()
 
@@ -84,11 +77,13 @@ class LabelTruth(TruthField):
         written = distinct(map(used, factors), f"the truth in {place}")
         labels = {spell(text) for text in written}
         classes = truth_classes(labels, sum(lengths), place, self.trusted)
-        if self.part_of_pool:
-            classes = with_absent_classes(Vocabulary(classes, self.exact), self.positive)
+        vocabulary = Vocabulary(classes, self.exact)
+        lacks_positive = self.needs_positive if self.positive is None else vocabulary.code(spell(self.positive)) is None
+        if self.needs_both or lacks_positive:
+            classes = with_absent_classes(vocabulary, self.positive)
         spelled = factors.map(lambda part: Factor(part.codes, [spell(text) for text in part.labels]))
         codes = encode(spelled, {*labels, ""}, Vocabulary(classes), {}).codes
-        return Truth(codes.kept(), classes, list(self._notes(written, classes)))
+        return Truth(codes.kept(), classes, [*self._notes(written, classes), *self._on_positive(labels, classes)])
 
     def is_empty(self, values: Array, classes: Sequence[str]) -> Bools:
         return np.equal(values, len(classes))
@@ -105,6 +100,20 @@ class LabelTruth(TruthField):
                 f'"{example}" and its like were each taken for one class. If they are sets of tags, use '
                 f"--label-separator '{separator}'."
             )
+
+    def _on_positive(self, labels: Collection[str], classes: Sequence[str]) -> Iterator[str]:
+        vocabulary = Vocabulary(classes, self.exact)
+        code = vocabulary.code(vocabulary.spell(self.positive or ""))
+        if code is None:
+            return
+        positive, others = classes[code], [*classes[:code], *classes[code + 1 :]]
+        if len(others) > 1 and self.needs_positive:
+            yield (
+                f'The truth has {len(classes):,} classes. Against "{positive}", all the others count as negative: '
+                f"{listed(others)}. If one marks a tie or a doubt, give --labels a file without those samples."
+            )
+        elif positive not in labels:
+            yield f'No sample is of the positive class, "{positive}". All are "{others[0]}", and count as negative.'
 
     def read_as(self, column: Stream[pl.Series], place: str, classes: Sequence[str]) -> Stream[Array]:
         vocabulary = Vocabulary(classes, self.exact)
@@ -123,7 +132,7 @@ class LabelTruth(TruthField):
 class LabelField(Field):
     """Codes of the truth's classes, then one for no answer, then those of the model's other answers."""
 
-    label_truth: TruthField | None = None  # ratings have none, so all their labels are unknown ones
+    label_truth: LabelTruth | None = None  # ratings have none, so all their labels are unknown ones
     positive: str | None = None
 
     kind = Kind.LABEL
@@ -138,7 +147,7 @@ class LabelField(Field):
         return "predicted labels"
 
     @property
-    def truth(self) -> TruthField | None:
+    def truth(self) -> LabelTruth | None:
         return self.label_truth
 
     def parse(self, rows: ModelRows) -> Parsed:
@@ -173,29 +182,27 @@ class LabelField(Field):
             column = rows.column(PREDICTION, compact).map(lambda part: factor(part, vocabulary.spell)).kept()
             answers = encode(column, labels_of(column, table.shown), vocabulary, meanings)
             return replace(answers, codes=rows.in_order(answers.codes, len(vocabulary.classes))), {}
-        names = score_names(rows)
-        scores, remarks = read_scores(rows, names).kept(), Remarks()
-        if names == [""] or rows.settings.threshold is not None:
-            codes, remarks = self._by_threshold(rows, scores, is_single=names == [""])
-            labels = [*vocabulary.classes, ""]
+        scores, remarks = read_scores(rows), Remarks()
+        if scores.is_single or rows.settings.threshold is not None:
+            codes, remarks = self._by_threshold(rows, scores)
+            labels, meanings = [*vocabulary.classes, ""], meanings if scores.is_single else {}
         else:
-            empty_rows(rows, scores)
-            codes = scores.map(lambda part: np.where(np.isnan(part[:, 0]), len(names), part.argmax(axis=1)))
-            labels = [*map(vocabulary.spell, names), ""]
+            empty_rows(rows, scores.values)
+            codes = scores.values.map(lambda part: np.where(np.isnan(part[:, 0]), part.shape[1], part.argmax(axis=1)))
+            labels = [*map(vocabulary.spell, scores.names), ""]
         return encode(codes.map(lambda part: Factor(part, labels)), labels, vocabulary, meanings), remarks
 
-    def _by_threshold(self, rows: ModelRows, scores: Stream[Floats], is_single: bool) -> tuple[Stream[Ints], Remarks]:
+    def _by_threshold(self, rows: ModelRows, scores: Scores) -> tuple[Stream[Ints], Remarks]:
         if (threshold := rows.settings.threshold) is None:
             raise InputError(
                 f"{rows.table.shown} has a probability, but no threshold to make the labels that a metric needs.",
                 "Give one for all models with --threshold X, or this model's own with --threshold MODEL=X.",
             )
         positive, negative = positive_and_negative(rows.index.vocabulary, self.positive)
-        chance = scores.map(lambda part: part[:, 0 if is_single else positive])
-        beyond = 0 < threshold < 1 and any(np.any(np.abs(part - 0.5) > 0.5001) for part in chance)
-        remarks: Remarks = {_BEYOND_PROBABILITY: beyond, _ALREADY_LABELS: all(map(look_like_labels, chance))}
+        values, column = (scores.values, 0) if scores.is_single else (scores.by_class(rows)[0], positive)
+        chance = values.map(lambda part: part[:, column])
         codes = chance.map(lambda part: np.select([part >= threshold, part < threshold], [positive, negative], 2))
-        return codes, remarks
+        return codes, threshold_remarks(chance, threshold)
 
     def check(self, runs: Sequence[AlignedRun], index: Index, reading: Reading) -> None:
         check_labels(runs, index, reading)

@@ -19,10 +19,10 @@ from discordant.tasks.read.values import numbers_in
 
 
 @dataclass(frozen=True)
-class NumberTruth(TruthField):
+class NumberTruth(TruthField[Array]):
     name = "true_number"
 
-    def parse(self, column: Stream[pl.Series], place: str) -> Truth:
+    def parse(self, column: Stream[pl.Series], place: str) -> Truth[Array]:
         values = numbers_in(column, f"the truth in {place}")
         return Truth(values.map(lambda part: part + 0.0).kept())  # which makes -0.0 and 0.0 one test set
 
@@ -50,7 +50,7 @@ class NumberField(Field):
         return "number"
 
     @property
-    def truth(self) -> TruthField:
+    def truth(self) -> NumberTruth:
         return NumberTruth()
 
     def parse(self, rows: ModelRows) -> Parsed:

@@ -95,7 +95,7 @@ class Answers(Explainer):
             "models_agreeing": n_agreeing,
             "models": len(self.models),
         }
-        return with_ids(self.index, settings.carry, schemas.LABEL_ERRORS, columns, rows)
+        return with_ids(self.index, self.shared_carry, schemas.LABEL_ERRORS, columns, rows)
 
     def _misaligned(self, kappa: Floats, shares: Floats) -> str | None:
         """Models whose answers go with nobody else's, where others do go with the truth."""

@@ -8,10 +8,12 @@ from typing import Any, ClassVar
 import polars as pl
 
 from discordant.stats.metrics.base import Kind
+from discordant.tasks.align.carried import differing_columns
 from discordant.tasks.compare.aggregates import Aggregates
 from discordant.tasks.compare.pairing import Pairing
 from discordant.tasks.io.cache import Step
 from discordant.tasks.io.entries import CacheEntry
+from discordant.tasks.read.columns import ATTRIBUTE
 from discordant.tasks.results.record import CochranQ
 
 
@@ -41,6 +43,12 @@ class Explainer(ABC):
     def focus(self) -> list[tuple[int, int]]:
         """Each candidate and its reference."""
         return list(zip(self.pairing.candidates.tolist(), self.pairing.references.tolist(), strict=True))
+
+    @property
+    def shared_carry(self) -> list[str]:
+        """The carried columns that are the same for all models."""
+        differing = differing_columns(self.plan.aligned.whole.series)
+        return [name for name in self.plan.settings.carry if ATTRIBUTE + name not in differing]
 
     def steps(self) -> Sequence[Step[Any]]:
         """Its passes over the samples."""

@@ -8,9 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from discordant.stats.arrays import Array, Floats, count_keys, floats, ratio
+from discordant.stats.arrays import Array, Floats, floats, ratio
 from discordant.stats.metrics.base import Kind
 from discordant.stats.metrics.class_counts import ClassCounts
+from discordant.stats.metrics.probability import scaled
 from discordant.stats.metrics.ranking import class_scores, ranked_classes, support_of
 from discordant.stats.metrics.regression import errors
 from discordant.stats.metrics.samples import Samples
@@ -65,7 +66,7 @@ def _ranked_classes(parts: Stream[Samples]) -> list[int]:
 
 def _side(code: int, is_positive: bool, samples: Samples) -> tuple[Floats, Floats]:
     """The scores of a class's samples, or of the rest, negated and in order; and the weight before each place."""
-    own = (samples.true_label == code) == is_positive
+    own = samples.of_class(code) == is_positive
     scores, weights = class_scores(samples, code)[own], None if samples.weights is None else samples.weights[own]
     if weights is None:
         return np.sort(-scores), np.arange(len(scores) + 1.0)
@@ -81,12 +82,13 @@ class Curves(Profile):
 
     @staticmethod
     def columns(parts: Stream[Samples]) -> Columns:
-        support, points = np.sum([count_keys(each.true_label, each.classes.count) for each in parts], axis=0), []
+        support, points = np.sum([each.class_sums(None) for each in parts], axis=0), []
+        samples = sum(len(each.probabilities) for each in parts)
         for code in sorted(sorted(_ranked_classes(parts), key=lambda code: -support[code])[:CURVE_CLASSES]):
             sides = [parts.map(partial(_side, code, is_positive)).kept() for is_positive in (True, False)]
             # Denser among the highest scores, where thresholds are usually set.
             spread = np.linspace(0, 1, CURVE_POINTS) ** np.array([[1], [2]])
-            sizes = support[code], support.sum() - support[code]
+            sizes = support[code], samples - support[code]
             picked = [
                 at_ranks(side.map(itemgetter(0)), np.round(at * (size - 1)).astype(int))
                 for side, at, size in zip(sides, spread, sizes, strict=True)
@@ -133,7 +135,7 @@ class Reliability(Profile):
                 true = samples.probabilities.argmax(axis=1) == samples.true_label
             return _bin_sums(np.minimum((stated * BINS).astype(np.intp), BINS - 1), samples.weights, stated, true)
 
-        means = _bin_means(parts.map(sums), "probability", "observed")
+        means = _bin_means(parts.map(scaled).map(sums), "probability", "observed")
         return means | {"class": np.full(len(means["n"]), code)}
 
 

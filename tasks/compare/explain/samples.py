@@ -8,9 +8,10 @@ import polars as pl
 
 from discordant.stats.arrays import Array, Ints, floats
 from discordant.stats.metrics.base import Metric
+from discordant.tasks.align.carried import own_values
 from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.ids import readable
-from discordant.tasks.align.index import Index
+from discordant.tasks.align.index import Index, pick_rows
 from discordant.tasks.align.reader import SampleReader
 from discordant.tasks.align.runs import RunEntry
 from discordant.tasks.compare.explain.base import Explainer, Findings
@@ -46,7 +47,22 @@ class ChangedSamples(Explainer):
             if field is not None:
                 shown = self._shown(field, side, rows)
                 columns[prefix + ("score" if shown.dtype.is_float() else "prediction")] = shown
-        findings.tables["samples"] = with_ids(self.index, self.plan.settings.carry, schemas.SAMPLES, columns, all_rows)
+        table = with_ids(self.index, self.shared_carry, schemas.SAMPLES, columns, all_rows)
+        for name in self.plan.settings.carry:
+            if name not in self.shared_carry:
+                table = self._with_own(table, name, rows)
+        findings.tables["samples"] = table
+
+    def _with_own(self, table: pl.DataFrame, name: str, rows: Sequence[Ints]) -> pl.DataFrame:
+        """Add a carried column that differs by model, as the model and as its baseline has it."""
+        title = name
+        while title in table.columns or f"baseline_{title}" in table.columns:
+            title += "_carried"
+        for side, prefix in enumerate(("", "baseline_")):
+            runs = [self.runs[pair[side]] for pair in self.focus]
+            texts = (own_values(run, self.index, ATTRIBUTE + name, own) for run, own in zip(runs, rows, strict=True))
+            table = table.with_columns(pl.concat(texts).alias(prefix + title))
+        return table
 
     def _shown(self, field: Field, side: int, rows: Sequence[Ints]) -> pl.Series:
         runs = [self.runs[pair[side]].entry for pair in self.focus]
@@ -82,8 +98,7 @@ def _largest(sizes: Array, most: int) -> Ints:
 
 def with_ids(index: Index, carry: Sequence[str], schema: Schema, values: dict[str, Any], rows: Ints) -> pl.DataFrame:
     """Adds the ids of `rows`, and the columns that the user asked to carry along."""
-    distinct, place = np.unique(rows, return_inverse=True)
-    ids, *carried = index.pick(distinct, ["id", *(ATTRIBUTE + name for name in carry)])[place].get_columns()
+    ids, *carried = pick_rows(index.scan, rows, ["id", *(ATTRIBUTE + name for name in carry)]).get_columns()
     table = build_table(schema, values | {"id": readable(ids)})
     return table.hstack(
         [

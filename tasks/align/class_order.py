@@ -1,0 +1,83 @@
+"""Lists of probabilities don't name their classes. Those that fit another order far better are refused."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from discordant.configs.errors import InputError, listed
+from discordant.stats.arrays import Floats, Ints, ratio
+from discordant.stats.streams import Stream
+from discordant.tasks.align.fields.base import ModelRows
+from discordant.tasks.align.relabelling import MOST_FLAGS, SURE_Z, Relabelling
+from discordant.tasks.read.columns import PREDICTION
+
+Members = tuple[Floats, Ints, Ints]  # some lists; and for each true class or tag, its row and its place in the list
+
+
+def refuse_other_order(
+    rows: ModelRows, lists: Stream[Floats], names: Sequence[str], codes: Sequence[int | None]
+) -> None:
+    """`names` are what the lists' places are taken for, and `codes` the classes of the truth that those mean."""
+    place_of = np.full(len(rows.index.classes), -1)
+    place_of[[code for code in codes if code is not None]] = [at for at, code in enumerate(codes) if code is not None]
+
+    def members(part: int) -> Members:
+        values, (samples, truth) = lists[part], rows.index.members(rows.spans[part])
+        kept = (place_of[truth] >= 0) & ~np.isnan(values[samples, 0])
+        return values, samples[kept], place_of[truth[kept]]
+
+    parts = Stream(len(lists), members).kept()
+    best = _best_places(parts, len(names))
+    moved = np.count_nonzero(best != np.arange(len(names)))
+    # The best order is one of up to len(names) ** moved, so it needs more evidence than one that is known beforehand.
+    z = np.sqrt(SURE_Z**2 + 2 * moved * np.log(len(names)))
+    as_text = np.argsort(np.argsort(names))  # scikit-learn's order, where classes are text
+    if not np.array_equal(best, as_text) and _fits_better(parts, best, z):
+        raise _refusal(rows, names, best, "another order far better")
+    if _fits_better(parts, as_text, SURE_Z):
+        raise _refusal(rows, names, as_text, "far better when sorted as text")
+
+
+def _best_places(parts: Stream[Members], size: int) -> Ints:
+    """Find for each class the place at which its samples score highest. A place's own level has no bearing."""
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
+    sums, counts = np.zeros((size, size)), np.zeros(size)
+    for values, samples, places in parts:
+        counts += np.bincount(places, minlength=size)
+        for column in range(size):
+            sums[:, column] += np.bincount(places, np.nan_to_num(values[samples, column]), size)
+    means = ratio(sums, counts[:, None], otherwise=0)
+    lifts = np.where(counts[:, None] > 0, means - means.sum(axis=0) / max(np.count_nonzero(counts), 1), 0)
+    best: Ints = linear_sum_assignment(lifts + 1e-9 * np.eye(size), maximize=True)[1]  # a tie moves nothing
+    return best
+
+
+def _fits_better(parts: Stream[Members], other: Ints, z: float) -> bool:
+    """Test by signs whether the truth scores higher at its `other` place."""
+    gained = lost = 0
+    for values, samples, places in parts:
+        change = values[samples, other[places]] - values[samples, places]
+        gained, lost = gained + int(np.count_nonzero(change > 0)), lost + int(np.count_nonzero(change < 0))
+    return bool(gained - lost > z * np.sqrt(gained + lost))
+
+
+def _refusal(rows: ModelRows, names: Sequence[str], places: Ints, fit: str) -> InputError:
+    order = [names[place] for place in np.argsort(places)]
+    return InputError(
+        f"the lists of probabilities in {rows.table.shown} were read as {listed(names)}, but fit {fit}: "
+        f"{listed(order)}.",
+        "\n".join(_ways_out(rows, names, order)),
+    )
+
+
+def _ways_out(rows: ModelRows, names: Sequence[str], order: Sequence[str]) -> Iterator[str]:
+    if len(order) > MOST_FLAGS or any("," in name for name in order):
+        yield "Name the classes in the models' own order, as the list class_order in the settings."
+    else:
+        yield f"If that is the order of all models' lists, use {shlex.quote('--class-order=' + ','.join(order))}"
+    if PREDICTION not in rows.table.columns and not rows.settings.label_map:  # a map would reach its labels too
+        meanings = {name: meaning for name, meaning in zip(names, order, strict=True) if name != meaning}
+        yield f"If it is only this model's, use {Relabelling(rows.table.model, meanings, np.nan).advice()}"
+    yield "If the lists were read right, and the model is that bad, use --trust-labels."
