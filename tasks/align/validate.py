@@ -19,6 +19,7 @@ from discordant.tasks.align.runs import AlignedRun, Difference
 from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, ID, PREDICTION, PROBABILITY, TRUTH, Header, choice_of
 from discordant.tasks.read.load import LoadedSource
 from discordant.tasks.read.model_table import ModelTable
+from discordant.tasks.read.tag_columns import TAG
 
 _LIKE_A_TRUTH = re.compile(r"^(answer|class|y|expected|reference|true)$|label|truth|target|gold", re.IGNORECASE)
 _LIKE_AN_ANSWER = re.compile(r"pred|model|output|prob|score", re.IGNORECASE)
@@ -117,6 +118,7 @@ def find_reference(model_tables: Sequence[ModelTable], columns: Sequence[str], r
             ]
             likely = [each for each in likely if each != reading.prediction_column]
             other_way = ", or give a file of ids and labels with --labels" if reference.model else ""
+            other_way += ", or a column for each tag with --tag-column" if reference.named(TAG) else ""
             raise InputError(
                 f"{reference.parts[0].shown} has {lack} {header}",
                 f"Name the truth's column with {choice_of('label_column', likely)}{other_way}.",
