@@ -153,6 +153,12 @@ def _predicted_tags(layout: Layout, header: Header, table: Table, request: Predi
         return {}
     if not request.tags:  # the truth is in lists
         return named_tag_columns(header, reading.tag_column, spare)
+    if reading.tag_column and not tags and not is_wide:
+        raise MissingColumnError(
+            f"{header.shown} has no column for the tags {listed(request.tags)}. {header.describe()}",
+            "Name its own with --probability-column, in which * matches several, or one of sets with "
+            "--prediction-column.",
+        )
     if tags and not reading.tag_column and (further := likely_tag_columns(table, others, if_empty=False)):
         raise InputError(
             f"{header.shown} has what look like further tags, which the labels lack: {listed(further)}.",

@@ -177,6 +177,17 @@ def test_the_tags_are_asked_for_where_the_files_differ():
     assert found("micro_f1", "--tag-column", "*") == approx(MICRO_F1)
 
 
+def test_a_truth_in_columns_beside_other_forms_of_answers():
+    save(by_tag(TRUTH), FLAGS, lambda own: table(prediction=joined(own)))
+    assert "--tag-column" in refused("--label-separator", "|")
+    assert found("micro_f1", "--label-separator", "|", "--tag-column", "*") == approx(MICRO_F1)
+    save(by_tag(TRUTH), FLAGS, lambda own: by_tag(own, "pred_"))
+    assert re.search("--probability-column.*--prediction-column", refused("--tag-column", "*"))
+    assert found("micro_f1", "--tag-column", "*", "--probability-column", "pred_*") == approx(MICRO_F1)
+    save(by_tag(TRUTH), FLAGS, lambda own: table(answer=cells(own.astype(int))))
+    assert found("micro_f1", "--tag-column", "*", "--prediction-column", "answer") == approx(MICRO_F1)
+
+
 def test_lists_of_flags_get_their_names():
     save(table(label=joined(TRUTH)), FLAGS, lambda own: table(prediction=cells(own.astype(int))))
     flags = ("--label-separator", "|")
