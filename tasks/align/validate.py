@@ -21,6 +21,7 @@ from discordant.tasks.compare.direction import require_direction
 from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, ID, PREDICTION, PROBABILITY, TRUTH, Header, choice_of
 from discordant.tasks.read.load import LoadedSource
 from discordant.tasks.read.model_table import ModelTable
+from discordant.tasks.read.tag_columns import TAG
 
 STRAY_ROWS = 3
 _PARTITION_VALUE = re.compile(r"(?<==)[^/\\]+")
@@ -146,6 +147,7 @@ def find_reference(model_tables: Sequence[ModelTable], columns: Sequence[str], r
             ]
             likely = [each for each in likely if each != reading.prediction_column]
             other_way = ", or give a file of ids and labels with --labels" if reference.model else ""
+            other_way += ", or a column for each tag with --tag-column" if reference.named(TAG) else ""
             raise InputError(
                 f"{reference.parts[0].shown} has {lack} {header}",
                 f"Name the truth's column with {choice_of('label_column', likely)}{other_way}.",

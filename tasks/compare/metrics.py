@@ -25,6 +25,7 @@ from discordant.tasks.read.table import column_key
 DEFAULTS = {
     Kind.LABEL: ["accuracy", "macro_f1"],
     Kind.TAGS: ["micro_f1", "macro_f1", "accuracy"],
+    Kind.RANKING: ["roc_auc", "average_precision"],  # of tags
     Kind.PROBABILITIES: ["roc_auc", "log_loss"],
 }
 OTHER_NAMES = {"auc": "roc_auc", "auroc": "roc_auc", "pr_auc": "average_precision", "auprc": "average_precision"}
@@ -80,7 +81,7 @@ class MetricChoice:
             defaults += ["linear_kappa", "quadratic_kappa"]
         metrics = []
         for name in self._with_implied(settings.metric or [*defaults, *scores]):
-            metric = self._find(name, scores, holdings.usual is Kind.TAGS)
+            metric = self._find(name, scores, bool(holdings.tags))
             if metric is None:
                 offered = [*scores, *settings.ratio, *metric_names()]
                 likely = nearest(OTHER_NAMES.get(column_key(name), name), offered)
