@@ -1,6 +1,7 @@
 """From a TOML file, flags or keywords to checked settings."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,13 +14,20 @@ from discordant.configs.settings import PATH, Settings
 
 AnySettings = TypeVar("AnySettings", bound=Settings)
 
+# A user or a password before the host (the latter may hold slashes), or a query. Azure's usual form is
+# `container@account`. A URI that has been through a Path has lost a slash.
+_SECRET = re.compile(r"([a-z][a-z0-9+.-]+):/+(?:[^/]*:.*@|(?<!abfs://)(?<!abfss://)[^/]+@|.*\?[^/]*=)", re.I | re.S)
+
 
 def load_settings(
     kind: type[AnySettings], given: Mapping[str, Any], config: str | os.PathLike[str] | None = None
 ) -> AnySettings:
     """The settings of the file `config`, overridden by those `given`. A None counts as not given."""
     given = {name: value for name, value in given.items() if value is not None}
+    refuse_secret(config)
     from_file = {} if config is None else _read_toml(kind, Path(config))
+    for name in _paths(kind):  # before any message quotes one, and before Prefect's server is told of it
+        refuse_secret((from_file | given).get(name))
     context = {} if config is None else {"config_file": os.fspath(config)}
     try:
         return kind.model_validate(from_file | given, context=context)
@@ -40,6 +48,16 @@ def load_settings(
         raise InputError(f"{place}{name} can't be {clipped(repr(problem['input']))}: {reason}.") from None
 
 
+def refuse_secret(locations: object) -> None:
+    """Refuse a URI with credentials in it, without showing it."""
+    for location in locations if isinstance(locations, list | tuple) else [locations]:
+        if isinstance(location, str | os.PathLike) and (found := _SECRET.match(str(location).strip())):
+            raise InputError(
+                f"A location that starts with {found[1]}:// holds a password or a query, so it is not shown or used.",
+                "Give the plain URI, and put credentials in the environment, as in AWS_ACCESS_KEY_ID.",
+            )
+
+
 def anchored(location: str, folder: Path) -> str:
     """`location` as seen from `folder`. URIs and absolute paths stay as they are."""
     return location if "://" in location else str(folder / Path(location).expanduser())
@@ -53,8 +71,11 @@ def anchor_paths(kind: type[Settings], values: Mapping[str, Any], folder: Path) 
             return [anchor(each) for each in value]
         return anchored(value, folder) if isinstance(value, str) else value
 
-    paths = {name for name, field in kind.model_fields.items() if field.json_schema_extra == PATH}
-    return {name: anchor(value) if name in paths else value for name, value in values.items()}
+    return {name: anchor(value) if name in _paths(kind) else value for name, value in values.items()}
+
+
+def _paths(kind: type[Settings]) -> list[str]:
+    return [name for name, field in kind.model_fields.items() if field.json_schema_extra == PATH]
 
 
 def _read_toml(kind: type[Settings], config: Path) -> dict[str, Any]:

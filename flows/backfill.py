@@ -4,6 +4,7 @@ import datetime as dt
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,8 +20,10 @@ from discordant.tasks.report.phrases import share
 from discordant.tasks.store.changes import only_lost_inputs, reason_to_run
 from discordant.tasks.store.pool_page import Decision, decisions
 from discordant.tasks.store.result import Night, PendingNight
+from discordant.tasks.store.series import NightReplacedError
 
 MOST_NIGHTS = 3_660
+MOST_ATTEMPTS = 20  # at one night, while other runs replace the nights that it reads
 
 # Runs one night's work; on Prefect, as a flow run.
 Launch = Callable[[dt.date, Callable[[], Night | PendingNight]], Night | PendingNight]
@@ -183,6 +186,9 @@ def _plan(series: Series, date: dt.date, files: NightFiles) -> Outcome:
 def _attempt(date: dt.date, step: Callable[[dt.date], Outcome]) -> Outcome:
     """One night's failure, of whatever kind, must not stop the others."""
     try:
+        for _ in range(MOST_ATTEMPTS - 1):
+            with suppress(NightReplacedError):  # by another run, after which this one may find nothing left to do
+                return step(date)
         return step(date)
     except EmptyNightError:
         return Outcome(date, "no files")

@@ -1,17 +1,18 @@
 """From the paths, folders, globs and URIs that a user gives, to the files that they stand for."""
 
+import functools
+import operator
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from pathlib import Path
-from typing import Protocol
 
 from discordant.configs.errors import InputError
-from discordant.tasks.io import remote
+from discordant.tasks.io.location import Location
 
 OUTPUT_FILES = ("run.json", "report.md")  # a folder with both is an earlier output
 _WILDCARD = re.compile(r"[*?\[]")
@@ -42,26 +43,16 @@ class Found:
 
 def list_pattern(pattern: str, skip: Sequence[Path | str]) -> list[Found]:
     """The files that a path, a folder or a glob stands for, on a disk or in an object store."""
-    if remote.is_remote(pattern):
-        remote.check_uri(pattern)
-        scheme, _, rest = pattern.partition("://")
-        bucket, *parts = rest.rstrip("/").split("/")
-        tree: Tree = RemoteTree()
-        top = f"{scheme}://{bucket}"
-    else:
-        path = Path(os.path.expanduser(pattern))  # noqa: PTH111
-        tree, top, parts = LocalTree(), path.anchor, list(path.parts[1:] if path.anchor else path.parts)
     try:
-        return _Search(tree, skip).start(top, parts)
+        return _Search(skip).start(*Location.of(pattern).split())
     except PermissionError as error:
         raise InputError(f"{error.filename} can't be read.", "Check its permissions.") from None
 
 
 def siblings(file: Found) -> list[Found]:
     """The files in the same folder."""
-    tree: Tree = RemoteTree() if remote.is_remote(file.location) else LocalTree()
-    names = tree.names(file.shown_folder)
-    return [tree.found(tree.join(file.shown_folder, name)) for name in sorted(names) if not names[name]]
+    folder = Location.of(file.shown_folder)
+    return [_found(folder / name) for name, is_folder in sorted(folder.names().items()) if not is_folder]
 
 
 def differing_parts(paths: Sequence[tuple[str, ...]]) -> list[str]:
@@ -78,105 +69,36 @@ def _shared_length(paths: Sequence[tuple[str, ...]]) -> int:
 
 
 def is_output(folder: Path) -> bool:
-    return LocalTree().holds(str(folder), OUTPUT_FILES)
+    return all((folder / name).is_file() for name in OUTPUT_FILES)
 
 
-class Tree(Protocol):
-    """Folders and files, wherever they lie."""
-
-    def join(self, folder: str, *names: str) -> str: ...
-
-    def names(self, folder: str) -> Mapping[str, bool]:
-        """What a folder holds, and whether each is a folder itself."""
-
-    def is_file(self, path: str) -> bool: ...
-
-    def is_folder(self, path: str) -> bool: ...
-
-    def holds(self, folder: str, files: Sequence[str]) -> bool: ...
-
-    def identity(self, folder: str) -> str:
-        """The same for all the ways to one folder."""
-
-    def found(self, path: str) -> Found: ...
-
-
-class LocalTree:
-    def join(self, folder: str, *names: str) -> str:
-        return str(Path(folder, *names))
-
-    def names(self, folder: str) -> Mapping[str, bool]:
-        return {path.name: path.is_dir() for path in Path(folder).iterdir()} if self.is_folder(folder) else {}
-
-    def is_file(self, path: str) -> bool:
-        return Path(path).exists() and not self.is_folder(path)
-
-    def is_folder(self, path: str) -> bool:
-        return Path(path).is_dir()
-
-    def holds(self, folder: str, files: Sequence[str]) -> bool:
-        return all(Path(folder, name).is_file() for name in files)
-
-    def identity(self, folder: str) -> str:
-        return os.path.realpath(folder)
-
-    def found(self, path: str) -> Found:
-        # The file's own name is kept even if it is a link, since that names the model and the format.
-        return Found((Path(path).parent.resolve() / Path(path).name).as_posix(), path)
-
-
-class RemoteTree:
-    def __init__(self) -> None:
-        self._listed: dict[str, Mapping[str, bool]] = {}
-
-    def join(self, folder: str, *names: str) -> str:
-        return "/".join([folder, *names])
-
-    def names(self, folder: str) -> Mapping[str, bool]:
-        if folder not in self._listed:
-            self._listed[folder] = remote.list_folder(folder)
-        return self._listed[folder]
-
-    def is_file(self, path: str) -> bool:
-        return remote.is_file(path)
-
-    def is_folder(self, path: str) -> bool:
-        return bool(self.names(path))
-
-    def holds(self, folder: str, files: Sequence[str]) -> bool:
-        return self.names(folder).keys() >= set(files)
-
-    def identity(self, folder: str) -> str:
-        return folder.rstrip("/")
-
-    def found(self, path: str) -> Found:
-        return Found(path, path)
+def _found(file: Location, named: bool = False) -> Found:
+    return Found(file.absolute(), file.text, named)
 
 
 class _Search:
     """A name that exists as it is written is never a pattern, so `exp[v2]/runs/*.csv` needs no escaping."""
 
-    def __init__(self, tree: Tree, skip: Sequence[Path | str]) -> None:
-        self.tree = tree
-        self.skipped = {tree.identity(str(folder)) for folder in skip}
+    def __init__(self, skip: Sequence[Path | str]) -> None:
+        self.skipped = {Location.of(folder).resolved() for folder in skip}
+        self.names = functools.cache(lambda folder: folder.names())
 
-    def start(self, top: str, parts: Sequence[str]) -> list[Found]:
-        tree, path = self.tree, self.tree.join(top, *parts)
+    def start(self, top: Location, parts: Sequence[str]) -> list[Found]:
+        steps = list(accumulate(parts, operator.truediv, initial=top))
         # The file comes first, since one may be allowed to read it and not to list its bucket.
-        if tree.is_file(path):
-            return [replace(tree.found(path), named=True)]
-        if tree.is_folder(path):
-            return [] if self._is_output(path) else list(self._match(path, [], frozenset()))
+        if steps[-1].is_file():
+            return [_found(steps[-1], named=True)]
+        if self.names(steps[-1]):
+            return [] if self._is_output(steps[-1]) else list(self._match(steps[-1], [], frozenset()))
         for place, part in enumerate(parts):
-            if _WILDCARD.search(part) and not tree.is_folder(tree.join(top, *parts[: place + 1])):
-                matches = self._match(tree.join(top, *parts[:place]), parts[place:], frozenset())
-                return list(dict.fromkeys(matches))
+            if _WILDCARD.search(part) and not steps[place + 1].is_folder():
+                return list(dict.fromkeys(self._match(steps[place], parts[place:], frozenset())))
         return []
 
-    def _match(self, folder: str, parts: Sequence[str], above: frozenset[str]) -> Iterator[Found]:
+    def _match(self, folder: Location, parts: Sequence[str], above: frozenset[str]) -> Iterator[Found]:
         """The files under `folder` that the rest of a pattern matches, or that lie in a folder which it matches."""
-        names = self.tree.names(folder)
-        above |= {self.tree.identity(folder)}
+        names = self.names(folder)
+        above |= {folder.resolved()}
         if not parts or list(parts) == ["**"]:
             chosen, rest = list(names), parts
         elif parts[0] == "**":
@@ -187,14 +109,14 @@ class _Search:
         else:
             chosen, rest = [name for name in names if fnmatchcase(name, parts[0])], parts[1:]
         for name in sorted(chosen):
-            path = self.tree.join(folder, name)
+            path = folder / name
             if _HIDDEN.match(name):
                 continue
             if not names[name]:
                 if not rest or list(rest) == ["**"]:
-                    yield self.tree.found(path)
-            elif self.tree.identity(path) not in self.skipped | above and not self._is_output(path):
+                    yield _found(path)
+            elif path.resolved() not in self.skipped | above and not self._is_output(path):
                 yield from self._match(path, rest, above)  # `above` ends a loop of links
 
-    def _is_output(self, folder: str) -> bool:
-        return self.tree.holds(folder, OUTPUT_FILES)
+    def _is_output(self, folder: Location) -> bool:
+        return all(self.names(folder).get(name) is False for name in OUTPUT_FILES)

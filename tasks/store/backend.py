@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Protocol
 
 ASIDE = ".discordant"  # a folder beside the series, and so outside any query of one
-BLOCK = 1 << 22  # bytes
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Backend(Protocol):
     def read(self, path: str) -> bytes | None: ...
 
     def blocks(self, path: str) -> Iterator[bytes]:
-        """A file of any size, about a `BLOCK` at a time. There is none if there is no such file."""
+        """A file of any size, a block at a time. There is none if there is no such file."""
 
     def write(self, files: Mapping[str, bytes]) -> None:
         """Files outside the nights, each replaced whole."""

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from discordant.configs.nightly import NightlySettings
 from discordant.tasks.io.digests import digest
-from discordant.tasks.io.remote import content_digest, etag
+from discordant.tasks.io.location import Location
 from discordant.tasks.read.load import FrameSource
 from discordant.tasks.read.table import Source
 from discordant.tasks.store.baselines import describe_sources, find_sources
@@ -49,9 +49,9 @@ class InputDigests:
     def _of(self, source: AnySource) -> list[str]:
         assert not isinstance(source, FrameSource)
         digests = []
-        for location in source.files if source else ():
-            key = f"{tag} {location}" if (tag := etag(location)) else ""
-            digests.append(self._noted.get(key) or content_digest(location))
+        for location in map(Location.of, source.files if source else ()):
+            key = f"{tag} {location}" if (tag := location.etag()) else ""
+            digests.append(self._noted.get(key) or location.digest())
             if key:
                 self._now[key] = digests[-1]
         return digests

@@ -14,8 +14,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from discordant.configs.errors import InputError
+from discordant.tasks.io.location import BLOCK
 from discordant.tasks.io.output import RUN_FILE
-from discordant.tasks.store.backend import ASIDE, BLOCK, Commit
+from discordant.tasks.store.backend import ASIDE, Commit
 
 
 class LocalBackend:

@@ -13,30 +13,29 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from discordant.tasks.io.bucket import Bucket
-from discordant.tasks.store.backend import BLOCK, Commit
+from discordant.tasks.io.faults import reported
+from discordant.tasks.io.s3 import S3Location
+from discordant.tasks.store.backend import Commit
 
 ABANDONED = dt.timedelta(days=1)  # a younger folder that nothing points to may be an upload in progress
-UPLOADS = 8
+AT_ONCE = 8  # requests
 
 
 class S3Backend:
-    def __init__(self, root: str, name: str) -> None:
-        self._bucket = Bucket(root)
-        self.root = self._bucket.uri
-        self._name = name
+    def __init__(self, root: S3Location, name: str) -> None:
+        self._root, self.root, self._name = root, root.text, name
 
     def versions(self) -> dict[dt.date, str]:
         found = {}
-        for pointer in self._bucket.objects(f"{self._name}/nights"):
+        for name, etag in self.files(f"{self._name}/nights").items():
             with suppress(ValueError):
-                date = dt.date.fromisoformat(pointer.key.rpartition("/")[2].removesuffix(".json"))
-                if pointer.key == self._pointer(date):
-                    found[date] = pointer.etag
+                date = dt.date.fromisoformat(name.removesuffix(".json"))
+                if name == f"{date}.json":
+                    found[date] = etag
         return found
 
     def find(self, date: dt.date) -> Commit | None:
-        if not (pointer := self._bucket.read(self._pointer(date))):
+        if not (pointer := self._pointer(date).read_with_etag()):
             return None
         content, etag = pointer
         folder = re.search(rf"date={date}/[0-9a-f]{{32}}", content.decode(errors="replace"))
@@ -48,49 +47,46 @@ class S3Backend:
     ) -> bool:
         folder = f"date={date}/{uuid.uuid4().hex}"
         uploads = {f"{self._name}/{folder}/{name}": content for name, content in files.items()}
-        with ThreadPoolExecutor(UPLOADS) as pool:
-            list(pool.map(self._bucket.write, uploads, uploads.values()))
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            list(pool.map(lambda path: (self._root / path).write(uploads[path]), uploads))
         pointer = json.dumps({"date": str(date), "folder": folder}).encode() + b"\n"
-        if not self._bucket.swap(self._pointer(date), pointer, replaces.version if replaces else None):
-            self._bucket.remove(list(uploads))
-            return False
-        with suppress(OSError):  # the night is stored, and what is left over does no harm
-            self._clear_away(date, {*files, *obsolete}, replaces, f"{self._name}/{folder}")
-        return True
+        stored = self._pointer(date).swap(pointer, replaces.version if replaces else None)
+        with reported(f"Unused files of {date} stay in the store"):
+            self.remove(self._unused(date, {*files, *obsolete}, replaces, folder) if stored else list(uploads))
+        return stored
 
-    def _clear_away(self, date: dt.date, names: Collection[str], replaced: Commit | None, current: str) -> None:
-        """The files of the night that was replaced, and those of runs that were killed long ago."""
-        objects = self._bucket.objects(f"{self._name}/date={date}")
-        now = max(each.written for each in objects) if objects else None  # by the store's clock, and not by ours
-        doomed = []
+    def _unused(self, date: dt.date, names: Collection[str], replaced: Commit | None, current: str) -> list[str]:
+        """Return the files of the night that was replaced, and those of runs that were killed long ago."""
+        objects = (self._root / f"{self._name}/date={date}").objects()
+        now = max((each.written for each in objects), default=None)  # by the store's clock, and not by ours
+        unused = []
         for each in objects:
-            found = re.fullmatch(r"([^/]+/[^/]+/[0-9a-f]{32})/(.+)", each.key)
-            if not found or not now or found[1] == current or found[2] not in names:
+            found = re.fullmatch(r"([0-9a-f]{32})/(.+)", each.name)
+            if not found or not now or current.endswith(found[1]) or found[2] not in names:
                 continue
-            if (replaced and found[1] == replaced.folder) or now - each.written > ABANDONED:
-                doomed.append(each.key)
-        self._bucket.remove(doomed)
+            if (replaced and replaced.folder.endswith(found[1])) or now - each.written > ABANDONED:
+                unused.append(f"{self._name}/date={date}/{each.name}")
+        return unused
 
     def files(self, folder: str) -> dict[str, str]:
-        return {each.key.removeprefix(f"{folder}/"): each.etag for each in self._bucket.objects(folder)}
+        return {each.name: each.etag for each in (self._root / folder).objects()}
 
     def claim(self, path: str, content: bytes) -> bool:
         # The last line tells this run's write from another's, should the reply to it be lost.
-        return self._bucket.swap(path, content + f"{uuid.uuid4().hex}\n".encode(), None)
+        return (self._root / path).swap(content + f"{uuid.uuid4().hex}\n".encode(), None)
 
     def read(self, path: str) -> bytes | None:
-        found = self._bucket.read(path)
-        return found[0] if found else None
+        return (self._root / path).read()
 
     def blocks(self, path: str) -> Iterator[bytes]:
-        return self._bucket.blocks(path, BLOCK)
+        return (self._root / path).blocks_if_any()
 
     def write(self, files: Mapping[str, bytes]) -> None:
-        for path, content in files.items():
-            self._bucket.write(path, content)
+        self._root.replace_files(files, [])
 
     def remove(self, paths: Sequence[str]) -> None:
-        self._bucket.remove(paths)
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            list(pool.map(lambda path: (self._root / path).remove(), paths))
 
-    def _pointer(self, date: dt.date) -> str:
-        return f"{self._name}/nights/{date}.json"
+    def _pointer(self, date: dt.date) -> S3Location:
+        return self._root / f"{self._name}/nights/{date}.json"

@@ -16,8 +16,9 @@ import polars as pl
 
 from discordant.configs.errors import InputError, listed
 from discordant.tasks.io.digests import digest
+from discordant.tasks.io.faults import reported
+from discordant.tasks.io.location import LocalLocation, Location
 from discordant.tasks.io.output import REPORT_FILE, RUN_FILE
-from discordant.tasks.io.remote import is_remote
 from discordant.tasks.results.record import FORMAT_VERSION
 from discordant.tasks.store.backend import ASIDE, Backend, Commit
 from discordant.tasks.store.late_labels import Pending
@@ -30,7 +31,6 @@ from discordant.tasks.store.record import (
     seal_holds,
     sealed,
 )
-from discordant.tasks.store.s3 import S3Backend
 
 Checked = TypeVar("Checked")
 
@@ -98,10 +98,21 @@ class StoredNight:
         return pl.read_parquet(b"".join(self.blocks(f"{name}.parquet")))
 
 
+def _backend(root: Location, name: str) -> Backend:
+    if isinstance(root, LocalLocation):
+        return LocalBackend(root.text, name)
+    from discordant.tasks.io.s3 import S3Location  # only a run that uses S3 waits for boto3
+    from discordant.tasks.store.s3 import S3Backend
+
+    if not isinstance(root, S3Location):
+        raise root.unwritable()
+    return S3Backend(root, name)
+
+
 class Store:
     def __init__(self, root: str, name: str) -> None:
         self.name = name
-        self.backend: Backend = S3Backend(root, name) if is_remote(root) else LocalBackend(root, name)
+        self.backend = _backend(Location.of(root), name)
         self.location = f"{self.backend.root}/{name}"
 
     @property
@@ -201,8 +212,9 @@ class Store:
             checked = check()
             if self.backend.commit(date, files, replaces, obsolete):
                 break
-        if self.pending(f"{date}.json"):
-            self.backend.remove([f"{self.name}/pending/{date}.json"])
+        with reported(f"The night of {date} is stored, but a note that it waited for labels may stay"):
+            if self.pending(f"{date}.json"):
+                self.backend.remove([f"{self.name}/pending/{date}.json"])
         return checked
 
     def pending_files(self) -> dict[str, str]:
@@ -230,7 +242,8 @@ class Store:
         return self.backend.read(f"{ASIDE}/{self.name}/{name}")
 
     def write_aside(self, name: str, content: bytes) -> None:
-        self.backend.write({f"{ASIDE}/{self.name}/{name}": content})
+        with reported("The next run will take longer, as a cache wasn't saved"):
+            self.backend.write({f"{ASIDE}/{self.name}/{name}": content})
 
     def put_files(self, files: Mapping[str, bytes], optional: Sequence[str]) -> None:
         """Replaces the history and its figures. A file is Discordant's if it has the mark, or the page shows it."""
@@ -246,4 +259,5 @@ class Store:
         self.backend.write({f"{self.name}/{name}": content for name, content in files.items()})
         stale = [name for name in shown if name not in files]
         stale += [name for name in optional if name not in files and MARK.encode() in (self.read(name) or b"")]
-        self.backend.remove([f"{self.name}/{name}" for name in stale])
+        with reported(f"{listed(stale)} of {self.location} no longer belong to its history, but stay"):
+            self.backend.remove([f"{self.name}/{name}" for name in stale])

@@ -1,6 +1,8 @@
 """Runs one command, and turns its failure into a message and an exit code."""
 
 import io
+import logging
+import re
 import sys
 from collections.abc import Sequence
 
@@ -12,6 +14,7 @@ from discordant.cli.terminal import TerminalProgress, say
 from discordant.configs.errors import InputError
 from discordant.configs.version import VERSION
 from discordant.flows.runner import progress
+from discordant.tasks.io.faults import log
 
 COMMANDS = {
     "compare": "Rank models and test every pair, from their per-sample predictions.",
@@ -25,6 +28,11 @@ COMMANDS = {
 }
 
 
+class _SayWarnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"warning: {record.getMessage()}")
+
+
 def run_command(arguments: Sequence[str] | None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a model's name must not crash a terminal that lacks its letters
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -36,11 +44,15 @@ def run_command(arguments: Sequence[str] | None) -> int:
     )
     for name, summary in COMMANDS.items():
         app.command(f"discordant.cli.{name}:{name}", name=name, help=summary)
-    listening = progress.set(TerminalProgress())
+    listening, handler = progress.set(TerminalProgress()), _SayWarnings(logging.WARNING)
+    log.addHandler(handler)
     try:
         command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
         return command(*bound.args, **bound.kwargs) or DONE
-    except (InputError, CycloptsError) as error:
+    except CycloptsError as error:
+        say("error: " + re.sub(r"(?<=://)\S*[@?]\S*", "...", str(error)))  # it quotes arguments, passwords and all
+        return BAD_INPUT
+    except InputError as error:
         say(f"error: {error}")
         return BAD_INPUT
     except OSError as error:
@@ -50,4 +62,5 @@ def run_command(arguments: Sequence[str] | None) -> int:
         say(MESSAGE)
         return INTERRUPTED
     finally:
+        log.removeHandler(handler)
         progress.reset(listening)

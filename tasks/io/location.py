@@ -1,0 +1,195 @@
+"""A file or a folder, on a disk or in an object store. `Location.of` is the one place that tells which.
+
+Faults that a retry can't mend are InputErrors, and the others OSErrors.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import BinaryIO, Self
+
+from discordant.configs.errors import InputError
+from discordant.configs.load import refuse_secret
+
+SCHEMES = ("s3", "gs", "gcs", "abfs", "abfss")
+PATIENCE_SECONDS = 30  # with an object store that has stalled
+BLOCK = 1 << 22  # bytes
+ANOTHER_FOLDER = "Name another folder with --out."
+
+
+def is_remote(location: str) -> bool:
+    return re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", location) is not None
+
+
+@dataclass(frozen=True)
+class Location:
+    """It holds no connection, so it can be sent to a worker. Only a disk and S3 can be written to."""
+
+    text: str
+
+    @staticmethod
+    def of(location: str | os.PathLike[str]) -> "Location":
+        """Refuse a URI that can't be read, or that would carry a secret into messages and run.json."""
+        text = os.fspath(location)
+        if not is_remote(text):
+            return LocalLocation(os.path.expanduser(text))  # noqa: PTH111, a Path raises for an unknown user
+        _check_uri(text)
+        if text.startswith("s3://"):
+            from discordant.tasks.io.s3 import S3Location  # only a run that uses S3 waits for boto3
+
+            return S3Location(text.rstrip("/"))
+        from discordant.tasks.io.other_stores import ArrowLocation
+
+        return ArrowLocation(text.rstrip("/"))
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __truediv__(self, name: str) -> Self:
+        return replace(self, text=f"{self.text}/{name}")
+
+    def split(self) -> tuple[Self, Sequence[str]]:
+        """Return the bucket or the disk's root, and the names that lead from there to here."""
+        scheme, _, bucket, *names = self.text.split("/")
+        return replace(self, text=f"{scheme}//{bucket}"), names
+
+    def resolved(self) -> str:
+        """Return the same text for all the ways to one folder."""
+        return self.text
+
+    def absolute(self) -> str:
+        """Return a text that finds this file from any current folder."""
+        return self.text
+
+    def names(self) -> dict[str, bool]:
+        """Return the names in a folder, and whether each is a folder itself; none if there is no such folder."""
+        raise NotImplementedError
+
+    def is_folder(self) -> bool:
+        return bool(self.names())
+
+    def is_file(self) -> bool:
+        raise NotImplementedError
+
+    def open(self) -> AbstractContextManager[BinaryIO]:
+        """Open a seekable file, for reading a small part of it."""
+        raise NotImplementedError
+
+    def etag(self) -> str | None:
+        """Return what an object store says of a file's content without sending it, if it does."""
+        return None
+
+    def blocks(self) -> Iterator[bytes]:
+        with self.open() as file:
+            while block := file.read(BLOCK):
+                yield block
+
+    def digest(self) -> str:
+        """Return what `sha256sum` gives."""
+        hasher = hashlib.sha256()
+        for block in self.blocks():
+            hasher.update(block)
+        return hasher.hexdigest()
+
+    def download(self, destination: Path) -> None:
+        with destination.open("wb") as file:
+            file.writelines(self.blocks())
+
+    def read(self) -> bytes | None:
+        """Return the content of a file that is about to be replaced, if there is one."""
+        raise self.unwritable()
+
+    def replace_files(self, files: Mapping[str, bytes], stale: Sequence[str]) -> None:
+        """Remove `stale` from this folder, and write `files` into it in their order."""
+        raise self.unwritable()
+
+    def unwritable(self) -> InputError:
+        return InputError(f"can't write to {self.split()[0]}.", "Name a local folder, or one that starts with s3://.")
+
+
+class LocalLocation(Location):
+    @property
+    def path(self) -> Path:
+        return Path(self.text)
+
+    def __truediv__(self, name: str) -> Self:
+        return replace(self, text=str(self.path / name))
+
+    def split(self) -> tuple[Self, Sequence[str]]:
+        return replace(self, text=self.path.anchor or "."), self.path.parts[bool(self.path.anchor) :]
+
+    def resolved(self) -> str:
+        return os.path.realpath(self.text)
+
+    def absolute(self) -> str:
+        # The file's own name is kept even if it is a link, since that names the model and the format.
+        return (self.path.parent.resolve() / self.path.name).as_posix()
+
+    def names(self) -> dict[str, bool]:
+        return {path.name: path.is_dir() for path in self.path.iterdir()} if self.is_folder() else {}
+
+    def is_folder(self) -> bool:
+        return self.path.is_dir()
+
+    def is_file(self) -> bool:
+        return self.path.exists() and not self.is_folder()
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        try:
+            with self.path.open("rb") as file:
+                yield file
+        except (FileNotFoundError, PermissionError) as error:
+            raise InputError(f"{self} can't be read ({error.strerror}).", "Check its path and permissions.") from None
+
+    def read(self) -> bytes | None:
+        if self.path.is_symlink() or self.path.is_dir():  # never written by a run, so it matches no digest
+            return b"\0"
+        try:
+            return self.path.read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except PermissionError as error:
+            raise InputError(f"can't read {error.filename}: {error.strerror}.", ANOTHER_FOLDER) from None
+
+    def replace_files(self, files: Mapping[str, bytes], stale: Sequence[str]) -> None:
+        """Write everything aside first, so that a failure, a full disk included, leaves an earlier output whole."""
+        try:
+            for name in files:
+                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            draft = Path(tempfile.mkdtemp(prefix=".discordant-", dir=self.path))
+        except (PermissionError, NotADirectoryError, FileExistsError) as error:
+            raise InputError(f"can't write to {error.filename}: {error.strerror}.", ANOTHER_FOLDER) from None
+        try:
+            for number, content in enumerate(files.values()):
+                (draft / str(number)).write_bytes(content)
+            for name in stale:
+                (self.path / name).unlink()
+            for number, name in enumerate(files):
+                (draft / str(number)).replace(self.path / name)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def _check_uri(uri: str) -> None:
+    refuse_secret(uri)
+    scheme, _, rest = uri.partition("://")
+    if scheme not in SCHEMES:
+        raise InputError(
+            f"Locations that start with {scheme}:// can't be read.",
+            f"Give a local path, or a URI that starts with one of {', '.join(name + '://' for name in SCHEMES)}.",
+        )
+    bucket, *parts = rest.rstrip("/").split("/")
+    if not bucket or re.search(r"[*?\[]", bucket):
+        raise InputError(f"{scheme}://{bucket} doesn't name one bucket.", f"Write it as {scheme}://BUCKET/PATH.")
+    if {"", ".", ".."} & set(parts):
+        raise InputError(
+            f'{uri} has "//", "." or ".." in its path, which an object store takes as part of a name.',
+            "Write the path in full, with single slashes.",
+        )
