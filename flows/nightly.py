@@ -18,7 +18,7 @@ from discordant.flows.runner import Runner, progress
 from discordant.flows.series import settle
 from discordant.tasks.compare.choices import check_settings
 from discordant.tasks.io.cache import WorkFolder
-from discordant.tasks.io.remote import check_uri, download, is_remote
+from discordant.tasks.io.location import Location, is_remote
 from discordant.tasks.report.document import Paragraph
 from discordant.tasks.store.changes import only_lost_inputs
 from discordant.tasks.store.index import SeriesIndex
@@ -38,7 +38,7 @@ def load_nightly(config: str, given: Mapping[str, Any]) -> NightlySettings:
         return load_settings(NightlySettings, given, config)
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "nightly.toml")
-        download(config, copy)
+        Location.of(config).download(copy)
         try:
             settings = load_settings(NightlySettings, given, copy)
         except InputError as error:
@@ -55,8 +55,7 @@ def open_store(settings: NightlySettings) -> Store:
     if not settings.predictions:
         raise InputError("there are no predictions to compare.", 'Name them, as in predictions = "runs/{date}".')
     for location in filter(None, [*settings.predictions, settings.labels, settings.costs]):
-        if is_remote(location):
-            check_uri(location)
+        Location.of(location)  # refuses a URI that can't be read
     store = Store(settings.store, settings.name)
     store.check()
     return store

@@ -10,8 +10,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from discordant.configs.errors import InputError, counted, listed, nearest
-from discordant.tasks.io import remote
 from discordant.tasks.io.listing import Found, differing_parts, is_output, list_pattern
+from discordant.tasks.io.location import Location, is_remote
 from discordant.tasks.read.columns import USUAL_NAMES
 from discordant.tasks.read.formats.registry import format_extension, unknown_format
 from discordant.tasks.read.harnesses import inspect_runs, lm_eval
@@ -107,7 +107,7 @@ def _holds_settings(file: Found) -> bool:
     """Whether it is like the config.json or metrics.json that training leaves beside the predictions."""
     if file.named or not file.name.lower().endswith(".json"):
         return False
-    with remote.open_binary(file.location) as stream:
+    with Location.of(file.location).open() as stream:
         try:
             content = json.loads(stream.read(_LARGEST_SETTINGS))
         except (ValueError, RecursionError):
@@ -122,10 +122,10 @@ def _nothing_in(pattern: str, others: Sequence[Found]) -> NoInputError:
         way_out = unknown_format(pattern).hint.replace("Save it", "Save them")
         names = listed(file.name for file in others)
         return NoInputError(f"{pattern} holds no file of a format that can be read, only {names}.", way_out)
-    if remote.is_remote(pattern):
+    if is_remote(pattern):
         folder, _, name = pattern.rstrip("/").rpartition("/")
-        beside = remote.list_files(folder) if "://" in folder and "*" not in folder else []
-        hint = nearest(name, (uri.rpartition("/")[2] for uri in beside))
+        beside = Location.of(folder).names() if "://" in folder and "*" not in folder else {}
+        hint = nearest(name, beside)
         return NoInputError(f"No file matches {pattern}.{hint}", "Check the bucket's name and the path.")
     path = Path(os.path.expanduser(pattern))  # noqa: PTH111
     if is_output(path):

@@ -16,7 +16,7 @@ from discordant.configs.reading import Reading
 from discordant.tasks.io.cache import Cache, Step, WorkFolder
 from discordant.tasks.io.digests import digest, digest_bytes, digest_file
 from discordant.tasks.io.entries import CacheEntry, Payload
-from discordant.tasks.io.remote import download, is_remote
+from discordant.tasks.io.location import Location, is_remote
 from discordant.tasks.read.columns import Layout, Request
 from discordant.tasks.read.formats.pointers import refuse_pointer
 from discordant.tasks.read.formats.registry import frame_table, open_table
@@ -111,7 +111,7 @@ def local_copy(cache: Cache, source: Source) -> Iterator[Source]:
         copies = [downloads / str(number) / uri.rpartition("/")[2] for number, uri in enumerate(source.files)]
         for uri, copy in zip(source.files, copies, strict=True):
             copy.parent.mkdir()
-            download(uri, copy)
+            Location.of(uri).download(copy)
         yield replace(source, files=tuple(map(str, copies)))
     finally:
         shutil.rmtree(downloads, ignore_errors=True)

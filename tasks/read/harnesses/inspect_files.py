@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 from discordant.configs.errors import InputError
-from discordant.tasks.io import remote
+from discordant.tasks.io.location import Location
 from discordant.tasks.read.formats.json_tables import (
     DOCUMENT_DECODER,
     Record,
@@ -38,7 +38,7 @@ def read_spec(location: str, shown: str) -> Record | None:
     if location.lower().endswith(ARCHIVE_EXTENSION):
         with open_log(location, shown) as (header, _):
             return dict(header["eval"])
-    with remote.open_binary(location) as file:
+    with Location.of(location).open() as file:
         data = file.read(4096)
         while start := _JSON_START.match(text := data.decode("utf-8-sig", errors="replace")):
             try:
@@ -55,7 +55,7 @@ def read_spec(location: str, shown: str) -> Record | None:
 @contextmanager
 def open_log(location: str, shown: str) -> Iterator[tuple[Record, Iterator[Record]]]:
     """A log's header and its samples."""
-    with remote.open_binary(location) as file:
+    with Location.of(location).open() as file:
         if not location.lower().endswith(ARCHIVE_EXTENSION):
             log = parse_document(file.read(), shown)
             yield log, iter(log.get("samples") or [])

@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from discordant.configs.errors import InputError, listed, nearest
-from discordant.tasks.io import remote
 from discordant.tasks.io.listing import Found, siblings
+from discordant.tasks.io.location import Location
 from discordant.tasks.read.formats.json_tables import Record, as_text, line_records, parse_document
 from discordant.tasks.read.formats.text import open_text
 from discordant.tasks.read.harnesses.runs import Run, sample_table, scalar_fields
@@ -128,7 +128,7 @@ def open_lm_eval(source: Source, options: ReadOptions) -> Table:
 
 
 def _read_results(location: str, shown: str) -> Record:
-    with remote.open_binary(location) as file:
+    with Location.of(location).open() as file:
         results = parse_document(file.read(), shown)
     if not isinstance(results, dict):
         raise InputError(f"{shown} is named like a results file of lm-evaluation-harness, but isn't one.", "Rename it.")
