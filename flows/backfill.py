@@ -101,7 +101,8 @@ def run_backfill(
         if plan.status != "to run":
             files.digests.remember()
             return plan
-        night = launch(date, lambda: run_night(replace(series, runner=runner), date, files))
+        with series.cache.part(settings.work_limit_gb) as cache:
+            night = launch(date, lambda: run_night(replace(series, runner=runner, cache=cache), date, files))
         if isinstance(night, PendingNight):
             return Outcome(date, "pending", f"{share(night.pending.coverage)} of its samples have a label")
         dropped = f"; --force dropped {listed(night.dropped_models)}" if night.dropped_models else ""

@@ -5,6 +5,7 @@ A step whose entry exists and is intact returns at once. That one rule gives res
 
 import errno
 import functools
+import math
 import os
 import re
 import shutil
@@ -12,7 +13,8 @@ import time
 import uuid
 import zlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar, get_args, get_type_hints
@@ -20,15 +22,19 @@ from typing import Any, Generic, ParamSpec, TypeVar, get_args, get_type_hints
 import platformdirs
 
 from discordant.configs.errors import InputError
+from discordant.tasks.io.claims import Claims, in_use
 from discordant.tasks.io.entries import CacheEntry, Payload, StoredEntry, write_entry
+from discordant.tasks.io.faults import reported
 from discordant.tasks.io.keys import key_of
 
 Arguments = ParamSpec("Arguments")
 Facts = TypeVar("Facts")
 
 ENTRY_NAME = re.compile(r"[a-z_]+-[0-9a-f]{32}")
-IN_USE_SECONDS = 3_600  # an entry touched this recently may belong to a run that is still going
 STALE_SECONDS = 30 * 86_400
+DISK_BLOCK = 4_096  # which the smallest file takes
+ROOM = 0.1  # the share of the limit that is freed between nights, so that few of them need to look through the folder
+NOT_PRUNED = "The work folder may be over its limit"
 
 # A runner that wants to tell what came from the cache sets a counter, of results "reused" and "computed".
 lookups: ContextVar[Counter[str] | None] = ContextVar("lookups", default=None)
@@ -64,15 +70,24 @@ class Cache:
         return CacheEntry(step.key, payload)
 
     def prune(self, limit_gb: float) -> None:
-        """Removes entries that haven't been used for long, and the least recently used beyond the limit."""
+        """Remove entries that haven't been used for long, and the least recently used beyond the limit.
+
+        The caller says by this that it needs none of those that it has used so far. What other runs need stays.
+        """
 
 
 class WorkFolder(Cache):
+    """One run's use of the folder. Its entries are safe from pruning, and its drafts last, as long as this object."""
+
     def __init__(self, folder: str | None = None) -> None:
         chosen = folder or os.environ.get("DISCORDANT_WORK_DIR") or platformdirs.user_cache_dir("discordant")
         self.folder = Path(chosen).expanduser().absolute()
+        own, turns = _signed_name("run", uuid.uuid4().hex), _signed_name("turns", "0" * 24)
+        self._claims = Claims(self.folder / own, self.folder / turns)
+        self._room = 0.0  # in bytes, below the limit, as far as this run knows
 
     def find(self, step: Step[Facts]) -> CacheEntry[Facts] | None:
+        self._claim(step)
         entry = StoredEntry[Facts](self.folder / step.key, step.facts_type)
         if not entry.folder.exists():
             return None
@@ -85,6 +100,7 @@ class WorkFolder(Cache):
 
     def keep(self, step: Step[Facts], payload: Payload[Facts]) -> CacheEntry[Facts]:
         _count("computed")
+        self._claim(step)
         draft = self.scratch()
         try:
             write_entry(step.key, payload, draft)
@@ -98,6 +114,7 @@ class WorkFolder(Cache):
 
     def has(self, step: Step[Facts]) -> bool:
         """As far as can be told without reading it."""
+        self._claim(step)
         return (self.folder / step.key).exists()
 
     def require_room(self, needed: float) -> None:
@@ -108,42 +125,71 @@ class WorkFolder(Cache):
 
     def scratch(self) -> Path:
         """A new empty folder, which `prune` clears away if its maker is killed."""
-        draft = self._draft_path()
+        draft = self._claims.folder / f"draft-{uuid.uuid4().hex}"
         try:
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._claims.begin()
             draft.mkdir()
         except OSError as error:
             raise self._explained(error) from None
         return draft
 
     def discard(self, entry: Path) -> None:
-        doomed = self._draft_path()
-        try:
-            entry.rename(doomed)  # first out of sight, so that nobody finds half of it
-        except FileNotFoundError:
-            return
-        shutil.rmtree(doomed, ignore_errors=True)
+        shutil.rmtree(self._out_of_sight(entry), ignore_errors=True)
 
     def entries(self) -> list[tuple[float, int, Path]]:
         """Each entry's time of last use, size and folder, the most recent first."""
         found = []
         for entry in filter(_is_ours, self.folder.glob("*-*")):
-            try:
-                found.append((entry.stat().st_mtime, sum(file.stat().st_size for file in os.scandir(entry)), entry))
-            except FileNotFoundError:  # another run has just removed it
-                continue
+            with suppress(FileNotFoundError):  # if another run has just removed it
+                found.append((entry.stat().st_mtime, _size(entry), entry))
         return sorted(found, reverse=True)
 
     def prune(self, limit_gb: float) -> None:
-        kept = 0
-        for used, size, entry in self.entries():
-            idle, kept = time.time() - used, kept + size
-            abandoned = entry.name.startswith("draft-") and idle > 24 * IN_USE_SECONDS
-            if idle > STALE_SECONDS or abandoned or (kept > limit_gb * 1e9 and idle > IN_USE_SECONDS):
-                self.discard(entry)
+        with reported(NOT_PRUNED):
+            self._claims.release()
+            self._remove_beyond(limit_gb * 1e9)
 
-    def _draft_path(self) -> Path:
-        return self.folder / _signed_name("draft", uuid.uuid4().hex)
+    @contextmanager
+    def part(self, limit_gb: float) -> Iterator["WorkFolder"]:
+        """Give the folder for one of a run's many parts, such as a night, after which it is within the limit again."""
+        part = WorkFolder(str(self.folder))
+        try:
+            yield part
+        finally:
+            with reported(NOT_PRUNED):
+                self._room -= sum(_size(self.folder / name) for name in part._claims.release())
+                if self._room < 0:
+                    self._room = limit_gb * 1e9 - self._remove_beyond((1 - ROOM) * limit_gb * 1e9)
+
+    def _remove_beyond(self, limit: float) -> int:
+        """Return the size that is left."""
+        if not (entries := self.entries()):
+            return 0
+        left, doomed = sum(size for _, size, _ in entries), []
+        with self._claims.turn():
+            needed = in_use(filter(_is_ours, self.folder.glob("run-*")))
+            for used, size, entry in reversed(entries):
+                if entry.name in needed or entry.name.startswith("turns-"):
+                    continue
+                if left > limit or time.time() - used > STALE_SECONDS or entry.name.startswith(("run-", "draft-")):
+                    left -= size
+                    doomed.append(self._out_of_sight(entry))
+        for entry in doomed:
+            shutil.rmtree(entry, ignore_errors=True)
+        return left
+
+    def _out_of_sight(self, entry: Path) -> Path:
+        """Rename an entry before it is removed, so that nobody finds half of it."""
+        doomed = self.folder / _signed_name("draft", uuid.uuid4().hex)
+        with suppress(FileNotFoundError):
+            entry.rename(doomed)
+        return doomed
+
+    def _claim(self, step: Step[Facts]) -> None:
+        try:
+            self._claims.add(step.key)
+        except OSError as error:
+            raise self._explained(error) from None
 
     def _explained(self, error: OSError) -> Exception:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -153,6 +199,16 @@ class WorkFolder(Cache):
             problem = f"can't use {self.folder} for work files: {error.strerror}."
             return InputError(problem, "Name another with --work-dir.")
         return error
+
+
+def _size(folder: Path | str) -> int:
+    """Return the bytes that a folder takes on the disk. Another run may be removing it."""
+    size = 0
+    with suppress(FileNotFoundError), os.scandir(folder) as files:
+        size += DISK_BLOCK
+        for file in files:
+            size += _size(file.path) if file.is_dir() else math.ceil(file.stat().st_size / DISK_BLOCK) * DISK_BLOCK
+    return size
 
 
 def _signed_name(kind: str, digits: str) -> str:

@@ -5,7 +5,8 @@ import itertools
 import os
 import random
 import shutil
-import time
+import subprocess
+import sys
 from collections import Counter
 
 import numpy as np
@@ -15,8 +16,9 @@ import pytest
 import discordant
 from command import run
 from contest import Contest, assert_same_tables
-from discordant.flows import measuring
+from discordant.flows import backfill, measuring
 from discordant.tasks.io import cache, keys
+from nights import Project
 
 CONTEST = Contest.simulate({"a": 0.8, "b": 0.78, "c": 0.7, "d": 0.75})
 
@@ -148,19 +150,72 @@ def test_work_from_other_code_never_stands_in(compare, made, monkeypatch, tmp_pa
         assert made == first
 
 
+def size_of(folder):
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
 def test_the_folder_is_kept_to_its_limit_and_only_our_files_are_removed(compare, tmp_path):
     folder = tmp_path / "work"
     compare()
     (folder / "my-notes").mkdir()
-    old = set(folder.iterdir())
-    for entry in old:
-        os.utime(entry, (time.time() - 7_200,) * 2)
-    compare(seed=1, work_limit_gb=1e-9)
-    left = set(folder.iterdir())
-    assert not [entry for entry in old & left if entry.name.startswith("draws-")]
-    assert [entry for entry in left - old if entry.name.startswith("draws-")]
+    old, limit = set(folder.glob("draws-*")), sum(size for _, size, _ in cache.WorkFolder(folder).entries())
+    compare(seed=1, work_limit_gb=limit / 1e9)
+    left = set(folder.glob("draws-*"))
+    assert size_of(folder) <= limit and old - left and len(left - old) == len(old)  # the longest unused went
+    compare(work_limit_gb=1e-9)
+    assert size_of(folder) == 0
     assert "removed" in run("work", "--clear", "--work-dir", folder).out
     assert [entry.name for entry in folder.iterdir()] == ["my-notes"]
+
+
+OTHER_RUN = """
+import pickle, sys
+from discordant.tasks.io.cache import Step, WorkFolder
+from discordant.tasks.io.entries import Payload
+
+def numbers(count) -> Payload[int]:
+    return Payload(count)
+
+numbers.__module__ = "discordant.test"  # else it is taken for a user's function, and never found again
+steps = [Step(numbers, count) for count in range(3)]
+for step in steps:
+    WorkFolder(sys.argv[1]).run(step)
+work = WorkFolder(sys.argv[1])
+work.run(steps[0])
+pickle.loads(pickle.dumps(work)).run(steps[1])  # as on a worker, whose copy is soon gone
+(work.scratch() / "download").write_text("half")
+print(*(step.key for step in steps), flush=True)
+input()
+"""
+
+
+def test_what_a_run_under_way_uses_stays_however_old_and_goes_once_that_is_killed(tmp_path):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", OTHER_RUN, tmp_path], **pipes) as other:
+        names = other.stdout.readline().split()
+        for entry in tmp_path.iterdir():
+            os.utime(entry, (0, 0))
+        cache.WorkFolder(tmp_path).prune(1e-9)
+        assert [(tmp_path / name).exists() for name in names] == [True, True, False]
+        assert list(tmp_path.rglob("download"))
+        other.kill()
+    cache.WorkFolder(tmp_path).prune(1e-9)
+    assert size_of(tmp_path) == 0
+
+
+def test_a_backfill_keeps_to_the_limit_between_nights_and_gives_the_same_store(tmp_path, monkeypatch):
+    project, work, sizes = Project(tmp_path / "project"), tmp_path / "work", []
+    for number in range(1, 13):
+        project.add(number, production=20 + number, new=40 + number)
+    assert project.backfill(1, 12, "--work-dir", tmp_path / "roomy").code == 0
+    expected, limit, run_night = project.contents(), size_of(tmp_path / "roomy") / 3, backfill.run_night
+    with monkeypatch.context() as patch:
+        patch.setattr(backfill, "run_night", lambda *given: sizes.append(size_of(work)) or run_night(*given))
+        project.backfill(1, 12, "--force", "--concurrency", 1, "--work-dir", work, "--work-limit-gb", limit / 1e9)
+    assert len(sizes) == 12 and 0 < max(sizes) <= limit
+    # Nights that run together prune all that the others don't claim.
+    assert project.backfill(1, 12, "--force", "--concurrency", 4, "--work-dir", work, "--work-limit-gb", 1e-9).code == 0
+    assert project.contents() == expected
 
 
 def test_a_users_folder_is_kept_even_if_it_is_named_like_an_entry(compare, tmp_path):

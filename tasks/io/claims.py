@@ -1,0 +1,79 @@
+"""What the runs that are under way need of a work folder, which pruning must leave.
+
+Each has a folder of its own there, with its drafts and an empty file for each entry that it uses. It holds a lock in
+that folder, which the system frees however the run ends.
+"""
+
+import shutil
+import threading
+import weakref
+from collections.abc import Iterable
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+LOCK = "lock"
+
+
+class Claims:
+    """One run's. A copy that is sent to a worker adds to the same, and the original's end is the end of all."""
+
+    def __init__(self, folder: Path, turns: Path) -> None:
+        self.folder, self._turns = folder, turns
+        self._begun, self._beginning = False, threading.Lock()
+
+    def __getstate__(self) -> tuple[Path, Path]:
+        self.begin()
+        return self.folder, self._turns
+
+    def __setstate__(self, state: tuple[Path, Path]) -> None:
+        self.folder, self._turns = state
+        self._begun, self._beginning = True, threading.Lock()
+
+    def begin(self) -> None:
+        with self._beginning:
+            if self._begun:
+                return
+            self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with self.turn():
+                self.folder.mkdir()
+                alive = FileLock(self.folder / LOCK, thread_local=False)
+                alive.acquire()
+            weakref.finalize(self, _end, alive, self.folder)
+            self._begun = True
+
+    def turn(self) -> BaseFileLock:
+        """Return the lock by which runs take turns, so that none claims an entry while another removes it."""
+        self._turns.mkdir(exist_ok=True)
+        return FileLock(self._turns / LOCK, poll_interval=0.002)
+
+    def add(self, entry: str) -> None:
+        self.begin()
+        with self.turn():
+            (self.folder / entry).touch()
+
+    def release(self) -> list[str]:
+        """Give up the entries, and return their names. Drafts stay until their makers remove them."""
+        marks = [mark for mark in self.folder.glob("*-*") if mark.is_file()]
+        for mark in marks:
+            mark.unlink(missing_ok=True)
+        return [mark.name for mark in marks]
+
+
+def in_use(runs: Iterable[Path]) -> set[str]:
+    """Return the names of those of the runs' folders that are alive, and of the entries that they claim."""
+    names = set()
+    for run in runs:
+        try:
+            with FileLock(run / LOCK, timeout=0):
+                continue
+        except Timeout:
+            names |= {run.name, *(mark.name for mark in run.glob("*-*"))}
+        except FileNotFoundError:  # it has just ended
+            continue
+    return names
+
+
+def _end(alive: BaseFileLock, folder: Path) -> None:
+    alive.release()
+    shutil.rmtree(folder, ignore_errors=True)
