@@ -1,4 +1,4 @@
-"""An S3 bucket on loopback, served by moto."""
+"""An S3 bucket on loopback, served by moto or by the server that DISCORDANT_TEST_S3_ENDPOINT names."""
 
 import os
 import sys
@@ -11,12 +11,13 @@ from typing import Any
 from urllib.parse import urlsplit
 from uuid import uuid4
 
+import boto3
 import pytest
 
 from loopback import free_port, serving
 
-SECRET_KEY = "not-a-real-secret-key"
-SLOW_DOWN = b"<Error><Code>SlowDown</Code><Message>Please reduce your request rate.</Message></Error>"
+ACCESS_KEY, SECRET_KEY = "not-a-real-key", "not-a-real-secret-key"
+OTHER_SERVER = os.environ.get("DISCORDANT_TEST_S3_ENDPOINT")
 
 
 @dataclass
@@ -42,28 +43,41 @@ class Bucket:
 
     @contextmanager
     def behind_proxy(self, monkeypatch, fault=lambda method, path: None):
-        """Requests pass through `fault`, which may return "503", "drop" or "drop reply". Gives those that came."""
+        """Requests pass through `fault`, and the list of those that came is given.
+
+        It may return "drop", "drop reply", "cut" for half a reply, or an error such as "503 SlowDown".
+        """
         address, seen = urlsplit(self.client.meta.endpoint_url).netloc, []
 
         class Proxy(BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1"  # which answers "Expect: 100-continue"
+
             def forward(self):
+                self.close_connection = True
                 body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 seen.append((self.command, self.path))
-                action = fault(self.command, self.path)
+                action = fault(self.command, self.path) or ""
                 if action == "drop":
                     return
-                status, headers, content = 503, [("Content-Length", len(SLOW_DOWN))], SLOW_DOWN
-                if action != "503":
+                if action[:3].isdigit():
+                    # As S3 does, it quotes what it was sent.
+                    quoted = f"<Message>{self.headers.get('X-Amz-Security-Token')} of {ACCESS_KEY}</Message>"
+                    status, headers = int(action[:3]), {}
+                    content = f"<Error><Code>{action[4:]}</Code>{quoted}</Error>".encode()
+                else:
                     with closing(HTTPConnection(address)) as connection:
                         connection.request(self.command, self.path, body, dict(self.headers))
                         reply = connection.getresponse()
-                        status, headers, content = reply.status, reply.getheaders(), reply.read()
+                        status, content = reply.status, reply.read()
+                    headers = {name.lower(): value for name, value in reply.getheaders()}
+                    headers.pop("transfer-encoding", None)
                 if action != "drop reply":
                     self.send_response_only(status)
-                    for header in headers:
+                    for header in ({"content-length": len(content)} | headers | {"connection": "close"}).items():
                         self.send_header(*header)
                     self.end_headers()
-                    self.wfile.write(content if self.command != "HEAD" else b"")
+                    if self.command != "HEAD":
+                        self.wfile.write(content[: len(content) // 2] if action == "cut" else content)
 
             do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = forward
 
@@ -75,17 +89,31 @@ class Bucket:
             finally:
                 server.shutdown()
 
-    def check_keys(self, checked):
-        """moto knows no keys, so once it checks them it denies every request."""
-        address = urlsplit(self.client.meta.endpoint_url).netloc
-        with closing(HTTPConnection(address)) as connection:
-            connection.request("POST", "/moto-api/reset-auth", "0" if checked else "inf")
-            assert connection.getresponse().status == 200
+    @contextmanager
+    def with_unknown_key(self, monkeypatch):
+        """moto takes any key until it is told to check them."""
+
+        def check_after(requests):
+            if not OTHER_SERVER:
+                with closing(HTTPConnection(urlsplit(self.client.meta.endpoint_url).netloc)) as connection:
+                    connection.request("POST", "/moto-api/reset-auth", requests)
+                    assert connection.getresponse().status == 200
+
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", "unknown")
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "unknown")
+        check_after("0")
+        try:
+            yield
+        finally:
+            check_after("inf")
 
 
 @pytest.fixture(scope="session")
 def s3_endpoint(tmp_path_factory):
     """Not on a thread, where it could stall: it needs the interpreter's lock, which a waiting client may hold."""
+    if OTHER_SERVER:
+        yield OTHER_SERVER
+        return
     port = free_port()
     command = [sys.executable, "-m", "moto.server", "--host", "127.0.0.1", "--port", str(port)]
     with serving(command, port, "/moto-api/", tmp_path_factory.mktemp("moto")):
@@ -95,12 +123,11 @@ def s3_endpoint(tmp_path_factory):
 @pytest.fixture
 def s3_bucket(s3_endpoint, monkeypatch):
     """An empty bucket, with the environment pointing at it and at nothing else."""
-    boto3 = pytest.importorskip("boto3")
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
-    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "not-a-real-key")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", ACCESS_KEY)
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET_KEY)
     monkeypatch.setenv("AWS_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
@@ -108,5 +135,4 @@ def s3_bucket(s3_endpoint, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", s3_endpoint)
     bucket = Bucket(f"predictions-{uuid4().hex[:8]}", boto3.Session().client("s3", endpoint_url=s3_endpoint))
     bucket.client.create_bucket(Bucket=bucket.name)
-    yield bucket
-    bucket.check_keys(False)
+    return bucket

@@ -84,7 +84,7 @@ class CompareKeywords(TypedDict, total=False):
     work_dir: hints.Location | None
     """Folder for work files. Default: `$DISCORDANT_WORK_DIR`, else the user's cache folder."""
     work_limit_gb: float | None
-    """After a run, the work files that have been unused for longest are removed down to this size."""
+    """After a run or a backfill's night, the work files unused for longest are removed down to this size."""
     memory_gb: float | None
     """Memory for all workers together. A job that needs more is split into shards by id. Default: 1 per worker."""
     shard_size: int | None
@@ -173,7 +173,7 @@ class AgreementKeywords(TypedDict, total=False):
     work_dir: hints.Location | None
     """Folder for work files. Default: `$DISCORDANT_WORK_DIR`, else the user's cache folder."""
     work_limit_gb: float | None
-    """After a run, the work files that have been unused for longest are removed down to this size."""
+    """After a run or a backfill's night, the work files unused for longest are removed down to this size."""
     memory_gb: float | None
     """Memory for all workers together. A job that needs more is split into shards by id. Default: 1 per worker."""
     shard_size: int | None

@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 import boto3
 import botocore.session
@@ -75,9 +76,12 @@ def _connect(_environment: object) -> Any:
             max_pool_connections=CONNECTIONS,
         )
         made = session.client("s3", config=config)
+        urlsplit(made.meta.endpoint_url).port  # noqa: B018, it raises for one out of range
         keys = credentials.get_frozen_credentials() if credentials else None
     except ValueError as error:
-        if re.search("endpoint|URL|port", str(error), re.IGNORECASE):
+        if isinstance(error, exceptions.BotoCoreError):  # `explained` names it
+            raise
+        if re.search(r"endpoint|URL|\bport\b", str(error), re.IGNORECASE):
             raise InputError(*BAD_ENDPOINT) from None
         raise InputError("an AWS setting can't be read.", "Check the AWS_ variables and the profile.") from None
     if not ENDPOINT.fullmatch(made.meta.endpoint_url):
@@ -114,7 +118,7 @@ def explained(uri: str) -> Iterator[None]:
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
         code = re.sub(r"\W.*", "", str(error.response.get("Error", {}).get("Code") or ""), flags=re.DOTALL)
         answer = f"{status} {code if code != str(status) else ''}".strip() + f" on {error.operation_name}"
-        if code not in ADVICE and (status >= 500 or status in (408, 409, 429) or code in PASSING_CODES):
+        if (status >= 500 and status != 501) or status in (408, 409, 429) or code in PASSING_CODES:
             raise OSError(f"{uri}: the server answered {answer}.") from None
         if code == "NoSuchBucket":
             refusal = RefusedError(f"the bucket of {uri} doesn't exist.", "Check its name, or make it.")

@@ -8,6 +8,7 @@ import pytest
 
 from command import refusal
 from discordant.flows import backfill
+from discordant.tasks.store.local import LocalBackend
 from nights import Project, answers, day, statuses
 
 UNCHANGED = dict.fromkeys((1, 2, 3), "unchanged")
@@ -109,3 +110,19 @@ def test_ranges_that_make_no_sense_are_refused(project):
     assert "--to 3/1/26 is not a date" in refusal("backfill", project.config, "--from", day(2), "--to", "3/1/26")
     project.set(predictions=f"runs/{day(1)}")
     assert "has no {date}" in refusal("backfill", project.config, "--from", day(1), "--to", day(2))
+
+
+def test_a_night_whose_baseline_is_replaced_while_it_is_read_is_tried_again(project, monkeypatch):
+    project.set(baseline="@previous")
+    project.backfill(1, 1)
+    blocks, rivals = LocalBackend.blocks, [lambda: project.add(1, new=23).nightly(1)]
+
+    def replace_first(self, path):
+        if rivals and path.endswith(f"{day(1)}/outcomes.parquet"):
+            assert rivals.pop()().code == 0
+        return blocks(self, path)
+
+    monkeypatch.setattr(LocalBackend, "blocks", replace_first)
+    outcome = project.backfill(2, 2)
+    assert outcome.code == 0 and not rivals, outcome.err
+    assert project.table(2, "gate").filter(model="new")["difference"].item() == pytest.approx((23 - 22) / 400)

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from discordant.tasks.store.s3 import S3Backend
+from discordant.tasks.store.series import Store
 from nights import IDS, SAMPLES, TRUTH, Project, Traffic, answers, day
 
 ROWS = np.arange(SAMPLES)
@@ -52,7 +52,7 @@ def test_a_night_is_stored_and_serves_as_a_baseline(tmp_path, columns, truth, se
         pl.DataFrame({"id": IDS, "label": truth, "part": ROWS // 250}).write_parquet(project.folder / "labels.parquet")
         project.add(1, a=pl.DataFrame({"id": IDS} | columns(20)).filter(PRESENT))
         project.add(2, b=pl.DataFrame({"id": IDS} | columns(90)))
-        assert project.backfill(1, 2).code == 0 and not list(project.folder.glob("work/draft-*"))
+        assert project.backfill(1, 2).code == 0 and not list(project.folder.glob("work/**/draft-*"))
         return project
 
     whole = nights("whole")
@@ -129,7 +129,7 @@ def test_repeated_samples_are_counted_once_and_named_in_order(tmp_path):
 
 
 def test_a_file_goes_to_s3_and_back_in_parts(tmp_path, s3_bucket):
-    content, backend = np.random.default_rng(0).bytes(11 << 20), S3Backend(f"{s3_bucket.uri}/results", "demo")
+    content, backend = np.random.default_rng(0).bytes(11 << 20), Store(f"{s3_bucket.uri}/results", "demo").backend
     (tmp_path / "file").write_bytes(content)
     date = dt.date(2026, 3, 1)
     assert backend.commit(date, {"large": tmp_path / "file"}, None, [])

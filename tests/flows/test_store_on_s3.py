@@ -1,8 +1,10 @@
-"""The store on S3, against moto on loopback."""
+"""The store on S3, against a server on loopback."""
 
 import datetime as dt
 import itertools
 import json
+import logging
+import os
 import re
 import signal
 import subprocess
@@ -13,10 +15,11 @@ from pathlib import Path
 import pytest
 
 from command import refusal, run
+from discordant.tasks.io.s3_client import client
 from discordant.tasks.store.changes import whole_night
-from discordant.tasks.store.s3 import S3Backend
 from discordant.tasks.store.series import Store
 from nights import Project, Traffic, day, statuses
+from object_store import ACCESS_KEY, SECRET_KEY
 
 FIRST = dt.date(2026, 3, 1)
 
@@ -54,7 +57,7 @@ def test_it_holds_what_a_disk_would_and_the_documented_query_reads_it(tmp_path, 
     assert names["gates"].sort("date").select("date", "difference").rows() == [(FIRST, 0), (FIRST.replace(day=2), 0)]
 
 
-@pytest.mark.parametrize("fault", ["503", "drop", "drop reply"])
+@pytest.mark.parametrize("fault", ["503 SlowDown", "400 RequestTimeout", "429 TooManyRequests", "drop", "drop reply"])
 def test_faults_of_the_network_change_nothing(project, s3_bucket, monkeypatch, fault):
     project.add(3, a=81).backfill(1, 3, "--store", project.folder / "results")
     failed, count = set(), itertools.count()
@@ -73,12 +76,12 @@ def test_faults_of_the_network_change_nothing(project, s3_bucket, monkeypatch, f
 
 
 def test_a_store_that_stays_out_of_reach_is_a_fault_and_is_retried_if_asked(project, s3_bucket, monkeypatch):
-    monkeypatch.setattr("discordant.tasks.io.remote.ATTEMPTS", 1)
-    faults = ["503"]
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
+    faults = ["503 SlowDown"]
     with s3_bucket.behind_proxy(monkeypatch, lambda _, path: faults.pop() if faults and "/nights/" in path else None):
         outcome = project.nightly(1)
         assert outcome.code == 1 and "503" in outcome.err
-        faults += ["503"] * 3
+        faults += ["503 SlowDown"] * 3
         assert project.nightly(1, "--retries", 3, "--retry-delay-seconds", 0).code == 0 and not faults
 
 
@@ -108,7 +111,7 @@ def test_kill_9_leaves_the_old_night_or_the_new(project, s3_bucket, monkeypatch,
 
 
 def test_of_writers_that_saw_the_same_night_just_one_replaces_it(s3_bucket):
-    backend = S3Backend(f"{s3_bucket.uri}/results", "demo")
+    backend = Store(f"{s3_bucket.uri}/results", "demo").backend
     for before in None, "the first round's":
         seen = backend.find(FIRST)
         assert (seen is None) == (before is None)
@@ -147,16 +150,117 @@ def test_an_unchanged_backfill_downloads_no_input(project, s3_bucket, monkeypatc
     assert statuses(project.backfill(1, 2)) == {1: "unchanged", 2: "stored: inputs changed"}
 
 
-def test_a_profile_gives_the_credentials_and_a_refusal_says_so(project, s3_bucket, monkeypatch, tmp_path):
-    (tmp_path / "credentials").write_text("[team]\naws_access_key_id = not-a-key\naws_secret_access_key = nor-this\n")
-    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
-    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
-    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "credentials"))
+def test_a_profile_gives_the_credentials_and_the_endpoint(project, s3_bucket, monkeypatch, tmp_path):
+    keys = f"aws_access_key_id = {ACCESS_KEY}\naws_secret_access_key = {SECRET_KEY}"
+    (tmp_path / "config").write_text(f"[profile team]\n{keys}\nendpoint_url = {s3_bucket.client.meta.endpoint_url}\n")
+    for name in "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_ENDPOINT_URL":
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
     monkeypatch.setenv("AWS_PROFILE", "team")
-    assert project.nightly(1).code == 0
-    s3_bucket.check_keys(True)
-    outcome = project.nightly(2)
+    assert client().meta.endpoint_url == s3_bucket.client.meta.endpoint_url  # before any request is sent
+    project.set(labels=s3_bucket.put("labels.parquet", (project.folder / "labels.parquet").read_bytes()))
+    assert project.nightly(1).code == 0 and s3_bucket.listing("results/demo/nights/")
+    with s3_bucket.with_unknown_key(monkeypatch):
+        monkeypatch.setenv("AWS_ENDPOINT_URL", s3_bucket.client.meta.endpoint_url)
+        outcome = project.nightly(2)
     assert outcome.code == 2 and "was denied" in outcome.err
+    monkeypatch.setenv("AWS_PROFILE", "absent")
+    assert "profile (absent) could not be found" in refusal("nightly", project.config, "--direct")
+
+
+@pytest.mark.parametrize(
+    ("answer", "code", "advice"),
+    [
+        ("403 RequestTimeTooSkewed", 2, "clock"),
+        ("403 SignatureDoesNotMatch", 2, "secret key"),
+        ("403 AccessDenied", 2, "must allow"),
+        ("400 InvalidToken", 2, "session token"),
+        ("400 ExpiredToken", 2, "Renew"),
+        ("501 NotImplemented", 2, "If-Match"),
+        ("400 RequestTimeout", 1, ""),
+        ("409 ConditionalRequestConflict", 1, ""),
+        ("500 InternalError", 1, ""),
+    ],
+)
+def test_the_servers_reason_is_given_and_no_secret(project, s3_bucket, monkeypatch, caplog, answer, code, advice):
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "hunter2")
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "3")
+    caplog.set_level(logging.NOTSET, "botocore")
+    caplog.set_level(logging.DEBUG)
+    reading = "compare", f"{s3_bucket.uri}/a.csv", "--direct", "--out", project.folder / "out"
+    with s3_bucket.behind_proxy(monkeypatch, lambda *_: answer) as seen:
+        stored, attempts, read = project.nightly(1), len(seen), run(*reading)
+    if "Expired" not in answer:  # after which some releases of boto3 look for a new token, and try again
+        assert attempts == (3 if code == 1 else 1)
+    for outcome in stored, read:
+        assert outcome.code == code and advice in outcome.err and answer[:3] in outcome.err
+        assert not re.search(f"hunter2|{ACCESS_KEY}|{SECRET_KEY}", outcome.err + caplog.text)
+    assert answer in stored.err
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("AWS_ENDPOINT_URL", "http://me:hunter2@{host}", "endpoint"),
+        ("AWS_ENDPOINT_URL", "http://me:hunter2/x@{host}", "endpoint"),
+        ("AWS_ENDPOINT_URL", "me:hunter2@{host}", "endpoint"),
+        ("AWS_ENDPOINT_URL", "http://{host}/?token=hunter2", "endpoint"),
+        ("AWS_ENDPOINT_URL", "http://127.0.0.1:hunter2", "endpoint"),
+        ("AWS_ENDPOINT_URL", "http://127.0.0.1:99999", "endpoint"),
+        ("AWS_ENDPOINT_URL", "http://{host}\r", "endpoint"),
+        ("AWS_ENDPOINT_URL", "{host}", "endpoint"),
+        ("AWS_ENDPOINT_URL_S3", "http://hunter2@{host}", "endpoint"),
+        ("AWS_SESSION_TOKEN", "hunter2\r", "session token"),
+        ("AWS_SESSION_TOKEN", "“hunter2”", "session token"),
+        ("AWS_ACCESS_KEY_ID", "hunter2\n", "access key"),
+        ("AWS_SECRET_ACCESS_KEY", "hunter2\r", "secret key"),
+        ("AWS_SECRET_ACCESS_KEY", "", "AWS_SECRET_ACCESS_KEY"),
+        ("AWS_REGION", "us-east-1\r", "Region"),
+        ("AWS_MAX_ATTEMPTS", "many", "AWS setting"),
+    ],
+)
+def test_a_bad_endpoint_or_key_is_refused_unseen_and_unused(project, s3_bucket, monkeypatch, name, value, cause):
+    with s3_bucket.behind_proxy(monkeypatch) as seen, monkeypatch.context() as patch:
+        patch.setenv(name, value.format(host=os.environ["AWS_ENDPOINT_URL"].removeprefix("http://")))
+        message = refusal("nightly", project.config, "--direct")
+    assert cause in message and "hunter2" not in message and not seen
+
+
+@pytest.mark.parametrize("uri", ["s3://me:hunter2@b/a", "s3://hunter2@b/a", "s3:/me:hunter2@b", "s3://b/a?sig=hunter2"])
+def test_no_setting_carries_a_secret_into_a_message_or_to_prefect(project, monkeypatch, uri):
+    monkeypatch.delattr("discordant.cli.launch.start_prefect")
+    compare, nightly = ["compare", project.folder / "runs"], ["nightly", project.config, "--direct"]
+    commands = [[*compare, flag, uri] for flag in ("--out", "--labels", "--costs", "--config", "--work-dir")]
+    commands += [[*nightly, "--store", uri], [*nightly, uri], ["nightly", uri], ["agreement", uri], ["scores", uri]]
+    for command in [*commands, ["power", "--pilot", uri]]:
+        assert "hunter2" not in refusal(*command), command
+    project.set(labels=uri)
+    assert "hunter2" not in refusal(*nightly)
+
+
+def test_a_conflict_means_try_again_and_a_deleted_pointer_is_no_match(s3_bucket, monkeypatch):
+    backend, faults = Store(f"{s3_bucket.uri}/results", "demo").backend, ["409 ConditionalRequestConflict"] * 2
+    with s3_bucket.behind_proxy(monkeypatch, lambda method, _: faults.pop() if faults and method == "PUT" else None):
+        assert backend.claim("demo/alerts/x.txt", b"x") and not faults
+    assert s3_bucket.get("results/demo/alerts/x.txt").startswith(b"x")
+    assert backend.commit(FIRST, {"a": b"1"}, None, [])
+    seen = backend.find(FIRST)
+    backend.remove([f"demo/nights/{FIRST}.json"])
+    assert not backend.commit(FIRST, {"a": b"2"}, seen, []) and backend.find(FIRST) is None
+
+
+def test_a_denied_clean_up_or_cache_costs_no_verdict(project, s3_bucket, monkeypatch):
+    project.backfill(1, 2, "--format", "html")
+    s3_bucket.put(f"results/demo/pending/{day(2)}.json", f'{{"date": "{day(2)}", "label_coverage": 0, "final": 0}}')
+
+    def deny(method, path):
+        return "403 AccessDenied" if method == "DELETE" or (method == "PUT" and "/.discordant/" in path) else None
+
+    with s3_bucket.behind_proxy(monkeypatch, deny):
+        outcome = project.add(2, a=90).nightly(2)
+    assert outcome.code == 3 and "Gate: fail" in outcome.out and outcome.err.count("warning: ") == 4
+    gate = whole_night(Store(f"{s3_bucket.uri}/results", "demo"), FIRST.replace(day=2)).table("gate")
+    assert gate["difference"].item() == pytest.approx(-70 / 400)
 
 
 def test_out_is_uploaded_and_a_config_on_s3_needs_whole_locations(project, s3_bucket, monkeypatch, tmp_path):

@@ -50,7 +50,7 @@ def run_command(arguments: Sequence[str] | None) -> int:
         command, bound, _ = app.parse_args(arguments, print_error=False, exit_on_error=False)
         return command(*bound.args, **bound.kwargs) or DONE
     except CycloptsError as error:
-        say("error: " + re.sub(r"(?<=://)\S*[@?]\S*", "...", str(error)))  # it quotes arguments, passwords and all
+        say("error: " + re.sub(r"(?<=:/)\S*[@?]\S*", "...", str(error)))  # it quotes arguments, passwords and all
         return BAD_INPUT
     except InputError as error:
         say(f"error: {error}")

@@ -1,12 +1,20 @@
 import gzip
+import hashlib
+import random
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from pyarrow import fs
 
 from discordant.configs.errors import InputError
-from discordant.tasks.io import remote
+from discordant.tasks.io import other_stores
 from discordant.tasks.io.listing import list_pattern
+from discordant.tasks.io.location import Location
+from discordant.tasks.io.output import write_files
 from discordant.tasks.read.discover import NoInputError, discover
+from discordant.tasks.store.series import Store
+from object_store import OTHER_SERVER
 
 
 def names(pattern):
@@ -20,7 +28,7 @@ def test_folders_globs_and_files(s3_bucket, tmp_path):
     assert names(s3_bucket.uri) == names(f"{s3_bucket.uri}/runs/") == ["a b", "m", "r[1]"]
     assert names(f"{s3_bucket.uri}/*/*.csv") == names(f"{s3_bucket.uri}/runs/r[1].csv") == ["r[1]"]
     assert names(f"{s3_bucket.uri}/**/part-?.csv") == names(f"{s3_bucket.uri}/runs/?") == ["m"]
-    remote.download(discover([s3_bucket.uri])[0][0].files[0], tmp_path / "copy")
+    Location.of(discover([s3_bucket.uri])[0][0].files[0]).download(tmp_path / "copy")
     assert (tmp_path / "copy").read_bytes() == content
 
     with pytest.raises(NoInputError, match=r'Did you mean "a b.csv.gz"'):
@@ -29,7 +37,7 @@ def test_folders_globs_and_files(s3_bucket, tmp_path):
         names(f"{s3_bucket.uri}-absent/runs")
     for uri in f"{s3_bucket.uri}/absent.csv", f"{s3_bucket.uri}-absent/a.csv":
         with pytest.raises(InputError, match="doesn't exist"):
-            remote.download(uri, tmp_path / "copy")
+            Location.of(uri).download(tmp_path / "copy")
 
 
 def test_harness_logs_are_named_by_their_models(s3_bucket):
@@ -39,28 +47,80 @@ def test_harness_logs_are_named_by_their_models(s3_bucket):
     assert names(s3_bucket.uri) == ["demo/model-1", "demo/model-2", "mockllm/alpha", "mockllm/beta"]
 
 
-def test_denied_access_is_bad_input(s3_bucket, tmp_path):
+def test_denied_access_is_bad_input(s3_bucket, tmp_path, monkeypatch):
     uri = s3_bucket.put("a.csv", "id\n1\n")
-    s3_bucket.check_keys(True)
-    for attempt in lambda: names(uri), lambda: remote.download(uri, tmp_path / "copy"):
-        with pytest.raises(InputError, match="denied"):
+    for attempt in lambda: names(uri), lambda: Location.of(uri).download(tmp_path / "copy"):
+        with s3_bucket.with_unknown_key(monkeypatch), pytest.raises(InputError, match=r"denied.*InvalidAccessKeyId"):
             attempt()
 
 
-def test_a_network_fault_stays_one(monkeypatch, tmp_path):
-    def fail(scheme, bucket):
-        raise OSError("AWS Error NETWORK_CONNECTION during HeadObject operation: curlCode: 7")
+def test_a_network_fault_stays_one(s3_bucket, monkeypatch, tmp_path):
+    monkeypatch.setenv("AWS_MAX_ATTEMPTS", "2")
+    with s3_bucket.behind_proxy(monkeypatch, lambda *_: "drop") as seen, pytest.raises(OSError, match="no whole"):
+        Location.of(f"{s3_bucket.uri}/a.csv").download(tmp_path / "copy")
+    assert len(seen) == 2
 
-    monkeypatch.setattr(remote, "_connect", fail)
-    with pytest.raises(OSError, match="NETWORK_CONNECTION"):
-        remote.download("s3://bucket/a.csv", tmp_path / "copy")
+
+def test_a_reply_that_breaks_off_is_resumed_unless_the_file_has_changed(s3_bucket, monkeypatch):
+    content = random.Random(0).randbytes(9 << 20)
+    location, faults = Location.of(s3_bucket.put("a.bin", content)), ["cut", "cut"]
+    with s3_bucket.behind_proxy(monkeypatch, lambda *_: faults.pop() if faults else None):
+        assert location.digest() == hashlib.sha256(content).hexdigest() and not faults
+
+    def replace_it(method, path):
+        if len(seen) == 1:
+            return "cut"
+        s3_bucket.put("a.bin", content[::-1])
+        return None
+
+    with s3_bucket.behind_proxy(monkeypatch, replace_it) as seen, pytest.raises(OSError, match="changed while"):
+        location.digest()
+
+
+def test_parts_of_a_file_are_read_without_the_rest(s3_bucket, monkeypatch):
+    content = random.Random(0).randbytes(1 << 20)
+    location = Location.of(s3_bucket.put("a.bin", content))
+    with s3_bucket.behind_proxy(monkeypatch) as seen, location.open() as file:
+        assert file.read(10) == content[:10]
+        assert file.seek(-5, 2) == len(content) - 5 and file.read(10) == content[-5:] and file.read(1) == b""
+        assert file.seek(70_000) and file.read() == content[70_000:]
+    assert len(seen) == 4
+    empty = Location.of(s3_bucket.put("empty", ""))
+    with empty.open() as file:
+        assert file.read() == empty.read() == b"" and empty.is_file()
+
+
+@pytest.mark.parametrize("bucket", ["gs://bucket", "gcs://bucket", "abfss://container@account.dfs.core.windows.net"])
+def test_other_stores_hold_inputs_and_no_results(bucket, monkeypatch, tmp_path):
+    """A folder stands in for the store, behind PyArrow's interface to both."""
+
+    def serve(from_uri):
+        stand_in = SimpleNamespace(FileSystem=SimpleNamespace(from_uri=from_uri), FileSelector=fs.FileSelector)
+        monkeypatch.setattr(other_stores, "fs", stand_in)
+
+    def fail(uri):
+        raise OSError("timed out on https://me:hunter2@host/a.csv?sig=hunter2 twice")
+
+    (tmp_path / "root" / "runs").mkdir(parents=True)
+    (tmp_path / "root" / "runs" / "a.csv").write_text("id")
+    serve(lambda uri: (fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem()), "root"))
+    assert names(f"{bucket}/runs") == names(f"{bucket}/r*/*.csv") == ["a"]
+    assert Location.of(f"{bucket}/runs/a.csv").digest() == hashlib.sha256(b"id").hexdigest()
+    with pytest.raises(InputError, match="doesn't exist"):
+        Location.of(f"{bucket}/b.csv").digest()
+    with pytest.raises(InputError, match="can't write"):
+        write_files(f"{bucket}/out", {"a": b""})
+    with pytest.raises(InputError, match="can't write"):
+        Store(bucket, "demo")
+    serve(fail)
+    with pytest.raises(OSError, match=r"timed out on https://host/a\.csv twice"):
+        names(bucket)
 
 
 @pytest.mark.parametrize(
     "uri", ["s3://key:hunter2@bucket/a.csv", "s3://key:a/hunter2@bucket/a.csv", "s3://bucket/a.csv?Signature=hunter2"]
 )
-def test_a_secret_is_refused_unseen(monkeypatch, uri):
-    monkeypatch.delattr(remote, "_connect")
+def test_a_secret_is_refused_unseen(s3_bucket, uri):
     with pytest.raises(InputError, match="password or a query") as raised:
         names(uri)
     assert "hunter2" not in str(raised.value)
@@ -109,6 +169,7 @@ def test_a_pattern_means_the_same_on_a_disk_and_in_a_bucket(s3_bucket, tmp_path,
         assert sorted(file.shown for file in found) == sorted(f"{root}/{KEYS[place]}" for place in expected)
 
 
+@pytest.mark.skipif(bool(OTHER_SERVER), reason="not every server holds a file and a folder of one name")
 def test_folder_markers_and_stray_keys_hide_nothing(s3_bucket):
     for key in "runs", "runs/", "runs/m", "runs//stray.csv":
         s3_bucket.put(key, "")
@@ -125,6 +186,6 @@ def test_an_empty_part_of_a_path_is_named(s3_bucket, path):
 
 def test_a_listing_outlasts_three_503s(s3_bucket, monkeypatch):
     s3_bucket.put("runs/a.csv", "id")
-    faults = ["503"] * 3
+    faults = ["503 SlowDown"] * 3
     with s3_bucket.behind_proxy(monkeypatch, lambda _, path: faults.pop() if faults and "list-type" in path else None):
-        assert list(remote.list_folder(f"{s3_bucket.uri}/runs")) == ["a.csv"] and not faults
+        assert list(Location.of(f"{s3_bucket.uri}/runs").names()) == ["a.csv"] and not faults
