@@ -4,13 +4,14 @@ import os
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationInfo, field_validator
 
 from discordant.configs import limits
 from discordant.configs.fields import Scale, Text
 
 PATH: dict[str, Any] = {"path": True}  # in a TOML file, a relative one starts at the file's folder
 PER_SAMPLE: dict[str, Any] = {"per_sample": True}  # names a column of facts on each sample; Python may pass an array
+SMALLEST_ALPHA = 1e-12
 
 
 class Settings(BaseModel):
@@ -49,7 +50,7 @@ class Running(Settings):
     work_dir: Text | None = Field(None, json_schema_extra=PATH)
     """Folder for work files. Default: `$DISCORDANT_WORK_DIR`, else the user's cache folder."""
     work_limit_gb: float = Field(5, gt=0)
-    """After a run, the work files that have been unused for longest are removed down to this size."""
+    """After a run or a backfill's night, the work files unused for longest are removed down to this size."""
     memory_gb: float | None = Field(None, gt=0)
     """Memory for all workers together. A job that needs more is split into shards by id. Default: 1 per worker."""
     shard_size: int = Field(262_144, ge=1)
@@ -59,6 +60,13 @@ class Running(Settings):
 class Significance(Settings):
     alpha: float = Field(0.05, gt=0, lt=0.5)
     """The accepted rate of false findings. Intervals have confidence 1 − alpha."""
+
+    @field_validator("alpha")
+    @classmethod
+    def _leaves_a_confidence(cls, alpha: float, info: ValidationInfo) -> float:
+        if alpha < SMALLEST_ALPHA and info.context is not None:  # a stored record has no context, and must open
+            raise ValueError(f"it must be at least {SMALLEST_ALPHA:g}, or 1 − alpha is lost in rounding")
+        return alpha
 
 
 class Testing(Significance):

@@ -12,6 +12,7 @@ from discordant.tasks.compare.explain.registry import choose_explainers
 from discordant.tasks.compare.pairing import Pairing, plan_pairs
 from discordant.tasks.compare.plan import ComparisonPlan
 from discordant.tasks.compare.resample import Draws, find_draws, keep_draws, plan_jobs, resample
+from discordant.tasks.compare.sizes import check_sizes
 from discordant.tasks.compare.summarise import Summary, summary_step, tally_steps
 from discordant.tasks.compare.tally import SpanTallies
 from discordant.tasks.compare.test import MetricTables, compare_on_metric
@@ -37,6 +38,7 @@ class WithinStep(Runner):
 
 def measure(plan: ComparisonPlan, runner: Runner, cache: Cache) -> tuple[Aggregates, Pairing, list[MetricTables]]:
     summaries = _summarise(plan, runner, cache)
+    check_sizes(plan, summaries)
     estimates = model_estimates(plan, summaries)
     count = partial(count_shard, cache, plan, estimates)
     shards = runner.map("count", count, plan_shards(plan), lambda rows: f"from row {rows.start}", ["summarise"])

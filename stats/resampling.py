@@ -92,7 +92,10 @@ def percentile_interval(draws: Floats, confidence_level: float) -> Interval:
 def paired_percentile_interval(draws: Floats, a: Ints, b: Ints, confidence_level: float) -> Interval:
     """The percentile interval of each pair's difference, from the models × resamples table of `draws`."""
     limits = np.empty((2, len(a)))
-    block = np.empty((64, draws.shape[1]), np.float32)  # float32 sorts twice as fast, and seven digits are plenty
+    # float32 sorts twice as fast, and seven digits are plenty, but its range is short.
+    sizes = np.fmax(np.fmax.reduce(draws, axis=1), -np.fmin.reduce(draws, axis=1))
+    fits = not np.any((sizes > 1e37) | ((sizes > 0) & (sizes < 1e-20)))
+    block = np.empty((64, draws.shape[1]), np.float32 if fits else np.float64)
     order = np.lexsort((b, a // 4))  # so that a model's draws are used a few times while they are in the cache
     for start in range(0, len(a), len(block)):
         pairs = order[start : start + len(block)]

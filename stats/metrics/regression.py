@@ -6,14 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from discordant.stats.arrays import Array, Floats, floats, ratio
-from discordant.stats.metrics.base import Kind, Measurement, Needs, Tally, add_up
+from discordant.stats.metrics.base import Kind, Measurement, MetricError, Needs, Tally, add_up
 from discordant.stats.metrics.samples import Classes, Samples
 from discordant.stats.metrics.sums import MeanMetric, SumMetric
 
 NUMBERS = Needs(Kind.NUMBER, Kind.NUMBER)
+SMALLEST_TRUTH = 1e-140
 
 
 def errors(samples: Samples) -> Floats:
+    if 0 < np.abs(samples.true_number).max(initial=0) < SMALLEST_TRUTH:
+        raise MetricError("the true values are so small that their squares would be 0.", "Give them in a smaller unit.")
     return samples.number - samples.true_number
 
 

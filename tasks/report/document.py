@@ -162,6 +162,7 @@ class Document:
     outcome: str | None = None  # the answer in a word, for programs
     details: Mapping[str, Any] = field(default_factory=dict)  # and the numbers behind it
     paper_tables: Sequence[PaperTable] = ()
+    faults: Sequence[str] = ()  # that kept it from being built in full
 
     @property
     def verdict(self) -> str:

@@ -2,17 +2,19 @@
 
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from discordant.configs.presenting import Presenting
 from discordant.tasks.io.digests import digest_bytes
+from discordant.tasks.io.faults import reported
 from discordant.tasks.io.output import REPORT_FILE, RUN_FILE
-from discordant.tasks.report.document import Document, Figure, Top, cut
+from discordant.tasks.report.document import Document, Figure, Paragraph, Top, cut
 from discordant.tasks.report.latex import latex_table
-from discordant.tasks.report.markdown import report_markdown, summary_markdown
+from discordant.tasks.report.markdown import escape, report_markdown, summary_markdown
 from discordant.tasks.report.page import page_html
 from discordant.tasks.report.spreadsheet import spreadsheet_csv
 
@@ -27,22 +29,52 @@ def render_files(
 ) -> dict[str, bytes]:
     """Each file's path and content. `run.json` comes first, and lists the others with their digests.
 
-    `written` has the digests of further files, which the caller has made.
+    `written` has the digests of further files, which the caller has made. A file that can't be rendered costs no
+    other: it is left out, and named among the record's warnings.
     """
-    asked = presenting(run)
+    faults: list[str] = []
     files = {f"{name}.parquet": _parquet(table) for name, table in tables.items()}
-    texts = figure_files(document, asked.top)
-    texts |= {REPORT_FILE: report_markdown(document, asked.top), SUMMARY_FILE: summary_markdown(document)}
-    if "html" in asked.format:
-        texts[PAGE_FILE] = page_html(document)
-    if "latex" in asked.format:
-        texts |= {f"{table.name}.tex": latex_table(table, asked.top) for table in document.paper_tables}
-    if "csv" in asked.format:
-        files |= {f"{name}.csv": spreadsheet_csv(table) for name, table in tables.items()}
-    files |= {name: text.encode() for name, text in texts.items()}
+    asked = presenting(run)
+    texts = page_files(document, asked, REPORT_FILE, PAGE_FILE, faults)
+    with reported(f"{SUMMARY_FILE} is left out", faults):
+        texts[SUMMARY_FILE] = summary_markdown(document).encode()
+    for paper in document.paper_tables if "latex" in asked.format else ():
+        with reported(f"{paper.name}.tex is left out", faults):
+            texts[f"{paper.name}.tex"] = latex_table(paper, asked.top).encode()
+    for name, table in tables.items() if "csv" in asked.format else ():
+        with reported(f"{name}.csv is left out", faults):
+            files[f"{name}.csv"] = spreadsheet_csv(table)
+    files |= texts
     digests = {name: digest_bytes([content]) for name, content in files.items()}
-    record = {**run, "files": {**digests, **(written or {})}}
+    warnings = [*run["warnings"], *document.faults, *faults]
+    record = {**run, "warnings": warnings, "files": {**digests, **(written or {})}}
     return {RUN_FILE: json.dumps(record, indent=2, allow_nan=False).encode() + b"\n"} | files
+
+
+def page_files(document: Document, asked: Presenting, markdown: str, page: str, faults: list[str]) -> dict[str, bytes]:
+    """Render the figures, the Markdown and, if asked for, the page. One that fails is named in `faults`."""
+    files = {}
+    for figure in (block for block in cut(document.blocks, asked.top) if isinstance(block, Figure)):
+        with reported(f"figures/{figure.name}.svg is left out", faults):
+            files[f"figures/{figure.name}.svg"] = figure.svg.encode()
+    html = {}
+    if "html" in asked.format:
+        with reported(f"{page} is left out", faults):
+            html[page] = page_html(document).encode()
+    # The Markdown is always there, as a folder is known for an output by it.
+    with reported(f"{markdown} has no report", faults):
+        named = replace(document, warnings=[*document.warnings, *faults])
+        return files | {markdown: report_markdown(named, asked.top).encode()} | html
+    return files | {markdown: f"{escape(faults[-1])}\n".encode()} | html
+
+
+def document_or_outcome(build: Callable[[], Document], outcome: str | None) -> Document:
+    """Build a report, or if that fails one that gives the outcome and names the fault."""
+    faults: list[str] = []
+    with reported("The report couldn't be worded, though its tables are whole", faults):
+        return build()
+    opening = [Paragraph(f" {faults[0]}", f"Verdict: {outcome}." if outcome else "No report.")]
+    return Document("Discordant", opening, outcome=outcome, faults=faults)
 
 
 def presenting(run: Mapping[str, Any]) -> Presenting:

@@ -1,7 +1,8 @@
 """Every pair of a leaderboard, packed for the page's script to look up.
 
 300 models have 44,850 pairs on each metric and benchmark. So numbers are kept as whole multiples of their last printed
-digit, and each column as its steps from row to row, which compress to a few bytes a pair.
+digit, and each column as its steps from row to row, which compress to a few bytes a pair. The rare pair
+whose numbers are too large or too small for that is written out.
 """
 
 import gzip
@@ -10,7 +11,7 @@ import math
 
 import numpy as np
 
-from discordant.tasks.report.phrases import pvalue
+from discordant.tasks.report.phrases import LARGE, SMALL, pvalue
 from discordant.tasks.report.relations import needs_explaining, outcome
 from discordant.tasks.report.views import MetricView, Row, swapped
 
@@ -25,6 +26,7 @@ COLUMNS = (
     *(name for kind in INTERVALS for name in (f"has_{kind}", f"{kind}_below", f"{kind}_above")),
     *("counted", "both_right", "right_a", "right_b"),
 )
+NO_GAP = [0] * (3 + 3 * len(INTERVALS))
 
 
 def pack_pairs(metric: MetricView) -> bytes:
@@ -32,7 +34,7 @@ def pack_pairs(metric: MetricView) -> bytes:
     pvalues: dict[str, int] = {}
     codes: dict[str, int] = {}
     outcomes: list[list[str]] = []  # as said of `a`, and of `b`
-    rows = []
+    rows, written = [], {}
     for pair in metric.pairs.select(name for name in NEEDED if name in metric.pairs).iter_rows(named=True):
         row = pair if places[pair["model_a"]] < places[pair["model_b"]] else swapped(pair)
         words = outcome(metric, row)
@@ -41,24 +43,40 @@ def pack_pairs(metric: MetricView) -> bytes:
             outcomes.append([words, outcome(metric, swapped(row))])
         key = places[row["model_a"]] * len(places) + places[row["model_b"]]
         p_code = pvalues.setdefault(pvalue(row["pvalue_adjusted"]), len(pvalues))
-        rows.append([key, p_code, codes[words], *_gap(metric, row), *_counts(row)])
+        gap = _gap(metric, row)
+        if gap is None:
+            written[key] = [_texts(metric, row), _texts(metric, swapped(row))]
+        rows.append([key, p_code, codes[words], *(gap or NO_GAP), *_counts(row)])
     table = np.array(sorted(rows), np.int64).reshape(len(rows), len(COLUMNS))
     steps = dict(zip(COLUMNS, np.diff(table, axis=0, prepend=0).T.tolist(), strict=True))
-    packed = json.dumps({"steps": steps, "pvalues": list(pvalues), "outcomes": outcomes}, separators=(",", ":"))
+    parts = {"steps": steps, "pvalues": list(pvalues), "outcomes": outcomes, "written": written}
+    packed = json.dumps(parts, separators=(",", ":"))
     return gzip.compress(packed.encode(), compresslevel=6, mtime=0)
 
 
-def _gap(metric: MetricView, row: Row) -> list[int]:
-    """From `decimals` to the last interval."""
-    if row["difference"] is None:
-        return [0] * (3 + 3 * len(INTERVALS))
-    limits = {kind: (row.get(f"{kind}_low"), row.get(f"{kind}_high")) for kind in INTERVALS}
-    if not needs_explaining(row):
-        del limits["simultaneous"]
+def _limits(row: Row) -> dict[str, tuple[float, float]]:
+    """Return the intervals that the page shows."""
+    kinds = INTERVALS if needs_explaining(row) else INTERVALS[:1]
+    limits = {kind: (row.get(f"{kind}_low"), row.get(f"{kind}_high")) for kind in kinds}
     known = {kind: (low, high) for kind, (low, high) in limits.items() if low is not None and high is not None}
-    known = {kind: (low, high) for kind, (low, high) in known.items() if math.isfinite(high - low)}
+    return {kind: (low, high) for kind, (low, high) in known.items() if math.isfinite(high - low)}
+
+
+def _texts(metric: MetricView, row: Row) -> dict[str, str]:
+    texts = {kind: metric.units.gap_range(*limits) for kind, limits in _limits(row).items()}
+    return texts | {"difference": metric.units.gap(row["difference"], row["ci_low"], row["ci_high"])}
+
+
+def _gap(metric: MetricView, row: Row) -> list[int] | None:
+    """From `decimals` to the last interval, if the script's numbers hold them exactly."""
+    if row["difference"] is None:
+        return NO_GAP
+    known = _limits(row)
     low, high = known.get("ci", (row["difference"], row["difference"]))
     decimals = max(metric.units.decimals(value, high - low) for value in (low, row["difference"], high))
+    largest = max(abs(value) for limits in [(low, high), *known.values()] for value in (*limits, row["difference"]))
+    if decimals > -math.log10(SMALL) or largest * metric.units.scale * 10 ** max(decimals, 0) >= LARGE:
+        return None
     step = metric.units.scale * 10**decimals
     difference = round(row["difference"] * step)
     packed = [decimals, 1, difference]

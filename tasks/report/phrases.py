@@ -1,13 +1,15 @@
 """Numbers and lists as a reader says them."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from discordant.configs.errors import clipped
 
 UNDEFINED = "–"
-MOST_DECIMALS = 12
+SMALL, LARGE = 1e-7, 1e15  # beyond these, a number is written with an exponent
+MOST_DIGITS = 15  # that a float holds
 
 
 @dataclass(frozen=True)
@@ -16,43 +18,59 @@ class Units:
 
     percent: bool
     width: float | None = None  # of a typical interval
+    finest: float | None = None  # of the narrowest, if the typical one would drown its values
 
     @classmethod
     def fitting(cls, percent: bool, intervals: Iterable[tuple[float | None, float | None]]) -> "Units":
         """Goes by the median interval. One that is only as wide as rounding errors says nothing of precision."""
         known = [(low, high) for low, high in intervals if low is not None and high is not None]
         widths = sorted(high - low for low, high in known if 1e-9 * abs(high) < high - low < math.inf)
-        return cls(percent, widths[len(widths) // 2] if widths else None)
+        if not widths:
+            return cls(percent)
+        typical = widths[len(widths) // 2]
+        finest = min(high - low if high - low > 1e-9 * abs(high) else abs(high) or typical for low, high in known)
+        return cls(percent, typical, finest if finest < typical / 100 and not percent else None)
 
     @property
     def scale(self) -> int:
         return 100 if self.percent else 1
 
     def decimals(self, value: float, width: float | None = None) -> int:
-        """For a value whose interval is `width` wide."""
+        """For a value whose interval is `width` wide. Of a very large value, they are negative."""
         if not width or not 1e-5 * abs(value) < width < math.inf:  # as where two models differ by a constant
-            width = self.width or 0.01
+            width = self.finest if self.finest and self.width and abs(value) < self.width else self.width or 0.01
         width, size = width * self.scale, abs(value * self.scale)
+        if not math.isfinite(width + size):
+            return 0
         steps, fewest = (4, 1) if self.percent else (10, 0)
-        decimals = min(max(fewest, -math.floor(math.log10(width / steps))), MOST_DECIMALS)
-        while decimals < MOST_DECIMALS and size > width / 1000 and not round(size, decimals):
-            decimals += 1  # a limit that misses zero must not read as zero
+        decimals = -math.floor(math.log10(width / steps or width))
+        if size >= LARGE:
+            return max(decimals, 1 - _exponent(size))
+        decimals = max(fewest, decimals)
+        if size > (width if self.percent else min(width, 1)) / 1000:
+            while not round(size, decimals):
+                decimals += 1  # a limit that misses zero must not read as zero
+            if size < width / 1000:  # as beside a model that has diverged
+                decimals = max(decimals, 1 - _exponent(size))
         return decimals
 
     def _number(self, value: float, width: float | None, signed: bool) -> str:
-        decimals = self.decimals(value, width)
-        text = f"{value * self.scale:{'+' if signed else ''},.{decimals}f}"
-        return text.replace("-", "−") if round(value * self.scale, decimals) else text.lstrip("+-")
+        text = _written(abs(value * self.scale), self.decimals(value, width))
+        return text if not text.strip("0.") else ("−" if value < 0 else "+" if signed else "") + text
 
     def size(self, value: float, width: float | None = None, unlike: float = 0) -> str:
         """An unsigned gap without its unit, with digits enough to tell it from the limit `unlike`."""
         decimals, size, limit = self.decimals(value, width), abs(value * self.scale), unlike * self.scale
         while abs(size - limit) > 1e-6 * limit > 0 and round(size, decimals) == round(limit, decimals):
             decimals += 1
-        return f"{size:,.{decimals}f}"
+        return _written(size, decimals)
 
     def value(self, value: float | None) -> str:
-        return UNDEFINED if value is None else self._number(value, None, signed=False) + ("%" if self.percent else "")
+        if value is None:
+            return UNDEFINED
+        # Where no interval says what is negligible, nothing is.
+        width = abs(value) / 10 if not (self.width or self.percent) and abs(value) < 1e-2 else None
+        return self._number(value, width, signed=False) + ("%" if self.percent else "")
 
     def value_range(self, low: float | None, high: float | None) -> str:
         return UNDEFINED if low is None or high is None else f"{self.value(low).rstrip('%')} to {self.value(high)}"
@@ -71,7 +89,7 @@ class Units:
         """An unsigned size with its unit, such as '1 point'."""
         size = float(f"{abs(value) * self.scale:.3g}")
         unit = " point" if size == 1 else " points"
-        return f"{size:,.12g}{unit if self.percent else ''}"
+        return f"{_short(size, ',.12g')}{unit if self.percent else ''}"
 
     def rough(self, value: float) -> str:
         return self.amount(float(f"{value:.2g}"))
@@ -89,7 +107,28 @@ class Units:
         return self.gap_tick(value).lstrip("+") + ("%" if self.percent else "")
 
     def gap_tick(self, value: float) -> str:
-        return f"{value * self.scale:+.10g}".replace("-", "−") if value else "0"
+        return ("−" if value < 0 else "+") + _short(abs(value * self.scale), ".10g") if value else "0"
+
+
+def _exponent(size: float) -> int:
+    return math.floor(math.log10(size))
+
+
+def _short(size: float, form: str) -> str:
+    """Format a number, with any exponent as in 1e21 and 5e-9."""
+    return re.sub(r"e\+?(-?)0*", r"e\1", format(size, form)).replace("inf", "∞")
+
+
+def _written(size: float, decimals: int) -> str:
+    """Write an unsigned number to `decimals`, with an exponent where that would take too many digits."""
+    if not math.isfinite(size):
+        return "∞" if size > 0 else UNDEFINED
+    if size < LARGE and not round(size, decimals):
+        return f"{0:.{decimals}f}" if 0 < decimals <= -math.log10(SMALL) else "0"
+    digits = _exponent(size) + decimals + 1
+    if digits > MOST_DIGITS:  # the interval is another model's, and says nothing of this value
+        return _short(size, ".3g")
+    return f"{size:,.{max(decimals, 0)}f}" if SMALL <= size < LARGE else _short(size, f".{max(digits, 2) - 1}e")
 
 
 def share(value: float | None) -> str:
@@ -102,7 +141,7 @@ def share(value: float | None) -> str:
 
 
 def coefficient(value: float | None) -> str:
-    return UNDEFINED if value is None else f"{round(value, 2) + 0:.2f}".replace("-", "−")
+    return UNDEFINED if value is None else "−" * (round(value, 2) < 0) + _written(abs(value), 2)
 
 
 def pvalue(value: float | None) -> str:
@@ -117,11 +156,14 @@ def p_equals(value: float | None) -> str:
 
 
 def level(confidence: float) -> str:
-    return f"{100 * confidence:g}%"
+    """Never rounded to certainty."""
+    return ">99.9999%" if confidence > 0.999_999 else f"{_short(100 * confidence, 'g')}%"
 
 
 def about(count: float) -> str:
     """Rounded up to two digits."""
+    if count >= LARGE:
+        return _short(count, ".2g")
     step = 10 ** max(0, math.floor(math.log10(max(count, 1))) - 1)
     return f"{math.ceil(count / step) * step:,}"
 

@@ -5,7 +5,18 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from discordant.tasks.report.document import Chart
-from discordant.tasks.report.svg import BLUE, GREY, MUTED, Axis, Canvas, LogAxis, shortened, text_width, widest
+from discordant.tasks.report.svg import (
+    BLUE,
+    FARTHEST,
+    GREY,
+    MUTED,
+    Axis,
+    Canvas,
+    LogAxis,
+    shortened,
+    text_width,
+    widest,
+)
 
 Point: TypeAlias = tuple[float, float]
 
@@ -23,7 +34,7 @@ class Scale:
     def axis(self, values: Sequence[float], start: float, end: float) -> Axis:
         if self.limits:
             return Axis(*self.limits, start, end)
-        if self.may_be_logarithmic and 0 < WIDE_RANGE * min(values) < max(values):
+        if self.may_be_logarithmic and 0 < WIDE_RANGE * min(values) < max(values) < FARTHEST:
             return LogAxis(min(values) / 1.3, max(values) * 1.3, start, end)
         return Axis.around(values, start, end)
 

@@ -25,6 +25,7 @@ PALETTE = {
 }
 FONT_SIZE = 12
 LONGEST_LABEL = 44
+NEAREST, FARTHEST = 1e-315, 5e307  # between which an axis's own arithmetic neither underflows nor overflows
 
 
 def shortened(label: str) -> str:
@@ -56,9 +57,9 @@ class Axis:
     @classmethod
     def around(cls, values: Iterable[float], start: float, end: float) -> "Axis":
         finite = [value for value in values if math.isfinite(value)] or [0.0]
-        low, high = min(finite), max(finite)
+        low, high = (min(max(end, -FARTHEST), FARTHEST) for end in (min(finite), max(finite)))
         spread = high - low if high - low > 1e-9 * abs(high) else 0  # rounding errors are no spread
-        room = 0.05 * (spread or abs(high) or 1)
+        room = max(0.05 * (spread or abs(high) or 1), NEAREST)
         return cls(low - room, high + room, start, end)
 
     def __call__(self, value: float) -> float:
@@ -74,7 +75,7 @@ class Axis:
 
 class LogAxis(Axis):
     def __call__(self, value: float) -> float:
-        return self.start + math.log(value / self.low, self.high / self.low) * (self.end - self.start)
+        return Axis(math.log(self.low), math.log(self.high), self.start, self.end)(math.log(value))
 
     def ticks(self) -> list[float]:
         powers = range(math.ceil(math.log10(self.low)), math.floor(math.log10(self.high)) + 1)

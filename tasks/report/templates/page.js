@@ -15,7 +15,7 @@ const rowsAsWritten = new Map();
 
 function sortKey(cell) {
   if (!cell.classList.contains("n")) return cell.textContent;
-  const number = parseFloat(cell.textContent.replace("−", "-").replace(/[,<]/g, "").replace("∞", "Infinity"));
+  const number = parseFloat(cell.textContent.replace("−", "-").replace(/[,<>]/g, "").replace("∞", "Infinity"));
   if (Number.isNaN(number)) return cell.textContent === "no different" ? 0 : null;
   return cell.textContent.endsWith("worse") ? -number : number;
 }
@@ -67,7 +67,7 @@ async function unpack(text) {
   return packed;
 }
 
-function findPair({ steps, pvalues, outcomes }, models, a, b) {
+function findPair({ steps, pvalues, outcomes, written }, models, a, b) {
   const row = steps.key.indexOf(Math.min(a, b) * models + Math.max(a, b));
   if (row < 0) return null;
   const at = (name) => steps[name][row];
@@ -83,10 +83,11 @@ function findPair({ steps, pvalues, outcomes }, models, a, b) {
   };
   const only = [at("right_a") - at("both_right"), at("right_b") - at("both_right")];
   const [onlyA, onlyB] = turned ? only.reverse() : only;
+  const texts = written[at("key")]?.[turned ? 1 : 0];
   return {
-    difference: at("has_difference") ? write(at("difference")) : null,
-    interval: interval("ci"),
-    simultaneous: interval("simultaneous"),
+    difference: at("has_difference") ? write(at("difference")) : (texts?.difference ?? null),
+    interval: texts?.ci ?? interval("ci"),
+    simultaneous: texts?.simultaneous ?? interval("simultaneous"),
     pvalue: pvalues[at("pvalue")],
     outcome: outcomes[at("outcome")][turned ? 1 : 0],
     counts: at("counted") ? [[at("both_right"), onlyA], [onlyB, at("counted") - at("both_right") - onlyA - onlyB]] : null,
