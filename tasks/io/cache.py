@@ -82,8 +82,7 @@ class WorkFolder(Cache):
     def __init__(self, folder: str | None = None) -> None:
         chosen = folder or os.environ.get("DISCORDANT_WORK_DIR") or platformdirs.user_cache_dir("discordant")
         self.folder = Path(chosen).expanduser().absolute()
-        own, turns = _signed_name("run", uuid.uuid4().hex), _signed_name("turns", "0" * 24)
-        self._claims = Claims(self.folder / own, self.folder / turns)
+        self._claims = Claims(self.folder / _signed_name("run", uuid.uuid4().hex))
         self._room = 0.0  # in bytes, below the limit, as far as this run knows
 
     def find(self, step: Step[Facts]) -> CacheEntry[Facts] | None:
@@ -169,7 +168,7 @@ class WorkFolder(Cache):
         with self._claims.turn():
             needed = in_use(filter(_is_ours, self.folder.glob("run-*")))
             for used, size, entry in reversed(entries):
-                if entry.name in needed or entry.name.startswith("turns-"):
+                if entry.name in needed:
                     continue
                 if left > limit or time.time() - used > STALE_SECONDS or entry.name.startswith(("run-", "draft-")):
                     left -= size

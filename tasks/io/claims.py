@@ -12,22 +12,22 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-LOCK = "lock"
+LOCK, TURNS = "lock", ".discordant.lock"
 
 
 class Claims:
     """One run's. A copy that is sent to a worker adds to the same, and the original's end is the end of all."""
 
-    def __init__(self, folder: Path, turns: Path) -> None:
-        self.folder, self._turns = folder, turns
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
         self._begun, self._beginning = False, threading.Lock()
 
-    def __getstate__(self) -> tuple[Path, Path]:
+    def __getstate__(self) -> Path:
         self.begin()
-        return self.folder, self._turns
+        return self.folder
 
-    def __setstate__(self, state: tuple[Path, Path]) -> None:
-        self.folder, self._turns = state
+    def __setstate__(self, folder: Path) -> None:
+        self.folder = folder
         self._begun, self._beginning = True, threading.Lock()
 
     def begin(self) -> None:
@@ -44,8 +44,7 @@ class Claims:
 
     def turn(self) -> BaseFileLock:
         """Return the lock by which runs take turns, so that none claims an entry while another removes it."""
-        self._turns.mkdir(exist_ok=True)
-        return FileLock(self._turns / LOCK, poll_interval=0.002)
+        return FileLock(self.folder.parent / TURNS, poll_interval=0.002)
 
     def add(self, entry: str) -> None:
         self.begin()

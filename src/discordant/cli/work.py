@@ -6,6 +6,7 @@ from discordant.cli.flags import with_flags
 from discordant.configs.errors import counted
 from discordant.configs.settings import Running
 from discordant.tasks.io.cache import WorkFolder
+from discordant.tasks.io.claims import TURNS
 from discordant.tasks.report.document import printable
 
 
@@ -20,8 +21,9 @@ def work(*, clear: bool = False, **flags: Any) -> None:
     """
     folder = WorkFolder(flags.get("work_dir"))
     entries = folder.entries()
-    if clear:
+    if clear and folder.folder.is_dir():
         for _, _, entry in entries:
             folder.discard(entry)
+        (folder.folder / TURNS).unlink(missing_ok=True)
     size = f"{counted(len(entries), 'entry', 'entries')}, {sum(size for _, size, _ in entries) / 1e6:,.1f} MB"
     print(f"{printable(str(folder.folder))}: {'removed ' if clear else ''}{size}")
