@@ -7,12 +7,15 @@ that folder, which the system frees however the run ends.
 import shutil
 import threading
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
 LOCK, TURNS = "lock", ".discordant.lock"
+
+_threads_turn = threading.Lock()  # so that threads wait for each other without polling the file
 
 
 class Claims:
@@ -42,9 +45,11 @@ class Claims:
             weakref.finalize(self, _end, alive, self.folder)
             self._begun = True
 
-    def turn(self) -> BaseFileLock:
-        """Return the lock by which runs take turns, so that none claims an entry while another removes it."""
-        return FileLock(self.folder.parent / TURNS, poll_interval=0.002)
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Take turns with other runs, so that none claims an entry while another removes it."""
+        with _threads_turn, FileLock(self.folder.parent / TURNS, poll_interval=0.002):
+            yield
 
     def add(self, entry: str) -> None:
         self.begin()

@@ -110,7 +110,7 @@ class Location:
         raise self.unwritable()
 
     def unwritable(self) -> InputError:
-        return InputError(f"can't write to {self.split()[0]}.", "Name a local folder, or one that starts with s3://.")
+        return InputError(f"can't write to {self}.", "Name a local folder, or one that starts with s3://.")
 
 
 class LocalLocation(Location):
