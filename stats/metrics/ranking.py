@@ -41,7 +41,7 @@ def _sorted_scores(samples: Samples, every_class: bool) -> Tally:
     for code in ranked_classes(samples.classes, columns, support + every_class):
         own = sort_span(class_scores(samples, code), samples.of_class(code), samples.weights, samples.group)
         tally |= {f"{code}/{name}": column for name, column in own.items()}
-        tally[f"{code}/members"] = samples.sum_by_group(samples.true_label == code)
+        tally[f"{code}/members"] = samples.sum_by_group(samples.of_class(code))
     return tally
 
 

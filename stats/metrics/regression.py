@@ -11,9 +11,12 @@ from discordant.stats.metrics.samples import Classes, Samples
 from discordant.stats.metrics.sums import MeanMetric, SumMetric
 
 NUMBERS = Needs(Kind.NUMBER, Kind.NUMBER)
+SMALLEST_TRUTH = 1e-140
 
 
 def errors(samples: Samples) -> Floats:
+    if 0 < np.abs(samples.true_number).max(initial=0) < SMALLEST_TRUTH:
+        raise MetricError("the true values are so small that their squares would be 0.", "Give them in a smaller unit.")
     return samples.number - samples.true_number
 
 

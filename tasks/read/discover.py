@@ -11,9 +11,9 @@ from urllib.parse import unquote
 
 from discordant.configs.errors import InputError, counted, listed, nearest
 from discordant.configs.reading import Reading
-from discordant.tasks.io import remote
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.listing import Found, differing_parts, is_output, list_pattern
+from discordant.tasks.io.location import Location, is_remote
 from discordant.tasks.read.columns import USUAL_NAMES
 from discordant.tasks.read.formats.registry import format_extension, unknown_format
 from discordant.tasks.read.harnesses import inspect_runs, lm_eval
@@ -117,7 +117,7 @@ def _holds_settings(file: Found, reading: Reading) -> bool:
     """Whether it is like the config.json or metrics.json that training leaves beside the predictions."""
     if file.named or not file.name.lower().endswith(".json"):
         return False
-    with remote.open_binary(file.location) as stream:
+    with Location.of(file.location).open() as stream:
         start = stream.read(_LARGEST_SETTINGS)
     try:
         content = json.loads(start if reading.encoding == "utf-8" else start.decode(reading.encoding))
@@ -135,10 +135,10 @@ def _nothing_in(pattern: str, others: Sequence[Found]) -> NoInputError:
         way_out = unknown_format(pattern).hint.replace("Save it", "Save them")
         names = listed(file.name for file in others)
         return NoInputError(f"{pattern} holds no file of a format that can be read, only {names}.", way_out)
-    if remote.is_remote(pattern):
+    if is_remote(pattern):
         folder, _, name = pattern.rstrip("/").rpartition("/")
-        beside = remote.list_files(folder) if "://" in folder and "*" not in folder else []
-        hint = nearest(name, (uri.rpartition("/")[2] for uri in beside))
+        beside = Location.of(folder).names() if "://" in folder and "*" not in folder else {}
+        hint = nearest(name, beside)
         return NoInputError(f"No file matches {pattern}.{hint}", "Check the bucket's name and the path.")
     path = Path(os.path.expanduser(pattern))  # noqa: PTH111
     if is_output(path):
