@@ -21,7 +21,7 @@ from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.digests import digest_file
 from discordant.tasks.io.listing import list_pattern
 from discordant.tasks.read.discover import NoInputError
-from discordant.tasks.report.files import document_or_outcome, render_files
+from discordant.tasks.report.files import render_files
 from discordant.tasks.report.phrases import share
 from discordant.tasks.results.result import document_of
 from discordant.tasks.store.backend import Commit
@@ -234,8 +234,7 @@ def _store(
     outcomes = work.scratch() / OUTCOMES_FILE
     try:
         write_outcomes(tonight, outcomes)
-        document = document_or_outcome(partial(document_of, night), night.record.night.verdict)
-        files = render_files(night.tables, night.run, document, {OUTCOMES_FILE: digest_file(outcomes)})
+        files = render_files(night.tables, night.run, document_of(night), {OUTCOMES_FILE: digest_file(outcomes)})
         return store.put_night(night.date, {**files, OUTCOMES_FILE: outcomes}, check)
     finally:
         shutil.rmtree(outcomes.parent, ignore_errors=True)

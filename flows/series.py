@@ -52,7 +52,8 @@ def settle(
                 for date in due:
                     attempts[date] += 1
                     try:
-                        revised.append(_rejudge(series, date))
+                        with series.cache.part(nightly.work_limit_gb) as cache:
+                            revised.append(_rejudge(replace(series, cache=cache), date))
                     except InputError:  # the history names it
                         attempts[date] = MOST_ATTEMPTS
                 index.refresh()

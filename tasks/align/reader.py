@@ -11,8 +11,8 @@ from discordant.stats.streams import Stream
 from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.runs import RunEntry
-from discordant.tasks.io.entries import CacheEntry
 from discordant.tasks.align.values import read_values
+from discordant.tasks.io.entries import CacheEntry
 
 
 @dataclass(frozen=True)

@@ -132,6 +132,7 @@ def _record(plan: ComparisonPlan, stats: MetricStats) -> MetricRecord:
         title=metric.title,
         higher_is_better=metric.higher_is_better,
         direction_known=not metric.undirected,
+        undirected=metric.undirected,
         percent=metric.percent,
         binary=metric.binary,
         is_score=bool(metric.needs.columns),

@@ -117,7 +117,7 @@ def averaging(view: ComparisonView) -> str:
 def _in_brackets(view: ComparisonView) -> str:
     if not view.benchmarks:
         return ""
-    return "In brackets is the rank on a benchmark, among all models that ran it; in bold, who could be the best there."
+    return "In brackets is the rank on a benchmark, among all models that ran it; in bold, who could be first there."
 
 
 def _correction(metric: MetricView) -> str:

@@ -46,13 +46,14 @@ def comparison_report(tables: Mapping[str, pl.DataFrame], record: ComparisonReco
         opening = verdict.opening(view, [answer], ranking.advice, [Paragraph(_basis(view))])
         body = section("Leaderboard", [boards.explorer()])
         glance = [leaderboard_grid(view, view.first, view.others(view.first), GLANCE_ROWS)]
+    changes = fixed_and_broken(view) if view.tells_right_from_wrong else []
     body += [
         *section("Benchmarks", suite.benchmarks_grid(view)),
-        *section(focus_title(view), [*focus_pairs(view), *dependence(view), *fixed_and_broken(view)]),
+        *section(focus_title(view), [*focus_pairs(view), *dependence(view), *changes]),
         *section("All pairs", all_pairs(view, _cochran_q(view))),
         *profiles(view),
         *section("Where the models differ", differences(view)),
-        *section("Agreement", similarity(view)),
+        *section("Agreement", similarity(view) if view.tells_right_from_wrong else []),
         *section("Methods", comparison_methods(view)),
     ]
     outcome = record.gate.verdict if record.gate else ranking.outcome
@@ -61,7 +62,7 @@ def comparison_report(tables: Mapping[str, pl.DataFrame], record: ComparisonReco
 
 
 def _with_unranked_rivals(view: ComparisonView, ranking: verdict.Verdict) -> verdict.Verdict:
-    if not (rivals := suite.unranked_ahead(view)):
+    if not (view.first.record.is_directed and (rivals := suite.unranked_ahead(view))):
         return ranking
     model, names = next(iter(rivals.items()))
     text = f"But {model}, which didn't run every benchmark, is ahead of {view.models[0]} on {joined(names)}."
@@ -142,7 +143,7 @@ def _runs(view: ComparisonView) -> str:
 
 def _cochran_q(view: ComparisonView) -> str:
     test = view.record.summary.cochran_q
-    if test is None or len(view.models) < 3:
+    if test is None or len(view.models) < 3 or not view.tells_right_from_wrong:
         return ""
     finding = "finds" if test.pvalue <= view.record.settings.alpha else "doesn't show"
     return (

@@ -135,7 +135,7 @@ def _label_shift(view: ComparisonView) -> Iterator[Block]:
 
 
 def _samples(view: ComparisonView, model: str, reference: str) -> Iterator[Block]:
-    if "samples" not in view.tables:
+    if "samples" not in view.tables or not view.tells_right_from_wrong:
         return
     own = view.tables["samples"].filter(model=model)
     if own.is_empty():

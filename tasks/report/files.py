@@ -12,7 +12,7 @@ from discordant.configs.presenting import Presenting
 from discordant.tasks.io.digests import digest_bytes
 from discordant.tasks.io.faults import reported
 from discordant.tasks.io.output import REPORT_FILE, RUN_FILE
-from discordant.tasks.report.document import Document, Figure, Paragraph, Top, cut
+from discordant.tasks.report.document import Document, Figure, Paragraph, cut
 from discordant.tasks.report.latex import latex_table
 from discordant.tasks.report.markdown import escape, report_markdown, summary_markdown
 from discordant.tasks.report.page import page_html
@@ -79,11 +79,6 @@ def document_or_outcome(build: Callable[[], Document], outcome: str | None) -> D
 
 def presenting(run: Mapping[str, Any]) -> Presenting:
     return Presenting(**{name: value for name, value in run["settings"].items() if name in Presenting.model_fields})
-
-
-def figure_files(document: Document, top: Top = None) -> dict[str, str]:
-    """Those that the Markdown links to."""
-    return {f"figures/{block.name}.svg": block.svg for block in cut(document.blocks, top) if isinstance(block, Figure)}
 
 
 def _parquet(table: pl.DataFrame) -> bytes:

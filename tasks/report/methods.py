@@ -80,8 +80,8 @@ def caption(view: AnyRanking) -> str:
     """The method of a leaderboard in a paper."""
     metric = view.first
     marked = (
-        "Models in bold could be the best: no other is significantly better. A rank range holds the ranks that the "
-        "tests can't rule out."
+        f"The models in bold hold the {metric.words.best}, by one-sided comparisons with it. A rank range holds the "
+        "ranks that the tests can't rule out."
     )
     return sentences(
         direction(metric),
@@ -130,6 +130,8 @@ def comparison_methods(view: ComparisonView) -> Iterator[Block]:
         units += f", dealt into {counted(data.groups, 'group')}"
     said.append(f"Bootstraps drew {settings.resamples:,} resamples of {units}.")
     said += dict.fromkeys(metric.record.note for metric in view.metrics if metric.record.note)
+    if any(metric.record.is_score or metric.sign < 0 for metric in view.metrics):
+        said.append("Two-sided intervals don't cover mishaps too rare for these samples to show.")
     if not view.first.record.runs:
         said.append(
             "The results cover the choice of samples together with any chance in each answer, such as from sampling "

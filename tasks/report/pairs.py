@@ -8,7 +8,7 @@ import polars as pl
 from discordant.configs.errors import counted
 from discordant.tasks.report.charts import MOST_IN_MATRIX, MOST_ROWS, Cell, Change, Matrix, OpposedBars
 from discordant.tasks.report.document import Block, Figure, Grid, Limit, Numeric, Paragraph, places_of
-from discordant.tasks.report.phrases import UNDEFINED, about, joined, pvalue, sentences
+from discordant.tasks.report.phrases import UNDEFINED, about, capital, joined, pvalue, sentences
 from discordant.tasks.report.relations import Relation, family_size, needs_explaining, outcome, relation
 from discordant.tasks.report.standings import LEADERBOARD_ROWS, model_limit
 from discordant.tasks.report.svg import BLUE, ORANGE, PALE, shortened
@@ -26,7 +26,8 @@ TWO_BY_TWO = {
 def focus_title(view: AnyRanking) -> str:
     if view.reference not in view.models:
         return f"Each model against {view.reference}"
-    return f"Each model against the {'baseline' if view.baselines else 'leader'}, {view.reference}"
+    leader = "leader" if view.first.record.is_directed else "highest"
+    return f"Each model against the {'baseline' if view.baselines else leader}, {view.reference}"
 
 
 def p_title(view: AnyRanking) -> str:
@@ -119,9 +120,9 @@ def dependence(view: ComparisonView) -> Iterator[Block]:
             "That is not the test set's alone: it includes any chance in single answers, such as from sampling them, "
             "which more runs would reduce. "
             f"The shift of whole runs adds {metric.units.rough(row['run_error'])}, and the verdicts cover both. "
-            f"{higher['model_a']} has the better {metric.title} in {higher['runs_a_ahead']} of "
+            f"{higher['model_a']} has the {metric.words.better} {metric.title} in {higher['runs_a_ahead']} of "
             f"{counted(runs.compared, 'run')}. The whole ranking holds in {runs.same_ranking} of them, and "
-            f"{view.models[0]} leads in {runs.same_leader}. "
+            f"{view.models[0]} is first in {runs.same_leader}. "
             "Whatever is said below of single samples and classes is of each model's first run."
         )
 
@@ -179,7 +180,7 @@ def among(table: pl.DataFrame, models: Sequence[str]) -> pl.DataFrame:
 
 
 def all_pairs(view: AnyRanking, overall_test: str = "") -> Iterator[Block]:
-    metric = view.first
+    metric, words = view.first, view.first.words
     if len(view.models) < 2 or view.record.settings.pairs != "all":
         return
     tallies = [f"{each.pairs['significant'].sum():,} on {each.title}" for each in view.metrics]
@@ -195,10 +196,10 @@ def all_pairs(view: AnyRanking, overall_test: str = "") -> Iterator[Block]:
             cells[row["model_a"], row["model_b"]] = Cell(colours.get(relation(row), PALE), text=text)
     chart = Matrix(
         f"Every pair on {metric.title}",
-        f"Best first. Any numbers are row minus column{metric.units.in_unit}.",
+        f"{capital(words.best)} first. Any numbers are row minus column{metric.units.in_unit}.",
         names,
         cells,
-        legend=[(BLUE, "row is ahead"), (PALE, "can't be told apart"), (ORANGE, "row is behind")],
+        legend=[(BLUE, f"row is {words.ahead}"), (PALE, "can't be told apart"), (ORANGE, f"row is {words.behind}")],
         limit=limit,
     )
-    yield Figure("pair_matrix", "Which model of each pair is ahead", chart)
+    yield Figure("pair_matrix", f"Which model of each pair is {words.ahead}", chart)

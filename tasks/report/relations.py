@@ -59,7 +59,18 @@ def outcome(metric: MetricView, row: Row, tests: int | None = None) -> str:
         if family > 1:
             return f"{found.word} once all {family:,} comparisons are allowed for"
         return f"{found.word} by the test, which is stricter than the interval"
-    return found.word + importance(metric, row)
+    return said_of(metric, found) + importance(metric, row)
+
+
+def said_of(metric: MetricView, found: Relation) -> str:
+    """Return a relation's words in a table, which don't judge a score whose direction is unknown."""
+    words = metric.words
+    return {
+        Relation.AHEAD: words.ahead,
+        Relation.BEHIND: words.behind,
+        Relation.MAYBE_BETTER: f"may be {words.better}",
+        Relation.MAYBE_WORSE: f"may be {words.worse}",
+    }.get(found, found.word)
 
 
 def importance(metric: MetricView, row: Row) -> str:
@@ -94,7 +105,7 @@ def better_or_worse(metric: MetricView, gain: float | None, row: Row) -> str:
     size = amount(metric, gain, row)
     if not size.removesuffix(metric.units.unit).strip("0."):  # too small for any digit to show
         return SAME
-    return f"{size} {'better' if gain > 0 else 'worse'}"
+    return f"{size} {metric.words.better if gain > 0 else metric.words.worse}"
 
 
 def span(metric: MetricView, limits: tuple[float, float], row: Row) -> str:
@@ -108,12 +119,16 @@ def span(metric: MetricView, limits: tuple[float, float], row: Row) -> str:
 
 def direction(*metrics: MetricView) -> str:
     """Stated wherever a reader could take it the other way round, or the user could have got it wrong."""
-    higher = [metric.title for metric in metrics if metric.sign > 0 and metric.record.is_score]
-    lower = [metric.title for metric in metrics if metric.sign < 0]
+    directed = [metric for metric in metrics if metric.record.is_directed]
+    higher = [metric.title for metric in directed if metric.sign > 0 and metric.record.is_score]
+    lower = [metric.title for metric in directed if metric.sign < 0]
     sides = {"higher": higher, "lower": lower}
-    return " ".join(
-        f"For {joined(titles, most=20)}, {side} counts as better." for side, titles in sides.items() if titles
-    )
+    said = [f"For {joined(titles, most=20)}, {side} counts as better." for side, titles in sides.items() if titles]
+    if unknown := [metric.title for metric in metrics if not metric.record.is_directed]:
+        said.append(
+            f"Nothing says which way is good for {joined(unknown, most=20)}, so the highest is just listed first."
+        )
+    return " ".join(said)
 
 
 def how_far(metric: MetricView, row: Row, confidence: str, measured: str) -> str:

@@ -50,12 +50,12 @@ def _reversals(view: ComparisonView, rows: list[Row], count: int) -> Iterator[Bl
         real = [_name(view, row) for row in own if relation(row) is Relation.AHEAD]
         noise = [_name(view, row) for row in own[len(real) :]]
         lead = (
-            f"{own[0]['model_a']} has the worse {metric.title} overall, but the better in {len(own):,} of "
-            f"{counted(count, 'slice')} against {own[0]['model_b']}."
+            f"{own[0]['model_a']} has the {metric.words.worse} {metric.title} overall, but the {metric.words.better} in "
+            f"{len(own):,} of {counted(count, 'slice')} against {own[0]['model_b']}."
         )
         text = sentences(
-            f"Its lead is more than noise in {joined(real, 6)}." if real else "",
-            f"Its lead could be noise in {joined(noise, 6)}." if noise else "",
+            f"That is more than noise in {joined(real, 6)}." if real else "",
+            f"It could be noise in {joined(noise, 6)}." if noise else "",
         )
         yield Paragraph(f" {text}", lead)
     else:
@@ -74,10 +74,10 @@ def _reversals(view: ComparisonView, rows: list[Row], count: int) -> Iterator[Bl
 
 
 def _grid(view: ComparisonView, rows: list[Row], tests: int) -> Grid:
-    metric = view.first
+    metric, better = view.first, view.first.words.better.capitalize()
     numbers = map(Numeric, (f"Gap{metric.units.in_unit}", view.interval, p_title(view)))
     return Grid(
-        ["Slice", Numeric("Samples"), "Better here", "Better overall", *numbers, "Verdict"],
+        ["Slice", Numeric("Samples"), f"{better} here", f"{better} overall", *numbers, "Verdict"],
         [
             [
                 _name(view, row),
@@ -117,9 +117,9 @@ def _figure(view: ComparisonView, rows: list[Row], model: str, reference: str) -
         [Rule(0)],
         [] if overall["difference"] is None else [estimate(whole, overall)],
         legend=[
-            (BLUE, f"{shortened(model)} is ahead"),
+            (BLUE, f"{shortened(model)} is {metric.words.ahead}"),
             (GREY, "could be noise"),
-            (ORANGE, f"{shortened(reference)} is ahead"),
+            (ORANGE, f"{shortened(reference)} is {metric.words.ahead}"),
         ],
         limit=Limit(MOST_ROWS, "most extreme", "slices", "slices", both_ends=True),
     )

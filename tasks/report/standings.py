@@ -12,12 +12,11 @@ from discordant.tasks.report.views import AnyRanking, MetricView, Row
 LEADERBOARD_ROWS = 20
 GLANCE_ROWS = 10
 OTHER_METRICS = 3
-LEGEND = [(BLUE, "could be the best"), (GREY, "behind another model"), (ORANGE, "baseline")]
 
 
 def model_limit(view: AnyRanking, models: Sequence[str], most: int, table: str = "leaderboard") -> Limit:
     """For rows of `models`, best first."""
-    return Limit(most, "best", "models", table, places_of(view.essential, models))
+    return Limit(most, view.first.words.best, "models", table, places_of(view.essential, models))
 
 
 def leaderboard_grid(
@@ -69,7 +68,7 @@ def reading_aid(metric: MetricView, others: Sequence[MetricView] = ()) -> str:
     return sentences(
         direction(metric, *others[:OTHER_METRICS]),
         "A rank range holds the ranks that the tests can't rule out." if is_ranged(metric) else "",
-        f"Any of {joined(contenders, most=8)}, in bold, could be the best." if len(contenders) > 1 else "",
+        f"The {metric.words.best} is one of {joined(contenders, most=8)}, in bold." if len(contenders) > 1 else "",
     )
 
 
@@ -102,4 +101,6 @@ def colour(view: AnyRanking, row: Row) -> str:
 
 
 def legend(metric: MetricView) -> list[tuple[str, str]]:
-    return [entry for entry in LEGEND if is_ranged(metric) or entry[0] == ORANGE]
+    best = metric.words.best
+    ranged = [(BLUE, f"could be the {best}"), (GREY, f"not the {best}")] if is_ranged(metric) else []
+    return [*ranged, (ORANGE, "baseline")]

@@ -87,8 +87,8 @@ def benchmarks_grid(view: ComparisonView) -> Iterator[Block]:
         "Benchmark",
         "Measure",
         *map(Numeric, ("Samples", "Weight", "Models")),
-        "Leader",
-        "Could also be the best",
+        "Leader" if view.first.record.is_directed else "Highest",
+        f"Could also be the {view.first.words.best}",
     ]
     yield Grid(header, rows, Limit(LEADERBOARD_ROWS, "first", "benchmarks", "benchmarks"))
     yield Paragraph(family_words(view))

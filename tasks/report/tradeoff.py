@@ -24,7 +24,7 @@ def tradeoff(main: MetricView, other: MetricView) -> Iterator[Block]:
         for model, row in main.by_model.items()
         if row["estimate"] is not None and other.by_model.get(model, {}).get("estimate") is not None
     }
-    if len(points) < 2:
+    if len(points) < 2 or not (main.record.is_directed and other.record.is_directed):
         return
     front = pareto_front({model: (main.sign * up, other.sign * across) for model, (across, up) in points.items()})
     corner = f"{'top' if main.sign > 0 else 'bottom'} {'right' if other.sign > 0 else 'left'}"

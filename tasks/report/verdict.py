@@ -1,5 +1,6 @@
 """The verdict on a ranking, from samples or from summary scores: the answer, the size of the gap, and what to do."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from discordant.configs.errors import counted
 from discordant.tasks.report.document import Block, Paragraph
 from discordant.tasks.report.phrases import joined, sentences, verb
-from discordant.tasks.report.relations import Relation, direction, how_far, importance, relation
+from discordant.tasks.report.relations import Relation, direction, how_far, importance, relation, said_of
 from discordant.tasks.report.views import AnyRanking, MetricView, Row, swapped
 
 PAIR_DETAILS = ("model_a", "model_b", "difference", "ci_low", "ci_high", "pvalue_adjusted", "winner")
@@ -53,7 +54,7 @@ def details(view: AnyRanking) -> dict[str, Any]:
     metric = view.first
     return {
         "metric": metric.name,
-        "higher_is_better": metric.record.higher_is_better,
+        "higher_is_better": metric.record.higher_is_better if metric.record.is_directed else None,
         "leader": view.models[0] if metric.standings[0]["estimate"] is not None else None,
         "could_be_best": [row["model"] for row in metric.standings if row["could_be_best"]],
         "estimates": {row["model"]: row["estimate"] for row in metric.standings},
@@ -79,10 +80,25 @@ def ranking_verdict(view: AnyRanking, wording: Wording) -> Verdict:
             f"With {view.confidence} confidence, the true value is {interval}." if leader["ci_low"] is not None else ""
         )
         return Verdict("one model", f"{leader['model']} has {wording.leader_has}.", sentences(text, direction(metric)))
+    if not metric.record.is_directed:
+        return _by_size(view, wording)
     verdict = _against_baseline(view, wording) if view.baselines else _among_all(view, wording)
     objections = _other_metrics(view)
     advice = sentences(verdict.advice, "Decide first which metric matters more to you." if objections else "")
     return Verdict(verdict.outcome, verdict.lead, sentences(verdict.text, direction(metric), *objections), advice)
+
+
+def _by_size(view: AnyRanking, wording: Wording) -> Verdict:
+    """Say which is higher, and ask for the direction. The pair is the highest model's, or the highest candidate's."""
+    metric, row = view.first, view.focus_pairs[0] if view.baselines else swapped(view.focus_pairs[0])
+    found, (model, other) = relation(row), (row["model_a"], row["model_b"])
+    word = said_of(metric, found)
+    relates = f"{word} from" if found is Relation.OPEN else f"{word if word.startswith('may') else f'is {word}'} than"
+    lead = f"{model} {relates} {other} on {metric.title}: {metric.value(model)} against {metric.value(other)}."
+    score = shlex.quote(metric.record.undirected or metric.name)
+    advice = f"To be told which model to choose, add --higher-is-better {score} or --lower-is-better {score}."
+    text = sentences(how_far(metric, row, view.confidence, wording.measured), direction(metric))
+    return Verdict(word, lead, text, advice)
 
 
 def _among_all(view: AnyRanking, wording: Wording) -> Verdict:
@@ -178,7 +194,7 @@ def _against_baseline(view: AnyRanking, wording: Wording) -> Verdict:
 def _other_metrics(view: AnyRanking) -> list[str]:
     """Says so where another metric tells the opposite story."""
     leader, found = view.models[0], []
-    for metric in view.metrics[1:]:
+    for metric in (metric for metric in view.metrics[1:] if metric.record.is_directed):
         rows = metric.against(leader)
         better = [model for model in metric.by_model if model in rows and relation(rows[model]) is Relation.AHEAD]
         if better:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import polars as pl
 
@@ -13,6 +13,20 @@ from discordant.tasks.results.record import ComparisonRecord, MetricRecord, Scor
 
 Row: TypeAlias = dict[str, Any]
 RecordT = TypeVar("RecordT", bound=ComparisonRecord | ScoresRecord, covariant=True)
+
+
+class Words(NamedTuple):
+    """How a metric's order is put."""
+
+    better: str
+    worse: str
+    best: str
+    ahead: str
+    behind: str
+
+
+BY_MERIT = Words("better", "worse", "best", "ahead", "behind")
+BY_SIZE = Words("higher", "lower", "highest", "higher", "lower")  # where nothing says which is better
 
 
 @dataclass(frozen=True)
@@ -39,6 +53,10 @@ class MetricView:
     @property
     def sign(self) -> int:
         return 1 if self.record.higher_is_better else -1
+
+    @property
+    def words(self) -> Words:
+        return BY_MERIT if self.record.is_directed else BY_SIZE
 
     @property
     def column(self) -> str:
@@ -154,6 +172,11 @@ class RankingView(Generic[RecordT]):
             elif self.record.settings.average_over:
                 words.append("mean over tasks")
         return ", ".join(words)
+
+    @property
+    def tells_right_from_wrong(self) -> bool:
+        """Whether single samples may be called fixed or broken, for which every score needs a direction."""
+        return all(metric.record.is_directed for metric in self.metrics)
 
     def others(self, metric: MetricView) -> list[MetricView]:
         return [other for other in self.metrics if other is not metric]

@@ -134,6 +134,7 @@ class MetricRecord(Record):
     percent: bool  # whether it is read in per cent, and its differences in points
     binary: bool  # whether each sample is right or wrong
     direction_known: bool | None = None  # as stated, by the format or by an exact name. None in what 0.1 stored
+    undirected: str | None = None  # else the score whose direction is unknown
     is_score: bool = False  # whether it comes from the user's columns, so that only the user knows its direction
     margin: float | None
     test: str

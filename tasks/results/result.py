@@ -12,7 +12,7 @@ from discordant.stats.gate import Decision
 from discordant.tasks.io.output import write_files
 from discordant.tasks.report.comparison import comparison_report
 from discordant.tasks.report.document import Document
-from discordant.tasks.report.files import presenting, render_files
+from discordant.tasks.report.files import document_or_outcome, presenting, render_files
 from discordant.tasks.report.markdown import report_markdown
 from discordant.tasks.report.page import notebook_html
 from discordant.tasks.results.record import ComparisonRecord, Record
@@ -30,7 +30,8 @@ class Result:
 
     @cached_property
     def _document(self) -> Document:
-        return self._build_document()
+        judged = self.run.get("night") or self.run.get("gate") or {}
+        return document_or_outcome(self._build_document, judged.get("verdict"))
 
     @property
     def verdict(self) -> str:

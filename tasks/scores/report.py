@@ -121,7 +121,7 @@ def _below_grid(view: ScoresView, metric: MetricView) -> Iterator[Block]:
         yield from standings.forest(view, metric)
         return
     order = (
-        "Models are ranked on each data set, 1 being best, and ordered by the mean of those ranks. "
+        "Models are ranked on each data set, 1 being first, and ordered by the mean of those ranks. "
         f"The mean {metric.title} decides nothing, since data sets differ in scale."
     )
     yield Paragraph(sentences(order, aid))
@@ -133,7 +133,7 @@ def _below_grid(view: ScoresView, metric: MetricView) -> Iterator[Block]:
         marks.append(Estimate(model, mean_ranks[model], None, None, standings.colour(view, row), note))
     chart = Intervals(
         f"Mean rank over {_layout(view)}",
-        "1 is best. Models that were all alike would lie near the dashed line.",
+        "1 is first. Models that were all alike would lie near the dashed line.",
         marks,
         "{:g}".format,
         [Rule((models + 1) / 2)],

@@ -4,15 +4,15 @@ import datetime as dt
 import io
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from discordant.configs.errors import counted, listed
 from discordant.configs.nightly import PREVIOUS, NightlySettings
 from discordant.configs.presenting import Presenting
 from discordant.tasks.report.decision import decision_paragraphs
 from discordant.tasks.report.document import Block, Bullets, Document, Paragraph, section
-from discordant.tasks.report.files import SUMMARY_FILE, figure_files
-from discordant.tasks.report.markdown import report_markdown, summary_markdown
-from discordant.tasks.report.page import page_html
+from discordant.tasks.report.files import SUMMARY_FILE, document_or_outcome, page_files
+from discordant.tasks.report.markdown import summary_markdown
 from discordant.tasks.report.phrases import capital, joined, sentences, share
 from discordant.tasks.store.history import Regression, candidates_seen, pinned_night, regressions
 from discordant.tasks.store.history_tables import nights_table, over_time, test_set_changes, units_of, values_tables
@@ -41,17 +41,16 @@ class History:
 
 def write_history(store: Store, history: History) -> None:
     asked = Presenting(**history.settings.model_dump(include=set(Presenting.model_fields)))
-    document, top = history_page(history), asked.top
-    texts = figure_files(document, top)
-    files = {name: f"{text}<!-- {MARK} -->\n".encode() for name, text in texts.items()}
-    if "html" in asked.format:
-        files[HISTORY_PAGE] = f"{page_html(document)}<!-- {MARK} -->\n".encode()
+    document = document_or_outcome(partial(history_page, history), history.pool and history.pool.latest.verdict)
+    rendered = page_files(document, asked, HISTORY_FILE, HISTORY_PAGE, [])
+    markdown = rendered.pop(HISTORY_FILE)
+    files = {name: content + f"<!-- {MARK} -->\n".encode() for name, content in rendered.items()}
     if history.pool:
         buffer = io.BytesIO()
         history.pool.table.write_parquet(buffer, metadata={"note": MARK})
         files[CUMULATIVE_FILE] = buffer.getvalue()
         files[SUMMARY_FILE] = f"{summary_markdown(document)}\n<!-- {MARK} -->\n".encode()
-    files[HISTORY_FILE] = report_markdown(document, top).encode()
+    files[HISTORY_FILE] = markdown
     store.put_files(files, optional=[CUMULATIVE_FILE, SUMMARY_FILE, HISTORY_PAGE])
 
 

@@ -67,9 +67,11 @@ class NightResult(Result):
     """As a nightly run returns it, its decision and its verdict are the run's, which can rest on other nights too."""
 
     summary: RunSummary | None = None
+    _own_verdict = ""
 
     def conclude(self, summary: RunSummary) -> None:
-        self.summary, own = summary, self._build_document()
+        own = self._document
+        self.summary, self._own_verdict = summary, own.verdict
         opening = list(own.opening)
         if summary.opening:
             opening = [*summary.opening, *self._beside_another(opening)]
@@ -144,7 +146,7 @@ class Night(NightResult, Comparison):
 
     @property
     def own_verdict(self) -> str:
-        return self._build_document().verdict if self.summary and self.summary.opening else self.verdict
+        return self._own_verdict or self.verdict
 
     @property
     def alert(self) -> Alert | None:

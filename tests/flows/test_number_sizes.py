@@ -183,3 +183,15 @@ def test_a_night_whose_report_cant_be_worded_is_stored(tmp_path, monkeypatch):
     assert outcome.code == 0 and statuses(outcome) == {1: "stored: new"} and "couldn't be worded" in outcome.err
     assert "Verdict: fail." in (project.night(1) / "report.md").read_text()
     assert "OverflowError" in project.record(1)["warnings"][-1]
+
+
+@pytest.mark.parametrize(
+    "renderer", ["store.result.comparison_report", "store.history_page.history_page", "report.timeline.Timeline.svg"]
+)
+def test_a_fault_in_the_wording_or_the_history_leaves_the_verdict(tmp_path, monkeypatch, renderer):
+    project = Project(tmp_path).add(1, production=20, new=20).add(2, production=20, new=80)
+    project.nightly(1)
+    monkeypatch.setattr(f"discordant.tasks.{renderer}", broken)
+    outcome = project.nightly(2)
+    assert outcome.code == 3 and "fail." in outcome.out and "OverflowError" in outcome.err
+    assert project.record(2)["night"]["verdict"] == "fail"
