@@ -15,7 +15,7 @@ from discordant.flows.on_prefect.runner import prefect_runner
 from discordant.flows.on_prefect.runs import flow_body, in_state, log_result, publish
 from discordant.stats.gate import Decision
 from discordant.tasks.report.document import printable
-from discordant.tasks.store.result import Night, PendingNight, decision_details
+from discordant.tasks.store.result import Night, PendingNight, decided_candidates
 from discordant.tasks.store.series import Store
 
 EVENTS = {"fail": "discordant.gate.failed", "inconclusive": "discordant.gate.inconclusive"}
@@ -81,7 +81,7 @@ def _send_alert(name: str, night: Night) -> None:
 def announce(settings: NightlySettings, decision: Decision) -> None:
     """Each verdict of a pool's candidates is sent once, by whichever run first claims it in the store."""
     store = Store(settings.store, settings.name)
-    for each in decision_details(decision)["decisions"]:
+    for each in decided_candidates(decision):
         if store.claim_alert(f"{each['model']} against {settings.baseline} since {settings.since}: {each['verdict']}"):
             _emit(DECIDED, settings.name, each | {"baseline": settings.baseline})
 

@@ -8,7 +8,7 @@ import polars as pl
 from discordant.configs.errors import counted
 from discordant.tasks.report import suite, verdict
 from discordant.tasks.report.boards import Leaderboards, averaging
-from discordant.tasks.report.decision import decision_paragraphs
+from discordant.tasks.report.decision import decision_details, decision_paragraphs
 from discordant.tasks.report.differences import differences
 from discordant.tasks.report.document import Block, Document, Paragraph, section
 from discordant.tasks.report.gate import check_figures, checks_grid
@@ -38,7 +38,7 @@ def comparison_report(tables: Mapping[str, pl.DataFrame], record: ComparisonReco
         directions = direction(*(metric for metric in view.metrics if metric.record.margin is not None))
         rest: list[Block] = [checks_grid(decision, "gate", essential), Paragraph(sentences(directions, _basis(view)))]
         opening = verdict.opening(view, decision_paragraphs(decision), "", rest)
-        details = {"candidates": decision.candidates, "checks": tables["gate"].to_dicts()} | details
+        details = decision_details(decision) | {"checks": tables["gate"].to_dicts()} | details
         body = section("The gate", check_figures(decision, essential))
         body += section("Leaderboard", [answer, boards.explorer()])
         glance = []

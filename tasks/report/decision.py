@@ -3,6 +3,7 @@
 import math
 import shlex
 from collections.abc import Sequence
+from typing import Any
 
 from discordant.configs.errors import counted
 from discordant.stats.arrays import floats
@@ -12,6 +13,7 @@ from discordant.tasks.report.document import Paragraph
 from discordant.tasks.report.gate import CheckWords
 from discordant.tasks.report.phrases import about, joined, level, sentences, verb
 from discordant.tasks.report.reasons import reason_words
+from discordant.tasks.results.gate_table import gate_rows
 
 HOPELESS = 1_000  # times the present samples, beyond which asking for more is no advice
 TALLIES = {"fail": ("fails", "fail"), "inconclusive": ("is undecided", "are undecided"), "pass": ("passes", "pass")}
@@ -35,6 +37,16 @@ def decision_paragraphs(decision: Decision) -> list[Paragraph]:
             text.append(f"Of the {len(decision.candidates):,} candidates, {joined(tally)}.")
         paragraphs.append(Paragraph(f" {sentences(*text)}", _lead(decision, verdict, models)))
     return paragraphs
+
+
+def decision_details(decision: Decision) -> dict[str, Any]:
+    """Return the keys that a decision adds to the verdict as JSON."""
+    reasons = [
+        {"kind": reason.kind, "models": list(reason.models), "dates": list(map(str, reason.dates))}
+        for reason in decision.reasons
+    ]
+    verdicts = {"outcome": decision.outcome, "candidates": decision.candidates}
+    return {**verdicts, "checks": gate_rows(decision), "reasons": reasons}
 
 
 def _in_order(decision: Decision, verdict: Verdict) -> list[str]:

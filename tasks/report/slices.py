@@ -50,8 +50,8 @@ def _reversals(view: ComparisonView, rows: list[Row], count: int) -> Iterator[Bl
         real = [_name(view, row) for row in own if relation(row) is Relation.AHEAD]
         noise = [_name(view, row) for row in own[len(real) :]]
         lead = (
-            f"{own[0]['model_a']} has the {metric.words.worse} {metric.title} overall, but the {metric.words.better} in "
-            f"{len(own):,} of {counted(count, 'slice')} against {own[0]['model_b']}."
+            f"{own[0]['model_a']} has the {metric.words.worse} {metric.title} overall, but the {metric.words.better} "
+            f"in {len(own):,} of {counted(count, 'slice')} against {own[0]['model_b']}."
         )
         text = sentences(
             f"That is more than noise in {joined(real, 6)}." if real else "",

@@ -41,7 +41,8 @@ class History:
 
 def write_history(store: Store, history: History) -> None:
     asked = Presenting(**history.settings.model_dump(include=set(Presenting.model_fields)))
-    document = document_or_outcome(partial(history_page, history), history.pool and history.pool.latest.verdict)
+    verdict = history.pool.latest.verdict if history.pool else None
+    document = document_or_outcome(partial(history_page, history), verdict)
     rendered = page_files(document, asked, HISTORY_FILE, HISTORY_PAGE, [])
     markdown = rendered.pop(HISTORY_FILE)
     files = {name: content + f"<!-- {MARK} -->\n".encode() for name, content in rendered.items()}

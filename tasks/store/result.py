@@ -4,7 +4,6 @@ import datetime as dt
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import polars as pl
 
@@ -12,10 +11,10 @@ from discordant.configs.nightly import PREVIOUS, NightlySettings, Pin
 from discordant.stats.gate import Basis, Check, Criterion, Decision, GateOptions, Measurements, Reason, gate
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.report.comparison import comparison_report
-from discordant.tasks.report.decision import decision_paragraphs
+from discordant.tasks.report.decision import decision_details, decision_paragraphs
 from discordant.tasks.report.document import Block, Document, Paragraph
 from discordant.tasks.report.phrases import joined, share
-from discordant.tasks.results.gate_table import gate_rows, gate_table
+from discordant.tasks.results.gate_table import gate_table
 from discordant.tasks.results.record import ComparisonRecord, GateRecord
 from discordant.tasks.results.result import Comparison, Result
 from discordant.tasks.store.backend import Commit
@@ -78,12 +77,12 @@ class NightResult(Result):
         decision = summary.decision
         details = {
             "outcome": decision and decision.outcome,
+            "decisions": decided_candidates(decision) if decision else [],
             "night_verdict": self.run["night"]["verdict"],
             "other_nights": {str(each.date): each.record.night.verdict for each in summary.others},
-            **decision_details(decision),
         }
-        if summary.opening and decision:
-            details |= {"candidates": decision.candidates, "checks": gate_rows(decision)}
+        if decision and summary.opening:
+            details |= decision_details(decision)
         others = [
             Paragraph(f" {each.record.night.verdict or 'stored'}.", f"The night of {each.date}, brought up to date:")
             for each in summary.others
@@ -109,23 +108,17 @@ class NightResult(Result):
         return self.summary.decision if self.summary else self.own_decision
 
 
-def decision_details(decision: Decision | None) -> dict[str, Any]:
-    """Return the keys that a run's decision adds to the verdict as JSON."""
-    if decision is None:
-        return {"decisions": [], "reasons": []}
-    decided = [
-        {"model": model, "verdict": decision.candidates[model], "date": str(date), "summary": _words(decision, model)}
+def decided_candidates(decision: Decision) -> list[dict[str, str]]:
+    """Return the verdict of each of a pool's candidates that has one, with its date and its words."""
+    return [
+        {
+            "model": model,
+            "verdict": decision.candidates[model],
+            "date": str(date),
+            "summary": str(decision_paragraphs(decision.on(model))[0]),
+        }
         for model, date in decision.decided_on.items()
     ]
-    reasons = [
-        {"kind": reason.kind, "models": list(reason.models), "dates": list(map(str, reason.dates))}
-        for reason in decision.reasons
-    ]
-    return {"decisions": decided, "reasons": reasons}
-
-
-def _words(decision: Decision, model: str) -> str:
-    return str(decision_paragraphs(decision.on(model))[0])
 
 
 class Night(NightResult, Comparison):
@@ -174,6 +167,8 @@ class Night(NightResult, Comparison):
             notes = " ".join(_sentence(f"For {joined(models)}, {cause}") for cause, models in by_cause.items())
             opening.insert(len(opening) if compared or decision else 0, Paragraph(f" {notes}", "Not comparable."))
         details = {"date": str(facts.date), "candidates": facts.verdicts, "not_comparable": facts.not_comparable}
+        if decision and not compared:
+            details = decision_details(decision) | details
         return replace(
             document,
             title=f"{facts.name}, night of {facts.date}",
