@@ -30,7 +30,7 @@ class Observed:
     # The extreme gains of a unit, as large as they would be on a heavy one with the same influence.
     worst_unit: float
     best_unit: float
-    certain_loss: float = 0  # that some unit is known to have had
+    certain_loss: float = 0  # that some unit was seen to have
     own_spread: float = 0  # the furthest that a unit lies from its own model's figure
     run_variance: float = 0
     wins: int = 0
@@ -54,7 +54,9 @@ def observe_influences(metric: Metric, influences: Influences, candidate: int, b
     gaps = metric.sign * (influences.influence[candidate] - influences.influence[baseline])
     places, share = influences.heavy_units(pair)
     per_unit = len(places) / share if share else 0.0
-    certain_loss = 0.0
+    worst_unit = gain + float(gaps.min()) * (per_unit - 1)
+    # A group's influence is that of several units together.
+    certain_loss = -worst_unit if influences.groups == influences.units else 0.0
     if isinstance(metric, MeanMetric) and influences.is_one_stratum:  # then each group's own gain follows exactly
         counted = influences.shares > 0
         certain_loss = -float(np.min(gain + gaps[counted] * (1 / influences.shares[counted] - 1)))
@@ -65,7 +67,7 @@ def observe_influences(metric: Metric, influences: Influences, candidate: int, b
         cubes=float(gaps**2 @ gaps),
         heavy_units=len(places),
         heavy_share=share,
-        worst_unit=gain + float(gaps.min()) * (per_unit - 1),
+        worst_unit=worst_unit,
         best_unit=gain + float(gaps.max()) * (per_unit - 1),
         certain_loss=certain_loss,
         own_spread=float(influences.largest[pair].max()) * per_unit,
@@ -83,6 +85,7 @@ def weigh(
     bound = widest if math.isfinite(widest) else max(UNSEEN_FACTOR * largest_gap, metric.largest_value)
     # A sample that is right or wrong can only lose all.
     certain = 1.0 if basis.right_or_wrong and not basis.clusters and basis.runs == 1 else observed.certain_loss
+    certain = min(certain, widest)
     if max_loss is not None and certain > max_loss * (1 + 1e-9):
         basis = replace(basis, larger_loss=certain)
     elif max_loss is not None:

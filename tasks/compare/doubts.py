@@ -99,7 +99,7 @@ def _overlooked(case: _Case) -> str | None:
         return None
     a, b, models = case.focus.a[overlooked[0]], case.focus.b[overlooked[0]], case.plan.aligned.models
     where = case.task(int(case.stats.steps[a].argmax()))
-    gate = ", but the gate doesn't" if case.stats.metric in case.plan.gated_metrics else ""
+    gate = ", but a pass of the gate doesn't" if case.stats.metric in case.plan.gated_metrics else ""
     return (
         f"the few samples that count for most in {case.stats.metric.title}{where} show no difference between "
         f"{joined([models[a], models[b]])}. One of them could outweigh all the rest. The pair's interval takes it that "

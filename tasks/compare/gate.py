@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from discordant.stats.gate import Basis, Check, Criterion, Decision, Measured
-from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.base import Kind, Metric
+from discordant.stats.metrics.sums import ClassMetric, SumMetric
 from discordant.stats.paired.observed import weigh
 from discordant.tasks.align.subsets import Subset
 from discordant.tasks.compare.aggregates import Aggregates
@@ -35,7 +36,7 @@ def _measure(aggregates: Aggregates, metric: Metric, subset: Subset) -> Iterator
             title=metric.title,
             percent=metric.percent,
             samples=subset.samples,
-            right_or_wrong=metric.binary,
+            right_or_wrong=metric.binary or _counts_answers(metric),
             clusters=subset.units if plan.subsets.clusters else None,
             runs=len(plan.aligned.runs[model]),
             estimates=(own, other) if np.isfinite([own, other]).all() else None,
@@ -43,6 +44,11 @@ def _measure(aggregates: Aggregates, metric: Metric, subset: Subset) -> Iterator
         place = metric.name, subset.by, subset.name
         criterion = Criterion(model, baseline, *place, metric.sign, plan.margins[metric.name])
         yield weigh(criterion, basis, method.observe(places[model], places[baseline]), metric, widest, max_loss)
+
+
+def _counts_answers(metric: Metric) -> bool:
+    """Return whether it is like recall or F1, in which a sample that loses anything loses all."""
+    return isinstance(metric, ClassMetric | SumMetric) and metric.needs.truth is Kind.LABEL
 
 
 def with_notes(decision: Decision, tables: Mapping[str, pl.DataFrame]) -> Decision:

@@ -3,6 +3,7 @@
 import math
 import shlex
 from collections.abc import Sequence
+from decimal import ROUND_CEILING, Context
 from typing import Any
 
 from discordant.configs.errors import counted
@@ -105,7 +106,8 @@ def _count(checks: Sequence[Check], verdict: Verdict) -> int:
 
 
 def _confidence(check: Check) -> str:
-    sure = f"{level(round(1 - (check.alpha or 0), 6))} confidence"
+    alpha = Context(prec=2, rounding=ROUND_CEILING).create_decimal(f"{check.alpha or 0:.9g}")  # claims no more
+    sure = f"{level(1 - float(alpha))} confidence"
     return f"{sure}, however often one looks" if check.nights else sure
 
 
@@ -168,7 +170,7 @@ def _open(words: CheckWords, checks: Sequence[Check]) -> str:
         return sentences(f"{asked.model} could be {worst}.", _more(checks))
     units = counted(basis.clusters, "cluster") if basis.clusters else counted(basis.samples, "sample")
     tighter = ""
-    if basis.clusters or not basis.right_or_wrong:
+    if (basis.clusters or not basis.right_or_wrong) and basis.larger_loss is None:
         flag = shlex.quote(f"{asked.metric}=X")
         tighter = (
             f"If no {'cluster' if basis.clusters else 'sample'} can lose more than X, say so with --max-loss {flag}."
@@ -214,6 +216,5 @@ def _if_gaps_were_wrong(decision: Decision, check: Check) -> str:
 
 def _set_aside(check: Check) -> str:
     unit, loss = "cluster" if check.basis.clusters else "sample", check.basis.larger_loss or 0
-    return (
-        f"--max-loss was set aside for {check.basis.title}, as one {unit} loses {CheckWords(check).units.amount(loss)}."
-    )
+    amount = CheckWords(check).units.amount(loss)
+    return f"--max-loss was set aside for {check.basis.title}, as one {unit} can lose {amount}."

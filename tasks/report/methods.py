@@ -72,7 +72,7 @@ def levels(view: AnyRanking) -> str:
     families = ", with one family per metric" if len(view.metrics) > 1 else ""
     return sentences(
         f"Tests are two-sided at α = {settings.alpha:g}{families}, and intervals are at {view.confidence}.",
-        "Rank ranges count each model's significant wins and losses." if settings.pairs == "all" else "",
+        "Rank ranges count the models that are significantly above and below each." if settings.pairs == "all" else "",
     )
 
 

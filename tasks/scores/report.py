@@ -129,7 +129,7 @@ def _below_grid(view: ScoresView, metric: MetricView) -> Iterator[Block]:
     for model, row in metric.by_model.items():
         note = f"{mean_ranks[model]:.2f}"
         if standings.is_ranged(metric):
-            note += f": ahead of {models - row['rank_high']}, behind {row['rank_low'] - 1}"
+            note += f": ranks above {models - row['rank_high']} and below {row['rank_low'] - 1}"
         marks.append(Estimate(model, mean_ranks[model], None, None, standings.colour(view, row), note))
     chart = Intervals(
         f"Mean rank over {_layout(view)}",
@@ -147,7 +147,7 @@ def _what_differs(view: ScoresView) -> Iterator[Block]:
     if view.first.record.test == "wilcoxon":
         yield Paragraph(
             "A difference here is the typical one over the data sets (Hodges-Lehmann), not the difference of the "
-            "means. The winner of a pair is the model with the larger sum of signed ranks."
+            "means. The sums of signed ranks decide each pair."
         )
     if view.first.record.test == "dietterich-t":
         yield Paragraph(

@@ -17,6 +17,15 @@ def widths(table):
     return (table["ci_high"] - table["ci_low"]).to_list()
 
 
+def freedom(user):
+    """Return Bell and McCaffrey's degrees of freedom, by their matrices."""
+    sizes = np.unique(user, return_counts=True)[1]
+    shares = sizes / sizes.sum()
+    spread = np.diag(shares / (1 - shares)) @ (np.eye(len(sizes)) - shares)
+    covariance = spread @ np.diag(1 / sizes) @ spread.T
+    return np.trace(covariance) ** 2 / np.trace(covariance @ covariance)
+
+
 @pytest.mark.parametrize("interval", ["auto", "bootstrap"])
 def test_ten_copies_of_each_sample_in_one_cluster_add_no_evidence(interval):
     rows = np.repeat(np.arange(800), 10)
@@ -33,7 +42,7 @@ def test_ten_copies_of_each_sample_in_one_cluster_add_no_evidence(interval):
     assert clustered.pairs["effective_n"][0] == pytest.approx(800, rel=0.02)
     assert clustered.run["summary"]["detectable_gap"] == pytest.approx(once.run["summary"]["detectable_gap"], rel=0.1)
     assert "8,000 samples in 800 clusters" in clustered.verdict
-    assert max(widths(copied.compare(**GATE).pairs)) < 0.4 * min(widths(once.pairs))
+    assert max(widths(copied.compare(**GATE, no_cluster=True).pairs)) < 0.4 * min(widths(once.pairs))
 
 
 def test_obuchowskis_test_and_the_cluster_jackknife():
@@ -44,16 +53,18 @@ def test_obuchowskis_test_and_the_cluster_jackknife():
     left_out = np.array([gaps[user != each].mean() for each in users])
     row = result.pairs.row(0, named=True)
     assert row["pvalue"] == pytest.approx(stats.chi2.sf((size - 1) / size * sums.sum() ** 2 / np.sum(sums**2), 1))
-    half = stats.t.ppf(0.975, size - 1) * np.sqrt((size - 1) * left_out.var())
+    half = stats.t.ppf(0.975, freedom(user)) * np.sqrt((size - 1) * left_out.var())
     assert (row["ci_low"], row["ci_high"]) == pytest.approx((gaps.mean() - half, gaps.mean() + half))
 
 
-@pytest.mark.parametrize(
-    ("user", "warning"),
-    [(np.arange(800) % 12, "only 12 clusters"), (np.maximum(np.arange(800), 400), "large clusters dominate")],
-)
-def test_too_few_clusters_are_warned_of(user, warning):
-    assert warning in " ".join(Contest(CONTEST.truth, CONTEST.models, {"user": user}).compare(cluster="user").warnings)
+@pytest.mark.parametrize("user", [np.arange(800) % 12, np.maximum(np.arange(800), 400)], ids=["few", "uneven"])
+def test_few_or_uneven_clusters_cost_degrees_of_freedom_and_need_no_warning(user):
+    new, old = np.random.default_rng(0).normal(size=(2, 800))
+    result = discordant.compare({"new": new, "old": old}, score_column="score", cluster=user)
+    left_out = np.array([(new - old)[user != each].mean() for each in np.unique(user)])
+    error = np.sqrt((len(left_out) - 1) * left_out.var())
+    assert widths(result.pairs)[0] >= 0.999 * 2 * stats.t.ppf(0.975, freedom(user)) * error
+    assert not result.warnings
 
 
 @pytest.mark.parametrize("spelling", ["%Y-%m-%d %H:%M:%S", "%d/%m/%Y %H:%M", "%b %d, %Y"])
@@ -108,9 +119,11 @@ def test_resampling_is_refused_for_runs_since_it_would_miss_their_noise():
         compare_runs({model: [CONTEST.right(model)] * 2 for model in CONTEST.models}, interval="bootstrap")
 
 
-@pytest.mark.parametrize(("runs", "warned"), [(4, True), (5, False)])
-def test_few_runs_are_warned_of(runs, warned):
-    rows = [(model, run, sample) for model in "ab" for run in range(runs) for sample in range(50)]
-    table = pl.DataFrame(rows, ["model", "seed", "id"], orient="row")
-    result = discordant.compare(table.with_columns(score=np.random.default_rng(0).random(len(rows))), run_column="seed")
-    assert any("fewer than 5 runs of a and b" in warning for warning in result.warnings) == warned
+@pytest.mark.parametrize("runs", [2, 4])
+def test_few_runs_cost_degrees_of_freedom_and_need_no_warning(runs):
+    rng = np.random.default_rng(0)
+    scores = {model: rng.normal(size=(runs, 1)) + rng.normal(0, 0.01, (runs, 50)) for model in "ab"}
+    result = compare_runs(scores)
+    low, high = stats.ttest_ind(*(own.mean(axis=1) for own in scores.values()), equal_var=False).confidence_interval()
+    assert widths(result.pairs) == pytest.approx([high - low], rel=0.01)
+    assert not result.warnings

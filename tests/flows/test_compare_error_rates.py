@@ -25,7 +25,8 @@ def test_macro_f1_intervals_hold_their_estimate_at_1000_classes(seed):
     result = contest.compare(metric="macro_f1", explain=False)
     for row in result.leaderboard.to_dicts():
         assert row["ci_low"] + 0.005 < row["estimate"] < row["ci_high"] - 0.005
-    assert any("fewer than 20 samples" in warning for warning in result.warnings)
+        assert row["ci_low"] < {"a": 0.7, "b": 0.68}[row["model"]] < row["ci_high"]  # classes alike: the accuracy
+    assert not result.warnings
 
 
 def test_the_percentile_bootstrap_says_so_where_it_misses_its_estimate():

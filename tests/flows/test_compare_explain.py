@@ -66,7 +66,7 @@ def test_the_report_leads_with_the_slice_that_the_winner_loses():
     contest.columns["language"] = np.where(broken | (np.arange(5_000) < 300), "de", "en")
     section = contest.compare(slice="language")._repr_markdown_().split("### Slices\n\n")[1]
     assert section.startswith("**old has the worse accuracy overall, but the better in 1 of 2 slices against new.**")
-    assert "Its lead is more than noise in de." in section
+    assert "That is more than noise in de." in section
 
 
 def test_average_over_weighs_tasks_equally_and_so_does_its_interval():

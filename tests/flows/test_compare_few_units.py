@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 from pytest import approx
-from scipy import special, stats
+from scipy import optimize, special, stats
+from statsmodels.stats.proportion import proportion_confint
 
 import discordant
 from contest import Contest, row_of
@@ -57,7 +58,8 @@ def test_eight_positives_ranked_perfectly_rule_out_little(metric):
     result = ranked(8, auc=(1 - 1e-12,) * 2, metric=metric, **GATE)
     assert result.gate["verdict"][0] == "inconclusive"
     assert result.leaderboard["ci_low"].max() < 0.9
-    assert "only 8" in said(result) and "has 8 samples" in result.run["metrics"][0]["note"]
+    assert result.gate["ci_low"][0] == approx(0.05 ** (1 / 8) - 1, abs=0.01)  # Clopper and Pearson's, for 8 of 8
+    assert not result.warnings and "has 8 samples" in result.run["metrics"][0]["note"]
 
 
 def test_a_model_that_flags_nothing_has_an_unknown_precision():
@@ -66,13 +68,18 @@ def test_a_model_that_flags_nothing_has_an_unknown_precision():
     assert row_of(result.leaderboard, model="new")["ci_high"] > 0.5
 
 
-def test_auc_gets_the_logit_interval_and_a_warning_below_50_positives():
-    assert "fewer than 50 samples: only 49" in said(ranked(49))
-    assert not ranked(60).warnings
-    assert "near to perfect" in said(ranked(100, auc=(0.995, 0.9)))
-    for row in ranked(400).leaderboard.to_dicts():
-        low, middle, high = special.logit([row["ci_low"], row["estimate"], row["ci_high"]])
-        assert middle - low == approx(high - middle)
+@pytest.mark.parametrize(("positives", "auc"), [(20, 0.9), (49, 0.9), (100, 0.995)])
+def test_auc_reaches_newcombes_limits_and_needs_no_warning(positives, auc):
+    result = ranked(positives, auc=(auc, 0.8))
+    row, size = row_of(result.leaderboard, model="new"), 1_000 / 2 - 1
+
+    def beyond(value):
+        variance = value * (1 - value) * (1 + size * ((1 - value) / (2 - value) + value / (1 + value)))
+        return abs(row["estimate"] - value) - 1.959964 * np.sqrt(variance / (positives * (1_000 - positives)))
+
+    assert row["ci_low"] <= optimize.brentq(beyond, 0.01, row["estimate"]) + 1e-6
+    assert row["ci_high"] >= optimize.brentq(beyond, row["estimate"], 1) - 1e-6
+    assert not result.warnings
 
 
 @pytest.mark.parametrize("other", ["right or wrong", "partial credit"])
@@ -100,32 +107,32 @@ def test_heavy_samples_on_which_models_agree_widen_only_the_gate(file, settings,
     assert "could outweigh all the rest" in result.run["verdict_warnings"][0]
 
 
-def test_a_small_class_is_warned_of_in_a_slice_and_in_a_task():
+def test_a_small_class_widens_the_interval_of_its_slice_and_its_task():
     rows = np.arange(2_000)
     contest = rare_positives(100, part=np.where((rows < 12) | (rows % 2 * rows > 100), "thin", "rest"))
-    assert not contest.compare(metric="balanced_accuracy").warnings
-    assert "Where part is thin, the smallest class" in said(contest.compare(metric="balanced_accuracy", slice="part"))
-    assert "in thin has fewer than 20" in said(contest.compare(metric="balanced_accuracy", average_over="part"))
+    sliced, averaged = (contest.compare(metric="balanced_accuracy", **{by: "part"}) for by in ("slice", "average_over"))
+    unseen = 1 - proportion_confint(12, 12, method="wilson")[0]  # of the recall on 12 positives
+    thin, mean = row_of(sliced.tables["slice_metrics"], slice="thin", model="new"), row_of(averaged.leaderboard, model="new")
+    assert thin["estimate"] - thin["ci_low"] > unseen / 2 and mean["estimate"] - mean["ci_low"] > unseen / 4
+    assert not sliced.warnings and not averaged.warnings
 
 
-def test_few_clusters_and_disagreements_are_warned_of_in_a_slice_and_in_a_task():
-    contest, rows = Contest.simulate({"new": 0.8, "old": 0.8}, 1_000), np.arange(1_000)
-    contest.columns |= {"user": rows // 5, "part": np.where(rows < 15, "thin", "rest")}
-    assert not contest.compare(metric="accuracy", cluster="user").warnings
-    sliced = said(contest.compare(metric="accuracy", cluster="user", slice="part"))
-    assert "thin" in sliced and "fewer than 30 clusters" in sliced
-    assert "25 samples where part is thin" in said(contest.compare(metric="accuracy", slice="part"))
-    assert "The task thin spans" in said(contest.compare(metric="accuracy", cluster="user", average_over="part"))
+def test_a_slice_of_three_clusters_gets_their_degrees_of_freedom():
+    (new, old), rows = np.random.default_rng(0).normal(size=(2, 1_000)), np.arange(1_000)
+    part, error = np.where(rows < 15, "thin", "rest"), stats.sem((new - old)[:15].reshape(3, 5).mean(axis=1))
+    sliced, averaged = (scored(new, old, cluster=rows // 5, **{by: part}) for by in ("slice", "average_over"))
+    thin, mean = row_of(sliced.tables["slices"], slice="thin"), row_of(averaged.pairs)
+    assert thin["ci_high"] - thin["ci_low"] >= 0.999 * 2 * stats.t.ppf(0.975, 2) * error
+    assert mean["ci_high"] - mean["ci_low"] >= 0.999 * stats.t.ppf(0.975, 2) * error
+    assert not sliced.warnings and not averaged.warnings
 
 
-def test_weights_are_warned_of_only_where_a_few_dominate():
-    rng, part = np.random.default_rng(0), np.repeat(["x", "y"], [200, 4_800])
-    (new, old), weights = rng.normal(size=(2, 5_000)), rng.uniform(0.5, 2, 5_000)
-    assert not scored(new, old, weight=weights, slice=part).warnings
-    weights[0] = 1_000
-    assert "A few weights dominate: " in said(scored(new, old, weight=weights))
-    weights[0] = 25
-    assert "A few weights dominate where" in said(scored(new, old, weight=weights, slice=part))
+def test_an_interval_holds_its_rate_where_one_weight_dominates():
+    rng, weights = np.random.default_rng(0), np.where(np.arange(500) == 0, 100, 1)
+    results = [scored(*rng.normal(size=(2, 500)), 19, weight=weights, explain=False) for _ in range(40)]
+    missed = sum(not each.pairs["ci_low"][0] < 0 < each.pairs["ci_high"][0] for each in results)
+    assert missed <= stats.binom.ppf(0.95, 40, 0.05)
+    assert not any("weights" in said(each) for each in results)
 
 
 def test_tasks_on_different_scales_are_warned_of_beside_the_verdict():
@@ -136,10 +143,13 @@ def test_tasks_on_different_scales_are_warned_of_beside_the_verdict():
     assert not scored(new * 100, old * 100, average_over=task).run["verdict_warnings"]
 
 
-def test_a_long_tail_is_warned_of_and_a_constant_gap_is_not():
+def test_a_long_tail_stretches_the_interval_and_a_constant_gap_does_not():
     new, old = np.random.default_rng(0).normal(size=(2, 300))
-    assert "extreme values" in said(scored(np.exp(1.5 * new), old))
-    assert not scored(new, old).warnings and "extreme" not in said(scored(new + 0.3, new))
+    assert not (skewed := scored(np.exp(1.5 * new), old)).warnings
+    plain = stats.ttest_rel(np.exp(1.5 * new), old).confidence_interval()
+    assert skewed.pairs["ci_high"][0] > plain.high + 0.1
+    assert not scored(new, old).warnings
+    assert scored(new + 0.3, new).pairs.select("ci_low", "ci_high").row(0) == approx((0.3, 0.3))
 
 
 def test_a_skewed_win_keeps_its_textbook_p_but_must_survive_the_skew():
@@ -163,7 +173,7 @@ def test_a_model_s_interval_reaches_past_the_bias_of_many_small_classes():
     result = Contest.simulate({"a": 0.7, "b": 0.68}, samples=5_000, classes=1_000).compare(metric="macro_f1")
     row = row_of(result.leaderboard, model="a")
     assert row["estimate"] + 0.02 < 0.7 < row["ci_high"]  # with classes alike, the true macro-F1 is the accuracy
-    assert "runs low" in said(result)
+    assert not result.warnings
 
 
 def test_the_bootstrap_is_warned_of_only_where_few_samples_carry_the_noise():
@@ -200,18 +210,22 @@ def test_a_few_slips_on_positives_count_as_one_more_in_the_interval_and_in_the_t
     assert row["statistic"] == approx(-row["difference"] / error, rel=0.03)
 
 
-def test_heavy_samples_that_might_differ_keep_the_gate_from_failing_too():
+def test_heavy_samples_on_which_models_agree_allow_a_fail_but_no_pass():
     result = discordant.compare(FAULTS / "small-task.csv", average_over="task", baseline="a", margin=0.001)
-    assert result.pairs["winner"][0] == "a" and result.gate["verdict"][0] == "inconclusive"
+    row = row_of(result.gate)
+    assert result.pairs["winner"][0] == "a" and row["verdict"] == "fail"
+    assert row["ci_low"] == approx((0.05 ** (1 / 10) - 1) / 2, abs=0.005)  # one task of two has 10 samples
+    assert "but a pass of the gate doesn't" in result.run["verdict_warnings"][0]
 
 
-def test_the_floor_of_auc_shrinks_with_the_room_that_is_left():
+def test_a_gate_on_auc_allows_for_positives_that_fail_unseen():
     truth = (np.arange(1_000) < 100).astype(int)
     scores = special.expit(np.random.default_rng(0).normal(size=1_000) + 2 * truth)
     models = {"new": scores, "old": scores * (1 - 0.01 * np.sin(np.arange(1_000)) ** 2)}
     result = discordant.compare(models, truth, metric="roc_auc", **GATE)
-    step, row = np.sqrt(1 - result.leaderboard["estimate"].min()) / 100, row_of(result.gate)
-    assert row["ci_high"] - row["difference"] == approx(1.645 * np.sqrt(3) * step, rel=0.01)
+    row = row_of(result.gate)
+    assert row["ci_low"] - row["difference"] == approx(0.05 ** (1 / 100) - 1, rel=0.01)
+    assert row["verdict"] == "inconclusive"
 
 
 @pytest.mark.parametrize("scale", [1, 5], ids=["right or wrong", "ratings"])
@@ -220,7 +234,7 @@ def test_winning_both_samples_of_a_task_of_two_proves_nothing(scale):
     new[:2], old[:2] = True, False
     result = scored(scale * new, scale * old, average_over=np.repeat(["tiny", "large"], [2, 500]))
     assert not result.pairs["significant"][0] and result.pairs["ci_low"][0] < 0
-    assert "The 2 samples behind score in tiny" in said(result) and "no difference" not in said(result)
+    assert not result.warnings
 
 
 def test_catching_both_of_two_positives_proves_little():

@@ -6,6 +6,7 @@ from command import refusal, run
 from contest import Contest, from_counts, row_of
 
 GATE = {"baseline": "old", "margin": 0.01}
+LEADS = {"pass": "Ship it.", "fail": "Don't ship.", "inconclusive": "Don't ship yet."}
 CASES = {
     "better": (from_counts(4_000, 300, 200, 500), "pass", "better", 0),
     "the same": (from_counts(4_000, 100, 100, 800), "pass", None, 0),
@@ -29,9 +30,9 @@ def test_the_verdict_sets_the_exit_code_and_opens_the_report(tmp_path, contest, 
         ("new", "old", "accuracy", verdict, note, 0.9)
     ]
     opening = (tmp_path / "out" / "report.md").read_text(encoding="utf-8").split("\n## ")[0]
-    assert f"**Gate: {verdict}.**" in opening and (note or "") in opening
+    assert f"**{LEADS[verdict]}**" in opening and (note or "") in opening
     assert len(opening.splitlines()) < 12
-    assert outcome.out.startswith(f"Gate: {verdict}.")
+    assert outcome.out.startswith(LEADS[verdict])
 
 
 @pytest.mark.parametrize(("choice", "code"), [("pass", 0), ("fail", 3)])
@@ -56,8 +57,9 @@ def test_the_samples_that_it_asks_for_do_settle_it_four_times_in_five():
     assert passes.mean() == pytest.approx(0.8, abs=0.03)
 
 
-@pytest.mark.parametrize(("samples", "verdict"), [(267, "inconclusive"), (268, "pass")])
-def test_even_identical_models_need_268_samples(samples, verdict):
+@pytest.mark.parametrize(("samples", "verdict"), [(297, "inconclusive"), (299, "pass")])
+def test_even_identical_models_need_299_samples(samples, verdict):
+    assert (0.99**samples < 0.05) == (verdict == "pass")
     assert from_counts(200, 0, 0, samples - 200).compare(**GATE).gate["verdict"].to_list() == [verdict]
 
 
@@ -67,7 +69,7 @@ def test_each_metric_with_a_margin_is_checked():
     contest = Contest(truth, {"old": truth, "new": np.where(np.arange(4_000) < 30, 0, truth)})
     result = contest.compare(baseline="old", margin={"accuracy": 0.02, "macro_f1": 0.02})
     assert result.gate.select("metric", "verdict").rows() == [("accuracy", "pass"), ("macro_f1", "fail")]
-    assert result.verdict.startswith("Gate: fail.")
+    assert result.verdict.startswith("Don't ship. new is at least")
 
 
 def test_a_slice_that_must_hold_can_fail_a_model_that_wins_overall():

@@ -247,7 +247,10 @@ def test_the_weights_scale_changes_nothing_and_is_no_count():
     for column in ("difference", "ci_low", "pvalue"):
         assert data.compare(weight="amount").pairs[column].to_list() == approx(once.pairs[column].to_list())
     data.labels = data.labels.with_columns(amount=first_is("amount", 1e6))
-    assert any("weights dominate" in text for text in data.compare(weight="amount").warnings)
+    dominated = data.compare(weight="amount")  # which is as good as a single sample
+    board = dominated.leaderboard.filter(metric="accuracy")
+    assert (board["ci_high"] - board["ci_low"]).min() > 0.79  # Wilson's, for 1 of 1
+    assert not dominated.warnings and not dominated.pairs.filter(metric="accuracy")["significant"].any()
 
 
 def test_a_ratios_bottom_may_be_in_the_labels_file():

@@ -30,8 +30,8 @@ def test_the_gap_for_those_samples_is_the_gap_that_was_asked_for():
     )
 
 
-def test_identical_models_need_268_samples_at_a_margin_of_one_point():
-    assert answer("--margin", 0.01, "--discordance", 0) == 268
+def test_identical_models_need_299_samples_at_a_margin_of_one_point():
+    assert answer("--margin", 0.01, "--discordance", 0) == 299  # the first n with 0.99 ** n < 0.05
 
 
 def test_a_pilot_gives_its_discordance(tmp_path):

@@ -226,9 +226,9 @@ def test_a_loss_is_known_by_its_name_unless_a_flag_says_otherwise(tmp_path):
     WHOLE.rename({"score": "log_loss"}).write_csv(tmp_path / "a.csv")
     arguments = [tmp_path / "a.csv", "--design", "5x2cv", "--score-column", "log_loss"]
     tables, warnings = scored(tmp_path / "out", *arguments)
-    assert tables["leaderboard"]["model"][0] == "b" and "--higher-is-better log_loss" in warnings
+    assert tables["leaderboard"]["model"][0] == "b" and not warnings
     tables, warnings = scored(tmp_path / "out", *arguments, "--higher-is-better", "log_loss")
-    assert tables["leaderboard"]["model"][0] == "a" and "by its name" not in warnings
+    assert tables["leaderboard"]["model"][0] == "a" and not warnings
 
 
 @pytest.mark.parametrize(("adjust", "warns"), [("bh", True), ("by", True), ("none", True), ("holm", False)])

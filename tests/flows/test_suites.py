@@ -147,7 +147,10 @@ def own_columns(tmp_path, columns):
 def test_each_benchmark_can_have_its_own_score(tmp_path):
     folder = own_columns(tmp_path, {"code": "pass@k=1", "math": "em", "trivia": "em"})
     for entries in (["code=pass@k=1", "em", "cost"], ["cost", "code=pass@k=1", "math=em", "trivia=em"]):
-        result = compare(folder, score_column=entries)
+        with pytest.raises(discordant.InputError, match="more or less of pass@k=1 is better") as refused:
+            compare(folder, score_column=entries)
+        assert "--higher-is-better score" in str(refused.value)
+        result = compare(folder, score_column=entries, higher_is_better="score")
         assert estimates(result.leaderboard.filter(metric="score")) == pytest.approx(weighted_means(suite(), EQUAL))
         assert result.leaderboard.filter(metric="cost")["estimate"].to_list() == [2] * 3
         assert [each["score"] for each in result.run["data"]["benchmarks"]] == ["pass@k=1", "em", "em"]

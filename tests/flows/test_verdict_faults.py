@@ -66,11 +66,9 @@ def test_a_loss_is_known_by_its_name_unless_the_user_says_otherwise(tmp_path):
     command = ["compare", FAULTS / "loss", "--score-column", "log_loss", "--baseline", "champion", "--margin", 0.005]
     command += ["--direct", "--out", tmp_path, "--resamples", 99]
     by_name, told = run(*command), run(*command, "--higher-is-better", "log_loss")
-    assert by_name.code == 3 and "--higher-is-better log_loss" in by_name.out
-    assert told.code == 0 and "by its name" not in told.out
-    assert (
-        "lower" in by_name.out.partition("Warning")[0].lower() and "higher" in told.out.partition("Warning")[0].lower()
-    )
+    assert by_name.code == 3 and "For log_loss, lower counts as better." in by_name.out
+    assert told.code == 0 and "For log_loss, higher counts as better." in told.out
+    assert "Warning" not in by_name.out + told.out
 
 
 @pytest.mark.parametrize("lower", [False, True])
@@ -106,6 +104,7 @@ def test_a_zero_beside_another_scores_gap_is_stored_as_zero(tmp_path):
         "baseline": None,
         "metric": None,
         "score_column": ["first", "second"],
+        "higher_is_better": ["first", "second"],
         "missing": "wrong",
     }
     project = Project(tmp_path, **settings).add(1, m=table)

@@ -64,7 +64,7 @@ def test_where_lower_is_better_less_is_called_better():
     assert verdict.startswith("new is ahead of the baseline old on loss.") and "better than old" in verdict
     assert "For loss, lower counts as better." in verdict
     verdict = losses(1.3, baseline="old", margin=0.1).verdict  # 0.3 less 1.65 standard errors of 0.017
-    assert re.match(r"Gate: fail\. With 95% confidence, new is at least 0\.272 worse than old on loss", verdict)
+    assert re.match(r"Don't ship\. new is at least 0\.27[12] worse than old on loss", verdict)
     assert "For loss, lower counts as better." in verdict
 
 
@@ -83,37 +83,38 @@ def test_another_metric_that_says_the_opposite_is_in_the_verdict():
 @pytest.mark.parametrize(
     ("counts", "opening", "advice"),
     [
-        ((9_000, 100, 110, 790), "pass.** With 95% confidence, new is at most 0.3 points worse", "You can ship new"),
-        (BETTER, "pass.** With 95% confidence, new is no worse", "You can ship new"),
-        (WORSE, "fail.** With 95% confidence, new is at least 3.8 points worse", "Don't ship new."),
+        ((9_000, 100, 110, 790), "Ship it.** new is at most 0.3 points worse", "(95% confidence)"),
+        (BETTER, "Ship it.** new is no worse", "it is 6.0 points better (82.0% against 76.0%)"),
+        (WORSE, "Don't ship.** new is at least 3.8 points worse", "it is 6.0 points worse (76.0% against 82.0%)"),
         (
             (700, 60, 64, 176),
-            "inconclusive.** Too close to call: new could be up to 2.2 points worse",
-            "Don't ship new yet",
+            "Don't ship yet.** new could be up to 2.2 points worse",
+            "samples in all, in place of 1,000, give an even chance",
         ),
     ],
 )
 def test_a_gates_summary_gives_the_answer_the_gap_the_limit_and_the_next_step(tmp_path, counts, opening, advice):
     """The limits are the gap ± 1.645 √(disagreements) / n."""
     text = summary(from_counts(*counts).compare(baseline="old", margin=0.01), tmp_path)
-    assert f"**Gate: {opening} than old on accuracy" in text and "the limit is 1 point." in text
-    assert f"**What to do:** {advice}" in text
+    assert f"**{opening} than old on accuracy, and the limit is 1 point" in text
+    assert advice in text
     assert "![" not in text and len(text) < 1_000
     assert "limit</text>" in (tmp_path / "figures/gate.svg").read_text(encoding="utf-8")
 
 
 def test_a_pass_on_a_loss_says_what_it_cannot_have_seen():
-    assert "Mishaps in fewer than about 1 in 140 samples" in losses(1.0, baseline="old", margin=0.1).verdict
-    assert "Mishaps" not in losses(1.3, baseline="old", margin=0.1).verdict
+    stated = re.search(r"provided that no sample loses more than ([\d.]+\d)", losses(1.0, baseline="old", margin=0.1).verdict)
+    assert float(stated[1]) == pytest.approx(1.5 * 0.5 * np.abs(WAVE - np.roll(WAVE, 1)).max(), abs=0.006)
+    assert "provided" not in losses(1.3, baseline="old", margin=0.1).verdict
 
 
 def test_a_check_that_is_undefined_is_no_close_call():
     contest = from_counts(*BETTER)
     contest.columns["part"] = np.where((contest.truth == 0) & (np.arange(1_000) < 200), "safe", "rest")
     result = contest.compare(metric="recall", positive="1", baseline="old", margin=0.01, gate_slice="part=safe")
-    assert result.verdict.startswith("Gate: inconclusive. new can't be checked against old on recall")
-    assert "lack a class" in result.verdict and "Add samples of the kind that is lacking" in result.verdict
-    assert "close to call" not in report(result)
+    assert result.verdict.startswith("Don't ship yet. new can't be checked against old on recall")
+    assert "lack a class" in result.verdict and "Add such samples, or drop that check." in result.verdict
+    assert "undecided" not in report(result)
 
 
 def test_of_tied_candidates_none_is_called_the_better():
@@ -161,11 +162,11 @@ def test_on_humaneval_no_row_leaves_such_a_pair_unexplained(shared_data):
     assert len(rows) > 3 and set(rows) == {"can't be told apart once all 1,176 comparisons are allowed for"}
 
 
-def test_a_warning_that_could_overturn_a_pass_stands_before_the_advice(tmp_path):
+def test_a_warning_that_could_overturn_a_pass_stands_beside_it(tmp_path):
     result = from_counts(*BETTER).compare(baseline="old", margin=0.01)
     warnings = {"warnings": ["Aside.", "Recall fell."], "verdict_warnings": ["Recall fell."]}
     text = summary(Comparison(result.tables, result.run | warnings), tmp_path)
-    assert text.index("Gate: pass") < text.index("Recall fell.") < text.index("Hold off until") < text.index("Aside.")
+    assert text.index("Ship it.") < text.index("Recall fell.") < text.index("| Candidate") < text.index("Aside.")
     assert text.count("Recall fell.") == 1
     assert "Recall fell." in document_of(Comparison(result.tables, result.run | warnings)).paper_tables[0].caption
 
@@ -173,8 +174,8 @@ def test_a_warning_that_could_overturn_a_pass_stands_before_the_advice(tmp_path)
 def test_a_pass_that_hides_a_fall_in_recall_says_so_in_the_summary(tmp_path):
     file = Path(__file__).parents[1] / "faults/rare-positives.csv"
     result = discordant.compare(file, baseline="champion", margin=0.02, positive="1", resamples=99)
-    _, verdict, warning, advice, *_ = summary(result, tmp_path).split("\n\n")
-    assert verdict.startswith("**Gate: pass.**") and advice.startswith("**What to do:** Hold off")
+    _, verdict, warning, *_ = summary(result, tmp_path).split("\n\n")
+    assert verdict.startswith("**Ship it.**") and warning.startswith("**Warning:**")
     assert all(share in warning for share in ("98%", "47%", "17%")) and "47%" in result.verdict
 
 
@@ -197,7 +198,7 @@ def test_the_samples_that_would_settle_a_slice_are_those_of_the_whole_test_set()
         {"part": np.repeat(["small", "large"], [1_000, 9_000])},
     )
     sliced = whole.compare(baseline="old", margin=0.02, gate_slice="part=small")
-    pattern = r"about ([\d,]+) in all, in place of [\d,]+, give roughly an even chance"
+    pattern = r"About ([\d,]+) samples in all, in place of [\d,]+, give an even chance"
     few, many = (int(re.search(pattern, each.verdict)[1].replace(",", "")) for each in (alone, sliced))
     assert many == pytest.approx(10 * few, rel=0.1)
 
@@ -297,8 +298,8 @@ def test_json_is_all_that_is_printed_and_the_exit_code_stays(tmp_path):
     answer = json.loads(outcome.out)
     assert (outcome.code, answer["verdict"], answer["candidates"]) == (3, "fail", {"new": "fail"})
     assert answer["checks"][0]["difference"] == pytest.approx(-0.06) and answer["leader"] == "old"
-    assert answer["text"].startswith("Gate: fail.") and answer["report"] == str(tmp_path / "out/report.md")
-    assert json.loads(run("power", "--margin", 0.01, "--discordance", 0, "--json").out)["samples_for_margin"] == 268
+    assert answer["text"].startswith("Don't ship.") and answer["report"] == str(tmp_path / "out/report.md")
+    assert json.loads(run("power", "--margin", 0.01, "--discordance", 0, "--json").out)["samples_for_margin"] == 299
 
 
 @pytest.mark.parametrize(

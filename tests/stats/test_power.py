@@ -24,7 +24,7 @@ def test_the_detectable_gap_inverts_the_sample_size():
 
 
 def test_samples_for_a_margin():
-    assert ceil(samples_for_margin(0.01, 0, 0.05)) == 268
+    assert ceil(samples_for_margin(0.01, 0, 0.05)) == 299 and 0.99**299 < 0.05 < 0.99**298
     # As the margin shrinks beside the discordance, the variance at the margin becomes the discordance.
     assert samples_for_margin(1e-5, 0.1, 0.05) == approx((1.644854 + 0.841621) ** 2 * 1e9)
 

@@ -85,23 +85,23 @@ def test_normal_scores_all_but_always_get_the_plain_t_interval(samples, method_f
     assert np.isclose(method_for(scores).interval(a, b, 0.95), expected).all(axis=0).mean() >= 0.95
 
 
-def test_the_gate_holds_its_rate_against_rare_timeouts(method_for, rng):
+def test_the_gate_holds_its_rate_against_rare_timeouts(check_for, rng):
     """By the plain t interval it passes 11% of these."""
     passes = []
-    for _ in range(20):
-        scores = rng.normal(size=(100, 800))
-        scores[:50] -= 50 * (rng.random((50, 800)) < 0.005)
-        passes += list(method_for(scores).gate_interval(np.arange(50), np.arange(50, 100), 0.9)[0] > -0.25)
-    assert 0.015 < np.mean(passes) < 0.06
+    for _ in range(600):
+        scores = rng.normal(size=(2, 800))
+        scores[0] -= 50 * (rng.random(800) < 0.005)
+        passes.append(check_for(scores, margin=0.25).low > -0.25)
+    assert 0.005 < np.mean(passes) < 0.05
 
 
-def test_the_gate_leans_further_than_the_pair_where_a_tail_has_no_end(method_for):
+def test_the_gate_reaches_further_than_the_pair_where_a_tail_has_no_end(method_for, check_for, rng):
     losses = np.exp(special.ndtri((np.arange(300) + 0.5) / 300))
-    method = method_for([-losses, np.zeros(300)])
-    plain = stats.ttest_1samp(-losses, 0).confidence_interval(0.9)
-    (pair_low, pair_high), (gate_low, gate_high) = method.interval(A, B, 0.9), method.gate_interval(A, B, 0.9)
-    assert gate_low[0] + 0.005 < pair_low[0] < plain.low - 0.005
-    assert gate_high[0] == approx(pair_high[0]) == approx(plain.high)
+    scores, plain = np.array([-losses, np.zeros(300)]), stats.ttest_1samp(-losses, 0).confidence_interval(0.9)
+    (pair_low, _), check = method_for(scores).interval(A, B, 0.9), check_for(scores)
+    assert check.low + 0.005 < pair_low[0] < plain.low - 0.005
+    drawn = rng.dirichlet(np.ones(301), 20_000) @ np.append(-losses, -1.5 * losses.max())
+    assert (check.low, check.high) == approx((np.quantile(drawn, 0.05), plain.high), abs=0.01)
 
 
 def test_a_perfect_model_is_no_surer_than_its_clusters_allow(method_for):
@@ -119,7 +119,11 @@ def test_clustered_accuracy_is_at_least_as_unsure_as_wilson_says(method_for):
 def test_a_pair_loses_degrees_of_freedom_only_to_a_few_heavy_clusters(method_for, rng):
     scores = rng.normal(size=(2, 600))
     assert method_for(scores, np.arange(600) // 6).df(A, B) == 99
-    assert method_for(scores, np.maximum(np.arange(600) // 6 - 49, 0)).df(A, B) == 5
+    cluster = np.maximum(np.arange(600) // 6 - 49, 0)
+    shares = np.bincount(cluster) / 600
+    spread = np.diag(shares / (1 - shares)) @ (np.eye(51) - shares)
+    covariance = spread @ np.diag(1 / shares) @ spread.T  # Bell and McCaffrey's
+    assert method_for(scores, cluster).df(A, B) == approx(np.trace(covariance) ** 2 / np.sum(covariance**2))
 
 
 def test_a_win_beside_an_interval_that_holds_zero_is_withheld():

@@ -285,6 +285,8 @@ def test_any_sequence_of_runs_through_one_folder_gives_the_tables_of_cold_runs(s
         chosen[name] = rng.choice([option for option in CHOICES[name] if option != chosen[name]])
         settings = dict(chosen, score_column=["s", "t"], run_column="seed", missing="drop", workers=1)
         write_inputs(tmp_path, settings.pop("runs"), settings.pop("samples"), settings.pop("version"))
+        if not settings["slice"]:
+            del settings["bins"]
         if "mae" in settings["metric"]:
             settings |= {"threshold": None, "label_map": {}}
         warm, cold = (

@@ -101,7 +101,7 @@ def test_lm_eval_aggregations_and_directions(run, aggregation, shift, offered):
     [path] = run.glob("results*")
     edited(path, path, edit)
     known = read_one(run, filter=("whole",))[0].known
-    assert ("exact_match" in known.scores, known.lower_is_better) == (offered, ("exact_match",) * offered)
+    assert ("exact_match" in known.scores, known.directions.get("exact_match")) == (offered, False if offered else None)
 
 
 def test_lm_eval_without_one_kind_of_file(run):
