@@ -40,7 +40,9 @@ def unit_names(settings: CompareSettings) -> list[str]:
         return []
     parts = settings.id_column if len(settings.id_column) > 1 else []
     names = dict.fromkeys([*UNIT_NAMES, *(key for key in map(column_key, parts) if not _TOPIC.fullmatch(key))])
-    strata = [column_key(name) for name in (settings.benchmark, settings.average_over) if name]
+    # A gated slice is a fixed part too: as a single cluster, it could never be checked.
+    gated = [entry.partition("=")[0] for entry in settings.gate_slice]
+    strata = [column_key(name) for name in (settings.benchmark, settings.average_over, *gated) if name]
     return [name for name in names if name not in strata]
 
 

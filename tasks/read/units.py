@@ -16,11 +16,12 @@ _WITH_ID = (
     "subject member visitor person chat visit encounter study case group doc document passage article context story "
     "question prompt query problem video episode scene recording"
 )
-UNIT_NAMES = (
-    *(name + ending for name in _PLAIN.split() for ending in ("", "_id", "id", "_name", "name")),
-    *(name + ending for name in _WITH_ID.split() for ending in ("_id", "id")),
+_NAMES = (
+    *(name + ending for name in _PLAIN.split() for ending in ("", "_id", "id", ".id", "_name", "name")),
+    *(name + ending for name in _WITH_ID.split() for ending in ("_id", "id", ".id")),
     "qid",
 )
+UNIT_NAMES = tuple(parent + name for parent in ("", "metadata.", "meta.") for name in _NAMES)
 LONGEST_NAME = 128
 
 

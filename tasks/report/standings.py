@@ -68,7 +68,9 @@ def reading_aid(metric: MetricView, others: Sequence[MetricView] = ()) -> str:
     return sentences(
         direction(metric, *others[:OTHER_METRICS]),
         "A rank range holds the ranks that the tests can't rule out." if is_ranged(metric) else "",
-        f"Any of {joined(contenders, most=8)}, in bold, could be the {metric.words.best}." if len(contenders) > 1 else "",
+        f"Any of {joined(contenders, most=8)}, in bold, could be the {metric.words.best}."
+        if len(contenders) > 1
+        else "",
     )
 
 

@@ -112,7 +112,10 @@ def test_a_small_class_widens_the_interval_of_its_slice_and_its_task():
     contest = rare_positives(100, part=np.where((rows < 12) | (rows % 2 * rows > 100), "thin", "rest"))
     sliced, averaged = (contest.compare(metric="balanced_accuracy", **{by: "part"}) for by in ("slice", "average_over"))
     unseen = 1 - proportion_confint(12, 12, method="wilson")[0]  # of the recall on 12 positives
-    thin, mean = row_of(sliced.tables["slice_metrics"], slice="thin", model="new"), row_of(averaged.leaderboard, model="new")
+    thin, mean = (
+        row_of(sliced.tables["slice_metrics"], slice="thin", model="new"),
+        row_of(averaged.leaderboard, model="new"),
+    )
     assert thin["estimate"] - thin["ci_low"] > unseen / 2 and mean["estimate"] - mean["ci_low"] > unseen / 4
     assert not sliced.warnings and not averaged.warnings
 

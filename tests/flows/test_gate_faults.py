@@ -134,7 +134,9 @@ def test_a_score_without_a_direction_is_never_judged(tmp_path, flags):
     assert outcome.code == 0 and len({file.suffix for file in files}) == 4
     for text in (outcome.out, *(file.read_text(encoding="utf-8") for file in files)):
         shown = re.sub(r"<(script|style).*?</\1>|<[^>]+>|-is-better", " ", text, flags=re.DOTALL)
-        assert not re.findall(r"(?i)\b(?:better|worse|best|ahead|behind|leader|leads|fixed|broken|wins|winner)\b", shown)
+        assert not re.findall(
+            r"(?i)\b(?:better|worse|best|ahead|behind|leader|leads|fixed|broken|wins|winner)\b", shown
+        )
 
 
 def test_a_candidate_that_passes_alone_by_luck_does_not_pass_among_twenty():
@@ -308,9 +310,21 @@ def test_a_sample_without_a_user_is_a_cluster_of_its_own():
     assert clusters(discordant.compare(table, **QUICK)) == 38 + 20
 
 
-def test_a_nested_user_is_the_cluster(tmp_path):
-    long_table(BY_USER, id2=USER).with_columns(user=pl.struct(id="id2")).drop("id2").write_ndjson(tmp_path / "in.jsonl")
-    assert clusters(discordant.compare(tmp_path / "in.jsonl", **QUICK)) == 40
+@pytest.mark.parametrize(("outer", "inner"), [("user", "id"), ("metadata", "user_id")])
+def test_a_nested_user_is_the_cluster_or_is_advised_by_its_whole_name(tmp_path, outer, inner):
+    def compare(users, **settings):
+        table = long_table(BY_USER, **{outer: [{inner: int(user)} for user in users]})
+        table.write_ndjson(tmp_path / "in.jsonl")
+        return discordant.compare(tmp_path / "in.jsonl", baseline="old", margin=0.05, **QUICK, **settings)
+
+    assert clusters(compare(USER)) == 40
+    assert clusters(compare(ROWS % 10, cluster=advised(compare(ROWS % 10).verdict, "--cluster")[1])) == 10
+
+
+def test_the_column_of_a_gated_slice_is_no_cluster():
+    device, old = np.arange(1_200) % 3, np.arange(1_200) % 4 > 0
+    result = gated(old | (device == 0), old, 0.01, gate_slice="device", columns={"device": device})
+    assert result.passed and clusters(result) is None and len(result.gate) == 4
 
 
 @pytest.mark.parametrize(
@@ -353,7 +367,9 @@ def test_the_advice_on_a_cluster_works_both_ways(tmp_path):
 
 @pytest.mark.parametrize(("file", "most"), [("humaneval+.jsonl", 17), ("mbpp.jsonl", 4), ("cruxeval_output.jsonl", 2)])
 def test_few_models_could_be_the_best_of_a_real_leaderboard(shared_data, file, most):
-    result = discordant.compare(shared_data / "eval-arena" / file, id_column="example_id", score_column="pass1", **QUICK)
+    result = discordant.compare(
+        shared_data / "eval-arena" / file, id_column="example_id", score_column="pass1", **QUICK
+    )
     assert 2 <= result.leaderboard["could_be_best"].sum() <= most and result.leaderboard["could_be_best"][0]
     assert not result.warnings
 

@@ -34,10 +34,15 @@ def strata(table, model):
 
 
 def stratified(judge, gold, stratum):
-    parts = [(judge[own], judge[own & ~np.isnan(gold)], gold[own & ~np.isnan(gold)]) for own in stratum == np.unique(stratum)[:, None]]
+    parts = [
+        (judge[own], judge[own & ~np.isnan(gold)], gold[own & ~np.isnan(gold)])
+        for own in stratum == np.unique(stratum)[:, None]
+    ]
     centred, trusted = np.concatenate([[seen - seen.mean(), own] for _, seen, own in parts if len(own)], axis=1)
     slope = np.clip(centred @ trusted / (centred @ centred), 0, 1) if np.abs(centred).max() > 1e-9 else 0
-    means = [own.mean() + slope * (every.mean() - seen.mean()) if len(own) else every.mean() for every, seen, own in parts]
+    means = [
+        own.mean() + slope * (every.mean() - seen.mean()) if len(own) else every.mean() for every, seen, own in parts
+    ]
     return np.average(means, weights=[len(every) for every, _, _ in parts])
 
 
@@ -64,7 +69,9 @@ def row(table, **where):
 def test_estimates_intervals_and_the_test_are_the_methods():
     table, models = judged(), ("fair", "flattered")
     result = discordant.compare(table, **QUICK)
-    (fair, flattered), (of_fair, of_flattered), unseen = ([way(table, model) for model in models] for way in (by_hand, influences, unseen_variance))
+    (fair, flattered), (of_fair, of_flattered), unseen = (
+        [way(table, model) for model in models] for way in (by_hand, influences, unseen_variance)
+    )
     own, variance = row(result.leaderboard, model="fair"), of_fair @ of_fair + unseen[0]
     assert own["estimate"] == pytest.approx(fair)
     freedom = min(148, 3 * variance**2 / np.sum(of_fair**4))
@@ -146,7 +153,9 @@ def test_a_judge_that_was_never_seen_to_err_is_not_taken_for_flawless():
     assert not result.warnings
 
 
-@pytest.mark.parametrize("picked", [pl.col("score") == 0, pl.col("score").n_unique().over("id") > 1], ids=["failed", "disputed"])
+@pytest.mark.parametrize(
+    "picked", [pl.col("score") == 0, pl.col("score").n_unique().over("id") > 1], ids=["failed", "disputed"]
+)
 def test_gold_samples_may_be_picked_by_the_judges_verdicts(picked):
     table = judged(samples=6_000, gold=6_000)
     truth = dict(table.group_by("model").agg(pl.mean("gold")).rows())
@@ -158,7 +167,11 @@ def test_gold_samples_may_be_picked_by_the_judges_verdicts(picked):
     assert not result.warnings
 
 
-@pytest.mark.parametrize("table", [judged(gold=20), judged(gold=400).with_columns(gold=pl.when(score=1).then("gold"))], ids=["few", "passes only"])
+@pytest.mark.parametrize(
+    "table",
+    [judged(gold=20), judged(gold=400).with_columns(gold=pl.when(score=1).then("gold"))],
+    ids=["few", "passes only"],
+)
 def test_too_little_gold_widens_the_interval_and_needs_no_warning(table):
     result = discordant.compare(table, **QUICK)
     for own in result.leaderboard.to_dicts():

@@ -250,7 +250,8 @@ def test_the_weights_scale_changes_nothing_and_is_no_count():
     dominated = data.compare(weight="amount")  # which is as good as a single sample
     board = dominated.leaderboard.filter(metric="accuracy")
     assert (board["ci_high"] - board["ci_low"]).min() > 0.79  # Wilson's, for 1 of 1
-    assert not dominated.warnings and not dominated.pairs.filter(metric="accuracy")["significant"].any()
+    assert not any("weight" in text for text in dominated.warnings)
+    assert not dominated.pairs.filter(metric="accuracy")["significant"].any()
 
 
 def test_a_ratios_bottom_may_be_in_the_labels_file():

@@ -76,7 +76,10 @@ def test_a_family_is_reported_in_every_format(family, weighted, tmp_path):
     settings = {"baseline": "poor", "margin": 0.02, "slice": "part", "weight": "amount" if weighted else None}
     result = compare(family, format=["html", "csv", "latex"], out=tmp_path, **settings)
     text = (tmp_path / "report.md").read_text(encoding="utf-8")
-    assert text.startswith("# Model comparison\n\n**Ship it.** good is no worse than poor") and "good is ahead of the baseline poor" in text
+    assert (
+        text.startswith("# Model comparison\n\n**Ship it.** good is no worse than poor")
+        and "good is ahead of the baseline poor" in text
+    )
     assert FIGURES[family] <= set(re.findall(r"figures/(\w+)\.svg", text))
     assert all(ElementTree.parse(file) for file in (tmp_path / "figures").iterdir())
     assert not re.search(r"\b(None|nan|inf)\b|\(none\)", text.split("## Methods")[0].replace("\\", ""))

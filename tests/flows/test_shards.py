@@ -276,8 +276,10 @@ def assert_close(first, second):
 @pytest.mark.parametrize("family", ORACLES)
 @pytest.mark.parametrize(
     "settings",
-    [{"slice": ["user", "amount"], "bins": 2, "no_cluster": True},  # only the first span is searched for a cluster
- {"weight": "amount", "cluster": "user", "average_over": "part"}],
+    [
+        {"slice": ["user", "amount"], "bins": 2, "no_cluster": True},  # only the first span is searched for a cluster
+        {"weight": "amount", "cluster": "user", "average_over": "part"},
+    ],
     ids=["slices", "weights, clusters and tasks"],
 )
 def test_tallies_of_spans_give_what_one_pass_does(family, settings, monkeypatch):

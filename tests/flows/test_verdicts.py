@@ -103,7 +103,9 @@ def test_a_gates_summary_gives_the_answer_the_gap_the_limit_and_the_next_step(tm
 
 
 def test_a_pass_on_a_loss_says_what_it_cannot_have_seen():
-    stated = re.search(r"provided that no sample loses more than ([\d.]+\d)", losses(1.0, baseline="old", margin=0.1).verdict)
+    stated = re.search(
+        r"provided that no sample loses more than ([\d.]+\d)", losses(1.0, baseline="old", margin=0.1).verdict
+    )
     assert float(stated[1]) == pytest.approx(1.5 * 0.5 * np.abs(WAVE - np.roll(WAVE, 1)).max(), abs=0.006)
     assert "provided" not in losses(1.3, baseline="old", margin=0.1).verdict
 
@@ -207,7 +209,7 @@ def test_cut_tables_and_figures_keep_the_best_candidate_and_the_baseline_and_say
     models = {f"bad-{place:02}": 0.3 + place / 500 for place in range(24)} | {"best": 0.95, "base": 0.8}
     result = Contest.simulate(models).compare(baseline="base", margin=0.01, metric="accuracy", resamples=19)
     text = result.write(tmp_path).read_text(encoding="utf-8")
-    assert "Shown: the most telling 8 of 25 checks, and best; gate.parquet has all." in text
+    assert "Shown: the most telling 8 of 25 checks, and bad-19 and best; gate.parquet has all." in text
     assert "Shown: the first 10 of 25 models, and best; pairs.parquet has all." in text
     assert len(re.findall(r"^\| best \|", text, re.MULTILINE)) == 3  # in the gate, the pairs and the 2×2 tables
     figure = (tmp_path / "figures/fixed_broken.svg").read_text(encoding="utf-8")
