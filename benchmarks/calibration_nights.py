@@ -13,6 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from scipy import signal
 
 from discordant.configs.compare import CompareSettings
 from discordant.configs.nightly import NIGHTS_IN_A_MONTH, NightlySettings
@@ -88,9 +89,12 @@ def accuracy() -> None:
         "SD 0.5": lambda nights: rng.normal(0, 0.005, nights),
         "SD 1": lambda nights: rng.normal(0, 0.01, nights),
         "3.5 at weekends": lambda nights: np.where(np.arange(nights) % 7 < 5, 0.01, -0.025),
-        "SD 1, half of it lasting": lambda nights: np.convolve(
+        "SD 1, half of it lasting a day": lambda nights: np.convolve(
             rng.normal(0, 0.01 / 2**0.5, nights + 1), [1, 1], "valid"
         ),
+        "SD 1, fading by half each day": lambda nights: signal.lfilter(
+            [0.75**0.5], [1, -0.5], rng.normal(0, 0.01, nights + 10)
+        )[10:],
     }
     uneven = "1,000 to 100,000"
     cases = [(1_000, 0.06, "nothing", 365), (300, 0.012, "nothing", 365), (100, 0.06, "nothing", 60)]
@@ -131,7 +135,7 @@ def first_pass(world: World, settings: CompareSettings, candidate: tuple, daily:
     return None
 
 
-def metrics(series: int = 150, nights: int = 14) -> None:
+def metrics(series: int = 100, nights: int = 14) -> None:
     print("\n| Metric | Samples a night | Wrong passes | An equal model's wait |\n|---|--:|--:|--:|")
     probabilities = Probabilities(name="", samples=1_000, positives=50, best=(0.93, 1), worst=(0.9, 1))
     cases = [

@@ -4,7 +4,7 @@ Both are for one side at level α, taken as half of a two-sided sequence at 2α.
 
 Sources: Howard, Ramdas, McAuliffe and Sekhon (2021), "Time-uniform, nonparametric, nonasymptotic confidence
 sequences", for Robbins' normal mixture; Wang and Ramdas (2023), "Anytime-valid t-tests and confidence sequences for
-Gaussian means with unknown variance".
+Gaussian means with unknown variance"; Kendall (1954), "Note on bias in the estimation of autocorrelation".
 """
 
 import numpy as np
@@ -12,6 +12,7 @@ from scipy import special
 
 from discordant.stats.arrays import Floats, floats, ratio
 
+MOST_CORRELATION = 0.8  # between one night and the next; nine nights then count as one
 LONGEST_FALL = 14  # nights
 FALL_ERRORS = 2  # standard errors beyond the margin
 
@@ -41,13 +42,28 @@ def deviation_between_nights(gains: Floats, samples: Floats) -> float:
     """Return the standard deviation of the nights' jackknife pseudo-values, from a pool's figures after each night.
 
     A night's part is taken to be what it added to samples × gain. That is exact for a mean, and right to first order
-    for any other metric. For equal nights of a mean, the pseudo-values are the nights' own gains.
+    for any other metric. For equal nights of a mean, the pseudo-values are the nights' own gains. The deviation is
+    raised where one night foretells the next.
     """
     if len(gains) < 2:
         return 0.0
     sums = gains * samples
     left_out = ratio(sums[-1] - np.diff(sums, prepend=0), samples[-1] - np.diff(samples, prepend=0), otherwise=0)
-    return float((len(gains) - 1) * left_out.std())
+    return float((len(gains) - 1) * left_out.std() * np.sqrt(serial_inflation(left_out)))
+
+
+def serial_inflation(values: Floats) -> float:
+    """Return the factor by which correlation between neighbours raises the variance of the values' mean.
+
+    It is (1 + r)/(1 − r), as for a first-order autoregression. r has Kendall's correction for a short series, and is
+    never below 0.
+    """
+    count, centred = len(values), values - values.mean()
+    if count < 4 or not centred.any():
+        return 1.0
+    measured = centred[1:] @ centred[:-1] / (centred @ centred)
+    correlation = np.clip((count * measured + 1) / (count - 3), 0, MOST_CORRELATION)
+    return float((1 + correlation) / (1 - correlation))
 
 
 def recent_fall(gains: Floats, variances: Floats, samples: Floats, margin: float) -> tuple[int, float] | None:

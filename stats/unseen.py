@@ -64,7 +64,9 @@ def worst_shortfall(variance: Floats, cubes: Floats, units: Floats, pull: Floats
     weight_third = 2 * weight**3 * units * (units - 1) / ((units + 2) * (units + 3))
     total = variance + pull**2 * weight_variance
     skew = ratio(pull**3 * weight_third - 2 * cubes, total**1.5, otherwise=0)
-    return floats(pull * weight + np.sqrt(total) * _pearson_quantile(skew, alpha))
+    from_moments = pull * weight + np.sqrt(total) * _pearson_quantile(skew, alpha)
+    # If the units seen don't vary, the added unit's weight is all that does, and its quantile is known exactly.
+    return floats(np.where(variance > 0, from_moments, pull * unseen_share(units, alpha)))
 
 
 def _pearson_quantile(skew: Floats, alpha: Floats) -> Floats:

@@ -15,7 +15,7 @@ from discordant.stats.proportions import tango
 OPTIONS = GateOptions(0.05)
 
 
-@pytest.mark.parametrize("samples", [50, 100, 297])
+@pytest.mark.parametrize("samples", [50, 100, 298])
 def test_identical_predictions_need_the_rule_of_three(samples, check_for, two_models):
     check = check_for(two_models(samples - 2, 0, 0, 2))
     assert (check.verdict, check.too_few) == ("inconclusive", True)

@@ -1,8 +1,15 @@
 import numpy as np
+import pytest
 from pytest import approx
-from scipy import integrate, special, stats
+from scipy import integrate, signal, special, stats
 
-from discordant.stats.sequential import deviation_between_nights, level_of_look, recent_fall, t_sequence_half_width
+from discordant.stats.sequential import (
+    deviation_between_nights,
+    level_of_look,
+    recent_fall,
+    serial_inflation,
+    t_sequence_half_width,
+)
 
 
 def test_a_looks_level_lies_where_the_normal_mixture_reaches_its_bound():
@@ -28,8 +35,17 @@ def test_the_nights_deviation_is_the_jackknifes(rng):
     sizes, gains = rng.integers(10, 1000, 9).astype(float), rng.normal(size=9)
     left_out = [np.average(np.delete(gains, night), weights=np.delete(sizes, night)) for night in range(9)]
     assert deviation_between_nights(np.cumsum(gains * sizes) / sizes.cumsum(), sizes.cumsum()) == approx(
-        8 * np.std(left_out)
+        8 * np.std(left_out) * serial_inflation(np.array(left_out)) ** 0.5
     )
+
+
+@pytest.mark.parametrize("carried", [-0.5, 0, 0.3, 0.6])
+def test_nights_that_foretell_the_next_count_for_less(carried, rng):
+    gains = signal.lfilter([1], [1, -carried], rng.normal(size=200_000))
+    simulated = 200 * gains.reshape(-1, 200).mean(axis=1).var()
+    samples = np.arange(1.0, len(gains) + 1)
+    deviation = deviation_between_nights(gains.cumsum() / samples, samples)
+    assert deviation**2 == approx(max(simulated, gains.var()), rel=0.12)
 
 
 def test_a_fall_is_two_standard_errors_beyond_the_margin():
