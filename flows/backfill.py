@@ -108,7 +108,10 @@ def run_backfill(
         if isinstance(night, PendingNight):
             return Outcome(date, "pending", f"{share(night.pending.coverage)} of its samples have a label")
         dropped = f"; --force dropped {listed(night.dropped_models)}" if night.dropped_models else ""
-        return Outcome(date, "stored", plan.detail + dropped, night.record.night.verdict)
+        verdict = night.record.night.verdict
+        if settings.accumulate and verdict != "fail":  # one night of a pool decides nothing else
+            verdict = None
+        return Outcome(date, "stored", plan.detail + dropped, verdict)
 
     outcomes = []
     threads = ThreadPoolExecutor(settings.concurrency)

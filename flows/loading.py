@@ -64,17 +64,20 @@ def load_models(settings: CompareSettings, inputs: Inputs, runner: Runner, cache
     return align_models(choice, read_tables(choice, inputs, runner, cache), runner, cache)
 
 
-def read_tables(choice: MetricChoice, inputs: Inputs, runner: Runner, cache: Cache) -> ReadTables:
-    settings = choice.settings
-    request = PredictionsRequest(
-        settings,
-        attribute_columns(settings),
-        units=unit_names(settings),
-        has_labels=inputs.labels is not None,
+def predictions_request(choice: MetricChoice, has_labels: bool) -> PredictionsRequest:
+    return PredictionsRequest(
+        choice.settings,
+        attribute_columns(choice.settings),
+        units=unit_names(choice.settings),
+        has_labels=has_labels,
         wants_predictions=bool(choice.kinds - BY_PROBABILITY),
         wants_probabilities=bool(choice.kinds & BY_PROBABILITY),
         columns=choice.columns,
     )
+
+
+def read_tables(choice: MetricChoice, inputs: Inputs, runner: Runner, cache: Cache) -> ReadTables:
+    settings, request = choice.settings, predictions_request(choice, inputs.labels is not None)
     truth = labels = None
     if inputs.labels is not None:  # first, since its columns may name the tags
         of_labels = replace(request, is_labels=True, attributes=[*request.attributes, *request.columns])

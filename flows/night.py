@@ -11,8 +11,8 @@ from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import EmptyTableError, InputError, counted, listed
 from discordant.configs.nightly import NightlySettings
 from discordant.flows.compare import analyse
-from discordant.flows.inputs import Inputs, find_inputs, find_one
-from discordant.flows.loading import ReadTables, align_models, read_tables, settle_missing
+from discordant.flows.inputs import Inputs, find_inputs, find_one, read_models
+from discordant.flows.loading import ReadTables, align_models, predictions_request, read_tables, settle_missing
 from discordant.flows.runner import Runner
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.compare.metrics import MetricChoice, metric_errors_explained
@@ -92,14 +92,14 @@ def find_night(nightly: NightlySettings, date: dt.date, store: Store) -> NightFi
 @metric_errors_explained()
 def run_night(series: Series, date: dt.date, files: NightFiles) -> Night | PendingNight:
     nightly, settings, inputs = series.settings, series.settings.on(date), files.inputs
-    if files.awaits_labels:
-        return _leave_pending(series, date, 0.0)
     choice = MetricChoice.of(settings, (), has_costs=inputs.costs is not None)
+    if files.awaits_labels:
+        return _leave_pending(series, date, 0.0, _unlabelled_models(series, choice, inputs))
     try:
         read = read_tables(choice, inputs, series.runner, series.cache)
     except EmptyTableError as error:
         if nightly.revisit_days and inputs.labels and error.problem.startswith(inputs.labels.shown):
-            return _leave_pending(series, date, 0.0)
+            return _leave_pending(series, date, 0.0, _unlabelled_models(series, choice, inputs))
         raise
     models = list(dict.fromkeys(table.model for table in read.models))
     _check_expected(nightly.expected_models, models, date)
@@ -111,7 +111,7 @@ def run_night(series: Series, date: dt.date, files: NightFiles) -> Night | Pendi
         labelled = keep_labelled(series.cache, nightly, read.models, read.labels)
         coverage = labelled.coverage
         if coverage < nightly.min_label_coverage:
-            return _leave_pending(series, date, coverage)
+            return _leave_pending(series, date, coverage, models)
         read = replace(read, models=labelled.models, labels=labelled.labels, notes=[*read.notes, *labelled.notes])
     tonight = align_models(choice, replace(read, part_of_pool=nightly.accumulate), series.runner, series.cache)
     if nightly.accumulate:
@@ -163,13 +163,25 @@ def _judge(series: Series, settings: CompareSettings, inputs: Inputs, tonight: A
     return night
 
 
-def _leave_pending(series: Series, date: dt.date, coverage: float) -> PendingNight:
+def _unlabelled_models(series: Series, choice: MetricChoice, inputs: Inputs) -> list[str]:
+    """Return the models that have predictions, or none if that can't be told yet, as for tags that only labels name."""
+    try:
+        _, tables, _ = read_models(predictions_request(choice, has_labels=True), inputs, series.runner, series.cache)
+    except EmptyTableError:
+        raise
+    except InputError:
+        return []
+    return list(dict.fromkeys(table.model for table in tables))
+
+
+def _leave_pending(series: Series, date: dt.date, coverage: float, models: Sequence[str]) -> PendingNight:
     if series.store.backend.find(date):
         raise InputError(
             f"the night of {date} is stored, but now only {share(coverage)} of its samples have a label.",
             "Bring its labels back, or lower min_label_coverage. The stored night stays as it is.",
         )
-    pending = Pending(date, coverage, final=(series.today - date).days >= series.settings.revisit_days)
+    final = (series.today - date).days >= series.settings.revisit_days
+    pending = Pending(date, coverage, final, tuple(sorted(models)))
     series.store.put_pending(pending)
     return PendingNight(series.settings, pending)
 

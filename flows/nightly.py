@@ -5,6 +5,7 @@ import errno
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,9 +22,11 @@ from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.location import Location, is_remote
 from discordant.tasks.store.changes import only_lost_inputs
 from discordant.tasks.store.index import SeriesIndex
+from discordant.tasks.store.pool import Pool
+from discordant.tasks.store.pool_nights import PoolNights
 from discordant.tasks.store.pool_samples import OutcomeReader
 from discordant.tasks.store.repeats import RepeatedSamplesError
-from discordant.tasks.store.result import Night, PendingNight
+from discordant.tasks.store.result import Night, PendingNight, RunSummary
 from discordant.tasks.store.run_summary import summarise_run
 from discordant.tasks.store.series import DamagedNightError, NewerStoreError, NightReplacedError, Store
 
@@ -67,22 +70,42 @@ def open_series(settings: NightlySettings, today: dt.date, runner: Runner, force
 
 def run_nightly(settings: NightlySettings, date: dt.date, runner: Runner, force: bool = False) -> Night | PendingNight:
     series = open_series(settings, date, runner, force)
-    night = _patiently(settings, lambda: run_night(series, date, find_night(settings, date, series.store)))
-    completed, problems = [], {}
+    try:
+        night = _patiently(settings, lambda: run_night(series, date, find_night(settings, date, series.store)))
+    except InputError as error:
+        _withhold_pass(series, error)
+        raise
+    completed: list[Night] = []
+    problems: dict[dt.date, str] = {}
     for earlier in _due_again(series):
         try:
             completed += _revisit(replace(series, force=False), earlier)
         except InputError as error:  # it must not keep tonight's verdict from anyone
             problems[earlier] = f"{error.problem} {error.hint}".strip()
-    revised, pool = _patiently(settings, partial(settle, series, problems, date))
-    # An earlier night that came meanwhile may have changed even this one.
-    own = [each for each in revised if each.date == date]
-    if own and isinstance(night, Night):
-        own[-1].dropped_models, night = night.dropped_models, own[-1]
-    others = [*completed, *(each for each in revised if each.date != date)]
-    night.conclude(summarise_run(settings, night, completed, others, pool, problems))
+
+    def summarise(revised: list[Night], pool: Pool | None) -> tuple[Night | PendingNight, RunSummary]:
+        # An earlier night that came meanwhile may have changed even this one.
+        own = next((each for each in reversed(revised) if each.date == date), night)
+        others = [*completed, *(each for each in revised if each.date != date)]
+        return own, summarise_run(PoolNights.of(settings, series.index), own, completed, others, pool, problems)
+
+    settling = partial(settle, series, problems, date, lambda revised: summarise(revised, None)[1].opening)
+    result, summary = summarise(*_patiently(settings, settling))
+    if isinstance(result, Night) and isinstance(night, Night):
+        result.dropped_models = night.dropped_models
+    last = max(series.index.nights, default=date)
+    result.conclude(replace(summary, later=last if last > date else None))
     series.cache.prune(settings.work_limit_gb)
-    return night
+    return result
+
+
+def _withhold_pass(series: Series, error: InputError) -> None:
+    """Rewrite a pool's summary when its newest night is refused, or it would go on saying what it did yesterday."""
+    with suppress(InputError, OSError):  # the night's own fault is the one to report
+        if series.settings.accumulate and series.store.check():
+            series.index.refresh()
+            if series.today >= max([*series.index.nights, *series.index.pending], default=dt.date.max):
+                settle(series, {series.today: f"{error.problem} {error.hint}".strip()}, series.today)
 
 
 def _due_again(series: Series) -> Iterator[dt.date]:
@@ -94,7 +117,7 @@ def _due_again(series: Series) -> Iterator[dt.date]:
     first = series.today - dt.timedelta(series.settings.revisit_days)
     due = [date for date, pending in index.pending.items() if not pending.final or date >= first]
     due += [date for date in index.nights if date >= first]
-    yield from sorted(date for date in due if date < series.today)
+    yield from sorted(date for date in due if (series.settings.since or date) <= date < series.today)
 
 
 def _revisit(series: Series, date: dt.date) -> list[Night]:

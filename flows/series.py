@@ -6,7 +6,7 @@ All of it follows from the store alone, so the store ends up the same in whichev
 import datetime as dt
 import shutil
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -23,6 +23,7 @@ from discordant.tasks.compare.choices import attribute_columns
 from discordant.tasks.compare.dependence import unit_names
 from discordant.tasks.compare.metrics import metric_errors_explained
 from discordant.tasks.io.cache import WorkFolder
+from discordant.tasks.report.document import Block
 from discordant.tasks.store.baselines import outdated_nights
 from discordant.tasks.store.changes import has_same_settings
 from discordant.tasks.store.history_page import History, write_history
@@ -35,11 +36,15 @@ MOST_ATTEMPTS = 5  # to bring one night up to date, while other runs keep changi
 
 
 def settle(
-    series: Series, problems: Mapping[dt.date, str], today: dt.date | None = None
+    series: Series,
+    problems: Mapping[dt.date, str],
+    today: dt.date | None = None,
+    opening: Callable[[list[Night]], Sequence[Block]] = lambda revised: (),
 ) -> tuple[list[Night], Pool | None]:
     """Return the nights that were judged again, and the pool. It starts over if another run changes the store.
 
-    `problems` are the bad input that kept this run from storing some nights.
+    `problems` are the bad input that kept this run from storing some nights. Without a pool, `opening` gives the
+    run's decision, where that is not the latest night's own.
     """
     index, nightly = series.index, series.settings
     revised: list[Night] = []
@@ -62,6 +67,8 @@ def settle(
             pool = _pool(series, problems, today) if nightly.accumulate else None
             nights = list(index.nights.values())
             history = History(nightly, nights, index.pending, index.damaged, index.lost, outdated, pool)
+            if not pool and today == max([*index.nights, *index.pending, *index.damaged], default=None):
+                history = replace(history, opening=opening(revised))
             series.runner.call("history", partial(write_history, series.store, history), after=["store"])
             if not index.refresh():
                 index.save()

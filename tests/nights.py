@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from command import run
+from discordant.tasks.store.index import check_files
 
 SAMPLES = 400
 IDS = [f"s{row:04}" for row in range(SAMPLES)]
@@ -83,6 +84,13 @@ class Project:
         return {file.relative_to(self.store).as_posix(): file.read_bytes() for file in files}
 
 
+def whole_night(store, date):
+    """The stored night, once every file of it is checked."""
+    night = store.night(date)
+    check_files(night)
+    return night
+
+
 def statuses(outcome):
     """What a backfill said of each day of the month."""
     lines = (line.split("  ") for line in outcome.out.splitlines() if line.startswith("2026-03-"))
@@ -101,7 +109,7 @@ class Traffic(Project):
         ids = [f"{prefix or number}-{row}" for row in rows]
         wrong = {name: rows < lost, "production": rows >= SAMPLES - won}
         tables = {
-            model: pl.DataFrame({"id": ids, "prediction": (TRUTH + own) % 3, "user": rows // 2, "part": rows % 2})
+            model: pl.DataFrame({"id": ids, "prediction": (TRUTH + own) % 3, "desk": rows // 2, "part": rows % 2})
             for model, own in wrong.items()
         }
         if labelled:

@@ -19,7 +19,9 @@ def reason_words(reason: Reason, decision: Decision) -> str:
             return f"The {nights} {is_} {state} the store: backfill {them}, or {anew} to begin a new pool."
         case "other settings":
             judged = f"{verb(dates, 'was', 'were')} judged under another {reason.detail}"
-            return f"The {nights} {judged}: backfill {them} with today's settings, or {anew} to begin a new pool."
+            first = "add the labels that are lacking and " if "min_label_coverage" in reason.detail else ""
+            mend = f"{first}backfill {them} with today's settings"
+            return f"The {nights} {judged}: {mend}, or {anew} to begin a new pool."
         case "bad input":
             return f"The {nights} can't be counted until this is mended: {reason.detail}"
         case "absent" if not dates:

@@ -81,7 +81,8 @@ def load_baselines(
 ) -> Baselines:
     pin, models = pin_of(baseline), aligned.models
     if pin and pin.date == date and pin.model in models:
-        return _same_night(pin.model, models)
+        found = _same_night(pin.model, models)
+        return replace(found, first_runs=list(found.not_comparable))  # alone, it only sets the pin for later nights
     if not pin and baseline != PREVIOUS:
         return _same_night(baseline, models)
 

@@ -10,7 +10,7 @@ from discordant.configs.errors import counted, listed
 from discordant.configs.nightly import PREVIOUS, NightlySettings
 from discordant.configs.presenting import Presenting
 from discordant.tasks.report.decision import decision_paragraphs
-from discordant.tasks.report.document import Block, Bullets, Document, Paragraph, section
+from discordant.tasks.report.document import Block, Bullets, Document, Paragraph, Top, rows_to_build, section
 from discordant.tasks.report.files import SUMMARY_FILE, document_or_outcome, page_files
 from discordant.tasks.report.markdown import summary_markdown
 from discordant.tasks.report.phrases import capital, joined, sentences, share
@@ -37,6 +37,7 @@ class History:
     lost: Sequence[dt.date]
     outdated: Sequence[dt.date]
     pool: Pool | None
+    opening: Sequence[Block] = ()  # without a pool: the latest run's decision, where it isn't the latest night's own
 
 
 def write_history(store: Store, history: History) -> None:
@@ -56,31 +57,33 @@ def write_history(store: Store, history: History) -> None:
 
 
 def history_page(history: History) -> Document:
-    nights, pool = history.nights, history.pool
+    nights, pool, top = history.nights, history.pool, history.settings.top
     found = regressions(nights)
     metrics = nights[-1].metrics if nights else []
     opening: list[Block] = [*_decision(history)]
-    body = section("All nights together", pool_blocks(pool) if pool else [])
+    body = section("All nights together", pool_blocks(pool, top) if pool else [])
     if nights:
         opening += _news(history, found)
-        body += section("Regressions", _all_regressions(found, nights))
-        body += section("Over time", over_time(nights, pooled=pool is not None))
+        body += section("Regressions", _all_regressions(found, nights, top))
+        body += section("Over time", over_time(nights, pool is not None, top))
     opening.append(Paragraph(_extent(history)))
-    body += section("Nights", nights_table(nights, history.pending, history.damaged, history.lost, pool))
+    body += section("Nights", nights_table(nights, history.pending, history.damaged, history.lost, pool, top))
     if nights:
-        body += section(f"{capital(metrics[0].title)} by night", values_tables(nights, pooled=pool is not None))
+        body += section(f"{capital(metrics[0].title)} by night", values_tables(nights, pool is not None, top))
     return Document(f"{history.settings.name}: history", opening, list(_warnings(history)), body)
 
 
-def _decision(history: History) -> list[Paragraph]:
-    """Return the pool's or, unless a later night is waiting or damaged, the latest night's."""
+def _decision(history: History) -> Sequence[Block]:
+    """Return the pool's, the run's or, unless a later night is waiting, damaged or lost, the latest night's."""
     if pool := history.pool:
         return [*decision_paragraphs(pool.latest), *pool_extent(pool, max(pool.decisions))]
-    latest = history.nights[-1] if history.nights else None
-    if not (latest and latest.decision) or max([*history.pending, *history.damaged, latest.date]) > latest.date:
+    if history.opening:
+        return history.opening
+    latest, others = history.nights[-1] if history.nights else None, [*history.pending, *history.damaged, *history.lost]
+    if not (latest and latest.decision) or any(date > latest.date for date in others):
         return []
-    first, *others = decision_paragraphs(latest.decision)
-    return [replace(first, text=f"{first.text} That is the latest night, {latest.date}."), *others]
+    first, *rest = decision_paragraphs(latest.decision)
+    return [replace(first, text=f"{first.text} That is the latest night, {latest.date}."), *rest]
 
 
 def _warnings(history: History) -> Iterator[str]:
@@ -125,11 +128,12 @@ def _news(history: History, found: Sequence[Regression]) -> Iterator[Block]:
     yield Paragraph(f" {text}" if text else "", "No regression has been shown.")
 
 
-def _all_regressions(found: Sequence[Regression], nights: Sequence[Summary]) -> Iterator[Block]:
+def _all_regressions(found: Sequence[Regression], nights: Sequence[Summary], top: Top) -> Iterator[Block]:
+    most = rows_to_build(top, 0) or MOST_REGRESSIONS
     if len(found) > 1:
-        yield Bullets(["".join(_regression(each, nights)) for each in found[:MOST_REGRESSIONS]])
-    if len(found) > MOST_REGRESSIONS:
-        yield Paragraph(f"These are the latest {MOST_REGRESSIONS} of {len(found):,}.")
+        yield Bullets(["".join(_regression(each, nights)) for each in found[:most]])
+    if len(found) > most:
+        yield Paragraph(f"These are the latest {most:,} of {len(found):,}.")
 
 
 def _regression(found: Regression, nights: Sequence[Summary]) -> tuple[str, str]:

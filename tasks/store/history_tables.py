@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from discordant.configs.errors import counted
-from discordant.tasks.report.document import Block, Figure, Grid, Numeric, Paragraph
+from discordant.tasks.report.document import Block, Figure, Grid, Numeric, Paragraph, Top, rows_to_build
 from discordant.tasks.report.phrases import UNDEFINED, Units, capital, joined, share
 from discordant.tasks.report.svg import BLUE, GREY, ORANGE
 from discordant.tasks.report.timeline import Mark, Timeline
@@ -37,21 +37,21 @@ def _breaks(nights: Sequence[Summary], pooled: bool) -> list[dt.date]:
     return [] if pooled else test_set_changes(nights) or []
 
 
-def _shown_models(nights: Sequence[Summary]) -> tuple[list[str], list[Block]]:
+def _shown_models(nights: Sequence[Summary], top: Top) -> tuple[list[str], list[Block]]:
     """The most recent models, of one night those that were ever worse first; and a note if there are more."""
     troubled = {model for night in nights for model, said in night.verdicts.items() if COLOURS.get(said) == ORANGE}
     recent = (model for night in reversed(nights) for model in sorted(night.models, key=lambda m: m not in troubled))
-    models = list(dict.fromkeys(recent))
-    if len(models) <= MOST_MODELS:
+    models, most = list(dict.fromkeys(recent)), rows_to_build(top, 0) or MOST_MODELS
+    if len(models) <= most:
         return models, []
-    note = f"These are the {MOST_MODELS} most recent of {len(models):,} models; a query of the store has all."
-    return models[:MOST_MODELS], [Paragraph(note)]
+    note = f"These are the {most:,} most recent of {len(models):,} models; --top all shows all."
+    return models[:most], [Paragraph(note)]
 
 
-def over_time(nights: Sequence[Summary], pooled: bool) -> Iterator[Block]:
-    nights = nights[-CHART_NIGHTS:]
-    (models, note), breaks = _shown_models(nights), _breaks(nights, pooled)
-    for number, metric in enumerate(nights[-1].metrics[:MOST_METRICS], 1):
+def over_time(nights: Sequence[Summary], pooled: bool, top: Top) -> Iterator[Block]:
+    nights = nights[-rows_to_build(top, CHART_NIGHTS) :]
+    (models, note), breaks = _shown_models(nights, top), _breaks(nights, pooled)
+    for number, metric in enumerate(nights[-1].metrics[: rows_to_build(top, MOST_METRICS)], 1):
         marks: dict[str, list[Mark]] = {model: [] for model in models}
         stretch = 0
         for night in nights:
@@ -75,11 +75,13 @@ def nights_table(
     damaged: Sequence[dt.date],
     lost: Sequence[dt.date],
     pool: Pool | None,
+    top: Top,
 ) -> Iterator[Block]:
     """A row for every date, so that a night which was cancelled shows."""
     dates = sorted({*(night.date for night in nights), *pending, *damaged, *lost})
-    shown, breaks = dates[-TABLE_NIGHTS:], _breaks(nights, pool is not None)
-    recent = nights[-TABLE_NIGHTS - 1 :]
+    most = rows_to_build(top, 0) or TABLE_NIGHTS
+    shown, breaks = dates[-most:], _breaks(nights, pool is not None)
+    recent = nights[-most - 1 :]
     stored = {night.date: (before, night) for before, night in zip([None, *recent], recent, strict=False)}
     pooled = {date: decision.verdict for date, decision in pool.decisions.items()} if pool else {}
 
@@ -112,9 +114,10 @@ def nights_table(
     if pool:
         header.insert(2, "Pooled")
     if rows:
-        yield Grid(header, [[cells.get(title, "") for title in header] for cells in reversed(rows)])
-    if len(dates) > TABLE_NIGHTS:
-        yield Paragraph(f"These are the latest {TABLE_NIGHTS} of {len(dates):,} nights.")
+        titles = ["That night alone" if pool and title == "Verdict" else title for title in header]
+        yield Grid(titles, [[cells.get(title, "") for title in header] for cells in reversed(rows)])
+    if len(dates) > most:
+        yield Paragraph(f"These are the latest {most:,} of {len(dates):,} nights.")
 
 
 def _missing(earlier: dt.date, later: dt.date) -> list[dict[str, str]]:
@@ -140,9 +143,9 @@ def _notes(before: Summary | None, night: Summary, is_break: bool, pooled: bool)
     yield from (f"{what}: {joined(models)}" for what, models in groups.items() if models)
 
 
-def values_tables(nights: Sequence[Summary], pooled: bool) -> Iterator[Block]:
-    nights = nights[-TABLE_NIGHTS:]
-    metric, (models, note), breaks = nights[-1].metrics[0], _shown_models(nights), _breaks(nights, pooled)
+def values_tables(nights: Sequence[Summary], pooled: bool, top: Top) -> Iterator[Block]:
+    nights = nights[-(rows_to_build(top, 0) or TABLE_NIGHTS) :]
+    metric, (models, note), breaks = nights[-1].metrics[0], _shown_models(nights, top), _breaks(nights, pooled)
     units = units_of(metric, nights)
 
     def cell(night: Summary, model: str) -> str:

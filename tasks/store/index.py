@@ -102,6 +102,7 @@ class Summary(NamedTuple):
     settings: dict[str, Any]  # those away from their defaults
     directions: dict[str, bool]  # whether higher is better, of the metrics for which that is known
     found_cluster: str | None
+    in_pool: bool  # whether it was judged as one night of a pool
     decision: Decision | None  # where it isn't one night of a pool
 
     def point(self, metric: str, model: str) -> Point | None:
@@ -229,6 +230,7 @@ def _summarise(night: StoredNight) -> Summary:
         settings=facts.chosen_settings,
         directions={each.name: each.higher_is_better for each in record.metrics if each.direction_known},
         found_cluster=record.data.clusters.found if record.data.clusters else None,
+        in_pool=facts.looks > 1,
         decision=record.gate.decision if record.gate and facts.looks == 1 else None,
     )
 

@@ -34,6 +34,7 @@ class Pending(NamedTuple):
     date: dt.date
     coverage: float
     final: bool  # whether it was looked at after `revisit_days`, so that only a backfill looks again
+    models: tuple[str, ...] = ()  # that have predictions; none if that isn't known
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,8 @@ def read_ledger(store: Store) -> set[dt.date]:
     with suppress(ValueError, KeyError, TypeError):
         return set(map(dt.date.fromisoformat, json.loads(store.read(LEDGER_FILE) or b"")["dates"]))
     with suppress(pl.exceptions.PolarsError, OSError):
-        return set(pl.read_parquet(store.read(CUMULATIVE_FILE) or b"", columns=["date"])["date"])
+        rows = pl.read_parquet(store.read(CUMULATIVE_FILE) or b"", columns=["date", "model", "n"])
+        return set(rows.group_by("model", "n").agg(pl.col("date").min())["date"])  # the others added no samples
     return set()
 
 

@@ -14,7 +14,7 @@ import polars as pl
 
 from discordant.configs.errors import InputError
 from discordant.configs.nightly import NightlySettings
-from discordant.stats.gate import Criterion, Decision, GateOptions, Measured, Measurements, Reason, gate
+from discordant.stats.gate import Criterion, Decision, GateOptions, Measured, Measurements, Reason, Verdict, gate
 from discordant.stats.sequential import deviation_between_nights, recent_fall
 from discordant.tasks.compare.user_metrics import definition_digests
 from discordant.tasks.io.digests import digest
@@ -157,12 +157,16 @@ class Pool:
 
     @cached_property
     def table(self) -> pl.DataFrame:
-        rows = []
-        for date, models in self.looked.items():
-            decision = self.decisions[date]
+        """A candidate's rows for each of its nights, and for any other date on which its verdict changed."""
+        rows, before = [], dict[str, Verdict]()
+        for date, decision in self.decisions.items():
+            changed = [model for model, verdict in decision.candidates.items() if verdict != before.get(model)]
+            models, before = {*self.looked.get(date, ()), *changed}, decision.candidates
+            failing = {model for each in decision.reasons if each.kind == "fails alone" for model in each.models}
             for check in (check for check in decision.checks if check.criterion.model in models):
                 more = check.growth_needed and max(ceil(check.nights * (check.growth_needed - 1) - 1e-3), 1)
-                rows.append(check_row(decision, check) | {"date": date, "nights": check.nights, "nights_needed": more})
+                row = check_row(decision, check) | {"date": date, "nights": check.nights, "nights_needed": more}
+                rows.append(row | {"verdict": "fail"} if check.criterion.model in failing else row)
         return pl.DataFrame(rows, schema=CUMULATIVE)
 
 

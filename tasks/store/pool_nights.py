@@ -9,14 +9,18 @@ from discordant.configs.nightly import NightlySettings
 from discordant.stats.gate import Reason
 from discordant.tasks.store.history import Regression, regressions
 from discordant.tasks.store.index import SeriesIndex, Summary
+from discordant.tasks.store.late_labels import Pending
 from discordant.tasks.store.record import chosen_settings
 
 # The settings that each look applies anew to the stored samples. Any other may have shaped what a night stored.
-APPLIED_ANEW = {
+# A night's own verdict rests on the first group.
+OF_THE_GATE = {
     *("metric", "ratio", "lower_is_better", "higher_is_better", "weight", "average_over", "benchmark_weight", "scale"),
-    *("cluster", "no_cluster", "block", "slice", "bins", "carry", "max_examples", "explain", "models", "exclude"),
-    *("baseline", "margin", "max_loss", "gate_slice", "on_inconclusive"),
-    *("alpha", "test", "interval", "adjust", "pairs", "resamples", "seed", "grouping"),
+    *("cluster", "no_cluster", "block", "bins", "baseline", "margin", "max_loss", "gate_slice", "alpha"),
+}
+APPLIED_ANEW = OF_THE_GATE | {
+    *("slice", "carry", "max_examples", "explain", "models", "exclude", "on_inconclusive"),
+    *("test", "interval", "adjust", "pairs", "resamples", "seed", "grouping"),
 }
 
 
@@ -24,7 +28,7 @@ APPLIED_ANEW = {
 class PoolNights:
     settings: NightlySettings
     stored: Sequence[Summary]  # from `since` on, in order, as are the dates below
-    pending: Sequence[dt.date]
+    pending: Mapping[dt.date, Pending]
     damaged: Sequence[dt.date]
     lost: Sequence[dt.date]
     problems: Mapping[dt.date, str] = field(default_factory=dict)  # bad input that kept a night out
@@ -35,11 +39,12 @@ class PoolNights:
         stored = [night for night in index.nights.values() if night.date >= since]
         dates = ([date for date in sorted(own) if date >= since] for own in (index.pending, index.damaged, index.lost))
         pending, damaged, lost = dates
-        return cls(settings, stored, pending, damaged, lost)
+        return cls(settings, stored, {date: index.pending[date] for date in pending}, damaged, lost)
 
     @property
     def dates(self) -> set[dt.date]:
-        return {*(night.date for night in self.stored), *self.pending, *self.damaged, *self.lost}
+        refused = (date for date in self.problems if date >= (self.settings.since or date))
+        return {*(night.date for night in self.stored), *self.pending, *self.damaged, *self.lost, *refused}
 
     @cached_property
     def unbroken(self) -> list[Summary]:
@@ -60,14 +65,29 @@ class PoolNights:
         found = [
             *self._lone_failures(nights, date),
             *self._breaks(models, date),
-            *self._staleness(nights, last_seen, date),
+            *self.stopped_labels(models, date),
+            *self._absences(nights, last_seen, date),
         ]
         for each in self._regressions:
             if each.model in models and each.found <= date < (each.ended or dt.date.max):
                 found.append(Reason("regression", (each.model,), (each.began.date,)))
+        found = [self._under_todays_gate(reason, nights) for reason in found]
         if not (found or nights):
             found.append(Reason("pending", models, detail="No night counts for the pool so far."))
         return found
+
+    def _under_todays_gate(self, reason: Reason, nights: Sequence[Summary]) -> Reason:
+        """Ask for a backfill in place of a finding that rests on nights' own verdicts under another gate."""
+        if reason.kind not in ("fails alone", "regression"):
+            return reason
+        changed = {}
+        for night in (night for night in nights if night.date >= reason.dates[0]):
+            if names := (self._differing(night) & OF_THE_GATE) | (set() if night.in_pool else {"accumulate"}):
+                changed[night.date] = names
+        if changed.keys().isdisjoint(reason.dates):
+            return reason
+        names = {name for own in changed.values() for name in own}
+        return Reason("other settings", reason.models, tuple(changed), " and ".join(sorted(names)))
 
     def _lone_failures(self, nights: Sequence[Summary], date: dt.date) -> Iterator[Reason]:
         """Good evidence from many nights must not hide the latest, or any that a run on `date` may have completed."""
@@ -92,15 +112,22 @@ class PoolNights:
             if (self.settings.since or each) <= each <= date:
                 yield Reason("bad input", models, (each,), problem)
 
-    def _staleness(
-        self, nights: Sequence[Summary], last_seen: Mapping[str, dt.date], date: dt.date
-    ) -> Iterator[Reason]:
-        latest = nights[-1].date if nights else None
+    def stopped_labels(self, models: tuple[str, ...], date: dt.date) -> Iterator[Reason]:
+        latest = max((night.date for night in self.stored if night.date <= date), default=None)
         waiting = [each for each in self.pending if (latest or dt.date.min) < each <= date]
         # Labels have stopped once no night within their usual delay has any.
         if waiting and (date - (latest or waiting[0] - dt.timedelta(1))).days > self.settings.revisit_days:
-            yield Reason("labels stopped", tuple(sorted(last_seen)), (latest,) if latest else ())
-        if nights and not last_seen:
+            yield Reason("labels stopped", models, (latest,) if latest else ())
+
+    def _absences(self, nights: Sequence[Summary], last_seen: Mapping[str, dt.date], date: dt.date) -> Iterator[Reason]:
+        """Yield the candidates that the latest night lacks, even if that still waits for its labels."""
+        latest, last_seen, baseline = nights[-1].date if nights else dt.date.min, dict(last_seen), self.settings.baseline
+        has_no_candidate = bool(nights) and not last_seen
+        for waiting in self.pending.values():
+            if latest < waiting.date <= date and baseline in waiting.models:
+                latest, has_no_candidate = waiting.date, not last_seen and waiting.models == (baseline,)
+                last_seen |= {model: latest for model in waiting.models if model in last_seen}
+        if has_no_candidate:
             yield Reason("absent", ())
         for seen in sorted(set(last_seen.values()) - {latest}):
             yield Reason("absent", tuple(model for model in sorted(last_seen) if last_seen[model] == seen), (seen,))
@@ -110,13 +137,19 @@ class PoolNights:
         return regressions(self.stored)
 
     @cached_property
+    def _chosen(self) -> Mapping[str, object]:
+        return chosen_settings(self.settings.on(dt.date.min))
+
+    def _differing(self, night: Summary) -> set[str]:
+        today, then = self._chosen, night.settings
+        return {name for name in today.keys() | then.keys() if today.get(name) != then.get(name)}
+
+    @cached_property
     def _other_settings(self) -> dict[dt.date, list[str]]:
         """For each night that today's settings wouldn't have stored as it is, the settings that differ."""
         settings, found = self.settings, {}
-        today = chosen_settings(settings.on(dt.date.min))
         for night in self.stored:
-            names = (today.keys() | night.settings.keys()) - APPLIED_ANEW
-            differing = [name for name in names if today.get(name) != night.settings.get(name)]
+            differing = list(self._differing(night) - APPLIED_ANEW)
             if settings.baseline not in night.models:
                 differing.append("baseline")
             if night.coverage is not None and night.coverage < settings.min_label_coverage:

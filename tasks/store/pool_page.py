@@ -2,11 +2,12 @@
 
 import datetime as dt
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from discordant.configs.errors import counted, listed
 from discordant.stats.gate import Check, Decision
 from discordant.tasks.report.closing import Approach, Band, Closing
-from discordant.tasks.report.document import Block, Figure, Paragraph
+from discordant.tasks.report.document import Block, Figure, Paragraph, Top, rows_to_build
 from discordant.tasks.report.gate import CheckWords, checks_grid
 from discordant.tasks.report.phrases import Units, capital, sentences
 from discordant.tasks.report.svg import shortened
@@ -30,30 +31,43 @@ def pool_extent(pool: Pool, date: dt.date) -> list[Paragraph]:
     return [Paragraph(sentences(text, lacks if gaps else ""))]
 
 
-def pool_blocks(pool: Pool) -> Iterator[Block]:
+def pool_blocks(pool: Pool, top: Top) -> Iterator[Block]:
     decision = pool.latest
     checks = [check for check in decision.checks if check.gain is not None]
     for number, metric in enumerate(dict.fromkeys(check.criterion.metric for check in checks), 1):
-        yield _figure(number, pool, decision, [check for check in checks if check.criterion.metric == metric])
+        yield _figure(number, pool, [check for check in checks if check.criterion.metric == metric], top)
     if decision.checks:
         yield checks_grid(decision, "cumulative")
 
 
-def _figure(number: int, pool: Pool, decision: Decision, checks: Sequence[Check]) -> Figure:
-    panels = []
-    for check in checks[:MOST_PANELS]:
+def _figure(number: int, pool: Pool, checks: Sequence[Check], top: Top) -> Figure:
+    panels, decision = [], pool.latest
+    most, most_nights = rows_to_build(top, 0) or MOST_PANELS, rows_to_build(top, CHART_NIGHTS)
+    for check in checks[:most]:
         asked, bands = check.criterion, []
         for date, models in pool.looked.items():
-            for then in pool.decisions[date].checks if asked.model in models else ():
+            for then in _same_check(check, decision, pool.decisions[date]) if asked.model in models else ():
                 difference, low, high = then.differences
-                if then.criterion == asked and difference is not None:
+                if difference is not None:
                     bands.append(Band(date, difference, low, high))
         where = shortened(CheckWords(check).subject.removeprefix(check.basis.title))
         name = f"{shortened(asked.model)} − {shortened(asked.baseline)}{where}"
         limit = -asked.sign * asked.margin
-        panels.append(Approach(name, bands[-CHART_NIGHTS:], limit, decision.decided_on.get(asked.model)))
+        panels.append(Approach(name, bands[-most_nights:], limit, decision.decided_on.get(asked.model)))
     units, side = Units(checks[0].basis.percent), "above" if checks[0].criterion.sign > 0 else "below"
     title = f"{capital(checks[0].basis.title)} on all nights so far{units.in_unit}"
     subtitle = f"The gate passes once the whole band is {side} the limit."
-    left_out = f"Shown: {MOST_PANELS} of {len(checks):,} checks." if len(checks) > MOST_PANELS else ""
+    left_out = f"Shown: {most:,} of {len(checks):,} checks." if len(checks) > most else ""
     return Figure(f"cumulative-{number}", title, Closing(title, subtitle, panels, units.gap_tick, left_out=left_out))
+
+
+def _same_check(check: Check, now: Decision, then: Decision) -> list[Check]:
+    """Find a check in an earlier decision. A bin is known by its place, since its edges move as the pool grows."""
+    asked = check.criterion
+    later, earlier = (
+        [each for each in decision.checks if replace(each.criterion, slice=asked.slice) == asked]
+        for decision in (now, then)
+    )
+    if len(later) == len(earlier):
+        return [earlier[later.index(check)]]
+    return [each for each in earlier if each.criterion == asked]

@@ -60,6 +60,7 @@ class RunSummary:
     problems: Sequence[str] = ()  # with other nights
     pooled: bool = False
     passed_before: bool = False  # whether the pool did
+    later: dt.date | None = None  # the series' last night, where that is after the run's
 
 
 class NightResult(Result):
@@ -75,6 +76,9 @@ class NightResult(Result):
         if summary.opening:
             opening = [*summary.opening, *self._beside_another(opening)]
         decision = summary.decision
+        if decision and summary.later and isinstance(first := opening[0], Paragraph):
+            as_of = f"That is as of {self.run['night']['date']}; the history goes on to {summary.later}."
+            opening[0] = replace(first, text=f"{first.text} {as_of}")
         details = {
             "outcome": decision and decision.outcome,
             "decisions": decided_candidates(decision) if decision else [],
@@ -158,6 +162,8 @@ class Night(NightResult, Comparison):
             rest = [block for block in opening if block not in told and not _is_advice(block)]
             if facts.looks > 1 and decision.verdict != "fail":
                 told = [ONE_OF_A_POOL]
+            elif facts.looks > 1:
+                told = told[:1]  # the others would say to ship a candidate that didn't fail
             opening = [*told, *rest]
         by_cause: dict[str, list[str]] = {}
         for model, cause in facts.not_comparable.items():
@@ -205,7 +211,8 @@ class PendingNight(NightResult):
             text += " Its revisit_days are over, so only a backfill will look at it again."
         else:
             text += f" The runs up to {pending.date + dt.timedelta(nightly.revisit_days)} will look again."
-        title, details = f"{nightly.name}, night of {pending.date}", self.run["night"]
+        title = f"{nightly.name}, night of {pending.date}"
+        details = {key: value for key, value in self.run["night"].items() if key != "verdict"}  # that is the run's
         return Document(title, [Paragraph(text, "Pending.")], outcome=PENDING, details=details)
 
 

@@ -221,17 +221,25 @@ class Store:
         return self.backend.files(f"{self.name}/pending")
 
     def pending(self, name: str) -> Pending | None:
-        """None too for a file that is no such note, as nothing rests on one but the wish to look again."""
-        try:
-            note = json.loads(self.read(f"pending/{name}") or b"")
-            return Pending(dt.date.fromisoformat(note["date"]), float(note["label_coverage"]), bool(note["final"]))
-        except (ValueError, KeyError, TypeError):
+        """Return None for a file that is no such note. A damaged one still says that its night wants another look."""
+        if (content := self.read(f"pending/{name}")) is None:
             return None
+        try:
+            date = dt.datetime.strptime(name, "%Y-%m-%d.json").date()
+        except ValueError:
+            return None
+        try:
+            note = json.loads(content)
+            models = tuple(map(str, note["models"])) if "models" in note else ()
+            return Pending(date, float(note["label_coverage"]), bool(note["final"]), models)
+        except (ValueError, KeyError, TypeError):
+            return Pending(date, 0.0, final=False)
 
     def put_pending(self, pending: Pending) -> None:
         self.create()
         note = {"date": str(pending.date), "label_coverage": pending.coverage, "final": pending.final}
-        self.backend.write({f"{self.name}/pending/{pending.date}.json": json.dumps(note).encode() + b"\n"})
+        content = json.dumps(note | {"models": pending.models}).encode() + b"\n"
+        self.backend.write({f"{self.name}/pending/{pending.date}.json": content})
 
     def claim_alert(self, text: str) -> bool:
         """True only the first time, whichever run asks."""

@@ -23,32 +23,32 @@ def traffic(tmp_path):
 def test_inconclusive_nights_add_up_to_a_pass(traffic):
     codes = [traffic.add(1).nightly(1).code]
     opening = traffic.history().splitlines()[2]
-    needed = int(re.match(r"\*\*Not decided yet: it needs about (\d+) more nights", opening)[1])
+    needed = int(re.match(r"\*\*Don't ship yet.\*\* 1 night is too few .* about (\d+) more nights", opening)[1])
     codes += [traffic.add(number).nightly(number).code for number in range(2, needed + 3)]
     decided = codes.index(0) + 1
-    assert codes == sorted(codes, reverse=True) and decided in (needed, needed + 1) and decided > 3
-    assert traffic.history().splitlines()[2].startswith(f"**Pass, decided on {day(decided)}.**")
+    assert codes == sorted(codes, reverse=True) and decided in (needed, needed + 1) and decided >= 7
+    assert re.match(rf"\*\*Ship it.\*\* .* decided on {day(decided)}", traffic.history().splitlines()[2])
     assert {traffic.record(number)["night"]["verdict"] for number in range(1, needed + 3)} == {"inconclusive"}
     assert "TEST SET" not in traffic.history() and (traffic.store / "figures/cumulative-1.svg").exists()
 
-    last = traffic.cumulative().row(-1, named=True)
-    samples, variance = SAMPLES * (needed + 2), 32 * (needed + 2)
-    tuning = 32 * (9 * 32 / (SAMPLES * 0.02) ** 2) / 6
-    half = math.sqrt((variance + tuning) * math.log((variance + tuning) / (tuning * 0.1**2))) / samples
-    assert (last["baseline"], last["n"], last["difference"]) == ("production", samples, 0)
+    last, nights = traffic.cumulative().row(-1, named=True), needed + 2
+    errors = math.sqrt((1 + 1 / nights) * math.log((1 + nights) / 0.1**2))  # Robbins' boundary
+    half = errors * math.sqrt(32 * nights) / (SAMPLES * nights)
+    assert (last["baseline"], last["n"], last["difference"]) == ("production", SAMPLES * nights, 0)
     assert (last["ci_low"], last["ci_high"]) == pytest.approx((-half, half), rel=0.02)
 
-    # Long good evidence hides no sudden break, and a night that is only a little beyond the margin is none.
-    assert traffic.add(20, lost=38).nightly(20, "--on-inconclusive", "pass").code == 0
+    # Long good evidence hides no sudden break. A night that is only a little beyond the margin is a fall, and no fail.
+    outcome = traffic.add(20, lost=38).nightly(20, "--on-inconclusive", "pass")
+    assert outcome.code == 4 and "5.5 points worse on accuracy for the last night" in outcome.out
     assert traffic.table(20, "gate").select("verdict", pl.col("ci_high") < -0.02).row(0) == ("inconclusive", True)
     assert traffic.add(20, lost=60).nightly(20, "--on-inconclusive", "pass").code == 3
-    assert traffic.cumulative()["verdict"][-1] != "fail" and "fails on its own" in traffic.history()
+    assert traffic.cumulative()["ci_high"][-1] > -0.02 and f"fails on the night of {day(20)} alone" in traffic.history()
 
 
 def test_a_small_loss_adds_up_to_a_fail(traffic):
     codes = [traffic.add(number, lost=34).nightly(number).code for number in range(1, 7)]
-    assert codes[0] == 4 and codes[-1] == 3 and traffic.record(6)["night"]["verdict"] == "inconclusive"
-    assert f"**Fail, decided on {day(codes.index(3) + 1)}.**" in traffic.history()
+    assert codes[:3] == [4] * 3 and codes[-1] == 3 and traffic.record(6)["night"]["verdict"] == "inconclusive"
+    assert re.match(rf"\*\*Don't ship.\*\* .* decided on {day(codes.index(3) + 1)}", traffic.history().splitlines()[2])
     assert "No regression" not in traffic.history()
 
 
@@ -72,7 +72,7 @@ def test_every_metric_and_gated_slice_is_computed_on_the_pooled_samples(traffic)
 def test_a_loss_is_pooled_in_its_own_direction(traffic):
     traffic.set(metric=None, labels=None, score_column="seconds", lower_is_better="seconds", margin=0.1)
     rng = np.random.default_rng(0)
-    for number in 1, 2:
+    for number in range(1, 8):
         ids = [f"{number}-{row}" for row in range(50)]
         models = {"production": 2, "quick": 1.5, "slow": 3}
         tables = {
@@ -85,16 +85,16 @@ def test_a_loss_is_pooled_in_its_own_direction(traffic):
 
 def test_a_user_who_comes_back_stays_one_cluster(traffic):
     """The same users fare the same each night, so more nights tell nothing new."""
-    traffic.set(cluster="user")
-    for number in range(1, 5):
+    traffic.set(cluster="desk")
+    for number in range(1, 8):
         traffic.add(number, lost=40, won=40)
-    traffic.backfill(1, 4)
+    traffic.backfill(1, 7)
     tables = {model: pooled(traffic, f"runs/*/{model}.parquet") for model in ("shadow", "production")}
     options = {"baseline": "production", "margin": 0.02, "metric": "accuracy", "resamples": 99}
-    fixed = discordant.compare(tables, pooled(traffic, "labels/*"), cluster="user", **options).gate
+    fixed = discordant.compare(tables, pooled(traffic, "labels/*"), cluster="desk", **options).gate
     widths = traffic.cumulative().select(pl.col("ci_high") - pl.col("ci_low")).to_series()
     assert widths[-1] > 1.5 * (fixed["ci_high"] - fixed["ci_low"]).item()
-    assert traffic.backfill(1, 4, "--cluster", "id").code == 0
+    assert traffic.backfill(1, 7, "--cluster", "id").code == 0
     assert traffic.cumulative().select(pl.col("ci_high") - pl.col("ci_low")).item(-1, 0) < widths[-1] / 2
 
 
@@ -139,9 +139,9 @@ def test_the_pool_needs_no_old_inputs_and_no_order(traffic):
 
 def test_a_column_that_older_nights_lack_is_named_and_a_backfill_mends_it(traffic):
     traffic.add(1).add(2).nightly(1)
-    traffic.set(cluster="user")
+    traffic.set(cluster="desk")
     outcome = traffic.nightly(2)
-    assert outcome.code == 2 and "user" in outcome.err and "Backfill" in outcome.err
+    assert outcome.code == 2 and "desk" in outcome.err and "Backfill" in outcome.err
     assert traffic.backfill(1, 2).code == 0 and len(traffic.cumulative()) == 2
 
 
@@ -161,11 +161,14 @@ def test_refusals(traffic, settings, message):
 
 
 def test_the_history_is_a_page_too_and_json_has_the_pools_verdict(traffic):
-    answer = json.loads(traffic.add(1, lost=2, won=60).nightly(1, "--format", "html", "--json").out)
-    assert answer["outcome"] == "pass" and answer["decisions"][0]["date"] == day(1)
+    for number in 1, 3, 5, 7:
+        answer = json.loads(traffic.add(number, lost=2, won=60).nightly(number, "--format", "html", "--json").out)
+        assert answer["night_verdict"] == "pass"
+        assert answer["verdict"] == answer["outcome"] == ("pass" if number == 7 else "inconclusive")
+    assert answer["decisions"][0]["date"] == day(7)
     page = (traffic.store / "history.html").read_text()
-    assert f"decided on {day(1)}" in page and "<svg" in page
-    traffic.nightly(1)
+    assert f"decided on {day(7)}" in page and "<svg" in page
+    traffic.nightly(7)
     assert not (traffic.store / "history.html").exists()
 
 
@@ -249,15 +252,11 @@ def test_a_users_own_metric_is_pooled_and_its_new_definition_redoes_the_nights(t
 
 
 def test_a_pass_says_what_it_does_not_cover(traffic):
-    for number in range(1, 5):
+    for number in 1, 2, 3, 4, 6, 7:
         traffic.add(number, lost=0, won=90)
-    assert "Warning" not in traffic.backfill(1, 3).out + traffic.nightly(4).out + traffic.history()
-    traffic.add(6, lost=70, won=0).nightly(6)
-    waiting = traffic.add(7, lost=45, won=0).nightly(7)
-    for text in waiting.out, traffic.history():
-        assert "Pass, decided" in text and "Don't ship yet" in text and f"set since = {day(6)}" in text
-        assert f"lacks 1 night within its span ({day(5)})" in text
-    assert traffic.nightly(7, "--since", str(day(6))).code == 3
+    said, outcome = traffic.backfill(1, 6).out, traffic.nightly(7)
+    assert outcome.code == 0 and "Warning" not in said + outcome.out + traffic.history()
+    assert all(f"It doesn't cover {day(5)};" in text for text in (outcome.out, traffic.history()))
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """What the history says, and that the store ends up the same in whichever order its nights come."""
 
+import re
 import shutil
 
 import polars as pl
@@ -18,9 +19,16 @@ def history_of(tmp_path, wrong, **settings):
     return project
 
 
+def news(history):
+    """What follows the latest night's decision, with which the history opens."""
+    decision, *rest = history.splitlines()[2:]
+    assert decision.startswith(("**Ship", "**Don't ship")) and "That is the latest night" in decision
+    return next(line for line in rest if line and not line.startswith("**Ship"))
+
+
 def test_a_regression_lasts_through_inconclusive_nights_until_a_pass(tmp_path):
     history = history_of(tmp_path, [20, 32, 80, 32, 80, 20, 90]).history()
-    assert history.splitlines()[2].startswith(f"**new regressed on {day(7)}.**")
+    assert news(history).startswith(f"**new regressed on {day(7)}.**")
     first = next(line for line in history.splitlines() if line.startswith(f"- new regressed on {day(3)}."))
     assert "by −15.0 points" in first
     assert f"last good night was {day(2)}, from which it went from 92.0% to 80.0%" in first
@@ -33,7 +41,7 @@ def test_a_regression_lasts_through_inconclusive_nights_until_a_pass(tmp_path):
 @pytest.mark.parametrize("settings", [{"baseline": "@previous"}, {"margin": None}, {"baseline": f"new@{day(1)}"}])
 def test_the_night_of_a_regression_is_found_with_each_kind_of_baseline(tmp_path, settings):
     history = history_of(tmp_path, [20, 80, 80], **settings).history()
-    assert history.splitlines()[2].startswith(f"**new regressed on {day(2)}.**") and "clear again" not in history
+    assert news(history).startswith(f"**new regressed on {day(2)}.**") and "clear again" not in history
 
 
 def test_one_night_that_looks_worse_is_no_regression(tmp_path):
@@ -58,7 +66,7 @@ def test_a_break_is_one_regression_across_fresh_test_sets(tmp_path):
         traffic.add(number, lost=80 if number >= 4 else 8 + number)
     traffic.backfill(1, 8)
     history = traffic.history()
-    assert history.splitlines()[2].startswith(f"**shadow regressed on {day(4)}.**") and history.count("regressed") == 1
+    assert news(history).startswith(f"**shadow regressed on {day(4)}.**") and history.count("regressed") == 1
     assert "TEST SET CHANGED" not in history and "accumulate pools them" in history
 
 
@@ -88,7 +96,7 @@ def test_a_later_night_is_judged_again_even_if_its_inputs_are_gone(tmp_path):
     ordered.backfill(1, 3)
     assert late.nightly(2).code == 0
     shutil.rmtree(late.folder / "runs" / day(2))
-    assert f"The night of {day(2)}, brought up to date: Gate: fail." in late.nightly(1).out
+    assert f"The night of {day(2)}, brought up to date: fail." in late.nightly(1).out
     for name in "gate", "slices", "leaderboard", "outcomes":
         assert_frame_equal(late.table(2, name), ordered.table(2, name))
 
@@ -103,3 +111,19 @@ def test_a_run_opens_no_night_that_it_does_not_need(tmp_path, monkeypatch):
     before, index = project.contents(), project.store.parent / ".discordant" / "demo" / "index"
     index.write_bytes(index.read_bytes().replace(b'"pass"', b'"fail"'))
     assert project.nightly(5).code == 0 and project.contents() == before
+
+
+def test_top_sets_how_many_nights_models_and_checks_are_shown(tmp_path):
+    traffic = Traffic(tmp_path)
+    for number in 1, 2, 3:
+        for model in range(13 if number == 3 else 1):
+            traffic.add(number, name=f"m{model:02}")
+
+    def shown(*flags):
+        assert traffic.backfill(1, 3, *flags).code == 0
+        figures = [(traffic.store / f"figures/{name}-1.svg").read_text() for name in ("history", "cumulative")]
+        panels = [len(set(re.findall(r">(m\d\d|production)", figure))) for figure in figures]
+        return *panels, f"| {day(1)} |" in traffic.history()
+
+    assert [shown(), shown("--top", "all"), shown("--top", 2)] == [(12, 8, True), (14, 13, True), (2, 2, False)]
+    assert "the latest 2 of 3 nights" in traffic.history() and "the 2 most recent of 14 models" in traffic.history()

@@ -35,8 +35,11 @@ def test_the_run_that_completes_a_broken_night_fails_and_the_next_does_not_repea
     traffic.backfill(1, 4)
     traffic.add(5, lost=120, labelled=0).nightly(5)
     outcome = traffic.add(5, lost=120).add(6, labelled=0).nightly(6)
-    assert outcome.code == 3 and f"The night of {day(5)}, brought up to date: Gate: fail." in outcome.out
-    assert traffic.add(6).add(7, labelled=0).nightly(7).code == 0
+    assert outcome.code == 3 and f"The night of {day(5)}, brought up to date: fail." in outcome.out
+    assert traffic.history().splitlines()[2].startswith("**Don't ship.** ")
+    # A pool holds it against the candidate for as long as the night's labels may change.
+    outcome = traffic.add(6).add(7, labelled=0).nightly(7)
+    assert outcome.code == (3 if accumulate else 0) and f"{day(5)}, brought up to date" not in outcome.out
 
 
 def test_a_night_gets_a_last_look_even_after_missed_runs_and_then_only_a_backfill_looks(traffic):

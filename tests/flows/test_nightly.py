@@ -27,10 +27,12 @@ def project(tmp_path):
     return Project(tmp_path)
 
 
-@pytest.mark.parametrize(("wrong", "code", "verdict"), [(20, 0, "pass"), (32, 4, "inconclusive"), (80, 3, "fail")])
-def test_a_night_has_the_tables_and_the_exit_code_of_compare(project, wrong, code, verdict):
+@pytest.mark.parametrize(
+    ("wrong", "code", "lead"), [(20, 0, "Ship it. "), (32, 4, "Don't ship yet. "), (80, 3, "Don't ship. ")]
+)
+def test_a_night_has_the_tables_and_the_exit_code_of_compare(project, wrong, code, lead):
     outcome = project.add(1, production=20, new=wrong).nightly(1)
-    assert outcome.code == code and outcome.out.startswith(f"Gate: {verdict}.")
+    assert outcome.code == code and outcome.out.startswith(lead)
     options = {name: project.settings[name] for name in ("baseline", "margin", "metric", "resamples", "explain")}
     expected = discordant.compare(project.folder / "runs" / day(1), project.folder / "labels.parquet", **options)
     for name, table in expected.tables.items():
@@ -66,7 +68,7 @@ def test_an_unusable_pin_never_passes(project, pin, relabel, cause):
     if relabel:
         project.label(answers(1))
     outcome = project.nightly(2, "--baseline", pin, "--on-inconclusive", "pass")
-    assert outcome.code == 4 and outcome.out.startswith("Gate: inconclusive.") and cause in outcome.out
+    assert outcome.code == 4 and outcome.out.startswith("Don't ship yet. ") and cause in outcome.out
     gate = project.table(2, "gate")
     assert gate.select("model", "verdict", "difference").rows() == [
         (m, "inconclusive", None) for m in ("new", "production")
@@ -89,7 +91,7 @@ def test_previous_is_not_sought_across_a_change_of_test_set(project):
     project.set(baseline="@previous")
     for number, truth in enumerate([TRUTH, answers(1), TRUTH], 1):
         project.label(truth)
-        assert project.add(number, a=50 * number).nightly(number).code == 0
+        assert project.add(number, a=50 * number).nightly(number).code == (0 if number == 1 else 4)
     assert project.record(3)["night"]["not_comparable"] == {"a": f"the test set is not the same as on {day(2)}"}
 
 

@@ -16,9 +16,8 @@ from command import refusal, run
 from discordant.configs.compare import CompareSettings
 from discordant.tasks.report.phrases import Units, about, coefficient, level
 from discordant.tasks.report.svg import Axis
-from discordant.tasks.store.changes import whole_night
 from discordant.tasks.store.series import Store
-from nights import Project, statuses
+from nights import Project, statuses, whole_night
 
 # ruff: noqa: F811
 
@@ -169,7 +168,7 @@ def test_a_fault_in_rendering_is_named_and_loses_no_night(tmp_path, monkeypatch,
     project = Project(tmp_path, format=["html", "latex", "csv"]).add(1, production=20, new=80)
     monkeypatch.setattr(f"discordant.tasks.report.{renderer}", broken)
     outcome = project.nightly(1)
-    assert outcome.code == 3 and "Gate: fail" in outcome.out
+    assert outcome.code == 3 and outcome.out.startswith("Don't ship. ")
     assert f"{named}: unexpected OverflowError('too large')" in outcome.err
     night = whole_night(Store(str(tmp_path / "results"), "demo"), dt.date(2026, 3, 1))
     assert named in " ".join(night.record.warnings) and len(night.table("outcomes")) == 400

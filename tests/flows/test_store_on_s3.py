@@ -16,9 +16,8 @@ import pytest
 
 from command import refusal, run
 from discordant.tasks.io.s3_client import client
-from discordant.tasks.store.changes import whole_night
 from discordant.tasks.store.series import Store
-from nights import Project, Traffic, day, statuses
+from nights import Project, Traffic, day, statuses, whole_night
 from object_store import ACCESS_KEY, SECRET_KEY
 
 FIRST = dt.date(2026, 3, 1)
@@ -258,7 +257,7 @@ def test_a_denied_clean_up_or_cache_costs_no_verdict(project, s3_bucket, monkeyp
 
     with s3_bucket.behind_proxy(monkeypatch, deny):
         outcome = project.add(2, a=90).nightly(2)
-    assert outcome.code == 3 and "Gate: fail" in outcome.out and outcome.err.count("warning: ") == 4
+    assert outcome.code == 3 and outcome.out.startswith("Don't ship. ") and outcome.err.count("warning: ") == 4
     gate = whole_night(Store(f"{s3_bucket.uri}/results", "demo"), FIRST.replace(day=2)).table("gate")
     assert gate["difference"].item() == pytest.approx(-70 / 400)
 

@@ -21,10 +21,9 @@ from discordant.configs.load import load_settings
 from discordant.configs.nightly import NightlySettings
 from discordant.flows.nightly import run_nightly
 from discordant.flows.runner import Runner
-from discordant.tasks.store.changes import whole_night
 from discordant.tasks.store.local import LocalBackend
 from discordant.tasks.store.series import DamagedNightError, Store
-from nights import IDS, Project, answers, day, statuses
+from nights import IDS, Project, answers, day, statuses, whole_night
 
 # The command line, sent SIGKILL just before it first renames or removes a path in the store that matches a pattern.
 DOOMED = """
