@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
-from discordant.configs.errors import InputError, counted, listed
+from discordant.configs.errors import InputError, counted, listed, shareable, shared_as
 from discordant.configs.nightly import PREVIOUS, NightlySettings, pin_of
 from discordant.flows.night import EmptyNightError, NightFiles, Series, find_night, run_night
 from discordant.flows.nightly import open_series
@@ -36,6 +36,7 @@ class Outcome:
     detail: str = ""  # why it is run, or why it failed
     verdict: str | None = None
     fault: bool = False  # whether it failed for another cause than its input, such as a full disk
+    shareable: str = ""  # why it failed, without what may quote samples
 
 
 # Told of each night as it ends. The command line sets one that prints it.
@@ -163,7 +164,8 @@ def _raise_failures(outcomes: Sequence[Outcome]) -> None:
     if causes:
         lines = [f"{listed(dates, most=len(dates))}: {cause}" for cause, dates in causes.items()]
         kind = OSError if any(outcome.fault for outcome in outcomes) else InputError
-        raise kind("\n".join([summary(outcomes), *lines]))
+        shared = [f"{outcome.date}: {outcome.shareable}" for outcome in outcomes if outcome.status == "failed"]
+        raise shared_as("\n".join([summary(outcomes), *shared]), kind("\n".join([summary(outcomes), *lines])))
 
 
 def _waves(settings: NightlySettings, dates: Sequence[dt.date]) -> Iterator[Sequence[dt.date]]:
@@ -198,7 +200,7 @@ def _attempt(date: dt.date, step: Callable[[dt.date], Outcome]) -> Outcome:
     except EmptyNightError:
         return Outcome(date, "no files")
     except (InputError, OSError) as error:
-        return Outcome(date, "failed", str(error), fault=isinstance(error, OSError))
+        return Outcome(date, "failed", str(error), fault=isinstance(error, OSError), shareable=shareable(error))
     except Exception as error:
         detail = f"unexpected {error!r}\n`discordant nightly --date {date}` shows the traceback."
-        return Outcome(date, "failed", detail, fault=True)
+        return Outcome(date, "failed", detail, fault=True, shareable=shareable(error))

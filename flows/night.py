@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from discordant.configs.compare import CompareSettings
-from discordant.configs.errors import EmptyTableError, InputError, counted, listed
+from discordant.configs.errors import EmptyTableError, SetupError, counted, listed
 from discordant.configs.nightly import NightlySettings
 from discordant.flows.compare import analyse
 from discordant.flows.inputs import Inputs, find_inputs, find_one
@@ -44,7 +44,7 @@ from discordant.tasks.store.result import Night, Origin, PendingNight, as_night
 from discordant.tasks.store.series import DamagedNightError, NightReplacedError, Store, StoredNight, WouldDropError
 
 
-class EmptyNightError(InputError):
+class EmptyNightError(SetupError):
     """A date has no prediction files at all."""
 
 
@@ -165,7 +165,7 @@ def _judge(series: Series, settings: CompareSettings, inputs: Inputs, tonight: A
 
 def _leave_pending(series: Series, date: dt.date, coverage: float) -> PendingNight:
     if series.store.backend.find(date):
-        raise InputError(
+        raise SetupError(
             f"the night of {date} is stored, but now only {share(coverage)} of its samples have a label.",
             "Bring its labels back, or lower min_label_coverage. The stored night stays as it is.",
         )
@@ -180,7 +180,7 @@ def _check_expected(expected: list[str] | int, models: list[str], date: dt.date)
     else:
         lack = listed(name for name in expected if name not in models)
     if lack:
-        raise InputError(
+        raise SetupError(
             f"the night of {date} lacks {lack} that expected_models asks for; it has {listed(models)}.",
             "Run the night again when all files are there.",
         )
@@ -204,7 +204,7 @@ def _refuse_loss(series: Series, date: dt.date, models: Sequence[str], files: Ni
     with suppress(DamagedNightError):
         stored = series.store.night(date)
         if stored and only_lost_inputs(stored, series.settings, files.digests):
-            raise InputError(
+            raise SetupError(
                 f"some of the files from which the night of {date} was stored are gone.",
                 "Bring them back, or use --force to store the night without them.",
             )

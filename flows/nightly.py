@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from discordant.configs.errors import InputError
+from discordant.configs.errors import InputError, shareable
 from discordant.configs.load import load_settings
 from discordant.configs.nightly import NightlySettings
 from discordant.flows.night import EmptyNightError, Series, find_night, run_night
@@ -68,19 +68,22 @@ def open_series(settings: NightlySettings, today: dt.date, runner: Runner, force
 def run_nightly(settings: NightlySettings, date: dt.date, runner: Runner, force: bool = False) -> Night | PendingNight:
     series = open_series(settings, date, runner, force)
     night = _patiently(settings, lambda: run_night(series, date, find_night(settings, date, series.store)))
-    completed, problems = [], {}
+    completed, problems, causes = [], {}, []
     for earlier in _due_again(series):
         try:
             completed += _revisit(replace(series, force=False), earlier)
         except InputError as error:  # it must not keep tonight's verdict from anyone
             problems[earlier] = f"{error.problem} {error.hint}".strip()
+            causes.append(f"{earlier}: {shareable(error)}")
     revised, pool = _patiently(settings, partial(settle, series, problems, date))
     # An earlier night that came meanwhile may have changed even this one.
     own = [each for each in revised if each.date == date]
     if own and isinstance(night, Night):
         own[-1].dropped_models, night = night.dropped_models, own[-1]
     others = [*completed, *(each for each in revised if each.date != date)]
-    night.conclude(summarise_run(settings, night, completed, others, pool, problems))
+    causes += [f"the pool stops: {shareable(pool.problem)}"] if pool and pool.problem else []
+    summary = summarise_run(settings, night, completed, others, pool, problems)
+    night.conclude(replace(summary, shareable_problems=causes))
     series.cache.prune(settings.work_limit_gb)
     return night
 

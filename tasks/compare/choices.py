@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from discordant.configs.compare import CompareSettings
-from discordant.configs.errors import InputError, flag, listed, nearest
+from discordant.configs.errors import InputError, checking_setup, flag, listed, nearest
 from discordant.configs.fields import FIRST_METRIC
 from discordant.stats.arrays import Floats, Ints
 from discordant.stats.metrics.base import Metric
@@ -118,6 +118,7 @@ def scale_places(scale: Sequence[str], vocabulary: Vocabulary) -> Ints:
     return np.array([grades.code(name) for name in classes])
 
 
+@checking_setup()
 def choose_margins(settings: CompareSettings, metrics: Sequence[Metric]) -> dict[str, float]:
     margins = _by_metric("margin", settings.margin, metrics)
     for metric in (metric for metric in metrics if metric.name in margins):
@@ -132,6 +133,7 @@ def choose_margins(settings: CompareSettings, metrics: Sequence[Metric]) -> dict
     return margins
 
 
+@checking_setup()
 def choose_max_losses(
     settings: CompareSettings, metrics: Sequence[Metric], margins: Mapping[str, float]
 ) -> dict[str, float]:
@@ -182,6 +184,7 @@ def choose_gate_subsets(settings: CompareSettings, subsets: Subsets) -> list[int
     return sorted(chosen)
 
 
+@checking_setup()
 def choose_baselines(baseline: str | None, models: Sequence[str]) -> dict[str, str]:
     """Each candidate's baseline."""
     if baseline is not None and baseline not in models:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from discordant.configs.compare import CompareSettings
-from discordant.configs.errors import InputError, listed, nearest
+from discordant.configs.errors import InputError, checking_setup, listed, nearest
 from discordant.stats.arrays import Ints
 from discordant.stats.metrics import custom
 from discordant.stats.metrics.base import ColumnRange, Kind, Metric, MetricError
@@ -48,6 +48,7 @@ class MetricChoice:
     has_costs: bool
 
     @classmethod
+    @checking_setup()
     def of(cls, settings: CompareSettings, objects: Sequence[custom.Metric], has_costs: bool) -> "MetricChoice":
         own = {each.name: each for each in objects}
         own |= {name: import_metric(name, settings) for name in settings.metric if is_reference(name, settings)}
@@ -105,6 +106,7 @@ class MetricChoice:
         implied = [*self.settings.ratio, *(["cost"] if self.has_costs else [])]
         return list(dict.fromkeys([*names, *implied]))
 
+    @checking_setup()
     def _named(self) -> list[Metric]:
         found = (self._find(name, self.settings.score_column) for name in self._with_implied(self.settings.metric))
         return [metric for metric in found if metric]

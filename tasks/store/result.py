@@ -60,6 +60,7 @@ class RunSummary:
     problems: Sequence[str] = ()  # with other nights
     pooled: bool = False
     passed_before: bool = False  # whether the pool did
+    shareable_problems: Sequence[str] = ()  # the problems, without what may quote samples
 
 
 class NightResult(Result):

@@ -14,7 +14,7 @@ from typing import TypeVar
 
 import polars as pl
 
-from discordant.configs.errors import InputError, listed
+from discordant.configs.errors import InputError, SetupError, listed
 from discordant.tasks.io.digests import digest
 from discordant.tasks.io.faults import reported
 from discordant.tasks.io.location import LocalLocation, Location
@@ -44,12 +44,12 @@ OPTIONAL_TABLES = (
 )
 
 
-class DamagedNightError(InputError):
+class DamagedNightError(SetupError):
     def __init__(self, location: str) -> None:
         super().__init__(f"{location} is damaged or missing.", "Run that night again, or remove it from the store.")
 
 
-class NewerStoreError(InputError):
+class NewerStoreError(SetupError):
     def __init__(self, location: str, found: int, known: int) -> None:
         super().__init__(
             f"{location} has format version {found}, from a newer Discordant; this one knows versions up to {known}.",
@@ -61,7 +61,7 @@ class NightReplacedError(OSError):
     """Another run replaced a night while this one was reading it. To read it again is enough."""
 
 
-class WouldDropError(InputError):
+class WouldDropError(SetupError):
     def __init__(self, date: dt.date, models: list[str]) -> None:
         super().__init__(
             f"the stored night of {date} has {listed(models)}, which its input files no longer give.",
