@@ -1,19 +1,16 @@
-"""Which columns of a table hold the truth and the models' answers: it is long, wide, or one model's."""
+"""The layout of a table of predictions or labels: its truth, its tags, and the columns that tell models apart."""
 
 import fnmatch
-import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from discordant.configs import limits
 from discordant.configs.errors import InputError, listed, nearest
 from discordant.configs.reading import Reading
+from discordant.tasks.read.answer_columns import AnswersRequest, add_values, named_scores, read_as_scores
 from discordant.tasks.read.columns import (
     ATTEMPT,
     FINGERPRINT,
     GOLD_SCORE,
-    PREDICTION,
     PROBABILITY,
     SCORE,
     TRUTH,
@@ -21,7 +18,6 @@ from discordant.tasks.read.columns import (
     Header,
     Layout,
     MissingColumnError,
-    Request,
     header_of,
     ids_and_attributes,
     refuse_data_as_header,
@@ -32,10 +28,7 @@ from discordant.tasks.read.tag_columns import TAG, likely_tag_columns, named_tag
 
 
 @dataclass(frozen=True)
-class PredictionsRequest(Request):
-    # What the metrics that were asked for by name need:
-    wants_predictions: bool = False  # labels, numbers or tags
-    wants_probabilities: bool = False
+class PredictionsRequest(AnswersRequest):
     tags: Sequence[str] = ()  # the columns of the labels that may each be a tag's
 
     def layout(self, table: Table, shown: str) -> Layout:
@@ -79,10 +72,10 @@ def _resolve_layout(table: Table, shown: str, request: PredictionsRequest) -> La
     layout.model = header.role(reading.model_column, "model_column")
     layout.run = header.find(reading.run_column) if reading.run_column else None
     if tags := _predicted_tags(layout, header, table, request):
-        layout.shared |= {PROBABILITY + name: place for name, place in tags.items()} | _named_scores(header, reading)
+        layout.shared |= {PROBABILITY + name: place for name, place in tags.items()} | named_scores(header, reading)
         return layout
     try:
-        _add_values(layout, header, request)
+        add_values(layout, header, request)
     except MissingColumnError:
         if reading.align == "position":
             refuse_data_as_header(header, table, reading)
@@ -95,7 +88,7 @@ def _resolve_layout(table: Table, shown: str, request: PredictionsRequest) -> La
     if layout.guessed and len(header.columns) == 1:
         refuse_data_as_header(header, table, reading)
     if "score" in header.keys and header.columns == column_numbers(len(header.columns)):
-        layout.notes.append(_read_as_scores(shown))
+        layout.notes.append(read_as_scores(shown))
     return layout
 
 
@@ -145,7 +138,7 @@ def _predicted_tags(layout: Layout, header: Header, table: Table, request: Predi
     ):
         return {}
     spare = spare_columns(
-        header, [*layout.shared.values(), layout.model, layout.run, *_named_scores(header, reading).values()]
+        header, [*layout.shared.values(), layout.model, layout.run, *named_scores(header, reading).values()]
     )
     tags = {name: place for name in request.tags if (place := header.find(name)) is not None}
     others = {name: place for name, place in spare.items() if place not in tags.values()}
@@ -179,26 +172,6 @@ def _metric_columns(header: Header, request: PredictionsRequest) -> dict[str, in
     return {SCORE + name: place for name, place in found.items()}
 
 
-def score_readings(entry: str) -> list[tuple[str, str]]:
-    """Each way to read an entry of `--score-column` as BENCHMARK=COLUMN, since both names may have a "=" too."""
-    return [(entry[: sign.start()], entry[sign.end() :]) for sign in re.finditer("=", entry)]
-
-
-def _named_scores(header: Header, reading: Reading) -> dict[str, int]:
-    """Where benchmarks have scores of their own, a table needs only those of the benchmarks that it holds."""
-    entries = reading.score_column
-    if not reading.benchmark or not any(map(score_readings, entries)):
-        return {SCORE + name: header.require(name, "score_column") for name in entries}
-    unheld = [entry for entry in entries if header.find(entry) is None]
-    names = [*entries, *(column for entry in unheld for _, column in score_readings(entry))]
-    found = {SCORE + name: place for name in names if name and (place := header.find(name)) is not None}
-    if not found:
-        raise MissingColumnError(
-            f"{header.shown} has none of the columns that --score-column names.", header.describe()
-        )
-    return found
-
-
 def _add_harness_scores(layout: Layout, header: Header, table: Table, request: PredictionsRequest) -> None:
     assert table.known
     reading = request.reading
@@ -211,139 +184,7 @@ def _add_harness_scores(layout: Layout, header: Header, table: Table, request: P
             f"{header.shown} has several scores: {listed(offered, most=20)}.",
             f"Choose with --score-column, which you may repeat.{by_benchmark}",
         )
-    layout.shared |= _named_scores(header, reading)
+    layout.shared |= named_scores(header, reading)
     layout.shared |= {SCORE + name: header.require(name, "score_column") for name in offered}
     if table.known.fingerprint:
         layout.shared[FINGERPRINT] = header.require(table.known.fingerprint, "id_column")
-
-
-def _add_values(layout: Layout, header: Header, request: PredictionsRequest) -> None:
-    """Finds the predictions or scores. Where a guess could give a wrong ranking, it asks instead."""
-    reading, columns = request.reading, layout.shared
-    has_truth = request.has_labels or TRUTH in columns
-    by_probability = bool(reading.probability_column) or reading.threshold is not None or request.wants_probabilities
-    if by_probability:
-        columns |= _probabilities(header, request)
-        # One probability gives no labels without a threshold, so a metric of labels takes the model's own.
-        wants_prediction = request.wants_predictions and reading.threshold is None and PROBABILITY in columns
-    else:
-        has_scores = reading.score_column or request.columns or reading.gold_column
-        wants_prediction = bool(reading.prediction_column or request.wants_predictions or not has_scores)
-    place = _prediction_column(layout, header, reading) if wants_prediction else None
-    if place is not None and place != columns.get(PROBABILITY):
-        columns[PREDICTION] = place
-    columns |= _named_scores(header, reading)
-    if any(name == PREDICTION or name.startswith((SCORE, PROBABILITY)) for name in columns):
-        return
-
-    if {"doc_id", "resps", "filtered_resps"} <= set(header.keys):
-        raise MissingColumnError(
-            f"{header.shown} is a log of lm-evaluation-harness, of an early release or renamed. After the answers, it "
-            f"has {listed(header.columns[header.keys.index('filtered_resps') + 1 :], most=15) or 'nothing'}.",
-            "Give the file of one task for each model, and name its metric with --score-column.",
-        )
-    score = None if by_probability else header.usual("score_column")
-    if score is not None and has_truth and not (reading.attempt_column or reading.gold_column):
-        raise MissingColumnError(
-            f'{header.shown} has a column "score" and no prediction. Beside a truth, that is usually a probability, '
-            "whose mean says nothing about which model is better.",
-            "Use --metric roc_auc to rank by it, --threshold 0.5 to turn it into predictions, or --score-column score "
-            "if it does grade each sample.",
-        )
-    if score is not None:
-        columns[SCORE + "score"] = score
-    elif has_truth and not reading.models and (place := header.usual("probability_column")) is not None:
-        columns[PROBABILITY] = place
-    else:
-        _add_model_columns(layout, header, reading, request.has_labels, by_probability)
-
-
-def _prediction_column(layout: Layout, header: Header, reading: Reading) -> int | None:
-    try:
-        return header.role(reading.prediction_column, "prediction_column")
-    except MissingColumnError as error:
-        spare = [name for place, name in enumerate(header.columns) if place not in layout.shared.values()]
-        if len(spare) != 1:
-            raise
-        way_out = "If each file has a single column of predictions, leave out --prediction-column: any name will do."
-        raise MissingColumnError(error.problem, f"{error.hint} {way_out}") from None
-
-
-def _read_as_scores(shown: str) -> str:
-    return (
-        f"{shown} has no truth, so its columns were read as scores. "
-        "If they hold predicted labels, give the truth with --labels or --label-column."
-    )
-
-
-def _add_model_columns(
-    layout: Layout, header: Header, reading: Reading, has_labels: bool, by_probability: bool
-) -> None:
-    has_truth = has_labels or TRUTH in layout.shared
-    unused_id = header.find(header.likely_id()) if reading.align == "position" else None
-    taken = {*layout.shared.values(), layout.run, unused_id}
-    named = {name: place for name in reading.model_columns() if (place := header.find(name)) is not None}
-    spare = named or spare_columns(header, taken)
-    if layout.model is not None or not spare or not (has_truth or named):
-        if reading.label_column and not has_truth:
-            header.require(reading.label_column, "label_column")
-        wide = "" if layout.model is not None else ", or each model's column with --models"
-        way_out = f"Name one with --prediction-column or --score-column{wide}."
-        if TRUTH in layout.shared and not has_labels:
-            way_out += " If this file is the truth, give it with --labels."
-        raise MissingColumnError(f"{header.shown} has no column of predictions or scores. {header.describe()}", way_out)
-    limits.check(f"columns of models in {header.shown}", len(spare), limits.MODELS, "Choose among them with --models.")
-    for name in spare:
-        header.find(name)  # refuses two columns of one name
-    if by_probability:
-        role = PROBABILITY
-    elif has_truth:
-        role = PREDICTION
-    else:
-        role = SCORE + "score"
-        layout.notes.append(_read_as_scores(header.shown))
-    layout.wide = {name: {role: place} for name, place in spare.items()}
-    layout.guessed = not named
-
-
-def _probabilities(header: Header, request: PredictionsRequest) -> dict[str, int]:
-    reading = request.reading
-    places: list[int] = []
-    for pattern in reading.probability_column:
-        matches = [place for place, key in enumerate(header.keys) if fnmatch.fnmatchcase(key, column_key(pattern))]
-        places += matches if "*" in pattern and matches else [header.require(pattern, "probability_column")]
-    if not places:
-        return _unnamed_probability(header, request)
-    if len(places) == 1:
-        return {PROBABILITY: places[0]}
-    classes = _without_shared_prefix([header.columns[place] for place in places])
-    return {PROBABILITY + name: place for name, place in zip(classes, places, strict=True)}
-
-
-def _unnamed_probability(header: Header, request: PredictionsRequest) -> dict[str, int]:
-    """The column of a usual name, or else that of the predictions. A wide table has neither."""
-    reading, place = request.reading, None
-    # A threshold on the column of predicted labels would leave them as they are, so a probability comes first.
-    holds_labels = request.wants_predictions and reading.threshold is None
-    if holds_labels or not reading.prediction_column:
-        place = header.usual("probability_column")
-    if place is None:
-        place = header.role(reading.prediction_column, "prediction_column")
-    if place is not None:
-        return {PROBABILITY: place}
-    if any(header.find(name) is not None for name in reading.model_columns()):
-        return {}
-    raise MissingColumnError(
-        f"{header.shown} has no column of probabilities. {header.describe()}",
-        "Name it with --probability-column. If each model has a column of its own, name them with --models.",
-    )
-
-
-def _without_shared_prefix(names: list[str]) -> list[str]:
-    """prob_cat and prob_cow are of cat and cow, and p0 and p1 of 0 and 1; but cat and cow keep their c."""
-    shared = os.path.commonprefix(names)  # noqa: RUF071, these are not paths
-    prefix = re.match(r".*[_.:\s]|[A-Za-z]*(?=$)", shared)
-    start = prefix.end() if prefix else 0
-    if start and names[0][start - 1].isalpha() and not all(name[start:].isdigit() for name in names):
-        start = 0
-    return [name[start:] for name in names]

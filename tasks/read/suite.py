@@ -8,9 +8,9 @@ import polars as pl
 from discordant.configs.errors import InputError, counted, listed, nearest
 from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.entries import Payload
+from discordant.tasks.read.answer_columns import score_readings
 from discordant.tasks.read.columns import ATTRIBUTE, ID, SCORE, Header
 from discordant.tasks.read.model_table import ModelTable, Part
-from discordant.tasks.read.predictions import score_readings
 from discordant.tasks.read.values import as_text, label_of, numbers
 
 
