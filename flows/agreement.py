@@ -6,7 +6,7 @@ from functools import partial
 
 from discordant.configs import limits
 from discordant.configs.agreement import AgreementSettings
-from discordant.configs.errors import InputError
+from discordant.configs.errors import SetupError
 from discordant.flows.aligning import align, build_index
 from discordant.flows.inputs import Inputs
 from discordant.flows.runner import Runner
@@ -34,7 +34,7 @@ from discordant.tasks.read.model_table import ModelTable, select_models
 def find_ratings(settings: AgreementSettings) -> Inputs:
     scale_grades(settings.scale)  # refused before the wait for Prefect
     if not settings.ratings:
-        raise InputError("there are no ratings.", "Name their files, a folder or a pattern.")
+        raise SetupError("there are no ratings.", "Name their files, a folder or a pattern.")
     sources, notes = discover(
         settings.ratings, [WorkFolder(settings.work_dir).folder], settings.reading(), settings.work_dir
     )

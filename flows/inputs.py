@@ -9,7 +9,7 @@ from pathlib import Path
 
 from discordant.configs import limits
 from discordant.configs.compare import CompareSettings
-from discordant.configs.errors import InputError, listed, nearest
+from discordant.configs.errors import InputError, SetupError, listed, nearest
 from discordant.configs.reading import Reading
 from discordant.flows.runner import Runner
 from discordant.stats.metrics.custom import Metric
@@ -35,7 +35,7 @@ class Inputs:
 def find_inputs(settings: CompareSettings, skip: Sequence[Path | str] = ()) -> Inputs:
     """The files that the settings name. Folders in `skip` are not searched."""
     if not settings.predictions:
-        raise InputError("there are no predictions to compare.", "Name their files, a folder or a pattern.")
+        raise SetupError("there are no predictions to compare.", "Name their files, a folder or a pattern.")
     own = [WorkFolder(settings.work_dir).folder, *skip]
     predictions, notes = discover(settings.predictions, own, settings, settings.work_dir)
     costs = find_one(settings.costs, "--costs")
@@ -54,7 +54,7 @@ def find_one(
         files.sort(key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), file))
         return Source(sources[0].name, location, tuple(files))
     if len(sources) > 1:
-        raise InputError(
+        raise SetupError(
             f"{setting} takes one table, but {location} holds {len(sources)}.",
             "Name one of them, or give a pattern if they are parts of one table.",
         )
@@ -90,7 +90,7 @@ def read_models(
         found, reading.model_copy(update={"exclude": [n for n in reading.exclude if n not in files]})
     )
     if not model_tables:
-        raise InputError(
+        raise SetupError(
             " ".join(["no model is left to compare.", *inputs.notes]),
             "Check the predictions, --models and --exclude.",
         )

@@ -9,11 +9,13 @@ from typing import Annotated, Any
 
 from prefect import flow, get_run_logger
 
+from discordant.configs.errors import checking_setup
 from discordant.configs.nightly import NightlySettings
 from discordant.flows.backfill import Outcome, date_range, run_backfill, summary
-from discordant.flows.nightly import load_nightly
+from discordant.flows.nightly import load_nightly, open_store
 from discordant.flows.on_prefect.form import settings_form
-from discordant.flows.on_prefect.nightly import announce
+from discordant.flows.on_prefect.nightly import STORED_REPORT, announce
+from discordant.flows.on_prefect.privacy import withholding_errors
 from discordant.flows.on_prefect.runner import prefect_runner
 from discordant.flows.on_prefect.runs import flow_body, in_state, log_result, subflow_call
 from discordant.tasks.store.result import Night, PendingNight
@@ -22,7 +24,8 @@ UNUSED = ("out", "schedule", "date_offset", "retries", "retry_delay_seconds")
 Overrides = Annotated[dict[str, Any] | None, settings_form(NightlySettings, without=UNUSED)]
 
 
-@flow(name="discordant-backfill", persist_result=False)
+@flow(name="discordant-backfill", persist_result=False, log_prints=False)
+@withholding_errors
 def backfill_flow(
     config: str, first: dt.date, last: dt.date, force: bool = False, settings: Overrides = None
 ) -> list[Outcome]:
@@ -35,10 +38,13 @@ def backfill_flow(
         force: Run unchanged nights too.
         settings: Override the file's. A setting that is left empty keeps the file's value, or else its default.
     """
-    chosen = load_nightly(config, settings or {})
+    with checking_setup():
+        chosen = load_nightly(config, settings or {})
+        open_store(chosen)
+        dates = date_range(chosen, first, last)
     # Only on Dask are a night's steps task runs: thousands of them would swamp a small server.
     with flow_body(), prefect_runner(chosen) if chosen.dask else nullcontext() as runner:
-        dates, launch = date_range(chosen, first, last), partial(_launch, chosen.name)
+        launch = partial(_launch, chosen.name)
         outcomes = run_backfill(chosen, dates, force, launch, runner, partial(announce, chosen))
     get_run_logger().info("%s", summary(outcomes))
     return outcomes
@@ -54,15 +60,14 @@ def _launch(name: str, date: dt.date, work: Callable[[], Night | PendingNight]) 
         return _night_flow(name, date)
 
 
-@flow(name="discordant-backfill-night", flow_run_name="{name} {date}", persist_result=False)
+@flow(name="discordant-backfill-night", flow_run_name="{name} {date}", persist_result=False, log_prints=False)
+@withholding_errors
 def _night_flow(name: str, date: dt.date) -> Night | PendingNight:
     """One night of a backfill. No event is sent for a failed gate, since an alert on a night long past is noise."""
     night = _do_work()
-    return in_state(night, waits=isinstance(night, PendingNight))
+    return in_state(night, log_result(night, STORED_REPORT), waits=isinstance(night, PendingNight))
 
 
 def _do_work() -> Night | PendingNight:
     with flow_body():
-        night = _work.get()()
-    log_result(night)
-    return night
+        return _work.get()()

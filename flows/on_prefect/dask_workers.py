@@ -19,7 +19,7 @@ from prefect.runtime import flow_run
 from prefect.settings import get_current_settings
 from prefect.task_runners import TaskRunner
 
-from discordant.configs.errors import InputError
+from discordant.configs.errors import SetupError
 from discordant.configs.settings import Running
 from discordant.configs.version import VERSION
 from discordant.flows.runner import progress, worker_count
@@ -30,7 +30,7 @@ try:
     from distributed import Client, LocalCluster, WorkerPlugin
     from prefect_dask.task_runners import DaskTaskRunner
 except ImportError:
-    raise InputError("--dask needs the dask extra.", 'In the checkout, run: pip install ".[dask]"') from None
+    raise SetupError("--dask needs the dask extra.", 'In the checkout, run: pip install ".[dask]"') from None
 
 CONNECT_SECONDS = 15
 LOCAL_CLUSTER = {
@@ -57,7 +57,7 @@ def dask_tasks(running: Running) -> Iterator[tuple[TaskRunner[Any], int]]:
     try:
         client = Client(running.dask, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError):
-        raise InputError(
+        raise SetupError(
             "no Dask scheduler answers at the address that --dask names.", "Start one, or use --dask local."
         ) from None
     with client:
@@ -111,7 +111,7 @@ def _check_workers(client: Client, cache: WorkFolder) -> None:
     except Exception:  # Dask passes on the worker's ImportError under no particular class
         installed = {"": "no Discordant, or another release"}
     if others := set(installed.values()) - {_versions()}:
-        raise InputError(
+        raise SetupError(
             f"a Dask worker has {min(others)}, and this run has {_versions()}.", "Install the same on every worker."
         )
 
@@ -121,7 +121,7 @@ def _check_workers(client: Client, cache: WorkFolder) -> None:
     finally:
         cache.discard(marker)
     if apart := [worker for worker, shares in sharing.items() if not shares]:
-        raise InputError(
+        raise SetupError(
             f"the Dask worker {apart[0]} doesn't see the work folder {cache.folder}.",
             "Name a folder with --work-dir that every worker has under the same path, or use --dask local.",
         )
@@ -130,7 +130,7 @@ def _check_workers(client: Client, cache: WorkFolder) -> None:
     reaching = client.run(_finds_run, settings, UUID(flow_run.id))
     if apart := [worker for worker, reaches in reaching.items() if not reaches]:
         host = urlsplit(get_current_settings().api.url or "").hostname
-        raise InputError(
+        raise SetupError(
             f"the Dask worker {apart[0]} can't reach this run's Prefect server at {host}. "
             "The embedded server, like any at 127.0.0.1, answers only on its own machine.",
             "Run `prefect server start --host HOST`, where HOST is an address that the workers reach, "

@@ -7,24 +7,26 @@ from prefect import flow, get_client, get_run_logger
 from prefect.events import emit_event
 from prefect.runtime import flow_run
 
-from discordant.configs.errors import InputError
+from discordant.configs.errors import InputError, checking_setup, shared_as
 from discordant.configs.nightly import NightlySettings
-from discordant.flows.nightly import load_nightly, run_nightly
+from discordant.flows.nightly import load_nightly, open_store, run_nightly
 from discordant.flows.on_prefect.form import settings_form
+from discordant.flows.on_prefect.privacy import night_paragraphs, shareable_decision, tell_worker, withholding_errors
 from discordant.flows.on_prefect.runner import prefect_runner
 from discordant.flows.on_prefect.runs import flow_body, in_state, log_result, publish
 from discordant.stats.gate import Decision
-from discordant.tasks.report.document import printable
 from discordant.tasks.store.result import Night, PendingNight, decided_candidates
 from discordant.tasks.store.series import Store
 
 EVENTS = {"fail": "discordant.gate.failed", "inconclusive": "discordant.gate.inconclusive"}
 WITHDRAWN, DECIDED = "discordant.gate.withdrawn", "discordant.gate.decided"
+STORED_REPORT = "the night's report.md"
 
 Overrides = Annotated[dict[str, Any] | None, settings_form(NightlySettings, without=("out", "schedule", "concurrency"))]
 
 
-@flow(name="discordant-nightly", persist_result=False)
+@flow(name="discordant-nightly", persist_result=False, log_prints=False)
+@withholding_errors
 def nightly_flow(
     config: str, date: dt.date | None = None, settings: Overrides = None, force: bool = False
 ) -> Night | PendingNight:
@@ -36,31 +38,37 @@ def nightly_flow(
         settings: Override the file's. A setting that is left empty keeps the file's value, or else its default.
         force: Store the night even if that drops a stored model whose input is gone.
     """
-    chosen = load_nightly(config, settings or {})
+    with checking_setup():
+        chosen = load_nightly(config, settings or {})
     date = date or chosen.date_at(flow_run.scheduled_start_time)
     with get_client(sync_client=True) as client:
         client.update_flow_run(flow_run.id, name=f"{chosen.name} {date}")
+    with checking_setup():
+        open_store(chosen)
     with flow_body(), prefect_runner(chosen) as runner:
         night = run_nightly(chosen, date, runner, force)
-    publish(night, f"discordant-nightly-{chosen.name}")
+    shared = publish(night, f"discordant-nightly-{chosen.name}", STORED_REPORT)
     summary = night.summary
     assert summary
     if isinstance(night, Night):
         _send_alert(chosen.name, night)
     for other in summary.others:
-        log_result(other)
+        log_result(other, STORED_REPORT)
         if other.alert != other.earlier_alert:
             _send_alert(chosen.name, other)
     if summary.pooled and (decision := summary.decision):
         announce(chosen, decision)
         # A pool that merely waits for evidence is no news.
         if decision.verdict == "inconclusive" and (decision.is_withheld or summary.passed_before):
-            _emit(EVENTS["inconclusive"], chosen.name, _payload(date, decision, night.verdict))
-    for problem in summary.problems:
-        get_run_logger().error("%s", printable(problem))
-    if summary.problems and not (night.decision and night.decision.outcome == "fail"):
-        raise InputError("\n".join([f"the night of {date} is done, but not all others.", *summary.problems]))
-    return in_state(night, waits=isinstance(night, PendingNight))
+            _emit(EVENTS["inconclusive"], chosen.name, _payload(date, decision, shared.verdict))
+    if summary.problems:
+        lead = f"the night of {date} is done, but not all others."
+        whole, causes = ("\n".join([lead, *lines]) for lines in (summary.problems, summary.shareable_problems))
+        if not (night.decision and night.decision.outcome == "fail"):
+            raise shared_as(causes, InputError(whole))
+        get_run_logger().error("%s", causes)
+        tell_worker(f"error: {whole}")
+    return in_state(night, shared, waits=isinstance(night, PendingNight))
 
 
 def _payload(date: dt.date, decision: Decision | None, summary: str) -> dict[str, Any]:
@@ -71,7 +79,7 @@ def _payload(date: dt.date, decision: Decision | None, summary: str) -> dict[str
 def _send_alert(name: str, night: Night) -> None:
     """An alert that a night no longer warrants, now that it has another baseline or more labels, is withdrawn."""
     alert, earlier = night.alert, night.earlier_alert
-    payload = _payload(night.date, night.own_decision, night.own_verdict)
+    payload = _payload(night.date, night.own_decision, " ".join(map(str, night_paragraphs(night))))
     if earlier and not (alert and alert.outcome == earlier.outcome):
         _emit(WITHDRAWN, name, payload | {"event": EVENTS[earlier.outcome]})
     if alert:
@@ -81,7 +89,7 @@ def _send_alert(name: str, night: Night) -> None:
 def announce(settings: NightlySettings, decision: Decision) -> None:
     """Each verdict of a pool's candidates is sent once, by whichever run first claims it in the store."""
     store = Store(settings.store, settings.name)
-    for each in decided_candidates(decision):
+    for each in decided_candidates(shareable_decision(decision)):
         if store.claim_alert(f"{each['model']} against {settings.baseline} since {settings.since}: {each['verdict']}"):
             _emit(DECIDED, settings.name, each | {"baseline": settings.baseline})
 

@@ -14,13 +14,15 @@ from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas.objects import RunInput, TaskRunResult
 from prefect.context import FlowRunContext
+from prefect.futures import PrefectFuture
 from prefect.runtime import flow_run
 from prefect.settings import PREFECT_API_URL, temporary_settings
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
-from discordant.configs.errors import clipped
+from discordant.configs.errors import clipped, shareable, shared_as
 from discordant.configs.settings import Running
 from discordant.flows.environment import one_blas_thread
+from discordant.flows.on_prefect.privacy import FAULTS, WithheldError
 from discordant.flows.on_prefect.runs import log_lookups
 from discordant.flows.runner import Item, Output, Runner, keep_freed_memory, worker_count
 from discordant.tasks.io.cache import lookups
@@ -39,7 +41,8 @@ LASTING = {
 
 def _is_transient(_task: Any, _run: Any, state: Any) -> bool:
     """A network or a shared disk may recover; bad input and faults of our own will not."""
-    error = state.result(raise_on_failure=False)
+    withheld = state.result(raise_on_failure=False)
+    error = withheld.error if isinstance(withheld, WithheldError) else withheld
     return isinstance(error, OSError) and error.errno not in LASTING
 
 
@@ -63,7 +66,19 @@ def _run_batch(step: Callable[[Item], Output], items: Sequence[Item]) -> _Batch[
 
 
 def _call(work: Callable[[], Any]) -> Any:
-    return work()  # a partial, which hides the step's arguments from that same walk
+    try:
+        return work()  # a partial, which hides the step's arguments from that same walk
+    except FAULTS as error:
+        withheld = WithheldError.of(error)
+    raise withheld  # outside the handler, so that the logged traceback has no chain to the error
+
+
+def _result(future: PrefectFuture[_Batch[Output]], title: str) -> _Batch[Output]:
+    try:
+        return future.result()
+    except WithheldError as withheld:
+        error = withheld.error
+    raise shared_as(f'In the task "{title}": {shareable(error)}', error)
 
 
 def _task(step: str, title: str) -> Task[..., Any]:
@@ -73,6 +88,7 @@ def _task(step: str, title: str) -> Task[..., Any]:
         task_run_name=title.replace("{", "{{").replace("}", "}}"),
         cache_policy=NO_CACHE,
         persist_result=False,
+        log_prints=False,
         retries=len(RETRY_DELAYS),
         retry_delay_seconds=RETRY_DELAYS,
         retry_condition_fn=_is_transient,
@@ -100,7 +116,7 @@ class PrefectRunner(Runner):
         # Not `wait_for`: the earlier steps have ended, and Dask would fetch their results for nothing.
         edges: dict[str, set[RunInput]] = {"work": {TaskRunResult(id=run) for run in upstream}}
         size = max(1, math.ceil(len(items) / (TASKS_PER_WORKER * self.workers)))
-        futures = []
+        futures, titles = [], []
         for start in range(0, len(items), size):
             batch = items[start : start + size]
             title = f"{name} {clipped(printable(label(batch[0])))}".strip()
@@ -108,12 +124,13 @@ class PrefectRunner(Runner):
                 title += f" and {len(batch) - 1} more"
             work = partial(_run_batch, step, batch)
             futures.append(self._tasks.submit(_task(name, title), {"work": work}, dependencies=edges))
+            titles.append(title)
         # A step with nothing to do hands its edges on, so that the graph stays whole.
         self._task_runs[flow_run.id, name] += [future.task_run_id for future in futures] or upstream
 
         looked_up: Counter[str] = Counter()
-        for future in futures:
-            done = future.result()
+        for future, title in zip(futures, titles, strict=True):
+            done = _result(future, title)
             looked_up += done.looked_up
             yield done.outputs
         log_lookups(f'Step "{name}"', looked_up)

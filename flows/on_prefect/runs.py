@@ -1,5 +1,6 @@
-"""What Prefect's UI shows of a flow run: its log, its report, and an end if it is cut short."""
+"""What Prefect's UI shows of a flow run: its log, its summary, and an end if it is cut short."""
 
+import logging
 import re
 import threading
 import time
@@ -19,11 +20,13 @@ from prefect.states import Completed, Crashed
 
 from discordant.configs.errors import counted
 from discordant.flows.environment import one_blas_thread
+from discordant.flows.on_prefect.privacy import shareable_summary, tell_worker
 from discordant.tasks.io.cache import lookups
 from discordant.tasks.io.digests import digest
-from discordant.tasks.report.document import printable
+from discordant.tasks.io.output import report_location
+from discordant.tasks.report.document import Document, printable
 from discordant.tasks.report.markdown import summary_markdown
-from discordant.tasks.results.result import Result, document_of
+from discordant.tasks.results.result import Result
 
 MOST_INPUTS_LOGGED = 50
 INTERRUPTED = "The command was interrupted."
@@ -103,25 +106,32 @@ def log_lookups(subject: str, looked_up: Counter[str]) -> None:
         get_run_logger().info("%s: %s of %s came from the cache.", subject, f"{reused:,}", results)
 
 
-def log_result(result: Result) -> None:
+def log_result(result: Result, where: str) -> Document:
+    """Log a result's inputs and its shareable summary, and return that. Its warnings can be read in `where`."""
     log, inputs = get_run_logger(), list(result.run["inputs"].items())
     for shown, content in inputs[:MOST_INPUTS_LOGGED]:
         log.info("Read %s (digest %s).", printable(shown), content[:12])
     if len(inputs) > MOST_INPUTS_LOGGED:
         log.info("Read %s, which run.json lists.", counted(len(inputs) - MOST_INPUTS_LOGGED, "more input"))
     for warning in result.warnings:
-        log.warning("%s", printable(warning))
-    log.info("%s", printable(result.verdict))
+        tell_worker(f"warning: {warning}")
+    summary = shareable_summary(result, where)
+    log.log(logging.WARNING if result.warnings else logging.INFO, "%s", summary.verdict)
+    return summary
 
 
-def publish(result: Result, name: str) -> None:
-    """Log a result and show its summary. The report stays off the server, as it quotes samples."""
-    log_result(result)
-    document = document_of(result)
-    create_markdown_artifact(summary_markdown(document), artifact_key(name), document.title)
+def publish(result: Result, name: str, where: str) -> Document:
+    """Log a result, and show its shareable summary as an artifact."""
+    summary = log_result(result, where)
+    create_markdown_artifact(summary_markdown(summary), artifact_key(name), summary.title)
+    return summary
 
 
-def in_state(result: AnyResult, waits: bool = False) -> AnyResult:
+def warnings_location(out: str | None) -> str:
+    return str(report_location(out)) if out else "the result's warnings or the run's standard error"
+
+
+def in_state(result: AnyResult, summary: Document, waits: bool = False) -> AnyResult:
     """Return what a flow returns. Prefect takes the state for the run's, and hands the caller the result inside it.
 
     A run that `waits` for labels says so, unless its decision is of more note.
@@ -130,7 +140,7 @@ def in_state(result: AnyResult, waits: bool = False) -> AnyResult:
     name = STATES[decision.outcome if decision else "pass"]
     if waits and (decision is None or (decision.outcome == "inconclusive" and not decision.is_withheld)):
         name = "AwaitingLabels"
-    return cast(AnyResult, Completed(name=name, message=result.verdict, data=result))
+    return cast(AnyResult, Completed(name=name, message=summary.verdict, data=result))
 
 
 def artifact_key(name: str) -> str:

@@ -19,7 +19,7 @@ from botocore import UNSIGNED, exceptions
 from botocore.config import Config
 from botocore.parsers import ResponseParserError
 
-from discordant.configs.errors import InputError
+from discordant.configs.errors import InputError, SetupError, shared_as
 from discordant.tasks.io.location import PATIENCE_SECONDS
 
 ATTEMPTS = 6  # boto3's own three are soon used up by "503 Slow Down"
@@ -103,7 +103,7 @@ def _pause_after_conflict(retries: dict[str, int], response: Any, attempts: int,
     return None
 
 
-class RefusedError(InputError):
+class RefusedError(SetupError):
     """The server refused a request for good."""
 
     code = ""
@@ -119,7 +119,8 @@ def explained(uri: str) -> Iterator[None]:
         code = re.sub(r"\W.*", "", str(error.response.get("Error", {}).get("Code") or ""), flags=re.DOTALL)
         answer = f"{status} {code if code != str(status) else ''}".strip() + f" on {error.operation_name}"
         if (status >= 500 and status != 501) or status in (408, 409, 429) or code in PASSING_CODES:
-            raise OSError(f"{uri}: the server answered {answer}.") from None
+            fault = f"{uri}: the server answered {answer}."
+            raise shared_as(fault, OSError(fault)) from None
         if code == "NoSuchBucket":
             refusal = RefusedError(f"the bucket of {uri} doesn't exist.", "Check its name, or make it.")
         elif status == 404:
@@ -132,10 +133,11 @@ def explained(uri: str) -> Iterator[None]:
         refusal.code = code
         raise refusal from None
     except (*NETWORK_FAULTS, exceptions.FlexibleChecksumError, ResponseParserError) as error:
-        raise OSError(f"{uri}: no whole answer came from the server ({type(error).__name__}).") from None
+        fault = f"{uri}: no whole answer came from the server ({type(error).__name__})."
+        raise shared_as(fault, OSError(fault)) from None
     except exceptions.ParamValidationError:
         raise InputError(f"{uri} doesn't name a valid bucket.", "Write it as s3://BUCKET/PATH.") from None
     except exceptions.BotoCoreError as error:
         cause = error if isinstance(error, QUOTABLE) else type(error).__name__
         way_out = "Check the AWS_ variables and the profile, or log in again."
-        raise InputError(f"the AWS settings or credentials for {uri} can't be used: {cause}.", way_out) from None
+        raise SetupError(f"the AWS settings or credentials for {uri} can't be used: {cause}.", way_out) from None

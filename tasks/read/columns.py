@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import polars as pl
 
-from discordant.configs.errors import InputError, flag, listed, nearest
+from discordant.configs.errors import InputError, flag, listed, nearest, shared_as
 from discordant.configs.reading import Reading
 from discordant.tasks.read.formats.header import column_numbers, no_header_error
 from discordant.tasks.read.table import ReadOptions, Table, column_key
@@ -155,10 +155,9 @@ class Header:
     def require(self, name: str, setting: str) -> int:
         place = self.find(name)
         if place is None:
-            hint = nearest(name, self.columns)
-            raise MissingColumnError(
-                f'{self.shown} has no column "{name}", which {flag(setting)} names.{hint}', self.describe()
-            )
+            problem = f'{self.shown} has no column "{name}", which {flag(setting)} names.'
+            # The columns' names are a sample's values if the file has no header.
+            raise shared_as(problem, MissingColumnError(problem + nearest(name, self.columns), self.describe()))
         return place
 
     def usual(self, setting: str, names: Sequence[str] = ()) -> int | None:

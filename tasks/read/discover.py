@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from discordant.configs.errors import InputError, counted, listed, nearest
+from discordant.configs.errors import InputError, SetupError, counted, listed, nearest
 from discordant.configs.reading import Reading
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.listing import Found, differing_parts, is_output, list_pattern
@@ -37,7 +37,7 @@ _SAMPLE_KEYS = {"columns", "samples", *USUAL_NAMES["id_column"], *USUAL_NAMES["p
 Candidate = tuple[Source, tuple[str, ...]]
 
 
-class NoInputError(InputError):
+class NoInputError(SetupError):
     """A path, folder or pattern holds nothing to read."""
 
 

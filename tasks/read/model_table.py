@@ -12,7 +12,7 @@ from typing import Protocol
 import polars as pl
 
 from discordant.configs import limits
-from discordant.configs.errors import InputError, listed, nearest
+from discordant.configs.errors import InputError, SetupError, listed, nearest
 from discordant.configs.reading import Reading
 from discordant.tasks.read.columns import ID, PREDICTION, PROBABILITY, SCORE
 from discordant.tasks.read.table import ReadOptions, Source
@@ -186,7 +186,7 @@ def select_names(available: Sequence[str], wanted: Sequence[str], exclude: Seque
     for setting, names in ((f"--{noun}s", wanted), ("--exclude", exclude)):
         for name in names:
             if name not in available:
-                raise InputError(
+                raise SetupError(
                     f'there is no {noun} "{name}", which {setting} names.{nearest(name, available)}',
                     f"The {noun}s are {listed(available, most=30)}.",
                 )

@@ -1,7 +1,5 @@
 """Starting Prefect for a command: quietly, and saying what the wait is for."""
 
-import logging
-
 from discordant.cli.stopping import last_steps
 from discordant.cli.terminal import say
 from discordant.configs.errors import InputError
@@ -21,8 +19,6 @@ def start_prefect(embedded: bool = True) -> None:
     from discordant.flows.on_prefect.runs import crash_unfinished
 
     last_steps.append(crash_unfinished)
-    for name in ("prefect.flow_runs", "prefect.task_runs"):
-        logging.getLogger(name).addFilter(_without_input_traceback)
     if get_current_settings().api.url is None:
         if not embedded:
             raise InputError("a schedule needs a Prefect server, and none is configured.", NEEDS_SERVER)
@@ -38,9 +34,3 @@ def start_prefect(embedded: bool = True) -> None:
                 "the Prefect server that PREFECT_API_URL or your Prefect profile names doesn't answer.",
                 way_out if embedded else NEEDS_SERVER,
             )
-
-
-def _without_input_traceback(record: logging.LogRecord) -> bool:
-    if record.exc_info and isinstance(record.exc_info[1], InputError):
-        record.exc_info = None
-    return True
