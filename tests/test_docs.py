@@ -76,7 +76,9 @@ def after_nightly_page(tmp_path_factory):
 def test_the_example_points_at_the_night_of_its_fault(after_nightly_page):
     store = after_nightly_page / "nightly/results/digits"
     history = (store / "history.md").read_text()
-    assert history.splitlines()[2].startswith(f"**candidate regressed on {day(18)}.**")
+    decision, other_candidate, news = history.split("\n\n")[1:4]
+    assert decision.startswith("**Don't ship candidate.**") and other_candidate.startswith("**Ship ")
+    assert news.startswith(f"**candidate regressed on {day(18)}.**")
     assert history.count("regressed") == 1
     gates = pl.read_parquet(store / "date=*/gate.parquet", hive_partitioning=True)
     assert gates.filter(verdict="fail")["date"].dt.day().sort().to_list() == list(range(18, 32))
@@ -86,7 +88,8 @@ def test_the_example_points_at_the_night_of_its_fault(after_nightly_page):
 def test_the_example_of_live_traffic_is_decided_though_most_of_its_nights_are_not(after_nightly_page):
     store = after_nightly_page / "shadow/results/topics"
     history = (store / "history.md").read_text()
-    assert history.splitlines()[2].startswith("**Pass, decided on 2026-11-")
+    decision = history.splitlines()[2]
+    assert decision.startswith("**Ship it.**") and "It was decided on 2026-11-" in decision
     assert history.count("| pending |") == 3 and "| 2026-11-11 | missing |" in history
     gates = pl.read_parquet(store / "date=*/gate.parquet")
     assert (gates["verdict"] == "inconclusive").mean() > 0.5

@@ -50,22 +50,30 @@ def log_of(server, run):
     return [line["message"] for line in lines if line["task_run_id"] is None]
 
 
-def test_the_flow_equals_a_direct_run_and_shows_its_tasks_log_and_report(tmp_path, prefect_server):
+def test_the_flow_equals_a_direct_run_and_shows_its_tasks_log_and_summary(tmp_path, prefect_server):
     out, noise = finish(compare(tmp_path, prefect_server))
     expected = CONTEST.compare()
     assert " ".join(out.split()).startswith(expected.verdict) and not noise
     assert_same_tables(read_tables(tmp_path / "out"), expected.tables)
 
     artifact = latest_artifact(prefect_server, "discordant-comparison")
-    from_files = discordant.compare(tmp_path / "predictions", tmp_path / "labels.parquet", resamples=499)
-    assert artifact["data"] == from_files._repr_markdown_()
+    title, answer, *_, leaderboard = (tmp_path / "out/summary.md").read_text().split("\n\n")
+    assert artifact["data"] == "\n\n".join([title, answer, leaderboard])
     tasks, _ = graph_of(prefect_server, artifact["flow_run_id"])
     keys = {task["name"]: task["task_key"] for task in tasks}
     assert keys["read a"] == keys["read {b}"] == "discordant-read" and keys["conclude"] == "discordant-conclude"
 
     log = log_of(prefect_server, artifact["flow_run_id"])
-    assert expected.verdict in log and 'Step "read": 0 of 3 results came from the cache.' in log
+    assert answer.replace("**", "") in log and 'Step "read": 0 of 3 results came from the cache.' in log
     assert sum(line.startswith(f"Read {tmp_path}") for line in log) == 4
+
+
+def test_a_failed_gate_is_the_runs_state(tmp_path, prefect_server):
+    out, _ = finish(compare(tmp_path, prefect_server, "--baseline", "a", "--margin", "0.01", "--exclude", "{b}"), 3)
+    artifact = latest_artifact(prefect_server, "discordant-comparison")
+    (run,) = post(prefect_server, "flow_runs/filter", flow_runs={"id": {"any_": [artifact["flow_run_id"]]}})
+    assert (run["state"]["type"], run["state"]["name"]) == ("COMPLETED", "GateFailed")
+    assert run["state"]["message"] == out.splitlines()[0] and out.startswith("Don't ship. c is at least")
 
 
 def test_agreement_shows_its_edges_its_warnings_and_what_it_reused(tmp_path, prefect_server):
@@ -87,7 +95,9 @@ def test_agreement_shows_its_edges_its_warnings_and_what_it_reused(tmp_path, pre
     } <= edges
     assert ("pairs", "outliers") not in edges
     log = log_of(prefect_server, run)
-    assert expected.warnings and set(expected.warnings) <= set(log)
+    assert expected.warnings and json.loads(out)["warnings"] == expected.warnings
+    assert re.search(rf" {len(expected.warnings)} warnings?\. Read \w+ in \S*out/report.md before", "\n".join(log))
+    assert not any(warning in line for warning in expected.warnings for line in log)
     assert any(re.fullmatch(r"In all: (\d+) of \1 results came from the cache\.", line) for line in log)
 
 

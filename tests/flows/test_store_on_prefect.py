@@ -3,11 +3,13 @@
 import io
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import polars as pl
 import pytest
 
+from command import run
 from nights import Project, Traffic, day
 from processes import eventually, finish, post, start
 
@@ -37,6 +39,19 @@ def events(server, name, count):
     return [(each["event"].removeprefix("discordant.gate."), each["payload"]["date"]) for each in eventually(enough)]
 
 
+def state_of(server, name, number):
+    (found,) = post(server, "flow_runs/filter", flow_runs={"name": {"any_": [f"{name} {day(number)}"]}})
+    return found["state"]
+
+
+def with_nights(traffic, count):
+    """Store the first nights without Prefect."""
+    for number in range(1, count + 1):
+        traffic.add(number)
+    assert traffic.backfill(1, count).code == 0
+    return traffic
+
+
 def test_alerts_end_up_as_if_the_nights_had_come_in_order(tmp_path, prefect_server):
     project = Project(tmp_path, name="overdue", baseline="@previous").add(1, a=20).add(2, a=80).add(3, a=80)
     assert run_nights(prefect_server, project, 3, 1, 2) == "[0, 0, 3]"
@@ -45,19 +60,45 @@ def test_alerts_end_up_as_if_the_nights_had_come_in_order(tmp_path, prefect_serv
 
 
 def test_a_decision_is_sent_once(tmp_path, prefect_server):
-    traffic = Traffic(tmp_path, name="pooled", margin=0.03).add(1).add(2).add(3).add(4, lost=90)
-    assert run_nights(prefect_server, traffic, 1, 2, 3, 4) == "[4, 0, 0, 3]"
-    assert events(prefect_server, "pooled", 2) == [("decided", day(2)), ("failed", day(4))]
+    traffic = with_nights(Traffic(tmp_path, name="pooled", margin=0.03), 5).add(6).add(7).add(8).add(9, lost=90)
+    assert run_nights(prefect_server, traffic, 6, 7, 8, 9) == "[4, 0, 0, 3]"  # a pass takes a week
+    assert events(prefect_server, "pooled", 2) == [("decided", day(7)), ("failed", day(9))]
+
+
+def test_a_pool_whose_pass_is_withheld_says_so_and_one_that_waits_does_not(tmp_path, prefect_server):
+    traffic = with_nights(Traffic(tmp_path, name="withheld", margin=0.03), 1).add(2).add(3)
+    assert run_nights(prefect_server, traffic, 2) == "[4]"
+    shutil.rmtree(traffic.night(1))
+    assert run_nights(prefect_server, traffic, 3) == "[4]"
+    assert events(prefect_server, "withheld", 1) == [("inconclusive", day(3))]
+    state = state_of(prefect_server, "withheld", 3)
+    assert state["name"] == "GateInconclusive"
+    assert state["message"].startswith(f"Don't ship yet. The night of {day(1)} is gone from the store")
+
+
+def test_with_late_labels_the_state_and_the_artifact_open_with_the_runs_decision(tmp_path, prefect_server):
+    traffic = Traffic(tmp_path, name="late", accumulate=None, revisit_days=2)
+    traffic.add(1, lost=120, labelled=0).nightly(1)
+    assert run_nights(prefect_server, traffic.add(1, lost=120).add(2, labelled=0), 2) == "[3]"
+    state = state_of(prefect_server, "late", 2)
+    assert state["name"] == "GateFailed" and state["message"].startswith("Don't ship. shadow is at least")
+    assert f"The night of {day(1)}, brought up to date: fail." in state["message"]
+    (artifact,) = post(prefect_server, "artifacts/filter", artifacts={"key": {"any_": ["discordant-nightly-late"]}})
+    assert artifact["data"].splitlines()[2].startswith("**Don't ship.** shadow is at least")
+    assert events(prefect_server, "late", 1) == [("failed", day(1))]
 
 
 def test_the_manuals_steps_run_a_night_on_a_worker_from_an_empty_folder(tmp_path, prefect_server, s3_bucket):
     manual = (Path(__file__).parents[2] / "docs" / "nightly.md").read_text(encoding="utf-8")
     steps = manual.partition("### On a work pool")[2].replace("s3://evaluation", s3_bucket.uri)
     settings, deployment, commands = re.findall(r"```\w+\n(.*?)```", steps, re.DOTALL)[:3]
-    inputs = Traffic(tmp_path / "inputs").add(1, lost=2, won=60).folder
-    for file in inputs.rglob("*.parquet"):
-        s3_bucket.put(file.relative_to(inputs).as_posix(), file.read_bytes())
+    # A pass takes a week, so the manual's night follows six others.
+    traffic, dates = Traffic(tmp_path / "inputs"), [*(f"2026-02-{number}" for number in range(23, 29)), day(1)]
+    for date in dates:
+        for file in traffic.add(1, lost=2, won=60, prefix=date).folder.rglob("*.parquet"):
+            s3_bucket.put(file.relative_to(traffic.folder).as_posix().replace(day(1), date), file.read_bytes())
     s3_bucket.put("nightly.toml", settings)
+    assert run("backfill", f"{s3_bucket.uri}/nightly.toml", "--from", dates[0], "--to", dates[-2], "--direct").code == 0
     folder = tmp_path / "empty"
     folder.mkdir()
     (folder / "prefect.yaml").write_text(deployment)
@@ -69,9 +110,10 @@ def test_the_manuals_steps_run_a_night_on_a_worker_from_an_empty_folder(tmp_path
     post(prefect_server, f"deployments/{deployed['id']}/pause_deployment")  # or it might be 02:00 in Berlin
     finish(start(prefect_server, *worker, "--run-once", cwd=folder, program=["-m"]))
 
-    (run,) = post(prefect_server, "flow_runs/filter", flow_runs={"name": {"any_": [f"sentiment {day(1)}"]}})
-    assert run["state_name"] == "Completed" and [file.name for file in folder.iterdir()] == ["prefect.yaml"]
-    assert f"**Pass, decided on {day(1)}.**" in s3_bucket.get("results/sentiment/history.md").decode()
+    assert state_of(prefect_server, "sentiment", 1)["name"] == "Completed"
+    assert [file.name for file in folder.iterdir()] == ["prefect.yaml"]
+    decision = s3_bucket.get("results/sentiment/history.md").decode().splitlines()[2]
+    assert decision.startswith("**Ship it.**") and f"It was decided on {day(1)}." in decision
     cumulative = pl.read_parquet(io.BytesIO(s3_bucket.get("results/sentiment/cumulative.parquet")))
-    assert cumulative.select("n", "difference").row(0) == (400, 58 / 400)
+    assert cumulative.select("n", "difference").rows() == [(400 * nights, 58 / 400) for nights in range(1, 8)]
     assert events(prefect_server, "sentiment", 1) == [("decided", day(1))]
