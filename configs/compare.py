@@ -2,12 +2,14 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from discordant.configs.fields import Margins, Ratios, Text, Texts, Weights
 from discordant.configs.presenting import Presenting
 from discordant.configs.reading import Reading
 from discordant.configs.settings import PATH, PER_SAMPLE, Running, Testing
+
+LARGEST_LOSS = 1e100  # the gate takes its cube
 
 
 class CompareSettings(Running, Presenting, Testing, Reading):
@@ -67,3 +69,11 @@ class CompareSettings(Running, Presenting, Testing, Reading):
     """The most samples listed as fixed, and as broken, per pair; and as likely label errors."""
     explain: bool = True
     """Analyse classes, confusions and samples for the focus pairs."""
+
+    @field_validator("margin", "max_loss")
+    @classmethod
+    def _stays_a_float(cls, losses: dict[str, float], info: ValidationInfo) -> dict[str, float]:
+        # A stored record has no context, and must open.
+        if max(losses.values(), default=0) > LARGEST_LOSS and info.context is not None:
+            raise ValueError("it must be at most 1e100, as the values themselves must")
+        return losses

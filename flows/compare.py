@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from discordant.configs.compare import CompareSettings
-from discordant.configs.errors import InputError
+from discordant.configs.errors import SetupError
 from discordant.flows.inputs import Inputs
 from discordant.flows.loading import load_models, settle_missing
 from discordant.flows.measuring import WithinStep, explain, measure
@@ -15,21 +15,25 @@ from discordant.stats.metrics.samples import Classes
 from discordant.tasks.align.models import AlignedModels, Benchmark
 from discordant.tasks.compare.choices import check_settings, choose_baselines, read_classes
 from discordant.tasks.compare.conclude import conclude
-from discordant.tasks.compare.metrics import metric_errors_explained
+from discordant.tasks.compare.metrics import fit_metrics, metric_errors_explained
 from discordant.tasks.compare.plan import ComparisonPlan
 from discordant.tasks.compare.suite import BenchmarkTables, conclude_benchmark, plan_benchmark
 from discordant.tasks.io.cache import Cache
+from discordant.tasks.read.applicable import check_examples, check_test
 from discordant.tasks.results.result import Comparison
 
 
 def run_comparison(settings: CompareSettings, inputs: Inputs, runner: Runner, cache: Cache) -> Comparison:
     check_settings(settings)
+    check_examples(settings)
     aligned = settle_missing(settings, load_models(settings, inputs, runner, cache), runner, cache)
     if len(aligned.whole.models) < 2:
-        raise InputError(
+        raise SetupError(
             f"there is only one model, {aligned.models[0]}, and nothing to compare it with.",
             "Give a file for each model, or name the column that tells them apart with --model-column.",
         )
+    if not aligned.suite:  # a benchmark's own scores may be right or wrong where the whole's aren't
+        check_test(settings, [*fit_metrics(aligned), *(field.sample_metric for field in aligned.fields)])
     baselines = choose_baselines(settings.baseline, aligned.whole.models)
     result = analyse(settings, inputs, aligned, baselines, runner, cache)
     if settings.out is not None:

@@ -16,7 +16,7 @@ from discordant.stats.metrics.base import Kind
 from discordant.tasks.align import validate
 from discordant.tasks.align.benchmarks import check_benchmarks, find_benchmarks, ranked_models, uncounted_rows
 from discordant.tasks.align.emptied import emptied_tasks
-from discordant.tasks.align.fields.choose import choose_fields, find_holdings, index_spec
+from discordant.tasks.align.fields.choose import check_tag_order, choose_fields, find_holdings, index_spec
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.models import AlignedModels, by_size
 from discordant.tasks.align.runs import AlignedRun
@@ -128,6 +128,8 @@ def align_models(choice: MetricChoice, read: ReadTables, runner: Runner, cache: 
     settings, tables = choice.settings, read.models
     with_truth = read.labels or max(tables, key=lambda table: TRUTH in table.columns)
     holdings = find_holdings(settings, tables[0], with_truth, choice.scores_among(tables[0].scores))
+    if holdings.tags:
+        check_tag_order(settings, [with_truth, *tables])
     metrics = choice.choose(holdings, read.directions)
     if read.counted_as_zero:
         validate.check_counts_missing(metrics, "an unscored attempt or epoch")

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from discordant.configs.errors import InputError, flag, listed, nearest
+from discordant.configs.compare import CompareSettings
+from discordant.configs.errors import SetupError, flag, listed, nearest
 from discordant.configs.reading import Decoding, Reading
 from discordant.configs.settings import Settings
+from discordant.stats.metrics.base import Metric
 from discordant.tasks.read.columns import PROBABILITY, TRUTH, Header
 from discordant.tasks.read.formats.registry import format_extension
 from discordant.tasks.read.load import FrameSource, LoadedSource
@@ -27,7 +29,19 @@ def refuse_if_set(settings: Settings, names: Iterable[str], reason: str, way_out
     for name in names:
         if name in fields and getattr(settings, name) != fields[name].default:
             spelled = flag(f"no_{name}" if fields[name].default is True else name)
-            raise InputError(f"{spelled} can't apply, since {reason}.", f"Leave it out. {way_out}".strip())
+            raise SetupError(f"{spelled} can't apply, since {reason}.", f"Leave it out. {way_out}".strip())
+
+
+def check_examples(settings: CompareSettings) -> None:
+    """Refuse a setting for the lists of samples where there are none. A night stores carried columns all the same."""
+    if not settings.explain:
+        refuse_if_set(settings, ["carry", "max_examples"], "--no-explain lists no samples")
+
+
+def check_test(settings: CompareSettings, metrics: Iterable[Metric | None]) -> None:
+    """Refuse a variant of McNemar's test where nothing is right or wrong."""
+    if not any(metric and metric.binary for metric in metrics):
+        refuse_if_set(settings, ["test"], "no metric is right or wrong on each sample", "It is for McNemar's test.")
 
 
 def check_formats(settings: Decoding, sources: Iterable[Source | FrameSource | None]) -> None:
@@ -47,7 +61,7 @@ def check_filter(reading: Reading, loaded: Sequence[LoadedSource]) -> None:
         refuse_if_set(reading, ["filter"], reason, "It names one of the harness's filters, and doesn't choose rows.")
     for name in reading.filter:
         if name not in used:
-            raise InputError(
+            raise SetupError(
                 f'no task has the filter "{name}", which --filter names.{nearest(name, used)}',
                 f"Leave it out. The tasks were read with {listed(used)}.",
             )

@@ -21,7 +21,8 @@ DECIMAL_COMMA, THOUSANDS_COMMA = r"^[+-]?\d*,\d+(e[+-]?\d+)?$", r"^[+-]?[1-9]\d{
 # Marks of thousands that can't be of decimals, since the other mark follows or they come twice.
 _GROUPED_BY_COMMAS = r"^[+-]?[1-9]\d{0,2}((,\d{3})+\.\d+|(,\d{3}){2,})$"
 _GROUPED_BY_POINTS = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+,\d+$"
-LARGEST_NUMBER = 1e100
+LARGEST_EXPONENT = 100
+LARGEST_NUMBER = 10.0**LARGEST_EXPONENT
 WHOLE_NUMBER = re.compile(r"\+?(-?\d+)(?:\.0*|,00?)?")
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)([eE][+-]?\d+)?")
 EXPONENT = re.compile(r"[+-]?\d(\.\d+)?[eE]\+\d\d?")  # as numpy.savetxt writes every number
@@ -234,9 +235,11 @@ def _spellings(text: pl.Series) -> dict[str, pl.Series]:
 def _check_numbers(column: Stream[pl.Series], place: str) -> bool:
     """Refuse a column that can't be read beyond doubt. Return whether its commas mark thousands."""
     found: dict[str, set[str]] = defaultdict(set)  # the first few cells of each kind
-    unreadable = huge = 0
+    unreadable = huge = infinite = 0
     for part in column:
-        huge += int(np.count_nonzero(np.abs(_parse_numbers(part)[0]) > LARGEST_NUMBER))
+        sizes = np.abs(_parse_numbers(part)[0])
+        huge += int(np.count_nonzero(sizes > LARGEST_NUMBER))
+        infinite += int(np.count_nonzero(np.isinf(sizes)))
         spellings = _spellings(_tidy(part).drop_nulls())
         unreadable += len(spellings["unreadable"])
         for kind, cells in spellings.items():
@@ -262,7 +265,10 @@ def _check_numbers(column: Stream[pl.Series], place: str) -> bool:
             "Write all of them with %, or none.",
         )
     if huge:
+        kinds = [counted(infinite, "infinite value")] if infinite else []
+        if huge > infinite:
+            kinds.append(f"{counted(huge - infinite, 'value')} too large to test, beyond ±1e{LARGEST_EXPONENT}")
         raise InputError(
-            f"{place} has {counted(huge, 'infinite value')}.", "Cap them, or empty those cells and use --missing drop."
+            f"{place} has {' and '.join(kinds)}.", "Cap them, or empty those cells and use --missing drop."
         )
     return bool(found["grouping comma"])

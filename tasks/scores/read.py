@@ -10,6 +10,7 @@ from discordant.configs import limits
 from discordant.configs.errors import InputError, listed
 from discordant.configs.scores import ScoresSettings
 from discordant.stats.arrays import Floats
+from discordant.tasks.compare.sizes import SMALLEST
 from discordant.tasks.read.model_table import select_names
 from discordant.tasks.read.values import label_of, numbers
 from discordant.tasks.scores.layouts import Cells, is_summary
@@ -29,12 +30,26 @@ def join_scores(tables: dict[str, Cells], settings: ScoresSettings) -> ScoreRows
     available = sorted({model for cells in tables.values() for model in cells.names["model"].unique()})
     models = _choose_models(available, settings)
     parts = [_chosen_rows(cells, models, shown) for shown, cells in tables.items()]
-    return ScoreRows(
+    rows = ScoreRows(
         listed(tables, most=3),
         pl.concat([part.names for part in parts], how="diagonal").fill_null(""),
         {metric: np.concatenate([part.scores[metric] for part in parts]) for metric in settings.metrics},
         [note for part in parts for note in part.notes],
     )
+    _check_sizes(rows)
+    return rows
+
+
+def _check_sizes(rows: ScoreRows) -> None:
+    """Refuse scores so small that the squares of two models' differences vanish."""
+    for name, scores in rows.scores.items():
+        sizes = rows.names.select("model", size=np.abs(scores)).group_by("model").max()["size"]
+        tiny = sizes.filter(sizes < SMALLEST)
+        if len(tiny) > 1 and (tiny > 0).any():
+            raise InputError(
+                f'the values of "{name}" in {rows.shown} are so small that its test would take them all for 0.',
+                "Give them in a smaller unit, or as logarithms.",
+            )
 
 
 def _check_same_keys(tables: dict[str, Cells]) -> None:

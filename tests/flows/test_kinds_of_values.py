@@ -271,6 +271,27 @@ def test_tag_columns_with_late_labels_in_a_pool(tmp_path, metric, oracle):
     assert pooled == approx(oracle(TRUTH[:170], answers["a"][:170]) - oracle(TRUTH[:170], answers["b"][:170]))
 
 
+@pytest.mark.parametrize("order", [None, ",".join(TAGS)])
+def test_an_empty_list_among_late_lists_of_flags_is_the_empty_set(tmp_path, order):
+    settings = {"labels": "y.csv", "metric": "micro_f1", "baseline": "b", "class_order": order}
+    project = Project(tmp_path / "project", **settings, revisit_days=3, min_label_coverage=0.5)
+    truth = [str(row.astype(int).tolist()) if row.any() else "[]" for row in TRUTH[:150]]
+    assert "[]" in truth
+    table(label=truth + [None] * (N - 150)).write_csv(project.folder / "y.csv")
+    project.add(1, **{model: table(prediction=cells(own.astype(int))) for model, own in FLAGS.items()}).nightly(1)
+    expected = {model: sk.f1_score(TRUTH[:150], own[:150], average="micro") for model, own in FLAGS.items()}
+    assert estimates(project.table(1, "leaderboard"), "micro_f1") == approx(expected)
+
+
+def test_a_class_order_is_refused_where_all_tags_are_written_by_name():
+    save(table(label=joined(TRUTH)), FLAGS, lambda own: table(prediction=joined(own)))
+    flags, order = ("--label-separator", "|"), ("--class-order", ",".join(TAGS))
+    assert "--class-order can't apply, since the tags are written by name.\nLeave it out." in refused(*flags, *order)
+    assert found("micro_f1", *flags) == approx(MICRO_F1)
+    table(prediction=cells(FLAGS["b"].astype(int))).write_csv("b.csv")  # one model that needs it is enough
+    assert found("micro_f1", *flags, *order) == approx(MICRO_F1)
+
+
 def test_memory_follows_the_tags_and_not_the_longest_row():
     truth = [f"t{row % 4000}|t{row * 7 % 3999}" for row in range(20_000)]
     long = ["|".join(f"t{tag}" for tag in range(4000)), *truth[1:]]

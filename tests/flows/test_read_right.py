@@ -11,6 +11,7 @@ import pytest
 
 import discordant
 from command import refusal, run
+from discordant.configs.compare import CompareSettings
 from discordant.stats.streams import Stream
 from discordant.tasks.read.formats.header import find_header
 from discordant.tasks.read.values import numbers_in
@@ -95,6 +96,8 @@ HARNESS = f"compare {shlex.quote(str(LOGS / 'lm-eval'))} --filter whole --score-
         *((SCORED, each) for each in ("--scale 0,1", "--exact-labels", "--trust-labels", "--label-column truth")),
         *((SCORED, each) for each in ("--bins 3", "--on-inconclusive fail")),
         *((NUMBERS, each) for each in ("--positive 1", "--label-map 1=0", "--scale 0,1", "--exact-labels")),
+        (NUMBERS, "--test mid-p"),
+        *((f"{SCORED} --no-explain", each) for each in ("--carry label", "--max-examples 3")),
         *((HARNESS, each) for each in ("--filter wohle", "--threshold 0.5", "--model-column m", "--encoding cp1252")),
         *((HARNESS, each) for each in ("--prediction-column x", "--probability-column x", "--label-column target")),
         ("compare all.csv --probability-column x", "--prediction-column absent"),
@@ -114,6 +117,24 @@ def test_a_setting_that_cannot_apply_is_refused(command, setting):
     message = refusal(*arguments, *setting.split())
     assert setting.split()[0] in message and "Leave it out" in message
     assert run(*arguments).code == 0
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"), [("1e308", "1 value too large to test, beyond ±1e100."), ("-inf", "1 infinite value.")]
+)
+def test_a_huge_value_is_not_called_infinite(cell, cause):
+    write("all.csv", f"id,label,a,b\n1,1,{cell},2\n2,2,2.5,1\n")
+    assert f" has {cause}\n" in refusal("compare", "all.csv", "--metric", "mae", "--direct", "--out", "out")
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(("flags", "code"), [(["--margin"], 0), (["--margin", "0.1", "--max-loss"], 4)])
+def test_a_margin_or_a_loss_that_would_overflow_is_refused(flags, code):
+    write("all.csv", "id,label,a,b\n1,1,1.5,1.4\n2,2,2.5,2.3\n3,3,2.9,3.3\n4,1,1.1,1.2\n")
+    command = ["compare", "all.csv", "--metric", "mae", "--baseline", "a", "--direct", "--out", "out", *flags]
+    assert "at most 1e100" in refusal(*command, "1e308")
+    assert run(*command, "1e100").code == code
+    assert CompareSettings.model_validate({"margin": 1e308}).margin == {"": 1e308}  # as in a stored night
 
 
 @pytest.mark.parametrize(

@@ -272,3 +272,13 @@ def test_quotes_can_be_plain_text(tmp_path):
     arguments = [tmp_path / "a.tsv", "--design", "datasets"]
     assert "--quoting off" in refusal("scores", *arguments, "--out", tmp_path / "out")
     assert estimates(scored(tmp_path / "out", *arguments, "--quoting", "off")[0]) == {"a": 1.5, "b": 4}
+
+
+@pytest.mark.parametrize("others", [{}, {"c": [[0.5, 0.6, 0.7]]}])
+def test_scores_too_small_to_test_are_refused_and_a_smaller_unit_works(tmp_path, others):
+    a, b, flags = np.array([[5.0, 5.2, 5.1]]), np.array([[1.0, 1.1, 1.3]]), ("--test-train-ratio", 0.5)
+    folds(a=a * 1e-200, b=b * 1e-200, **others).write_csv(tmp_path / "tiny.csv")
+    message = refusal("scores", tmp_path / "tiny.csv", "--design", "repeated-cv", *flags, "--out", tmp_path / "out")
+    assert "so small" in message and "smaller unit" in message
+    (statistic,) = scores(tmp_path, folds(a=a, b=b), "repeated-cv", *flags)["pairs"]["statistic"]
+    assert statistic == pytest.approx(np.mean(a - b) / np.sqrt((1 / 3 + 0.5) * np.var(a - b, ddof=1)))

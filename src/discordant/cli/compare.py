@@ -13,6 +13,7 @@ from discordant.flows.compare import run_comparison
 from discordant.flows.inputs import find_inputs
 from discordant.tasks.compare.choices import check_settings
 from discordant.tasks.io.output import report_location
+from discordant.tasks.read.applicable import check_examples
 from discordant.tasks.results.result import document_of
 
 
@@ -33,6 +34,7 @@ def compare(*predictions: str, config: str | None = None, json: JsonFlag = False
     out = required_out(settings.out)
     # What can be refused at once is, before the wait for Prefect.
     check_settings(settings)
+    check_examples(settings)
     result = launch(settings, partial(run_comparison, settings, find_inputs(settings)), "compare_flow")
     show_report(document_of(result), report_location(out), json)
     return exit_code(result.decision)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import starmap
 
 import polars as pl
 
@@ -17,9 +18,10 @@ from discordant.tasks.align.fields.lists import LIST_CELL, without_numpy
 from discordant.tasks.align.fields.numbers import NumberField, NumberTruth
 from discordant.tasks.align.fields.probabilities import ProbabilityField, RankingField, TagScoreField
 from discordant.tasks.align.fields.scores import holds_lists
-from discordant.tasks.align.fields.tags import TagField, TagTruth
+from discordant.tasks.align.fields.tags import INDICATORS, TagField, TagTruth
 from discordant.tasks.align.index import IndexSpec
 from discordant.tasks.align.labels import label_sets
+from discordant.tasks.read.applicable import refuse_if_set
 from discordant.tasks.read.columns import ATTRIBUTE, PREDICTION, PROBABILITY, ROWS_PEEKED, TRUTH
 from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.tag_columns import TagLabels
@@ -55,6 +57,18 @@ def find_holdings(reading: Reading, table: ModelTable, truth: ModelTable, scores
     gives_labels = PREDICTION in table.columns or len(probabilities) > 1 or reading.threshold is not None
     usual, single = Kind.LABEL if gives_labels else Kind.PROBABILITIES, probabilities == [""]
     return Holdings(frozenset(kinds), usual, scores, None, in_lists, single)
+
+
+def check_tag_order(reading: Reading, tables: Sequence[ModelTable]) -> None:
+    """Refuse --class-order where the truth and all models name their tags."""
+
+    def may_hold_places(table: ModelTable, role: str) -> bool:
+        cells = (without_numpy(cell) for cell in _first_cells(table, role))
+        return all(cell == "[]" or INDICATORS.fullmatch(cell) for cell in cells)
+
+    columns = [(table, role) for table in tables for role in (TRUTH, PREDICTION) if role in table.columns]
+    if reading.class_order and not any(map(holds_lists, tables)) and not any(starmap(may_hold_places, columns)):
+        refuse_if_set(reading, ["class_order"], "the tags are written by name")
 
 
 def _is_multi_label(reading: Reading, truth: ModelTable) -> bool:

@@ -34,7 +34,7 @@ from discordant.tasks.read.columns import PREDICTION
 from discordant.tasks.read.tag_columns import tag_lists
 from discordant.tasks.read.values import Factor, as_written, factor, natural_order
 
-_INDICATORS = re.compile(r"\[\s*(([01](\.0*)?|true|false)[,\s]+)+([01](\.0*)?|true|false)\s*\]", re.IGNORECASE)
+INDICATORS = re.compile(r"\[\s*(([01](\.0*)?|true|false)[,\s]+)+([01](\.0*)?|true|false)\s*\]", re.IGNORECASE)
 CELLS_REMEMBERED = 262_144
 _UNKNOWN = "Tags that the truth never has count as wrong. Samples with any: {}."
 _THRESHOLD_OR_RANKING = "Use --threshold 0.5 to turn them into tags, or --metric roc_auc to rank by them."
@@ -111,7 +111,7 @@ def _indicator_length(texts: Iterable[str], separator: str | None) -> int:
     """Return the length of the cells if all are lists of 0 and 1 of one length, or empty ones; else 0."""
     lengths, could_be_sets = set(), True
     for text in texts:
-        if text != "[]" and not _INDICATORS.fullmatch(text):
+        if text != "[]" and not INDICATORS.fullmatch(text):
             return 0
         items = split_cell(text, separator)
         lengths.add(len(items))
