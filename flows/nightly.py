@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from discordant.configs.errors import InputError
+from discordant.configs.errors import InputError, shareable
 from discordant.configs.load import load_settings
 from discordant.configs.nightly import NightlySettings
 from discordant.flows.night import EmptyNightError, Series, find_night, run_night
@@ -77,11 +77,13 @@ def run_nightly(settings: NightlySettings, date: dt.date, runner: Runner, force:
         raise
     completed: list[Night] = []
     problems: dict[dt.date, str] = {}
+    causes = []
     for earlier in _due_again(series):
         try:
             completed += _revisit(replace(series, force=False), earlier)
         except InputError as error:  # it must not keep tonight's verdict from anyone
             problems[earlier] = f"{error.problem} {error.hint}".strip()
+            causes.append(f"{earlier}: {shareable(error)}")
 
     def summarise(revised: list[Night], pool: Pool | None) -> tuple[Night | PendingNight, RunSummary]:
         # An earlier night that came meanwhile may have changed even this one.
@@ -90,11 +92,14 @@ def run_nightly(settings: NightlySettings, date: dt.date, runner: Runner, force:
         return own, summarise_run(PoolNights.of(settings, series.index), own, completed, others, pool, problems)
 
     settling = partial(settle, series, problems, date, lambda revised: summarise(revised, None)[1].opening)
-    result, summary = summarise(*_patiently(settings, settling))
+    revised, pool = _patiently(settings, settling)
+    result, summary = summarise(revised, pool)
+    if pool and pool.problem:
+        causes.append(f"the pool stops: {shareable(pool.problem)}")
     if isinstance(result, Night) and isinstance(night, Night):
         result.dropped_models = night.dropped_models
     last = max(series.index.nights, default=date)
-    result.conclude(replace(summary, later=last if last > date else None))
+    result.conclude(replace(summary, shareable_problems=causes, later=last if last > date else None))
     series.cache.prune(settings.work_limit_gb)
     return result
 

@@ -61,6 +61,7 @@ class RunSummary:
     pooled: bool = False
     passed_before: bool = False  # whether the pool did
     later: dt.date | None = None  # the series' last night, where that is after the run's
+    shareable_problems: Sequence[str] = ()  # the problems, without what may quote samples
 
 
 class NightResult(Result):
