@@ -18,7 +18,7 @@ from scipy import signal
 from discordant.configs.compare import CompareSettings
 from discordant.configs.nightly import NIGHTS_IN_A_MONTH, NightlySettings
 from discordant.flows.inputs import Inputs
-from discordant.flows.loading import load_models, settle_missing
+from discordant.flows.loading import apply_missing, load_models
 from discordant.flows.measuring import aggregate
 from discordant.flows.planning import make_plan, measure_gate
 from discordant.flows.runner import Runner
@@ -30,7 +30,7 @@ from discordant.stats.proportions import tango
 from discordant.tasks.io.cache import Cache
 from discordant.tasks.read.load import FrameSource
 from discordant.tasks.store.history import Regression, regressions
-from discordant.tasks.store.index import Gap, Summary
+from discordant.tasks.store.index import Gap, NightSummary
 from discordant.tasks.store.pool import Standings, Track
 from worlds import Labels, Latencies, Probabilities, WordErrors, World, names
 
@@ -53,8 +53,10 @@ def checks(won, lost, samples, margin: float | None) -> list[Gap]:
     ]
 
 
-def summaries(nightly: Sequence[Gap]) -> list[Summary]:
-    blank = Summary(FIRST, "", "", "", "", 0, 0, None, ALPHA, "old", {}, {}, None, {}, [], [], [], {}, {}, None, None)
+def summaries(nightly: Sequence[Gap]) -> list[NightSummary]:
+    blank = NightSummary(
+        FIRST, "", "", "", "", 0, 0, None, ALPHA, "old", {}, {}, None, {}, [], [], [], {}, {}, None, None
+    )
     return [blank._replace(date=FIRST + dt.timedelta(day), checks=[check]) for day, check in enumerate(nightly)]
 
 
@@ -118,7 +120,7 @@ def look_at(nights: Sequence[tuple[pl.DataFrame, pl.DataFrame]], settings: Compa
         FrameSource(name, name, pl.concat(own)) for name, own in zip("pl", zip(*nights, strict=True), strict=True)
     )
     inputs, runner, cache = Inputs([predictions], labels), Runner(1), Cache()
-    aligned = settle_missing(settings, load_models(settings, inputs, runner, cache), runner, cache)
+    aligned = apply_missing(settings, load_models(settings, inputs, runner, cache), runner, cache)
     plan = make_plan(settings, inputs, aligned, dict([names(2)[::-1]]), runner, cache)
     return measure_gate(aggregate(plan, runner, cache), inputs, runner, cache)
 

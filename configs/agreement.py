@@ -5,12 +5,12 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from discordant.configs.fields import LabelMaps, Text, Texts
-from discordant.configs.presenting import Presenting
-from discordant.configs.reading import Matching, Reading
-from discordant.configs.settings import PATH, Running, Testing
+from discordant.configs.presenting import ReportOptions
+from discordant.configs.reading import Matching, ReadOptions
+from discordant.configs.settings import PATH, RunOptions, Testing
 
 
-class AgreementSettings(Running, Presenting, Testing, Matching):
+class AgreementSettings(RunOptions, ReportOptions, Testing, Matching):
     ratings: Texts = Field([], json_schema_extra=PATH)
     """Files, folders or patterns of ratings."""
     out: Text | None = Field(None, json_schema_extra=PATH)
@@ -46,7 +46,7 @@ class AgreementSettings(Running, Presenting, Testing, Matching):
             raise ValueError("--align position can't be used with --id-column")
         return self
 
-    def reading(self) -> Reading:
+    def reading(self) -> ReadOptions:
         """The same settings in the words of the readers, to which a rater is a model."""
         shared = self.model_dump(include={*Matching.model_fields, "label_column", "exclude", "label_map"})
-        return Reading(**shared, model_column=self.rater_column, models=self.raters)
+        return ReadOptions(**shared, model_column=self.rater_column, models=self.raters)

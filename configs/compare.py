@@ -4,15 +4,15 @@ from typing import Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from discordant.configs.fields import Margins, Ratios, Text, Texts, Weights
-from discordant.configs.presenting import Presenting
-from discordant.configs.reading import Reading
-from discordant.configs.settings import PATH, PER_SAMPLE, Running, Testing
+from discordant.configs.fields import BenchmarkWeights, Margins, Ratios, Text, Texts
+from discordant.configs.presenting import ReportOptions
+from discordant.configs.reading import ReadOptions
+from discordant.configs.settings import PATH, PER_SAMPLE, RunOptions, Testing
 
 LARGEST_LOSS = 1e100  # the gate takes its cube
 
 
-class CompareSettings(Running, Presenting, Testing, Reading):
+class CompareSettings(RunOptions, ReportOptions, Testing, ReadOptions):
     predictions: Texts = Field([], json_schema_extra=PATH)
     """Prediction files, folders or patterns."""
     labels: Text | None = Field(None, json_schema_extra=PATH)
@@ -36,7 +36,7 @@ class CompareSettings(Running, Presenting, Testing, Reading):
     """Take samples as independent, even where a column such as `user_id` shows that they aren't."""
     average_over: Text | None = Field(None, json_schema_extra=PER_SAMPLE)
     """Column that names tasks. Every metric becomes the equal-weight mean over them."""
-    benchmark_weight: Weights = {}
+    benchmark_weight: BenchmarkWeights = {}
     """A benchmark's weight in the overall mean, as `NAME=X`. Default: 1. With 0, it is only compared on its own."""
 
     test: Literal["exact", "mid-p", "corrected", "asymptotic", "auto"] = "exact"

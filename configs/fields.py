@@ -113,9 +113,9 @@ def parse_label_maps(value: Any) -> Any:
 
 Text = Annotated[str, BeforeValidator(_text)]
 Texts = Annotated[list[Text], BeforeValidator(_several), AfterValidator(lambda texts: list(dict.fromkeys(texts)))]
-Scale = Annotated[list[Text], BeforeValidator(_comma_separated)]
+Grades = Annotated[list[Text], BeforeValidator(_comma_separated)]
 Margins = Annotated[dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]], BeforeValidator(_margins)]
-Weights = Annotated[dict[Text, Annotated[float, Field(ge=0, le=1e12)]], BeforeValidator(_weights)]
+BenchmarkWeights = Annotated[dict[Text, Annotated[float, Field(ge=0, le=1e12)]], BeforeValidator(_weights)]
 LabelMaps = Annotated[dict[Text, dict[Text, Text]], BeforeValidator(parse_label_maps)]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Thresholds = Annotated[Finite | dict[str, Finite] | None, BeforeValidator(_thresholds)]

@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
-from discordant.configs.errors import InputError, clipped, flag, nearest
+from discordant.configs.errors import InputError
 from discordant.configs.settings import PATH, Settings
+from discordant.configs.words import clipped, flag, nearest
 
 AnySettings = TypeVar("AnySettings", bound=Settings)
 

@@ -9,9 +9,9 @@ from typing import Any, Self
 from pydantic import Field, field_validator, model_validator
 
 from discordant.configs.compare import CompareSettings
-from discordant.configs.errors import nearest
 from discordant.configs.fields import Text, Texts
 from discordant.configs.settings import PATH, Settings
+from discordant.configs.words import nearest
 
 PREVIOUS = "@previous"
 NIGHTS_IN_A_MONTH = 31

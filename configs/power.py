@@ -15,13 +15,13 @@ def _a_share(value: float) -> float:
 
 
 Share = Annotated[float, Field(ge=0, allow_inf_nan=False), AfterValidator(_a_share)]
-Gap = Annotated[float, Field(ge=1e-6, allow_inf_nan=False), AfterValidator(_a_share)]
+GapSize = Annotated[float, Field(ge=1e-6, allow_inf_nan=False), AfterValidator(_a_share)]
 
 
 class PowerSettings(Significance):
-    gap: Gap | None = None
+    gap: GapSize | None = None
     """Ask for the samples that detect this difference in accuracy; 0.01 is one point."""
-    margin: Gap | None = None
+    margin: GapSize | None = None
     """Ask for the samples that let an equally accurate model pass a gate with this margin."""
     samples: int | None = Field(None, ge=1, le=10**15)
     """Ask for the smallest gap that a test set of this size can detect."""

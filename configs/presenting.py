@@ -13,7 +13,7 @@ def _several(value: Any) -> Any:
     return [name for entry in entries for name in str(entry).split(",")]
 
 
-class Presenting(Settings):
+class ReportOptions(Settings):
     """None of these changes a number."""
 
     format: Annotated[list[Literal["html", "csv", "latex"]], BeforeValidator(_several)] = []

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from discordant.configs.fields import EVERY_MODEL, LabelMaps, Renames, Scale, Text, Texts, Thresholds
+from discordant.configs.fields import EVERY_MODEL, Grades, LabelMaps, Renames, Text, Texts, Thresholds
 from discordant.configs.settings import PER_SAMPLE, Settings
 
 
@@ -37,7 +37,7 @@ class Matching(Decoding):
     """Whether files name their columns. With `--no-header`, columns are called 1, 2, and so on."""
 
 
-class Reading(Matching):
+class ReadOptions(Matching):
     """How predictions are read."""
 
     label_column: Text | None = None
@@ -68,7 +68,7 @@ class Reading(Matching):
     """The lm-evaluation-harness filter whose scores count."""
     probability_column: Texts = []
     """Column with the positive class's probability or score, or one for each class; `*` matches several."""
-    class_order: Scale = []
+    class_order: Grades = []
     """The classes or tags of the values in a list of probabilities, or of 0 and 1, with commas. Default: sorted."""
     threshold: Thresholds = None
     """Predict the positive class, or a tag, where its probability is at least this: `X`, or `MODEL=X`."""

@@ -5,12 +5,12 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from discordant.configs.fields import Text, Texts
-from discordant.configs.presenting import Presenting
-from discordant.configs.reading import Decoding, Reading
+from discordant.configs.presenting import ReportOptions
+from discordant.configs.reading import Decoding, ReadOptions
 from discordant.configs.settings import PATH, Significance
 
 
-class ScoresSettings(Presenting, Significance, Decoding):
+class ScoresSettings(ReportOptions, Significance, Decoding):
     file: Text | list[Text] | None = Field(None, json_schema_extra=PATH)
     """The table of scores, or several: files, folders or patterns."""
     design: Literal["5x2cv", "repeated-cv", "datasets"] | None = None
@@ -56,11 +56,11 @@ class ScoresSettings(Presenting, Significance, Decoding):
     def metrics(self) -> list[str]:
         return self.score_column or ["score"]
 
-    def reading(self) -> Reading:
+    def reading(self) -> ReadOptions:
         """The same settings in the words of the readers, to which a split or a data set is a sample."""
         keys = [name for name in (self.dataset_column, self.repeat_column, self.fold_column) if name]
         shared = self.model_dump(include={*Decoding.model_fields, "model_column", "score_column"})
-        return Reading(**shared, id_column=keys)
+        return ReadOptions(**shared, id_column=keys)
 
     @field_validator("test_train_ratio", mode="before")
     @classmethod

@@ -1,13 +1,16 @@
 """Every setting, declared once. Its flag, TOML key, API keyword and help text all follow from its field."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationInfo, field_validator
 
 from discordant.configs import limits
-from discordant.configs.fields import Scale, Text
+from discordant.configs.errors import SetupError
+from discordant.configs.fields import Grades, Text
+from discordant.configs.words import flag
 
 PATH: dict[str, Any] = {"path": True}  # in a TOML file, a relative one starts at the file's folder
 PER_SAMPLE: dict[str, Any] = {"per_sample": True}  # names a column of facts on each sample; Python may pass an array
@@ -38,7 +41,7 @@ class Settings(BaseModel):
         return folder, location.removeprefix(folder)
 
 
-class Running(Settings):
+class RunOptions(Settings):
     """Where and how the work is done. None of these changes a number."""
 
     direct: bool = False
@@ -82,5 +85,14 @@ class Testing(Significance):
     """Column whose values mark samples that depend on each other, such as a user or a passage."""
     block: Literal["hour", "day", "week", "month"] | None = None
     """Cut the dates of the cluster column into blocks of this length."""
-    scale: Scale = Field([], max_length=limits.GRADES)
+    scale: Grades = Field([], max_length=limits.GRADES)
     """The classes in order, separated by commas, which makes weighted kappa available."""
+
+
+def refuse_if_set(settings: Settings, names: Iterable[str], reason: str, way_out: str = "") -> None:
+    """Refuse the first of these settings that isn't at its default."""
+    fields = type(settings).model_fields
+    for name in names:
+        if name in fields and getattr(settings, name) != fields[name].default:
+            spelled = flag(f"no_{name}" if fields[name].default is True else name)
+            raise SetupError(f"{spelled} can't apply, since {reason}.", f"Leave it out. {way_out}".strip())

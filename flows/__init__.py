@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from discordant.flows.agreement_on_prefect import agreement_flow
     from discordant.flows.backfill_on_prefect import backfill_flow
     from discordant.flows.compare_on_prefect import compare_flow
+
     from discordant.flows.nightly_on_prefect import nightly_flow
 
 __all__ = ["agreement_flow", "backfill_flow", "compare_flow", "nightly_flow"]

@@ -11,24 +11,24 @@ from discordant.flows.aligning import align, build_index
 from discordant.flows.inputs import Inputs
 from discordant.flows.runner import Runner
 from discordant.stats.resampling import CHUNK
-from discordant.tasks.agreement import validate
-from discordant.tasks.agreement.classes import scale_grades
-from discordant.tasks.agreement.coefficients import plan_tallies, resample_chunk
-from discordant.tasks.agreement.columns import RatingsRequest
-from discordant.tasks.agreement.conclude import Agreement, conclude
-from discordant.tasks.agreement.outliers import find_outliers
-from discordant.tasks.agreement.pairs import measure_pairs
-from discordant.tasks.agreement.panel import build_panel
+from discordant.tasks.align import raters as validate
 from discordant.tasks.align.fields.labels import LabelField
 from discordant.tasks.align.ids import RepeatedIdError
 from discordant.tasks.align.index import Index, IndexSpec
 from discordant.tasks.align.runs import AlignedRun
+from discordant.tasks.decide.agreement.classes import scale_grades
+from discordant.tasks.decide.agreement.coefficients import plan_tallies, resample_chunk
+from discordant.tasks.decide.agreement.conclude import Agreement, conclude
+from discordant.tasks.decide.agreement.outliers import find_outliers
+from discordant.tasks.decide.agreement.pairs import measure_pairs
+from discordant.tasks.decide.agreement.panel import build_panel
 from discordant.tasks.io.cache import Cache, WorkFolder
 from discordant.tasks.read.applicable import check_formats
 from discordant.tasks.read.columns import ATTRIBUTE
 from discordant.tasks.read.discover import discover
 from discordant.tasks.read.load import read_source
 from discordant.tasks.read.model_table import ModelTable, select_models
+from discordant.tasks.read.ratings import RatingsRequest
 
 
 def find_ratings(settings: AgreementSettings) -> Inputs:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 from discordant.configs.compare import CompareSettings
-from discordant.configs.reading import Reading
-from discordant.configs.settings import Running
+from discordant.configs.reading import ReadOptions
+from discordant.configs.settings import RunOptions
 from discordant.flows.runner import Runner
 from discordant.stats.arrays import Ints
 from discordant.tasks.align.attempts import gather_attempts
@@ -33,7 +33,7 @@ READING = ["read", "read labels", "join scores", "gather attempts"]
 
 
 def plan_cuts(
-    running: Running,
+    running: RunOptions,
     reference: ModelTable,
     models: Sequence[ModelTable],
     runner: Runner,
@@ -122,7 +122,12 @@ def without_rows(runner: Runner, cache: Cache, index: Index, dropped: Ints) -> I
 
 
 def align(
-    runner: Runner, cache: Cache, index: Index, fields: Sequence[Field], reading: Reading, tables: Sequence[ModelTable]
+    runner: Runner,
+    cache: Cache,
+    index: Index,
+    fields: Sequence[Field],
+    reading: ReadOptions,
+    tables: Sequence[ModelTable],
 ) -> list[AlignedRun]:
     bundles = [Bundle(own, index) for own in sharing_rows(tables)]
     if index.cuts:

@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
-from discordant.configs.errors import InputError, counted, listed, shareable, shared_as
+from discordant.configs.errors import InputError, shareable, shared_as
 from discordant.configs.nightly import PREVIOUS, NightlySettings, pin_of
+from discordant.configs.words import counted, listed, share
 from discordant.flows.night import EmptyNightError, NightFiles, Series, find_night, run_night
 from discordant.flows.nightly import open_series
 from discordant.flows.runner import Progress, Runner, progress, worker_count
-from discordant.flows.series import settle
+from discordant.flows.series import update_dependent_nights
 from discordant.stats.gate import Decision
-from discordant.tasks.report.phrases import share
 from discordant.tasks.store.changes import only_lost_inputs, reason_to_run
 from discordant.tasks.store.result import Night, PendingNight
 from discordant.tasks.store.series import NightReplacedError
@@ -132,7 +132,7 @@ def run_backfill(
     try:
         if series.store.check():
             failed = {each.date: " ".join(each.detail.split("\n")) for each in outcomes if each.status == "failed"}
-            revised, pool = settle(series, failed)
+            revised, pool = update_dependent_nights(series, failed)
             for night in revised:
                 outcomes.append(Outcome(night.date, "stored", "baseline changed", night.record.night.verdict))
                 listener.get()(outcomes[-1])

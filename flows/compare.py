@@ -6,27 +6,28 @@ from functools import partial
 from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import SetupError
 from discordant.flows.inputs import Inputs
-from discordant.flows.loading import load_models, settle_missing
+from discordant.flows.loading import apply_missing, load_models
 from discordant.flows.measuring import WithinStep, explain, measure
 from discordant.flows.planning import make_plan, measure_gate
 from discordant.flows.runner import Runner
 from discordant.stats.gate import GateOptions, gate
 from discordant.stats.metrics.samples import Classes
+from discordant.tasks.align.classes import read_classes
+from discordant.tasks.align.metrics import fit_metrics, metric_errors_explained
 from discordant.tasks.align.models import AlignedModels, Benchmark
-from discordant.tasks.compare.choices import check_settings, choose_baselines, read_classes
-from discordant.tasks.compare.conclude import conclude
-from discordant.tasks.compare.metrics import fit_metrics, metric_errors_explained
-from discordant.tasks.compare.plan import ComparisonPlan
-from discordant.tasks.compare.suite import BenchmarkTables, conclude_benchmark, plan_benchmark
+from discordant.tasks.decide.conclude import conclude
+from discordant.tasks.decide.suite import BenchmarkTables, conclude_benchmark, plan_benchmark
 from discordant.tasks.io.cache import Cache
+from discordant.tasks.measure.choices import check_settings, choose_baselines
+from discordant.tasks.measure.plan import ComparisonPlan
 from discordant.tasks.read.applicable import check_examples, check_test
-from discordant.tasks.results.result import Comparison
+from discordant.tasks.report.result import Comparison
 
 
 def run_comparison(settings: CompareSettings, inputs: Inputs, runner: Runner, cache: Cache) -> Comparison:
     check_settings(settings)
     check_examples(settings)
-    aligned = settle_missing(settings, load_models(settings, inputs, runner, cache), runner, cache)
+    aligned = apply_missing(settings, load_models(settings, inputs, runner, cache), runner, cache)
     if len(aligned.whole.models) < 2:
         raise SetupError(
             f"there is only one model, {aligned.models[0]}, and nothing to compare it with.",

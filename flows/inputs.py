@@ -9,8 +9,9 @@ from pathlib import Path
 
 from discordant.configs import limits
 from discordant.configs.compare import CompareSettings
-from discordant.configs.errors import InputError, SetupError, listed, nearest
-from discordant.configs.reading import Reading
+from discordant.configs.errors import InputError, SetupError
+from discordant.configs.reading import ReadOptions
+from discordant.configs.words import listed, nearest
 from discordant.flows.runner import Runner
 from discordant.stats.metrics.custom import Metric
 from discordant.tasks.align.validate import check_stray_models
@@ -44,7 +45,7 @@ def find_inputs(settings: CompareSettings, skip: Sequence[Path | str] = ()) -> I
 
 
 def find_one(
-    location: str | None, setting: str, reading: Reading | None = None, work_dir: str | None = None
+    location: str | None, setting: str, reading: ReadOptions | None = None, work_dir: str | None = None
 ) -> Source | None:
     if location is None:
         return None

@@ -7,7 +7,7 @@ from functools import partial
 from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import InputError
 from discordant.configs.fields import EVERY_MODEL
-from discordant.configs.reading import Reading
+from discordant.configs.reading import ReadOptions
 from discordant.flows.aligning import align, build_index, plan_cuts, with_attempts_gathered, without_rows
 from discordant.flows.inputs import Inputs, read_models
 from discordant.flows.runner import Runner
@@ -18,15 +18,13 @@ from discordant.tasks.align.benchmarks import check_benchmarks, find_benchmarks,
 from discordant.tasks.align.emptied import emptied_tasks
 from discordant.tasks.align.fields.choose import check_tag_order, choose_fields, find_holdings, index_spec
 from discordant.tasks.align.index import Index
+from discordant.tasks.align.metrics import MetricChoice, direction_of_own, metric_errors_explained
 from discordant.tasks.align.models import AlignedModels, by_size
 from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.align.shards import AttributeSource
-from discordant.tasks.compare.choices import attribute_columns, grouping_columns
-from discordant.tasks.compare.dependence import unit_names, units_among
-from discordant.tasks.compare.metrics import MetricChoice, metric_errors_explained
-from discordant.tasks.compare.suite import direction_of_own
-from discordant.tasks.compare.user_metrics import definition_digests
+from discordant.tasks.align.user_metrics import definition_digests
 from discordant.tasks.io.cache import Cache
+from discordant.tasks.measure.choices import attribute_columns, grouping_columns
 from discordant.tasks.read.applicable import check_holdings
 from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, TRUTH
 from discordant.tasks.read.load import read_source
@@ -40,6 +38,7 @@ from discordant.tasks.read.suite import (
     with_own_scores,
 )
 from discordant.tasks.read.tag_columns import TAG, with_tags_joined
+from discordant.tasks.read.units import unit_names, units_among
 from discordant.tasks.read.values import label_of
 
 BY_PROBABILITY = {Kind.RANKING, Kind.PROBABILITIES}
@@ -179,7 +178,7 @@ def align_models(choice: MetricChoice, read: ReadTables, runner: Runner, cache: 
 
 
 def _find_sources(
-    reading: Reading, read: ReadTables, columns: list[str]
+    reading: ReadOptions, read: ReadTables, columns: list[str]
 ) -> tuple[ModelTable, list[str], list[AttributeSource]]:
     """The table that defines the test set, the `columns` that it gives, and where the others come from."""
     if read.labels is None:
@@ -207,7 +206,7 @@ def _more_attribute_sources(runs: Sequence[AlignedRun], borrowed: Sequence[str])
     return [(run.model_table, borrowed) for run in whole[:1] or able]
 
 
-def settle_missing(
+def apply_missing(
     settings: CompareSettings, aligned: AlignedModels, runner: Runner, cache: Cache, stored: Sequence[ModelTable] = ()
 ) -> AlignedModels:
     """Adds any `stored` models, applies `--missing`, and refuses what the fields can't accept.
@@ -238,7 +237,7 @@ def settle_missing(
     return _ranked(replace(aligned, dropped=len(gaps), with_gaps=with_gaps), reading, runner, cache)
 
 
-def _ranked(aligned: AlignedModels, reading: Reading, runner: Runner, cache: Cache) -> AlignedModels:
+def _ranked(aligned: AlignedModels, reading: ReadOptions, runner: Runner, cache: Cache) -> AlignedModels:
     if not aligned.benchmarks:
         return aligned
     ranked = aligned.among(ranked_models(aligned))
@@ -247,7 +246,7 @@ def _ranked(aligned: AlignedModels, reading: Reading, runner: Runner, cache: Cac
     return replace(ranked, suite=aligned)
 
 
-def _without(rows: Ints, aligned: AlignedModels, reading: Reading, runner: Runner, cache: Cache) -> AlignedModels:
+def _without(rows: Ints, aligned: AlignedModels, reading: ReadOptions, runner: Runner, cache: Cache) -> AlignedModels:
     index = without_rows(runner, cache, aligned.index, rows)
     runs = align(runner, cache, index, aligned.fields, reading, [run.model_table for run in aligned.series])
     return replace(aligned, index=index, series=runs)

@@ -6,18 +6,18 @@ from functools import partial
 
 from discordant.flows.runner import Item, Output, Runner
 from discordant.tasks.align.runs import AlignedRun
-from discordant.tasks.compare.aggregates import Aggregates, model_estimates
-from discordant.tasks.compare.conclude import Explained
-from discordant.tasks.compare.count import add_shards, count_shard, plan_shards
-from discordant.tasks.compare.explain.registry import choose_explainers
-from discordant.tasks.compare.pairing import Pairing, plan_pairs
-from discordant.tasks.compare.plan import ComparisonPlan
-from discordant.tasks.compare.resample import Draws, find_draws, keep_draws, plan_jobs, resample
-from discordant.tasks.compare.sizes import check_sizes
-from discordant.tasks.compare.summarise import Summary, summary_step, tally_steps
-from discordant.tasks.compare.tally import SpanTallies
-from discordant.tasks.compare.test import MetricTables, compare_on_metric
+from discordant.tasks.decide.conclude import Explained
+from discordant.tasks.decide.explain.registry import choose_explainers
+from discordant.tasks.decide.pairing import Pairing, plan_pairs
+from discordant.tasks.decide.tests import MetricTables, compare_on_metric
 from discordant.tasks.io.cache import Cache
+from discordant.tasks.measure.aggregates import Aggregates, model_estimates
+from discordant.tasks.measure.count import add_shards, count_shard, plan_shards
+from discordant.tasks.measure.plan import ComparisonPlan
+from discordant.tasks.measure.resample import Draws, find_draws, keep_draws, plan_jobs, resample
+from discordant.tasks.measure.sizes import check_sizes
+from discordant.tasks.measure.summarise import Summary, summary_step, tally_steps
+from discordant.tasks.measure.tally import SpanTallies
 
 
 class WithinStep(Runner):

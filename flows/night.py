@@ -8,22 +8,22 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from discordant.configs.compare import CompareSettings
-from discordant.configs.errors import EmptyTableError, SetupError, counted, listed
+from discordant.configs.errors import EmptyTableError, SetupError
 from discordant.configs.nightly import NightlySettings
+from discordant.configs.words import counted, listed, share
 from discordant.flows.compare import analyse
 from discordant.flows.inputs import Inputs, find_inputs, find_one, read_models
-from discordant.flows.loading import ReadTables, align_models, predictions_request, read_tables, settle_missing
+from discordant.flows.loading import ReadTables, align_models, apply_missing, predictions_request, read_tables
 from discordant.flows.runner import Runner
+from discordant.tasks.align.metrics import MetricChoice, metric_errors_explained
 from discordant.tasks.align.models import AlignedModels
-from discordant.tasks.compare.metrics import MetricChoice, metric_errors_explained
-from discordant.tasks.compare.user_metrics import definition_digests
+from discordant.tasks.align.user_metrics import definition_digests
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.digests import digest_file
 from discordant.tasks.io.listing import list_pattern
 from discordant.tasks.read.discover import NoInputError
 from discordant.tasks.report.files import render_files
-from discordant.tasks.report.phrases import share
-from discordant.tasks.results.result import document_of
+from discordant.tasks.report.result import document_of
 from discordant.tasks.store.backend import Commit
 from discordant.tasks.store.baselines import load_baselines
 from discordant.tasks.store.changes import InputDigests, only_lost_inputs
@@ -155,7 +155,7 @@ def _judge(series: Series, settings: CompareSettings, inputs: Inputs, tonight: A
     runner, cache = series.runner, series.cache
     baselines = load_baselines(cache, series.index, settings.baseline, origin.date, tonight)
     reading = as_stored(settings) if origin.replaces else settings
-    aligned = settle_missing(reading, tonight, runner, cache, stored=baselines.model_tables)
+    aligned = apply_missing(reading, tonight, runner, cache, stored=baselines.model_tables)
     result = analyse(settings, inputs, aligned, baselines.of, runner, cache, origin.chances_to_fail)
     night = as_night(result, origin, tonight, baselines)
     store = partial(_store, cache, series.store, night, tonight, series.force, origin.replaces)

@@ -16,10 +16,10 @@ from discordant.configs.load import load_settings
 from discordant.configs.nightly import NightlySettings
 from discordant.flows.night import EmptyNightError, Series, find_night, run_night
 from discordant.flows.runner import Runner, progress
-from discordant.flows.series import settle
-from discordant.tasks.compare.choices import check_settings
+from discordant.flows.series import update_dependent_nights
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.location import Location, is_remote
+from discordant.tasks.measure.choices import check_settings
 from discordant.tasks.store.changes import only_lost_inputs
 from discordant.tasks.store.index import SeriesIndex
 from discordant.tasks.store.pool import Pool
@@ -71,7 +71,7 @@ def open_series(settings: NightlySettings, today: dt.date, runner: Runner, force
 def run_nightly(settings: NightlySettings, date: dt.date, runner: Runner, force: bool = False) -> Night | PendingNight:
     series = open_series(settings, date, runner, force)
     try:
-        night = _patiently(settings, lambda: run_night(series, date, find_night(settings, date, series.store)))
+        night = _with_retries(settings, lambda: run_night(series, date, find_night(settings, date, series.store)))
     except InputError as error:
         _withhold_pass(series, error)
         raise
@@ -91,8 +91,10 @@ def run_nightly(settings: NightlySettings, date: dt.date, runner: Runner, force:
         others = [*completed, *(each for each in revised if each.date != date)]
         return own, summarise_run(PoolNights.of(settings, series.index), own, completed, others, pool, problems)
 
-    settling = partial(settle, series, problems, date, lambda revised: summarise(revised, None)[1].opening)
-    revised, pool = _patiently(settings, settling)
+    settling = partial(
+        update_dependent_nights, series, problems, date, lambda revised: summarise(revised, None)[1].opening
+    )
+    revised, pool = _with_retries(settings, settling)
     result, summary = summarise(revised, pool)
     if pool and pool.problem:
         causes.append(f"the pool stops: {shareable(pool.problem)}")
@@ -110,7 +112,7 @@ def _withhold_pass(series: Series, error: InputError) -> None:
         if series.settings.accumulate and series.store.check():
             series.index.refresh()
             if series.today >= max([*series.index.nights, *series.index.pending], default=dt.date.max):
-                settle(series, {series.today: f"{error.problem} {error.hint}".strip()}, series.today)
+                update_dependent_nights(series, {series.today: f"{error.problem} {error.hint}".strip()}, series.today)
 
 
 def _due_again(series: Series) -> Iterator[dt.date]:
@@ -140,7 +142,7 @@ def _revisit(series: Series, date: dt.date) -> list[Night]:
     ):
         return []
     try:
-        night = _patiently(series.settings, partial(run_night, series, date, files))
+        night = _with_retries(series.settings, partial(run_night, series, date, files))
     except InputError:
         if not stored and (series.today - date).days >= series.settings.revisit_days:
             series.store.put_pending(series.index.pending[date]._replace(final=True))
@@ -148,7 +150,7 @@ def _revisit(series: Series, date: dt.date) -> list[Night]:
     return [night] if isinstance(night, Night) else []
 
 
-def _patiently(nightly: NightlySettings, attempt: Callable[[], Output]) -> Output:
+def _with_retries(nightly: NightlySettings, attempt: Callable[[], Output]) -> Output:
     """A file that is still arriving looks absent or damaged, or changes while it is read; and a network recovers."""
     retries = nightly.retries if nightly.waits else 0
     while True:

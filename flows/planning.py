@@ -10,15 +10,15 @@ from discordant.flows.measuring import aggregate
 from discordant.flows.runner import Runner
 from discordant.stats.gate import Measurements
 from discordant.tasks.align.benchmarks import baselines_among, check_baselines
-from discordant.tasks.align.grouping import build_subsets
+from discordant.tasks.align.classes import read_classes
 from discordant.tasks.align.models import AlignedModels
-from discordant.tasks.compare.aggregates import Aggregates
-from discordant.tasks.compare.choices import read_classes, slice_columns
-from discordant.tasks.compare.dependence import Dependence, find_dependence
-from discordant.tasks.compare.gate import measure_checks
-from discordant.tasks.compare.plan import ComparisonPlan, plan_comparison, sample_reader
-from discordant.tasks.compare.suite import averaging_of
+from discordant.tasks.decide.gate import measure_checks
 from discordant.tasks.io.cache import Cache
+from discordant.tasks.measure.aggregates import Aggregates
+from discordant.tasks.measure.choices import slice_columns
+from discordant.tasks.measure.dependence import Dependence, find_dependence
+from discordant.tasks.measure.grouping import averaging_of, build_subsets
+from discordant.tasks.measure.plan import ComparisonPlan, plan_comparison, sample_reader
 
 
 def make_plan(

@@ -9,7 +9,7 @@ from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
 from discordant.configs.errors import InputError
-from discordant.configs.settings import Running
+from discordant.configs.settings import RunOptions
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
@@ -29,7 +29,7 @@ class Progress:
 progress: ContextVar[Progress] = ContextVar("progress", default=Progress())  # noqa: B039, it has no state
 
 
-def worker_count(running: Running) -> int:
+def worker_count(running: RunOptions) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return running.workers or min(cores, MOST_DEFAULT_WORKERS)
 
@@ -88,7 +88,7 @@ class Runner:
             yield from ([output] for output in pool.map(lambda context, item: context.run(step, item), contexts, items))
 
 
-def direct_runner(running: Running) -> Runner:
+def direct_runner(running: RunOptions) -> Runner:
     if running.dask:
         raise InputError(
             "Dask runs the tasks of a Prefect flow, so --dask can't be used with --direct or the Python API."

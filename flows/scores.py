@@ -2,18 +2,18 @@
 
 from discordant.configs.errors import InputError
 from discordant.configs.scores import ScoresSettings
-from discordant.tasks.compare.choices import choose_baselines
+from discordant.tasks.decide.scores.conclude import ScoresResult, conclude
+from discordant.tasks.decide.scores.design import check_settings, choose_design
+from discordant.tasks.decide.scores.tests import compare_on_score
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.digests import digest, digest_file
+from discordant.tasks.measure.choices import choose_baselines
 from discordant.tasks.read.applicable import check_formats
 from discordant.tasks.read.discover import discover
 from discordant.tasks.read.load import local_copy
-from discordant.tasks.scores.conclude import ScoresResult, conclude
-from discordant.tasks.scores.design import check_settings, choose_design
-from discordant.tasks.scores.layouts import read_cells
-from discordant.tasks.scores.read import join_scores
-from discordant.tasks.scores.sheet import complete_sheet, one_row_each
-from discordant.tasks.scores.test import compare_on_score
+from discordant.tasks.read.scores.join import join_scores
+from discordant.tasks.read.scores.layouts import read_cells
+from discordant.tasks.read.scores.sheet import complete_sheet, one_row_each
 
 
 def run_scores(settings: ScoresSettings) -> ScoresResult:

@@ -13,20 +13,20 @@ from functools import partial
 
 from discordant.configs.errors import InputError
 from discordant.flows.inputs import Inputs, find_one
-from discordant.flows.loading import settle_missing
+from discordant.flows.loading import apply_missing
 from discordant.flows.measuring import aggregate
 from discordant.flows.night import Series, as_stored, find_night, rejudge_from_store, restore, run_night
 from discordant.flows.planning import make_plan, measure_gate
 from discordant.flows.runner import Runner, progress
 from discordant.stats.gate import Measurements
-from discordant.tasks.compare.choices import attribute_columns
-from discordant.tasks.compare.dependence import unit_names
-from discordant.tasks.compare.metrics import metric_errors_explained
+from discordant.tasks.align.metrics import metric_errors_explained
 from discordant.tasks.io.cache import WorkFolder
+from discordant.tasks.measure.choices import attribute_columns
+from discordant.tasks.read.units import unit_names
 from discordant.tasks.report.document import Block
+from discordant.tasks.report.history.page import History, write_history
 from discordant.tasks.store.baselines import outdated_nights
 from discordant.tasks.store.changes import has_same_settings
-from discordant.tasks.store.history_page import History, write_history
 from discordant.tasks.store.pool import PlannedLook, Pool, decide_pool, plan_looks
 from discordant.tasks.store.pool_nights import PoolNights
 from discordant.tasks.store.result import Night
@@ -35,7 +35,7 @@ from discordant.tasks.store.series import NightReplacedError
 MOST_ATTEMPTS = 5  # to bring one night up to date, while other runs keep changing its baselines
 
 
-def settle(
+def update_dependent_nights(
     series: Series,
     problems: Mapping[dt.date, str],
     today: dt.date | None = None,
@@ -120,7 +120,7 @@ def _look(series: Series, look: PlannedLook) -> Measurements:
     runner, cache = Runner(series.runner.workers), WorkFolder(str(series.cache.scratch()))
     try:
         aligned = restore(replace(series, runner=runner, cache=cache), settings, outcomes, look.nights[-1].directions)
-        aligned = settle_missing(as_stored(settings), aligned, runner, cache)
+        aligned = apply_missing(as_stored(settings), aligned, runner, cache)
         inputs = Inputs([], costs=find_one(settings.costs, "--costs"))
         plan = make_plan(settings, inputs, aligned, dict.fromkeys(look.models, baseline), runner, cache)
         return measure_gate(aggregate(plan, runner, cache), inputs, runner, cache)

@@ -13,7 +13,7 @@ LARGEST_KEPT_APART = 1_024
 DEAL = 2**24
 
 
-def deal_samples(samples: int, seed: int, groups: int = MAX_GROUPS) -> Ints:
+def assign_random_groups(samples: int, seed: int, groups: int = MAX_GROUPS) -> Ints:
     """Each sample's group: its own while there are enough, else one of `groups` that differ in size by one at most."""
     dealt = np.arange(samples, dtype=np.int32)
     if samples > groups:
@@ -22,12 +22,12 @@ def deal_samples(samples: int, seed: int, groups: int = MAX_GROUPS) -> Ints:
     return dealt
 
 
-def deal_in_parts(samples: int, seed: int, groups: int, parts: Sequence[slice]) -> Stream[Ints]:
-    """As `deal_samples`, which is repeated for each further `DEAL` samples so that memory doesn't grow with them."""
+def assign_groups_in_parts(samples: int, seed: int, groups: int, parts: Sequence[slice]) -> Stream[Ints]:
+    """As `assign_random_groups`, which is repeated for each further `DEAL` samples so that memory doesn't grow with them."""
 
     @lru_cache(maxsize=1)
     def dealt(count: int) -> Ints:
-        return deal_samples(count, seed, groups)
+        return assign_random_groups(count, seed, groups)
 
     def part(rows: slice) -> Ints:
         if groups >= samples:
@@ -40,10 +40,10 @@ def deal_in_parts(samples: int, seed: int, groups: int, parts: Sequence[slice]) 
     return Stream.of(parts).map(part)
 
 
-def deal_clusters(sizes: Ints, seed: int, groups: int = MAX_GROUPS) -> Ints:
+def assign_clusters(sizes: Ints, seed: int, groups: int = MAX_GROUPS) -> Ints:
     """Each cluster's group. Two of the largest clusters in one group would act as one, so they are kept apart."""
     if len(sizes) <= groups:
-        return deal_samples(len(sizes), seed, groups)
+        return assign_random_groups(len(sizes), seed, groups)
     order = np.argsort(-sizes, kind="stable")
     np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(0,))).shuffle(order[LARGEST_KEPT_APART:])
     dealt = np.empty(len(sizes), np.int32)

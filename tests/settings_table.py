@@ -13,22 +13,22 @@ from discordant.configs.agreement import AgreementSettings
 from discordant.configs.compare import CompareSettings
 from discordant.configs.nightly import NightlySettings, Schedule
 from discordant.configs.power import PowerSettings
-from discordant.configs.reading import Matching, Reading
+from discordant.configs.reading import Matching, ReadOptions
 from discordant.configs.scores import ScoresSettings
-from discordant.configs.settings import PATH, PER_SAMPLE, Running, Testing
+from discordant.configs.settings import PATH, PER_SAMPLE, RunOptions, Testing
 
 ROOT = Path(__file__).resolve().parents[1]
 
 # A heading, its settings, and those of them that are listed under another heading.
 SECTIONS = [
-    ("`compare`", CompareSettings, (Reading, Testing, Running)),
-    ("Reading predictions: `compare`", Reading, (Matching,)),
+    ("`compare`", CompareSettings, (ReadOptions, Testing, RunOptions)),
+    ("Reading predictions: `compare`", ReadOptions, (Matching,)),
     ("Reading files: `compare` and `agreement`", Matching, ()),
     ("Tests and intervals: `compare` and `agreement`", Testing, ()),
-    ("Running: `compare` and `agreement`", Running, ()),
+    ("Running: `compare` and `agreement`", RunOptions, ()),
     ("`nightly`, `schedule` and `backfill`", NightlySettings, (CompareSettings,)),
     ("Their `[schedule]` table", Schedule, ()),
-    ("`agreement`", AgreementSettings, (Matching, Testing, Running)),
+    ("`agreement`", AgreementSettings, (Matching, Testing, RunOptions)),
     ("`scores`", ScoresSettings, ()),
     ("`power`", PowerSettings, ()),
 ]

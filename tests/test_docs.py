@@ -10,6 +10,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from discordant.tasks.agreement import schemas as agreement_schemas
 from sklearn.metrics import roc_auc_score
 
 import discordant
@@ -18,7 +19,6 @@ from discordant.configs.compare import CompareSettings
 from discordant.configs.load import load_settings
 from discordant.configs.nightly import NightlySettings
 from discordant.stats.metrics.registry import FAMILIES, METRICS
-from discordant.tasks.agreement import schemas as agreement_schemas
 from discordant.tasks.read.columns import USUAL_NAMES
 from discordant.tasks.results import schemas
 from nights import day

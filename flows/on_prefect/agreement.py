@@ -12,15 +12,15 @@ from discordant.flows.on_prefect.form import settings_form
 from discordant.flows.on_prefect.privacy import withholding_errors
 from discordant.flows.on_prefect.runner import prefect_runner
 from discordant.flows.on_prefect.runs import flow_body, publish, warnings_location
-from discordant.tasks.agreement.conclude import Agreement
+from discordant.tasks.decide.agreement.conclude import Agreement
 from discordant.tasks.io.cache import WorkFolder
 
-Overrides = Annotated[dict[str, Any] | None, settings_form(AgreementSettings)]
+AgreementOverrides = Annotated[dict[str, Any] | None, settings_form(AgreementSettings)]
 
 
 @flow(name="discordant-agreement", persist_result=False, log_prints=False)
 @withholding_errors
-def agreement_flow(config: str | None = None, settings: Overrides = None) -> Agreement:
+def agreement_flow(config: str | None = None, settings: AgreementOverrides = None) -> Agreement:
     """Measures how well raters agree.
 
     Args:

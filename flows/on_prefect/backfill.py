@@ -21,13 +21,13 @@ from discordant.flows.on_prefect.runs import flow_body, in_state, log_result, su
 from discordant.tasks.store.result import Night, PendingNight
 
 UNUSED = ("out", "schedule", "date_offset", "retries", "retry_delay_seconds")
-Overrides = Annotated[dict[str, Any] | None, settings_form(NightlySettings, without=UNUSED)]
+BackfillOverrides = Annotated[dict[str, Any] | None, settings_form(NightlySettings, without=UNUSED)]
 
 
 @flow(name="discordant-backfill", persist_result=False, log_prints=False)
 @withholding_errors
 def backfill_flow(
-    config: str, first: dt.date, last: dt.date, force: bool = False, settings: Overrides = None
+    config: str, first: dt.date, last: dt.date, force: bool = False, settings: BackfillOverrides = None
 ) -> list[Outcome]:
     """Stores the nights of a range that are new or have changed. If one fails, so does the run, after the others.
 

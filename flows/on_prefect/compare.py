@@ -13,16 +13,16 @@ from discordant.flows.on_prefect.form import settings_form
 from discordant.flows.on_prefect.privacy import withholding_errors
 from discordant.flows.on_prefect.runner import prefect_runner
 from discordant.flows.on_prefect.runs import flow_body, in_state, publish, warnings_location
-from discordant.tasks.compare.choices import check_settings
 from discordant.tasks.io.cache import WorkFolder
-from discordant.tasks.results.result import Comparison
+from discordant.tasks.measure.choices import check_settings
+from discordant.tasks.report.result import Comparison
 
-Overrides = Annotated[dict[str, Any] | None, settings_form(CompareSettings)]
+CompareOverrides = Annotated[dict[str, Any] | None, settings_form(CompareSettings)]
 
 
 @flow(name="discordant-compare", persist_result=False, log_prints=False)
 @withholding_errors
-def compare_flow(config: str | None = None, settings: Overrides = None) -> Comparison:
+def compare_flow(config: str | None = None, settings: CompareOverrides = None) -> Comparison:
     """Ranks models and tests every pair, from their per-sample predictions.
 
     Args:

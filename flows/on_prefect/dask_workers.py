@@ -20,7 +20,7 @@ from prefect.settings import get_current_settings
 from prefect.task_runners import TaskRunner
 
 from discordant.configs.errors import SetupError
-from discordant.configs.settings import Running
+from discordant.configs.settings import RunOptions
 from discordant.configs.version import VERSION
 from discordant.flows.runner import progress, worker_count
 from discordant.tasks.io.cache import WorkFolder
@@ -43,7 +43,7 @@ LOCAL_CLUSTER = {
 
 
 @contextmanager
-def dask_tasks(running: Running) -> Iterator[tuple[TaskRunner[Any], int]]:
+def dask_tasks(running: RunOptions) -> Iterator[tuple[TaskRunner[Any], int]]:
     """A task runner, and how many tasks its workers can run at once."""
     workers = worker_count(running)
     if running.dask == "local":

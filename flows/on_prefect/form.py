@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic import WithJsonSchema
 
-from discordant.configs.settings import Running, Settings
+from discordant.configs.settings import RunOptions, Settings
 
-Schema = dict[str, Any]
+JsonSchema = dict[str, Any]
 
 
 def settings_form(kind: type[Settings], without: tuple[str, ...] = ()) -> WithJsonSchema:
@@ -15,7 +15,7 @@ def settings_form(kind: type[Settings], without: tuple[str, ...] = ()) -> WithJs
     schema = kind.model_json_schema()
     # A command's own settings first, and last those on how it is run.
     declared = [name for base in kind.__mro__ for name in inspect.get_annotations(base) if name in kind.model_fields]
-    names = sorted(dict.fromkeys(declared), key=lambda name: name in Running.model_fields)
+    names = sorted(dict.fromkeys(declared), key=lambda name: name in RunOptions.model_fields)
     fields = {
         name: _field(name, schema["properties"][name]) | {"position": position}
         for position, name in enumerate(names)
@@ -27,7 +27,7 @@ def settings_form(kind: type[Settings], without: tuple[str, ...] = ()) -> WithJs
     return WithJsonSchema({"anyOf": [form, free, {"type": "null"}]})
 
 
-def _field(name: str, field: Schema) -> Schema:
+def _field(name: str, field: JsonSchema) -> JsonSchema:
     """A field that starts empty. The UI would send a default as if it were chosen, and so override the file."""
     kinds = [_input(kind) for kind in field.get("anyOf", [field]) if kind.get("type") != "null"]
     shown = kinds[0] if len(kinds) == 1 else {"anyOf": kinds}
@@ -38,7 +38,7 @@ def _field(name: str, field: Schema) -> Schema:
     return shown | {"title": name, "description": description}
 
 
-def _input(kind: Schema) -> Schema:
+def _input(kind: JsonSchema) -> JsonSchema:
     if kind.get("type") == "boolean":  # the UI sends false for a switch that nobody touched
         return {"type": "string", "enum": ["true", "false"]}
     if kind.get("type") == "object":  # entries as the flag takes them, in place of a box for JSON

@@ -22,13 +22,15 @@ EVENTS = {"fail": "discordant.gate.failed", "inconclusive": "discordant.gate.inc
 WITHDRAWN, DECIDED = "discordant.gate.withdrawn", "discordant.gate.decided"
 STORED_REPORT = "the night's report.md"
 
-Overrides = Annotated[dict[str, Any] | None, settings_form(NightlySettings, without=("out", "schedule", "concurrency"))]
+NightlyOverrides = Annotated[
+    dict[str, Any] | None, settings_form(NightlySettings, without=("out", "schedule", "concurrency"))
+]
 
 
 @flow(name="discordant-nightly", persist_result=False, log_prints=False)
 @withholding_errors
 def nightly_flow(
-    config: str, date: dt.date | None = None, settings: Overrides = None, force: bool = False
+    config: str, date: dt.date | None = None, settings: NightlyOverrides = None, force: bool = False
 ) -> Night | PendingNight:
     """Compares one night's models with their baseline, and stores the result.
 

@@ -11,13 +11,13 @@ from prefect import get_run_logger
 from prefect.context import FlowRunContext
 from prefect.states import Failed
 
-from discordant.configs.errors import counted, shareable
+from discordant.configs.errors import shareable
+from discordant.configs.words import counted, verb
 from discordant.stats.gate import Check, Criterion, Decision, Reason
 from discordant.tasks.report.decision import decision_paragraphs
 from discordant.tasks.report.document import Block, Document, Grid, Paragraph, printable
 from discordant.tasks.report.gate import checks_grid
-from discordant.tasks.report.phrases import verb
-from discordant.tasks.results.result import Result, document_of
+from discordant.tasks.report.result import Result, document_of
 from discordant.tasks.store.result import ONE_OF_A_POOL, Night, NightResult
 
 Parameters = ParamSpec("Parameters")

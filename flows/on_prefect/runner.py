@@ -19,8 +19,9 @@ from prefect.runtime import flow_run
 from prefect.settings import PREFECT_API_URL, temporary_settings
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
-from discordant.configs.errors import clipped, shareable, shared_as
-from discordant.configs.settings import Running
+from discordant.configs.errors import shareable, shared_as
+from discordant.configs.settings import RunOptions
+from discordant.configs.words import clipped
 from discordant.flows.environment import one_blas_thread
 from discordant.flows.on_prefect.privacy import FAULTS, WithheldError
 from discordant.flows.on_prefect.runs import log_lookups
@@ -139,7 +140,7 @@ class PrefectRunner(Runner):
 
 
 @contextmanager
-def prefect_runner(running: Running) -> Iterator[Runner]:
+def prefect_runner(running: RunOptions) -> Iterator[Runner]:
     """A runner for the flow run that calls this."""
     with ExitStack() as stack:
         if running.dask:

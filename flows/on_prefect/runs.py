@@ -18,7 +18,7 @@ from prefect.client.schemas.objects import StateType
 from prefect.context import FlowRunContext
 from prefect.states import Completed, Crashed
 
-from discordant.configs.errors import counted
+from discordant.configs.words import counted
 from discordant.flows.environment import one_blas_thread
 from discordant.flows.on_prefect.privacy import shareable_summary, tell_worker
 from discordant.tasks.io.cache import lookups
@@ -26,7 +26,7 @@ from discordant.tasks.io.digests import digest
 from discordant.tasks.io.output import report_location
 from discordant.tasks.report.document import Document, printable
 from discordant.tasks.report.markdown import summary_markdown
-from discordant.tasks.results.result import Result
+from discordant.tasks.report.result import Result
 
 MOST_INPUTS_LOGGED = 50
 INTERRUPTED = "The command was interrupted."

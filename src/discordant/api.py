@@ -8,7 +8,7 @@ from discordant.configs.agreement import AgreementSettings
 from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import InputError
 from discordant.configs.load import load_settings
-from discordant.configs.reading import Reading
+from discordant.configs.reading import ReadOptions
 from discordant.flows.agreement import find_ratings, run_agreement
 from discordant.flows.compare import run_comparison
 from discordant.flows.environment import one_blas_thread
@@ -31,10 +31,10 @@ from discordant.hints import Answers, Array, Location, Table
 from discordant.keywords import AgreementKeywords, CompareKeywords
 from discordant.sample_arrays import Given, Tables, per_sample_settings
 from discordant.stats.metrics.custom import Metric
-from discordant.tasks.agreement.conclude import Agreement
+from discordant.tasks.decide.agreement.conclude import Agreement
 from discordant.tasks.io.cache import Cache, WorkFolder
 from discordant.tasks.read.table import Source
-from discordant.tasks.results.result import Comparison
+from discordant.tasks.report.result import Comparison
 
 __all__ = ["Agreement", "Comparison", "Metric", "agreement", "compare"]
 
@@ -204,7 +204,7 @@ def _given_labels(labels: Any, inputs: Inputs, chosen: CompareSettings) -> Given
 
 
 def _given_answers(
-    answers: Any, inputs: Inputs, shown: str, column: str, reading: Reading, work_dir: str | None
+    answers: Any, inputs: Inputs, shown: str, column: str, reading: ReadOptions, work_dir: str | None
 ) -> list[Given]:
     """`column` is what an array's values are read as."""
     if is_paths(answers):
@@ -214,7 +214,7 @@ def _given_answers(
     return [_given_by_name(str(name), value, column, reading, work_dir) for name, value in answers.items()]
 
 
-def _given_by_name(name: str, value: Any, column: str, reading: Reading, work_dir: str | None) -> Given:
+def _given_by_name(name: str, value: Any, column: str, reading: ReadOptions, work_dir: str | None) -> Given:
     if is_table(value):
         return Given(value, table_source(value, name, name))
     if isinstance(value, Mapping):

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from discordant.configs.errors import InputError, counted, listed
+from discordant.configs.errors import InputError
+from discordant.configs.words import counted, listed
 from discordant.tasks.read.columns import USUAL_NAMES
 from discordant.tasks.read.load import FrameSource
 from discordant.tasks.read.table import column_key

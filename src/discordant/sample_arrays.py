@@ -10,9 +10,10 @@ from typing import Any, get_origin
 
 import polars as pl
 
-from discordant.configs.errors import InputError, counted, listed
+from discordant.configs.errors import InputError
 from discordant.configs.reading import Matching
 from discordant.configs.settings import PER_SAMPLE, Settings
+from discordant.configs.words import counted, listed
 from discordant.frames import as_column, check_positions, is_array, is_pandas
 from discordant.tasks.read.columns import USUAL_NAMES
 from discordant.tasks.read.load import FrameSource

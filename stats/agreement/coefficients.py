@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from discordant.stats.arrays import Floats, floats
-from discordant.stats.metrics.base import Block, Cells
+from discordant.stats.metrics.base import Cells, GroupSums
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Coefficients:
     """`value` turns the totals of `blocks`, over their last axis, into one number for each of `names`, or NaN."""
 
     names: Sequence[str]
-    blocks: Sequence[Block]
+    blocks: Sequence[GroupSums]
     value: Callable[..., Floats]
 
     @cached_property

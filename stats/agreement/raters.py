@@ -11,7 +11,7 @@ import numpy as np
 
 from discordant.stats.agreement.coefficients import Coefficients
 from discordant.stats.arrays import Floats, Ints, floats, ratio
-from discordant.stats.metrics.base import Block, Cells
+from discordant.stats.metrics.base import Cells, GroupSums
 from discordant.stats.resampling import snap
 
 DENSE_ENTRIES = 8_000_000  # a block up to this size is worth holding whole, since dense products are far quicker
@@ -112,7 +112,7 @@ def class_counts(ratings: Ints) -> tuple[Ints, Ints, Floats]:
     return starts[rated] // ratings.shape[1], code[rated], floats(count[rated])
 
 
-def _block(table: Any) -> Block:
+def _block(table: Any) -> GroupSums:
     if table.shape[0] * table.shape[1] <= DENSE_ENTRIES:
         return snap(table.toarray())
     cells = table.tocoo()

@@ -77,7 +77,7 @@ class Cells:
         return table
 
 
-Block: TypeAlias = Floats | Cells  # groups × columns
+GroupSums: TypeAlias = Floats | Cells  # groups × columns
 Tally: TypeAlias = Mapping[str, Array]  # what a metric keeps of some samples, which merges with that of others
 
 
@@ -86,7 +86,7 @@ def add_up(tallies: Iterable[Tally]) -> Tally:
 
 
 @dataclass(frozen=True)
-class Thinnest:
+class RarestClass:
     """The samples that count for most in a metric, such as those of its rarest class.
 
     Influences show what happened on them. This says what could have, for a model that happened to get them all right.
@@ -101,9 +101,9 @@ class Thinnest:
 class Measurement:
     estimate: float
     influence: Floats  # of each group on the estimate; the squares add up to its variance
-    marks: Floats  # of each group: on this metric, two models fare differently where their marks differ
-    blocks: Sequence[Block]  # sums by group, which the bootstrap weights and `Metric.value` turns into the metric
-    thinnest: Thinnest = Thinnest()
+    outcome_hashes: Floats  # of each group: on this metric, two models fare differently where their marks differ
+    blocks: Sequence[GroupSums]  # sums by group, which the bootstrap weights and `Metric.value` turns into the metric
+    rarest_class: RarestClass = RarestClass()
     drift: float = 0.0  # how far the estimate moves, on average, when a group is left out
     # The share of the metric's range that each group decides, where that isn't just its share of the weight.
     leverage: Floats | None = None
@@ -114,15 +114,17 @@ class Measurement:
         cls,
         estimate: Floats,
         left_out: Floats,
-        marks: Floats,
-        blocks: Sequence[Block],
-        thinnest: Thinnest | None = None,
+        outcome_hashes: Floats,
+        blocks: Sequence[GroupSums],
+        rarest_class: RarestClass | None = None,
         leverage: Floats | None = None,
     ) -> Self:
         # A group without which the metric is undefined says nothing about its spread.
         shift = np.nan_to_num(left_out - estimate)
         drift = float(shift.mean())
-        return cls(float(estimate), drift - shift, marks, blocks, thinnest or Thinnest(), drift, leverage)
+        return cls(
+            float(estimate), drift - shift, outcome_hashes, blocks, rarest_class or RarestClass(), drift, leverage
+        )
 
     def bias(self, group_weights: Floats) -> float:
         """The jackknife's estimate of it. That of a mean is zero, however uneven the groups."""
@@ -191,7 +193,7 @@ class Metric:
         return self
 
 
-def mark_codes(codes: Ints) -> Floats:
+def hash_codes(codes: Ints) -> Floats:
     """A large whole number for each code, so that sums over different codes are all but never equal."""
     mixed = (codes.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)

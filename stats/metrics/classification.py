@@ -7,7 +7,7 @@ import numpy as np
 
 from discordant.stats.agreement.kappa import disagreement_weights
 from discordant.stats.arrays import Array, Bools, Floats, ratio
-from discordant.stats.metrics.base import UNBOUNDED, Kind, Measurement, Metric, Needs, Tally, add_up, mark_codes
+from discordant.stats.metrics.base import UNBOUNDED, Kind, Measurement, Metric, Needs, Tally, add_up, hash_codes
 from discordant.stats.metrics.class_counts import ClassCounts, f1, label_cells, precision, recall
 from discordant.stats.metrics.samples import Classes, Samples
 from discordant.stats.metrics.sums import ClassMetric, MeanMetric, SumMetric
@@ -103,11 +103,11 @@ class WeightedKappa(Metric):
         blocks = [penalty[:, None], answers, total["to truth"], total["n"][:, None]]
         totals = [block.sum(axis=0) for block in blocks]
         left_out = self.value(*(total - block for total, block in zip(totals, blocks, strict=True)))
-        marks = penalty + np.sum(answers * mark_codes(np.arange(answers.shape[1])), axis=1)
+        outcome_hashes = penalty + np.sum(answers * hash_codes(np.arange(answers.shape[1])), axis=1)
         # A sample can move from its own grade to the furthest, against the penalty that chance would get.
         furthest, by_chance = (classes.grades - 1) ** self.power, totals[1] @ totals[2] / totals[3][0]
         leverage = total["n"] * ratio(furthest, 2 * by_chance, otherwise=0)
-        return Measurement.by_jackknife(self.value(*totals), left_out, marks, blocks, leverage=leverage)
+        return Measurement.by_jackknife(self.value(*totals), left_out, outcome_hashes, blocks, leverage=leverage)
 
     def value(self, *totals: Floats) -> Floats:
         penalty, answers, distance_to_truth, n = totals

@@ -60,9 +60,9 @@ class CorrectedScore(ScoreRange):
         sums = add_up(tallies)["sums"]
         blocks = [np.stack([snap(stratum) for stratum in each.T], axis=1) for each in sums]
         weight, _, gold_weight, _, gold = sums[:5]
-        marks = GOLD_MARK * gold_weight.any(axis=1) + snap(gold.sum(axis=1))
+        outcome_hashes = GOLD_MARK * gold_weight.any(axis=1) + snap(gold.sum(axis=1))
         if np.count_nonzero(gold_weight.any(axis=1)) < FEWEST_GOLD:
-            return Measurement(np.nan, np.zeros(len(weight)), marks, blocks)
+            return Measurement(np.nan, np.zeros(len(weight)), outcome_hashes, blocks)
         totals = sums.sum(axis=1)
         # Summed anew, since a subtraction would leave a stratum's last gold sample a little weight.
         left_out = self.value(*_without_each(sums))
@@ -71,7 +71,7 @@ class CorrectedScore(ScoreRange):
         deciding = np.where(totals[2] > 0, gold_weight, np.arange(len(weight))[:, None] == weight.argmax(axis=0))
         leverage = ratio(deciding, deciding.sum(axis=0)) @ shares
         leverage = np.maximum(leverage, weight.sum(axis=1) / weight.sum())
-        measured = Measurement.by_jackknife(self.value(*totals), left_out, marks, blocks, leverage=leverage)
+        measured = Measurement.by_jackknife(self.value(*totals), left_out, outcome_hashes, blocks, leverage=leverage)
         return replace(measured, drift=0.0, unseen_variance=self._unseen_variance(shares, gold_weight))
 
     def value(self, *totals: Floats) -> Floats:

@@ -37,7 +37,7 @@ class SortedSpan:
         return self.column("weights", rows) if f"{self.code}/weights" in self.tally else None
 
 
-class Members(NamedTuple):
+class LevelRuns(NamedTuple):
     """A span's samples in a band, as runs that each lie at one level."""
 
     span: SortedSpan
@@ -52,7 +52,7 @@ class Band:
     positives: Floats  # the weight at each level
     negatives: Floats
     above: Floats  # the weight of the positives, and of the negatives, in earlier bands
-    members: Sequence[Members]
+    members: Sequence[LevelRuns]
 
 
 class LevelValues(NamedTuple):
@@ -100,7 +100,7 @@ class Ranking:
             rows = slice(edges[number], edges[number + 1])
             if rows.start < rows.stop:
                 lengths, *run = _runs(span, rows, join_negatives=alone and not self._every_threshold)
-                members.append(Members(span, rows, lengths, slice(None)))
+                members.append(LevelRuns(span, rows, lengths, slice(None)))
                 runs.append(run)
         if alone:
             return Band(number, runs[0][1], runs[0][2], self._above[number], members)
@@ -113,7 +113,7 @@ class Ranking:
         weights = floats(np.bincount(levels, positives)), floats(np.bincount(levels, negatives))
         return Band(number, *weights, self._above[number], members)
 
-    def by_group(self, band: Band, gaps: LevelValues, marks: LevelValues, groups: int) -> Floats:
+    def by_group(self, band: Band, gaps: LevelValues, outcome_hashes: LevelValues, groups: int) -> Floats:
         """Each group's jackknife influence on the means within the two classes, and its marks.
 
         `gaps` say how far a sample's value lies from its class's mean.
@@ -129,7 +129,7 @@ class Ranking:
                 influence = _by_sample(members, positive, gaps, np.sqrt(1 - 1 / self.counts))
                 influence *= ratio(weights, np.where(positive, *self.totals) - weights, otherwise=0)
             sums[0] += count_keys(group, groups, influence)
-            sums[1] += count_keys(group, groups, _by_sample(members, positive, marks, np.ones(2)))
+            sums[1] += count_keys(group, groups, _by_sample(members, positive, outcome_hashes, np.ones(2)))
         return sums
 
 
@@ -139,8 +139,8 @@ def _band_edges(spans: Sequence[SortedSpan]) -> list[list[int]]:
     if len(spans) == 1 or sum(lengths) <= arrays.SPAN:
         return [[0, length] for length in lengths]
     stride = max(1, arrays.SPAN // (4 * len(spans)))
-    marks = np.sort(np.concatenate([np.array(span.column("keys")[::stride]) for span in spans]))
-    cuts = np.unique(marks[:: max(1, arrays.SPAN // (2 * stride))])[1:]
+    outcome_hashes = np.sort(np.concatenate([np.array(span.column("keys")[::stride]) for span in spans]))
+    cuts = np.unique(outcome_hashes[:: max(1, arrays.SPAN // (2 * stride))])[1:]
     return [
         [0, *np.searchsorted(span.column("keys"), cuts).tolist(), length]
         for span, length in zip(spans, lengths, strict=True)
@@ -165,7 +165,7 @@ def _runs(span: SortedSpan, rows: slice, join_negatives: bool) -> tuple[Ints, Ar
     return lengths, keys[starts], positives, negatives
 
 
-def _by_sample(members: Members, positive: Bools, values: LevelValues, scales: Floats) -> Floats:
+def _by_sample(members: LevelRuns, positive: Bools, values: LevelValues, scales: Floats) -> Floats:
     own: Floats = np.repeat(values.if_negative[members.levels] * scales[1], members.lengths)
     positives = np.add.reduceat(positive, np.cumsum(members.lengths) - members.lengths, dtype=np.int64)
     own[np.flatnonzero(positive)] = np.repeat(values.if_positive[members.levels] * scales[0], positives)

@@ -10,7 +10,7 @@ from functools import partial, reduce
 import numpy as np
 
 from discordant.stats.arrays import Array, Floats, floats, ratio
-from discordant.stats.metrics.base import Kind, Measurement, Metric, MetricError, Needs, Tally, Thinnest
+from discordant.stats.metrics.base import Kind, Measurement, Metric, MetricError, Needs, RarestClass, Tally
 from discordant.stats.metrics.levels import Band, LevelValues, Ranking, SortedSpan, sort_span
 from discordant.stats.metrics.samples import Classes, Samples
 from discordant.stats.resampling import snap
@@ -72,8 +72,8 @@ class RankMetric(Metric):
     def from_tallies(self, tallies: Sequence[Tally], classes: Classes) -> Measurement:
         support, sizes = (reduce(np.add, (each[name] for each in tallies)) for name in ("support", "weights"))
         codes, groups = ranked_classes(classes, int(tallies[0]["columns"][0]), support), len(sizes)
-        estimate, (influence, marks, leverage) = 0.0, np.zeros((3, groups))
-        thinnest = Thinnest()
+        estimate, (influence, outcome_hashes, leverage) = 0.0, np.zeros((3, groups))
+        rarest_class = RarestClass()
         for code in codes:
             ranking = Ranking([SortedSpan(each, code) for each in tallies], self.every_threshold)
             if not ranking.totals.all():
@@ -84,9 +84,9 @@ class RankMetric(Metric):
             for band in ranking.bands:
                 own_influence, own_marks = ranking.by_group(band, *of_band(band), groups)
                 influence += own_influence / len(codes)
-                marks += own_marks
+                outcome_hashes += own_marks
             size = float(ranking.effective_counts.min())
-            thinnest = Thinnest(max(1 / size / len(codes), thinnest.step), min(size, thinnest.samples))
+            rarest_class = RarestClass(max(1 / size / len(codes), rarest_class.step), min(size, rarest_class.samples))
             members = reduce(np.add, (each[f"{code}/members"] for each in tallies))
             leverage += (members / ranking.totals[0] + (sizes - members) / ranking.totals[1]) / len(codes)
         if not codes:
@@ -94,7 +94,7 @@ class RankMetric(Metric):
         # The bootstrap resamples the influences, which to first order is the same as ranking each resample anew.
         pseudo_sums = snap((np.nan_to_num(estimate) - influence.sum()) * sizes + influence * sizes.sum())
         blocks = [pseudo_sums[:, None], sizes[:, None] * bool(codes)]
-        return Measurement(estimate, influence, marks, blocks, thinnest, leverage=leverage)
+        return Measurement(estimate, influence, outcome_hashes, blocks, rarest_class, leverage=leverage)
 
     def value(self, *totals: Floats) -> Floats:
         return np.clip(ratio(totals[0][..., 0], totals[1][..., 0]), *self.bounds)

@@ -17,7 +17,7 @@ def _nothing() -> Array:
     return np.zeros(0, np.int16)
 
 
-def typical(moments: Floats) -> Floats:
+def size_biased_mean(moments: Floats) -> Floats:
     """The size of the weighted value to which a random part of their sum belongs. For counts of one it is 1."""
     return ratio(moments[1], moments[0], otherwise=0)
 

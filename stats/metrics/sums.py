@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from discordant.stats.arrays import Array, Floats, floats, pieces, ratio
-from discordant.stats.metrics.base import Cells, Kind, Measurement, Metric, Tally, Thinnest, add_up, mark_codes
+from discordant.stats.metrics.base import Cells, Kind, Measurement, Metric, RarestClass, Tally, add_up, hash_codes
 from discordant.stats.metrics.class_counts import ClassCounts, class_tally, label_cells, merged_cells
-from discordant.stats.metrics.samples import Classes, Samples, typical
+from discordant.stats.metrics.samples import Classes, Samples, size_biased_mean
 from discordant.stats.resampling import snap
 
 
@@ -44,10 +44,12 @@ class MeanMetric(Metric):
         (sums, sizes), right_or_wrong = total["sums"], not total["graded"][0]
         left_out = ratio(sums.sum() - sums, sizes.sum() - sizes)
         exact = snap(sums)
-        size = float(ratio(total["weights"][0], typical(total["weights"]), otherwise=0))  # as many of equal weight
-        thinnest = Thinnest(1 / size, size, float(sums.sum())) if right_or_wrong and size else None
+        size = float(
+            ratio(total["weights"][0], size_biased_mean(total["weights"]), otherwise=0)
+        )  # as many of equal weight
+        rarest_class = RarestClass(1 / size, size, float(sums.sum())) if right_or_wrong and size else None
         blocks = [exact[:, None], sizes[:, None]]
-        return Measurement.by_jackknife(ratio(sums.sum(), sizes.sum()), left_out, exact, blocks, thinnest)
+        return Measurement.by_jackknife(ratio(sums.sum(), sizes.sum()), left_out, exact, blocks, rarest_class)
 
     def value(self, *totals: Floats) -> Floats:
         return ratio(totals[0][..., 0], totals[1][..., 0])
@@ -77,21 +79,23 @@ class SumMetric(Metric):
         sums = list(total["sums"])
         totals = floats([each.sum() for each in sums])
         left_out = self.combine(*(each.sum() - each for each in sums))
-        marks = np.sum(np.transpose(sums) * mark_codes(np.arange(len(sums))), axis=1)
-        blocks, thinnest = [snap(each)[:, None] for each in sums], self._thinnest(total, totals)
+        outcome_hashes = np.sum(np.transpose(sums) * hash_codes(np.arange(len(sums))), axis=1)
+        blocks, rarest_class = [snap(each)[:, None] for each in sums], self._rarest_class(total, totals)
         # A group decides its share of the counts, and its samples could all join them, as false alarms do.
         leverage = np.maximum(_shares(np.sum(sums, axis=0)), _shares(total["sizes"])) if "sizes" in total else None
-        return Measurement.by_jackknife(self.combine(*map(floats, totals)), left_out, marks, blocks, thinnest, leverage)
+        return Measurement.by_jackknife(
+            self.combine(*map(floats, totals)), left_out, outcome_hashes, blocks, rarest_class, leverage
+        )
 
-    def _thinnest(self, total: Tally, totals: Floats) -> Thinnest:
+    def _rarest_class(self, total: Tally, totals: Floats) -> RarestClass:
         """A sample that turns wrong leaves one count and joins another. Sums of other numbers have no such step."""
         if "moments" not in total:
-            return Thinnest()
-        sizes = typical(total["moments"])
-        sizes[totals == 0] = sizes.max() or typical(total["weights"])
+            return RarestClass()
+        sizes = size_biased_mean(total["moments"])
+        sizes[totals == 0] = sizes.max() or size_biased_mean(total["weights"])
         moved = self.combine(*(totals[:, None] + np.diag(sizes))) - self.combine(*map(floats, totals))
         step = float(np.nansum(np.abs(moved)))
-        return Thinnest(step, float(ratio(totals.sum(), sizes.max(), otherwise=0)), float(totals[0]))
+        return RarestClass(step, float(ratio(totals.sum(), sizes.max(), otherwise=0)), float(totals[0]))
 
     def value(self, *totals: Floats) -> Floats:
         return self.combine(*(total[..., 0] for total in totals))
@@ -126,11 +130,15 @@ class ClassMetric(Metric):
             for term, changed in zip(whole, rest, strict=True)
         ]
         seen = hits.count + 2 * predicted.count if self.sees_wrong_answers else hits.count
-        marks = floats(np.bincount(group, seen * mark_codes(np.arange(width))[code], minlength=groups))
-        one = typical(np.sum([each["weights"] for each in tallies], axis=0))  # the weight of a sample of each class
+        outcome_hashes = floats(np.bincount(group, seen * hash_codes(np.arange(width))[code], minlength=groups))
+        one = size_biased_mean(
+            np.sum([each["weights"] for each in tallies], axis=0)
+        )  # the weight of a sample of each class
         steps = self._steps(one, whole, *totals)
-        thinnest, leverage = _thinnest_class(steps, one, totals), self._leverage(cells, totals, ratio(steps, one, 0))
-        return Measurement.by_jackknife(self.value(*totals), self.combine(*left_out), marks, cells, thinnest, leverage)
+        rarest_class, leverage = _rarest_class(steps, one, totals), self._leverage(cells, totals, ratio(steps, one, 0))
+        return Measurement.by_jackknife(
+            self.value(*totals), self.combine(*left_out), outcome_hashes, cells, rarest_class, leverage
+        )
 
     def _steps(self, one: Floats, whole: list[Floats], hits: Floats, predicted: Floats, support: Floats) -> Floats:
         """Return how far one hit more or less in each class, or one more false alarm, moves the metric."""
@@ -162,10 +170,10 @@ class ClassMetric(Metric):
         return self.combine(*(term.sum(axis=-1) for term in terms))
 
 
-def _thinnest_class(steps: Floats, one: Floats, totals: list[Floats]) -> Thinnest:
+def _rarest_class(steps: Floats, one: Floats, totals: list[Floats]) -> RarestClass:
     hits, _, support = totals
     if not support.any():
-        return Thinnest()
+        return RarestClass()
     sizes = ratio(support, one, otherwise=0)
     fewest = float(sizes[support > 0].min())
-    return Thinnest(float(steps.max()), fewest, float(hits[sizes <= 2 * fewest].sum()))
+    return RarestClass(float(steps.max()), fewest, float(hits[sizes <= 2 * fewest].sum()))

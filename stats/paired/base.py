@@ -8,7 +8,7 @@ import numpy as np
 
 from discordant.stats.arrays import Array, Bools, Floats, Interval, Ints
 from discordant.stats.metrics.base import Metric
-from discordant.stats.paired.inputs import Inputs
+from discordant.stats.paired.inputs import MethodInputs
 from discordant.stats.paired.observed import Observed
 from discordant.stats.tails import Tests
 
@@ -32,7 +32,7 @@ class PairedMethod(ABC):
 
     @classmethod
     @abstractmethod
-    def of(cls, inputs: Inputs) -> Self: ...
+    def of(cls, inputs: MethodInputs) -> Self: ...
 
     @property
     @abstractmethod

@@ -17,14 +17,14 @@ from discordant.stats.paired.runs import RepeatedRuns
 
 
 @dataclass(frozen=True)
-class Design:
+class SamplingDesign:
     clustered: bool = False
     weighted: bool = False
     averaged: bool = False  # over tasks
     repeated: bool = False  # whether any model has several runs
 
 
-def choose_method(metric: Metric, design: Design) -> type[PairedMethod]:
+def choose_method(metric: Metric, design: SamplingDesign) -> type[PairedMethod]:
     if isinstance(metric, CorrectedScore):
         return CorrectedJudge
     if design.repeated:

@@ -66,14 +66,14 @@ class Influences:
     units: int  # clusters, or samples where there are none
     estimates: Floats  # models
     influence: Floats  # models × groups
-    marks: Floats  # models × groups
+    outcome_hashes: Floats  # models × groups
     shares: Floats  # groups: each one's weight in the estimate
     df: float  # of a variance over the groups
     is_one_stratum: bool = True
     leverage: Floats | None = None  # models × groups, where it isn't the `shares`: see `Measurement`
     steps: Floats | float = 0.0  # models, as are the rest: see `Thinnest` and `Measurement`
-    thinnest_samples: Floats | float = np.inf
-    thinnest_hits: Floats | float = 0.0
+    rarest_size: Floats | float = np.inf
+    rarest_hits: Floats | float = 0.0
     biases: Floats | float = 0.0
     unseen_variances: Floats | float = 0.0
 
@@ -91,11 +91,11 @@ class Influences:
 
     def disagreements(self, a: Ints, b: Ints) -> Ints:
         """The groups on which two models fare differently, counted no further than is needed to call them enough."""
-        return count_differing(self.marks, a, b, FEW_DISAGREEMENTS)
+        return count_differing(self.outcome_hashes, a, b, FEW_DISAGREEMENTS)
 
     def share_differing(self, a: Ints, b: Ints) -> Floats:
         """Of the groups, as a few thousand of them show it."""
-        some = self.marks[:, :: 1 + self.groups // 4096]
+        some = self.outcome_hashes[:, :: 1 + self.groups // 4096]
         return floats(count_differing(some, a, b, some.shape[1]) / some.shape[1])
 
     def heavy_units(self, models: Ints) -> HeavyUnits:
@@ -160,7 +160,7 @@ def run_variances(estimates: Floats, influence: Floats) -> tuple[float, float]:
     return float(estimates.var(ddof=1) / runs), float(interaction / runs)
 
 
-class Inputs(Protocol):
+class MethodInputs(Protocol):
     """Gives a method those of its inputs that it asks for."""
 
     @property

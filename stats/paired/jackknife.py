@@ -11,11 +11,11 @@ from discordant.stats.arrays import Bools, Floats, Interval, Ints, floats, ratio
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS, sign_test
 from discordant.stats.metrics.ranking import RankMetric
 from discordant.stats.paired.base import PairedMethod, ThinTest
-from discordant.stats.paired.inputs import Influences, Inputs
+from discordant.stats.paired.inputs import Influences, MethodInputs
 from discordant.stats.paired.observed import Observed, observe_influences
 from discordant.stats.paired.pair_spread import PairSpread, measure_spread, one_unit
 from discordant.stats.paired.rare_classes import RareClasses
-from discordant.stats.paired.spread import Spread, lean_of, notable_skew
+from discordant.stats.paired.spread import Spread, notable_skew, variance_slope
 from discordant.stats.proportions import newcombe_auc
 from discordant.stats.tails import Tests, student, student_quantile
 
@@ -31,7 +31,7 @@ class Jackknife(PairedMethod):
     has_test: ClassVar[bool] = False
 
     @classmethod
-    def of(cls, inputs: Inputs) -> Self:
+    def of(cls, inputs: MethodInputs) -> Self:
         return cls(inputs.metric, inputs.influences)
 
     @property
@@ -52,8 +52,10 @@ class Jackknife(PairedMethod):
             influences.steps, np.where(influences.variances < 1e-28, one_unit(self.metric, influences), 0)
         )
         cubes = np.einsum("mg,mg,mg->m", *[influences.influence] * 3)
-        lean = lean_of(np.where(influences.variances < 1e-28, 0, cubes), variance, notable_skew(influences.shares))
-        return Spread(variance, self.model_df(), step, lean)
+        slope = variance_slope(
+            np.where(influences.variances < 1e-28, 0, cubes), variance, notable_skew(influences.shares)
+        )
+        return Spread(variance, self.model_df(), step, slope)
 
     def model_biases(self) -> Floats:
         """In standard errors."""
@@ -149,7 +151,7 @@ class Jackknife(PairedMethod):
             below, above = newcombe_auc(value, positives, negatives, confidence_level)
             spread = replace(spread, step=0 * value)
         else:
-            df = np.minimum(spread.df, np.maximum(np.subtract(influences.thinnest_samples, 1), 1))
+            df = np.minimum(spread.df, np.maximum(np.subtract(influences.rarest_size, 1), 1))
             half = student_quantile(confidence_level, df) * ratio(np.sqrt(spread.variance), value * (1 - value))
             centre = special.logit(np.where(half > 0, value, np.nan))
             below, above = special.expit(centre - half), special.expit(centre + half)

@@ -29,7 +29,7 @@ class CorrectedJudge(RepeatedRuns):
         influences = self.influences
         fourths = np.sum((influences.influence**2) ** 2, axis=1)
         carrying = ratio(3 * self.model_test_set_variances() ** 2, fourths, otherwise=np.inf)  # n, if they are normal
-        return floats(np.maximum(np.minimum(np.count_nonzero(influences.marks, axis=1) - 2, carrying), 1))
+        return floats(np.maximum(np.minimum(np.count_nonzero(influences.outcome_hashes, axis=1) - 2, carrying), 1))
 
     def observe(self, candidate: int, baseline: int) -> Observed:
         """The gate allows for unseen errors in its own way."""

@@ -8,7 +8,7 @@ import numpy as np
 from discordant.stats.arrays import Array, Bools, Floats, Interval, Ints
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS, Variant, mcnemar, variants_used
 from discordant.stats.paired.base import PairedMethod
-from discordant.stats.paired.inputs import Inputs, RightWrongCounts
+from discordant.stats.paired.inputs import MethodInputs, RightWrongCounts
 from discordant.stats.paired.observed import Observed, observe_counts
 from discordant.stats.proportions import tango, wilson
 from discordant.stats.tails import Tests
@@ -24,7 +24,7 @@ class McNemar(PairedMethod):
     uses_groups = False
 
     @classmethod
-    def of(cls, inputs: Inputs) -> Self:
+    def of(cls, inputs: MethodInputs) -> Self:
         return cls(inputs.metric, inputs.counts, inputs.variant)
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 from discordant.stats.arrays import Floats, Interval, Ints, ratio
 from discordant.stats.mcnemar import obuchowski
 from discordant.stats.pair_counts import squared_distances
-from discordant.stats.paired.inputs import Inputs, Moments, RightWrongCounts
+from discordant.stats.paired.inputs import MethodInputs, Moments, RightWrongCounts
 from discordant.stats.paired.jackknife import Jackknife
 from discordant.stats.proportions import tango, wilson
 from discordant.stats.tails import Tests
@@ -23,7 +23,7 @@ class Obuchowski(Jackknife):
     has_test = True
 
     @classmethod
-    def of(cls, inputs: Inputs) -> Self:
+    def of(cls, inputs: MethodInputs) -> Self:
         return cls(inputs.metric, inputs.influences, inputs.moments)
 
     def model_variances(self) -> Floats:
@@ -33,7 +33,7 @@ class Obuchowski(Jackknife):
         return super().variance(a, b) * (1 - 1 / self.influences.groups)
 
     def test(self, a: Ints, b: Ints) -> Tests:
-        sums = self.influences.marks
+        sums = self.influences.outcome_hashes
         totals = sums.sum(axis=1)
         gaps = np.where(self.difference(a, b) == 0, 0, totals[a] - totals[b])
         return obuchowski(gaps, squared_distances(sums)[a, b], self.influences.groups)
@@ -49,7 +49,7 @@ class ObuchowskiRightWrong(Obuchowski):
     unclustered: RightWrongCounts
 
     @classmethod
-    def of(cls, inputs: Inputs) -> Self:
+    def of(cls, inputs: MethodInputs) -> Self:
         return cls(inputs.metric, inputs.influences, inputs.counts)
 
     def model_interval(self, confidence_level: float) -> Interval:

@@ -8,7 +8,7 @@ from discordant.stats.arrays import Bools, Floats, Ints, ratio
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS
 from discordant.stats.metrics.base import Metric
 from discordant.stats.paired.inputs import Influences
-from discordant.stats.paired.spread import Spread, lean_of, notable_skew
+from discordant.stats.paired.spread import Spread, notable_skew, variance_slope
 
 
 @dataclass(frozen=True)
@@ -41,17 +41,17 @@ def measure_spread(
     # The step is that of the units on which the two differ, unless a heavier one is, or easily could be, among them.
     step = np.where(varies, np.minimum(np.where(few, np.maximum(seen, unit), seen), worst), worst)
     lighter = thin & (step < heaviest) & (not metric.of_ranks)
-    hits = influences.of_models(influences.thinnest_hits)
+    hits = influences.of_models(influences.rarest_hits)
     likely = lighter & ((2 * step >= heaviest) | ~np.isclose(hits[a], hits[b], rtol=1e-9))
     unsure = lighter & ~likely
     likely[unsure] = _expected_among_heaviest(influences, a[unsure], b[unsure]) >= 1
     step = np.where(likely, heaviest, step)
     overlooked = lighter & ~likely & (2 * heaviest**2 > variance)
 
-    return PairSpread(variance, df, step, lean_of(cubes, variance, notable), overlooked)
+    return PairSpread(variance, df, step, variance_slope(cubes, variance, notable), overlooked)
 
 
 def _expected_among_heaviest(influences: Influences, a: Ints, b: Ints) -> Floats:
     """The disagreements there, if they were as common as elsewhere."""
-    samples = influences.of_models(influences.thinnest_samples)
+    samples = influences.of_models(influences.rarest_size)
     return influences.share_differing(a, b) * np.minimum(samples[a], samples[b])

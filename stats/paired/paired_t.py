@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from discordant.stats.arrays import Floats, Ints, floats
-from discordant.stats.paired.inputs import Inputs, Moments
+from discordant.stats.paired.inputs import MethodInputs, Moments
 from discordant.stats.paired.jackknife import Jackknife
 from discordant.stats.paired.observed import Observed
 
@@ -18,7 +18,7 @@ class PairedT(Jackknife):
     has_test = True
 
     @classmethod
-    def of(cls, inputs: Inputs) -> Self:
+    def of(cls, inputs: MethodInputs) -> Self:
         return cls(inputs.metric, inputs.influences, inputs.moments)
 
     def model_variances(self) -> Floats:

@@ -45,7 +45,7 @@ class RareClasses:
         """Return None unless the metric is a macro average of which a few samples decide a part."""
         if not (isinstance(metric, ClassMetric) and metric.divides_by_class):
             return None
-        if influences.leverage is None or np.min(influences.thinnest_samples) > FEW_SAMPLES:
+        if influences.leverage is None or np.min(influences.rarest_size) > FEW_SAMPLES:
             return None
         places, share = influences.heavy_units(np.arange(len(influences.estimates)))
         if len(places) > FEW_SAMPLES or share > 0.99:

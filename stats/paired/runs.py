@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from discordant.stats.arrays import Floats, Ints, floats, ratio
-from discordant.stats.paired.inputs import Inputs, RunSpread
+from discordant.stats.paired.inputs import MethodInputs, RunSpread
 from discordant.stats.paired.jackknife import Jackknife
 
 
@@ -20,7 +20,7 @@ class RepeatedRuns(Jackknife):
     has_test = True
 
     @classmethod
-    def of(cls, inputs: Inputs) -> Self:
+    def of(cls, inputs: MethodInputs) -> Self:
         return cls(inputs.metric, inputs.influences, inputs.run_spread)
 
     def model_test_set_variances(self) -> Floats:

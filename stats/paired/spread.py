@@ -21,7 +21,7 @@ class Spread:
     variance: Floats
     df: Floats
     step: Floats  # how far one more unit could move the estimate
-    lean: Floats  # how fast the variance grows as the true value lies above the estimate
+    slope: Floats  # how fast the variance grows as the true value lies above the estimate
 
     @property
     def floored(self) -> Floats:
@@ -31,16 +31,16 @@ class Spread:
 
     @property
     def is_thin(self) -> Bools:
-        return np.asarray((self.floored > self.variance) | (self.lean != 0))
+        return np.asarray((self.floored > self.variance) | (self.slope != 0))
 
     def variance_at(self, shift: Floats) -> Floats:
         """If the true value lies `shift` above the estimate. The interval and the test both go by this."""
-        return np.maximum(self.floored, self.variance + self.lean * shift)
+        return np.maximum(self.floored, self.variance + self.slope * shift)
 
     def around(self, estimate: Floats, confidence_level: float) -> Interval:
         """The values within t standard errors, each judged by its own variance, as in Wilson's interval."""
         t = student_quantile(confidence_level, self.df)
-        drift = t**2 * self.lean / 2
+        drift = t**2 * self.slope / 2
         leaning, floored = np.sqrt(t**2 * self.variance + drift**2), t * np.sqrt(self.floored)
         return estimate - np.maximum(leaning - drift, floored), estimate + np.maximum(leaning + drift, floored)
 
@@ -54,6 +54,6 @@ def notable_skew(shares: Floats) -> float:
     return max(SLIGHT_SKEW, 3 * float(np.sqrt(6 * ratio(np.sum(shares**6), np.sum(shares**2) ** 3, otherwise=0))))
 
 
-def lean_of(cubes: Floats, variance: Floats, notable: float) -> Floats:
+def variance_slope(cubes: Floats, variance: Floats, notable: float) -> Floats:
     """Σu³ / Σu², or zero where the skew is slight. For a share p of n it is Wilson's (1 − 2p) / n."""
     return np.where(np.abs(cubes) > notable * variance**1.5, ratio(cubes, variance, otherwise=0), 0.0)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from discordant.configs.errors import InputError, counted
+from discordant.configs.errors import InputError
+from discordant.configs.words import counted
 from discordant.stats.arrays import Floats
 from discordant.stats.metrics.columns import ATTEMPTS, PASSES
 from discordant.stats.streams import Stream

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from discordant.configs import limits
-from discordant.configs.errors import InputError, counted, listed
+from discordant.configs.errors import InputError
+from discordant.configs.words import counted, listed
 from discordant.stats.arrays import Ints, take
 from discordant.stats.streams import Stream, at_ranks, rows_where
 from discordant.tasks.align.index import Index

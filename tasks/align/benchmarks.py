@@ -9,7 +9,8 @@ import numpy as np
 
 from discordant.configs import limits
 from discordant.configs.compare import CompareSettings
-from discordant.configs.errors import InputError, counted, listed, nearest
+from discordant.configs.errors import InputError
+from discordant.configs.words import counted, listed, nearest
 from discordant.stats.arrays import Bools, Ints, count_keys
 from discordant.stats.streams import joined
 from discordant.tasks.align.attributes import categories, require_filled

@@ -5,14 +5,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from discordant.configs.errors import InputError, listed
+from discordant.configs.errors import InputError
+from discordant.configs.words import listed
 from discordant.stats.arrays import Floats, Ints, ratio
 from discordant.stats.streams import Stream
 from discordant.tasks.align.fields.base import ModelRows
 from discordant.tasks.align.relabelling import MOST_FLAGS, SURE_Z, Relabelling
 from discordant.tasks.read.columns import PREDICTION
 
-Members = tuple[Floats, Ints, Ints]  # some lists; and for each true class or tag, its row and its place in the list
+ClassMembers = tuple[
+    Floats, Ints, Ints
+]  # some lists; and for each true class or tag, its row and its place in the list
 
 
 def refuse_other_order(
@@ -22,7 +25,7 @@ def refuse_other_order(
     place_of = np.full(len(rows.index.classes), -1)
     place_of[[code for code in codes if code is not None]] = [at for at, code in enumerate(codes) if code is not None]
 
-    def members(part: int) -> Members:
+    def members(part: int) -> ClassMembers:
         values, (samples, truth) = lists[part], rows.index.members(rows.spans[part])
         kept = (place_of[truth] >= 0) & ~np.isnan(values[samples, 0])
         return values, samples[kept], place_of[truth[kept]]
@@ -39,7 +42,7 @@ def refuse_other_order(
         raise _refusal(rows, names, as_text, "far better when sorted as text")
 
 
-def _best_places(parts: Stream[Members], size: int) -> Ints:
+def _best_places(parts: Stream[ClassMembers], size: int) -> Ints:
     """Find for each class the place at which its samples score highest. A place's own level has no bearing."""
     from scipy.optimize import linear_sum_assignment  # slow to import
 
@@ -54,7 +57,7 @@ def _best_places(parts: Stream[Members], size: int) -> Ints:
     return best
 
 
-def _fits_better(parts: Stream[Members], other: Ints, z: float) -> bool:
+def _fits_better(parts: Stream[ClassMembers], other: Ints, z: float) -> bool:
     """Test by signs whether the truth scores higher at its `other` place."""
     gained = lost = 0
     for values, samples, places in parts:

@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 
 from discordant.configs import limits
-from discordant.configs.errors import InputError, counted, listed
-from discordant.configs.reading import Reading
+from discordant.configs.errors import InputError
+from discordant.configs.reading import ReadOptions
+from discordant.configs.words import counted, listed
 from discordant.stats.arrays import Floats
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.labels import Vocabulary
@@ -13,17 +14,17 @@ from discordant.tasks.io.cache import Cache
 from discordant.tasks.read.columns import USUAL_NAMES, Header
 from discordant.tasks.read.formats.registry import frame_table, open_table
 from discordant.tasks.read.load import FrameSource, content_digest, local_copy
-from discordant.tasks.read.table import ReadOptions, Source, Table
+from discordant.tasks.read.table import FormatOptions, Source, Table
 from discordant.tasks.read.values import factor, numbers
 
 
-def read_costs(cache: Cache, source: Source | FrameSource, reading: Reading, index: Index) -> tuple[Floats, str]:
+def read_costs(cache: Cache, source: Source | FrameSource, reading: ReadOptions, index: Index) -> tuple[Floats, str]:
     """The costs, and the digest of their source."""
     if isinstance(source, FrameSource):
         table = frame_table(source.frame.lazy(), source.shown)
         return cost_matrix(table, source.shown, index.vocabulary), content_digest(source)
     with local_copy(cache, source) as local:
-        options = ReadOptions({"truth": USUAL_NAMES["label_column"]}, reading.encoding, quoting=reading.quoting)
+        options = FormatOptions({"truth": USUAL_NAMES["label_column"]}, reading.encoding, quoting=reading.quoting)
         return cost_matrix(open_table(local, options), source.shown, index.vocabulary), content_digest(local)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from discordant.configs import limits
 from discordant.configs.compare import CompareSettings
-from discordant.configs.errors import listed
+from discordant.configs.words import listed
 from discordant.stats.arrays import Ints, count_keys
 from discordant.stats.streams import joined
 from discordant.tasks.align.attributes import categories

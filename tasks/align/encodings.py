@@ -4,8 +4,9 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from discordant.configs.errors import InputError, listed
-from discordant.configs.reading import Reading
+from discordant.configs.errors import InputError
+from discordant.configs.reading import ReadOptions
+from discordant.configs.words import listed
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.relabelling import find_translation
 from discordant.tasks.align.runs import AlignedRun
@@ -36,7 +37,7 @@ _NOT_LABELS = {
 }
 
 
-def check_labels(runs: Sequence[AlignedRun], index: Index, reading: Reading) -> None:
+def check_labels(runs: Sequence[AlignedRun], index: Index, reading: ReadOptions) -> None:
     for model in runs:
         problem, model_table = model.labels.problem, model.model_table
         counts = model.answer_counts()
@@ -76,7 +77,7 @@ def _map_advice(model: AlignedRun, index: Index) -> str:
     )
 
 
-def _columns_of_classes(part: Part, index: Index, reading: Reading) -> list[str]:
+def _columns_of_classes(part: Part, index: Index, reading: ReadOptions) -> list[str]:
     """The columns, other than the truth, that could be the predicted labels, as Weka's `predicted` is."""
     truths = [column_key(reading.label_column)] if reading.label_column else USUAL_NAMES["label_column"]
     names = [name for name in part.header if name and column_key(name) not in truths]

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from discordant.configs.errors import InputError, counted, listed
+from discordant.configs.errors import InputError
+from discordant.configs.words import counted, listed
 from discordant.stats.arrays import Array
 from discordant.tasks.read.id_keys import has_dashes, id_keys
 from discordant.tasks.read.model_table import ID_SEPARATOR, ModelTable

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from discordant.configs.errors import InputError, counted
+from discordant.configs.errors import InputError
+from discordant.configs.words import counted
 from discordant.stats.arrays import Array, Floats, Ints, count_keys, spans
 from discordant.stats.streams import Stream
 from discordant.tasks.align.ids import EXAMPLES, refuse_faults, refuse_mass_repeats, refuse_summary_row, show_ids

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from discordant.configs import limits
-from discordant.configs.errors import InputError, listed, nearest
+from discordant.configs.errors import InputError
+from discordant.configs.words import listed, nearest
 from discordant.stats.arrays import Floats, Ints, take
 from discordant.stats.streams import Stream
 from discordant.tasks.read.values import NUMBER, Factor, as_written, distinct, folded, label_of, natural_order

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from discordant.configs.fields import EVERY_MODEL
-from discordant.configs.reading import Reading
+from discordant.configs.reading import ReadOptions
 from discordant.stats.arrays import Array, Bools, Ints, union
 from discordant.stats.metrics.base import Kind
 from discordant.stats.streams import Stream
@@ -58,13 +58,13 @@ class Bundle:
         return self._facts
 
 
-def align_step(fields: Sequence[Field], reading: Reading, bundle: Bundle, table: ModelTable) -> Step[RunFacts]:
+def align_step(fields: Sequence[Field], reading: ReadOptions, bundle: Bundle, table: ModelTable) -> Step[RunFacts]:
     label_map = reading.label_map.get(EVERY_MODEL, {}) | reading.label_map.get(table.model, {})
     settings = ModelSettings(label_map, reading.threshold_of(table.model), reading.class_order, reading.trust_labels)
     return Step(_aligned, table, bundle.index, fields, settings, bundle)
 
 
-def align_bundle(cache: Cache, fields: Sequence[Field], reading: Reading, bundle: Bundle) -> list[AlignedRun]:
+def align_bundle(cache: Cache, fields: Sequence[Field], reading: ReadOptions, bundle: Bundle) -> list[AlignedRun]:
     own = copy(bundle)  # so that its matches are let go with this call
     return [AlignedRun(table, cache.run(align_step(fields, reading, own, table))) for table in own.tables]
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from discordant.configs.errors import counted, listed
+from discordant.configs.words import counted, listed
 from discordant.stats.arrays import Ints
 from discordant.stats.metrics.base import Metric
 from discordant.tasks.align.fields.base import Field

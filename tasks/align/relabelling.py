@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discordant.configs.errors import listed
 from discordant.configs.fields import parse_label_maps
+from discordant.configs.words import listed
 from discordant.stats.arrays import Floats, Ints
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.runs import LABEL, AlignedRun

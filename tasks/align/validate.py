@@ -9,15 +9,16 @@ from functools import reduce
 
 import numpy as np
 
-from discordant.configs.errors import InputError, clipped, counted, listed, nearest
+from discordant.configs.errors import InputError
 from discordant.configs.fields import EVERY_MODEL
-from discordant.configs.reading import Reading
+from discordant.configs.reading import ReadOptions
+from discordant.configs.words import clipped, counted, listed, nearest
 from discordant.stats.arrays import Ints, union
 from discordant.stats.metrics.base import Metric
+from discordant.tasks.align.direction import require_direction
 from discordant.tasks.align.ids import EXAMPLES, ROUNDED_HINT
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.runs import AlignedRun, Difference
-from discordant.tasks.compare.direction import require_direction
 from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, ID, PREDICTION, PROBABILITY, TRUTH, Header, choice_of
 from discordant.tasks.read.load import LoadedSource
 from discordant.tasks.read.model_table import ModelTable
@@ -29,7 +30,7 @@ _LIKE_A_TRUTH = re.compile(r"^(answer|class|y|expected|reference|true)$|label|tr
 _LIKE_AN_ANSWER = re.compile(r"pred|model|output|prob|score", re.IGNORECASE)
 
 
-def check_kinds(model_tables: Sequence[ModelTable], reading: Reading) -> None:
+def check_kinds(model_tables: Sequence[ModelTable], reading: ReadOptions) -> None:
     """All models must hold the same things."""
 
     def holds(model_table: ModelTable) -> str:
@@ -59,7 +60,7 @@ def check_kinds(model_tables: Sequence[ModelTable], reading: Reading) -> None:
         raise InputError(f'no file has the column "{reading.run_column}", which --run-column names.{hint}')
 
 
-def check_stray_models(model_tables: Sequence[ModelTable], reading: Reading) -> None:
+def check_stray_models(model_tables: Sequence[ModelTable], reading: ReadOptions) -> None:
     """Refuse a name that only a row or two of a long table have, such as a typing error or a row of totals."""
     if reading.benchmark or all(part.series is None for table in model_tables for part in table.parts):
         return  # in a suite, a model may rightly have few samples
@@ -84,7 +85,7 @@ def check_stray_models(model_tables: Sequence[ModelTable], reading: Reading) -> 
         )
 
 
-def check_filters(loaded: Sequence[LoadedSource], reading: Reading) -> list[str]:
+def check_filters(loaded: Sequence[LoadedSource], reading: ReadOptions) -> list[str]:
     """Refuses to pair scores of different filters unless the user named both, and then returns a warning."""
     users: dict[str, dict[str, str]] = {}
     for each in loaded:
@@ -105,7 +106,7 @@ def check_filters(loaded: Sequence[LoadedSource], reading: Reading) -> list[str]
     return warnings[:1]
 
 
-def check_id_columns(model_tables: Sequence[ModelTable], reference: ModelTable, reading: Reading) -> list[str]:
+def check_id_columns(model_tables: Sequence[ModelTable], reference: ModelTable, reading: ReadOptions) -> list[str]:
     """Refuses to match one file's row numbers with another's real ids. Returns a warning about ids left unused."""
     tables = {
         model_table.parts[0].shown: Header(model_table.header, model_table.parts[0].shown)
@@ -129,7 +130,7 @@ def check_id_columns(model_tables: Sequence[ModelTable], reference: ModelTable, 
     return []
 
 
-def find_reference(model_tables: Sequence[ModelTable], columns: Sequence[str], reading: Reading) -> ModelTable:
+def find_reference(model_tables: Sequence[ModelTable], columns: Sequence[str], reading: ReadOptions) -> ModelTable:
     """The model table that supplies the truth and the attributes: the first that has them all."""
     reference = max(
         model_tables,
@@ -218,7 +219,7 @@ def _check_partitions(runs: Sequence[AlignedRun], index: Index) -> None:
             )
 
 
-def check_ids_correspond(runs: Sequence[AlignedRun], index: Index, reference: ModelTable, reading: Reading) -> None:
+def check_ids_correspond(runs: Sequence[AlignedRun], index: Index, reference: ModelTable, reading: ReadOptions) -> None:
     """Refuses ids that fail to match for a reason that no choice of --missing would mend."""
     if not reading.benchmark:  # in a suite, models rightly differ in their samples
         _check_model_names(runs, index)
@@ -309,7 +310,7 @@ def check_counts_missing(metrics: Sequence[Metric], what: str) -> None:
         )
 
 
-def find_gaps(runs: Sequence[AlignedRun], index: Index, reading: Reading, metrics: Sequence[Metric]) -> Ints:
+def find_gaps(runs: Sequence[AlignedRun], index: Index, reading: ReadOptions, metrics: Sequence[Metric]) -> Ints:
     """The samples that some model lacks, if the user has said what to do about them."""
     lacking = sorted((model for model in runs if model.gap_count), key=lambda model: -model.gap_count)
     if not lacking:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from discordant.configs.errors import InputError, counted
+from discordant.configs.errors import InputError
+from discordant.configs.words import counted
 from discordant.stats.arrays import Floats, Ints
 from discordant.stats.resampling import snap
 from discordant.stats.streams import Stream, rows_where

@@ -4,7 +4,8 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from discordant.configs.errors import InputError, clipped
+from discordant.configs.errors import InputError
+from discordant.configs.words import clipped
 
 log = logging.getLogger("discordant")
 

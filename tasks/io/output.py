@@ -6,8 +6,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from discordant.configs.errors import InputError, listed
+from discordant.configs.errors import InputError
 from discordant.configs.load import refuse_secret
+from discordant.configs.words import listed
 from discordant.tasks.io.digests import digest_bytes
 from discordant.tasks.io.location import ANOTHER_FOLDER, Location, is_remote
 

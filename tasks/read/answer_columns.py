@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 
 from discordant.configs import limits
-from discordant.configs.errors import listed
-from discordant.configs.reading import Reading
+from discordant.configs.reading import ReadOptions
+from discordant.configs.words import listed
 from discordant.tasks.read.columns import (
     PREDICTION,
     PROBABILITY,
@@ -70,7 +70,7 @@ def add_values(layout: Layout, header: Header, request: AnswersRequest) -> None:
         _add_model_columns(layout, header, reading, request.has_labels, by_probability)
 
 
-def _prediction_column(layout: Layout, header: Header, reading: Reading) -> int | None:
+def _prediction_column(layout: Layout, header: Header, reading: ReadOptions) -> int | None:
     try:
         return header.role(reading.prediction_column, "prediction_column")
     except MissingColumnError as error:
@@ -89,7 +89,7 @@ def read_as_scores(shown: str) -> str:
 
 
 def _add_model_columns(
-    layout: Layout, header: Header, reading: Reading, has_labels: bool, by_probability: bool
+    layout: Layout, header: Header, reading: ReadOptions, has_labels: bool, by_probability: bool
 ) -> None:
     has_truth = has_labels or TRUTH in layout.shared
     unused_id = header.find(header.likely_id()) if reading.align == "position" else None
@@ -166,7 +166,7 @@ def score_readings(entry: str) -> list[tuple[str, str]]:
     return [(entry[: sign.start()], entry[sign.end() :]) for sign in re.finditer("=", entry)]
 
 
-def named_scores(header: Header, reading: Reading) -> dict[str, int]:
+def named_scores(header: Header, reading: ReadOptions) -> dict[str, int]:
     """Where benchmarks have scores of their own, a table needs only those of the benchmarks that it holds."""
     entries = reading.score_column
     if not reading.benchmark or not any(map(score_readings, entries)):

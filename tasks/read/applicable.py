@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from discordant.configs.compare import CompareSettings
-from discordant.configs.errors import SetupError, flag, listed, nearest
-from discordant.configs.reading import Decoding, Reading
-from discordant.configs.settings import Settings
+from discordant.configs.errors import SetupError
+from discordant.configs.reading import Decoding, ReadOptions
+from discordant.configs.settings import refuse_if_set
+from discordant.configs.words import listed, nearest
 from discordant.stats.metrics.base import Metric
 from discordant.tasks.read.columns import PROBABILITY, TRUTH, Header
 from discordant.tasks.read.formats.registry import format_extension
@@ -21,15 +22,6 @@ _OF_FORMATS = {
     "header": ("delimited text or a workbook", (*_DELIMITED, ".xlsx")),
 }
 _OF_CLASSES = ("positive", "label_separator", "label_map", "exact_labels", "scale", "threshold", "probability_column")
-
-
-def refuse_if_set(settings: Settings, names: Iterable[str], reason: str, way_out: str = "") -> None:
-    """Refuse the first of these settings that isn't at its default."""
-    fields = type(settings).model_fields
-    for name in names:
-        if name in fields and getattr(settings, name) != fields[name].default:
-            spelled = flag(f"no_{name}" if fields[name].default is True else name)
-            raise SetupError(f"{spelled} can't apply, since {reason}.", f"Leave it out. {way_out}".strip())
 
 
 def check_examples(settings: CompareSettings) -> None:
@@ -53,7 +45,7 @@ def check_formats(settings: Decoding, sources: Iterable[Source | FrameSource | N
             refuse_if_set(settings, [name], f"no input is {what}")
 
 
-def check_filter(reading: Reading, loaded: Sequence[LoadedSource]) -> None:
+def check_filter(reading: ReadOptions, loaded: Sequence[LoadedSource]) -> None:
     """Refuse a filter by which no task was read."""
     used = sorted({name for each in loaded for name in each.filters.values()})
     if not used:
@@ -67,7 +59,9 @@ def check_filter(reading: Reading, loaded: Sequence[LoadedSource]) -> None:
             )
 
 
-def check_holdings(reading: Reading, tables: Sequence[ModelTable], labels: ModelTable | None, as_numbers: bool) -> None:
+def check_holdings(
+    reading: ReadOptions, tables: Sequence[ModelTable], labels: ModelTable | None, as_numbers: bool
+) -> None:
     """Refuse a setting for something that the tables don't hold. `as_numbers` says that all metrics read numbers."""
     first = tables[0]
     if not first.has_predictions:

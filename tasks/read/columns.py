@@ -9,10 +9,11 @@ from typing import ClassVar
 
 import polars as pl
 
-from discordant.configs.errors import InputError, flag, listed, nearest, shared_as
-from discordant.configs.reading import Reading
+from discordant.configs.errors import InputError, shared_as
+from discordant.configs.reading import ReadOptions
+from discordant.configs.words import flag, listed, nearest
 from discordant.tasks.read.formats.header import column_numbers, no_header_error
-from discordant.tasks.read.table import ReadOptions, Table, column_key
+from discordant.tasks.read.table import FormatOptions, Table, column_key
 from discordant.tasks.read.values import MISSING_WORDS, NUMBER, as_text
 
 # The first name of a role wins. Any of the others will do, if it is the only one there.
@@ -62,7 +63,7 @@ GOLD_SCORE = "gold:"
 class Request:
     """What a run wants from a table."""
 
-    reading: Reading
+    reading: ReadOptions
     attributes: Sequence[str] = ()  # columns for slices, clusters and the like, taken from wherever they are
     units: Sequence[str] = ()  # columns that may mark dependent samples, taken if they have no other role
     has_labels: bool = False  # whether the truth comes from a labels file
@@ -73,7 +74,7 @@ class Request:
     def layout(self, table: Table, shown: str) -> "Layout":
         raise NotImplementedError
 
-    def read_options(self) -> ReadOptions:
+    def read_options(self) -> FormatOptions:
         reading = self.reading
 
         def names(setting: str) -> list[str]:
@@ -89,7 +90,7 @@ class Request:
             values = [*names("label_column"), *names("prediction_column"), *names("score_column")]
             values += map(column_key, (*reading.model_columns(), *reading.probability_column))
             needs = {"values": values}
-        return ReadOptions(
+        return FormatOptions(
             needs,
             encoding=reading.encoding,
             filter=tuple(reading.filter),
@@ -239,7 +240,7 @@ def header_of(table: Table, shown: str, request: Request, value: str) -> Header:
     return header
 
 
-def refuse_data_as_header(header: Header, table: Table, reading: Reading) -> None:
+def refuse_data_as_header(header: Header, table: Table, reading: ReadOptions) -> None:
     """Any advice to name one of these columns would cost the first sample."""
     if table.header_is_data:
         raise no_header_error(header.shown, header.columns, reading.align == "position")
@@ -251,7 +252,7 @@ def ids_and_attributes(header: Header, table: Table, request: Request) -> Layout
     return Layout(shared | {name: place for name, place in found.items() if place is not None})
 
 
-def _id_columns(header: Header, table: Table, reading: Reading) -> list[int]:
+def _id_columns(header: Header, table: Table, reading: ReadOptions) -> list[int]:
     if reading.align == "position":
         return []
     names = reading.id_column or (table.known.id if table.known else ())
@@ -268,7 +269,7 @@ def _id_columns(header: Header, table: Table, reading: Reading) -> list[int]:
     return [place]
 
 
-def _id_advice(header: Header, table: Table, reading: Reading) -> str:
+def _id_advice(header: Header, table: Table, reading: ReadOptions) -> str:
     """Offer only columns that tell the first rows apart, together with a long table's model, rater or run."""
     names = header.columns
     given = {column_key(name) for name in (reading.model_column, reading.run_column, reading.attempt_column) if name}

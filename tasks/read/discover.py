@@ -9,8 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from discordant.configs.errors import InputError, SetupError, counted, listed, nearest
-from discordant.configs.reading import Reading
+from discordant.configs.errors import InputError, SetupError
+from discordant.configs.reading import ReadOptions
+from discordant.configs.words import counted, listed, nearest
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.listing import Found, differing_parts, is_output, list_pattern
 from discordant.tasks.io.location import Location, is_remote
@@ -44,14 +45,14 @@ class NoInputError(SetupError):
 def discover(
     patterns: Sequence[str],
     skip: Sequence[Path | str] = (),
-    reading: Reading | None = None,
+    reading: ReadOptions | None = None,
     work_dir: str | None = None,
 ) -> tuple[list[Source], list[str]]:
     """The sources in some files, folders, globs or URIs, sorted by name, and warnings about what was passed over.
 
     Folders in `skip`, and earlier outputs, are not descended into. Any look into a file follows `reading`.
     """
-    reading = reading or Reading.model_validate({})
+    reading = reading or ReadOptions.model_validate({})
     files: dict[str, Found] = {}
     unknown: dict[str, Found] = {}
     for pattern in patterns:
@@ -113,7 +114,7 @@ def _check_file_name(file: Found) -> None:
             raise InputError(f"the path {_printable(path)} is not UTF-8.", "Rename that file or folder.")
 
 
-def _holds_settings(file: Found, reading: Reading) -> bool:
+def _holds_settings(file: Found, reading: ReadOptions) -> bool:
     """Whether it is like the config.json or metrics.json that training leaves beside the predictions."""
     if file.named or not file.name.lower().endswith(".json"):
         return False
@@ -192,7 +193,7 @@ def _table_candidates(files: Sequence[Found]) -> list[Candidate]:
     return candidates
 
 
-def _joined_over_time(candidates: list[Candidate], reading: Reading, work: WorkFolder) -> list[Candidate]:
+def _joined_over_time(candidates: list[Candidate], reading: ReadOptions, work: WorkFolder) -> list[Candidate]:
     """Makes one table of those whose paths differ only in folders such as date=2026-03-01, if their samples differ."""
     tables = defaultdict(list)
     for source, path in candidates:

@@ -11,8 +11,9 @@ import numpy as np
 import polars as pl
 
 from discordant.configs import limits
-from discordant.configs.errors import InputError, counted
-from discordant.configs.reading import Reading
+from discordant.configs.errors import InputError
+from discordant.configs.reading import ReadOptions
+from discordant.configs.words import counted
 from discordant.tasks.io.cache import Cache, Step, WorkFolder
 from discordant.tasks.io.digests import digest, digest_bytes, digest_file
 from discordant.tasks.io.entries import CacheEntry, Payload
@@ -21,7 +22,7 @@ from discordant.tasks.read.columns import Layout, Request
 from discordant.tasks.read.formats.pointers import refuse_pointer
 from discordant.tasks.read.formats.registry import frame_table, open_table
 from discordant.tasks.read.model_table import SERIES, FileInPlace, ModelTable, Part, Rows
-from discordant.tasks.read.table import ReadOptions, Source, Table
+from discordant.tasks.read.table import FormatOptions, Source, Table
 from discordant.tasks.read.units import unit_columns
 from discordant.tasks.read.values import as_text
 
@@ -81,8 +82,8 @@ class ReadFacts:
 
 def read_source(cache: Cache, request: Request, source: Source | FrameSource) -> LoadedSource:
     # Only what reading depends on goes in, so that other settings reuse its work.
-    settings = request.reading.model_dump(include=Reading.model_fields.keys() - {"exclude", "label_map"})
-    request = replace(request, reading=Reading.model_validate(settings))
+    settings = request.reading.model_dump(include=ReadOptions.model_fields.keys() - {"exclude", "label_map"})
+    request = replace(request, reading=ReadOptions.model_validate(settings))
     with _opened(cache, source) as opened:
         entry = cache.run(Step(_read, request, opened))
     tables, facts = _model_tables(entry, opened, request.read_options()), entry.facts
@@ -200,7 +201,7 @@ def _copy(
     files.check_unchanged()
 
 
-def _model_tables(entry: CacheEntry[ReadFacts], opened: _Opened, options: ReadOptions) -> list[ModelTable]:
+def _model_tables(entry: CacheEntry[ReadFacts], opened: _Opened, options: FormatOptions) -> list[ModelTable]:
     source, facts, layout, copied = opened.source, entry.facts, entry.facts.layout, entry.facts.copied
     data: Rows = opened.files if copied is None else entry
     content = opened.content if copied is None else entry.cache_key

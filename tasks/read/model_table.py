@@ -12,10 +12,11 @@ from typing import Protocol
 import polars as pl
 
 from discordant.configs import limits
-from discordant.configs.errors import InputError, SetupError, listed, nearest
-from discordant.configs.reading import Reading
+from discordant.configs.errors import InputError, SetupError
+from discordant.configs.reading import ReadOptions
+from discordant.configs.words import listed, nearest
 from discordant.tasks.read.columns import ID, PREDICTION, PROBABILITY, SCORE
-from discordant.tasks.read.table import ReadOptions, Source
+from discordant.tasks.read.table import FormatOptions, Source
 from discordant.tasks.read.values import as_text, is_plain, natural_order
 
 ID_SEPARATOR = "\x1f"  # joins the parts of an id
@@ -62,7 +63,7 @@ class Part:
     columns: Mapping[str, int]
     header: Sequence[str]
     series: int | None = None
-    origin: tuple[Source, ReadOptions] | None = None  # how to open it again, for a message about its other columns
+    origin: tuple[Source, FormatOptions] | None = None  # how to open it again, for a message about its other columns
 
     def scan(self, names: Sequence[str], labels_as_text: bool) -> pl.LazyFrame:
         frame = self.data.table()
@@ -193,7 +194,7 @@ def select_names(available: Sequence[str], wanted: Sequence[str], exclude: Seque
     return [name for name in wanted or available if name not in exclude]
 
 
-def select_models(found: Sequence[ModelTable], reading: Reading, noun: str = "model") -> list[ModelTable]:
+def select_models(found: Sequence[ModelTable], reading: ReadOptions, noun: str = "model") -> list[ModelTable]:
     """The models that the user wants, in name order. One whose rows are in several tables becomes one model table."""
     chosen = set(
         select_names(sorted({model_table.model for model_table in found}), reading.models, reading.exclude, noun)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from discordant.configs.errors import InputError
-from discordant.configs.reading import Reading
+from discordant.configs.reading import ReadOptions
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.read.columns import Header, Request
 from discordant.tasks.read.formats.registry import open_table
@@ -28,7 +28,7 @@ def without_time(path: str) -> list[str]:
     return [part for part in path.split("/") if not _TIME_FOLDER.fullmatch(part)]
 
 
-def hold_different_samples(first: Source, second: Source, reading: Reading, work: WorkFolder) -> bool:
+def hold_different_samples(first: Source, second: Source, reading: ReadOptions, work: WorkFolder) -> bool:
     """Judge by their first batches of ids. Not so for long tables, whose rows are joined by model in any case."""
     try:
         keys, other_keys = _first_keys(first, reading, work), _first_keys(second, reading, work)
@@ -37,7 +37,7 @@ def hold_different_samples(first: Source, second: Source, reading: Reading, work
     return keys is not None and other_keys is not None and not keys.is_in(other_keys.implode()).any()
 
 
-def _first_keys(source: Source, reading: Reading, work: WorkFolder) -> pl.Series | None:
+def _first_keys(source: Source, reading: ReadOptions, work: WorkFolder) -> pl.Series | None:
     with local_copy(work, replace(source, files=source.files[:1])) as local:
         table = open_table(local, Request(reading).read_options())
         header = Header(table.columns, source.shown)

@@ -4,8 +4,9 @@ import fnmatch
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from discordant.configs.errors import InputError, listed, nearest
-from discordant.configs.reading import Reading
+from discordant.configs.errors import InputError
+from discordant.configs.reading import ReadOptions
+from discordant.configs.words import listed, nearest
 from discordant.tasks.read.answer_columns import AnswersRequest, add_values, named_scores, read_as_scores
 from discordant.tasks.read.columns import (
     ATTEMPT,
@@ -114,7 +115,7 @@ def _is_a_tag(header: Header, table: Table, truth: int, request: PredictionsRequ
     return named and not reading.label_column and bool(likely_tag_columns(table, {name: truth}, if_empty=False))
 
 
-def _truth_tags(layout: Layout, header: Header, table: Table, reading: Reading) -> dict[str, int]:
+def _truth_tags(layout: Layout, header: Header, table: Table, reading: ReadOptions) -> dict[str, int]:
     """Find the columns that may be tags, in labels that have no column of the truth."""
     spare = spare_columns(header, layout.shared.values())
     if reading.tag_column:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from discordant.configs.errors import InputError, counted, listed, nearest
+from discordant.configs.errors import InputError
+from discordant.configs.words import counted, listed, nearest
 from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.entries import Payload
 from discordant.tasks.read.answer_columns import score_readings

@@ -22,7 +22,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class ReadOptions:
+class FormatOptions:
     # For each role that the table must fill, the `column_key`s that can fill it. The header is the first line that
     # splits into a column for every role.
     needs: Mapping[str, Sequence[str]] = field(default_factory=dict)

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from discordant.configs.errors import InputError, listed
+from discordant.configs.errors import InputError
+from discordant.configs.words import listed
 from discordant.stats.arrays import Ints, spans
 from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.entries import Payload

@@ -1,10 +1,13 @@
 """Columns that may mark dependent samples, such as `user_id`. They are read unasked, so that they can be tested."""
 
+import re
 from collections.abc import Sequence
 
 import polars as pl
 
+from discordant.configs.compare import CompareSettings
 from discordant.tasks.read.columns import ATTRIBUTE, ID, Layout, first_rows
+from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.table import Table, column_key
 
 _PLAIN = (
@@ -41,3 +44,25 @@ def unit_columns(layout: Layout, table: Table, names: Sequence[str]) -> dict[str
 def _holds_names(cells: pl.Series) -> bool:
     """Return whether they are short, as ids are. A column `user` or `conversation` may hold what was said."""
     return not (cells.str.len_chars() > LONGEST_NAME).any()
+
+
+# Topics are often fixed parts of a test set, and no sample of all topics.
+_TOPIC = re.compile(r"(sub)?(task|set|ject|category|topic)|bench(mark)?|data_?set|src|source|domain|lang(uage)?|split")
+
+
+def unit_names(settings: CompareSettings) -> list[str]:
+    """Return the names of the columns that would be tested, if a table had them."""
+    if settings.cluster or settings.no_cluster:
+        return []
+    parts = settings.id_column if len(settings.id_column) > 1 else []
+    names = dict.fromkeys([*UNIT_NAMES, *(key for key in map(column_key, parts) if not _TOPIC.fullmatch(key))])
+    # A gated slice is a fixed part too: as a single cluster, it could never be checked.
+    gated = [entry.partition("=")[0] for entry in settings.gate_slice]
+    strata = [column_key(name) for name in (settings.benchmark, settings.average_over, *gated) if name]
+    return [name for name in names if name not in strata]
+
+
+def units_among(settings: CompareSettings, labels: ModelTable | None, models: Sequence[ModelTable]) -> list[str]:
+    """Return those of `unit_names` that the labels have, or every model's table."""
+    held = set.intersection(*(set(table.columns) for table in models)) | set(labels.columns if labels else ())
+    return [name for name in unit_names(settings) if ATTRIBUTE + name in held]

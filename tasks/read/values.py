@@ -13,7 +13,8 @@ import numpy as np
 import polars as pl
 
 from discordant.configs import limits
-from discordant.configs.errors import InputError, counted, listed
+from discordant.configs.errors import InputError
+from discordant.configs.words import counted, listed
 from discordant.stats.arrays import Floats, Ints, count_keys, take
 from discordant.stats.streams import Stream
 

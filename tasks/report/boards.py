@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from discordant.configs.errors import counted
+from discordant.configs.words import counted, joined, sentences, share, verb
 from discordant.tasks.report import suite
 from discordant.tasks.report.document import Block, Board, Explorer, Grid, Numeric, PaperTable, Paragraph
 from discordant.tasks.report.methods import caption, test_words
 from discordant.tasks.report.pairs import p_title, pooled
-from discordant.tasks.report.phrases import joined, sentences, share, verb
 from discordant.tasks.report.standings import LEADERBOARD_ROWS, OTHER_METRICS, forest, leaderboard_grid, reading_aid
 from discordant.tasks.report.tradeoff import tradeoff
 from discordant.tasks.report.views import ComparisonView, MetricView

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from discordant.configs.errors import counted
+from discordant.configs.words import about, counted, joined, sentences, verb
 from discordant.tasks.report import suite, verdict
 from discordant.tasks.report.boards import Leaderboards, averaging
 from discordant.tasks.report.decision import decision_details, decision_paragraphs
@@ -14,7 +14,7 @@ from discordant.tasks.report.document import Block, Document, Paragraph, section
 from discordant.tasks.report.gate import check_figures, checks_grid
 from discordant.tasks.report.methods import comparison_methods
 from discordant.tasks.report.pairs import all_pairs, dependence, fixed_and_broken, focus_pairs, focus_title
-from discordant.tasks.report.phrases import about, joined, p_equals, sentences, verb
+from discordant.tasks.report.phrases import p_equals
 from discordant.tasks.report.profiles import profiles
 from discordant.tasks.report.relations import direction
 from discordant.tasks.report.similarity import similarity

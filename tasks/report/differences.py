@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from discordant.configs.errors import clipped, counted
+from discordant.configs.words import clipped, counted, joined, sentences, share, verb
 from discordant.tasks.report.charts import Change, OpposedBars
 from discordant.tasks.report.document import (
     Block,
@@ -18,7 +18,7 @@ from discordant.tasks.report.document import (
     section,
 )
 from discordant.tasks.report.pairs import among, p_title, pooled
-from discordant.tasks.report.phrases import Units, joined, p_equals, pvalue, sentences, share, verb
+from discordant.tasks.report.phrases import Units, p_equals, pvalue
 from discordant.tasks.report.slices import slices
 from discordant.tasks.report.svg import shortened
 from discordant.tasks.report.views import ComparisonView, Row

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Literal, Self, TypeAlias, TypeVar
 
-from discordant.tasks.report.phrases import joined
+from discordant.configs.words import joined
 from discordant.tasks.report.views import MetricView
 
 Top: TypeAlias = int | Literal["all"] | None  # rows to show; None leaves it to each table

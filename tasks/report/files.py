@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from discordant.configs.presenting import Presenting
+from discordant.configs.presenting import ReportOptions
 from discordant.tasks.io.digests import digest_bytes
 from discordant.tasks.io.faults import reported
 from discordant.tasks.io.output import REPORT_FILE, RUN_FILE
@@ -51,7 +51,9 @@ def render_files(
     return {RUN_FILE: json.dumps(record, indent=2, allow_nan=False).encode() + b"\n"} | files
 
 
-def page_files(document: Document, asked: Presenting, markdown: str, page: str, faults: list[str]) -> dict[str, bytes]:
+def page_files(
+    document: Document, asked: ReportOptions, markdown: str, page: str, faults: list[str]
+) -> dict[str, bytes]:
     """Render the figures, the Markdown and, if asked for, the page. One that fails is named in `faults`."""
     files = {}
     for figure in (block for block in cut(document.blocks, asked.top) if isinstance(block, Figure)):
@@ -77,8 +79,10 @@ def document_or_outcome(build: Callable[[], Document], outcome: str | None) -> D
     return Document("Discordant", opening, outcome=outcome, faults=faults)
 
 
-def presenting(run: Mapping[str, Any]) -> Presenting:
-    return Presenting(**{name: value for name, value in run["settings"].items() if name in Presenting.model_fields})
+def presenting(run: Mapping[str, Any]) -> ReportOptions:
+    return ReportOptions(
+        **{name: value for name, value in run["settings"].items() if name in ReportOptions.model_fields}
+    )
 
 
 def _parquet(table: pl.DataFrame) -> bytes:

@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from discordant.configs.words import capital
 from discordant.stats.gate import SEVERITY, Check, Decision
 from discordant.tasks.report.charts import MOST_ROWS, Estimate, Intervals, Rule
 from discordant.tasks.report.document import Figure, Grid, Limit, Numeric
-from discordant.tasks.report.phrases import UNDEFINED, Units, capital
+from discordant.tasks.report.phrases import UNDEFINED, Units
 from discordant.tasks.report.relations import SAME
 from discordant.tasks.report.svg import BLUE, GREY, MUTED, ORANGE, shortened
 

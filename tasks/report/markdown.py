@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from discordant.configs.errors import counted
+from discordant.configs.words import counted
 from discordant.tasks.report.document import (
     Best,
     Block,

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from discordant.configs.errors import counted
+from discordant.configs.words import counted, joined, sentences
 from discordant.tasks.report.document import Block, Paragraph
-from discordant.tasks.report.phrases import joined, sentences
 from discordant.tasks.report.relations import direction
 from discordant.tasks.report.standings import is_ranged
 from discordant.tasks.report.suite import family_words

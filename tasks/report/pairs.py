@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from discordant.configs.errors import counted
+from discordant.configs.words import about, capital, counted, joined, sentences
 from discordant.tasks.report.charts import MOST_IN_MATRIX, MOST_ROWS, Cell, Change, Matrix, OpposedBars
 from discordant.tasks.report.document import Block, Figure, Grid, Limit, Numeric, Paragraph, places_of
-from discordant.tasks.report.phrases import UNDEFINED, about, capital, joined, pvalue, sentences
+from discordant.tasks.report.phrases import UNDEFINED, pvalue
 from discordant.tasks.report.relations import Relation, family_size, needs_explaining, outcome, relation
 from discordant.tasks.report.standings import LEADERBOARD_ROWS, model_limit
 from discordant.tasks.report.svg import BLUE, ORANGE, PALE, shortened

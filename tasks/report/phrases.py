@@ -2,10 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-
-from discordant.configs.errors import clipped
 
 UNDEFINED = "–"
 SMALL, LARGE = 1e-7, 1e15  # beyond these, a number is written with an exponent
@@ -131,15 +129,6 @@ def _written(size: float, decimals: int) -> str:
     return f"{size:,.{max(decimals, 0)}f}" if SMALL <= size < LARGE else _short(size, f".{max(digits, 2) - 1}e")
 
 
-def share(value: float | None) -> str:
-    """Never rounded to all or none."""
-    if value is not None and 0 < value < 0.0005:
-        return "<0.1%"
-    if value is not None and 0.9995 <= value < 1:
-        return ">99.9%"
-    return Units(percent=True).value(value)
-
-
 def coefficient(value: float | None) -> str:
     return UNDEFINED if value is None else "−" * (round(value, 2) < 0) + _written(abs(value), 2)
 
@@ -158,33 +147,3 @@ def p_equals(value: float | None) -> str:
 def level(confidence: float) -> str:
     """Never rounded to certainty."""
     return ">99.9999%" if confidence > 0.999_999 else f"{_short(100 * confidence, 'g')}%"
-
-
-def about(count: float) -> str:
-    """Rounded up to two digits."""
-    if count >= LARGE:
-        return _short(count, ".2g")
-    step = 10 ** max(0, math.floor(math.log10(max(count, 1))) - 1)
-    return f"{math.ceil(count / step) * step:,}"
-
-
-def joined(names: Sequence[str], most: int = 3, word: str = "and", noun: str = "others") -> str:
-    """'a', 'a and b', 'a, b and 5 others'."""
-    names = [clipped(name, 120) for name in names]
-    if len(names) > most:
-        names = [*names[: most - 1], f"{len(names) - most + 1:,} {noun}"]
-    return f" {word} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
-def capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
-def sentences(*parts: str | None) -> str:
-    """Those that aren't empty, as one text."""
-    return " ".join(part for part in parts if part)
-
-
-def verb(subjects: Sequence[object] | int, one: str, several: str) -> str:
-    count = subjects if isinstance(subjects, int) else len(subjects)
-    return one if count == 1 else several

@@ -18,14 +18,14 @@ from discordant.tasks.report.svg import (
     widest,
 )
 
-Point: TypeAlias = tuple[float, float]
+Coordinates: TypeAlias = tuple[float, float]
 
 WIDTH, HEIGHT = 520, 340
 WIDE_RANGE = 100  # values that span more than this factor get a logarithmic axis, where one is allowed
 
 
 @dataclass(frozen=True)
-class Scale:
+class AxisScale:
     title: str
     tick: Callable[[float], str]
     limits: tuple[float, float] | None = None  # by default, those of the values
@@ -40,7 +40,7 @@ class Scale:
 
 
 def _frame(
-    title: str, subtitle: str, scales: tuple[Scale, Scale], points: Sequence[Point]
+    title: str, subtitle: str, scales: tuple[AxisScale, AxisScale], points: Sequence[Coordinates]
 ) -> tuple[Canvas, Axis, Axis]:
     across, up = scales
     y = up.axis([point[1] for point in points], Canvas.TOP + 8 + HEIGHT, Canvas.TOP + 8)
@@ -58,14 +58,14 @@ def _frame(
 @dataclass(frozen=True)
 class Curve:
     label: str
-    points: Sequence[Point]
+    points: Sequence[Coordinates]
     colour: str
 
 
 @dataclass(frozen=True)
 class Curves(Chart[Curve]):
-    scales: tuple[Scale, Scale]
-    guide: Sequence[Point] = ()  # a dashed line, such as that of chance
+    scales: tuple[AxisScale, AxisScale]
+    guide: Sequence[Coordinates] = ()  # a dashed line, such as that of chance
     dotted: bool = False
 
     def svg(self) -> str:
@@ -87,7 +87,7 @@ class Curves(Chart[Curve]):
 @dataclass(frozen=True)
 class Spot:
     label: str
-    point: Point
+    point: Coordinates
     on_front: bool
 
 
@@ -95,7 +95,7 @@ class Spot:
 class Scatter(Chart[Spot]):
     """The spots of the front are joined, and named while there is room."""
 
-    scales: tuple[Scale, Scale]
+    scales: tuple[AxisScale, AxisScale]
 
     def svg(self) -> str:
         canvas, x, y = _frame(self.title, self.subtitle, self.scales, [spot.point for spot in self.rows])

@@ -6,10 +6,10 @@ from itertools import cycle, pairwise
 import numpy as np
 import polars as pl
 
-from discordant.configs.errors import clipped
+from discordant.configs.words import clipped, sentences
 from discordant.tasks.report.document import Block, Figure, Paragraph, section
-from discordant.tasks.report.phrases import Units, sentences
-from discordant.tasks.report.plots import Curve, Curves, Point, Scale
+from discordant.tasks.report.phrases import Units
+from discordant.tasks.report.plots import AxisScale, Coordinates, Curve, Curves
 from discordant.tasks.report.svg import SERIES, shortened
 from discordant.tasks.report.views import ComparisonView
 
@@ -23,11 +23,11 @@ def profiles(view: ComparisonView) -> Iterator[Block]:
     yield from section("Errors", _errors(view))
 
 
-def _share(title: str) -> Scale:
-    return Scale(title, Units(percent=True).tick, limits=(0, 1))
+def _share(title: str) -> AxisScale:
+    return AxisScale(title, Units(percent=True).tick, limits=(0, 1))
 
 
-def _points(view: ComparisonView, table: pl.DataFrame, across: str, up: str) -> dict[str, list[Point]]:
+def _points(view: ComparisonView, table: pl.DataFrame, across: str, up: str) -> dict[str, list[Coordinates]]:
     """Of as many models as `top` says or there are colours: those that the verdict is about, and then the best."""
     top = view.record.settings.top or len(SERIES)
     chosen = sorted(view.models, key=lambda model: model not in view.essential)[: None if top == "all" else top]
@@ -36,7 +36,7 @@ def _points(view: ComparisonView, table: pl.DataFrame, across: str, up: str) -> 
     return {model: own for model, own in points.items() if own}
 
 
-def _lines(points: dict[str, list[Point]]) -> list[Curve]:
+def _lines(points: dict[str, list[Coordinates]]) -> list[Curve]:
     return [Curve(model, own, colour) for (model, own), colour in zip(points.items(), cycle(SERIES), strict=False)]
 
 
@@ -110,7 +110,7 @@ def _telling_class(view: ComparisonView, table: pl.DataFrame) -> str:
     return max(names, key=lambda name: abs(area(model, name) - area(reference, name)))
 
 
-def _steps(points: list[Point]) -> list[Point]:
+def _steps(points: list[Coordinates]) -> list[Coordinates]:
     """A straight line between two thresholds would promise a precision that none reaches."""
     return [
         corner
@@ -169,7 +169,7 @@ def _errors(view: ComparisonView) -> Iterator[Block]:
                 f"{title}, by the truth",
                 subtitle,
                 _lines(points),
-                (Scale("Truth", tick), Scale(title, tick)),
+                (AxisScale("Truth", tick), AxisScale(title, tick)),
                 guide=[(min(truths), 0.0), (max(truths), 0.0)],
                 dotted=True,
                 left_out=_left_out(view, len(points), "errors"),

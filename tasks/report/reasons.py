@@ -2,10 +2,9 @@
 
 import datetime as dt
 
-from discordant.configs.errors import counted, listed
+from discordant.configs.words import counted, joined, listed, verb
 from discordant.stats.gate import Decision, Reason
 from discordant.tasks.report.gate import CheckWords
-from discordant.tasks.report.phrases import joined, verb
 
 
 def reason_words(reason: Reason, decision: Decision) -> str:

@@ -2,8 +2,8 @@
 
 from enum import Enum
 
-from discordant.configs.errors import counted
-from discordant.tasks.report.phrases import UNDEFINED, joined
+from discordant.configs.words import counted, joined
+from discordant.tasks.report.phrases import UNDEFINED
 from discordant.tasks.report.svg import BLUE, GREY, ORANGE
 from discordant.tasks.report.views import MetricView, Row
 

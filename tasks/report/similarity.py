@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
+from discordant.configs.words import sentences, share
 from discordant.tasks.report.charts import Cell, Matrix
 from discordant.tasks.report.document import Block, Figure, Grid, Limit, Numeric, Paragraph, rows_to_build
 from discordant.tasks.report.pairs import among, matrix_models, pooled
-from discordant.tasks.report.phrases import Units, coefficient, sentences, share
+from discordant.tasks.report.phrases import Units, coefficient
 from discordant.tasks.report.svg import BLUE, ORANGE
 from discordant.tasks.report.views import ComparisonView
 

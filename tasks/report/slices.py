@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from discordant.configs.errors import counted
+from discordant.configs.words import counted, joined, sentences
 from discordant.tasks.report.charts import MOST_ROWS, Estimate, Intervals, Rule
 from discordant.tasks.report.document import Block, Figure, Grid, Limit, Numeric, Paragraph
 from discordant.tasks.report.pairs import p_title
-from discordant.tasks.report.phrases import joined, pvalue, sentences
+from discordant.tasks.report.phrases import pvalue
 from discordant.tasks.report.relations import Relation, family_size, outcome, relation
 from discordant.tasks.report.svg import BLUE, GREY, ORANGE, shortened
 from discordant.tasks.report.views import ComparisonView, Row, swapped

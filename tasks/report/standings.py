@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from discordant.configs.words import joined, sentences
 from discordant.tasks.report.charts import MOST_ROWS, Estimate, Intervals
 from discordant.tasks.report.document import Best, Block, Figure, Grid, Limit, Numeric, places_of
-from discordant.tasks.report.phrases import UNDEFINED, joined, sentences
+from discordant.tasks.report.phrases import UNDEFINED
 from discordant.tasks.report.relations import direction
 from discordant.tasks.report.svg import BLUE, GREY, ORANGE
 from discordant.tasks.report.views import AnyRanking, MetricView, Row

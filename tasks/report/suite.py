@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from discordant.configs.errors import counted
+from discordant.configs.words import counted, joined, share, verb
 from discordant.tasks.report.document import Best, Block, Bullets, Grid, Limit, Numeric, Paragraph
-from discordant.tasks.report.phrases import UNDEFINED, joined, share, verb
+from discordant.tasks.report.phrases import UNDEFINED
 from discordant.tasks.report.relations import Relation, relation
 from discordant.tasks.report.standings import LEADERBOARD_ROWS
 from discordant.tasks.report.views import ComparisonView, MetricView

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from discordant.configs.words import joined
 from discordant.tasks.report.document import Block, Figure, Paragraph
-from discordant.tasks.report.phrases import joined
-from discordant.tasks.report.plots import Scale, Scatter, Spot
+from discordant.tasks.report.plots import AxisScale, Scatter, Spot
 from discordant.tasks.report.svg import BLUE, GREY, shortened
 from discordant.tasks.report.views import MetricView
 
@@ -32,7 +32,7 @@ def tradeoff(main: MetricView, other: MetricView) -> Iterator[Block]:
         f"{shortened(main.column)} against {shortened(other.title)}",
         f"The {corner} is best. Each point is a model.",
         [Spot(model, point, model in front) for model, point in points.items()],
-        (Scale(other.column, other.units.tick, may_be_logarithmic=True), Scale(main.column, main.units.tick)),
+        (AxisScale(other.column, other.units.tick, may_be_logarithmic=True), AxisScale(main.column, main.units.tick)),
         legend=[(BLUE, "on the Pareto front"), (GREY, "another model does better on both, or equals it on one")],
     )
     yield Figure("tradeoff", chart.title, chart)

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from discordant.configs.errors import counted
+from discordant.configs.words import counted, joined, sentences, verb
 from discordant.tasks.report.document import Block, Paragraph
-from discordant.tasks.report.phrases import joined, sentences, verb
 from discordant.tasks.report.relations import Relation, direction, how_far, importance, relation, said_of
 from discordant.tasks.report.views import AnyRanking, MetricView, Row, swapped
 
@@ -26,7 +25,7 @@ class Wording:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class RankingVerdict:
     outcome: str  # for programs
     lead: str
     text: str
@@ -70,25 +69,31 @@ def score_words(metric: MetricView, model: str) -> str:
     return f"{metric.title} {metric.value(model)}"
 
 
-def ranking_verdict(view: AnyRanking, wording: Wording) -> Verdict:
+def ranking_verdict(view: AnyRanking, wording: Wording) -> RankingVerdict:
     metric, leader = view.first, view.first.standings[0]
     if leader["estimate"] is None:
-        return Verdict("undefined", f"No model has a value for {metric.title}.", "It is undefined on this test set.")
+        return RankingVerdict(
+            "undefined", f"No model has a value for {metric.title}.", "It is undefined on this test set."
+        )
     if len(view.models) == 1:
         interval = metric.units.value_range(leader["ci_low"], leader["ci_high"])
         text = (
             f"With {view.confidence} confidence, the true value is {interval}." if leader["ci_low"] is not None else ""
         )
-        return Verdict("one model", f"{leader['model']} has {wording.leader_has}.", sentences(text, direction(metric)))
+        return RankingVerdict(
+            "one model", f"{leader['model']} has {wording.leader_has}.", sentences(text, direction(metric))
+        )
     if not metric.record.is_directed:
         return _by_size(view, wording)
     verdict = _against_baseline(view, wording) if view.baselines else _among_all(view, wording)
     objections = _other_metrics(view)
     advice = sentences(verdict.advice, "Decide first which metric matters more to you." if objections else "")
-    return Verdict(verdict.outcome, verdict.lead, sentences(verdict.text, direction(metric), *objections), advice)
+    return RankingVerdict(
+        verdict.outcome, verdict.lead, sentences(verdict.text, direction(metric), *objections), advice
+    )
 
 
-def _by_size(view: AnyRanking, wording: Wording) -> Verdict:
+def _by_size(view: AnyRanking, wording: Wording) -> RankingVerdict:
     """Say which is higher, and ask for the direction. The pair is the highest model's, or the highest candidate's."""
     metric, row = view.first, view.focus_pairs[0] if view.baselines else swapped(view.focus_pairs[0])
     found, (model, other) = relation(row), (row["model_a"], row["model_b"])
@@ -98,10 +103,10 @@ def _by_size(view: AnyRanking, wording: Wording) -> Verdict:
     score = shlex.quote(metric.record.undirected or metric.name)
     advice = f"To be told which model to choose, add --higher-is-better {score} or --lower-is-better {score}."
     text = sentences(how_far(metric, row, view.confidence, wording.measured), direction(metric))
-    return Verdict(word, lead, text, advice)
+    return RankingVerdict(word, lead, text, advice)
 
 
-def _among_all(view: AnyRanking, wording: Wording) -> Verdict:
+def _among_all(view: AnyRanking, wording: Wording) -> RankingVerdict:
     metric, (leader, *others) = view.first, view.models
     rows = {model: swapped(row) for model, row in metric.against(leader).items()}
     groups = {found: own for found in NEWS if (own := [model for model in others if relation(rows[model]) is found])}
@@ -130,12 +135,12 @@ def _among_all(view: AnyRanking, wording: Wording) -> Verdict:
     if found is not Relation.AHEAD:
         choice = f"{verb(rivals, 'between', 'among')} {joined([leader, *rivals], most=4)}"
         advice = f"Don't name a winner. Choose {choice} on other grounds, such as cost or speed, or {wording.more}."
-        return Verdict(Relation.OPEN.word, lead, text, advice)
+        return RankingVerdict(Relation.OPEN.word, lead, text, advice)
     if row["exceeds_margin"] is False:
-        return Verdict(
+        return RankingVerdict(
             found.word, lead, text, f"Choose {leader} or {rivals[0]} on other grounds, such as cost or speed."
         )
-    return Verdict(found.word, lead, text, f"Choose {leader}, if {metric.title} is what counts.")
+    return RankingVerdict(found.word, lead, text, f"Choose {leader}, if {metric.title} is what counts.")
 
 
 def _relates(found: Relation, models: Sequence[str]) -> str:
@@ -151,7 +156,7 @@ def _limit(metric: MetricView, row: Row) -> str:
     return f"A gap matters from {metric.units.amount(margin)}." if margin and importance(metric, row) else ""
 
 
-def _against_baseline(view: AnyRanking, wording: Wording) -> Verdict:
+def _against_baseline(view: AnyRanking, wording: Wording) -> RankingVerdict:
     metric = view.first
     rows = sorted(view.focus_pairs, key=lambda row: view.models.index(row["model_a"]))
     best = rows[0]
@@ -188,7 +193,7 @@ def _against_baseline(view: AnyRanking, wording: Wording) -> Verdict:
     else:
         found = Relation.OPEN
         advice = f"Don't claim a gain or a loss for {model}. If a gap of that size would matter, {wording.more}."
-    return Verdict(found.word, lead, text, advice)
+    return RankingVerdict(found.word, lead, text, advice)
 
 
 def _other_metrics(view: AnyRanking) -> list[str]:

@@ -7,8 +7,9 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import polars as pl
 
+from discordant.configs.words import capital
 from discordant.stats.gate import SEVERITY
-from discordant.tasks.report.phrases import Units, capital, level
+from discordant.tasks.report.phrases import Units, level
 from discordant.tasks.results.record import ComparisonRecord, MetricRecord, ScoresRecord
 
 Row: TypeAlias = dict[str, Any]

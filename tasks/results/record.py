@@ -15,9 +15,9 @@ from pydantic import BaseModel, ConfigDict, field_validator
 
 from discordant.configs.agreement import AgreementSettings
 from discordant.configs.compare import CompareSettings
-from discordant.configs.presenting import Presenting
+from discordant.configs.presenting import ReportOptions
 from discordant.configs.scores import ScoresSettings
-from discordant.configs.settings import PATH, Running, Settings
+from discordant.configs.settings import PATH, RunOptions, Settings
 from discordant.configs.version import VERSION
 from discordant.stats.gate import Decision, Verdict
 from discordant.tasks.io.digests import digest
@@ -59,7 +59,7 @@ class RunRecord(Record, Generic[SettingsT]):
         return {name: values[name] for name in values if name in known} if isinstance(values, Mapping) else values
 
 
-class Header(TypedDict):
+class RecordHeader(TypedDict):
     """The first fields of a `RunRecord`, as its keywords."""
 
     format_version: int
@@ -70,11 +70,11 @@ class Header(TypedDict):
     inputs: dict[str, str]
 
 
-def record_header(command: str, settings: Settings, inputs: Mapping[str, str]) -> Header:
-    values = settings.model_dump(mode="json", exclude={*Running.model_fields, "out"})
+def record_header(command: str, settings: Settings, inputs: Mapping[str, str]) -> RecordHeader:
+    values = settings.model_dump(mode="json", exclude={*RunOptions.model_fields, "out"})
     inputs_digest = digest(sorted(inputs.values()))[:12]
     libraries = {module.__name__: module.__version__ for module in (np, pl, scipy)}
-    return Header(
+    return RecordHeader(
         format_version=FORMAT_VERSION,
         command=command,
         signature=" ".join(["discordant", VERSION, command, *_chosen(settings, values), f"inputs={inputs_digest}"]),
@@ -89,7 +89,7 @@ def _chosen(settings: Settings, values: Mapping[str, Any]) -> list[str]:
     chosen = []
     for name, value in values.items():
         field = type(settings).model_fields[name]
-        if name in ("seed", "margin", "max_loss", *Presenting.model_fields) or field.json_schema_extra == PATH:
+        if name in ("seed", "margin", "max_loss", *ReportOptions.model_fields) or field.json_schema_extra == PATH:
             continue
         if value != field.default:
             chosen.append(f"{name}={','.join(map(str, value)) if isinstance(value, list) else value}")

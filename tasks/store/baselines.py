@@ -6,18 +6,19 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from discordant.configs.errors import InputError, listed, nearest
+from discordant.configs.errors import InputError
 from discordant.configs.nightly import PREVIOUS, Pin, pin_of
+from discordant.configs.words import listed, nearest
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.models import AlignedModels
-from discordant.tasks.compare.choices import choose_baselines
 from discordant.tasks.io.cache import WorkFolder
+from discordant.tasks.measure.choices import choose_baselines
 from discordant.tasks.read.columns import FINGERPRINT
 from discordant.tasks.read.id_keys import id_key
 from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.values import as_text
 from discordant.tasks.store.copies import Outcomes
-from discordant.tasks.store.index import SeriesIndex, Summary
+from discordant.tasks.store.index import NightSummary, SeriesIndex
 from discordant.tasks.store.outcomes import fetch_outcomes, fields_not_kept, stored_tables
 from discordant.tasks.store.record import StoredBaseline
 from discordant.tasks.store.series import Store, StoredNight
@@ -59,7 +60,7 @@ def describe_sources(sources: Sources) -> dict[str, StoredBaseline]:
     }
 
 
-def outdated_nights(nights: Mapping[dt.date, Summary]) -> list[dt.date]:
+def outdated_nights(nights: Mapping[dt.date, NightSummary]) -> list[dt.date]:
     """Those to which the store would now give other baselines. One whose own are lost keeps its verdict."""
     outdated = []
     latest: dict[str, tuple[dt.date, str]] = {}

@@ -9,17 +9,17 @@ import numpy as np
 from discordant.configs.nightly import PREVIOUS, pin_of
 from discordant.stats.arrays import Floats
 from discordant.stats.episodes import Episode, find_episodes, lone_threshold
-from discordant.tasks.store.index import Gap, Summary
+from discordant.tasks.store.index import Gap, NightSummary
 
-Observation = tuple[Summary, Gap]
+Observation = tuple[NightSummary, Gap]
 
 
 @dataclass(frozen=True)
 class Regression:
     check: Gap  # of the night on which it began
-    began: Summary
+    began: NightSummary
     found: dt.date  # the first night on which the evidence sufficed
-    before: Summary | None  # the last good night, if the nights show a fall
+    before: NightSummary | None  # the last good night, if the nights show a fall
     doubt: tuple[dt.date, dt.date] | None  # the other dates on which it may have begun
     last: dt.date  # of the nights that belong to it
     ended: dt.date | None  # the night that showed it to be over
@@ -31,7 +31,7 @@ class Regression:
         return self.check.model
 
 
-def regressions(nights: Sequence[Summary]) -> list[Regression]:
+def regressions(nights: Sequence[NightSummary]) -> list[Regression]:
     """The most recent first. Those of one model that overlap, on several metrics or slices, are one."""
     found = [regression for series in _series(nights) for regression in _regressions_in(series)]
     found.sort(key=lambda each: (each.model, each.began.date, each.check.slice_by is not None))
@@ -44,7 +44,7 @@ def regressions(nights: Sequence[Summary]) -> list[Regression]:
     return sorted(merged, key=lambda each: (-each.began.date.toordinal(), each.model))
 
 
-def _series(nights: Sequence[Summary]) -> Iterator[list[Observation]]:
+def _series(nights: Sequence[NightSummary]) -> Iterator[list[Observation]]:
     """Each check over time. A change of test set is no break, since each night compares on its own samples."""
     series: dict[object, list[Observation]] = {}
     for night in nights:
@@ -101,7 +101,7 @@ def _regression(series: Sequence[Observation], episode: Episode) -> Regression:
     )
 
 
-def pinned_night(regression: Regression, nights: Sequence[Summary]) -> Summary | None:
+def pinned_night(regression: Regression, nights: Sequence[NightSummary]) -> NightSummary | None:
     """For a model that is held against its own earlier self, that night: it was a good one."""
     pin = pin_of(regression.began.baseline)
     if not pin or pin.model != regression.model or pin.date >= regression.began.date:
@@ -109,7 +109,7 @@ def pinned_night(regression: Regression, nights: Sequence[Summary]) -> Summary |
     return next((night for night in nights if night.date == pin.date), None)
 
 
-def candidates_seen(nights: Sequence[Summary], test_set: str) -> tuple[int, int]:
+def candidates_seen(nights: Sequence[NightSummary], test_set: str) -> tuple[int, int]:
     """How many different candidates were scored on a test set, and on how many nights. An unchanged model is one."""
     own = [night for night in nights if night.test_set == test_set]
     return len({digest for night in own for model, digest in night.models.items() if model != night.baseline}), len(own)

@@ -27,7 +27,7 @@ INDEX_FILE = "index"
 READERS = 8
 
 
-class Scale(NamedTuple):
+class MetricScale(NamedTuple):
     """How a metric is shown."""
 
     name: str
@@ -79,7 +79,7 @@ class Gap(NamedTuple):
         return (below, above) if self.sign > 0 else (above, below)
 
 
-class Summary(NamedTuple):
+class NightSummary(NamedTuple):
     """All that the history, the pool and the search for baselines need of one night."""
 
     date: dt.date
@@ -96,7 +96,7 @@ class Summary(NamedTuple):
     models: dict[str, str]  # the digest of each one's results
     verdict: str | None
     verdicts: dict[str, str]
-    metrics: list[Scale]
+    metrics: list[MetricScale]
     points: list[Point]
     checks: list[Gap]
     settings: dict[str, Any]  # those away from their defaults
@@ -111,7 +111,7 @@ class Summary(NamedTuple):
 
 class _Saved(NamedTuple):
     release: str
-    nights: list[Summary]
+    nights: list[NightSummary]
     pending: dict[str, Pending]
     looks: dict[str, Measurements]
 
@@ -124,7 +124,7 @@ class SeriesIndex:
 
     def __init__(self, store: Store, whole_since: dt.date | None = None) -> None:
         self.store, self._whole_since = store, whole_since or dt.date.max
-        self.nights: dict[dt.date, Summary] = {}  # in order
+        self.nights: dict[dt.date, NightSummary] = {}  # in order
         self.damaged: list[dt.date] = []
         self.lost: list[dt.date] = []  # stored once, and gone
         self.looks: dict[str, Measurements] = {}  # of the pool, each by a digest of all that it rests on
@@ -171,7 +171,7 @@ class SeriesIndex:
                 self._pending, self.looks = saved.pending, saved.looks
 
     def _read_nights(self, versions: Mapping[dt.date, str]) -> None:
-        def read(date: dt.date) -> Summary | None:
+        def read(date: dt.date) -> NightSummary | None:
             known, to_check = self.nights.get(date), date >= self._whole_since
             if known and known.version == versions[date] and (not to_check or (date, known.version) in self._checked):
                 return known
@@ -206,10 +206,10 @@ def check_files(night: StoredNight) -> None:
             pass
 
 
-def _summarise(night: StoredNight) -> Summary:
+def _summarise(night: StoredNight) -> NightSummary:
     record, facts = night.record, night.facts
     board = night.table("leaderboard").select("metric", "model", "estimate", "ci_low", "ci_high").drop_nulls("estimate")
-    return Summary(
+    return NightSummary(
         date=night.date,
         version=night.commit.version,
         folder=night.commit.folder,
@@ -224,7 +224,7 @@ def _summarise(night: StoredNight) -> Summary:
         models=facts.models,
         verdict=facts.verdict,
         verdicts=facts.verdicts,
-        metrics=[Scale(each.name, each.title, each.percent, each.higher_is_better) for each in record.metrics],
+        metrics=[MetricScale(each.name, each.title, each.percent, each.higher_is_better) for each in record.metrics],
         points=[Point(*row) for row in board.iter_rows() if row[1] in facts.models],
         checks=_gaps(record, night.table),
         settings=facts.chosen_settings,

@@ -10,6 +10,7 @@ import polars as pl
 
 from discordant.configs.errors import InputError
 from discordant.configs.nightly import NightlySettings
+from discordant.configs.words import share
 from discordant.stats.arrays import Array, spans
 from discordant.tasks.align.ids import first_ids, show_ids
 from discordant.tasks.io.cache import Step, WorkFolder
@@ -18,7 +19,6 @@ from discordant.tasks.read.columns import TRUTH
 from discordant.tasks.read.id_keys import KEY
 from discordant.tasks.read.model_table import SERIES, ModelTable, Part
 from discordant.tasks.read.values import MISSING_WORDS, missing_words
-from discordant.tasks.report.phrases import share
 from discordant.tasks.store.batches import PLACE, by_key, numbered
 
 EARLY_LABELS = (

@@ -16,11 +16,11 @@ from discordant.configs.errors import InputError
 from discordant.configs.nightly import NightlySettings
 from discordant.stats.gate import Criterion, Decision, GateOptions, Measured, Measurements, Reason, Verdict, gate
 from discordant.stats.sequential import deviation_between_nights, recent_fall
-from discordant.tasks.compare.user_metrics import definition_digests
+from discordant.tasks.align.user_metrics import definition_digests
 from discordant.tasks.io.digests import digest
 from discordant.tasks.results import schemas
 from discordant.tasks.results.gate_table import check_row
-from discordant.tasks.store.index import Summary
+from discordant.tasks.store.index import NightSummary
 from discordant.tasks.store.pool_nights import PoolNights
 from discordant.tasks.store.record import chosen_settings
 
@@ -39,11 +39,11 @@ class PlannedLook:
 
     key: str
     models: Sequence[str]
-    series: Sequence[Summary]  # which goes on growing
+    series: Sequence[NightSummary]  # which goes on growing
     count: int
 
     @property
-    def nights(self) -> Sequence[Summary]:
+    def nights(self) -> Sequence[NightSummary]:
         return self.series[: self.count]
 
     @property
@@ -54,7 +54,7 @@ class PlannedLook:
 def plan_looks(nightly: NightlySettings, nights: PoolNights) -> Iterator[PlannedLook]:
     start = digest(chosen_settings(nightly.on(dt.date.min)), definition_digests(nightly))
     chains: dict[str, str] = {}
-    series: dict[str, list[Summary]] = {}
+    series: dict[str, list[NightSummary]] = {}
     for night in nights.unbroken:
         alike: dict[str, list[str]] = {}
         for model in nights.candidates_of(night):

@@ -8,7 +8,7 @@ from functools import cached_property
 from discordant.configs.nightly import NightlySettings
 from discordant.stats.gate import Reason
 from discordant.tasks.store.history import Regression, regressions
-from discordant.tasks.store.index import SeriesIndex, Summary
+from discordant.tasks.store.index import NightSummary, SeriesIndex
 from discordant.tasks.store.late_labels import Pending
 from discordant.tasks.store.record import chosen_settings
 
@@ -27,7 +27,7 @@ APPLIED_ANEW = OF_THE_GATE | {
 @dataclass(frozen=True)
 class PoolNights:
     settings: NightlySettings
-    stored: Sequence[Summary]  # from `since` on, in order, as are the dates below
+    stored: Sequence[NightSummary]  # from `since` on, in order, as are the dates below
     pending: Mapping[dt.date, Pending]
     damaged: Sequence[dt.date]
     lost: Sequence[dt.date]
@@ -47,12 +47,12 @@ class PoolNights:
         return {*(night.date for night in self.stored), *self.pending, *self.damaged, *self.lost, *refused}
 
     @cached_property
-    def unbroken(self) -> list[Summary]:
+    def unbroken(self) -> list[NightSummary]:
         """The nights before the first that can't count. A look without one of its nights would mislead."""
         first_break = min([*self.damaged, *self.lost, *self._other_settings], default=dt.date.max)
         return [night for night in self.stored if night.date < first_break]
 
-    def candidates_of(self, night: Summary) -> list[str]:
+    def candidates_of(self, night: NightSummary) -> list[str]:
         settings = self.settings
         wanted = set(settings.models or night.models) - {settings.baseline, *settings.exclude}
         return sorted(wanted & night.models.keys())
@@ -76,7 +76,7 @@ class PoolNights:
             found.append(Reason("pending", models, detail="No night counts for the pool so far."))
         return found
 
-    def _under_todays_gate(self, reason: Reason, nights: Sequence[Summary]) -> Reason:
+    def _under_todays_gate(self, reason: Reason, nights: Sequence[NightSummary]) -> Reason:
         """Ask for a backfill in place of a finding that rests on nights' own verdicts under another gate."""
         if reason.kind not in ("fails alone", "regression"):
             return reason
@@ -89,7 +89,7 @@ class PoolNights:
         names = {name for own in changed.values() for name in own}
         return Reason("other settings", reason.models, tuple(changed), " and ".join(sorted(names)))
 
-    def _lone_failures(self, nights: Sequence[Summary], date: dt.date) -> Iterator[Reason]:
+    def _lone_failures(self, nights: Sequence[NightSummary], date: dt.date) -> Iterator[Reason]:
         """Good evidence from many nights must not hide the latest, or any that a run on `date` may have completed."""
         first = date - dt.timedelta(self.settings.revisit_days) if nights else date
         failed: dict[str, list[dt.date]] = {}
@@ -119,7 +119,9 @@ class PoolNights:
         if waiting and (date - (latest or waiting[0] - dt.timedelta(1))).days > self.settings.revisit_days:
             yield Reason("labels stopped", models, (latest,) if latest else ())
 
-    def _absences(self, nights: Sequence[Summary], last_seen: Mapping[str, dt.date], date: dt.date) -> Iterator[Reason]:
+    def _absences(
+        self, nights: Sequence[NightSummary], last_seen: Mapping[str, dt.date], date: dt.date
+    ) -> Iterator[Reason]:
         """Yield the candidates that the latest night lacks, even if that still waits for its labels."""
         latest, last_seen, baseline = (
             nights[-1].date if nights else dt.date.min,
@@ -144,7 +146,7 @@ class PoolNights:
     def _chosen(self) -> Mapping[str, object]:
         return chosen_settings(self.settings.on(dt.date.min))
 
-    def _differing(self, night: Summary) -> set[str]:
+    def _differing(self, night: NightSummary) -> set[str]:
         today, then = self._chosen, night.settings
         return {name for name in today.keys() | then.keys() if today.get(name) != then.get(name)}
 

@@ -6,13 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
-from discordant.configs.errors import InputError, listed
+from discordant.configs.errors import InputError
+from discordant.configs.words import listed
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.read.units import UNIT_NAMES
 from discordant.tasks.store import repeats
 from discordant.tasks.store.backend import Commit
 from discordant.tasks.store.copies import NightCopy, Outcomes
-from discordant.tasks.store.index import Summary
+from discordant.tasks.store.index import NightSummary
 from discordant.tasks.store.outcomes import attribute_column, of_models
 from discordant.tasks.store.record import OUTCOMES_FILE
 from discordant.tasks.store.series import Store
@@ -29,20 +30,20 @@ class OutcomeReader:
         self._copies: dict[str, NightCopy] = {}
         self._held_bytes = 0.0
 
-    def read(self, nights: Sequence[Summary]) -> list[NightCopy]:
+    def read(self, nights: Sequence[NightSummary]) -> list[NightCopy]:
         unread = [night for night in nights if night.outcomes not in self._copies]
         with ThreadPoolExecutor(DOWNLOADS) as threads:
             list(threads.map(self._fetch, unread))
         return [self._copies[night.outcomes] for night in nights]
 
-    def _fetch(self, night: Summary) -> None:
+    def _fetch(self, night: NightSummary) -> None:
         commit = Commit(night.folder, night.version)
         blocks = self._store.checked_blocks(night.date, commit, OUTCOMES_FILE, night.outcomes)
         copy = NightCopy(self._work, blocks, night.outcomes, may_hold=self._held_bytes < HELD_BYTES)
         self._copies[night.outcomes] = copy
         self._held_bytes += copy.held_bytes
 
-    def pooled(self, nights: Sequence[Summary], models: Sequence[str], attributes: Sequence[str]) -> Outcomes:
+    def pooled(self, nights: Sequence[NightSummary], models: Sequence[str], attributes: Sequence[str]) -> Outcomes:
         """Some models' outcomes on all the nights, each of which must have the same columns as the latest."""
         *earlier, latest = nights
         copies = self.read(nights)
@@ -60,7 +61,9 @@ class OutcomeReader:
                 )
         return Outcomes("the pool", copies, wanted)
 
-    def refuse_repeats(self, date: dt.date, ids: Iterable[pl.DataFrame], size: int, others: Sequence[Summary]) -> None:
+    def refuse_repeats(
+        self, date: dt.date, ids: Iterable[pl.DataFrame], size: int, others: Sequence[NightSummary]
+    ) -> None:
         """`ids` are the batches of a night's column of that name, which has `size` rows."""
         earlier = {night.date: copy.batches(["id"]) for night, copy in zip(others, self.read(others), strict=True)}
         repeats.refuse_repeats(self._work, date, ids, size, earlier)

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from discordant.configs.compare import CompareSettings
-from discordant.configs.presenting import Presenting
-from discordant.configs.settings import PATH, Running
+from discordant.configs.presenting import ReportOptions
+from discordant.configs.settings import PATH, RunOptions
 from discordant.stats.gate import Verdict, worst
 from discordant.tasks.io.digests import digest
 from discordant.tasks.io.output import REPORT_FILE
@@ -51,7 +51,7 @@ class NightRecord(ComparisonRecord):
 def chosen_settings(settings: CompareSettings) -> dict[str, Any]:
     """Those away from their defaults, so that one which a later release adds changes nothing."""
     paths = {name for name, field in CompareSettings.model_fields.items() if field.json_schema_extra == PATH}
-    unimportant = {*Running.model_fields, *Presenting.model_fields, *paths}
+    unimportant = {*RunOptions.model_fields, *ReportOptions.model_fields, *paths}
     return settings.model_dump(mode="json", exclude_defaults=True, exclude=unimportant)
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 
 import polars as pl
 
-from discordant.configs.errors import InputError, counted, listed
+from discordant.configs.errors import InputError
+from discordant.configs.words import counted, listed
 from discordant.stats.arrays import spans
 from discordant.tasks.align.ids import first_ids, show_ids
 from discordant.tasks.io.cache import WorkFolder

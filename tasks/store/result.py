@@ -8,15 +8,15 @@ from functools import cached_property
 import polars as pl
 
 from discordant.configs.nightly import PREVIOUS, NightlySettings, Pin
+from discordant.configs.words import joined, share
 from discordant.stats.gate import Basis, Check, Criterion, Decision, GateOptions, Measurements, Reason, gate
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.report.comparison import comparison_report
 from discordant.tasks.report.decision import decision_details, decision_paragraphs
 from discordant.tasks.report.document import Block, Document, Paragraph
-from discordant.tasks.report.phrases import joined, share
+from discordant.tasks.report.result import Comparison, Result
 from discordant.tasks.results.gate_table import gate_table
 from discordant.tasks.results.record import ComparisonRecord, GateRecord
-from discordant.tasks.results.result import Comparison, Result
 from discordant.tasks.store.backend import Commit
 from discordant.tasks.store.baselines import Baselines
 from discordant.tasks.store.late_labels import Pending

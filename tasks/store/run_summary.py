@@ -8,9 +8,9 @@ from discordant.stats.gate import SEVERITY, GateOptions, Measurements, Reason, g
 from discordant.tasks.report.decision import decision_paragraphs
 from discordant.tasks.report.document import Block
 from discordant.tasks.report.gate import checks_grid
+from discordant.tasks.report.history.pool import pool_extent
 from discordant.tasks.store.pool import Pool
 from discordant.tasks.store.pool_nights import PoolNights
-from discordant.tasks.store.pool_page import pool_extent
 from discordant.tasks.store.result import Night, PendingNight, RunSummary
 
 NOTHING_JUDGED = Reason(

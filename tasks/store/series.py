@@ -14,7 +14,8 @@ from typing import TypeVar
 
 import polars as pl
 
-from discordant.configs.errors import InputError, SetupError, listed
+from discordant.configs.errors import InputError, SetupError
+from discordant.configs.words import listed
 from discordant.tasks.io.digests import digest
 from discordant.tasks.io.faults import reported
 from discordant.tasks.io.location import LocalLocation, Location

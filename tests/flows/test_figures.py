@@ -8,8 +8,8 @@ import polars as pl
 import discordant
 from contest import Contest, from_counts
 from discordant.tasks.report.document import Figure, cut
+from discordant.tasks.report.result import document_of
 from discordant.tasks.report.tradeoff import pareto_front
-from discordant.tasks.results.result import document_of
 
 WAVE = np.sin(np.arange(400))
 

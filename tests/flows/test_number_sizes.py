@@ -14,7 +14,8 @@ import discordant
 from browser import chromium, visit  # noqa: F401
 from command import refusal, run
 from discordant.configs.compare import CompareSettings
-from discordant.tasks.report.phrases import Units, about, coefficient, level
+from discordant.configs.words import about
+from discordant.tasks.report.phrases import Units, coefficient, level
 from discordant.tasks.report.svg import Axis
 from discordant.tasks.store.series import Store
 from nights import Project, statuses, whole_night
@@ -185,7 +186,8 @@ def test_a_night_whose_report_cant_be_worded_is_stored(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "renderer", ["store.result.comparison_report", "store.history_page.history_page", "report.timeline.Timeline.svg"]
+    "renderer",
+    ["store.result.comparison_report", "report.history.page.history_page", "report.history.timeline.Timeline.svg"],
 )
 def test_a_fault_in_the_wording_or_the_history_leaves_the_verdict(tmp_path, monkeypatch, renderer):
     project = Project(tmp_path).add(1, production=20, new=20).add(2, production=20, new=80)

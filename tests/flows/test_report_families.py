@@ -11,7 +11,7 @@ from sklearn import metrics
 
 import discordant
 from discordant.tasks.report.document import Figure, cut
-from discordant.tasks.results.result import document_of
+from discordant.tasks.report.result import document_of
 
 N = 600
 RNG = np.random.default_rng(0)

@@ -13,7 +13,7 @@ import discordant
 from command import run
 from contest import Contest, assert_same_tables, row_of
 from discordant.configs import limits
-from discordant.tasks.compare import resample
+from discordant.tasks.measure import resample
 from nights import IDS, Project
 
 FAULTS = Path(__file__).parents[1] / "faults"

@@ -13,7 +13,7 @@ import discordant
 from command import run
 from contest import Contest, from_counts
 from discordant.tasks.report.markdown import escape, report_markdown
-from discordant.tasks.results.result import Comparison, document_of
+from discordant.tasks.report.result import Comparison, document_of
 
 BETTER, WORSE, CLOSE = (700, 120, 60, 120), (700, 60, 120, 120), (700, 60, 70, 170)
 WAVE = np.sin(np.arange(400))

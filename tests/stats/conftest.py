@@ -8,7 +8,7 @@ from discordant.stats.gate import Basis, Criterion, GateOptions, Measurements, g
 from discordant.stats.metrics.base import ColumnRange
 from discordant.stats.metrics.columns import score_metric
 from discordant.stats.metrics.samples import Classes, Samples
-from discordant.stats.paired.choose import Design, choose_method
+from discordant.stats.paired.choose import SamplingDesign, choose_method
 from discordant.stats.paired.freedom import bell_mccaffrey
 from discordant.stats.paired.inputs import Influences, Moments, RightWrongCounts
 from discordant.stats.paired.observed import weigh
@@ -44,7 +44,9 @@ def inputs_of():
         else:
             samples = [Samples(group, sizes, Classes(truth.max() + 1), true_label=truth, label=row) for row in values]
         measured = [metric.measure(each) for each in samples]
-        by_model = (np.array([getattr(each, name) for each in measured]) for name in ("estimate", "influence", "marks"))
+        by_model = (
+            np.array([getattr(each, name) for each in measured]) for name in ("estimate", "influence", "outcome_hashes")
+        )
         df = min(len(sizes) - 1, round(bell_mccaffrey([(1, sizes, sizes)]), 6))
         leverage = None if measured[0].leverage is None else np.array([each.leverage for each in measured])
         centred = scores - scores.mean(axis=1, keepdims=True)
@@ -55,7 +57,7 @@ def inputs_of():
             moments=Moments(n, ((centred[:, None] - centred) ** 2).sum(axis=2), (centred**2).sum(axis=1)),
             influences=Influences(n, len(sizes), *by_model, sizes / n, df, leverage=leverage),
             run_spread=run_spread,
-            design=Design(clustered=cluster is not None, repeated=run_spread is not None),
+            design=SamplingDesign(clustered=cluster is not None, repeated=run_spread is not None),
         )
 
     return build

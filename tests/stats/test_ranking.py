@@ -53,8 +53,10 @@ def test_a_score_is_never_turned_round():
 
 def test_scores_in_the_same_order_leave_the_same_marks(scored):
     truth, scores, _ = scored
-    marks = [measure("roc_auc", truth, each).marks for each in (scores, 2 * scores - 5, -scores)]
-    assert np.array_equal(marks[0], marks[1]) and not np.array_equal(marks[0], marks[2])
+    outcome_hashes = [measure("roc_auc", truth, each).outcome_hashes for each in (scores, 2 * scores - 5, -scores)]
+    assert np.array_equal(outcome_hashes[0], outcome_hashes[1]) and not np.array_equal(
+        outcome_hashes[0], outcome_hashes[2]
+    )
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -69,5 +71,7 @@ def test_spans_merged_band_by_band_give_what_one_sort_does(scored, name, weighte
     ]
     merged = find_metric(name).from_tallies(list(map(find_metric(name).tally, spans)), every.classes)
     expected = measure(name, truth, scores, weights)
-    assert merged.estimate == approx(expected.estimate, rel=1e-12) and merged.marks == approx(expected.marks)
+    assert merged.estimate == approx(expected.estimate, rel=1e-12) and merged.outcome_hashes == approx(
+        expected.outcome_hashes
+    )
     assert merged.influence == approx(expected.influence, abs=1e-12)

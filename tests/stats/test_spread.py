@@ -40,8 +40,8 @@ def test_a_step_is_what_one_wrong_answer_would_cost_a_perfect_model(name, oracle
     weights = np.where(truth, 3.0, 3.0 if name == "accuracy" else 1.0) if weighted else None
     slipped = np.where(np.arange(1_000) == 0, 0, truth)
     measured, _ = measure(name, truth, truth, weights)
-    assert measured.thinnest.step == approx(1 - oracle(truth, slipped, sample_weight=weights), rel=0.12)
-    assert measured.thinnest.samples == approx(1_000 if name == "accuracy" else 40)
+    assert measured.rarest_class.step == approx(1 - oracle(truth, slipped, sample_weight=weights), rel=0.12)
+    assert measured.rarest_class.samples == approx(1_000 if name == "accuracy" else 40)
 
 
 def test_the_bias_is_quenouilles_and_a_mean_has_none(rng):

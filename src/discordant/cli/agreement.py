@@ -10,7 +10,7 @@ from discordant.configs.agreement import AgreementSettings
 from discordant.configs.load import load_settings
 from discordant.flows.agreement import find_ratings, run_agreement
 from discordant.tasks.io.output import report_location
-from discordant.tasks.results.result import document_of
+from discordant.tasks.report.result import document_of
 
 
 @with_flags(AgreementSettings)

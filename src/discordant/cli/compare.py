@@ -11,10 +11,10 @@ from discordant.configs.compare import CompareSettings
 from discordant.configs.load import load_settings
 from discordant.flows.compare import run_comparison
 from discordant.flows.inputs import find_inputs
-from discordant.tasks.compare.choices import check_settings
 from discordant.tasks.io.output import report_location
+from discordant.tasks.measure.choices import check_settings
 from discordant.tasks.read.applicable import check_examples
-from discordant.tasks.results.result import document_of
+from discordant.tasks.report.result import document_of
 
 
 @with_flags(CompareSettings)

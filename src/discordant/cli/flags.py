@@ -9,17 +9,17 @@ from pydantic.fields import FieldInfo
 
 from discordant.configs.errors import InputError
 from discordant.configs.fields import SPELLED_AS_ONE
-from discordant.configs.presenting import Presenting
-from discordant.configs.reading import Reading
-from discordant.configs.settings import Running, Settings, Testing
+from discordant.configs.presenting import ReportOptions
+from discordant.configs.reading import ReadOptions
+from discordant.configs.settings import RunOptions, Settings, Testing
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 GROUPS: dict[type[Settings], Group] = {
-    Reading: Group("Reading", sort_key=2),
+    ReadOptions: Group("Reading", sort_key=2),
     Testing: Group("Tests and intervals", sort_key=3),
-    Presenting: Group("Output", sort_key=4),
-    Running: Group("Running", sort_key=5),
+    ReportOptions: Group("Output", sort_key=4),
+    RunOptions: Group("Running", sort_key=5),
 }
 OWN_GROUP = Group("Settings", sort_key=1)
 

@@ -5,7 +5,7 @@ from typing import TypeVar, cast
 
 from discordant import flows
 from discordant.cli.prefect_session import start_prefect
-from discordant.configs.settings import Running
+from discordant.configs.settings import RunOptions
 from discordant.flows.environment import one_blas_thread
 from discordant.flows.runner import Runner, direct_runner
 from discordant.tasks.io.cache import Cache, WorkFolder
@@ -13,7 +13,7 @@ from discordant.tasks.io.cache import Cache, WorkFolder
 AnyResult = TypeVar("AnyResult")
 
 
-def launch(settings: Running, pipeline: Callable[[Runner, Cache], AnyResult], flow: str) -> AnyResult:
+def launch(settings: RunOptions, pipeline: Callable[[Runner, Cache], AnyResult], flow: str) -> AnyResult:
     """`flow` names the flow that does on Prefect what `pipeline` does directly."""
     if settings.direct:
         with one_blas_thread():

@@ -10,12 +10,13 @@ from discordant.cli.exits import BAD_INPUT, GATE_FAILED, exit_code
 from discordant.cli.flags import with_flags
 from discordant.cli.prefect_session import start_prefect
 from discordant.cli.terminal import JsonFlag, say, show_report
-from discordant.configs.errors import InputError, listed
+from discordant.configs.errors import InputError
 from discordant.configs.nightly import NightlySettings, parse_date
+from discordant.configs.words import listed
 from discordant.flows.nightly import load_nightly, open_store, run_nightly
 from discordant.flows.runner import direct_runner
 from discordant.tasks.report.document import printable
-from discordant.tasks.results.result import document_of
+from discordant.tasks.report.result import document_of
 from discordant.tasks.store.result import Night
 from discordant.tasks.store.series import HISTORY_FILE
 

@@ -6,7 +6,7 @@ from discordant.cli.flags import with_flags
 from discordant.cli.terminal import JsonFlag, show_report
 from discordant.configs.load import load_settings
 from discordant.configs.power import PowerSettings
-from discordant.tasks.power.plan import plan
+from discordant.tasks.decide.power.plan import plan
 
 
 @with_flags(PowerSettings)

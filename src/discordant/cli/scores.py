@@ -7,7 +7,7 @@ from discordant.cli.terminal import JsonFlag, show_report
 from discordant.configs.load import load_settings
 from discordant.configs.scores import ScoresSettings
 from discordant.flows.scores import run_scores
-from discordant.tasks.results.result import document_of
+from discordant.tasks.report.result import document_of
 
 
 @with_flags(ScoresSettings)

@@ -3,14 +3,14 @@
 from typing import Any
 
 from discordant.cli.flags import with_flags
-from discordant.configs.errors import counted
-from discordant.configs.settings import Running
+from discordant.configs.settings import RunOptions
+from discordant.configs.words import counted
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.claims import TURNS
 from discordant.tasks.report.document import printable
 
 
-@with_flags(Running, only=("work_dir",))
+@with_flags(RunOptions, only=("work_dir",))
 def work(*, clear: bool = False, **flags: Any) -> None:
     """Show where the work files are and how large, or clear them.
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from discordant.configs.reading import Reading
+from discordant.configs.reading import ReadOptions
 from discordant.stats.arrays import Array, Floats, Ints, spans
 from discordant.stats.metrics.base import Kind, Metric
 from discordant.stats.metrics.samples import Classes
@@ -92,7 +92,7 @@ class Field(ABC):
     @abstractmethod
     def parse(self, rows: ModelRows) -> Parsed: ...
 
-    def check(self, runs: Sequence[AlignedRun], index: Index, reading: Reading) -> None:
+    def check(self, runs: Sequence[AlignedRun], index: Index, reading: ReadOptions) -> None:
         """Refuses what can be judged only once the ids are known to be right."""
         return
 

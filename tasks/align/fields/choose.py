@@ -7,7 +7,8 @@ from itertools import starmap
 import polars as pl
 
 from discordant.configs.errors import InputError
-from discordant.configs.reading import Reading
+from discordant.configs.reading import ReadOptions
+from discordant.configs.settings import refuse_if_set
 from discordant.stats.metrics.base import Kind, Metric
 from discordant.stats.metrics.judge import GOLD
 from discordant.tasks.align.fields.base import Field
@@ -21,7 +22,6 @@ from discordant.tasks.align.fields.scores import holds_lists
 from discordant.tasks.align.fields.tags import INDICATORS, TagField, TagTruth
 from discordant.tasks.align.index import IndexSpec
 from discordant.tasks.align.labels import label_sets
-from discordant.tasks.read.applicable import refuse_if_set
 from discordant.tasks.read.columns import ATTRIBUTE, PREDICTION, PROBABILITY, ROWS_PEEKED, TRUTH
 from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.tag_columns import TagLabels
@@ -40,7 +40,7 @@ class Holdings:
     single: bool = False  # whether there is one column of probabilities, and so a positive class
 
 
-def find_holdings(reading: Reading, table: ModelTable, truth: ModelTable, scores: Sequence[str]) -> Holdings:
+def find_holdings(reading: ReadOptions, table: ModelTable, truth: ModelTable, scores: Sequence[str]) -> Holdings:
     """`truth` is the table that has the truth, if any does."""
     if not table.has_predictions:
         return Holdings(frozenset(), None, scores)
@@ -59,7 +59,7 @@ def find_holdings(reading: Reading, table: ModelTable, truth: ModelTable, scores
     return Holdings(frozenset(kinds), usual, scores, None, in_lists, single)
 
 
-def check_tag_order(reading: Reading, tables: Sequence[ModelTable]) -> None:
+def check_tag_order(reading: ReadOptions, tables: Sequence[ModelTable]) -> None:
     """Refuse --class-order where the truth and all models name their tags."""
 
     def may_hold_places(table: ModelTable, role: str) -> bool:
@@ -71,7 +71,7 @@ def check_tag_order(reading: Reading, tables: Sequence[ModelTable]) -> None:
         refuse_if_set(reading, ["class_order"], "the tags are written by name")
 
 
-def _is_multi_label(reading: Reading, truth: ModelTable) -> bool:
+def _is_multi_label(reading: ReadOptions, truth: ModelTable) -> bool:
     if reading.label_separator or reading.trust_labels or TRUTH not in truth.columns:
         return bool(reading.label_separator)
     cells = [without_numpy(cell) for cell in _first_cells(truth, TRUTH)]
@@ -90,7 +90,9 @@ def _holds_flags(table: ModelTable) -> bool:
     return all(label_of(cell).casefold() in ("0", "1", "true", "false", "", *MISSING_WORDS) for cell in cells)
 
 
-def choose_fields(reading: Reading, metrics: Sequence[Metric], holdings: Holdings, part_of_pool: bool) -> list[Field]:
+def choose_fields(
+    reading: ReadOptions, metrics: Sequence[Metric], holdings: Holdings, part_of_pool: bool
+) -> list[Field]:
     """Those of the first metric come first. Labels and scores that no metric needs are still shown and stored."""
     for metric in metrics:
         other_truth = metric.needs.truth and (metric.needs.truth is Kind.TAGS) != bool(holdings.tags)
@@ -119,7 +121,7 @@ def choose_fields(reading: Reading, metrics: Sequence[Metric], holdings: Holding
     return list(dict.fromkeys([*(by_kind[kind] for kind in kinds), *of_columns]))
 
 
-def _label_truth(reading: Reading, metrics: Sequence[Metric], holdings: Holdings, part_of_pool: bool) -> LabelTruth:
+def _label_truth(reading: ReadOptions, metrics: Sequence[Metric], holdings: Holdings, part_of_pool: bool) -> LabelTruth:
     """A truth of one class gets its other wherever it would else be refused."""
     of_positive = any(metric.needs.setting == "positive" for metric in metrics)
     needs_positive = of_positive or (holdings.single and not holdings.in_lists)

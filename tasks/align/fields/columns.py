@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from discordant.configs.errors import InputError, counted
+from discordant.configs.errors import InputError
+from discordant.configs.words import counted
 from discordant.stats.arrays import Array, Floats, Ints
 from discordant.stats.metrics.base import ColumnRange
 from discordant.stats.metrics.samples import Classes

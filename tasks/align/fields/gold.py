@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from discordant.configs.errors import InputError, listed
-from discordant.configs.reading import Reading
+from discordant.configs.errors import InputError
+from discordant.configs.reading import ReadOptions
+from discordant.configs.words import listed
 from discordant.stats.metrics.base import ColumnRange
 from discordant.stats.metrics.judge import GOLD
 from discordant.tasks.align.fields.base import ModelRows, Parsed
@@ -30,7 +31,7 @@ class GoldField(ColumnField):
         values = rows.numbers(GOLD_SCORE, f"the gold column of {rows.table.shown}").kept()
         return Parsed(values, rows.absent, FieldFacts(ColumnRange.of(values)))
 
-    def check(self, runs: Sequence[AlignedRun], index: Index, reading: Reading) -> None:
+    def check(self, runs: Sequence[AlignedRun], index: Index, reading: ReadOptions) -> None:
         if lacking := [run.model_table.shown for run in runs if run.entry.facts.fields[self.name].range is None]:
             raise InputError(
                 f'the column "{reading.gold_column}" is empty for {listed(lacking, most=3)}. A judge errs in its own '

@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from discordant.configs import limits
-from discordant.configs.errors import InputError, counted, listed
-from discordant.configs.reading import Reading
+from discordant.configs.errors import InputError
+from discordant.configs.reading import ReadOptions
+from discordant.configs.words import counted, listed
 from discordant.stats.arrays import Array, Bools, Floats, Ints, count_keys, merge_by_key, sum_by_key
 from discordant.stats.metrics.base import Kind
 from discordant.stats.metrics.classification import ACCURACY
@@ -204,7 +205,7 @@ class LabelField(Field):
         codes = chance.map(lambda part: np.select([part >= threshold, part < threshold], [positive, negative], 2))
         return codes, threshold_remarks(chance, threshold)
 
-    def check(self, runs: Sequence[AlignedRun], index: Index, reading: Reading) -> None:
+    def check(self, runs: Sequence[AlignedRun], index: Index, reading: ReadOptions) -> None:
         check_labels(runs, index, reading)
 
     def notes(self, runs: Sequence[AlignedRun], index: Index) -> list[str]:

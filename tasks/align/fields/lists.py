@@ -5,7 +5,8 @@ import json
 import re
 from contextlib import suppress
 
-from discordant.configs.errors import InputError, clipped
+from discordant.configs.errors import InputError
+from discordant.configs.words import clipped
 
 # These two serve Polars too. NumPy 2 prints a list of its numbers as [np.int64(1), np.int64(3)].
 NUMPY_SCALAR = r"np\.(?:u?int|float)\d+\(([^()]*)\)"

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from discordant.configs.errors import InputError, counted
+from discordant.configs.errors import InputError
+from discordant.configs.words import counted
 from discordant.stats.arrays import Floats, Ints, count_keys
 from discordant.stats.metrics.base import Kind
 from discordant.stats.metrics.probability import (

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from discordant.configs import limits
-from discordant.configs.errors import InputError, counted, listed
+from discordant.configs.errors import InputError
+from discordant.configs.words import counted, listed
 from discordant.stats.arrays import Floats, Ints
 from discordant.stats.streams import Stream
 from discordant.tasks.align.class_order import refuse_other_order

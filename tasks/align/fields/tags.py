@@ -14,7 +14,8 @@ import numpy as np
 import polars as pl
 
 from discordant.configs import limits
-from discordant.configs.errors import InputError, counted, listed
+from discordant.configs.errors import InputError
+from discordant.configs.words import counted, listed
 from discordant.stats.arrays import Array, Bools, Floats, Ints, spans
 from discordant.stats.metrics.base import Kind
 from discordant.stats.metrics.samples import Classes
@@ -172,7 +173,7 @@ class TagTruth(TruthField[TagSets]):
 
 
 @dataclass(frozen=True)
-class Answers:
+class TagAnswers:
     sets: Stream[TagSets]  # in the index's order
     unknown: list[str]
     gaps: Ints
@@ -212,7 +213,7 @@ class TagField(Field):
         facts = FieldFacts(unknown_labels=answers.unknown, remarks={_UNKNOWN: invalid} | answers.remarks)
         return Parsed(Stream(len(sets), marked), answers.gaps, facts, {"width": np.array([answers.width])})
 
-    def _from_cells(self, rows: ModelRows) -> Answers:
+    def _from_cells(self, rows: ModelRows) -> TagAnswers:
         index, settings, shown = rows.index, rows.settings, rows.table.shown
         vocabulary, order = index.vocabulary, self.truth.order or self.truth.columns
         column = rows.column(PREDICTION)
@@ -233,9 +234,9 @@ class TagField(Field):
                 way_out,
             )
         limits.check(f"different tags in {shown}", len(unknown), limits.CLASSES, "Check --label-separator.")
-        return Answers(rows.sets_in_order(encoded), unknown, rows.absent, tags.width, {})
+        return TagAnswers(rows.sets_in_order(encoded), unknown, rows.absent, tags.width, {})
 
-    def _from_scores(self, rows: ModelRows) -> Answers:
+    def _from_scores(self, rows: ModelRows) -> TagAnswers:
         scores, unknown = read_scores(rows).by_class(rows)
         gaps, threshold = empty_rows(rows, scores), rows.settings.threshold
         if threshold is None and not all(np.all((part == 0) | (part == 1) | np.isnan(part)) for part in scores):
@@ -250,7 +251,7 @@ class TagField(Field):
 
         sets = scores.map(chosen).kept()
         width = max(int(part.sizes.max(initial=1)) for part in sets)
-        return Answers(sets, unknown, gaps, width, {} if threshold is None else threshold_remarks(scores, threshold))
+        return TagAnswers(sets, unknown, gaps, width, {} if threshold is None else threshold_remarks(scores, threshold))
 
     def load(self, values: TagSets, classes: Classes, into: dict[str, Any]) -> None:
         into[self.name] = TagSets(values.sizes, np.minimum(values.codes, classes.count))

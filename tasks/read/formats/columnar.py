@@ -7,14 +7,15 @@ from pathlib import Path
 
 import polars as pl
 
-from discordant.configs.errors import InputError, clipped
-from discordant.tasks.read.table import ReadOptions, Table
+from discordant.configs.errors import InputError
+from discordant.configs.words import clipped
+from discordant.tasks.read.table import FormatOptions, Table
 
 ROWS_PER_BATCH = 1_000_000
 CELLS_PER_BATCH = 8_000_000
 
 
-def open_parquet(path: Path, shown: str, options: ReadOptions) -> Table:
+def open_parquet(path: Path, shown: str, options: FormatOptions) -> Table:
     with _damage_reported(shown):
         frame = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         table = lazy_table(frame, shown)
@@ -24,7 +25,7 @@ def open_parquet(path: Path, shown: str, options: ReadOptions) -> Table:
     return replace(table, schema=frame.collect_schema()) if usable else table
 
 
-def open_ipc(path: Path, shown: str, options: ReadOptions) -> Table:
+def open_ipc(path: Path, shown: str, options: FormatOptions) -> Table:
     with path.open("rb") as file, _damage_reported(shown):
         # Hugging Face's datasets write Arrow's stream format under the same extension.
         is_stream = file.read(4) == b"\xff\xff\xff\xff"

@@ -18,7 +18,8 @@ from typing import Literal, TextIO
 import numpy as np
 import polars as pl
 
-from discordant.configs.errors import EmptyTableError, InputError, counted
+from discordant.configs.errors import EmptyTableError, InputError
+from discordant.configs.words import counted
 from discordant.tasks.read.formats.header import (
     ROWS_SEARCHED,
     column_numbers,
@@ -30,7 +31,7 @@ from discordant.tasks.read.formats.header import (
     repeated_header_row,
 )
 from discordant.tasks.read.formats.text import blocks, in_batches, open_text
-from discordant.tasks.read.table import ReadOptions, Table
+from discordant.tasks.read.table import FormatOptions, Table
 
 SEPARATORS = ",;\t|"
 QUOTES_AS_TEXT = "If quotes are ordinary characters in this file, as in many TSV files, use --quoting off."
@@ -54,7 +55,7 @@ class _Layout:
         return {str(place): pl.String for place in range(self.width)}
 
 
-def open_delimited(path: Path, shown: str, options: ReadOptions) -> Table:
+def open_delimited(path: Path, shown: str, options: FormatOptions) -> Table:
     csv.field_size_limit(LONGEST_FIELD)
     with open_text(path, shown, options.encoding) as stream:
         lines = [line if line.strip(SEPARATORS + " \n") else "\n" for line in islice(stream, ROWS_SEARCHED)]

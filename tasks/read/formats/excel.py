@@ -6,7 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from discordant.configs.errors import EmptyTableError, InputError, counted, listed
+from discordant.configs.errors import EmptyTableError, InputError
+from discordant.configs.words import counted, listed
 from discordant.tasks.read.formats.header import (
     ROWS_SEARCHED,
     extent,
@@ -17,10 +18,10 @@ from discordant.tasks.read.formats.header import (
     repeated_header_row,
     roles_filled,
 )
-from discordant.tasks.read.table import ReadOptions, Table
+from discordant.tasks.read.table import FormatOptions, Table
 
 
-def open_excel(path: Path, shown: str, options: ReadOptions) -> Table:
+def open_excel(path: Path, shown: str, options: FormatOptions) -> Table:
     try:
         import fastexcel
     except ImportError:

@@ -6,16 +6,17 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from discordant.configs.errors import InputError, listed
-from discordant.tasks.read.table import ReadOptions, column_key
+from discordant.configs.errors import InputError
+from discordant.configs.words import listed
+from discordant.tasks.read.table import FormatOptions, column_key
 from discordant.tasks.read.values import NUMBER
 
 ROWS_SEARCHED = 100
 
-Needs = Mapping[str, Sequence[str]]
+HeaderRoles = Mapping[str, Sequence[str]]
 
 
-def find_header(splits: Sequence[Sequence[Sequence[str]]], needs: Needs) -> tuple[int, int] | None:
+def find_header(splits: Sequence[Sequence[Sequence[str]]], needs: HeaderRoles) -> tuple[int, int] | None:
     """The header as (split, row), given the first rows in each way of splitting them; None if they are all blank.
 
     It is the first row with a column for every role. Failing that it is the likeliest row, so that a message can list
@@ -36,7 +37,7 @@ def find_header(splits: Sequence[Sequence[Sequence[str]]], needs: Needs) -> tupl
     return min(ranked)[1] if ranked else None
 
 
-def _is_sample(row: Sequence[str], table: Sequence[Sequence[str]], needs: Needs) -> bool:
+def _is_sample(row: Sequence[str], table: Sequence[Sequence[str]], needs: HeaderRoles) -> bool:
     """Tell whether a row of `table` has a column's name only as a value, as `ID` stands for Idaho."""
     others = [other for other in table if other != row]
     places = [place for place, cell in enumerate(row) if roles_filled([cell], needs)]
@@ -49,7 +50,7 @@ def _is_sample(row: Sequence[str], table: Sequence[Sequence[str]], needs: Needs)
 
 
 def header_or_numbers(
-    first: Sequence[str], below: Sequence[Sequence[str]], options: ReadOptions
+    first: Sequence[str], below: Sequence[Sequence[str]], options: FormatOptions
 ) -> tuple[list[str], bool]:
     """The columns' names, and whether the `first` row gave them. Under --no-header, some files may still have one."""
     if options.header or (roles_filled(first, options.needs) and not looks_like_data(first, below)):
@@ -88,7 +89,7 @@ def no_header_error(shown: str, first: Sequence[str], by_position: bool = False)
     )
 
 
-def roles_filled(row: Sequence[str], needs: Needs) -> int:
+def roles_filled(row: Sequence[str], needs: HeaderRoles) -> int:
     keys = {column_key(cell) for cell in row}
     return sum(not keys.isdisjoint(choices) for choices in needs.values())
 

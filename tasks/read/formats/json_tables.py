@@ -21,13 +21,14 @@ from typing import Any, TextIO
 import numpy as np
 import polars as pl
 
-from discordant.configs.errors import EmptyTableError, InputError, clipped
+from discordant.configs.errors import EmptyTableError, InputError
+from discordant.configs.words import clipped
 from discordant.tasks.read.formats import text
 from discordant.tasks.read.formats.pointers import refuse_pointer_content
-from discordant.tasks.read.table import ReadOptions, Table
+from discordant.tasks.read.table import FormatOptions, Table
 
 Keys = tuple[str, ...]  # the way to a value, from the outermost object in
-Record = dict[str, Any]
+JsonObject = dict[str, Any]
 
 MOST_SHAPES = 8  # tried on one block
 RECORDS_PER_BATCH = 25_000
@@ -48,7 +49,7 @@ class _Twice:
     """Stands for the value of a key that one object has twice."""
 
 
-def _object(pairs: list[tuple[str, Any]]) -> Record:
+def _object(pairs: list[tuple[str, Any]]) -> JsonObject:
     record = dict(pairs)
     if len(record) < len(pairs):
         keys = [key for key, _ in pairs]
@@ -74,7 +75,7 @@ class _Survey:
     regular_blocks: list[bool] = field(default_factory=list)
     records: int = 0
 
-    def add(self, record: Record, outer: Keys = ()) -> None:
+    def add(self, record: JsonObject, outer: Keys = ()) -> None:
         if len(outer) > DEEPEST:
             raise nested_too_deeply(self.shown)
         for key, value in record.items():
@@ -89,7 +90,7 @@ class _Survey:
         return [keys for keys, has_value in self.has_value.items() if has_value or keys not in objects]
 
 
-def open_json(path: Path, shown: str, options: ReadOptions) -> Table:
+def open_json(path: Path, shown: str, options: FormatOptions) -> Table:
     survey = _Survey(shown)
     with text.open_text(path, shown, options.encoding) as stream:
         start = stream.read(4096).lstrip()
@@ -215,7 +216,7 @@ def _text_schema(wanted: Sequence[Keys]) -> dict[str, pl.DataType]:
     return schema
 
 
-def _frames(records: Iterator[tuple[int, Record]], wanted: Sequence[Keys], shown: str) -> Iterator[pl.DataFrame]:
+def _frames(records: Iterator[tuple[int, JsonObject]], wanted: Sequence[Keys], shown: str) -> Iterator[pl.DataFrame]:
     while True:
         columns: list[list[str | None]] = [[] for _ in wanted]
         for line, record in islice(records, RECORDS_PER_BATCH):
@@ -239,7 +240,7 @@ def _frames(records: Iterator[tuple[int, Record]], wanted: Sequence[Keys], shown
             ) from None
 
 
-def line_records(lines: Iterable[tuple[int, str]], shown: str) -> Iterator[tuple[int, Record]]:
+def line_records(lines: Iterable[tuple[int, str]], shown: str) -> Iterator[tuple[int, JsonObject]]:
     for number, line in lines:
         if line := line.strip().removeprefix("\ufeff"):
             try:
@@ -250,7 +251,7 @@ def line_records(lines: Iterable[tuple[int, str]], shown: str) -> Iterator[tuple
                 raise nested_too_deeply(f"{shown}, line {number:,},") from None
 
 
-def _array_records(stream: TextIO, shown: str) -> Iterator[tuple[int, Record]]:
+def _array_records(stream: TextIO, shown: str) -> Iterator[tuple[int, JsonObject]]:
     """The array's objects and the lines where they start, without holding the whole array."""
     buffer = stream.read(max(text.BLOCK_CHARACTERS, 4096))
     line, counted_to, place = 1, 0, buffer.index("[") + 1
@@ -276,7 +277,7 @@ def _array_records(stream: TextIO, shown: str) -> Iterator[tuple[int, Record]]:
             yield line, _checked(record, shown, line)
 
 
-def _checked(record: Any, shown: str, line: int) -> Record:
+def _checked(record: Any, shown: str, line: int) -> JsonObject:
     if not isinstance(record, dict):
         raise InputError(f"{shown}, line {line:,}, holds a value that is not a JSON object.", _WAY_OUT)
     return record

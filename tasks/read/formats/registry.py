@@ -8,7 +8,8 @@ from pathlib import Path
 
 import polars as pl
 
-from discordant.configs.errors import EmptyTableError, InputError, listed
+from discordant.configs.errors import EmptyTableError, InputError
+from discordant.configs.words import listed
 from discordant.tasks.read.formats.columnar import lazy_table, open_ipc, open_parquet
 from discordant.tasks.read.formats.delimited import open_delimited
 from discordant.tasks.read.formats.excel import open_excel
@@ -17,7 +18,7 @@ from discordant.tasks.read.formats.json_tables import open_json
 from discordant.tasks.read.formats.pointers import refuse_pointer
 from discordant.tasks.read.harnesses.inspect_logs import open_inspect
 from discordant.tasks.read.harnesses.lm_eval import open_lm_eval
-from discordant.tasks.read.table import ReadOptions, Source, Table
+from discordant.tasks.read.table import FormatOptions, Source, Table
 
 _TEXT_READERS = {
     ".csv": open_delimited,
@@ -27,7 +28,7 @@ _TEXT_READERS = {
     ".ndjson": open_json,
     ".json": open_json,
 }
-READERS: dict[str, Callable[[Path, str, ReadOptions], Table]] = {
+READERS: dict[str, Callable[[Path, str, FormatOptions], Table]] = {
     **_TEXT_READERS,
     **{extension + ".gz": reader for extension, reader in _TEXT_READERS.items()},
     ".parquet": open_parquet,
@@ -37,10 +38,13 @@ READERS: dict[str, Callable[[Path, str, ReadOptions], Table]] = {
     ".ipc": open_ipc,
     ".xlsx": open_excel,
 }
-HARNESS_READERS: dict[str, Callable[[Source, ReadOptions], Table]] = {"lm-eval": open_lm_eval, "inspect": open_inspect}
+HARNESS_READERS: dict[str, Callable[[Source, FormatOptions], Table]] = {
+    "lm-eval": open_lm_eval,
+    "inspect": open_inspect,
+}
 
 
-def open_table(source: Source, options: ReadOptions) -> Table:
+def open_table(source: Source, options: FormatOptions) -> Table:
     """Opens a source whose files are local."""
     try:
         files = _shown_files(source)

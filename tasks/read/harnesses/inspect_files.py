@@ -14,7 +14,7 @@ from discordant.configs.errors import InputError
 from discordant.tasks.io.location import Location
 from discordant.tasks.read.formats.json_tables import (
     DOCUMENT_DECODER,
-    Record,
+    JsonObject,
     invalid_json,
     nested_too_deeply,
     parse_document,
@@ -32,7 +32,7 @@ _ZSTANDARD = 93  # a ZIP method that zipfile reads only from Python 3.14
 _MEMBER_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the member's name and extra field
 
 
-def read_spec(location: str, shown: str) -> Record | None:
+def read_spec(location: str, shown: str) -> JsonObject | None:
     """A log's "eval" object, which names its task and model, from as little of it as can be. None for other JSON."""
     refuse_pointer(location, shown)
     if location.lower().endswith(ARCHIVE_EXTENSION):
@@ -53,7 +53,7 @@ def read_spec(location: str, shown: str) -> Record | None:
 
 
 @contextmanager
-def open_log(location: str, shown: str) -> Iterator[tuple[Record, Iterator[Record]]]:
+def open_log(location: str, shown: str) -> Iterator[tuple[JsonObject, Iterator[JsonObject]]]:
     """A log's header and its samples."""
     with Location.of(location).open() as file:
         if not location.lower().endswith(ARCHIVE_EXTENSION):
@@ -74,7 +74,7 @@ class _Archive:
         # A sample that was run again has two members of one name, and `getinfo` gives the later.
         self.names = dict.fromkeys(self.zip.namelist())
 
-    def samples(self) -> Iterator[Record]:
+    def samples(self) -> Iterator[JsonObject]:
         attachments: dict[str, dict[int, str]] = defaultdict(dict)
         for name in self.names:
             if chunk := _ATTACHMENTS.fullmatch(name):
@@ -85,11 +85,11 @@ class _Archive:
             elif name.startswith("samples/") and name.endswith(".json") and not _CHUNK.fullmatch(name):
                 yield self.record(name)
 
-    def record(self, name: str) -> Record:
+    def record(self, name: str) -> JsonObject:
         with _damage_reported(self.shown):
             return dict(self._document(name))
 
-    def _chunked_sample(self, folder: str, attachments: dict[int, str]) -> Record:
+    def _chunked_sample(self, folder: str, attachments: dict[int, str]) -> JsonObject:
         """`attachments` are the members that hold them, by the number of the first in each."""
         sample = self.record(folder + "sample.json")
         if folder + "metadata.json" in self.names:

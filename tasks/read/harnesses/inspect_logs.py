@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from discordant.configs.errors import InputError, counted, listed
-from discordant.tasks.read.formats.json_tables import Record
+from discordant.configs.errors import InputError
+from discordant.configs.words import counted, listed
+from discordant.tasks.read.formats.json_tables import JsonObject
 from discordant.tasks.read.harnesses.inspect_files import open_log
 from discordant.tasks.read.harnesses.runs import grouped, sample_table, scalar_fields
-from discordant.tasks.read.table import KnownColumns, ReadOptions, Source, Table
+from discordant.tasks.read.table import FormatOptions, KnownColumns, Source, Table
 
 # As Inspect's `value_to_float` reads them: the grades in this case only, the words in any.
 GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
@@ -21,11 +22,11 @@ WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _OWN_COLUMNS = ("task", "id", "epoch", "sample_hash")
 
 
-def open_inspect(source: Source, options: ReadOptions) -> Table:
-    rows: list[Record] = []
+def open_inspect(source: Source, options: FormatOptions) -> Table:
+    rows: list[JsonObject] = []
     notes: list[str] = []
     scores: dict[str, bool] = {}  # whether each is graded as correct or incorrect, so that higher is better
-    variants: dict[str, list[Record]] = defaultdict(list)  # the rows of tasks that were run with several arguments
+    variants: dict[str, list[JsonObject]] = defaultdict(list)  # the rows of tasks that were run with several arguments
     counted_as_zero = False
     for location, task in zip(source.files, source.tasks, strict=True):
         shown = source.shown if len(source.files) == 1 else Path(location).name
@@ -64,7 +65,7 @@ def _score_number(value: Any) -> float | None:
         return None
 
 
-def _check_finished(header: Record, shown: str) -> None:
+def _check_finished(header: JsonObject, shown: str) -> None:
     if (status := header.get("status", "started")) != "success":
         raise InputError(
             f'{shown} is the log of a run that did not finish: its status is "{status}".',
@@ -73,8 +74,8 @@ def _check_finished(header: Record, shown: str) -> None:
 
 
 def _read_epochs(
-    task: str, samples: Iterator[Record], shown: str, notes: list[str]
-) -> tuple[list[Record], dict[str, bool]]:
+    task: str, samples: Iterator[JsonObject], shown: str, notes: list[str]
+) -> tuple[list[JsonObject], dict[str, bool]]:
     """Return a row for each sample and epoch; and for each score in them, whether it is given as Inspect's grades."""
     rows, values = [], []
     troubles: Counter[str] = Counter()
@@ -101,7 +102,7 @@ def _read_epochs(
     for trouble, wording in (("error", "ended in an error"), ("invalidation", "had been marked invalid")):
         if troubles[trouble]:
             notes.append(f"In {shown}, {troubles[trouble]:,} of {counted(len(rows), 'sample run')} {wording}.")
-    scored: list[Record] = [
+    scored: list[JsonObject] = [
         {**row, **{name: _score_number(own[name]) or 0.0 for name in names if name in own}}
         for row, own in zip(rows, values, strict=True)
     ]
@@ -110,7 +111,7 @@ def _read_epochs(
     return sorted(scored, key=lambda row: (len(row["id"]), row["id"], int(row["epoch"]))), graded
 
 
-def _score_values(sample: Record) -> Iterator[tuple[str, Any]]:
+def _score_values(sample: JsonObject) -> Iterator[tuple[str, Any]]:
     for scorer, score in (sample.get("scores") or {}).items():
         name, value = f"score.{scorer}" if scorer in _OWN_COLUMNS else scorer, score.get("value")
         parts = {f"{name}.{key}": part for key, part in value.items()} if isinstance(value, dict) else {name: value}
@@ -119,7 +120,7 @@ def _score_values(sample: Record) -> Iterator[tuple[str, Any]]:
                 yield column, part
 
 
-def _shortfall(epochs: list[Record], header: Record, shown: str) -> Iterator[str]:
+def _shortfall(epochs: list[JsonObject], header: JsonObject, shown: str) -> Iterator[str]:
     """A log may have been trimmed, or its run drained or stopped early, and still have the status "success"."""
     planned = (header.get("results") or {}).get("total_samples") or 0  # samples × epochs
     samples = planned // (header["eval"].get("config", {}).get("epochs") or 1)
@@ -129,7 +130,7 @@ def _shortfall(epochs: list[Record], header: Record, shown: str) -> Iterator[str
         yield f"{shown} holds only {len(epochs):,} of its {planned:,} sample runs."
 
 
-def _shared_questions(task: str, rows: list[Record]) -> Iterator[str]:
+def _shared_questions(task: str, rows: list[JsonObject]) -> Iterator[str]:
     asked = Counter(question for _, question in {(row["task"], row["sample_hash"]) for row in rows})
     if max(asked.values()) > 1:
         yield (
@@ -138,7 +139,9 @@ def _shared_questions(task: str, rows: list[Record]) -> Iterator[str]:
         )
 
 
-def _averaging_notes(epochs: list[Record], names: list[str], header: Record, missing: str, shown: str) -> Iterator[str]:
+def _averaging_notes(
+    epochs: list[JsonObject], names: list[str], header: JsonObject, missing: str, shown: str
+) -> Iterator[str]:
     if len({row["id"] for row in epochs}) == len(epochs):
         return
     reducers = header["eval"].get("config", {}).get("epochs_reducer") or ["mean"]
@@ -152,13 +155,13 @@ def _averaging_notes(epochs: list[Record], names: list[str], header: Record, mis
             yield f"{lacking} Each is left out of its sample's mean; with --missing wrong it counts as 0."
 
 
-def _unscored_epochs(epochs: list[Record], names: list[str]) -> int:
+def _unscored_epochs(epochs: list[JsonObject], names: list[str]) -> int:
     """Of samples that have a score in another epoch."""
     scored = {(row["id"], name) for row in epochs for name in names if name in row}
     return sum(any(name not in row and (row["id"], name) in scored for name in names) for row in epochs)
 
 
-def _averaged(epochs: list[Record], names: list[str], missing: str) -> list[Record]:
+def _averaged(epochs: list[JsonObject], names: list[str], missing: str) -> list[JsonObject]:
     """A row for each sample. One that no epoch scored stays unscored, for `--missing` to settle like any other gap."""
     rows = []
     for own in grouped(epochs, [row["id"] for row in epochs]).values():
@@ -170,7 +173,7 @@ def _averaged(epochs: list[Record], names: list[str], missing: str) -> list[Reco
     return rows
 
 
-def _fingerprint(sample: Record) -> str:
+def _fingerprint(sample: JsonObject) -> str:
     """A digest of the question and its answer, less what differs between runs: message ids and the choices' order."""
     question = sample.get("input") or ""
     texts = []

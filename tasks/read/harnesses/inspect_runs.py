@@ -5,9 +5,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from discordant.configs.errors import InputError, listed
+from discordant.configs.errors import InputError
+from discordant.configs.words import listed
 from discordant.tasks.io.listing import Found
-from discordant.tasks.read.formats.json_tables import Record
+from discordant.tasks.read.formats.json_tables import JsonObject
 from discordant.tasks.read.harnesses.inspect_files import ARCHIVE_EXTENSION, read_spec
 from discordant.tasks.read.harnesses.runs import Run, differing_settings, grouped
 
@@ -74,7 +75,7 @@ def find_runs(files: Sequence[Found]) -> tuple[list[Run], list[Found], list[str]
     return runs, [file for file in others if not (file.name in _MANIFESTS and file.folder in folders)], warnings
 
 
-def _run(file: Found, spec: Record) -> Run:
+def _run(file: Found, spec: JsonObject) -> Run:
     arguments = json.dumps(spec.get("model_args") or {}, sort_keys=True)
     generation = spec.get("model_generate_config") or {}
     settings = {name: value for name, value in generation.items() if name not in _TRANSPORT_SETTINGS}

@@ -15,13 +15,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from discordant.configs.errors import InputError, listed, nearest
+from discordant.configs.errors import InputError
+from discordant.configs.words import listed, nearest
 from discordant.tasks.io.listing import Found, siblings
 from discordant.tasks.io.location import Location
-from discordant.tasks.read.formats.json_tables import Record, as_text, line_records, parse_document
+from discordant.tasks.read.formats.json_tables import JsonObject, as_text, line_records, parse_document
 from discordant.tasks.read.formats.text import open_text
 from discordant.tasks.read.harnesses.runs import Run, sample_table, scalar_fields
-from discordant.tasks.read.table import KnownColumns, ReadOptions, Source, Table
+from discordant.tasks.read.table import FormatOptions, KnownColumns, Source, Table
 
 _TIME = r"(?P<time>\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?)"
 _SAMPLES = re.compile(rf"samples_(?P<task>.+)_{_TIME}\.jsonl(?:\.gz)?")
@@ -42,8 +43,8 @@ _NUMPY_FLOAT = re.compile(r"-?\d+\.\d+(e[+-]\d+)?|-?\de[+-]\d+|nan")
 class _Task:
     name: str
     shown: str
-    results: Record  # of its run; empty if that file is absent
-    rows: dict[str, list[Record]]  # by filter
+    results: JsonObject  # of its run; empty if that file is absent
+    rows: dict[str, list[JsonObject]]  # by filter
     metrics: list[str]
 
 
@@ -81,7 +82,7 @@ def find_runs(files: Sequence[Found]) -> tuple[list[Run], list[Found], list[str]
     return runs, others, warnings
 
 
-def open_lm_eval(source: Source, options: ReadOptions) -> Table:
+def open_lm_eval(source: Source, options: FormatOptions) -> Table:
     paths = [Path(file) for file in source.files]
     results = {m["time"]: _read_results(str(path), path.name) for path in paths if (m := _RESULTS.fullmatch(path.name))}
     tasks = [
@@ -129,7 +130,7 @@ def open_lm_eval(source: Source, options: ReadOptions) -> Table:
     return sample_table(rows, known, notes, source.shown)
 
 
-def _read_results(location: str, shown: str) -> Record:
+def _read_results(location: str, shown: str) -> JsonObject:
     with Location.of(location).open() as file:
         results = parse_document(file.read(), shown)
     if not isinstance(results, dict):
@@ -137,8 +138,8 @@ def _read_results(location: str, shown: str) -> Record:
     return results
 
 
-def _read_task(path: Path, name: str, results: Record) -> _Task:
-    rows: dict[str, list[Record]] = defaultdict(list)
+def _read_task(path: Path, name: str, results: JsonObject) -> _Task:
+    rows: dict[str, list[JsonObject]] = defaultdict(list)
     metrics: dict[str, None] = {}
     seen = set()
     with open_text(path, path.name) as stream:
@@ -172,7 +173,7 @@ def _score(value: Any) -> Any:
     return float(value) if isinstance(value, str) and _NUMPY_FLOAT.fullmatch(value) else value
 
 
-def _fingerprint(sample: Record) -> str | None:
+def _fingerprint(sample: JsonObject) -> str | None:
     """The harness's `doc_hash`, unless that covers an image's address in memory. Then one of the logged document."""
     logged: str | None = sample.get("doc_hash")
     texts = list(_texts(sample.get("doc")))

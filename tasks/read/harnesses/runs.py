@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar
 
 import polars as pl
 
-from discordant.configs.errors import clipped, counted, listed
+from discordant.configs.words import clipped, counted, listed
 from discordant.tasks.io.digests import digest
 from discordant.tasks.io.listing import Found, differing_parts
 from discordant.tasks.read.formats.columnar import lazy_table

@@ -15,7 +15,7 @@ from discordant.configs.errors import InputError
 from discordant.tasks.read.discover import discover
 from discordant.tasks.read.formats import delimited, json_tables, text
 from discordant.tasks.read.formats.registry import READERS, frame_table, open_table
-from discordant.tasks.read.table import ReadOptions
+from discordant.tasks.read.table import FormatOptions
 
 NEEDS = {"id": ["id", "sample_id"]}
 HEADER = ["id", "label", "pred"]
@@ -24,7 +24,7 @@ VALUES = ["cat", "007", "NA", "null", "a,b", "a;b", "a|b", "two\nlines", '5" dis
 
 def opened(path, needs=NEEDS, **options):
     [source], _ = discover([str(path)])
-    return open_table(source, ReadOptions(needs, **options))
+    return open_table(source, FormatOptions(needs, **options))
 
 
 def rows_of(table, names=None):

@@ -9,7 +9,7 @@ import pytest
 from discordant.configs.errors import InputError
 from discordant.tasks.read.discover import discover
 from discordant.tasks.read.formats.registry import open_table
-from discordant.tasks.read.table import ReadOptions
+from discordant.tasks.read.table import FormatOptions
 
 LOGS = Path(__file__).parent / "logs"
 [ARCHIVE] = LOGS.glob("inspect/*.eval")
@@ -18,7 +18,7 @@ LM_EVAL_RUN = LOGS / "lm-eval" / "demo__model-1"
 
 
 def read(source, **options):
-    table = open_table(source, ReadOptions(**options))
+    table = open_table(source, FormatOptions(**options))
     frame = pl.concat(table.batches(range(len(table.columns))))
     frame.columns = table.columns
     return table, frame

@@ -1,0 +1,75 @@
+"""Lists, counts and names as a reader says them. Messages and reports share them."""
+
+import difflib
+import math
+from collections.abc import Iterable, Sequence
+
+from discordant.tasks.report.phrases import LARGE, _short
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """'1 sample', '12,032 samples'."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(items: Iterable[object], most: int = 8, total: int | None = None) -> str:
+    """'a, b, c, ...': the first few of `items`, which may themselves be only the first few of `total`."""
+    texts = [clipped(str(item)) for item in items]
+    more = max(len(texts), total or 0) > min(most, len(texts))
+    return ", ".join(texts[:most] + ["..."] * more)
+
+
+def clipped(text: str, most: int = 70) -> str:
+    """Cut in the middle, since paths and models' names often differ only at their ends."""
+    tail = (most - 3) // 2
+    return text if len(text) <= most else f"{text[: most - 3 - tail]}...{text[-tail:]}"
+
+
+def nearest(name: str, choices: Iterable[str]) -> str:
+    """' Did you mean "x"?' if one of `choices` is close to `name`, else nothing."""
+    by_case = {choice.casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(name.casefold(), by_case, n=1)
+    return f' Did you mean "{by_case[close[0]]}"?' if close else ""
+
+
+def flag(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
+
+
+def share(value: float | None) -> str:
+    """Never rounded to all or none."""
+    if value is not None and 0 < value < 0.0005:
+        return "<0.1%"
+    if value is not None and 0.9995 <= value < 1:
+        return ">99.9%"
+    return "–" if value is None else f"{value:,.1%}".replace("-", "−")
+
+
+def about(count: float) -> str:
+    """Rounded up to two digits."""
+    if count >= LARGE:
+        return _short(count, ".2g")
+    step = 10 ** max(0, math.floor(math.log10(max(count, 1))) - 1)
+    return f"{math.ceil(count / step) * step:,}"
+
+
+def joined(names: Sequence[str], most: int = 3, word: str = "and", noun: str = "others") -> str:
+    """'a', 'a and b', 'a, b and 5 others'."""
+    names = [clipped(name, 120) for name in names]
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} {noun}"]
+    return f" {word} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def sentences(*parts: str | None) -> str:
+    """Those that aren't empty, as one text."""
+    return " ".join(part for part in parts if part)
+
+
+def verb(subjects: Sequence[object] | int, one: str, several: str) -> str:
+    count = subjects if isinstance(subjects, int) else len(subjects)
+    return one if count == 1 else several

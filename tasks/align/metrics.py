@@ -1,0 +1,169 @@
+"""From the user's words to metrics. A name is a score's, a ratio's, a user's own metric's, or else a built-in one's."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from discordant.configs.compare import CompareSettings
+from discordant.configs.errors import InputError, checking_setup
+from discordant.configs.words import listed, nearest
+from discordant.stats.arrays import Ints
+from discordant.stats.metrics import custom
+from discordant.stats.metrics.base import ColumnRange, Kind, Metric, MetricError
+from discordant.stats.metrics.columns import ATTEMPTS, PASSES, Score, ratio_metric, score_metric
+from discordant.stats.metrics.judge import corrected_score
+from discordant.stats.metrics.registry import find_metric, metric_names
+from discordant.tasks.align.direction import check_directions, direction_of, has_scale
+from discordant.tasks.align.fields.choose import Holdings
+from discordant.tasks.align.models import AlignedModels
+from discordant.tasks.align.runs import AlignedRun
+from discordant.tasks.align.user_metrics import import_metric, is_reference
+from discordant.tasks.read.columns import SCORE
+from discordant.tasks.read.suite import OwnScores
+from discordant.tasks.read.table import column_key
+
+DEFAULTS = {
+    Kind.LABEL: ["accuracy", "macro_f1"],
+    Kind.TAGS: ["micro_f1", "macro_f1", "accuracy"],
+    Kind.RANKING: ["roc_auc", "average_precision"],  # of tags
+    Kind.PROBABILITIES: ["roc_auc", "log_loss"],
+}
+OTHER_NAMES = {"auc": "roc_auc", "auroc": "roc_auc", "pr_auc": "average_precision", "auprc": "average_precision"}
+
+
+@contextmanager
+def metric_errors_explained() -> Iterator[None]:
+    try:
+        yield
+    except MetricError as error:
+        raise InputError(*error.args) from None
+
+
+@dataclass(frozen=True)
+class MetricChoice:
+    """The metrics as far as they are known before any file is read, which says what to look for there."""
+
+    settings: CompareSettings
+    own: Mapping[str, Metric]  # the user's, by what `--metric` calls them
+    has_costs: bool
+
+    @classmethod
+    @checking_setup()
+    def of(cls, settings: CompareSettings, objects: Sequence[custom.Metric], has_costs: bool) -> "MetricChoice":
+        own = {each.name: each for each in objects}
+        own |= {name: import_metric(name, settings) for name in settings.metric if is_reference(name, settings)}
+        return cls(settings, {name: custom.custom_metric(each) for name, each in own.items()}, has_costs)
+
+    @property
+    def kinds(self) -> set[Kind]:
+        return {metric.needs.prediction for metric in self._named() if metric.needs.prediction}
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that the files must have, beside the scores."""
+        needed = dict.fromkeys(name for metric in self._named() for name in metric.needs.columns)
+        return [name for name in needed if name not in (ATTEMPTS, PASSES, *self.settings.score_column)]
+
+    @property
+    def counts_passes(self) -> bool:
+        return any(ATTEMPTS in metric.needs.columns for metric in self._named())
+
+    def scores_among(self, columns: Sequence[str]) -> list[str]:
+        return [name for name in columns if name not in (ATTEMPTS, PASSES, *self.columns)]
+
+    def choose(self, holdings: Holdings, declared: Mapping[str, bool]) -> list[Metric]:
+        """Return the metrics. `declared` says of some scores whether their format takes higher to be better."""
+        settings, scores = self.settings, holdings.scores
+        directed = [*scores, *settings.ratio, *(metric.name for metric in self.own.values())]
+        told_lower = [name for name in settings.lower_is_better if name != "cost" or name in directed]
+        check_directions(directed, told_lower, settings.higher_is_better)
+        defaults = [*DEFAULTS.get(holdings.usual, [])] if holdings.usual else []
+        if settings.scale and holdings.usual is Kind.LABEL:
+            defaults += ["linear_kappa", "quadratic_kappa"]
+        metrics = []
+        for name in self._with_implied(settings.metric or [*defaults, *scores]):
+            metric = self._find(name, scores, bool(holdings.tags))
+            if metric is None:
+                offered = [*scores, *settings.ratio, *metric_names()]
+                likely = nearest(OTHER_NAMES.get(column_key(name), name), offered)
+                raise InputError(f'the metric "{name}" is unknown.{likely}', f"Choose from {listed(offered, most=50)}.")
+            if ATTEMPTS in metric.needs.columns and not settings.attempt_column:
+                raise InputError(f"{name} needs several attempts.", "Name their column with --attempt-column.")
+            if metric.needs.columns:
+                # A metric of attempts is one of the first score's.
+                source = scores[0] if ATTEMPTS in metric.needs.columns else metric.name
+                known = {source: metric.higher_is_better} if name in self.own and not metric.undirected else declared
+                metric = metric.directed(direction_of(source, settings, known), source)
+            metrics.append(metric)
+        if settings.gold_column:
+            metrics = _with_correction(metrics, scores)
+        names = [metric.name for metric in metrics]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise InputError(f'two metrics are called "{twice[0]}".', "Give your own another name.")
+        return metrics
+
+    def _with_implied(self, names: Sequence[str]) -> list[str]:
+        implied = [*self.settings.ratio, *(["cost"] if self.has_costs else [])]
+        return list(dict.fromkeys([*names, *implied]))
+
+    @checking_setup()
+    def _named(self) -> list[Metric]:
+        found = (self._find(name, self.settings.score_column) for name in self._with_implied(self.settings.metric))
+        return [metric for metric in found if metric]
+
+    def _find(self, name: str, scores: Collection[str], multi_label: bool = False) -> Metric | None:
+        if name in self.own:
+            return self.own[name]
+        if name in self.settings.ratio:
+            top, bottom = self.settings.ratio[name].split("/")
+            return ratio_metric(name, top, bottom)
+        return score_metric(name, has_scale(name)) if name in scores else find_metric(name, multi_label)
+
+
+def _with_correction(metrics: Sequence[Metric], scores: Sequence[str]) -> list[Metric]:
+    """The first score is the judge's."""
+    if not any(metric.name in scores[:1] for metric in metrics):
+        raise InputError(
+            "--gold-column corrects a judge's score, but the first score is not among the metrics.",
+            "Name the judge's column first with --score-column, and with --metric if you use that.",
+        )
+    return [corrected_score(each) if isinstance(each, Score) and each.name == scores[0] else each for each in metrics]
+
+
+def fit_metrics(aligned: AlignedModels, rows: Ints | None = None) -> list[Metric]:
+    """The metrics, given what their columns turned out to hold, in all samples or in `rows`."""
+    ranges = _column_ranges(aligned, rows)
+    return [metric.for_columns({name: ranges[name] for name in metric.needs.columns}) for metric in aligned.metrics]
+
+
+def _column_ranges(aligned: AlignedModels, rows: Ints | None = None) -> dict[str, ColumnRange]:
+    def of_run(run: AlignedRun, name: str) -> ColumnRange | None:
+        if rows is None:
+            return run.entry.facts.fields[SCORE + name].range
+        given = np.setdiff1d(rows, run.gaps()) if run.gap_count else rows
+        return ColumnRange.of([run.entry.array(SCORE + name)[given]])
+
+    names = {name for metric in aligned.metrics for name in metric.needs.columns}
+    found = {name: [own for run in aligned.series if (own := of_run(run, name))] for name in names}
+    return {name: ColumnRange.over(own or [ColumnRange(0, 0, binary=True)]) for name, own in found.items()}
+
+
+def direction_of_own(scores: OwnScores, settings: CompareSettings, declared: Mapping[str, bool]) -> dict[str, bool]:
+    """Return the direction of the benchmarks' own scores, if all have the same; their mean needs that."""
+    if not scores.columns or scores.name in (*settings.lower_is_better, *settings.higher_is_better):
+        return {}
+    found = {name: direction_of(name, settings, declared) for name in scores.columns.values()}
+    if len(set(found.values())) == 1 and None not in found.values():
+        return {scores.name: all(found.values())}
+    if unknown := [name for name, higher in found.items() if higher is None]:
+        problem = f"nothing says whether more or less of {listed(unknown)} is better, so the mean may rank nothing."
+    else:
+        lower, higher = ([name for name in found if found[name] is side] for side in (False, True))
+        problem = f"less is better for {listed(lower)}, but more for {listed(higher)}, so their mean ranks nothing."
+    raise InputError(
+        problem,
+        f"Choose scores of one direction. If they have one, say so with --higher-is-better {scores.name} or "
+        f"--lower-is-better {scores.name}.",
+    )

@@ -1,0 +1,82 @@
+"""Whether the raters' rows may be paired. Any rater may skip any item, so a gap is no fault by itself."""
+
+from collections.abc import Sequence
+
+from discordant.configs.agreement import AgreementSettings
+from discordant.configs.errors import InputError
+from discordant.configs.fields import EVERY_MODEL
+from discordant.configs.words import counted, listed, nearest
+from discordant.tasks.align.ids import RepeatedIdError
+from discordant.tasks.align.runs import AlignedRun
+from discordant.tasks.align.validate import check_spelling
+from discordant.tasks.read.columns import ATTRIBUTE
+from discordant.tasks.read.model_table import ModelTable
+
+NAME_THE_RATERS = (
+    "Give a file for each rater, name the column that tells them apart with --rater-column, or name each rater's "
+    "column with --raters."
+)
+
+
+def check_raters(model_tables: Sequence[ModelTable], settings: AgreementSettings) -> None:
+    raters = [model_table.model for model_table in model_tables]
+    if len(raters) < 2:
+        found = f"there is only one rater, {model_tables[0].shown}" if model_tables else "no rater is left"
+        raise InputError(f"{found}, and agreement takes two.", NAME_THE_RATERS)
+    for name in settings.label_map:
+        if name not in (EVERY_MODEL, *raters, *settings.exclude) and not settings.raters:
+            raise InputError(f'the label map is for "{name}", but there is no such rater.{nearest(name, raters)}')
+    if settings.cluster and not any(model_table.named(ATTRIBUTE) for model_table in model_tables):
+        raise InputError(
+            f'no file has the column "{settings.cluster}", which --cluster names.'
+            f"{nearest(settings.cluster, model_tables[0].header)}"
+        )
+
+
+def check_candidate(candidate: str | None, raters: Sequence[str]) -> None:
+    if candidate is not None and candidate not in raters:
+        raise InputError(
+            f'there are no ratings by "{candidate}", which --candidate names.{nearest(candidate, raters)}',
+            f"The raters are {listed(raters, most=30)}.",
+        )
+    if candidate is not None and len(raters) < 3:
+        raise InputError(
+            "--candidate needs two other raters, since their agreement is what it is held against.",
+            "Add a rater, or leave --candidate out to get the kappa of these two.",
+        )
+
+
+def id_sources(model_tables: Sequence[ModelTable]) -> list[ModelTable]:
+    """A model table for each set of rows. Those with the cluster column go first, as an item takes it from there."""
+    distinct = {model_table.rows_key: model_table for model_table in reversed(model_tables)}
+    return sorted(distinct.values(), key=lambda model_table: (not model_table.named(ATTRIBUTE), model_table.model))
+
+
+def check_ids(runs: Sequence[AlignedRun], reference: ModelTable) -> None:
+    """Refuses rows that would pass for ratings of other items than they are."""
+    for rater in runs:
+        absent, outside = rater.match.absent, rater.match.outside
+        if rater.model_table.by_position and (absent or outside):
+            raise InputError(
+                f"{rater.model_table.shown} has {'fewer' if absent else 'more'} rows than another rater, so they "
+                "can't be paired by position.",
+                "Save an id with each row, or leave the label empty where there is no rating.",
+            )
+        check_spelling(rater, reference.parts[0].shown)
+        if rater.match.differs:
+            column, differs = next(iter(rater.match.differs.items()))
+            raise InputError(
+                f"{rater.model_table.shown} differs from another rater in the column "
+                f'"{column.removeprefix(ATTRIBUTE)}", on '
+                f"{counted(differs.count, 'id')} ({differs.ids}).",
+                "--cluster needs a column that belongs to the item, such as its document or conversation.",
+            )
+
+
+def repeated_rating(error: RepeatedIdError) -> InputError:
+    """The alignment's finding, with the ways out that ratings have."""
+    return InputError(
+        error.problem,
+        "A rater may rate an item once: keep one row of each. If the rows are "
+        "different raters', use --rater-column; if an id is unique only within a task, give --id-column for both.",
+    )

@@ -1,0 +1,68 @@
+"""Finds a user's own metric by `MODULE:NAME`."""
+
+import importlib.util
+import re
+import runpy
+import sys
+from pathlib import Path
+from typing import Any
+
+from discordant.configs.compare import CompareSettings
+from discordant.configs.errors import InputError
+from discordant.configs.words import listed
+from discordant.stats.metrics.custom import Metric
+from discordant.tasks.io.digests import digest_file
+
+_REFERENCE = re.compile(r"[^\W\d][\w.]*:[^\W\d]\w*")
+
+
+def is_reference(name: str, settings: CompareSettings) -> bool:
+    return bool(_REFERENCE.fullmatch(name)) and name not in (*settings.score_column, *settings.ratio)
+
+
+def import_metric(reference: str, settings: CompareSettings) -> Metric:
+    module, _, name = reference.partition(":")
+    file = _source_file(module, settings)
+    try:
+        names = _run(module, file)
+    except Exception as error:
+        raise InputError(f"{file} raised {error!r}, so the metric {reference} is unknown.", "Mend it.") from None
+    if not isinstance(found := names.get(name), Metric):
+        offered = [f"{module}:{each}" for each, value in names.items() if isinstance(value, Metric)]
+        hint = f"It has {listed(offered)}." if offered else f"Define it there, as {name} = discordant.Metric(...)."
+        raise InputError(f'{file} has no discordant.Metric called "{name}".', hint)
+    return found
+
+
+def definition_digests(settings: CompareSettings) -> dict[str, str]:
+    """Of the files that define the user's metrics, which are inputs like any other."""
+    references = [name for name in settings.metric if is_reference(name, settings)]
+    return {name: digest_file(_source_file(name.partition(":")[0], settings)) for name in references}
+
+
+def _source_file(module: str, settings: CompareSettings) -> Path:
+    """Beside the settings file, in the current folder, or installed."""
+    for folder in (settings.config_folder, ""):
+        if (file := Path(folder, module.replace(".", "/") + ".py")).is_file():
+            return file
+    try:
+        spec = importlib.util.find_spec(module)
+    except (ImportError, ValueError):
+        spec = None
+    if spec is None or not spec.origin:
+        raise InputError(
+            f'there is no module "{module}", which --metric names.',
+            f"Put {module}.py beside the settings file or in the current folder, or install it.",
+        )
+    return Path(spec.origin)
+
+
+def _run(module: str, file: Path) -> dict[str, Any]:
+    """Run anew and not imported, so that a process which lives on never has an old definition."""
+    full_name = f"{module}.__init__" if file.stem == "__init__" else module
+    root = str(file.absolute().parents[full_name.count(".")])
+    sys.path.append(root)  # for the module's own imports
+    try:
+        return runpy.run_path(str(file), run_name=full_name)
+    finally:
+        sys.path.remove(root)

@@ -1,1 +1,0 @@
-"""From aligned models to the tables of estimates, tests and verdicts."""

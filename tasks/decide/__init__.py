@@ -1,0 +1,1 @@
+"""From sums to findings: tests, the gate and explanations, for each command."""

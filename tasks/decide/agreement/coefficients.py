@@ -1,0 +1,140 @@
+"""The coefficients over all raters, with their bootstrap intervals."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from discordant.stats.agreement.coefficients import Coefficients
+from discordant.stats.agreement.rater_pairs import candidate_agreement, mean_pairwise_kappa
+from discordant.stats.agreement.raters import pooled_agreement
+from discordant.stats.arrays import Floats, Interval, floats
+from discordant.stats.paired.spread import Spread, variance_slope
+from discordant.stats.resampling import CHUNK, multinomial_weights, percentile_interval
+from discordant.tasks.decide.agreement.classes import scale_values
+from discordant.tasks.decide.agreement.pairs import NO_SPREAD
+from discordant.tasks.decide.agreement.panel import Panel
+from discordant.tasks.results import agreement_schemas as schemas
+from discordant.tasks.results.schemas import build_table
+
+RESAMPLES_AT_ONCE = 50
+LANDIS_KOCH = {"poor": -0.01, "slight": 0.2, "fair": 0.4, "moderate": 0.6, "substantial": 0.8, "almost perfect": np.inf}
+WITHOUT_WORD = ("agreement", "candidate_difference")  # they are not on kappa's scale
+
+
+def landis_koch(value: float) -> str:
+    """The word for a coefficient as it is printed, to two decimals."""
+    return next(word for word, top in LANDIS_KOCH.items() if round(value, 2) <= top)
+
+
+def plan_tallies(panel: Panel) -> dict[str, Callable[[], Coefficients]]:
+    """The passes over the ratings that sum them by group, by name."""
+    ratings, group, groups, classes = panel.codes.T, panel.group, panel.groups, len(panel.classes)
+    scale = scale_values(panel.classes) if panel.weights else None
+    tallies: dict[str, Callable[[], Coefficients]] = {}
+    tallies["all raters"] = partial(pooled_agreement, ratings, group, groups, classes, scale)
+    if panel.by_pairs:
+        tallies["pairs"] = partial(mean_pairwise_kappa, ratings, group, groups, classes)
+    if panel.by_pairs and panel.weights:
+        tallies["weighted pairs"] = partial(_mean_weighted_kappa, panel)
+    if panel.settings.candidate is not None:
+        candidate = panel.raters.index(panel.settings.candidate)
+        tallies["candidate"] = partial(candidate_agreement, ratings, candidate, group, groups, classes, panel.weights)
+    return tallies
+
+
+def _mean_weighted_kappa(panel: Panel) -> Coefficients:
+    tally = mean_pairwise_kappa(panel.codes.T, panel.group, panel.groups, len(panel.classes), panel.weights)
+    return replace(tally, names=["mean_pairwise_weighted_kappa"])
+
+
+def resample_chunk(tallies: Sequence[Coefficients], seed: int, resamples: int, chunk: int) -> Floats:
+    """Coefficients × resamples. One draw of the groups serves them all, which is what pairs a difference."""
+    groups = tallies[0].blocks[0].shape[0]
+    weights = multinomial_weights(seed, chunk, min(CHUNK, resamples - chunk * CHUNK), groups)
+    pieces = []
+    for start in range(0, len(weights), RESAMPLES_AT_ONCE):
+        some = floats(weights[start : start + RESAMPLES_AT_ONCE])
+        pieces.append(np.vstack([tally.resample(some) for tally in tallies]))
+    return np.hstack(pieces)
+
+
+@dataclass(frozen=True)
+class CoefficientEstimate:
+    """A coefficient. Where it has no interval, the note says why."""
+
+    name: str
+    value: float
+    ci_low: float | None = None
+    ci_high: float | None = None
+    note: str | None = None
+
+    @property
+    def word(self) -> str | None:
+        return None if self.name in WITHOUT_WORD or np.isnan(self.value) else landis_koch(self.value)
+
+
+def _estimate(name: str, value: float, low: float, high: float) -> CoefficientEstimate:
+    if np.isnan(value):
+        return CoefficientEstimate(
+            name, value, note="undefined, as the ratings that it needs are absent or all of one class"
+        )
+    # Resamples can't show a disagreement that the sample lacks, so their silence is no proof of precision.
+    if np.isnan(high - low) or high - low < NO_SPREAD:
+        return CoefficientEstimate(name, value, note="no interval, as the resamples don't vary")
+    if low > value + NO_SPREAD or high < value - NO_SPREAD:
+        return CoefficientEstimate(name, value, note="no interval, as the bootstrap is biased on so few ratings")
+    return CoefficientEstimate(name, value, low, high)
+
+
+def _leaning_interval(tally: Coefficients, confidence_level: float) -> Interval:
+    """Of the candidate's difference. One slip of the candidate weighs more than one of any rater, which skews it."""
+    influence = tally.influences()[-1]
+    variance = floats(np.sum(influence**2))
+    slope = variance_slope(floats(np.sum(influence**3)), variance, notable=0)
+    spread = Spread(variance, df=floats(max(len(influence) - 1, 1)), step=floats(0), slope=slope)
+    return spread.around(tally.estimates[-1], confidence_level)
+
+
+def coefficient_tables(
+    panel: Panel, tallies: Sequence[Coefficients], chunks: Sequence[Floats]
+) -> dict[str, pl.DataFrame]:
+    names = [name for tally in tallies for name in tally.names]
+    values = np.concatenate([tally.estimates for tally in tallies])
+    low, high = percentile_interval(np.hstack(chunks), 1 - panel.settings.alpha)
+    if panel.settings.candidate is not None:  # its tally comes last, and its difference last in that
+        least, most = _leaning_interval(tallies[-1], 1 - panel.settings.alpha)
+        low[-1], high[-1] = np.minimum(low[-1], least), np.maximum(high[-1], most)
+    estimates = list(map(_estimate, names, values.tolist(), low.tolist(), high.tolist()))
+    of_classes = [each for each in estimates if each.name.startswith("class_")]
+    overall = [each for each in estimates if not each.name.startswith("class_")]
+    return {"coefficients": _overall_table(overall), "class_agreement": _class_table(panel, of_classes)}
+
+
+def _overall_table(estimates: Sequence[CoefficientEstimate]) -> pl.DataFrame:
+    columns = {
+        "coefficient": [each.name for each in estimates],
+        "estimate": [each.value for each in estimates],
+        "ci_low": [each.ci_low for each in estimates],
+        "ci_high": [each.ci_high for each in estimates],
+        "landis_koch": [each.word for each in estimates],
+        "note": [each.note for each in estimates],
+    }
+    return build_table(schemas.COEFFICIENTS, columns)
+
+
+def _class_table(panel: Panel, estimates: Sequence[CoefficientEstimate]) -> pl.DataFrame:
+    ratings = np.zeros(len(panel.classes), np.int64)
+    for codes in panel.codes:
+        ratings += np.bincount(codes[codes >= 0], minlength=len(panel.classes))
+    columns = {
+        "class": panel.classes,
+        "ratings": ratings,
+        "share": ratings / ratings.sum(),
+        "agreement": [each.value for each in estimates],
+        "ci_low": [each.ci_low for each in estimates],
+        "ci_high": [each.ci_high for each in estimates],
+    }
+    return build_table(schemas.CLASS_AGREEMENT, columns)

@@ -1,0 +1,129 @@
+"""The last step of a comparison: all tables, and the record of the run."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from discordant.stats.gate import Decision
+from discordant.stats.metrics.ranking import RankMetric
+from discordant.stats.power import detectable_difference, detectable_gap
+from discordant.stats.tails import normal_quantile
+from discordant.tasks.decide.explain.base import Explainer, Findings
+from discordant.tasks.decide.gate import ungated_falls, with_notes
+from discordant.tasks.decide.judge import audit_judge
+from discordant.tasks.decide.pairing import Pairing
+from discordant.tasks.decide.suite import BenchmarkTables, benchmark_warnings
+from discordant.tasks.decide.tables import stack_tables
+from discordant.tasks.decide.tests import MetricTables
+from discordant.tasks.decide.warnings import find_warnings
+from discordant.tasks.io.entries import CacheEntry
+from discordant.tasks.measure.choices import slice_columns
+from discordant.tasks.measure.grouping import averaging_of
+from discordant.tasks.measure.plan import ComparisonPlan
+from discordant.tasks.report.result import Comparison
+from discordant.tasks.report.views import RankingView
+from discordant.tasks.results.gate_table import gate_table
+from discordant.tasks.results.record import (
+    BenchmarkRecord,
+    ComparisonData,
+    ComparisonRecord,
+    ComparisonSummary,
+    GateRecord,
+    record_header,
+)
+
+Explained = tuple[Explainer, Sequence[CacheEntry[Any]]]  # with the results of its steps
+
+
+def conclude(
+    plan: ComparisonPlan,
+    pairing: Pairing,
+    tested: Sequence[MetricTables],
+    explained: Sequence[Explained],
+    benchmarks: Sequence[BenchmarkTables],
+    decision: Decision | None,
+) -> Comparison:
+    aligned, models = plan.aligned, plan.aligned.models
+    own = stack_tables([each.tables for each in tested])
+    judge = audit_judge(plan, own["leaderboard"])
+    findings = Findings(stack_tables([own, judge.tables, *(each.tables for each in benchmarks)]))
+    for explainer, results in explained:
+        explainer.add_to(findings, results)
+    tables = findings.tables
+    verdict_warnings = [*aligned.verdict_warnings, *findings.verdict_warnings]
+    if decision:
+        decision = with_notes(decision, tables)
+        tables["gate"] = gate_table(decision, seeded=_seeded_metrics(plan))
+        verdict_warnings += ungated_falls(plan, decision, tables)
+    verdict_warnings += [warning for each in tested for warning in each.verdict_warnings]
+    warnings = [*verdict_warnings, *aligned.whole.notes(), *findings.warnings, *filter(None, [findings.misaligned])]
+    warnings += [*find_warnings(plan, pairing, tables), *(warning for each in tested for warning in each.warnings)]
+    records = [each.record for each in benchmarks]
+    record = ComparisonRecord(
+        **record_header("compare", plan.settings, aligned.inputs),
+        data=_data(plan, records, judge.gold_samples),
+        metrics=[each.record for each in tested],
+        baselines=dict(plan.baselines),
+        focus=[(models[a], models[b]) for a, b in zip(pairing.candidates, pairing.references, strict=True)],
+        gate=GateRecord.of(decision) if decision else None,
+        summary=ComparisonSummary(
+            cochran_q=findings.cochran_q, fleiss_kappa=findings.fleiss_kappa, label_errors=findings.label_errors
+        ),
+        warnings=[*warnings, *benchmark_warnings(records, warnings)],
+        verdict_warnings=verdict_warnings,
+    )
+    summary = record.summary.model_copy(update=_resolution(tables, record))
+    return Comparison(tables, record.model_copy(update={"summary": summary}))
+
+
+def _data(plan: ComparisonPlan, benchmarks: list[BenchmarkRecord], gold_samples: int | None) -> ComparisonData:
+    aligned, index = plan.aligned, plan.aligned.index
+    return ComparisonData(
+        samples=index.size,
+        classes=len(index.classes) or None,
+        positives=_positives(plan),
+        aligned_by=plan.settings.align,
+        dropped=aligned.dropped,
+        models=aligned.whole.model_counts(),
+        test_set=aligned.test_set,
+        clusters=plan.subsets.clusters,
+        groups=plan.subsets.groups,
+        tasks=len(plan.subsets.tasks) if averaging_of(plan.settings, aligned).tasks else None,
+        benchmarks=benchmarks,
+        gold_samples=gold_samples,
+        unused_units=list(plan.unused_units),
+        slice_columns=slice_columns(plan.settings),
+        effective_samples=index.weighting.effective_samples if index.weighting else None,
+    )
+
+
+def _seeded_metrics(plan: ComparisonPlan) -> list[str]:
+    """Return those whose checks rest on groups that the seed dealt, which is the only way that it reaches a gate."""
+    if plan.subsets.groups == plan.subsets[0].units:
+        return []
+    return [metric.name for metric in plan.metrics if plan.method(metric, plan.subsets[:1]).uses_groups]
+
+
+def _positives(plan: ComparisonPlan) -> int | None:
+    """Their number, if a metric is about the positive class: it is they that the result then rests on."""
+    classes = plan.reader.classes
+    ranked = classes.count == 2 and any(isinstance(metric, RankMetric) for metric in plan.metrics)
+    if classes.positive is None or not (ranked or any(metric.needs.setting == "positive" for metric in plan.metrics)):
+        return None
+    return int(plan.aligned.index.support()[classes.positive])
+
+
+def _resolution(tables: Mapping[str, pl.DataFrame], record: ComparisonRecord) -> dict[str, float | None]:
+    """The smallest gap that the test set can detect between two models as alike as the verdict's own pair."""
+    view, alpha = RankingView(tables, record), record.settings.alpha
+    rows = view.focus_pairs
+    if not rows or rows[0]["ci_low"] is None:
+        return {"detectable_gap": None}
+    row = rows[0]
+    adjusted = alpha if view.first.record.adjustment == "none" else alpha / len(view.first.pairs)
+    if row["test"].startswith("mcnemar"):
+        discordance = (row["only_a_correct"] + row["only_b_correct"]) / row["n"]
+        return {"detectable_gap": detectable_gap(row["n"], discordance, adjusted)}
+    error = (row["ci_high"] - row["ci_low"]) / 2 / normal_quantile(1 - alpha)  # the interval knows of floors
+    return {"detectable_gap": detectable_difference(error, adjusted)} if error > 0 else {}

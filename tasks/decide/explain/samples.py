@@ -1,0 +1,108 @@
+"""The samples that a model fixed or broke, or on which its score moved most."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from discordant.stats.arrays import Array, Ints, floats
+from discordant.stats.metrics.base import Metric
+from discordant.tasks.align.carried import own_values
+from discordant.tasks.align.fields.base import Field
+from discordant.tasks.align.ids import readable
+from discordant.tasks.align.index import Index, pick_rows
+from discordant.tasks.align.reader import SampleReader
+from discordant.tasks.align.runs import RunEntry
+from discordant.tasks.decide.explain.base import Explainer, Findings
+from discordant.tasks.io.cache import Step
+from discordant.tasks.io.entries import CacheEntry, Payload
+from discordant.tasks.read.columns import ATTRIBUTE
+from discordant.tasks.results import schemas
+from discordant.tasks.results.schemas import Schema, build_table, named
+
+
+class ChangedSamples(Explainer):
+    def steps(self) -> Sequence[Step[None]]:
+        plan, most = self.plan, self.plan.settings.max_examples
+        pairs = [[self.runs[model].entry for model in pair] for pair in self.focus]
+        return [Step(_changes, plan.reader, pair, plan.sample_metric, most) for pair in pairs]
+
+    def add_to(self, findings: Findings, results: Sequence[CacheEntry[None]]) -> None:
+        if not results:
+            return
+        rows, broken, values = ([entry.array(name) for entry in results] for name in ("rows", "broken", "values"))
+        sizes, all_rows = [len(own) for own in rows], np.concatenate(rows)
+        columns: dict[str, Any] = {
+            "model": named(self.models, np.repeat(self.pairing.candidates, sizes)),
+            "baseline": named(self.models, np.repeat(self.pairing.references, sizes)),
+            "change": named(["fixed", "broken"], np.concatenate(broken)),
+        }
+        if self.index.spec.truths:
+            columns["label"] = self.index.show_truth(all_rows)
+        field = next((field for field in self.plan.reader.fields if field.sample_metric), None)
+        for side, prefix in enumerate(("", "baseline_")):
+            if field is None or not self.plan.sample_metric.binary:
+                columns[f"{prefix}score"] = np.concatenate(values)[:, side]
+            if field is not None:
+                shown = self._shown(field, side, rows)
+                columns[prefix + ("score" if shown.dtype.is_float() else "prediction")] = shown
+        table = with_ids(self.index, self.shared_carry, schemas.SAMPLES, columns, all_rows)
+        for name in self.plan.settings.carry:
+            if name not in self.shared_carry:
+                table = self._with_own(table, name, rows)
+        findings.tables["samples"] = table
+
+    def _with_own(self, table: pl.DataFrame, name: str, rows: Sequence[Ints]) -> pl.DataFrame:
+        """Add a carried column that differs by model, as the model and as its baseline has it."""
+        title = name
+        while title in table.columns or f"baseline_{title}" in table.columns:
+            title += "_carried"
+        for side, prefix in enumerate(("", "baseline_")):
+            runs = [self.runs[pair[side]] for pair in self.focus]
+            texts = (own_values(run, self.index, ATTRIBUTE + name, own) for run, own in zip(runs, rows, strict=True))
+            table = table.with_columns(pl.concat(texts).alias(prefix + title))
+        return table
+
+    def _shown(self, field: Field, side: int, rows: Sequence[Ints]) -> pl.Series:
+        runs = [self.runs[pair[side]].entry for pair in self.focus]
+        return pl.concat([field.show(run, self.index, own) for run, own in zip(runs, rows, strict=True)])
+
+
+def _changes(reader: SampleReader, pair: Sequence[RunEntry], metric: Metric, most: int) -> Payload[None]:
+    fixed = broken = np.zeros((0, 3))  # each has a row's number, and the two models' values there
+    for span in reader.spans():
+        own, other = (metric.sample_values(samples) for samples in reader.load_each(pair, span))
+        higher, lower = own > other, own < other
+        found = []
+        for changed in (higher, lower) if metric.higher_is_better else (lower, higher):
+            rows = np.flatnonzero(changed)
+            rows = rows[:most] if metric.binary else rows[_largest(np.abs(own[rows] - other[rows]), most)]
+            found.append(floats([rows + span.start, own[rows], other[rows]]).T)
+        both = np.vstack([fixed, found[0]]), np.vstack([broken, found[1]])
+        fixed, broken = (each[_largest(np.abs(each[:, 1] - each[:, 2]), most)] for each in both)
+        if metric.binary and len(fixed) == len(broken) == most:  # later samples differ no more than these
+            break
+    examples = np.vstack([fixed, broken])
+    is_broken = np.arange(len(examples)) >= len(fixed)
+    return Payload(None, {"rows": examples[:, 0].astype(np.int64), "broken": is_broken, "values": examples[:, 1:]})
+
+
+def _largest(sizes: Array, most: int) -> Ints:
+    """Their places, from the largest down. Of equal ones, the earlier come first."""
+    places = np.arange(len(sizes))
+    if len(sizes) > most > 0:
+        places = np.flatnonzero(sizes >= np.partition(sizes, -most)[-most])
+    return places[np.argsort(-sizes[places], kind="stable")[:most]]
+
+
+def with_ids(index: Index, carry: Sequence[str], schema: Schema, values: dict[str, Any], rows: Ints) -> pl.DataFrame:
+    """Adds the ids of `rows`, and the columns that the user asked to carry along."""
+    ids, *carried = pick_rows(index.scan, rows, ["id", *(ATTRIBUTE + name for name in carry)]).get_columns()
+    table = build_table(schema, values | {"id": readable(ids)})
+    return table.hstack(
+        [
+            column.alias(f"{name}_carried" if name in schema else name)
+            for name, column in zip(carry, carried, strict=True)
+        ]
+    )

@@ -1,0 +1,87 @@
+"""Warnings for where summary scores say less than they seem to."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+import polars as pl
+
+from discordant.configs.words import counted, joined
+from discordant.stats.adjust import adjust_pvalues
+from discordant.tasks.decide.warnings import adjustment_warning
+from discordant.tasks.report.views import MetricView, ScoresView
+
+
+def find_warnings(view: ScoresView) -> list[str]:
+    found = list(_too_few_datasets(view))
+    for metric in view.metrics:
+        on = f"On {metric.title}: " if len(view.metrics) > 1 else ""
+        own = [*_no_spread(view, metric), *_upsets(metric), *_unsteady(metric, view.record.settings.alpha)]
+        found += [on + text for text in own]
+    return [*found, *adjustment_warning(view.record.settings.adjust, len(view.first.pairs))]
+
+
+def _datasets_needed(pairs: int, view: ScoresView) -> int:
+    """Wilcoxon's p on n data sets is never below 2 / 2ⁿ. This is the n at which that survives the adjustment."""
+    method, alpha = view.record.settings.adjust, view.record.settings.alpha
+    return next(n for n in count(2) if adjust_pvalues(np.full(pairs, 2.0 ** (1 - n)), method)[0] <= alpha)
+
+
+def _too_few_datasets(view: ScoresView) -> Iterator[str]:
+    if view.record.settings.design != "datasets":
+        return
+    datasets, pairs = view.record.data.units, len(view.first.pairs)
+    if datasets < (needed := _datasets_needed(pairs, view)):
+        among = f" among {pairs:,} pairs" if needed > _datasets_needed(1, view) else ""
+        fewer = " Fewer pairs need fewer: see --models, or --pairs baseline." if among else ""
+        yield (
+            f"With {datasets} data sets, not even a model that wins on all of them can be told apart{among}. That "
+            f"takes at least {needed}.{fewer}"
+        )
+    if datasets < (needed := _datasets_needed(1, view)):
+        yield f"Below {needed} data sets, a difference has no {view.interval}."
+
+
+def _no_spread(view: ScoresView, metric: MetricView) -> Iterator[str]:
+    flat = metric.pairs.filter(pl.col("ci_low").is_null())
+    if view.record.settings.design == "datasets":
+        if len(flat) and view.record.data.units >= _datasets_needed(1, view):
+            yield f"{_pairs(flat)} differ by the same amount on all or most data sets, which gives no interval."
+    elif len(flat):
+        where = "both folds of each repeat" if view.record.settings.design == "5x2cv" else "every split"
+        yield (
+            f"{_pairs(flat)} differ by the same amount in {where}. With no spread to judge by, there is no interval "
+            "and p is 1. Check that the scores aren't copied or coarsely rounded."
+        )
+    if constant := [row["model"] for row in metric.standings if row["ci_low"] is None]:
+        yield f"The scores of {joined(constant)} show no spread, and so have no interval."
+
+
+def _upsets(metric: MetricView) -> Iterator[str]:
+    """Only tests that don't go by the leaderboard's own measure can contradict it."""
+    rank = {row["model"]: row["rank"] for row in metric.standings}
+    decided = metric.pairs.filter("significant").select("model_a", "model_b", "winner").iter_rows()
+    upsets = [f"{won} over {b if won == a else a}" for a, b, won in decided if rank[won] > min(rank[a], rank[b])]
+    if upsets:
+        why = (
+            "Mean ranks depend on all the models in the table, and a pair's test on that pair alone."
+            if metric.record.test == "wilcoxon"
+            else "Dietterich's t goes by the first split, and the leaderboard by all ten."
+        )
+        yield f"The test favours {joined(upsets)}, against the order of the leaderboard. {why}"
+
+
+def _unsteady(metric: MetricView, alpha: float) -> Iterator[str]:
+    if metric.record.test != "alpaydin-f":
+        return
+    withheld = metric.pairs.filter(pl.col("pvalue") <= alpha, pl.col("ci_low") <= 0, pl.col("ci_high") >= 0)
+    if len(withheld):
+        yield (
+            f"{_pairs(withheld)} have a small p, but only because Alpaydin's F also grows when the repeats disagree "
+            "with each other. The interval of their difference holds zero, so they are not told apart."
+        )
+
+
+def _pairs(rows: pl.DataFrame) -> str:
+    more = f" (and {counted(len(rows) - 1, 'other pair')})" if len(rows) > 1 else ""
+    return f"{rows['model_a'][0]} and {rows['model_b'][0]}{more}"

@@ -1,0 +1,1 @@
+"""From aligned samples to sums over groups. Nothing after this grows with the samples."""

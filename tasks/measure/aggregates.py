@@ -1,0 +1,168 @@
+"""The results of the summarise, count and resample steps, gathered across models."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from discordant.stats.arrays import Array, Floats
+from discordant.stats.mcnemar import Variant
+from discordant.stats.metrics.base import Metric
+from discordant.stats.paired.freedom import bell_mccaffrey
+from discordant.stats.paired.inputs import Influences, Moments, RightWrongCounts, RunSpread, run_variances
+from discordant.tasks.measure.count import counted_metrics
+from discordant.tasks.measure.plan import ComparisonPlan
+from discordant.tasks.measure.resample import Draws
+from discordant.tasks.measure.subsets import Subset
+from discordant.tasks.measure.summarise import StratumFigures, Summary
+
+TINY_TASK = 5  # groups
+
+
+def model_estimates(plan: ComparisonPlan, summaries: Sequence[Summary]) -> Floats:
+    """Models × subsets × metrics, as means over runs."""
+    estimates = np.stack([summary.array("estimates") for summary in summaries])
+    return np.stack([estimates[places].mean(axis=0) for places in plan.aligned.runs.values()])
+
+
+@dataclass(frozen=True)
+class Aggregates:
+    plan: ComparisonPlan
+    summaries: Sequence[Summary]  # of each run, as are the draws
+    pair_counts: Mapping[str, Array]  # of the models' first runs
+    draws: Sequence[Draws] = ()
+
+    def of(self, metric: Metric, subset: Subset) -> "MetricStats":
+        return MetricStats(self, metric, subset)
+
+
+@dataclass(frozen=True)
+class MetricStats:
+    """One metric on one subset, as the paired methods' inputs. Each is read only when it is asked for."""
+
+    aggregates: Aggregates
+    metric: Metric
+    subset: Subset
+
+    @property
+    def variant(self) -> Variant:
+        return self.aggregates.plan.settings.test
+
+    @property
+    def counts(self) -> RightWrongCounts:
+        return RightWrongCounts(self.subset.samples, self.aggregates.pair_counts[f"{self._name}/both_one"])
+
+    @property
+    def right_answers(self) -> RightWrongCounts:
+        """Where less is better, it is the zeros that are right."""
+        return self.counts if self.metric.higher_is_better else self.counts.of_zeros()
+
+    @property
+    def moments(self) -> Moments:
+        tables = self.aggregates.pair_counts
+        return Moments(self.subset.samples, tables[f"{self._name}/distances"], tables[f"{self._name}/squares"])
+
+    @cached_property
+    def run_estimates(self) -> Floats:
+        summaries = self.aggregates.summaries
+        return np.array([summary.array("estimates")[self.subset.number, self._number] for summary in summaries])
+
+    @cached_property
+    def influences(self) -> Influences:
+        shares = self.subset.shares
+        estimates = np.array([self.run_estimates[places].mean() for places in self._runs])
+        influence, outcome_hashes = np.empty((2, len(estimates), len(shares)))
+        for part, table in (("influence", influence), ("outcome_hashes", outcome_hashes)):
+            for model, by_run in enumerate(self._by_model(part)):
+                table[model] = by_run.mean(axis=0)
+        strata, steps = self.strata, self.steps
+        heaviest = np.arange(len(estimates)), steps.argmax(axis=1)
+        heavy = 2 * steps.max(axis=0) >= steps.max()
+        return Influences(
+            self.subset.samples,
+            self.subset.units,
+            estimates,
+            influence,
+            outcome_hashes,
+            shares,
+            self._df(),
+            is_one_stratum=self.subset.strata == 1,
+            leverage=self._leverage(),
+            steps=steps[heaviest],
+            rarest_size=np.minimum(strata.rarest_size, np.where(strata.step, np.inf, strata.groups))[heaviest],
+            rarest_hits=np.where(strata.step, strata.rarest_hits, strata.estimate)[:, heavy].sum(axis=1),
+            unseen_variances=strata.unseen_variance.sum(axis=1),
+            biases=strata.bias.sum(axis=1),
+        )
+
+    def _df(self) -> float:
+        plan, subset = self.aggregates.plan, self.subset
+        most = len(subset.groups) - 1
+        if plan.subsets.clusters is None and not plan.reader.weighted and subset.strata == 1:
+            return most
+        strata = map(subset.stratum, range(subset.strata))
+        parts = [(weight, own.weights, own.sizes) for weight, own in zip(subset.stratum_weights, strata, strict=True)]
+        return min(most, round(bell_mccaffrey(parts), 6))
+
+    def _leverage(self) -> Floats | None:
+        """Return models × groups. A model on which the metric is undefined has none."""
+        name, summaries = f"{self._name}/leverage", self.aggregates.summaries
+        if not any(name in summary.names for summary in summaries):
+            return None
+        leverage = np.zeros((len(self._runs), len(self.subset.groups)), np.float32)
+        for model, places in enumerate(self._runs):
+            for run in places:
+                if name in summaries[run].names:
+                    leverage[model] += summaries[run].array(name) / len(places)
+        return leverage
+
+    @property
+    def steps(self) -> Floats:
+        """Models × strata. A task too small to show a spread of its own is taken to vary like the others."""
+        strata = self.strata
+        if self.subset.strata == 1:
+            return strata.step
+        pooled = np.sqrt(np.average(strata.deviation**2, axis=1, weights=strata.groups, keepdims=True))
+        tiny = (strata.groups < TINY_TASK) & (strata.step == 0)
+        return np.where(tiny, strata.share * pooled / strata.groups, strata.step)
+
+    @cached_property
+    def strata(self) -> StratumFigures[Floats]:
+        """Each figure is models × strata."""
+        name = f"{self.subset.number}/strata"
+        by_run = np.stack([summary.array(name)[self._number] for summary in self.aggregates.summaries])
+        by_model = np.stack([by_run[places].mean(axis=0) for places in self._runs])
+        return StratumFigures(*np.moveaxis(by_model, -1, 0))
+
+    @property
+    def run_spread(self) -> RunSpread:
+        variances = [
+            run_variances(self.run_estimates[places], influence)
+            for places, influence in zip(self._runs, self._by_model("influence"), strict=True)
+        ]
+        observed, from_samples = np.transpose(variances)
+        return RunSpread(np.array([len(places) for places in self._runs]), observed, from_samples)
+
+    def resampled(self, kind: str) -> Floats:
+        """Models × resamples of the `percentile` or the `wild` bootstrap."""
+        draws, name = self.aggregates.draws, f"{self._number}/{kind}"
+        row = slice(self.subset.number, self.subset.number + 1)
+        return np.stack([np.mean([draws[run].array(name, row)[0] for run in own], axis=0) for own in self._runs])
+
+    @cached_property
+    def _number(self) -> int:
+        return counted_metrics(self.aggregates.plan).index(self.metric)
+
+    @property
+    def _name(self) -> str:
+        return f"{self.subset.number}/{self._number}"
+
+    @property
+    def _runs(self) -> list[list[int]]:
+        return list(self.aggregates.plan.aligned.runs.values())
+
+    def _by_model(self, part: str) -> Iterator[Floats]:
+        """Runs × groups."""
+        for places in self._runs:
+            yield np.stack([self.aggregates.summaries[run].array(f"{self._name}/{part}") for run in places])

@@ -1,0 +1,148 @@
+"""From the user's words to classes, margins and slices, with a refusal for each that doesn't fit the data."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from discordant.configs.compare import CompareSettings
+from discordant.configs.errors import InputError, checking_setup
+from discordant.configs.fields import FIRST_METRIC
+from discordant.configs.settings import refuse_if_set
+from discordant.configs.words import flag, listed, nearest
+from discordant.stats.metrics.base import Metric
+from discordant.tasks.align.direction import require_direction
+from discordant.tasks.measure.subsets import Subsets
+from discordant.tasks.read.values import label_of
+
+
+def check_settings(settings: CompareSettings) -> None:
+    """Refuses, before any file is read, settings that contradict each other."""
+    if settings.pairs == "baseline" and not settings.baseline:
+        raise InputError("--pairs baseline needs --baseline.")
+    if settings.gate_slice and not (settings.baseline and settings.margin):
+        raise InputError("--gate-slice needs --baseline and --margin.")
+    if settings.no_cluster and settings.cluster:
+        raise InputError("--no-cluster can't be used with --cluster.", "Keep one.")
+    if not (settings.baseline and settings.margin):
+        refuse_if_set(
+            settings, ["on_inconclusive", "max_loss"], "there is no gate", "A gate needs --baseline and --margin."
+        )
+    if not slice_columns(settings):
+        refuse_if_set(settings, ["bins"], "no column is named with --slice")
+    if settings.benchmark_weight and not settings.benchmark:
+        raise InputError("--benchmark-weight needs --benchmark.")
+    if settings.block and not settings.cluster:
+        raise InputError("--block needs --cluster, to name the column of dates.")
+    if settings.align == "position" and settings.id_column:
+        raise InputError("--align position can't be used with --id-column.")
+    if settings.gold_column:
+        _check_gold(settings)
+
+
+def _check_gold(settings: CompareSettings) -> None:
+    if settings.gold_column in settings.score_column:
+        raise InputError(
+            f'"{settings.gold_column}" would be both a score and what corrects it.',
+            "Name the judge's column with --score-column, and that of the trusted scores with --gold-column.",
+        )
+    if settings.missing == "wrong":
+        raise InputError(
+            "--missing wrong can't be used with --gold-column: a missing sample is never among the gold ones, so the "
+            "correction would take its 0 for a verdict of the judge.",
+            "Use --missing drop, or give those samples a score of 0 before the gold samples are drawn.",
+        )
+    if settings.attempt_column:
+        raise InputError(
+            "--attempt-column can't be used with --gold-column.",
+            "Add the attempts' column to the id with --id-column, and name the samples' with --cluster.",
+        )
+
+
+def slice_columns(settings: CompareSettings) -> list[str]:
+    return list(dict.fromkeys([*settings.slice, *(entry.partition("=")[0] for entry in settings.gate_slice)]))
+
+
+def grouping_columns(settings: CompareSettings) -> list[str]:
+    named = [*slice_columns(settings), settings.cluster, settings.average_over, settings.benchmark, settings.weight]
+    return [name for name in named if name]
+
+
+def attribute_columns(settings: CompareSettings) -> list[str]:
+    return sorted({*grouping_columns(settings), *filter(None, settings.carry)})
+
+
+@checking_setup()
+def choose_margins(settings: CompareSettings, metrics: Sequence[Metric]) -> dict[str, float]:
+    margins = _by_metric("margin", settings.margin, metrics)
+    for metric in (metric for metric in metrics if metric.name in margins):
+        margin = margins[metric.name]
+        if margin >= 1 and (metric.percent or np.isfinite(metric.bounds).all()):
+            raise InputError(
+                f"a margin of {margin:g} on {metric.name} would pass anything.",
+                f"One point is 0.01, so try {margin / 100:g}.",
+            )
+        if settings.baseline:
+            require_direction(metric, "the gate")
+    return margins
+
+
+@checking_setup()
+def choose_max_losses(
+    settings: CompareSettings, metrics: Sequence[Metric], margins: Mapping[str, float]
+) -> dict[str, float]:
+    losses = _by_metric("max_loss", settings.max_loss, metrics)
+    for name, loss in losses.items():
+        if name not in margins:
+            raise InputError(f"--max-loss is for {name}, which the gate doesn't check.", "Write it as METRIC=X.")
+        if loss <= margins[name]:
+            raise InputError(
+                f"a --max-loss of {loss:g} on {name} is within its margin of {margins[name]:g}, so all would pass.",
+                "Give the most that a single sample or cluster could lose, and not the most that you accept.",
+            )
+    return losses
+
+
+def _by_metric(setting: str, values: Mapping[str, float], metrics: Sequence[Metric]) -> dict[str, float]:
+    """Return a setting's values by their metrics' names. A bare value is the first metric's."""
+    names = [metric.name for metric in metrics]
+    found: dict[str, float] = {}
+    for name, value in values.items():
+        name = names[0] if name == FIRST_METRIC else name
+        if name not in names:
+            raise InputError(
+                f'{flag(setting)} names "{name}", which is not among the metrics: {listed(names)}.'
+                + nearest(name, names),
+                "Add it with --metric.",
+            )
+        if name in found:
+            raise InputError(
+                f"{flag(setting)} gives {name} two values, as a bare one is the first metric's.", "Keep one."
+            )
+        found[name] = value
+    return found
+
+
+def choose_gate_subsets(settings: CompareSettings, subsets: Subsets) -> list[int]:
+    """The whole test set, and the slices that must hold too."""
+    chosen = {0}
+    for entry in settings.gate_slice:
+        column, equals, value = entry.partition("=")
+        slices = {subset.name or "": subset.number for subset in subsets if subset.by == column}
+        if equals and label_of(value) not in slices:
+            raise InputError(
+                f'--gate-slice names "{value}", which is no slice of "{column}".{nearest(value, slices)}',
+                f"Its slices are {listed(slices, most=20)}.",
+            )
+        chosen |= {slices[label_of(value)]} if equals else set(slices.values())
+    return sorted(chosen)
+
+
+@checking_setup()
+def choose_baselines(baseline: str | None, models: Sequence[str]) -> dict[str, str]:
+    """Each candidate's baseline."""
+    if baseline is not None and baseline not in models:
+        raise InputError(
+            f'there is no model "{baseline}", which --baseline names.{nearest(baseline, models)}',
+            f"The models are {listed(models, most=30)}.",
+        )
+    return {} if baseline is None else {model: baseline for model in models if model != baseline}

@@ -1,0 +1,77 @@
+"""The count step: a shard of samples becomes models × models tables, which merge by addition."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from discordant.stats.arrays import Array, Floats, floats
+from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.sums import MeanMetric
+from discordant.stats.pair_counts import count_both, pack, squared_distances
+from discordant.tasks.align.reader import SampleReader
+from discordant.tasks.align.runs import RunEntry
+from discordant.tasks.io.cache import Cache, Step
+from discordant.tasks.io.entries import CacheEntry, Payload
+from discordant.tasks.measure.plan import ComparisonPlan
+from discordant.tasks.measure.subsets import Subsets
+
+NUMERIC_SHARD = 32_768
+SHARD_CELLS = 8_000_000  # models × samples that one task holds
+
+
+def counted_metrics(plan: ComparisonPlan) -> list[Metric]:
+    """The plan's metrics, in their places, and then the one that says which samples are right, if it isn't one."""
+    metrics = list(plan.metrics)
+    if plan.right_or_wrong and plan.right_or_wrong not in metrics:
+        metrics.append(plan.right_or_wrong)
+    return metrics
+
+
+def plan_shards(plan: ComparisonPlan) -> list[slice]:
+    # A float sum depends on how it is split, so numeric scores get shards of a fixed size.
+    numeric = any(isinstance(metric, MeanMetric) and not metric.binary for metric in plan.metrics)
+    return plan.subsets.reached(shards_of(plan, NUMERIC_SHARD if numeric else None))
+
+
+def shards_of(plan: ComparisonPlan, size: int | None = None) -> list[slice]:
+    size = size or min(plan.settings.shard_size, SHARD_CELLS // len(plan.aligned.models))
+    size, samples = min(size, plan.reader.spans()[0].stop), plan.aligned.index.size
+    return [slice(start, min(start + size, samples)) for start in range(0, samples, size)]
+
+
+def count_shard(cache: Cache, plan: ComparisonPlan, estimates: Floats, shard: slice) -> CacheEntry[None]:
+    """`estimates` (models × subsets × metrics) centre numeric scores, which keeps their Gram matrix accurate."""
+    runs = [run.entry for run in plan.aligned.first_runs]
+    return cache.run(Step(_counts, plan.reader, runs, plan.subsets, counted_metrics(plan), estimates, shard))
+
+
+def add_shards(shards: Sequence[CacheEntry[None]]) -> dict[str, Array]:
+    return {name: sum(shard.array(name) for shard in shards) for name in shards[0].names}  # type: ignore[misc]
+
+
+def _counts(
+    reader: SampleReader,
+    runs: Sequence[RunEntry],
+    subsets: Subsets,
+    metrics: Sequence[Metric],
+    estimates: Floats,
+    shard: slice,
+) -> Payload[None]:
+    means = {number: metric for number, metric in enumerate(metrics) if isinstance(metric, MeanMetric)}
+    by_model = [
+        [metric.per_sample(samples) for metric in means.values()]
+        for samples in reader.load_each(runs if means else [], shard)
+    ]
+    tables: dict[str, Array] = {}
+    within = subsets.rows_within(shard)
+    for place, (number, metric) in enumerate(means.items()):
+        values = np.stack([own[place] for own in by_model])
+        for subset, rows in enumerate(within):
+            own, name = values[:, rows], f"{subset}/{number}"
+            if metric.binary:
+                tables[f"{name}/both_one"] = count_both(np.stack([pack(flags) for flags in own]))
+            else:
+                centred = floats(own - np.nan_to_num(estimates[:, subset, number, None]))
+                tables[f"{name}/distances"] = squared_distances(centred)
+                tables[f"{name}/squares"] = np.einsum("mn,mn->m", centred, centred)
+    return Payload(None, tables)

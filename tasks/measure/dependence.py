@@ -1,0 +1,69 @@
+"""The cluster that nobody named: a column such as `user_id`, within which the models' differences go together."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from discordant.stats.arrays import Floats, floats
+from discordant.stats.dependence import group_effect
+from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.sums import MeanMetric
+from discordant.tasks.align.attributes import unit_values
+from discordant.tasks.align.models import AlignedModels
+from discordant.tasks.align.reader import SampleReader
+from discordant.tasks.align.runs import RunEntry
+from discordant.tasks.io.cache import Cache, Step
+from discordant.tasks.io.entries import Payload
+from discordant.tasks.read.units import UNIT_NAMES
+
+LEVEL = 0.01  # for each column, over all pairs and metrics
+FEWEST_IN_ID = 20  # values of a part of the id whose name says nothing
+
+
+@dataclass(frozen=True)
+class Dependence:
+    cluster: str | None = None
+    unused: tuple[str, ...] = ()  # columns named like units whose samples showed none
+
+
+def find_dependence(
+    cache: Cache, aligned: AlignedModels, reader: SampleReader, baselines: Mapping[str, str]
+) -> Dependence:
+    """Test each model's differences from its baseline or, without one, from the first model."""
+    runs = {model: [aligned.series[place].entry for place in places] for model, places in aligned.runs.items()}
+    first, *others = aligned.models
+    pairs = [(runs[model], runs[other]) for model, other in (baselines or dict.fromkeys(others, first)).items()]
+    metrics = [field.sample_metric for field in reader.fields if field.sample_metric]
+    metrics += [each for each in aligned.metrics if isinstance(each, MeanMetric) or each.needs.columns]
+    metrics = list({metric.name: metric for metric in metrics}.values())
+    return cache.run(Step(_dependence, reader, aligned.units, pairs, metrics)).facts
+
+
+def _dependence(
+    reader: SampleReader,
+    columns: Sequence[str],
+    pairs: Sequence[tuple[Sequence[RunEntry], Sequence[RunEntry]]],
+    metrics: Sequence[Metric],
+) -> Payload[Dependence]:
+    """One span of samples is plenty to show it. Of several columns, the one that adds most variance is the cluster."""
+    rows, groups = reader.spans()[0], {}
+    for name in columns:
+        codes = unit_values(reader.index, name)[0].head(rows.stop).rank("dense").to_numpy().astype(np.intp) - 1
+        if (2 if name in UNIT_NAMES else FEWEST_IN_ID) <= codes.max() + 1 < len(codes):
+            groups[name] = codes
+
+    def values(runs: Sequence[RunEntry]) -> Floats:
+        by_run = [[metric.sample_values(samples) for metric in metrics] for samples in reader.load_each(runs, rows)]
+        return floats(np.nan_to_num(floats(by_run), posinf=0, neginf=0).mean(axis=0))
+
+    inflation: dict[str, float] = {}
+    for model, reference in pairs if groups else ():
+        for differences in values(model) - values(reference):
+            for name, codes in groups.items():
+                pvalue, factor = group_effect(differences, codes)
+                if pvalue < LEVEL / (len(pairs) * len(metrics)):
+                    inflation[name] = max(factor, inflation.get(name, 0))
+    if inflation:
+        return Payload(Dependence(max(inflation, key=inflation.__getitem__)))
+    return Payload(Dependence(unused=tuple(name for name in groups if name in UNIT_NAMES)))

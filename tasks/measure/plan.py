@@ -1,0 +1,123 @@
+"""The plan: the aligned models and every choice about them, which is all that the steps after alignment need."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from discordant.configs import limits
+from discordant.configs.compare import CompareSettings
+from discordant.configs.errors import InputError
+from discordant.stats.arrays import Array, Ints
+from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.judge import DISPUTED, CorrectedScore
+from discordant.stats.metrics.samples import Classes
+from discordant.stats.metrics.sums import MeanMetric
+from discordant.stats.paired.base import PairedMethod
+from discordant.stats.paired.choose import SamplingDesign, choose_method
+from discordant.tasks.align.metrics import fit_metrics
+from discordant.tasks.align.models import AlignedModels
+from discordant.tasks.align.reader import SampleReader
+from discordant.tasks.align.runs import RunEntry
+from discordant.tasks.io.cache import Cache, Step
+from discordant.tasks.io.entries import Payload
+from discordant.tasks.measure.choices import choose_gate_subsets, choose_margins, choose_max_losses
+from discordant.tasks.measure.subsets import Subset, Subsets
+
+
+@dataclass(frozen=True)
+class ComparisonPlan:
+    settings: CompareSettings
+    aligned: AlignedModels
+    reader: SampleReader
+    subsets: Subsets
+    metrics: Sequence[Metric]
+    margins: Mapping[str, float]
+    max_losses: Mapping[str, float]
+    baselines: Mapping[str, str]  # each candidate's
+    gate_subsets: Sequence[int]
+    unused_units: Sequence[str] = ()  # columns such as `user_id` within which the samples showed no dependence
+
+    @property
+    def sample_metric(self) -> Metric:
+        """By which single samples are listed as fixed or broken. No metric's own rows depend on it."""
+        own = [field.sample_metric for field in self.reader.fields if field.sample_metric]
+        return own[0] if own else self.right_or_wrong or self.metrics[0]
+
+    @property
+    def right_or_wrong(self) -> Metric | None:
+        """By which the models' mistakes are held against each other, if anything says which samples are mistakes."""
+        offered = [*(field.sample_metric for field in self.reader.fields), *self.metrics]
+        return next((metric for metric in offered if metric and metric.binary), None)
+
+    @property
+    def gated_metrics(self) -> list[Metric]:
+        return [metric for metric in self.metrics if self.baselines and metric.name in self.margins]
+
+    @property
+    def spans(self) -> list[slice]:
+        return self.subsets.reached(self.reader.spans())
+
+    def method(self, metric: Metric, family: Sequence[Subset]) -> type[PairedMethod]:
+        """The one method of a family of tests, which is on the whole test set or on all slices."""
+        design = SamplingDesign(
+            clustered=self.subsets.clusters is not None,
+            weighted=self.reader.weighted,
+            averaged=any(subset.strata > 1 for subset in family),
+            repeated=self.aligned.repeated,
+        )
+        return choose_method(metric, design)
+
+    def needs_wild_bootstrap(self, metric: Metric) -> bool:
+        return not self.method(metric, self.subsets[:1]).has_test or self.settings.adjust == "romano-wolf"
+
+    def needs_percentiles(self, metric: Metric) -> bool:
+        return isinstance(metric, MeanMetric) or self.settings.interval == "bootstrap"
+
+
+def plan_comparison(
+    settings: CompareSettings,
+    aligned: AlignedModels,
+    reader: SampleReader,
+    subsets: Subsets,
+    baselines: Mapping[str, str],
+    unused_units: Sequence[str],
+) -> ComparisonPlan:
+    if aligned.repeated and (settings.interval == "bootstrap" or settings.adjust == "romano-wolf"):
+        raise InputError(
+            "resampling covers the test set's noise but not that between runs, so with --run-column it would overstate "
+            "the evidence.",
+            "Leave out --interval bootstrap and --adjust romano-wolf.",
+        )
+    metrics = fit_metrics(aligned)
+    runs, fewer = len(aligned.series), "Use fewer slices, metrics or models."
+    draws = runs * len(metrics) * len(subsets) * settings.resamples
+    what = "resampled values (models × metrics × slices × resamples)"
+    limits.check(what, draws, limits.DRAWS, f"Lower --resamples. {fewer}")
+    pair_cells = len(aligned.models) ** 2 * len(subsets)
+    limits.check("pair counts (models × models × slices)", pair_cells, limits.PAIR_CELLS, fewer)
+    limits.check("groups", subsets.groups, limits.GROUPS, "Leave out --no-grouping.")
+    limits.check("group sums (models × groups)", runs * subsets.groups, limits.GROUP_CELLS, "Leave out --no-grouping.")
+    margins, gated = choose_margins(settings, metrics), choose_gate_subsets(settings, subsets)
+    max_losses = choose_max_losses(settings, metrics, margins)
+    return ComparisonPlan(
+        settings, aligned, reader, subsets, metrics, margins, max_losses, baselines, gated, unused_units
+    )
+
+
+def sample_reader(cache: Cache, aligned: AlignedModels, classes: Classes, rows: Ints | None = None) -> SampleReader:
+    """Return the reader for these models. A judge's metric is fitted to all samples, or to `rows`."""
+    reader = SampleReader(aligned.index, aligned.fields, classes)
+    for metric in fit_metrics(aligned, rows):
+        if isinstance(metric, CorrectedScore):
+            disputes = cache.run(Step(_disputes, reader, [run.entry for run in aligned.series], metric))
+            return replace(reader, shared_columns=disputes)
+    return reader
+
+
+def _disputes(reader: SampleReader, runs: Sequence[RunEntry], judge: CorrectedScore) -> Payload[None]:
+    def within(rows: slice) -> Array:
+        passes = sum(judge.verdicts(samples).astype(np.int32) for samples in reader.load_each(runs, rows))
+        return np.asarray(passes % len(runs) > 0)
+
+    return Payload(None, {DISPUTED: map(within, reader.spans())})

@@ -1,0 +1,1 @@
+"""Tables of summary scores, with one number for each model and split or data set."""

@@ -1,0 +1,208 @@
+"""The opening of an agreement report, and the names and numbers that all its parts share."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from discordant.configs.words import capital, clipped, counted, joined, sentences, share, verb
+from discordant.tasks.decide.agreement.coefficients import landis_koch
+from discordant.tasks.report.document import Block, Paragraph
+from discordant.tasks.report.phrases import UNDEFINED, Units, level
+from discordant.tasks.results.record import AgreementRecord
+
+Row = Mapping[str, Any]
+
+TITLES = {
+    "agreement": "raw agreement",
+    "fleiss_kappa": "Fleiss' kappa",
+    "gwet_ac1": "Gwet's AC1",
+    "krippendorff_alpha_nominal": "Krippendorff's nominal alpha",
+    "krippendorff_alpha_ordinal": "Krippendorff's ordinal alpha",
+    "krippendorff_alpha_interval": "Krippendorff's interval alpha",
+    "mean_pairwise_kappa": "mean pairwise kappa",
+    "mean_pairwise_weighted_kappa": "mean pairwise weighted kappa",
+}
+TITLES_FOR_TWO = {"mean_pairwise_kappa": "Cohen's kappa", "mean_pairwise_weighted_kappa": "Cohen's weighted kappa"}
+RELIABLE = 0.6  # where the Landis-Koch words turn from moderate to substantial
+
+
+class AgreementView:
+    def __init__(self, tables: Mapping[str, pl.DataFrame], record: AgreementRecord) -> None:
+        self.tables, self.record = tables, record
+        self.settings, self.data = record.settings, record.data
+        self.raters: list[str] = tables["raters"]["rater"].to_list()
+        self.coefficients: dict[str, Row] = {row["coefficient"]: row for row in tables["coefficients"].to_dicts()}
+        self.confidence = level(1 - self.settings.alpha)
+
+    @property
+    def interval(self) -> str:
+        return f"{self.confidence} interval"
+
+    @property
+    def weighted(self) -> str:
+        """The prefix of the columns of the kappa that is shown for pairs."""
+        return "weighted_" if self.settings.scale else ""
+
+    @property
+    def kappa(self) -> str:
+        return f"{self.settings.weights} weighted kappa" if self.weighted else "kappa"
+
+    def title(self, name: str) -> str:
+        return (TITLES | (TITLES_FOR_TWO if len(self.raters) == 2 else {}))[name]
+
+    def leanings(self) -> list[Row]:
+        """The significant ones, largest first. Of two raters, one leans to a class just as the other leans from it."""
+        found = self.tables["leanings"].filter(pl.col("significant") & (pl.col("difference") > 0))
+        return list(found.sort("difference", descending=True, maintain_order=True).to_dicts())
+
+
+def decimal(value: float | None, low: float | None = None, high: float | None = None) -> str:
+    """Two decimals, and more where they would hide the interval or pass a value off as 0 or 1."""
+    if value is None:
+        return UNDEFINED
+    digits = 2
+    while digits < 5 and (
+        (low is not None and high is not None and high - low < 2 * 10**-digits)
+        or (round(value, digits) in (0, 1) and abs(value - round(value)) > 1e-9)
+    ):
+        digits += 1
+    return f"{round(value, digits) + 0:.{digits}f}".replace("-", "−")
+
+
+def estimate(row: Row) -> str:
+    return decimal(row["estimate"], row["ci_low"], row["ci_high"])
+
+
+def limits(low: float | None, high: float | None) -> str:
+    return UNDEFINED if low is None else f"{decimal(low, low, high)} to {decimal(high, low, high)}"
+
+
+def share_limits(low: float | None, high: float | None) -> str:
+    return UNDEFINED if low is None or high is None else Units(True, high - low).value_range(low, high)
+
+
+def opening(view: AgreementView) -> Iterator[Block]:
+    if view.settings.candidate is not None:
+        yield from _candidate(view, clipped(view.settings.candidate))
+    yield _overall(view)
+    if view.settings.candidate is None:
+        yield Paragraph(f" {_advice(view)}", "What to do:")
+    single = view.data.items - view.data.shared_items
+    basis = f"This rests on {counted(view.data.ratings, 'rating')} of {counted(view.data.items, 'item')}"
+    basis += f", of which {single:,} {verb(single, 'has', 'have')} only one." if single else "."
+    yield Paragraph(sentences(*_findings(view), basis))
+
+
+def _overall(view: AgreementView) -> Paragraph:
+    data, name, candidate = view.data, view.record.summary.coefficient, view.settings.candidate
+    row, title = view.coefficients[name], view.title(name)
+    if row["estimate"] is None:
+        return Paragraph(
+            f" With no variety, nothing tells agreement from chance, so {title} is undefined.",
+            "The raters give every shared item one and the same label.",
+        )
+    if not data.disputed_items:
+        most = 1 - (view.settings.alpha / 2) ** (1 / data.units)  # Clopper-Pearson, at a count of zero
+        return Paragraph(
+            f" {capital(title)} is {estimate(row)}, but that doesn't show that they always agree: they could differ on "
+            f"up to {Units(True, most).value(most)} of such {'clusters' if data.clusters else 'items'} "
+            f"({view.confidence} confidence).",
+            f"The raters never disagree on {counted(data.units, 'cluster' if data.clusters else 'shared item')}.",
+        )
+    who = joined(view.raters)
+    if len(view.raters) > 3:
+        who = f"the {len(view.raters):,} raters" + ("" if candidate is None else f", {clipped(candidate)} included,")
+    doubt = f" ({row['note']})"
+    if row["ci_low"] is not None:
+        lowest, highest = landis_koch(row["ci_low"]), landis_koch(row["ci_high"])
+        doubt = f"; with {view.confidence} confidence, it is really {limits(row['ci_low'], row['ci_high'])}"
+        doubt += f", which is {lowest} to {highest}" if lowest != highest else ""
+    return Paragraph(
+        f" Two ratings of an item are the same {share(view.coefficients['agreement']['estimate'])} of the time. "
+        f"On a scale where 0 is chance and 1 is perfect, {title} is {estimate(row)}{doubt}.",
+        f"Agreement {'between' if len(view.raters) == 2 else 'among'} {who} is {row['landis_koch']}.",
+    )
+
+
+def _advice(view: AgreementView) -> str:
+    row = view.coefficients[view.record.summary.coefficient]
+    if row["estimate"] is None:
+        return "Have them rate items of the other classes too."
+    if not view.data.disputed_items:
+        return "If that much disagreement would matter, have them rate more items."
+    review = "go through the most disputed items with the raters"
+    if row["ci_low"] is None or row["ci_low"] <= RELIABLE < row["ci_high"]:
+        return f"Have more items rated twice before you rely on single ratings, and {review}."
+    if row["ci_high"] <= RELIABLE:
+        return f"Don't rely on single ratings. Make the guidelines clearer, and {review}."
+    return f"By the usual convention, these ratings are fit for use. To improve them, {review}."
+
+
+def _candidate(view: AgreementView, name: str) -> Iterator[Block]:
+    verdict, gap = view.record.summary.candidate, view.coefficients["candidate_difference"]
+    low, high = gap["ci_low"], gap["ci_high"]
+    if verdict == "worse":
+        lead = f"{name} agrees with the other raters less than they agree with each other."
+        advice = f"Don't put {name} in a rater's place, unless you can accept that shortfall."
+    elif verdict == "better":
+        lead = f"{name} agrees with the other raters more than they agree with each other."
+        advice = f"{name} can take a rater's place, on items like these."
+    elif verdict == "inconclusive":
+        lead = f"{name}'s agreement with the other raters can't be told apart from theirs with each other."
+        advice = (
+            f"{name} could still fall short by as much as {decimal(-low, low, high)}. Use it if you can accept that, "
+            "and otherwise have more items rated."
+        )
+    else:
+        lead = f"Whether {name} agrees with the others as well as they do can't be told."
+        advice = f"Have more items, of more than one class, rated by {name} and two other raters."
+    text = ""
+    if gap["estimate"] is not None:
+        own, theirs = (
+            decimal(view.coefficients[of]["estimate"], low, high) for of in ("candidate_kappa", "raters_kappa")
+        )
+        doubt = f"; with {view.confidence} confidence, it is really {limits(low, high)}"
+        text = (
+            f" On a scale where 0 is chance and 1 is perfect (mean {view.kappa}), it reaches {own} with them, and they "
+            f"reach {theirs} with each other. The difference is {estimate(gap)}"
+            + (f" ({gap['note']})." if low is None else f"{doubt}.")
+        )
+    yield Paragraph(text, lead)
+    yield Paragraph(f" {advice}", "What to do:")
+
+
+def _findings(view: AgreementView) -> Iterator[str]:
+    if not view.data.disputed_items:
+        return
+    by_kappa = not view.record.summary.thin_pairs and len(view.tables["rater_pairs"])
+    column, written = (f"mean_{view.weighted}kappa", decimal) if by_kappa else ("agreement", share)
+    ranked = view.tables["raters"].drop_nulls(column).sort(column, maintain_order=True).to_dicts()
+    if len(ranked) > 2 and ranked[0][column] < ranked[1][column] - 1e-9:
+        last, rest = ranked[0], dict.fromkeys(written(row[column]) for row in (ranked[1], ranked[-1]))
+        measure = f"mean {view.kappa}" if by_kappa else "raw agreement"
+        yield (
+            f"{clipped(last['rater'])} agrees least with the others: {measure} "
+            f"{written(last[column])} on {counted(last['n'], 'item')}, where the rest have {' to '.join(rest)}."
+        )
+    mixed = confused_classes(view)
+    if view.data.classes > 2 and len(mixed):
+        first, second, _, part = mixed.row(0)
+        yield f'"{clipped(first)}" and "{clipped(second)}" are confused most, in {share(part)} of the disagreements.'
+    if leanings := view.leanings():
+        row = leanings[0]
+        yield (
+            f'{clipped(row["rater"])} leans towards "{clipped(row["class"])}": {share(row["share"])} of its ratings, '
+            f"against {share(row['others_share'])} from the {'others' if len(view.raters) > 2 else 'other'} "
+            "on the same items, which is more than luck."
+        )
+
+
+def confused_classes(view: AgreementView) -> pl.DataFrame:
+    """Two classes, how many pairs of ratings differ so, and their share of all that differ; the most frequent first."""
+    classes = pl.Enum(view.tables["class_agreement"]["class"])
+    a, b = pl.col("label_a").cast(classes), pl.col("label_b").cast(classes)
+    apart = view.tables["rater_confusions"].filter(pl.col("label_a") != pl.col("label_b"))
+    mixed = apart.group_by(first=pl.when(a < b).then(a).otherwise(b), second=pl.when(a < b).then(b).otherwise(a))
+    counts = mixed.agg(pl.col("count").sum()).with_columns(share=pl.col("count") / pl.col("count").sum())
+    return counts.sort("count", "first", "second", descending=[True, False, False])

@@ -1,0 +1,208 @@
+"""`history.md`: what the stored nights say together. It is made from the store alone, and can be made again."""
+
+import datetime as dt
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from discordant.configs.nightly import PREVIOUS, NightlySettings
+from discordant.configs.presenting import ReportOptions
+from discordant.configs.words import capital, counted, joined, listed, sentences, share
+from discordant.tasks.report.decision import decision_paragraphs
+from discordant.tasks.report.document import Block, Bullets, Document, Paragraph, Top, rows_to_build, section
+from discordant.tasks.report.files import SUMMARY_FILE, document_or_outcome, page_files
+from discordant.tasks.report.history.pool import pool_blocks, pool_extent
+from discordant.tasks.report.history.tables import nights_table, over_time, test_set_changes, units_of, values_tables
+from discordant.tasks.report.markdown import summary_markdown
+from discordant.tasks.store.history import Regression, candidates_seen, pinned_night, regressions
+from discordant.tasks.store.index import NightSummary
+from discordant.tasks.store.late_labels import EARLY_LABELS, Pending
+from discordant.tasks.store.ledger import CUMULATIVE_FILE
+from discordant.tasks.store.pool import Pool
+from discordant.tasks.store.series import HISTORY_FILE, MARK, Store
+
+HISTORY_PAGE = "history.html"
+MOST_REGRESSIONS = 20
+NO_BASELINE_YET = "No night has been held against a baseline yet."
+
+
+@dataclass(frozen=True)
+class History:
+    settings: NightlySettings
+    nights: Sequence[NightSummary]
+    pending: Mapping[dt.date, Pending]
+    damaged: Sequence[dt.date]
+    lost: Sequence[dt.date]
+    outdated: Sequence[dt.date]
+    pool: Pool | None
+    opening: Sequence[Block] = ()  # without a pool: the latest run's decision, where it isn't the latest night's own
+
+
+def write_history(store: Store, history: History) -> None:
+    asked = ReportOptions(**history.settings.model_dump(include=set(ReportOptions.model_fields)))
+    verdict = history.pool.latest.verdict if history.pool else None
+    document = document_or_outcome(partial(history_page, history), verdict)
+    rendered = page_files(document, asked, HISTORY_FILE, HISTORY_PAGE, [])
+    markdown = rendered.pop(HISTORY_FILE)
+    files = {name: content + f"<!-- {MARK} -->\n".encode() for name, content in rendered.items()}
+    if history.pool:
+        buffer = io.BytesIO()
+        history.pool.table.write_parquet(buffer, metadata={"note": MARK})
+        files[CUMULATIVE_FILE] = buffer.getvalue()
+        files[SUMMARY_FILE] = f"{summary_markdown(document)}\n<!-- {MARK} -->\n".encode()
+    files[HISTORY_FILE] = markdown
+    store.put_files(files, optional=[CUMULATIVE_FILE, SUMMARY_FILE, HISTORY_PAGE])
+
+
+def history_page(history: History) -> Document:
+    nights, pool, top = history.nights, history.pool, history.settings.top
+    found = regressions(nights)
+    metrics = nights[-1].metrics if nights else []
+    opening: list[Block] = [*_decision(history)]
+    body = section("All nights together", pool_blocks(pool, top) if pool else [])
+    if nights:
+        opening += _news(history, found)
+        body += section("Regressions", _all_regressions(found, nights, top))
+        body += section("Over time", over_time(nights, pool is not None, top))
+    opening.append(Paragraph(_extent(history)))
+    body += section("Nights", nights_table(nights, history.pending, history.damaged, history.lost, pool, top))
+    if nights:
+        body += section(f"{capital(metrics[0].title)} by night", values_tables(nights, pool is not None, top))
+    return Document(f"{history.settings.name}: history", opening, list(_warnings(history)), body)
+
+
+def _decision(history: History) -> Sequence[Block]:
+    """Return the pool's, the run's or, unless a later night is waiting, damaged or lost, the latest night's."""
+    if pool := history.pool:
+        return [*decision_paragraphs(pool.latest), *pool_extent(pool, max(pool.decisions))]
+    if history.opening:
+        return history.opening
+    latest, others = history.nights[-1] if history.nights else None, [*history.pending, *history.damaged, *history.lost]
+    if not (latest and latest.decision) or any(date > latest.date for date in others):
+        return []
+    first, *rest = decision_paragraphs(latest.decision)
+    return [replace(first, text=f"{first.text} That is the latest night, {latest.date}."), *rest]
+
+
+def _warnings(history: History) -> Iterator[str]:
+    told = [date for reason in history.pool.latest.reasons for date in reason.dates] if history.pool else []
+    if damaged := [date for date in history.damaged if date not in told]:
+        yield f"Damaged in the store, and left out: {listed(damaged)}. Run those nights again."
+    if history.outdated:
+        yield (
+            f"The stored baselines of {listed(history.outdated)} have changed since, and those nights couldn't be "
+            "judged again. A backfill brings them up to date, or says why it can't."
+        )
+    partial = [night.coverage for night in history.nights if night.coverage is not None and night.coverage < 1]
+    if partial:
+        yield (
+            f"On {counted(len(partial), 'night')} only some samples have a label, at the least {share(min(partial))}. "
+            + EARLY_LABELS
+        )
+
+
+def _news(history: History, found: Sequence[Regression]) -> Iterator[Block]:
+    nights = history.nights
+    ongoing = [each for each in found if not each.ended and each.model in nights[-1].models]
+    for each in ongoing[:3] or found[:1]:
+        lead, rest = _regression(each, nights)
+        yield Paragraph(rest, lead)
+    if found or (history.pool and history.pool.latest.verdict != "pass"):
+        return
+    if not any(night.checks for night in nights):
+        undirected = any({"higher", "lower"} & set(night.verdicts.values()) for night in nights)
+        hint = " To find regressions, set higher_is_better or lower_is_better."
+        yield Paragraph(hint, "Nothing says which way is better.") if undirected else Paragraph("", NO_BASELINE_YET)
+        return
+    failed = [night for night in nights if {"fail", "behind"} & set(night.verdicts.values())]
+    unsure = 0 if history.pool else sum(night.verdict == "inconclusive" for night in nights)
+    text = sentences(
+        f"The gate was inconclusive on {counted(unsure, 'night')}." if unsure else "",
+        f"A model looked worse than its baseline on {counted(len(failed), 'night')}, most recently {failed[-1].date}. "
+        "Over many nights chance alone does that, so it takes more to show a regression."
+        if failed
+        else "",
+    )
+    yield Paragraph(f" {text}" if text else "", "No regression has been shown.")
+
+
+def _all_regressions(found: Sequence[Regression], nights: Sequence[NightSummary], top: Top) -> Iterator[Block]:
+    most = rows_to_build(top, 0) or MOST_REGRESSIONS
+    if len(found) > 1:
+        yield Bullets(["".join(_regression(each, nights)) for each in found[:most]])
+    if len(found) > most:
+        yield Paragraph(f"These are the latest {most:,} of {len(found):,}.")
+
+
+def _regression(found: Regression, nights: Sequence[NightSummary]) -> tuple[str, str]:
+    """A bold start, and the rest."""
+    model, began, check = found.model, found.began, found.check
+    metric = next(metric for metric in began.metrics if metric.name == check.metric)
+    units, interval = units_of(metric, nights), (check.low, check.high)
+    margin = "" if check.margin is None else f"; the limit is {units.amount(check.margin)}"
+    where = f" where {check.slice_by} is {check.slice}" if check.slice_by else ""
+    parts = [
+        f"That night its {metric.title}{where} differed from that of {check.baseline} by "
+        f"{units.gap(check.difference, *interval)}{units.unit} (interval {units.gap_range(*interval)}{margin})."
+    ]
+    if began.baseline == PREVIOUS:
+        parts.append("Later nights are held against their own previous run, so a pass doesn't show a recovery.")
+        return f"{model} regressed on {began.date}.", f" {sentences(*parts)}"
+
+    if found.nights > 1:
+        mean = units.gap(found.mean_difference, *interval) + units.unit
+        parts.append(f"Over its {found.nights:,} nights up to {found.last}, the mean difference was {mean}.")
+    if good := found.before or pinned_night(found, nights):
+        before, after = good.point(metric.name, model), began.point(metric.name, model)
+        step = ""
+        if before and after and not check.slice_by and good.test_set == began.test_set:
+            step = f", from which it went from {units.value(before.estimate)} to {units.value(after.estimate)}"
+        parts.append(f"Its last good night was {good.date}{step}.")
+    if found.doubt:
+        parts.append(f"It may have begun on any night from {found.doubt[0]} to {found.doubt[1]}.")
+    if found.found > began.date:
+        parts.append(f"The evidence sufficed on {found.found}.")
+    if found.ended:
+        parts.append(f"It was clear again on {found.ended}.")
+    elif found.nights > 1:
+        parts.append("No recovery has been shown.")
+    if good:
+        return f"{model} regressed on {began.date}.", f" {sentences(*parts)}"
+    return (
+        f"{model} has been worse than its baseline since {began.date}, with no fall to be seen.",
+        f" {sentences(*parts)}",
+    )
+
+
+def _extent(history: History) -> str:
+    """What the store holds, and what kind of evidence that is."""
+    nights, settings = history.nights, history.settings
+    waiting = [str(date) for date, pending in sorted(history.pending.items()) if not pending.final]
+    parts = ["The store has no night yet."]
+    if nights:
+        parts = [f"The store has {counted(len(nights), 'night')}, from {nights[0].date} to {nights[-1].date}."]
+    if waiting:
+        parts.append(f"Waiting for labels: {joined(waiting, most=4, noun='later nights')}.")
+    if not nights:
+        return sentences(*parts)
+
+    latest, changes = nights[-1], test_set_changes(nights)
+    if history.pool:
+        if settings.since:
+            parts.append(f"The pool starts on {settings.since}.")
+    else:
+        if latest.verdict and not _decision(history):
+            parts.append(f"The verdict of {latest.date} is: {latest.verdict}.")
+        if changes is None:
+            parts.append("The test set changes on most nights. If their samples are new, accumulate pools them.")
+        else:
+            seen, on = candidates_seen(nights, latest.test_set)
+            if changes:
+                parts.append(f"The test set changed on {changes[-1]}.")
+            parts.append(f"This test set has seen {counted(seen, 'different candidate')} on {counted(on, 'night')}.")
+            if seen > 1:
+                parts.append(
+                    "Its nights are not fresh evidence, and the best of many candidates looks better on it than it is."
+                )
+    return sentences(*parts)

@@ -1,0 +1,73 @@
+"""What the pool says beside its decision: the dates that it lacks, and its figures."""
+
+import datetime as dt
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from discordant.configs.words import capital, counted, listed, sentences
+from discordant.stats.gate import Check, Decision
+from discordant.tasks.report.document import Block, Figure, Paragraph, Top, rows_to_build
+from discordant.tasks.report.gate import CheckWords, checks_grid
+from discordant.tasks.report.history.closing import Approach, Closing, NightInterval
+from discordant.tasks.report.phrases import Units
+from discordant.tasks.report.svg import shortened
+from discordant.tasks.store.pool import Pool
+
+MOST_PANELS, CHART_NIGHTS = 8, 366
+
+
+def pool_extent(pool: Pool, date: dt.date) -> list[Paragraph]:
+    """Say what the decision as of `date` rests on, and which dates it doesn't cover."""
+    decision, dates = pool.decisions[date], [each for each in pool.looked if each <= date]
+    if not decision.checks or decision.is_withheld:
+        return []
+    basis = max((check.basis for check in decision.checks), key=lambda basis: basis.samples)
+    clusters = f" in {counted(basis.clusters, 'cluster')}" if basis.clusters else ""
+    span = f"{dates[0]} to {dates[-1]}" if len(dates) > 1 else dates[0]
+    text = f"This rests on {counted(basis.samples, 'sample')}{clusters}, from {span}."
+    between = (dates[0] + dt.timedelta(days) for days in range((dates[-1] - dates[0]).days))
+    gaps = [each for each in between if each not in pool.looked]
+    lacks = f"It doesn't cover {listed(gaps, most=3)}; a backfill adds any traffic from then, or says why it can't."
+    return [Paragraph(sentences(text, lacks if gaps else ""))]
+
+
+def pool_blocks(pool: Pool, top: Top) -> Iterator[Block]:
+    decision = pool.latest
+    checks = [check for check in decision.checks if check.gain is not None]
+    for number, metric in enumerate(dict.fromkeys(check.criterion.metric for check in checks), 1):
+        yield _figure(number, pool, [check for check in checks if check.criterion.metric == metric], top)
+    if decision.checks:
+        yield checks_grid(decision, "cumulative")
+
+
+def _figure(number: int, pool: Pool, checks: Sequence[Check], top: Top) -> Figure:
+    panels, decision = [], pool.latest
+    most, most_nights = rows_to_build(top, 0) or MOST_PANELS, rows_to_build(top, CHART_NIGHTS)
+    for check in checks[:most]:
+        asked, bands = check.criterion, []
+        for date, models in pool.looked.items():
+            for then in _same_check(check, decision, pool.decisions[date]) if asked.model in models else ():
+                difference, low, high = then.differences
+                if difference is not None:
+                    bands.append(NightInterval(date, difference, low, high))
+        where = shortened(CheckWords(check).subject.removeprefix(check.basis.title))
+        name = f"{shortened(asked.model)} − {shortened(asked.baseline)}{where}"
+        limit = -asked.sign * asked.margin
+        panels.append(Approach(name, bands[-most_nights:], limit, decision.decided_on.get(asked.model)))
+    units, side = Units(checks[0].basis.percent), "above" if checks[0].criterion.sign > 0 else "below"
+    title = f"{capital(checks[0].basis.title)} on all nights so far{units.in_unit}"
+    subtitle = f"The gate passes once the whole band is {side} the limit."
+    left_out = f"Shown: {most:,} of {len(checks):,} checks." if len(checks) > most else ""
+    return Figure(f"cumulative-{number}", title, Closing(title, subtitle, panels, units.gap_tick, left_out=left_out))
+
+
+def _same_check(check: Check, now: Decision, then: Decision) -> list[Check]:
+    """Find a check in an earlier decision. A bin is known by its place, since its edges move as the pool grows."""
+    asked = check.criterion
+    later, earlier = (
+        [each for each in decision.checks if replace(each.criterion, slice=asked.slice) == asked]
+        for decision in (now, then)
+    )
+    if len(later) == len(earlier):
+        return [earlier[later.index(check)]]
+    return [each for each in earlier if each.criterion == asked]
