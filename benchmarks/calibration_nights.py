@@ -122,7 +122,7 @@ def look_at(nights: Sequence[tuple[pl.DataFrame, pl.DataFrame]], settings: Compa
     inputs, runner, cache = Inputs([predictions], labels), Runner(1), Cache()
     aligned = apply_missing(settings, load_models(settings, inputs, runner, cache), runner, cache)
     plan = make_plan(settings, inputs, aligned, dict([names(2)[::-1]]), runner, cache)
-    return measure_gate(aggregate(plan, runner, cache), inputs, runner, cache)
+    return measure_gate(settings, aggregate(plan, runner, cache), inputs, runner, cache)
 
 
 def first_pass(world: World, settings: CompareSettings, candidate: tuple, daily: float, nights: int) -> int | None:

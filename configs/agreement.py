@@ -7,10 +7,10 @@ from pydantic import Field, model_validator
 from discordant.configs.fields import LabelMaps, Text, Texts
 from discordant.configs.presenting import ReportOptions
 from discordant.configs.reading import Matching, ReadOptions
-from discordant.configs.settings import PATH, RunOptions, Testing
+from discordant.configs.settings import PATH, Ordering, RunOptions, Testing
 
 
-class AgreementSettings(RunOptions, ReportOptions, Testing, Matching):
+class AgreementSettings(RunOptions, ReportOptions, Ordering, Testing, Matching):
     ratings: Texts = Field([], json_schema_extra=PATH)
     """Files, folders or patterns of ratings."""
     out: Text | None = Field(None, json_schema_extra=PATH)

@@ -2,23 +2,18 @@
 
 from typing import Literal
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field
 
 from discordant.configs.fields import BenchmarkWeights, Margins, Ratios, Text, Texts
 from discordant.configs.presenting import ReportOptions
 from discordant.configs.reading import ReadOptions
-from discordant.configs.settings import PATH, PER_SAMPLE, RunOptions, Testing
+from discordant.configs.settings import PATH, PER_SAMPLE, Ordering, RunOptions, Settings, Testing
 
 LARGEST_LOSS = 1e100  # the gate takes its cube
 
 
-class CompareSettings(RunOptions, ReportOptions, Testing, ReadOptions):
-    predictions: Texts = Field([], json_schema_extra=PATH)
-    """Prediction files, folders or patterns."""
-    labels: Text | None = Field(None, json_schema_extra=PATH)
-    """File with the truth. It defines the test set, and overrides labels in the prediction files."""
-    out: Text | None = Field(None, json_schema_extra=PATH)
-    """Folder for the tables and the report."""
+class MetricOptions(Ordering):
+    """What is measured."""
 
     metric: Texts = []
     """Metrics, of which the first ranks. `MODULE:NAME` is your own. Default: by what the files hold."""
@@ -32,21 +27,10 @@ class CompareSettings(RunOptions, ReportOptions, Testing, ReadOptions):
     """Column with how much each sample matters, such as its amount."""
     costs: Text | None = Field(None, json_schema_extra=PATH)
     """Table of the cost of each truth and prediction, which gives the metric `cost`."""
-    no_cluster: bool = False
-    """Take samples as independent, even where a column such as `user_id` shows that they aren't."""
-    average_over: Text | None = Field(None, json_schema_extra=PER_SAMPLE)
-    """Column that names tasks. Every metric becomes the equal-weight mean over them."""
-    benchmark_weight: BenchmarkWeights = {}
-    """A benchmark's weight in the overall mean, as `NAME=X`. Default: 1. With 0, it is only compared on its own."""
 
-    test: Literal["exact", "mid-p", "corrected", "asymptotic", "auto"] = "exact"
-    """The variant of McNemar's test."""
-    interval: Literal["auto", "bootstrap"] = "auto"
-    """The best interval for each metric, or the paired percentile bootstrap for all."""
-    adjust: Literal["holm", "bonferroni", "bh", "by", "romano-wolf", "none"] | None = None
-    """Adjustment for many comparisons. Default: Holm, and Romano-Wolf for resampled p-values."""
-    pairs: Literal["all", "baseline"] = "all"
-    """Test all pairs, or only each model against the baseline. Rank ranges need all."""
+
+class Gating(Settings):
+    """What the models are held against."""
 
     baseline: Text | None = None
     """The model that the others are held against."""
@@ -59,21 +43,56 @@ class CompareSettings(RunOptions, ReportOptions, Testing, ReadOptions):
     on_inconclusive: Literal["pass", "fail"] | None = None
     """Exit as if an inconclusive gate had passed or failed. Default: exit with 4."""
 
+
+class Subgroups(Settings):
+    """Which parts of the test set are looked at, or averaged over."""
+
     slice: Texts = Field([], json_schema_extra=PER_SAMPLE)
     """Columns on whose values the models are compared separately."""
     bins: int = Field(4, ge=2, le=100)
     """Slices of equal size into which a numeric column with more than 10 values is cut."""
+    no_cluster: bool = False
+    """Take samples as independent, even where a column such as `user_id` shows that they aren't."""
+    average_over: Text | None = Field(None, json_schema_extra=PER_SAMPLE)
+    """Column that names tasks. Every metric becomes the equal-weight mean over them."""
+    benchmark_weight: BenchmarkWeights = {}
+    """A benchmark's weight in the overall mean, as `NAME=X`. Default: 1. With 0, it is only compared on its own."""
+
+
+class TestOptions(Subgroups, Gating, Testing):
+    """How the models are compared."""
+
+    test: Literal["exact", "mid-p", "corrected", "asymptotic", "auto"] = "exact"
+    """The variant of McNemar's test."""
+    interval: Literal["auto", "bootstrap"] = "auto"
+    """The best interval for each metric, or the paired percentile bootstrap for all."""
+    adjust: Literal["holm", "bonferroni", "bh", "by", "romano-wolf", "none"] | None = None
+    """Adjustment for many comparisons. Default: Holm, and Romano-Wolf for resampled p-values."""
+    pairs: Literal["all", "baseline"] = "all"
+    """Test all pairs, or only each model against the baseline. Rank ranges need all."""
+
+    @property
+    def slice_columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.slice, *(entry.partition("=")[0] for entry in self.gate_slice)]))
+
+
+class ExplainOptions(Settings):
+    """What is said of single classes and samples."""
+
+    explain: bool = True
+    """Analyse classes, confusions and samples for the focus pairs."""
     carry: Texts = Field([], json_schema_extra=PER_SAMPLE)
     """Columns to show beside the samples that were fixed, broken or likely mislabelled."""
     max_examples: int = Field(1_000, ge=0, le=10_000_000)
     """The most samples listed as fixed, and as broken, per pair; and as likely label errors."""
-    explain: bool = True
-    """Analyse classes, confusions and samples for the focus pairs."""
 
-    @field_validator("margin", "max_loss")
-    @classmethod
-    def _stays_a_float(cls, losses: dict[str, float], info: ValidationInfo) -> dict[str, float]:
-        # A stored record has no context, and must open.
-        if max(losses.values(), default=0) > LARGEST_LOSS and info.context is not None:
-            raise ValueError("it must be at most 1e100, as the values themselves must")
-        return losses
+
+class CompareSettings(RunOptions, ReportOptions, ExplainOptions, TestOptions, MetricOptions, ReadOptions):
+    """All settings of a comparison. Only the flows see them whole."""
+
+    predictions: Texts = Field([], json_schema_extra=PATH)
+    """Prediction files, folders or patterns."""
+    labels: Text | None = Field(None, json_schema_extra=PATH)
+    """File with the truth. It defines the test set, and overrides labels in the prediction files."""
+    out: Text | None = Field(None, json_schema_extra=PATH)
+    """Folder for the tables and the report."""

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, ValidationInfo, field_validator
 
@@ -16,6 +16,8 @@ PATH: dict[str, Any] = {"path": True}  # in a TOML file, a relative one starts a
 PER_SAMPLE: dict[str, Any] = {"per_sample": True}  # names a column of facts on each sample; Python may pass an array
 SMALLEST_ALPHA = 1e-12
 
+Options = TypeVar("Options", bound="Settings")
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
@@ -24,6 +26,12 @@ class Settings(BaseModel):
 
     def model_post_init(self, context: Any, /) -> None:
         self._config_file = (context or {}).get("config_file")
+
+    def view(self, kind: type[Options]) -> Options:
+        """Return the part of these settings that `kind` declares. A step is given no more than that."""
+        part = kind.model_construct(**{name: getattr(self, name) for name in kind.model_fields})
+        part._config_file = self._config_file
+        return part
 
     @property
     def config_file(self) -> str | None:
@@ -85,6 +93,9 @@ class Testing(Significance):
     """Column whose values mark samples that depend on each other, such as a user or a passage."""
     block: Literal["hour", "day", "week", "month"] | None = None
     """Cut the dates of the cluster column into blocks of this length."""
+
+
+class Ordering(Settings):
     scale: Grades = Field([], max_length=limits.GRADES)
     """The classes in order, separated by commas, which makes weighted kappa available."""
 

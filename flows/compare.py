@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import partial
 
+from discordant.configs.checks import check_settings
 from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import SetupError
 from discordant.flows.inputs import Inputs
@@ -18,10 +19,11 @@ from discordant.tasks.align.models import AlignedModels, Benchmark
 from discordant.tasks.decide.conclude import conclude
 from discordant.tasks.decide.suite import BenchmarkTables, conclude_benchmark, plan_benchmark
 from discordant.tasks.io.cache import Cache
-from discordant.tasks.measure.choices import check_settings, choose_baselines
+from discordant.tasks.measure.choices import choose_baselines
 from discordant.tasks.measure.plan import ComparisonPlan
 from discordant.tasks.read.applicable import check_examples, check_test
 from discordant.tasks.report.result import Comparison
+from discordant.tasks.results.record import record_header
 
 
 def run_comparison(settings: CompareSettings, inputs: Inputs, runner: Runner, cache: Cache) -> Comparison:
@@ -60,7 +62,7 @@ def analyse(
     decision = None
     if plan.gated_metrics:
         options = GateOptions(settings.alpha, settings.on_inconclusive, chances_to_fail)
-        decision = gate(measure_gate(aggregates, inputs, runner, cache), options)
+        decision = gate(measure_gate(settings, aggregates, inputs, runner, cache), options)
 
     benchmarks = []
     if aligned.suite:
@@ -68,7 +70,8 @@ def analyse(
         step = partial(_compare_benchmark, cache, plan, classes, baselines)
         ran = [benchmark for benchmark in aligned.benchmarks if benchmark.models]
         benchmarks = runner.map("compare benchmarks", step, ran, lambda benchmark: benchmark.name, after=["align"])
-    last = partial(conclude, plan, pairing, tested, explained, benchmarks, decision)
+    header = record_header("compare", settings, plan.aligned.inputs)
+    last = partial(conclude, header, plan, pairing, tested, explained, benchmarks, decision)
     return runner.call("conclude", last, after=["test", "explain", "gate", "compare benchmarks"])
 
 

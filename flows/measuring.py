@@ -50,7 +50,7 @@ def measure(plan: ComparisonPlan, runner: Runner, cache: Cache) -> tuple[Aggrega
     aggregates = aggregate(plan, runner, cache)
     aggregates = replace(aggregates, draws=_resample(plan, aggregates.summaries, runner, cache))
     signed = plan.metrics[0].sign * model_estimates(plan, aggregates.summaries)[:, 0, 0]
-    pairing = plan_pairs(plan.aligned.models, signed, plan.baselines, plan.settings.pairs == "all")
+    pairing = plan_pairs(plan.aligned.models, signed, plan.baselines, plan.testing.pairs == "all")
     test = partial(compare_on_metric, aggregates, pairing)
     tested = runner.map("test", test, plan.metrics, lambda metric: metric.name, ["summarise", "count", "resample"])
     return aggregates, pairing, tested

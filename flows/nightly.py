@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from discordant.configs.checks import check_settings
 from discordant.configs.errors import InputError, shareable
 from discordant.configs.load import load_settings
 from discordant.configs.nightly import NightlySettings
@@ -19,7 +20,6 @@ from discordant.flows.runner import Runner, progress
 from discordant.flows.series import update_dependent_nights
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.location import Location, is_remote
-from discordant.tasks.measure.choices import check_settings
 from discordant.tasks.store.changes import only_lost_inputs
 from discordant.tasks.store.index import SeriesIndex
 from discordant.tasks.store.pool import Pool

@@ -15,7 +15,6 @@ from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.decide.gate import measure_checks
 from discordant.tasks.io.cache import Cache
 from discordant.tasks.measure.aggregates import Aggregates
-from discordant.tasks.measure.choices import slice_columns
 from discordant.tasks.measure.dependence import Dependence, find_dependence
 from discordant.tasks.measure.grouping import averaging_of, build_subsets
 from discordant.tasks.measure.plan import ComparisonPlan, plan_comparison, sample_reader
@@ -37,19 +36,21 @@ def make_plan(
     if aligned.units:
         find = partial(find_dependence, cache, aligned, reader, baselines)
         dependence = runner.call("find clusters", find, after=["align"])
-    slices, averaging = slice_columns(settings), averaging_of(settings, aligned)
+    slices, averaging = settings.slice_columns, averaging_of(settings, settings.benchmark, aligned)
     group = partial(build_subsets, cache, aligned.index, settings, slices, settings.bins, averaging, dependence.cluster)
     subsets = runner.call("group", group, after=["index", "find clusters"])
     return plan_comparison(settings, aligned, reader, subsets, baselines, dependence.unused)
 
 
-def measure_gate(aggregates: Aggregates, inputs: Inputs, runner: Runner, cache: Cache) -> Measurements:
+def measure_gate(
+    settings: CompareSettings, aggregates: Aggregates, inputs: Inputs, runner: Runner, cache: Cache
+) -> Measurements:
     """Measure every check. If samples were dropped, measure them again with those counted as wrong."""
     plan = aggregates.plan
     checks = runner.call("gate", partial(measure_checks, aggregates), after=["summarise", "count"])
     with_gaps = plan.aligned.with_gaps
     if with_gaps is None or not all(metric.counts_missing for metric in plan.gated_metrics):
         return Measurements(checks, plan.aligned.dropped)
-    other = aggregate(make_plan(plan.settings, inputs, with_gaps, plan.baselines, runner, cache), runner, cache)
+    other = aggregate(make_plan(settings, inputs, with_gaps, plan.baselines, runner, cache), runner, cache)
     if_gaps_wrong = runner.call("gate", partial(measure_checks, other), after=["summarise", "count"])
     return Measurements(checks, plan.aligned.dropped, if_gaps_wrong)

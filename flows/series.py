@@ -123,6 +123,6 @@ def _look(series: Series, look: PlannedLook) -> Measurements:
         aligned = apply_missing(as_stored(settings), aligned, runner, cache)
         inputs = Inputs([], costs=find_one(settings.costs, "--costs"))
         plan = make_plan(settings, inputs, aligned, dict.fromkeys(look.models, baseline), runner, cache)
-        return measure_gate(aggregate(plan, runner, cache), inputs, runner, cache)
+        return measure_gate(settings, aggregate(plan, runner, cache), inputs, runner, cache)
     finally:
         shutil.rmtree(cache.folder, ignore_errors=True)

@@ -23,7 +23,7 @@ def assign_random_groups(samples: int, seed: int, groups: int = MAX_GROUPS) -> I
 
 
 def assign_groups_in_parts(samples: int, seed: int, groups: int, parts: Sequence[slice]) -> Stream[Ints]:
-    """As `assign_random_groups`, which is repeated for each further `DEAL` samples so that memory doesn't grow with them."""
+    """Assign random groups, repeating the assignment every `DEAL` samples so that memory doesn't grow with them."""
 
     @lru_cache(maxsize=1)
     def dealt(count: int) -> Ints:

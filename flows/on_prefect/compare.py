@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from prefect import flow
 
+from discordant.configs.checks import check_settings
 from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import checking_setup
 from discordant.configs.load import load_settings
@@ -14,7 +15,6 @@ from discordant.flows.on_prefect.privacy import withholding_errors
 from discordant.flows.on_prefect.runner import prefect_runner
 from discordant.flows.on_prefect.runs import flow_body, in_state, publish, warnings_location
 from discordant.tasks.io.cache import WorkFolder
-from discordant.tasks.measure.choices import check_settings
 from discordant.tasks.report.result import Comparison
 
 CompareOverrides = Annotated[dict[str, Any] | None, settings_form(CompareSettings)]

@@ -18,7 +18,6 @@ from discordant.tasks.decide.tables import stack_tables
 from discordant.tasks.decide.tests import MetricTables
 from discordant.tasks.decide.warnings import find_warnings
 from discordant.tasks.io.entries import CacheEntry
-from discordant.tasks.measure.choices import slice_columns
 from discordant.tasks.measure.grouping import averaging_of
 from discordant.tasks.measure.plan import ComparisonPlan
 from discordant.tasks.report.result import Comparison
@@ -30,13 +29,14 @@ from discordant.tasks.results.record import (
     ComparisonRecord,
     ComparisonSummary,
     GateRecord,
-    record_header,
+    RecordHeader,
 )
 
 Explained = tuple[Explainer, Sequence[CacheEntry[Any]]]  # with the results of its steps
 
 
 def conclude(
+    header: RecordHeader,
     plan: ComparisonPlan,
     pairing: Pairing,
     tested: Sequence[MetricTables],
@@ -61,7 +61,7 @@ def conclude(
     warnings += [*find_warnings(plan, pairing, tables), *(warning for each in tested for warning in each.warnings)]
     records = [each.record for each in benchmarks]
     record = ComparisonRecord(
-        **record_header("compare", plan.settings, aligned.inputs),
+        **header,
         data=_data(plan, records, judge.gold_samples),
         metrics=[each.record for each in tested],
         baselines=dict(plan.baselines),
@@ -83,17 +83,17 @@ def _data(plan: ComparisonPlan, benchmarks: list[BenchmarkRecord], gold_samples:
         samples=index.size,
         classes=len(index.classes) or None,
         positives=_positives(plan),
-        aligned_by=plan.settings.align,
+        aligned_by=plan.reading.align,
         dropped=aligned.dropped,
         models=aligned.whole.model_counts(),
         test_set=aligned.test_set,
         clusters=plan.subsets.clusters,
         groups=plan.subsets.groups,
-        tasks=len(plan.subsets.tasks) if averaging_of(plan.settings, aligned).tasks else None,
+        tasks=len(plan.subsets.tasks) if averaging_of(plan.testing, plan.reading.benchmark, aligned).tasks else None,
         benchmarks=benchmarks,
         gold_samples=gold_samples,
         unused_units=list(plan.unused_units),
-        slice_columns=slice_columns(plan.settings),
+        slice_columns=plan.testing.slice_columns,
         effective_samples=index.weighting.effective_samples if index.weighting else None,
     )
 

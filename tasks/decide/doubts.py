@@ -38,7 +38,7 @@ class _Case:
 
     @property
     def parts(self) -> str:
-        return "benchmarks" if self.plan.settings.benchmark and self.stats.subset.by is None else "tasks"
+        return "benchmarks" if self.plan.reading.benchmark and self.stats.subset.by is None else "tasks"
 
     def task(self, stratum: int) -> str:
         if self.stats.subset.strata == 1:
@@ -108,7 +108,7 @@ def _overlooked(case: _Case) -> str | None:
 
 
 def _bootstrap(case: _Case) -> str | None:
-    if case.plan.settings.interval != "bootstrap":
+    if case.plan.testing.interval != "bootstrap":
         return None
     method = case.jackknife
     thin = method.model_spread.is_thin.any() or method.pair_spread(case.focus.a, case.focus.b).is_thin.any()

@@ -19,8 +19,8 @@ from discordant.tasks.measure.plan import ComparisonPlan
 
 
 def model_columns(plan: ComparisonPlan, stats: MetricStats, method: PairedMethod) -> dict[str, Any]:
-    level = 1 - plan.settings.alpha
-    if plan.settings.interval == "bootstrap":
+    level = 1 - plan.testing.alpha
+    if plan.testing.interval == "bootstrap":
         low, high = percentile_interval(stats.resampled("percentile"), level)
     else:
         low, high = method.model_interval(level)
@@ -36,7 +36,7 @@ def model_columns(plan: ComparisonPlan, stats: MetricStats, method: PairedMethod
 
 
 def pair_columns(plan: ComparisonPlan, stats: MetricStats, method: PairedMethod, pairs: Pairs) -> dict[str, Any]:
-    metric, level, a, b = stats.metric, 1 - plan.settings.alpha, pairs.a, pairs.b
+    metric, level, a, b = stats.metric, 1 - plan.testing.alpha, pairs.a, pairs.b
     difference = method.difference(a, b)
     columns: dict[str, Any] = {
         "metric": metric.name,
@@ -49,7 +49,7 @@ def pair_columns(plan: ComparisonPlan, stats: MetricStats, method: PairedMethod,
     if plan.needs_percentiles(metric):
         percentiles = paired_percentile_interval(stats.resampled("percentile"), a, b, level)
         columns["bootstrap_low"], columns["bootstrap_high"] = percentiles
-    low, high = percentiles if plan.settings.interval == "bootstrap" else method.interval(a, b, level)
+    low, high = percentiles if plan.testing.interval == "bootstrap" else method.interval(a, b, level)
     columns |= {"ci_low": low, "ci_high": high}
     if metric.name in plan.margins:
         columns["exceeds_margin"] = _exceeds_margin(low, high, plan.margins[metric.name])
@@ -76,7 +76,7 @@ def settled_columns(
     own = cache(lambda: method.of(stats))  # seldom needed
 
     def at_level(some: Ints, level: float) -> Interval:
-        if plan.settings.interval == "bootstrap":
+        if plan.testing.interval == "bootstrap":
             return paired_percentile_interval(stats.resampled("percentile"), a[some], b[some], level)
         return own().interval(a[some], b[some], level)
 
@@ -100,7 +100,7 @@ def _two_by_two(plan: ComparisonPlan, stats: MetricStats, pairs: Pairs) -> dict[
         "only_b_correct": only_b,
         "both_wrong": neither,
     }
-    columns["odds_ratio"], low, high = odds_ratio(only_a, only_b, 1 - plan.settings.alpha)
+    columns["odds_ratio"], low, high = odds_ratio(only_a, only_b, 1 - plan.testing.alpha)
     if plan.subsets.clusters is None:  # its limits count every sample as independent
         columns |= {"odds_ratio_low": low, "odds_ratio_high": high}
     return columns

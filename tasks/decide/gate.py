@@ -79,9 +79,7 @@ def ungated_falls(plan: ComparisonPlan, decision: Decision, tables: Mapping[str,
     """A warning of the worst slice or benchmark in which a candidate that passes is clearly past the margin."""
     parts = [tables["slices"]] if "slices" in tables else []
     if "benchmark_pairs" in tables:
-        parts.append(
-            tables["benchmark_pairs"].with_columns(slice_by=pl.lit(plan.settings.benchmark), slice="benchmark")
-        )
+        parts.append(tables["benchmark_pairs"].with_columns(slice_by=pl.lit(plan.reading.benchmark), slice="benchmark"))
     passed = {model for model, verdict in decision.candidates.items() if verdict == "pass"}
     falls = []
     for row in (row for part in parts for row in part.filter("significant").iter_rows(named=True)):

@@ -65,7 +65,7 @@ def _audit(plan: ComparisonPlan, metric: CorrectedScore, run: RunEntry) -> Audit
 def _place(plan: ComparisonPlan) -> str:
     whole = plan.subsets[0]
     if whole.strata > 1:
-        return " in some task" if plan.settings.average_over else " in some benchmark"
+        return " in some task" if plan.testing.average_over else " in some benchmark"
     return f" in {whole.name}" if whole.name else ""
 
 

@@ -34,8 +34,8 @@ def plan_benchmark(
     cache: Cache, overall: ComparisonPlan, classes: Classes, baselines: Mapping[str, str], benchmark: Benchmark
 ) -> ComparisonPlan:
     """Among the models that ran it. It has no gate: `--gate-slice` gates benchmarks, as part of the overall gate."""
-    settings, own = overall.settings, overall.aligned.whole.among(benchmark.models)
-    averaging, clusters = averaging_of(settings, own), overall.subsets.clusters
+    settings, own = overall.testing, overall.aligned.whole.among(benchmark.models)
+    averaging, clusters = averaging_of(settings, overall.reading.benchmark, own), overall.subsets.clusters
     dealing = Grouping.of(settings, clusters.found if clusters else None)
     return replace(
         overall,

@@ -48,7 +48,7 @@ def compare_on_metric(aggregates: Aggregates, pairing: Pairing, metric: Metric) 
     plan, models = aggregates.plan, aggregates.plan.aligned.models
     [whole] = _test_family(aggregates, pairing, metric, plan.subsets[:1], pairing.tested)
     slices = _test_family(aggregates, pairing, metric, plan.subsets[1:], pairing.focus)
-    all_pairs = pairing.tested if plan.settings.pairs == "all" else None
+    all_pairs = pairing.tested if plan.testing.pairs == "all" else None
     signed = metric.sign * whole.models["estimate"]
     tables = {
         "leaderboard": leaderboard_table(whole.models, signed, all_pairs, whole.winners, whole.outdone),
@@ -71,7 +71,7 @@ def _test_family(
 ) -> list[_Tested]:
     if not subsets:
         return []
-    plan, alpha = aggregates.plan, aggregates.plan.settings.alpha
+    plan, alpha = aggregates.plan, aggregates.plan.testing.alpha
     size = len(subsets) * pairing.could_be_tested(pairs)
     family = Family(pairs, len(subsets), size, _adjustment(plan, metric, subsets), alpha)
     method_type = plan.method(metric, subsets)
@@ -99,7 +99,7 @@ def _test_family(
 
 
 def _adjustment(plan: ComparisonPlan, metric: Metric, subsets: Sequence[Subset]) -> str:
-    return plan.settings.adjust or ("holm" if plan.method(metric, subsets).has_test else "romano-wolf")
+    return plan.testing.adjust or ("holm" if plan.method(metric, subsets).has_test else "romano-wolf")
 
 
 def _slice_tables(models: Sequence[str], pairs: Pairs, tested: _Tested) -> dict[str, pl.DataFrame]:
@@ -137,7 +137,7 @@ def _record(plan: ComparisonPlan, stats: MetricStats) -> MetricRecord:
         is_score=bool(metric.needs.columns),
         margin=plan.margins.get(metric.name),
         test=method.test_name,
-        interval="bootstrap" if plan.settings.interval == "bootstrap" else method.interval_name,
+        interval="bootstrap" if plan.testing.interval == "bootstrap" else method.interval_name,
         adjustment=_adjustment(plan, metric, plan.subsets[:1]),
         note=sentences(metric.note(plan.reader.classes), _basis(plan, stats)) or None,
     )

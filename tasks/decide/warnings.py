@@ -14,7 +14,7 @@ def find_warnings(plan: ComparisonPlan, pairing: Pairing, tables: Mapping[str, p
     return [
         *_single_runs(plan),
         *_bootstrap(plan, tables),
-        *adjustment_warning(plan.settings.adjust, _largest_family(plan, pairing)),
+        *adjustment_warning(plan.testing.adjust, _largest_family(plan, pairing)),
         *_few_resamples(plan, pairing),
         *_seed(tables),
         *_undefined(plan, tables),
@@ -30,7 +30,7 @@ def adjustment_warning(adjust: str | None, tests: int) -> Iterator[str]:
 
 def _single_runs(plan: ComparisonPlan) -> Iterator[str]:
     single = [model for model, places in plan.aligned.runs.items() if len(places) == 1]
-    if plan.settings.run_column and single:
+    if plan.reading.run_column and single:
         yield (
             f"With a single run of {joined(single)}, the noise between runs there is unknown, and no verdict covers it."
         )
@@ -41,7 +41,7 @@ def _slice_names(rows: pl.DataFrame) -> list[str]:
 
 
 def _bootstrap(plan: ComparisonPlan, tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
-    if plan.settings.interval != "bootstrap":
+    if plan.testing.interval != "bootstrap":
         return
     values = {"leaderboard": "estimate", "slice_metrics": "estimate", "pairs": "difference", "slices": "difference"}
     missed: set[str] = set()
@@ -63,7 +63,7 @@ def _largest_family(plan: ComparisonPlan, pairing: Pairing) -> int:
 
 def _few_resamples(plan: ComparisonPlan, pairing: Pairing) -> Iterator[str]:
     """A resampled p-value is at least 1 / (resamples + 1), and the adjustment multiplies that."""
-    settings, size = plan.settings, _largest_family(plan, pairing)
+    settings, size = plan.testing, _largest_family(plan, pairing)
     multiplier = 1.0
     if settings.adjust in ("holm", "bonferroni"):
         multiplier = size

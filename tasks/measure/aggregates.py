@@ -47,7 +47,7 @@ class MetricStats:
 
     @property
     def variant(self) -> Variant:
-        return self.aggregates.plan.settings.test
+        return self.aggregates.plan.testing.test
 
     @property
     def counts(self) -> RightWrongCounts:

@@ -34,7 +34,7 @@ def plan_shards(plan: ComparisonPlan) -> list[slice]:
 
 
 def shards_of(plan: ComparisonPlan, size: int | None = None) -> list[slice]:
-    size = size or min(plan.settings.shard_size, SHARD_CELLS // len(plan.aligned.models))
+    size = size or min(plan.shard_size, SHARD_CELLS // len(plan.aligned.models))
     size, samples = min(size, plan.reader.spans()[0].stop), plan.aligned.index.size
     return [slice(start, min(start + size, samples)) for start in range(0, samples, size)]
 

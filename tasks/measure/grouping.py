@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from discordant.configs import limits
-from discordant.configs.compare import CompareSettings
+from discordant.configs.compare import TestOptions
 from discordant.configs.errors import InputError
 from discordant.configs.settings import Testing
 from discordant.configs.words import listed
@@ -245,7 +245,7 @@ def _check_tasks(payload: Payload[SubsetsFacts], names: Sequence[str], dealing: 
         )
 
 
-def averaging_of(settings: CompareSettings, aligned: AlignedModels) -> Averaging:
+def averaging_of(testing: TestOptions, benchmark_column: str | None, aligned: AlignedModels) -> Averaging:
     weights = {benchmark.name: benchmark.weight for benchmark in aligned.benchmarks}
-    tasks = None if settings.average_over == settings.benchmark else settings.average_over
-    return Averaging(tasks, settings.benchmark, weights)
+    tasks = None if testing.average_over == benchmark_column else testing.average_over
+    return Averaging(tasks, benchmark_column, weights)

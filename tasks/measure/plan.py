@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from discordant.configs import limits
-from discordant.configs.compare import CompareSettings
+from discordant.configs.compare import CompareSettings, ExplainOptions, TestOptions
 from discordant.configs.errors import InputError
+from discordant.configs.reading import ReadOptions
 from discordant.stats.arrays import Array, Ints
 from discordant.stats.metrics.base import Metric
 from discordant.stats.metrics.judge import DISPUTED, CorrectedScore
@@ -27,7 +28,10 @@ from discordant.tasks.measure.subsets import Subset, Subsets
 
 @dataclass(frozen=True)
 class ComparisonPlan:
-    settings: CompareSettings
+    testing: TestOptions
+    reading: ReadOptions
+    explaining: ExplainOptions
+    shard_size: int
     aligned: AlignedModels
     reader: SampleReader
     subsets: Subsets
@@ -69,10 +73,10 @@ class ComparisonPlan:
         return choose_method(metric, design)
 
     def needs_wild_bootstrap(self, metric: Metric) -> bool:
-        return not self.method(metric, self.subsets[:1]).has_test or self.settings.adjust == "romano-wolf"
+        return not self.method(metric, self.subsets[:1]).has_test or self.testing.adjust == "romano-wolf"
 
     def needs_percentiles(self, metric: Metric) -> bool:
-        return isinstance(metric, MeanMetric) or self.settings.interval == "bootstrap"
+        return isinstance(metric, MeanMetric) or self.testing.interval == "bootstrap"
 
 
 def plan_comparison(
@@ -101,7 +105,19 @@ def plan_comparison(
     margins, gated = choose_margins(settings, metrics), choose_gate_subsets(settings, subsets)
     max_losses = choose_max_losses(settings, metrics, margins)
     return ComparisonPlan(
-        settings, aligned, reader, subsets, metrics, margins, max_losses, baselines, gated, unused_units
+        settings.view(TestOptions),
+        settings.view(ReadOptions),
+        settings.view(ExplainOptions),
+        settings.shard_size,
+        aligned,
+        reader,
+        subsets,
+        metrics,
+        margins,
+        max_losses,
+        baselines,
+        gated,
+        unused_units,
     )
 
 

@@ -42,7 +42,7 @@ def resample(cache: Cache, plan: ComparisonPlan, job: Job) -> Draws:
 
 
 def find_draws(cache: Cache, plan: ComparisonPlan, summary: Summary) -> Draws | None:
-    return cache.find(_step(plan, Job([summary], range(plan.settings.resamples))))
+    return cache.find(_step(plan, Job([summary], range(plan.testing.resamples))))
 
 
 def keep_draws(cache: Cache, plan: ComparisonPlan, jobs: Sequence[Job], done: Sequence[Draws]) -> Iterator[Draws]:
@@ -50,7 +50,7 @@ def keep_draws(cache: Cache, plan: ComparisonPlan, jobs: Sequence[Job], done: Se
     for place, summary in enumerate(jobs[0].summaries):
         rows = slice(place * len(plan.subsets), (place + 1) * len(plan.subsets))
         arrays = {name: np.hstack([part.array(name, rows) for part in done]) for name in done[0].names}
-        yield cache.keep(_step(plan, Job([summary], range(plan.settings.resamples))), Payload(None, arrays))
+        yield cache.keep(_step(plan, Job([summary], range(plan.testing.resamples))), Payload(None, arrays))
 
 
 def plan_jobs(plan: ComparisonPlan, summaries: Sequence[Summary]) -> list[list[Job]]:
@@ -67,7 +67,7 @@ def plan_jobs(plan: ComparisonPlan, summaries: Sequence[Summary]) -> list[list[J
         batches[-1].append(summary)
         room -= wild_bytes + sum(size for name, size in sizes.items() if name not in held)
         held |= sizes.keys()
-    every = range(plan.settings.resamples)
+    every = range(plan.testing.resamples)
     spans = [every[start : start + RESAMPLES_PER_TASK] for start in every[::RESAMPLES_PER_TASK]]
     return [[Job(batch, span) for span in spans] for batch in batches]
 
@@ -75,7 +75,7 @@ def plan_jobs(plan: ComparisonPlan, summaries: Sequence[Summary]) -> list[list[J
 def _step(plan: ComparisonPlan, job: Job) -> Step[None]:
     percentile = {number: metric for number, metric in enumerate(plan.metrics) if plan.needs_percentiles(metric)}
     wild = {number: metric for number, metric in enumerate(plan.metrics) if plan.needs_wild_bootstrap(metric)}
-    return Step(_draws, job, plan.subsets, plan.settings.seed, percentile=percentile, wild=wild)
+    return Step(_draws, job, plan.subsets, plan.testing.seed, percentile=percentile, wild=wild)
 
 
 def _draws(

@@ -40,8 +40,8 @@ class SummaryFacts:
     shapes: dict[str, BlockShape]
 
 
-# Its arrays are "estimates", of subsets × metrics; "subset/metric/influence", "subset/metric/outcome_hashes" and, of a metric
-# that has one, "subset/metric/leverage"; the blocks; and "subset/strata", of metrics × strata × `StratumFigures`.
+# Its arrays are "estimates", of subsets × metrics; "subset/metric/NAME" for the influence, the outcome_hashes and any
+# leverage; the blocks; and "subset/strata", of metrics × strata × `StratumFigures`.
 Summary = CacheEntry[SummaryFacts]
 
 

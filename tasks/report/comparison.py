@@ -61,7 +61,7 @@ def comparison_report(tables: Mapping[str, pl.DataFrame], record: ComparisonReco
     return Document("Model comparison", opening, warnings, body, glance, outcome, details, paper_tables)
 
 
-def _with_unranked_rivals(view: ComparisonView, ranking: verdict.Verdict) -> verdict.Verdict:
+def _with_unranked_rivals(view: ComparisonView, ranking: verdict.RankingVerdict) -> verdict.RankingVerdict:
     if not (view.first.record.is_directed and (rivals := suite.unranked_ahead(view))):
         return ranking
     model, names = next(iter(rivals.items()))

@@ -7,12 +7,12 @@ from discordant.cli.exits import exit_code
 from discordant.cli.flags import required_out, with_flags
 from discordant.cli.launch import launch
 from discordant.cli.terminal import JsonFlag, show_report
+from discordant.configs.checks import check_settings
 from discordant.configs.compare import CompareSettings
 from discordant.configs.load import load_settings
 from discordant.flows.compare import run_comparison
 from discordant.flows.inputs import find_inputs
 from discordant.tasks.io.output import report_location
-from discordant.tasks.measure.choices import check_settings
 from discordant.tasks.read.applicable import check_examples
 from discordant.tasks.report.result import document_of
 

@@ -65,7 +65,7 @@ class AnswerExplainer(Explainer):
 
     def steps(self) -> Sequence[Step[int]]:
         codes = share_codes(self.runs, len(self.index.classes))
-        most = self.plan.settings.max_examples
+        most = self.plan.explaining.max_examples
         return [Step(_answers, self.index, codes, shard, most) for shard in shards_of(self.plan)]
 
     def add_to(self, findings: Findings, results: Sequence[CacheEntry[Any]]) -> None:
@@ -77,7 +77,7 @@ class AnswerExplainer(Explainer):
             agreement=pl.Series(agreement[a, b]), kappa=pl.Series(kappa[a, b], nan_to_null=True)
         )
         findings.label_errors = sum(shard.facts for shard in results)
-        if self.plan.settings.explain:
+        if self.plan.explaining.explain:
             suspects = np.concatenate([shard.array("suspects") for shard in results])
             findings.tables["label_errors"] = self._label_errors(suspects)
         if len(self.models) > 1:
@@ -87,7 +87,7 @@ class AnswerExplainer(Explainer):
             findings.misaligned = self._misaligned(kappa, margins / n)
 
     def _label_errors(self, suspects: Ints) -> pl.DataFrame:
-        settings, classes = self.plan.settings, self.index.classes
+        settings, classes = self.plan.explaining, self.index.classes
         rows, answer, n_agreeing = _likeliest(suspects, settings.max_examples).T
         columns = {
             "label": named(classes, self.index.truth(rows)),

@@ -43,7 +43,7 @@ class Contrasts(Explainer):
 
     def steps(self) -> Sequence[Step[ContrastFacts]]:
         codes, focus = share_codes(self.runs, len(self.index.classes)), self.pairing.focus
-        clusters, level = self.plan.subsets if self.plan.subsets.clusters else None, 1 - self.plan.settings.alpha
+        clusters, level = self.plan.subsets if self.plan.subsets.clusters else None, 1 - self.plan.testing.alpha
         return [
             Step(_contrast, self.index, codes[a], codes[b], clusters, level)
             for a, b in zip(focus.a, focus.b, strict=True)
@@ -67,14 +67,14 @@ class Contrasts(Explainer):
         findings.tables["agreement"] = findings.tables["agreement"].with_columns(kappa_low=low, kappa_high=high)
 
     def _adjusted(self, pvalues: Floats) -> Floats:
-        chosen = self.plan.settings.adjust
+        chosen = self.plan.testing.adjust
         return adjust_pvalues(pvalues, "holm" if chosen is None or chosen == "romano-wolf" else chosen)
 
     def _class_pairs(self, results: Sequence[Contrast]) -> pl.DataFrame:
         plan, classes, focus = self.plan, self.index.classes, self.pairing.focus
         only_a, only_b = (np.concatenate([entry.array(name) for entry in results]) for name in ("only_a", "only_b"))
         if plan.subsets.clusters is None:
-            tests = mcnemar(only_a, only_b, plan.settings.test)
+            tests = mcnemar(only_a, only_b, plan.testing.test)
         else:
             squares = np.concatenate([entry.array("squares") for entry in results])
             tests = obuchowski(only_a - only_b, squares, plan.subsets.groups)
@@ -88,7 +88,7 @@ class Contrasts(Explainer):
             "f1_b": scores[focus.b].ravel(),
             "pvalue_adjusted": adjusted,
         }
-        winners = decide(pairs, only_a - only_b, adjusted, plan.settings.alpha)
+        winners = decide(pairs, only_a - only_b, adjusted, plan.testing.alpha)
         return pairs_table(self.models, pairs, winners, columns | vars(tests), schemas.CLASS_PAIRS)
 
 

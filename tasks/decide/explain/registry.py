@@ -30,5 +30,5 @@ def choose_explainers(aggregates: Aggregates, pairing: Pairing) -> list[Explaine
     return [
         explainer(aggregates, pairing)
         for explainer in EXPLAINERS
-        if (plan.settings.explain or not explainer.optional) and (not explainer.reads or kinds & set(explainer.reads))
+        if (plan.explaining.explain or not explainer.optional) and (not explainer.reads or kinds & set(explainer.reads))
     ]

@@ -24,7 +24,7 @@ from discordant.tasks.results.schemas import Schema, build_table, named
 
 class ChangedSamples(Explainer):
     def steps(self) -> Sequence[Step[None]]:
-        plan, most = self.plan, self.plan.settings.max_examples
+        plan, most = self.plan, self.plan.explaining.max_examples
         pairs = [[self.runs[model].entry for model in pair] for pair in self.focus]
         return [Step(_changes, plan.reader, pair, plan.sample_metric, most) for pair in pairs]
 
@@ -48,7 +48,7 @@ class ChangedSamples(Explainer):
                 shown = self._shown(field, side, rows)
                 columns[prefix + ("score" if shown.dtype.is_float() else "prediction")] = shown
         table = with_ids(self.index, self.shared_carry, schemas.SAMPLES, columns, all_rows)
-        for name in self.plan.settings.carry:
+        for name in self.plan.explaining.carry:
             if name not in self.shared_carry:
                 table = self._with_own(table, name, rows)
         findings.tables["samples"] = table
