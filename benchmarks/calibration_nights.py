@@ -29,8 +29,8 @@ from discordant.stats.paired.observed import observe_counts, weigh
 from discordant.stats.proportions import tango
 from discordant.tasks.io.cache import Cache
 from discordant.tasks.read.load import FrameSource
-from discordant.tasks.store.history import Regression, regressions
-from discordant.tasks.store.index import Gap, NightSummary
+from discordant.tasks.results.history import Gap, NightSummary, Regression
+from discordant.tasks.store.history import regressions
 from discordant.tasks.store.pool import Standings, Track
 from worlds import Labels, Latencies, Probabilities, WordErrors, World, names
 

@@ -1,6 +1,6 @@
 """The settings of `discordant compare`."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -96,3 +96,9 @@ class CompareSettings(RunOptions, ReportOptions, ExplainOptions, TestOptions, Me
     """File with the truth. It defines the test set, and overrides labels in the prediction files."""
     out: Text | None = Field(None, json_schema_extra=PATH)
     """Folder for the tables and the report."""
+
+    def chosen(self) -> dict[str, Any]:
+        """Return those that bear on the result and are away from their defaults, so that a new one changes nothing."""
+        paths = {name for name, field in CompareSettings.model_fields.items() if field.json_schema_extra == PATH}
+        unimportant = {*RunOptions.model_fields, *ReportOptions.model_fields, *paths}
+        return self.model_dump(mode="json", exclude_defaults=True, exclude=unimportant)

@@ -24,3 +24,7 @@ CONFUSION_CELLS = 20_000_000
 def check(what: str, size: int, limit: int, way_out: str) -> None:
     if size > limit:
         raise InputError(f"{size:,} {what} are more than the limit of {limit:,}.", way_out)
+
+
+# The sizes of numbers within which the tests hold: they take fourth powers, which must stay floats.
+SMALLEST, LARGEST = 1e-70, 1e76

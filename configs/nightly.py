@@ -3,8 +3,9 @@
 import datetime as dt
 import re
 import zoneinfo
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -57,6 +58,25 @@ class Schedule(Settings):
             hint = nearest(name, zoneinfo.available_timezones())
             raise ValueError(f"that is no time zone.{hint} They are named like Europe/Berlin or UTC") from None
         return name
+
+
+@dataclass(frozen=True)
+class SeriesOptions:
+    """What the store and the history are told of the settings. Each field but `chosen` is the setting of its name."""
+
+    name: str
+    accumulate: bool
+    since: dt.date | None
+    revisit_days: int
+    min_label_coverage: float
+    chances_to_fail: int
+    models: Sequence[str]
+    exclude: Sequence[str]
+    baseline: str | None
+    margin: Mapping[str, float]
+    alpha: float
+    on_inconclusive: Literal["pass", "fail"] | None
+    chosen: Mapping[str, Any]  # `CompareSettings.chosen`, by which a stored night is told to be under the same
 
 
 class NightlySettings(CompareSettings):
@@ -175,3 +195,7 @@ class NightlySettings(CompareSettings):
     def beside(self, values: dict[str, Any]) -> CompareSettings:
         """Settings that find a user's own metric beside this file, as these do."""
         return CompareSettings.model_validate(values, context={"config_file": self.config_file})
+
+    def series_options(self) -> SeriesOptions:
+        names = [field.name for field in fields(SeriesOptions) if field.name != "chosen"]
+        return SeriesOptions(**{name: getattr(self, name) for name in names}, chosen=self.on(dt.date.min).chosen())

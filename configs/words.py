@@ -2,9 +2,10 @@
 
 import difflib
 import math
+import re
 from collections.abc import Iterable, Sequence
 
-from discordant.tasks.report.phrases import LARGE, _short
+from discordant.tasks.report.phrases import LARGE
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
@@ -48,7 +49,7 @@ def share(value: float | None) -> str:
 def about(count: float) -> str:
     """Rounded up to two digits."""
     if count >= LARGE:
-        return _short(count, ".2g")
+        return short_number(count, ".2g")
     step = 10 ** max(0, math.floor(math.log10(max(count, 1))) - 1)
     return f"{math.ceil(count / step) * step:,}"
 
@@ -73,3 +74,17 @@ def sentences(*parts: str | None) -> str:
 def verb(subjects: Sequence[object] | int, one: str, several: str) -> str:
     count = subjects if isinstance(subjects, int) else len(subjects)
     return one if count == 1 else several
+
+
+def short_number(size: float, form: str) -> str:
+    """Format a number, with any exponent as in 1e21 and 5e-9."""
+    return re.sub(r"e\+?(-?)0*", r"e\1", format(size, form)).replace("inf", "∞")
+
+
+def level(confidence: float) -> str:
+    """Never rounded to certainty."""
+    return ">99.9999%" if confidence > 0.999_999 else f"{short_number(100 * confidence, 'g')}%"
+
+
+def as_sentence(text: str) -> str:
+    return text + ("." if not text.endswith("?") else "")

@@ -18,7 +18,7 @@ from discordant.tasks.align.index import Index, IndexSpec
 from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.decide.agreement.classes import scale_grades
 from discordant.tasks.decide.agreement.coefficients import plan_tallies, resample_chunk
-from discordant.tasks.decide.agreement.conclude import Agreement, conclude
+from discordant.tasks.decide.agreement.conclude import conclude
 from discordant.tasks.decide.agreement.outliers import find_outliers
 from discordant.tasks.decide.agreement.pairs import measure_pairs
 from discordant.tasks.decide.agreement.panel import build_panel
@@ -29,6 +29,8 @@ from discordant.tasks.read.discover import discover
 from discordant.tasks.read.load import read_source
 from discordant.tasks.read.model_table import ModelTable, select_models
 from discordant.tasks.read.ratings import RatingsRequest
+from discordant.tasks.report.result import Agreement
+from discordant.tasks.results.record import record_header
 
 
 def find_ratings(settings: AgreementSettings) -> Inputs:
@@ -65,11 +67,9 @@ def run_agreement(settings: AgreementSettings, inputs: Inputs, runner: Runner, c
     )
     outliers = runner.call("outliers", partial(find_outliers, panel), after=["code"])
     pairs = [pair for own in by_first for pair in own]
-    result = runner.call(
-        "conclude",
-        partial(conclude, panel, loaded, inputs.notes, tallies, chunks, pairs, outliers),
-        after=["resample", "pairs", "outliers"],
-    )
+    header = record_header("agreement", settings, {source.shown: source.digest for source in loaded})
+    last = partial(conclude, header, panel, loaded, inputs.notes, tallies, chunks, pairs, outliers)
+    result = Agreement(*runner.call("conclude", last, after=["resample", "pairs", "outliers"]))
     if settings.out is not None:
         result.write(settings.out)
     cache.prune(settings.work_limit_gb)

@@ -18,8 +18,8 @@ from discordant.flows.nightly import open_series
 from discordant.flows.runner import Progress, Runner, progress, worker_count
 from discordant.flows.series import update_dependent_nights
 from discordant.stats.gate import Decision
+from discordant.tasks.report.night import Night, PendingNight
 from discordant.tasks.store.changes import only_lost_inputs, reason_to_run
-from discordant.tasks.store.result import Night, PendingNight
 from discordant.tasks.store.series import NightReplacedError
 
 MOST_NIGHTS = 3_660
@@ -183,10 +183,10 @@ def _waves(settings: NightlySettings, dates: Sequence[dt.date]) -> Iterator[Sequ
 
 
 def _plan(series: Series, date: dt.date, files: NightFiles) -> Outcome:
-    reason = reason_to_run(series.index, date, series.settings, files.digests)
+    reason = reason_to_run(series.index, date, series.options, files.digests)
     if reason == "inputs changed" and not series.force:
         stored = series.store.night(date)
-        if stored and only_lost_inputs(stored, series.settings, files.digests):
+        if stored and only_lost_inputs(stored, series.options, files.digests):
             return Outcome(date, "kept", "some of its input files are gone; --force stores it without them")
     if reason or series.force:
         return Outcome(date, "to run", reason or "forced")

@@ -23,7 +23,8 @@ from discordant.tasks.measure.choices import choose_baselines
 from discordant.tasks.measure.plan import ComparisonPlan
 from discordant.tasks.read.applicable import check_examples, check_test
 from discordant.tasks.report.result import Comparison
-from discordant.tasks.results.record import record_header
+from discordant.tasks.results.conclusion import Conclusion
+from discordant.tasks.results.record import ComparisonRecord, record_header
 
 
 def run_comparison(settings: CompareSettings, inputs: Inputs, runner: Runner, cache: Cache) -> Comparison:
@@ -38,7 +39,7 @@ def run_comparison(settings: CompareSettings, inputs: Inputs, runner: Runner, ca
     if not aligned.suite:  # a benchmark's own scores may be right or wrong where the whole's aren't
         check_test(settings, [*fit_metrics(aligned), *(field.sample_metric for field in aligned.fields)])
     baselines = choose_baselines(settings.baseline, aligned.whole.models)
-    result = analyse(settings, inputs, aligned, baselines, runner, cache)
+    result = Comparison(*analyse(settings, inputs, aligned, baselines, runner, cache))
     if settings.out is not None:
         result.write(settings.out)
     cache.prune(settings.work_limit_gb)
@@ -54,7 +55,7 @@ def analyse(
     runner: Runner,
     cache: Cache,
     chances_to_fail: int = 1,
-) -> Comparison:
+) -> Conclusion[ComparisonRecord]:
     """Of a suite, `aligned` is the overall ranking, and each benchmark is compared beside it."""
     plan = make_plan(settings, inputs, aligned, baselines, runner, cache)
     aggregates, pairing, tested = measure(plan, runner, cache)

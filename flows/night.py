@@ -5,11 +5,11 @@ import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 from discordant.configs.compare import CompareSettings
-from discordant.configs.errors import EmptyTableError, SetupError
-from discordant.configs.nightly import NightlySettings
+from discordant.configs.errors import EmptyTableError, InputError, SetupError
+from discordant.configs.nightly import NightlySettings, SeriesOptions
 from discordant.configs.words import counted, listed, share
 from discordant.flows.compare import analyse
 from discordant.flows.inputs import Inputs, find_inputs, find_one, read_models
@@ -23,13 +23,16 @@ from discordant.tasks.io.digests import digest_file
 from discordant.tasks.io.listing import list_pattern
 from discordant.tasks.read.discover import NoInputError
 from discordant.tasks.report.files import render_files
+from discordant.tasks.report.night import Night, PendingNight
 from discordant.tasks.report.result import document_of
+from discordant.tasks.results.night import Alert, Pending, alert_of
 from discordant.tasks.store.backend import Commit
 from discordant.tasks.store.baselines import load_baselines
 from discordant.tasks.store.changes import InputDigests, only_lost_inputs
 from discordant.tasks.store.copies import Outcomes
 from discordant.tasks.store.index import SeriesIndex
-from discordant.tasks.store.late_labels import Pending, keep_labelled
+from discordant.tasks.store.late_labels import keep_labelled
+from discordant.tasks.store.night import Origin, as_night
 from discordant.tasks.store.outcomes import (
     fetch_outcomes,
     restore_labels,
@@ -39,8 +42,7 @@ from discordant.tasks.store.outcomes import (
 )
 from discordant.tasks.store.pool_nights import PoolNights
 from discordant.tasks.store.pool_samples import OutcomeReader
-from discordant.tasks.store.record import OUTCOMES_FILE, Alert, alert_of
-from discordant.tasks.store.result import Night, Origin, PendingNight, as_night
+from discordant.tasks.store.record import OUTCOMES_FILE
 from discordant.tasks.store.series import DamagedNightError, NightReplacedError, Store, StoredNight, WouldDropError
 
 
@@ -60,6 +62,10 @@ class Series:
     cache: WorkFolder
     today: dt.date  # the run's own night, or the last of its range
     force: bool  # whether a night may lose a model that is stored for it
+
+    @cached_property
+    def options(self) -> SeriesOptions:
+        return self.settings.series_options()
 
 
 @dataclass(frozen=True)
@@ -157,7 +163,7 @@ def _judge(series: Series, settings: CompareSettings, inputs: Inputs, tonight: A
     reading = as_stored(settings) if origin.replaces else settings
     aligned = apply_missing(reading, tonight, runner, cache, stored=baselines.model_tables)
     result = analyse(settings, inputs, aligned, baselines.of, runner, cache, origin.chances_to_fail)
-    night = as_night(result, origin, tonight, baselines)
+    night = Night(*as_night(result, origin, tonight, baselines))
     store = partial(_store, cache, series.store, night, tonight, series.force, origin.replaces)
     night.dropped_models, night.earlier_alert = runner.call("store", store, after=["conclude"])
     return night
@@ -183,7 +189,7 @@ def _leave_pending(series: Series, date: dt.date, coverage: float, models: Seque
     final = (series.today - date).days >= series.settings.revisit_days
     pending = Pending(date, coverage, final, tuple(sorted(models)))
     series.store.put_pending(pending)
-    return PendingNight(series.settings, pending)
+    return PendingNight(series.options, pending)
 
 
 def _check_expected(expected: list[str] | int, models: list[str], date: dt.date) -> None:
@@ -203,7 +209,7 @@ def _refuse_repeats(series: Series, date: dt.date, tonight: AlignedModels) -> No
     if date >= (nightly.since or date):
         series.index.refresh()
         candidates = set(tonight.models) - {nightly.baseline}
-        nights = PoolNights.of(nightly, series.index).stored
+        nights = PoolNights.of(series.options, series.index).stored
         others = [night for night in nights if night.date != date and not candidates.isdisjoint(night.models)]
         index = tonight.index
         ids = (index.table(rows).select("id") for rows in index.spans())
@@ -215,7 +221,7 @@ def _refuse_loss(series: Series, date: dt.date, models: Sequence[str], files: Ni
     _replaced(series.cache, series.store, date, models, force=False)
     with suppress(DamagedNightError):
         stored = series.store.night(date)
-        if stored and only_lost_inputs(stored, series.settings, files.digests):
+        if stored and only_lost_inputs(stored, series.options, files.digests):
             raise SetupError(
                 f"some of the files from which the night of {date} was stored are gone.",
                 "Bring them back, or use --force to store the night without them.",

@@ -20,13 +20,14 @@ from discordant.flows.runner import Runner, progress
 from discordant.flows.series import update_dependent_nights
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.location import Location, is_remote
+from discordant.tasks.report.night import Night, PendingNight
+from discordant.tasks.results.pool import Pool
+from discordant.tasks.results.run_summary import RunSummary
 from discordant.tasks.store.changes import only_lost_inputs
 from discordant.tasks.store.index import SeriesIndex
-from discordant.tasks.store.pool import Pool
 from discordant.tasks.store.pool_nights import PoolNights
 from discordant.tasks.store.pool_samples import OutcomeReader
 from discordant.tasks.store.repeats import RepeatedSamplesError
-from discordant.tasks.store.result import Night, PendingNight, RunSummary
 from discordant.tasks.store.run_summary import summarise_run
 from discordant.tasks.store.series import DamagedNightError, NewerStoreError, NightReplacedError, Store
 
@@ -85,23 +86,24 @@ def run_nightly(settings: NightlySettings, date: dt.date, runner: Runner, force:
             problems[earlier] = f"{error.problem} {error.hint}".strip()
             causes.append(f"{earlier}: {shareable(error)}")
 
-    def summarise(revised: list[Night], pool: Pool | None) -> tuple[Night | PendingNight, RunSummary]:
+    def latest(revised: list[Night]) -> Night | PendingNight:
         # An earlier night that came meanwhile may have changed even this one.
-        own = next((each for each in reversed(revised) if each.date == date), night)
-        others = [*completed, *(each for each in revised if each.date != date)]
-        return own, summarise_run(PoolNights.of(settings, series.index), own, completed, others, pool, problems)
+        return next((each for each in reversed(revised) if each.date == date), night)
 
-    settling = partial(
-        update_dependent_nights, series, problems, date, lambda revised: summarise(revised, None)[1].opening
-    )
-    revised, pool = _with_retries(settings, settling)
-    result, summary = summarise(revised, pool)
+    def summarise(revised: list[Night], pool: Pool | None) -> RunSummary:
+        own, news = latest(revised), [each.record for each in completed if each.is_news]
+        nights = PoolNights.of(series.options, series.index)
+        return summarise_run(nights, own.record if isinstance(own, Night) else own.pending, news, pool, problems)
+
+    revised, pool = _with_retries(settings, partial(update_dependent_nights, series, problems, date, summarise))
+    result = latest(revised)
     if pool and pool.problem:
         causes.append(f"the pool stops: {shareable(pool.problem)}")
     if isinstance(result, Night) and isinstance(night, Night):
         result.dropped_models = night.dropped_models
     last = max(series.index.nights, default=date)
-    result.conclude(replace(summary, shareable_problems=causes, later=last if last > date else None))
+    summary = replace(summarise(revised, pool), shareable_problems=causes, later=last if last > date else None)
+    result.conclude(summary, [*completed, *(each for each in revised if each.date != date)])
     series.cache.prune(settings.work_limit_gb)
     return result
 
@@ -138,7 +140,7 @@ def _revisit(series: Series, date: dt.date) -> list[Night]:
         series.store.put_pending(series.index.pending[date]._replace(final=True))
         raise
     if stored and (
-        stored.facts.inputs == files.digests.whole or only_lost_inputs(stored, series.settings, files.digests)
+        stored.facts.inputs == files.digests.whole or only_lost_inputs(stored, series.options, files.digests)
     ):
         return []
     try:

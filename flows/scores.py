@@ -2,7 +2,7 @@
 
 from discordant.configs.errors import InputError
 from discordant.configs.scores import ScoresSettings
-from discordant.tasks.decide.scores.conclude import ScoresResult, conclude
+from discordant.tasks.decide.scores.conclude import conclude
 from discordant.tasks.decide.scores.design import check_settings, choose_design
 from discordant.tasks.decide.scores.tests import compare_on_score
 from discordant.tasks.io.cache import WorkFolder
@@ -14,6 +14,8 @@ from discordant.tasks.read.load import local_copy
 from discordant.tasks.read.scores.join import join_scores
 from discordant.tasks.read.scores.layouts import read_cells
 from discordant.tasks.read.scores.sheet import complete_sheet, one_row_each
+from discordant.tasks.report.result import ScoresResult
+from discordant.tasks.results.record import record_header
 
 
 def run_scores(settings: ScoresSettings) -> ScoresResult:
@@ -33,4 +35,5 @@ def run_scores(settings: ScoresSettings) -> ScoresResult:
     design = choose_design(settings, sheet)
     baselines = choose_baselines(settings.baseline, sheet.models)
     compared = [compare_on_score(settings, sheet, design, baselines, name) for name in sheet.scores]
-    return conclude(settings, sheet, design, baselines, compared, inputs, [*notes, *rows.notes])
+    header = record_header("scores", settings, inputs)
+    return ScoresResult(*conclude(header, sheet, design, baselines, compared, [*notes, *rows.notes]))

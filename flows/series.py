@@ -6,12 +6,13 @@ All of it follows from the store alone, so the store ends up the same in whichev
 import datetime as dt
 import shutil
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from discordant.configs.errors import InputError
+from discordant.configs.presenting import ReportOptions
 from discordant.flows.inputs import Inputs, find_one
 from discordant.flows.loading import apply_missing
 from discordant.flows.measuring import aggregate
@@ -20,17 +21,21 @@ from discordant.flows.planning import make_plan, measure_gate
 from discordant.flows.runner import Runner, progress
 from discordant.stats.gate import Measurements
 from discordant.tasks.align.metrics import metric_errors_explained
+from discordant.tasks.align.user_metrics import definition_digests
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.measure.choices import attribute_columns
 from discordant.tasks.read.units import unit_names
-from discordant.tasks.report.document import Block
-from discordant.tasks.report.history.page import History, write_history
+from discordant.tasks.report.history.page import OPTIONAL_FILES, history_files
+from discordant.tasks.report.night import Night
+from discordant.tasks.results.history import History
+from discordant.tasks.results.pool import Pool
+from discordant.tasks.results.run_summary import RunSummary
 from discordant.tasks.store.baselines import outdated_nights
 from discordant.tasks.store.changes import has_same_settings
-from discordant.tasks.store.pool import PlannedLook, Pool, decide_pool, plan_looks
+from discordant.tasks.store.history import regressions
+from discordant.tasks.store.pool import PlannedLook, decide_pool, plan_looks
 from discordant.tasks.store.pool_nights import PoolNights
-from discordant.tasks.store.result import Night
-from discordant.tasks.store.series import NightReplacedError
+from discordant.tasks.store.series import NightReplacedError, Store
 
 MOST_ATTEMPTS = 5  # to bring one night up to date, while other runs keep changing its baselines
 
@@ -39,12 +44,12 @@ def update_dependent_nights(
     series: Series,
     problems: Mapping[dt.date, str],
     today: dt.date | None = None,
-    opening: Callable[[list[Night]], Sequence[Block]] = lambda revised: (),
+    summarise: Callable[[list[Night], None], RunSummary] | None = None,
 ) -> tuple[list[Night], Pool | None]:
     """Return the nights that were judged again, and the pool. It starts over if another run changes the store.
 
-    `problems` are the bad input that kept this run from storing some nights. Without a pool, `opening` gives the
-    run's decision, where that is not the latest night's own.
+    `problems` are the bad input that kept this run from storing some nights. Without a pool, the history opens
+    with the run's decision, which `summarise` gives.
     """
     index, nightly = series.index, series.settings
     revised: list[Night] = []
@@ -66,14 +71,20 @@ def update_dependent_nights(
             index.note_dates()
             pool = _pool(series, problems, today) if nightly.accumulate else None
             nights = list(index.nights.values())
-            history = History(nightly, nights, index.pending, index.damaged, index.lost, outdated, pool)
-            if not pool and today == max([*index.nights, *index.pending, *index.damaged], default=None):
-                history = replace(history, opening=opening(revised))
-            series.runner.call("history", partial(write_history, series.store, history), after=["store"])
+            found = regressions(nights)
+            history = History(series.options, nights, index.pending, index.damaged, index.lost, outdated, pool, found)
+            if summarise and not pool and today == max([*index.nights, *index.pending, *index.damaged], default=None):
+                history = replace(history, run=summarise(revised, None))
+            write = partial(_write_history, series.store, history, nightly.view(ReportOptions))
+            series.runner.call("history", write, after=["store"])
             if not index.refresh():
                 index.save()
                 return revised, pool
         index.refresh()
+
+
+def _write_history(store: Store, history: History, asked: ReportOptions) -> None:
+    store.put_files(history_files(history, asked), OPTIONAL_FILES)
 
 
 def _rejudge(series: Series, date: dt.date) -> Night:
@@ -83,7 +94,7 @@ def _rejudge(series: Series, date: dt.date) -> Night:
         raise NightReplacedError(f"the night of {date} was removed while it was being read")
     with suppress(InputError):
         files = find_night(series.settings, date, series.store)
-        if files.digests.whole == stored.facts.inputs and has_same_settings(stored, series.settings):
+        if files.digests.whole == stored.facts.inputs and has_same_settings(stored, series.options):
             night = run_night(series, date, files)
             if isinstance(night, Night):
                 return night
@@ -92,8 +103,8 @@ def _rejudge(series: Series, date: dt.date) -> Night:
 
 def _pool(series: Series, problems: Mapping[dt.date, str], today: dt.date | None) -> Pool:
     """Only the looks that rest on a new or changed night are worked out."""
-    index, nights = series.index, PoolNights.of(series.settings, series.index)
-    planned, looks, problem = list(plan_looks(series.settings, nights)), [], None
+    index, nights = series.index, PoolNights.of(series.options, series.index)
+    planned, looks, problem = list(plan_looks(nights, definition_digests(series.settings))), [], None
     with progress.get().step("pool", len(planned)) as advance:
         for look in planned:
             try:

@@ -4,6 +4,7 @@ import ast
 import doctest
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ MAY_IMPORT = {
     "tasks": {"tasks", "stats", "configs"},
     "flows": {"flows", "tasks", "stats", "configs"},
 }
+STEPS = ["io", "results", "read", "align", "measure", "decide", "store", "report"]
 
 
 def imports_of(folder, pattern="**/*.py"):
@@ -32,6 +34,23 @@ def imports_of(folder, pattern="**/*.py"):
 @pytest.mark.parametrize("folder", MAY_IMPORT)
 def test_imports_run_one_way(folder):
     assert {parts[1] for parts in imports_of(folder) if parts[0] == "discordant"} <= MAY_IMPORT[folder]
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_a_folder_of_tasks_imports_only_those_before_it(step):
+    allowed = {"io", "results", "report"} if step == "report" else set(STEPS[: STEPS.index(step) + 1])
+    assert {parts[2] for parts in imports_of(f"tasks/{step}") if parts[:2] == ["discordant", "tasks"]} <= allowed
+
+
+def test_every_folder_of_tasks_has_its_place_in_that_order():
+    assert {file.parent.name for file in ROOT.glob("tasks/*/__init__.py")} == set(STEPS)
+
+
+def test_no_two_types_have_the_same_name():
+    files = [file for folder in MAY_IMPORT for file in (ROOT / folder).glob("**/*.py")]
+    trees = [ast.parse(file.read_text(encoding="utf-8")) for file in files]
+    names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_stats_needs_only_numpy_and_scipy_and_steps_know_nothing_of_prefect():

@@ -12,8 +12,8 @@ from discordant.flows.on_prefect.form import settings_form
 from discordant.flows.on_prefect.privacy import withholding_errors
 from discordant.flows.on_prefect.runner import prefect_runner
 from discordant.flows.on_prefect.runs import flow_body, publish, warnings_location
-from discordant.tasks.decide.agreement.conclude import Agreement
 from discordant.tasks.io.cache import WorkFolder
+from discordant.tasks.report.result import Agreement
 
 AgreementOverrides = Annotated[dict[str, Any] | None, settings_form(AgreementSettings)]
 

@@ -18,7 +18,7 @@ from discordant.flows.on_prefect.nightly import STORED_REPORT, announce
 from discordant.flows.on_prefect.privacy import withholding_errors
 from discordant.flows.on_prefect.runner import prefect_runner
 from discordant.flows.on_prefect.runs import flow_body, in_state, log_result, subflow_call
-from discordant.tasks.store.result import Night, PendingNight
+from discordant.tasks.report.night import Night, PendingNight
 
 UNUSED = ("out", "schedule", "date_offset", "retries", "retry_delay_seconds")
 BackfillOverrides = Annotated[dict[str, Any] | None, settings_form(NightlySettings, without=UNUSED)]

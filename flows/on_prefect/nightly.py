@@ -15,7 +15,7 @@ from discordant.flows.on_prefect.privacy import night_paragraphs, shareable_deci
 from discordant.flows.on_prefect.runner import prefect_runner
 from discordant.flows.on_prefect.runs import flow_body, in_state, log_result, publish
 from discordant.stats.gate import Decision
-from discordant.tasks.store.result import Night, PendingNight, decided_candidates
+from discordant.tasks.report.night import Night, PendingNight, decided_candidates
 from discordant.tasks.store.series import Store
 
 EVENTS = {"fail": "discordant.gate.failed", "inconclusive": "discordant.gate.inconclusive"}
@@ -54,14 +54,14 @@ def nightly_flow(
     assert summary
     if isinstance(night, Night):
         _send_alert(chosen.name, night)
-    for other in summary.others:
+    for other in night.others:
         log_result(other, STORED_REPORT)
         if other.alert != other.earlier_alert:
             _send_alert(chosen.name, other)
-    if summary.pooled and (decision := summary.decision):
+    if summary.pool and (decision := summary.decision):
         announce(chosen, decision)
         # A pool that merely waits for evidence is no news.
-        if decision.verdict == "inconclusive" and (decision.is_withheld or summary.passed_before):
+        if decision.verdict == "inconclusive" and (decision.is_withheld or summary.pool.has_passed(summary.date)):
             _emit(EVENTS["inconclusive"], chosen.name, _payload(date, decision, shared.verdict))
     if summary.problems:
         lead = f"the night of {date} is done, but not all others."

@@ -17,8 +17,8 @@ from discordant.stats.gate import Check, Criterion, Decision, Reason
 from discordant.tasks.report.decision import decision_paragraphs
 from discordant.tasks.report.document import Block, Document, Grid, Paragraph, printable
 from discordant.tasks.report.gate import checks_grid
+from discordant.tasks.report.night import ONE_OF_A_POOL, Night, NightResult
 from discordant.tasks.report.result import Result, document_of
-from discordant.tasks.store.result import ONE_OF_A_POOL, Night, NightResult
 
 Parameters = ParamSpec("Parameters")
 Output = TypeVar("Output")

@@ -31,10 +31,9 @@ from discordant.hints import Answers, Array, Location, Table
 from discordant.keywords import AgreementKeywords, CompareKeywords
 from discordant.sample_arrays import Given, Tables, per_sample_settings
 from discordant.stats.metrics.custom import Metric
-from discordant.tasks.decide.agreement.conclude import Agreement
 from discordant.tasks.io.cache import Cache, WorkFolder
 from discordant.tasks.read.table import Source
-from discordant.tasks.report.result import Comparison
+from discordant.tasks.report.result import Agreement, Comparison
 
 __all__ = ["Agreement", "Comparison", "Metric", "agreement", "compare"]
 

@@ -87,3 +87,11 @@ def kappa_of_cells(
 def kappa_of_counts(agreed: Array, by_chance: Array, n: int) -> Floats:
     """Kappa for many pairs, from their agreements and the dot products of their margins."""
     return ratio(floats(agreed) * n - by_chance, float(n) ** 2 - floats(by_chance))
+
+
+LANDIS_KOCH = {"poor": -0.01, "slight": 0.2, "fair": 0.4, "moderate": 0.6, "substantial": 0.8, "almost perfect": np.inf}
+
+
+def landis_koch(value: float) -> str:
+    """The word for a coefficient as it is printed, to two decimals."""
+    return next(word for word, top in LANDIS_KOCH.items() if round(value, 2) <= top)

@@ -20,9 +20,9 @@ from discordant.tasks.decide.warnings import find_warnings
 from discordant.tasks.io.entries import CacheEntry
 from discordant.tasks.measure.grouping import averaging_of
 from discordant.tasks.measure.plan import ComparisonPlan
-from discordant.tasks.report.result import Comparison
-from discordant.tasks.report.views import RankingView
+from discordant.tasks.results.conclusion import Conclusion
 from discordant.tasks.results.gate_table import gate_table
+from discordant.tasks.results.ranking import Ranking
 from discordant.tasks.results.record import (
     BenchmarkRecord,
     ComparisonData,
@@ -43,7 +43,7 @@ def conclude(
     explained: Sequence[Explained],
     benchmarks: Sequence[BenchmarkTables],
     decision: Decision | None,
-) -> Comparison:
+) -> Conclusion[ComparisonRecord]:
     aligned, models = plan.aligned, plan.aligned.models
     own = stack_tables([each.tables for each in tested])
     judge = audit_judge(plan, own["leaderboard"])
@@ -74,7 +74,7 @@ def conclude(
         verdict_warnings=verdict_warnings,
     )
     summary = record.summary.model_copy(update=_resolution(tables, record))
-    return Comparison(tables, record.model_copy(update={"summary": summary}))
+    return Conclusion(tables, record.model_copy(update={"summary": summary}))
 
 
 def _data(plan: ComparisonPlan, benchmarks: list[BenchmarkRecord], gold_samples: int | None) -> ComparisonData:
@@ -116,12 +116,12 @@ def _positives(plan: ComparisonPlan) -> int | None:
 
 def _resolution(tables: Mapping[str, pl.DataFrame], record: ComparisonRecord) -> dict[str, float | None]:
     """The smallest gap that the test set can detect between two models as alike as the verdict's own pair."""
-    view, alpha = RankingView(tables, record), record.settings.alpha
-    rows = view.focus_pairs
+    ranking, alpha = Ranking(tables, record), record.settings.alpha
+    rows = ranking.focus_pairs
     if not rows or rows[0]["ci_low"] is None:
         return {"detectable_gap": None}
     row = rows[0]
-    adjusted = alpha if view.first.record.adjustment == "none" else alpha / len(view.first.pairs)
+    adjusted = alpha if ranking.first.record.adjustment == "none" else alpha / len(ranking.first.pairs)
     if row["test"].startswith("mcnemar"):
         discordance = (row["only_a_correct"] + row["only_b_correct"]) / row["n"]
         return {"detectable_gap": detectable_gap(row["n"], discordance, adjusted)}

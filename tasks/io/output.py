@@ -63,3 +63,9 @@ def _earlier_files(folder: str, record: bytes | None) -> dict[str, str]:
     if "night" in run:
         raise InputError(f"{folder} is a night of a store.", ANOTHER_FOLDER)
     return files | {RUN_FILE: digest_bytes([record])}
+
+
+CUMULATIVE_FILE = "cumulative.parquet"
+
+STORE_FILE, HISTORY_FILE = "store.json", "history.md"
+MARK = "Written by Discordant, which replaces this file"  # in each file beside the nights

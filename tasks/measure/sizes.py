@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from discordant.configs.errors import InputError
+from discordant.configs.limits import LARGEST, SMALLEST
 from discordant.tasks.measure.plan import ComparisonPlan
 from discordant.tasks.measure.summarise import Summary
-
-SMALLEST, LARGEST = 1e-70, 1e76
 
 
 def check_sizes(plan: ComparisonPlan, summaries: Sequence[Summary]) -> None:

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from decimal import ROUND_CEILING, Context
 from typing import Any
 
-from discordant.configs.words import about, counted, joined, sentences, verb
+from discordant.configs.words import about, counted, joined, level, sentences, verb
 from discordant.stats.arrays import floats
 from discordant.stats.gate import SEVERITY, Check, Decision, Verdict, verdicts_by_model
 from discordant.stats.unseen import unseen_share
 from discordant.tasks.report.document import Paragraph
 from discordant.tasks.report.gate import CheckWords
-from discordant.tasks.report.phrases import level
 from discordant.tasks.report.reasons import reason_words
 from discordant.tasks.results.gate_table import gate_rows
 

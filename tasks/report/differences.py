@@ -21,8 +21,9 @@ from discordant.tasks.report.pairs import among, p_title, pooled
 from discordant.tasks.report.phrases import Units, p_equals, pvalue
 from discordant.tasks.report.slices import slices
 from discordant.tasks.report.svg import shortened
-from discordant.tasks.report.views import ComparisonView, Row
+from discordant.tasks.report.views import ComparisonView
 from discordant.tasks.results import schemas
+from discordant.tasks.results.ranking import Row
 
 FEW, SOME, MOST_EXAMPLES = 5, 20, 100
 EXAMPLES = 3  # of each kind of change

@@ -13,7 +13,8 @@ import numpy as np
 
 from discordant.tasks.report.phrases import LARGE, SMALL, pvalue
 from discordant.tasks.report.relations import needs_explaining, outcome
-from discordant.tasks.report.views import MetricView, Row, swapped
+from discordant.tasks.report.views import MetricView
+from discordant.tasks.results.ranking import Row, swapped
 
 INTERVALS = ("ci", "simultaneous")
 COUNTS = ("both_correct", "only_a_correct", "only_b_correct", "both_wrong")

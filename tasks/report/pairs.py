@@ -12,7 +12,8 @@ from discordant.tasks.report.phrases import UNDEFINED, pvalue
 from discordant.tasks.report.relations import Relation, family_size, needs_explaining, outcome, relation
 from discordant.tasks.report.standings import LEADERBOARD_ROWS, model_limit
 from discordant.tasks.report.svg import BLUE, ORANGE, PALE, shortened
-from discordant.tasks.report.views import AnyRanking, ComparisonView, MetricView, Row, swapped
+from discordant.tasks.report.views import AnyRanking, ComparisonView, MetricView
+from discordant.tasks.results.ranking import Row, swapped
 
 FOCUS_ROWS = 10
 TWO_BY_TWO = {

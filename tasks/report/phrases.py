@@ -1,9 +1,10 @@
 """Numbers and lists as a reader says them."""
 
 import math
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+
+from discordant.configs.words import short_number
 
 UNDEFINED = "–"
 SMALL, LARGE = 1e-7, 1e15  # beyond these, a number is written with an exponent
@@ -87,7 +88,7 @@ class Units:
         """An unsigned size with its unit, such as '1 point'."""
         size = float(f"{abs(value) * self.scale:.3g}")
         unit = " point" if size == 1 else " points"
-        return f"{_short(size, ',.12g')}{unit if self.percent else ''}"
+        return f"{short_number(size, ',.12g')}{unit if self.percent else ''}"
 
     def rough(self, value: float) -> str:
         return self.amount(float(f"{value:.2g}"))
@@ -105,16 +106,11 @@ class Units:
         return self.gap_tick(value).lstrip("+") + ("%" if self.percent else "")
 
     def gap_tick(self, value: float) -> str:
-        return ("−" if value < 0 else "+") + _short(abs(value * self.scale), ".10g") if value else "0"
+        return ("−" if value < 0 else "+") + short_number(abs(value * self.scale), ".10g") if value else "0"
 
 
 def _exponent(size: float) -> int:
     return math.floor(math.log10(size))
-
-
-def _short(size: float, form: str) -> str:
-    """Format a number, with any exponent as in 1e21 and 5e-9."""
-    return re.sub(r"e\+?(-?)0*", r"e\1", format(size, form)).replace("inf", "∞")
 
 
 def _written(size: float, decimals: int) -> str:
@@ -125,8 +121,8 @@ def _written(size: float, decimals: int) -> str:
         return f"{0:.{decimals}f}" if 0 < decimals <= -math.log10(SMALL) else "0"
     digits = _exponent(size) + decimals + 1
     if digits > MOST_DIGITS:  # the interval is another model's, and says nothing of this value
-        return _short(size, ".3g")
-    return f"{size:,.{max(decimals, 0)}f}" if SMALL <= size < LARGE else _short(size, f".{max(digits, 2) - 1}e")
+        return short_number(size, ".3g")
+    return f"{size:,.{max(decimals, 0)}f}" if SMALL <= size < LARGE else short_number(size, f".{max(digits, 2) - 1}e")
 
 
 def coefficient(value: float | None) -> str:
@@ -142,8 +138,3 @@ def pvalue(value: float | None) -> str:
 def p_equals(value: float | None) -> str:
     text = pvalue(value)
     return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
-
-
-def level(confidence: float) -> str:
-    """Never rounded to certainty."""
-    return ">99.9999%" if confidence > 0.999_999 else f"{_short(100 * confidence, 'g')}%"

@@ -5,7 +5,8 @@ from enum import Enum
 from discordant.configs.words import counted, joined
 from discordant.tasks.report.phrases import UNDEFINED
 from discordant.tasks.report.svg import BLUE, GREY, ORANGE
-from discordant.tasks.report.views import MetricView, Row
+from discordant.tasks.report.views import MetricView
+from discordant.tasks.results.ranking import Row
 
 SAME = "no different"
 

@@ -10,12 +10,14 @@ import polars as pl
 
 from discordant.stats.gate import Decision
 from discordant.tasks.io.output import write_files
+from discordant.tasks.report.agreement.sections import agreement_report
 from discordant.tasks.report.comparison import comparison_report
 from discordant.tasks.report.document import Document
 from discordant.tasks.report.files import document_or_outcome, presenting, render_files
 from discordant.tasks.report.markdown import report_markdown
 from discordant.tasks.report.page import notebook_html
-from discordant.tasks.results.record import ComparisonRecord, Record
+from discordant.tasks.report.scores import scores_report
+from discordant.tasks.results.record import AgreementRecord, ComparisonRecord, Record, ScoresRecord
 
 
 class Result:
@@ -104,3 +106,27 @@ class Comparison(Result):
 def document_of(result: Result) -> Document:
     """The report as blocks, which are no part of the public API."""
     return result._document
+
+
+class Agreement(Result):
+    """The result of measuring agreement between raters."""
+
+    @cached_property
+    def record(self) -> AgreementRecord:
+        return AgreementRecord.model_validate(self.run)
+
+    @property
+    def coefficients(self) -> pl.DataFrame:
+        return self.tables["coefficients"]
+
+    @property
+    def pairs(self) -> pl.DataFrame:
+        return self.tables["rater_pairs"]
+
+    def _build_document(self) -> Document:
+        return agreement_report(self.tables, self.record)
+
+
+class ScoresResult(Result):
+    def _build_document(self) -> Document:
+        return scores_report(self.tables, ScoresRecord.model_validate(self.run))

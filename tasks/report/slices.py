@@ -9,7 +9,8 @@ from discordant.tasks.report.pairs import p_title
 from discordant.tasks.report.phrases import pvalue
 from discordant.tasks.report.relations import Relation, family_size, outcome, relation
 from discordant.tasks.report.svg import BLUE, GREY, ORANGE, shortened
-from discordant.tasks.report.views import ComparisonView, Row, swapped
+from discordant.tasks.report.views import ComparisonView
+from discordant.tasks.results.ranking import Row, swapped
 
 REVERSALS = 12
 

@@ -8,7 +8,8 @@ from discordant.tasks.report.document import Best, Block, Figure, Grid, Limit, N
 from discordant.tasks.report.phrases import UNDEFINED
 from discordant.tasks.report.relations import direction
 from discordant.tasks.report.svg import BLUE, GREY, ORANGE
-from discordant.tasks.report.views import AnyRanking, MetricView, Row
+from discordant.tasks.report.views import AnyRanking, MetricView
+from discordant.tasks.results.ranking import Row
 
 LEADERBOARD_ROWS = 20
 GLANCE_ROWS = 10

@@ -8,7 +8,8 @@ from typing import Any
 from discordant.configs.words import counted, joined, sentences, verb
 from discordant.tasks.report.document import Block, Paragraph
 from discordant.tasks.report.relations import Relation, direction, how_far, importance, relation, said_of
-from discordant.tasks.report.views import AnyRanking, MetricView, Row, swapped
+from discordant.tasks.report.views import AnyRanking, MetricView
+from discordant.tasks.results.ranking import Row, swapped
 
 PAIR_DETAILS = ("model_a", "model_b", "difference", "ci_low", "ci_high", "pvalue_adjusted", "winner")
 # Of the leader to its rivals, what a reader most needs to hear first.

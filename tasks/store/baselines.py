@@ -17,10 +17,11 @@ from discordant.tasks.read.columns import FINGERPRINT
 from discordant.tasks.read.id_keys import id_key
 from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.values import as_text
+from discordant.tasks.results.history import NightSummary
+from discordant.tasks.results.night import StoredBaseline
 from discordant.tasks.store.copies import Outcomes
-from discordant.tasks.store.index import NightSummary, SeriesIndex
+from discordant.tasks.store.index import SeriesIndex
 from discordant.tasks.store.outcomes import fetch_outcomes, fields_not_kept, stored_tables
-from discordant.tasks.store.record import StoredBaseline
 from discordant.tasks.store.series import Store, StoredNight
 
 Sources = Mapping[str, StoredNight]  # the night from which each baseline model comes

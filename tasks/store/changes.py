@@ -9,14 +9,13 @@ import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from discordant.configs.nightly import NightlySettings
+from discordant.configs.nightly import SeriesOptions
 from discordant.tasks.io.digests import digest
 from discordant.tasks.io.location import Location
 from discordant.tasks.read.load import FrameSource
 from discordant.tasks.read.table import Source
 from discordant.tasks.store.baselines import describe_sources, find_sources
 from discordant.tasks.store.index import SeriesIndex, check_files
-from discordant.tasks.store.record import chosen_settings
 from discordant.tasks.store.series import DamagedNightError, Store, StoredNight
 
 AnySource = Source | FrameSource | None
@@ -62,14 +61,11 @@ class InputDigests:
             self._noted = dict(self._now)
 
 
-def has_same_settings(night: StoredNight, nightly: NightlySettings) -> bool:
-    return (
-        night.facts.chosen_settings == chosen_settings(nightly.on(night.date))
-        and night.facts.looks == nightly.chances_to_fail
-    )
+def has_same_settings(night: StoredNight, options: SeriesOptions) -> bool:
+    return night.facts.chosen_settings == options.chosen and night.facts.looks == options.chances_to_fail
 
 
-def reason_to_run(index: SeriesIndex, date: dt.date, nightly: NightlySettings, inputs: InputDigests) -> str | None:
+def reason_to_run(index: SeriesIndex, date: dt.date, options: SeriesOptions, inputs: InputDigests) -> str | None:
     """None if the stored night is unchanged."""
     try:
         if not (night := index.store.night(date)):
@@ -79,13 +75,13 @@ def reason_to_run(index: SeriesIndex, date: dt.date, nightly: NightlySettings, i
         return "damaged in the store"
     if night.facts.inputs != inputs.whole:
         return "inputs changed"
-    if not has_same_settings(night, nightly):
+    if not has_same_settings(night, options):
         return "settings changed"
-    sources = find_sources(index, nightly.baseline, date, night.facts.models)
+    sources = find_sources(index, options.baseline, date, night.facts.models)
     return "baseline changed" if describe_sources(sources) != night.facts.stored_baselines else None
 
 
-def only_lost_inputs(night: StoredNight, nightly: NightlySettings, inputs: InputDigests) -> bool:
+def only_lost_inputs(night: StoredNight, options: SeriesOptions, inputs: InputDigests) -> bool:
     """Whether files are gone since the night was stored, while nothing else has changed."""
     then = list(night.record.inputs.values())
-    return has_same_settings(night, nightly) and len(inputs.each) < len(then) and set(inputs.each) <= set(then)
+    return has_same_settings(night, options) and len(inputs.each) < len(then) and set(inputs.each) <= set(then)

@@ -1,34 +1,16 @@
 """The regressions in a series of nights. One night's verdict makes none: among many, some fail by chance."""
 
-import datetime as dt
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from discordant.configs.nightly import PREVIOUS, pin_of
+from discordant.configs.nightly import PREVIOUS
 from discordant.stats.arrays import Floats
 from discordant.stats.episodes import Episode, find_episodes, lone_threshold
-from discordant.tasks.store.index import Gap, NightSummary
+from discordant.tasks.results.history import Gap, NightSummary, Regression
 
 Observation = tuple[NightSummary, Gap]
-
-
-@dataclass(frozen=True)
-class Regression:
-    check: Gap  # of the night on which it began
-    began: NightSummary
-    found: dt.date  # the first night on which the evidence sufficed
-    before: NightSummary | None  # the last good night, if the nights show a fall
-    doubt: tuple[dt.date, dt.date] | None  # the other dates on which it may have begun
-    last: dt.date  # of the nights that belong to it
-    ended: dt.date | None  # the night that showed it to be over
-    mean_difference: float
-    nights: int
-
-    @property
-    def model(self) -> str:
-        return self.check.model
 
 
 def regressions(nights: Sequence[NightSummary]) -> list[Regression]:
@@ -99,17 +81,3 @@ def _regression(series: Sequence[Observation], episode: Episode) -> Regression:
         mean_difference=float(np.mean([each.difference or 0.0 for _, each in bad])),
         nights=len(bad),
     )
-
-
-def pinned_night(regression: Regression, nights: Sequence[NightSummary]) -> NightSummary | None:
-    """For a model that is held against its own earlier self, that night: it was a good one."""
-    pin = pin_of(regression.began.baseline)
-    if not pin or pin.model != regression.model or pin.date >= regression.began.date:
-        return None
-    return next((night for night in nights if night.date == pin.date), None)
-
-
-def candidates_seen(nights: Sequence[NightSummary], test_set: str) -> tuple[int, int]:
-    """How many different candidates were scored on a test set, and on how many nights. An unchanged model is one."""
-    own = [night for night in nights if night.test_set == test_set]
-    return len({digest for night in own for model, digest in night.models.items() if model != night.baseline}), len(own)

@@ -9,104 +9,22 @@ import zlib
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 from pydantic import ConfigDict, TypeAdapter
 
 from discordant.configs.version import VERSION
-from discordant.stats.gate import Decision, Measurements
-from discordant.stats.tails import normal_quantile
+from discordant.stats.gate import Measurements
+from discordant.tasks.results.history import Gap, MetricScale, NightSummary, Point
+from discordant.tasks.results.night import Pending
 from discordant.tasks.results.record import ComparisonRecord
-from discordant.tasks.store.late_labels import Pending
 from discordant.tasks.store.ledger import extend_ledger, read_ledger
 from discordant.tasks.store.record import OUTCOMES_FILE, TableReader
 from discordant.tasks.store.series import DamagedNightError, NightReplacedError, Store, StoredNight
 
 INDEX_FILE = "index"
 READERS = 8
-
-
-class MetricScale(NamedTuple):
-    """How a metric is shown."""
-
-    name: str
-    title: str
-    percent: bool
-    higher_is_better: bool
-
-
-class Point(NamedTuple):
-    metric: str
-    model: str
-    estimate: float
-    low: float | None
-    high: float | None
-
-
-class Gap(NamedTuple):
-    """A candidate against its baseline: a row of the gate or, without one, the pair on the first metric."""
-
-    model: str
-    baseline: str
-    metric: str
-    slice_by: str | None
-    slice: str | None
-    samples: int
-    difference: float | None
-    low: float | None
-    high: float | None
-    confidence_level: float
-    margin: float | None
-    sign: int
-    standard_error: float  # without any floor
-
-    @property
-    def subject(self) -> tuple[str, str, str | None, str | None]:
-        return self.model, self.metric, self.slice_by, self.slice
-
-    @property
-    def gain(self) -> float:
-        return self.sign * (self.difference or 0.0)
-
-    def errors(self) -> tuple[float, float] | None:
-        """The standard error below and above the gain. Taken from the interval, it has every method's floors."""
-        if self.difference is None or self.low is None or self.high is None:
-            return None
-        quantile = normal_quantile(self.confidence_level)
-        below, above = max(self.difference - self.low, 0) / quantile, max(self.high - self.difference, 0) / quantile
-        below, above = max(below, self.standard_error), max(above, self.standard_error)  # on a skewed one's short side
-        return (below, above) if self.sign > 0 else (above, below)
-
-
-class NightSummary(NamedTuple):
-    """All that the history, the pool and the search for baselines need of one night."""
-
-    date: dt.date
-    version: str
-    folder: str
-    outcomes: str  # the digest of that file
-    test_set: str
-    samples: int
-    dropped: int
-    coverage: float | None  # the share of its samples that had a label, where labels come late
-    alpha: float
-    baseline: str | None  # as the settings name it
-    stored_baselines: dict[str, tuple[dt.date, str]]
-    models: dict[str, str]  # the digest of each one's results
-    verdict: str | None
-    verdicts: dict[str, str]
-    metrics: list[MetricScale]
-    points: list[Point]
-    checks: list[Gap]
-    settings: dict[str, Any]  # those away from their defaults
-    directions: dict[str, bool]  # whether higher is better, of the metrics for which that is known
-    found_cluster: str | None
-    in_pool: bool  # whether it was judged as one night of a pool
-    decision: Decision | None  # where it isn't one night of a pool
-
-    def point(self, metric: str, model: str) -> Point | None:
-        return next((point for point in self.points if point.metric == metric and point.model == model), None)
 
 
 class _Saved(NamedTuple):

@@ -1,9 +1,7 @@
 """A night whose labels come late: which of its samples have one so far, and the note that stands in for it."""
 
-import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -19,22 +17,12 @@ from discordant.tasks.read.columns import TRUTH
 from discordant.tasks.read.id_keys import KEY
 from discordant.tasks.read.model_table import SERIES, ModelTable, Part
 from discordant.tasks.read.values import MISSING_WORDS, missing_words
+from discordant.tasks.results.night import EARLY_LABELS
 from discordant.tasks.store.batches import PLACE, by_key, numbered
 
-EARLY_LABELS = (
-    "Early labels may not be typical: the samples that are labelled first, such as those that someone complained of, "
-    "often differ from the rest."
-)
 LABELLED = -1  # the `source` of the ids that have a label; any other is the number of a part
 
 Rows = tuple[str, int | None]  # equal for parts that are columns of the same rows
-
-
-class Pending(NamedTuple):
-    date: dt.date
-    coverage: float
-    final: bool  # whether it was looked at after `revisit_days`, so that only a backfill looks again
-    models: tuple[str, ...] = ()  # that have predictions; none if that isn't known
 
 
 @dataclass(frozen=True)

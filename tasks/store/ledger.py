@@ -7,9 +7,10 @@ from contextlib import suppress
 
 import polars as pl
 
+from discordant.tasks.io.output import CUMULATIVE_FILE
 from discordant.tasks.store.series import Store
 
-LEDGER_FILE, CUMULATIVE_FILE = "stored.json", "cumulative.parquet"
+LEDGER_FILE = "stored.json"
 
 
 def read_ledger(store: Store) -> set[dt.date]:

@@ -6,31 +6,16 @@ A look measures the checks of `compare` on all the samples so far, so no metric 
 import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from math import ceil, isnan
+from math import isnan
 
 import numpy as np
-import polars as pl
 
-from discordant.configs.errors import InputError
-from discordant.configs.nightly import NightlySettings
-from discordant.stats.gate import Criterion, Decision, GateOptions, Measured, Measurements, Reason, Verdict, gate
+from discordant.stats.gate import Criterion, Decision, GateOptions, Measured, Measurements, Reason, gate
 from discordant.stats.sequential import deviation_between_nights, recent_fall
-from discordant.tasks.align.user_metrics import definition_digests
 from discordant.tasks.io.digests import digest
-from discordant.tasks.results import schemas
-from discordant.tasks.results.gate_table import check_row
-from discordant.tasks.store.index import NightSummary
+from discordant.tasks.results.history import NightSummary
+from discordant.tasks.results.pool import Pool
 from discordant.tasks.store.pool_nights import PoolNights
-from discordant.tasks.store.record import chosen_settings
-
-CUMULATIVE = (
-    {"date": pl.Date()}
-    | schemas.columns(schemas.TEXT, "model baseline metric slice_by slice")
-    | schemas.columns(schemas.COUNT, "nights n")
-    | schemas.columns(schemas.NUMBER, "difference ci_low ci_high confidence_level margin")
-    | {"verdict": schemas.TEXT, "higher_is_better": schemas.FLAG, "nights_needed": schemas.COUNT}
-)
 
 
 @dataclass(frozen=True)
@@ -51,8 +36,9 @@ class PlannedLook:
         return self.series[self.count - 1].date
 
 
-def plan_looks(nightly: NightlySettings, nights: PoolNights) -> Iterator[PlannedLook]:
-    start = digest(chosen_settings(nightly.on(dt.date.min)), definition_digests(nightly))
+def plan_looks(nights: PoolNights, definitions: Mapping[str, str]) -> Iterator[PlannedLook]:
+    """Yield each night's looks. `definitions` are the digests of the user's own metrics."""
+    start = digest(nights.settings.chosen, definitions)
     chains: dict[str, str] = {}
     series: dict[str, list[NightSummary]] = {}
     for night in nights.unbroken:
@@ -139,35 +125,6 @@ class Standings:
         reasons = [*reasons, *(fall for models, fall in falls.items() if models not in told)]
         dropped = max((own.dropped for own in latest), default=0)
         return gate(Measurements(checks, dropped, if_gaps_wrong), options, reasons)
-
-
-@dataclass(frozen=True)
-class Pool:
-    decisions: Mapping[dt.date, Decision]  # as of each date, in order
-    looked: Mapping[dt.date, Sequence[str]]  # the candidates that each night added to
-    problem: InputError | None = None  # why later nights are not in it
-
-    @property
-    def latest(self) -> Decision:
-        return self.decisions[max(self.decisions)]
-
-    def has_passed(self, date: dt.date) -> bool:
-        """Return whether it passed as of any earlier date."""
-        return any("pass" in each.candidates.values() for day, each in self.decisions.items() if day < date)
-
-    @cached_property
-    def table(self) -> pl.DataFrame:
-        """A candidate's rows for each of its nights, and for any other date on which its verdict changed."""
-        rows, before = [], dict[str, Verdict]()
-        for date, decision in self.decisions.items():
-            changed = [model for model, verdict in decision.candidates.items() if verdict != before.get(model)]
-            models, before = {*self.looked.get(date, ()), *changed}, decision.candidates
-            failing = {model for each in decision.reasons if each.kind == "fails alone" for model in each.models}
-            for check in (check for check in decision.checks if check.criterion.model in models):
-                more = check.growth_needed and max(ceil(check.nights * (check.growth_needed - 1) - 1e-3), 1)
-                row = check_row(decision, check) | {"date": date, "nights": check.nights, "nights_needed": more}
-                rows.append(row | {"verdict": "fail"} if check.criterion.model in failing else row)
-        return pl.DataFrame(rows, schema=CUMULATIVE)
 
 
 def decide_pool(

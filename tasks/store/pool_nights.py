@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from discordant.configs.nightly import NightlySettings
+from discordant.configs.nightly import SeriesOptions
 from discordant.stats.gate import Reason
-from discordant.tasks.store.history import Regression, regressions
-from discordant.tasks.store.index import NightSummary, SeriesIndex
-from discordant.tasks.store.late_labels import Pending
-from discordant.tasks.store.record import chosen_settings
+from discordant.tasks.results.history import NightSummary, Regression
+from discordant.tasks.results.night import Pending
+from discordant.tasks.store.history import regressions
+from discordant.tasks.store.index import SeriesIndex
 
 # The settings that each look applies anew to the stored samples. Any other may have shaped what a night stored.
 # A night's own verdict rests on the first group.
@@ -26,7 +26,7 @@ APPLIED_ANEW = OF_THE_GATE | {
 
 @dataclass(frozen=True)
 class PoolNights:
-    settings: NightlySettings
+    settings: SeriesOptions
     stored: Sequence[NightSummary]  # from `since` on, in order, as are the dates below
     pending: Mapping[dt.date, Pending]
     damaged: Sequence[dt.date]
@@ -34,7 +34,7 @@ class PoolNights:
     problems: Mapping[dt.date, str] = field(default_factory=dict)  # bad input that kept a night out
 
     @classmethod
-    def of(cls, settings: NightlySettings, index: SeriesIndex) -> "PoolNights":
+    def of(cls, settings: SeriesOptions, index: SeriesIndex) -> "PoolNights":
         since = settings.since or dt.date.min
         stored = [night for night in index.nights.values() if night.date >= since]
         dates = ([date for date in sorted(own) if date >= since] for own in (index.pending, index.damaged, index.lost))
@@ -142,12 +142,8 @@ class PoolNights:
     def _regressions(self) -> list[Regression]:
         return regressions(self.stored)
 
-    @cached_property
-    def _chosen(self) -> Mapping[str, object]:
-        return chosen_settings(self.settings.on(dt.date.min))
-
     def _differing(self, night: NightSummary) -> set[str]:
-        today, then = self._chosen, night.settings
+        today, then = self.settings.chosen, night.settings
         return {name for name in today.keys() | then.keys() if today.get(name) != then.get(name)}
 
     @cached_property

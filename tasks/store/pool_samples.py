@@ -10,10 +10,10 @@ from discordant.configs.errors import InputError
 from discordant.configs.words import listed
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.read.units import UNIT_NAMES
+from discordant.tasks.results.history import NightSummary
 from discordant.tasks.store import repeats
 from discordant.tasks.store.backend import Commit
 from discordant.tasks.store.copies import NightCopy, Outcomes
-from discordant.tasks.store.index import NightSummary
 from discordant.tasks.store.outcomes import attribute_column, of_models
 from discordant.tasks.store.record import OUTCOMES_FILE
 from discordant.tasks.store.series import Store

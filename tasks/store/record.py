@@ -1,73 +1,22 @@
 """A night's `run.json`, and how to tell that it is still as it was written."""
 
-import datetime as dt
 import json
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
 from discordant.configs.compare import CompareSettings
-from discordant.configs.presenting import ReportOptions
-from discordant.configs.settings import PATH, RunOptions
 from discordant.stats.gate import Verdict, worst
 from discordant.tasks.io.digests import digest
 from discordant.tasks.io.output import REPORT_FILE
+from discordant.tasks.results.night import NOT_COMPARABLE, NightRecord
 from discordant.tasks.results.record import ComparisonRecord, Record
 
-NOT_COMPARABLE = "not comparable"
-PENDING = "pending"
 CHECKSUM = "checksum"
 OUTCOMES_FILE = "outcomes.parquet"
 
 TableReader = Callable[[str], pl.DataFrame]
-
-
-class StoredBaseline(Record):
-    date: dt.date
-    digest: str  # of the model's results on that night
-
-
-class NightFacts(Record):
-    name: str
-    date: dt.date
-    verdict: str | None
-    verdicts: dict[str, str]  # each candidate's
-    not_comparable: dict[str, str]  # the cause, for each model that has no baseline
-    stored_baselines: dict[str, StoredBaseline]  # those it looked to, whether or not they were comparable
-    models: dict[str, str]  # the digest of each one's results
-    scores: list[str]
-    inputs: str  # a digest of all the input files
-    chosen_settings: dict[str, Any]
-    label_coverage: float | None = None  # the share of its samples that had a label, where labels come late
-    looks: int = 1  # the divisor of alpha at which its gate fails; above 1 in a pool
-
-
-class NightRecord(ComparisonRecord):
-    night: NightFacts
-    checksum: str | None = None  # of all the rest; the nights of the first release have none
-
-
-def chosen_settings(settings: CompareSettings) -> dict[str, Any]:
-    """Those away from their defaults, so that one which a later release adds changes nothing."""
-    paths = {name for name, field in CompareSettings.model_fields.items() if field.json_schema_extra == PATH}
-    unimportant = {*RunOptions.model_fields, *ReportOptions.model_fields, *paths}
-    return settings.model_dump(mode="json", exclude_defaults=True, exclude=unimportant)
-
-
-class Alert(NamedTuple):
-    outcome: str
-    models: list[str]
-
-
-def alert_of(record: NightRecord) -> Alert | None:
-    """Return what somebody should hear of. A night of a pool is expected to be inconclusive."""
-    if not (gate := record.gate):
-        return None
-    outcome = gate.decision.outcome if gate.decision and record.night.looks == 1 else gate.verdict
-    if outcome == "pass" or (record.night.looks > 1 and outcome != "fail"):
-        return None
-    return Alert(outcome, sorted(model for model, verdict in gate.candidates.items() if verdict == gate.verdict))
 
 
 def night_verdicts(
@@ -112,7 +61,7 @@ def agrees_with_tables(record: NightRecord, values: Mapping[str, Any], table: Ta
     stored = board.drop_nulls("baseline_date")
     checks = [
         (facts.verdict, facts.verdicts) == night_verdicts(record, table, facts.not_comparable),
-        facts.chosen_settings == chosen_settings(record.settings),
+        facts.chosen_settings == record.settings.chosen(),
         set(board["model"]) == record.data.models.keys(),
         set(board["model"]) - set(stored["model"]) == facts.models.keys(),
         set(stored["model"]) <= {f"{model}@{source.date}" for model, source in facts.stored_baselines.items()},

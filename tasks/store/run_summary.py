@@ -5,13 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from discordant.stats.gate import SEVERITY, GateOptions, Measurements, Reason, gate
-from discordant.tasks.report.decision import decision_paragraphs
-from discordant.tasks.report.document import Block
-from discordant.tasks.report.gate import checks_grid
-from discordant.tasks.report.history.pool import pool_extent
-from discordant.tasks.store.pool import Pool
+from discordant.tasks.results.night import NightRecord, Pending
+from discordant.tasks.results.pool import Pool
+from discordant.tasks.results.run_summary import RunSummary
 from discordant.tasks.store.pool_nights import PoolNights
-from discordant.tasks.store.result import Night, PendingNight, RunSummary
 
 NOTHING_JUDGED = Reason(
     "pending", (), detail="This run could judge no night, for want of labels: run it again tomorrow."
@@ -20,44 +17,35 @@ NOTHING_JUDGED = Reason(
 
 def summarise_run(
     series: PoolNights,
-    night: Night | PendingNight,
-    completed: Sequence[Night],
-    others: Sequence[Night],
+    night: NightRecord | Pending,
+    completed: Sequence[NightRecord],
     pool: Pool | None,
     problems: Mapping[dt.date, str],
 ) -> RunSummary:
-    """`completed` are the earlier nights whose labels have come, and `others` all earlier ones that were stored."""
+    """Return the run's decision. `completed` are earlier nights whose labels have come, with a verdict not yet told."""
     settings, said = series.settings, [f"{date}: {problem}" for date, problem in problems.items()]
+    today = night.date if isinstance(night, Pending) else night.night.date
     if pool:
-        decision = pool.decisions[night.date]
-        grid = [checks_grid(decision, "cumulative")] if decision.checks and not decision.is_withheld else []
-        opening: list[Block] = [*decision_paragraphs(decision), *grid, *pool_extent(pool, night.date)]
-        if pool.problem and any(
-            reason.kind == "bad input" for reason in decision.reasons
-        ):  # else it is a later night's
+        decision = pool.decisions[today]
+        if pool.problem and any(reason.kind == "bad input" for reason in decision.reasons):  # else it is a later one's
             said.append(str(pool.problem))
-        return RunSummary(decision, opening, others, said, pooled=True, passed_before=pool.has_passed(night.date))
+        return RunSummary(today, decision, said, pool)
 
-    judged = [night] if isinstance(night, Night) else []
-    judged += [each for each in completed if not each.alert or each.alert != each.earlier_alert]  # else it was told
-    decisions = {each.date: each.own_decision for each in judged if each.own_decision}
+    judged = list(completed) if isinstance(night, Pending) else [night, *completed]
+    decisions = {record.night.date: record.gate.decision for record in judged if record.gate and record.gate.decision}
+    own = decisions.get(today)
     if not judged and settings.baseline and settings.margin:
-        decisions = {night.date: gate(Measurements(), GateOptions(settings.alpha, settings.on_inconclusive))}
+        decisions = {today: gate(Measurements(), GateOptions(settings.alpha, settings.on_inconclusive))}
     if not decisions:
-        return RunSummary(None, (), others, said)
+        return RunSummary(today, None, said)
     date = min(decisions, key=lambda each: SEVERITY.index(decisions[each].outcome))
     decision = decisions[date]
     reasons = [Reason("bad input", tuple(decision.candidates), (each,), problem) for each, problem in problems.items()]
-    if isinstance(night, PendingNight):
+    if isinstance(night, Pending):
         reasons += series.stopped_labels(tuple(decision.candidates), night.date)
-        if night.pending.models == (settings.baseline,):
+        if night.models == (settings.baseline,):
             reasons.append(Reason("absent", tuple(decision.candidates)))
     if not (judged or reasons):
         reasons.append(NOTHING_JUDGED)
     decision = replace(decision, reasons=(*decision.reasons, *reasons))
-    if decision == night.own_decision:
-        return RunSummary(decision, (), others, said)
-    first, *rest = decision_paragraphs(decision)
-    if date != night.date:
-        first = replace(first, text=f"{first.text} That is the night of {date}, whose labels have come.")
-    return RunSummary(decision, [first, *rest], others, said)
+    return RunSummary(today, decision, said, decided_by=None if decision == own else date)

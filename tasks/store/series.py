@@ -19,25 +19,16 @@ from discordant.configs.words import listed
 from discordant.tasks.io.digests import digest
 from discordant.tasks.io.faults import reported
 from discordant.tasks.io.location import LocalLocation, Location
-from discordant.tasks.io.output import REPORT_FILE, RUN_FILE
+from discordant.tasks.io.output import HISTORY_FILE, MARK, REPORT_FILE, RUN_FILE, STORE_FILE
+from discordant.tasks.results.night import NightFacts, NightRecord, Pending
 from discordant.tasks.results.record import FORMAT_VERSION
 from discordant.tasks.store.backend import ASIDE, Backend, Commit
-from discordant.tasks.store.late_labels import Pending
 from discordant.tasks.store.local import LocalBackend
-from discordant.tasks.store.record import (
-    CHECKSUM,
-    NightFacts,
-    NightRecord,
-    agrees_with_tables,
-    seal_holds,
-    sealed,
-)
+from discordant.tasks.store.record import CHECKSUM, agrees_with_tables, seal_holds, sealed
 
 Checked = TypeVar("Checked")
 
 STORE_VERSION = 1
-STORE_FILE, HISTORY_FILE = "store.json", "history.md"
-MARK = "Written by Discordant, which replaces this file"  # in each file beside the nights
 # If a night's record can't say which files are its own, these are: a stale one would pass for the new night's.
 OPTIONAL_TABLES = (
     "gate slices slice_metrics runs agreement ensembles classes class_pairs confusions label_shift samples "

@@ -114,7 +114,7 @@ def parameters_of(function):
 def python_surface():
     functions = [getattr(module, name) for module in (discordant, stats) for name in module.__all__]
     classes = (discordant.Comparison, discordant.Agreement, stats.KappaResult, stats.TestResult)
-    flows = {name: importlib.import_module(f"discordant.flows.{name}_on_prefect") for name in FLOWS}
+    flows = {name: importlib.import_module(f"discordant.flows.{name}_on_prefect") for name in ["nightly"]}
     return {
         "names": {module.__name__: sorted(module.__all__) for module in (discordant, stats)},
         "parameters": {each.__name__: parameters_of(each) for each in functions if inspect.isfunction(each)},

@@ -14,8 +14,8 @@ import discordant
 from browser import chromium, visit  # noqa: F401
 from command import refusal, run
 from discordant.configs.compare import CompareSettings
-from discordant.configs.words import about
-from discordant.tasks.report.phrases import Units, coefficient, level
+from discordant.configs.words import about, level
+from discordant.tasks.report.phrases import Units, coefficient
 from discordant.tasks.report.svg import Axis
 from discordant.tasks.store.series import Store
 from nights import Project, statuses, whole_night
@@ -178,7 +178,7 @@ def test_a_fault_in_rendering_is_named_and_loses_no_night(tmp_path, monkeypatch,
 
 def test_a_night_whose_report_cant_be_worded_is_stored(tmp_path, monkeypatch):
     project = Project(tmp_path).add(1, production=20, new=80)
-    monkeypatch.setattr("discordant.tasks.store.result.comparison_report", broken)
+    monkeypatch.setattr("discordant.tasks.store.night.comparison_report", broken)
     outcome = project.backfill(1, 1)
     assert outcome.code == 0 and statuses(outcome) == {1: "stored: new"} and "couldn't be worded" in outcome.err
     assert "Verdict: fail." in (project.night(1) / "report.md").read_text()
@@ -187,7 +187,7 @@ def test_a_night_whose_report_cant_be_worded_is_stored(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "renderer",
-    ["store.result.comparison_report", "report.history.page.history_page", "report.history.timeline.Timeline.svg"],
+    ["report.night.comparison_report", "report.history.page.history_page", "report.history.timeline.Timeline.svg"],
 )
 def test_a_fault_in_the_wording_or_the_history_leaves_the_verdict(tmp_path, monkeypatch, renderer):
     project = Project(tmp_path).add(1, production=20, new=20).add(2, production=20, new=80)

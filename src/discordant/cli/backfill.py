@@ -13,9 +13,9 @@ from discordant.flows.backfill import Outcome, date_range, listener, plan_backfi
 from discordant.flows.nightly import load_nightly, open_store
 from discordant.flows.runner import direct_runner
 from discordant.stats.gate import Decision
+from discordant.tasks.io.output import HISTORY_FILE
 from discordant.tasks.report.decision import decision_paragraphs
 from discordant.tasks.report.document import printable
-from discordant.tasks.store.series import HISTORY_FILE
 
 
 @with_flags(NightlySettings, only=flags_without("date_offset", "retries", "retry_delay_seconds"))

@@ -15,10 +15,10 @@ from discordant.configs.nightly import NightlySettings, parse_date
 from discordant.configs.words import listed
 from discordant.flows.nightly import load_nightly, open_store, run_nightly
 from discordant.flows.runner import direct_runner
+from discordant.tasks.io.output import HISTORY_FILE
 from discordant.tasks.report.document import printable
+from discordant.tasks.report.night import Night
 from discordant.tasks.report.result import document_of
-from discordant.tasks.store.result import Night
-from discordant.tasks.store.series import HISTORY_FILE
 
 FILE_ONLY = ("name", "out", "schedule", "expected_models")
 

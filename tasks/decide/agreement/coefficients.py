@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from discordant.stats.agreement.coefficients import Coefficients
+from discordant.stats.agreement.kappa import landis_koch
 from discordant.stats.agreement.rater_pairs import candidate_agreement, mean_pairwise_kappa
 from discordant.stats.agreement.raters import pooled_agreement
 from discordant.stats.arrays import Floats, Interval, floats
@@ -20,13 +21,7 @@ from discordant.tasks.results import agreement_schemas as schemas
 from discordant.tasks.results.schemas import build_table
 
 RESAMPLES_AT_ONCE = 50
-LANDIS_KOCH = {"poor": -0.01, "slight": 0.2, "fair": 0.4, "moderate": 0.6, "substantial": 0.8, "almost perfect": np.inf}
 WITHOUT_WORD = ("agreement", "candidate_difference")  # they are not on kappa's scale
-
-
-def landis_koch(value: float) -> str:
-    """The word for a coefficient as it is printed, to two decimals."""
-    return next(word for word, top in LANDIS_KOCH.items() if round(value, 2) <= top)
 
 
 def plan_tallies(panel: Panel) -> dict[str, Callable[[], Coefficients]]:

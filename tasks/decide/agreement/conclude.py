@@ -1,7 +1,6 @@
 """The last step of an agreement run: all tables, and the record of the run."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import polars as pl
 
@@ -13,38 +12,18 @@ from discordant.tasks.decide.agreement.pairs import Pair, pair_tables
 from discordant.tasks.decide.agreement.panel import Panel
 from discordant.tasks.decide.agreement.warnings import dominant_class, find_warnings, has_thin_pairs
 from discordant.tasks.read.load import LoadedSource
-from discordant.tasks.report.agreement.sections import agreement_report
-from discordant.tasks.report.document import Document
-from discordant.tasks.report.result import Result
+from discordant.tasks.results.conclusion import Conclusion
 from discordant.tasks.results.record import (
     AgreementData,
     AgreementRecord,
     AgreementSummary,
     CandidateVerdict,
-    record_header,
+    RecordHeader,
 )
 
 
-class Agreement(Result):
-    """The result of measuring agreement between raters."""
-
-    @cached_property
-    def record(self) -> AgreementRecord:
-        return AgreementRecord.model_validate(self.run)
-
-    @property
-    def coefficients(self) -> pl.DataFrame:
-        return self.tables["coefficients"]
-
-    @property
-    def pairs(self) -> pl.DataFrame:
-        return self.tables["rater_pairs"]
-
-    def _build_document(self) -> Document:
-        return agreement_report(self.tables, self.record)
-
-
 def conclude(
+    header: RecordHeader,
     panel: Panel,
     loaded: Sequence[LoadedSource],
     notes: Sequence[str],
@@ -52,12 +31,12 @@ def conclude(
     chunks: Sequence[Floats],
     pairs: Sequence[Pair],
     outliers: Outliers,
-) -> Agreement:
+) -> Conclusion[AgreementRecord]:
     tables = coefficient_tables(panel, tallies, chunks) | pair_tables(panel, pairs) | outliers.tables
     tables["raters"] = _with_mean_kappas(tables["raters"], tables["rater_pairs"])
     totals, read_notes = outliers.totals, dict.fromkeys(note for each in loaded for note in each.notes)
     record = AgreementRecord(
-        **record_header("agreement", panel.settings, {each.shown: each.digest for each in loaded}),
+        **header,
         data=AgreementData(
             items=panel.index.size,
             raters=len(panel.raters),
@@ -79,7 +58,7 @@ def conclude(
         warnings=[],
     )
     warnings = [*notes, *read_notes, *panel.notes, *find_warnings(panel, tables, record.data)]
-    return Agreement(tables, record.model_copy(update={"warnings": warnings}))
+    return Conclusion(tables, record.model_copy(update={"warnings": warnings}))
 
 
 def _suitable(panel: Panel, ratings: int) -> str:

@@ -1,52 +1,38 @@
-"""The answers to a user's questions on sample size, in sentences that state their assumptions."""
+"""How many samples a question takes, and the smallest gap that a test set can detect."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
 from math import ceil
 from pathlib import Path
 
 from discordant.configs.errors import InputError
 from discordant.configs.power import PowerSettings
-from discordant.configs.words import counted, sentences
-from discordant.stats.mcnemar import FEW_DISAGREEMENTS
 from discordant.stats.power import detectable_gap, fewest_units, samples_for_gap, samples_for_margin
-from discordant.tasks.decide.power.pilot import Pilot, read_pilot
-from discordant.tasks.report.document import Document, Paragraph
-from discordant.tasks.report.phrases import Units, level
-
-POINTS = Units(percent=True)
+from discordant.tasks.decide.power.pilot import read_pilot
+from discordant.tasks.results.power import Assumptions, Pilot, SamplePlan
 
 
-@dataclass(frozen=True)
-class Assumptions:
-    discordance: float
-    design_effect: float
-
-
-@dataclass(frozen=True)
-class Answer:
-    name: str  # of its figure, for programs
-    figure: float | None
-    lead: str
-    text: str
-
-
-def plan(settings: PowerSettings) -> Document:
+def plan_samples(settings: PowerSettings) -> SamplePlan:
+    """Answer each question that the settings ask. With a pilot and no question, give its detectable gap."""
     pilot = read_pilot(Path(settings.pilot), settings.models) if settings.pilot else None
     assumed = _assume(settings, pilot)
-    answers = []
+    discordance, effect, alpha = assumed.discordance, assumed.design_effect, settings.alpha / settings.comparisons
+    for_gap = for_margin = clusters = gap = None
     if settings.gap:
-        answers.append(_for_gap(settings.gap, settings, assumed))
+        if settings.gap > discordance:
+            raise InputError(
+                f"models that disagree on {100 * discordance:.3g}% of samples can't be "
+                f"{100 * settings.gap:.3g} {'point' if settings.gap == 0.01 else 'points'} apart.",
+                f"Ask for a smaller --gap, or assume a --discordance of at least {settings.gap:g}.",
+            )
+        for_gap = ceil(effect * samples_for_gap(settings.gap, discordance, alpha, settings.power))
     if settings.margin:
-        answers.append(_for_margin(settings.margin, settings, assumed))
-    if settings.samples:
-        answers.append(_for_samples(settings.samples, settings, assumed))
-    if pilot and not answers:
-        answers.append(_for_samples(pilot.samples, settings, assumed))
-    opening = [Paragraph(f" {answer.text}", answer.lead) for answer in answers]
-    opening.append(Paragraph(sentences(*_caveats(settings, assumed, pilot))))
-    details = {answer.name: answer.figure for answer in answers} | asdict(assumed)
-    return Document("Size of a test set", opening, details=details | {"power": settings.power, "alpha": settings.alpha})
+        for_margin = ceil(effect * samples_for_margin(settings.margin, discordance, alpha, settings.power))
+        clusters = ceil(fewest_units(settings.margin, alpha)) if effect > 1 else None
+    samples = settings.samples
+    if pilot and not (settings.gap or settings.margin or samples):
+        samples = pilot.samples
+    if samples:
+        gap = detectable_gap(samples / effect, discordance, alpha, settings.power)
+    return SamplePlan(assumed, pilot, for_gap, for_margin, clusters, samples, gap)
 
 
 def _assume(settings: PowerSettings, pilot: Pilot | None) -> Assumptions:
@@ -72,79 +58,3 @@ def _assume(settings: PowerSettings, pilot: Pilot | None) -> Assumptions:
             "Give it with --discordance, such as 0.1, or take it from an earlier comparison with --pilot FOLDER.",
         )
     return Assumptions(settings.discordance, settings.design_effect or 1.0)
-
-
-def _for_gap(gap: float, settings: PowerSettings, assumed: Assumptions) -> Answer:
-    if gap > assumed.discordance:
-        raise InputError(
-            f"models that disagree on {_percent(assumed.discordance)} of samples can't be {POINTS.amount(gap)} apart.",
-            f"Ask for a smaller --gap, or assume a --discordance of at least {gap:g}.",
-        )
-    independent = samples_for_gap(gap, assumed.discordance, settings.alpha / settings.comparisons, settings.power)
-    needed = ceil(independent * assumed.design_effect)
-    lead = f"Detecting a gap of {POINTS.amount(gap)} takes about {counted(needed, 'sample')}."
-    return Answer("samples_for_gap", needed, lead, f"With that many, {_chances(settings)}")
-
-
-def _for_margin(margin: float, settings: PowerSettings, assumed: Assumptions) -> Answer:
-    independent = samples_for_margin(margin, assumed.discordance, settings.alpha / settings.comparisons, settings.power)
-    needed = ceil(independent * assumed.design_effect)
-    lead = f"A gate with a margin of {POINTS.amount(margin)} takes about {counted(needed, 'sample')}."
-    text = (
-        f"With that many, a model that is exactly as accurate as the baseline passes {level(settings.power)} of the "
-        f"time, and one that is worse by the margin about {level(settings.alpha)} of the time. If you expect yours to "
-        "be slightly worse, plan for more."
-    )
-    if settings.comparisons > 1:
-        text += f" That is for {settings.comparisons:,} candidates, which share α."
-    if assumed.design_effect > 1:
-        clusters = ceil(fewest_units(margin, settings.alpha / settings.comparisons))
-        text += f" They must come in {clusters:,} clusters or more, unless --max-loss bounds what one can lose."
-    return Answer("samples_for_margin", needed, lead, text)
-
-
-def _for_samples(samples: int, settings: PowerSettings, assumed: Assumptions) -> Answer:
-    alpha, size = settings.alpha / settings.comparisons, counted(samples, "sample")
-    gap = detectable_gap(samples / assumed.design_effect, assumed.discordance, alpha, settings.power)
-    if gap is None:
-        advice = "Ask with --gap how many samples the gap that matters to you would take."
-        return Answer("detectable_gap", None, f"A test set of {size} is too small to detect any gap.", advice)
-    text = f"With them, {_chances(settings)} If a smaller gap matters to you, you need more samples."
-    if gap > assumed.discordance:
-        text += " That gap is more than the disagreement below allows, so it is for models that disagree that often."
-    return Answer("detectable_gap", gap, f"The smallest gap that {size} can detect is about {POINTS.rough(gap)}.", text)
-
-
-def _chances(settings: PowerSettings) -> str:
-    where = f"in any of {settings.comparisons:,} pairs of" if settings.comparisons > 1 else "between"
-    return (
-        f"a real gap of that size shows {level(settings.power)} of the time, and one shows by luck {where} equal "
-        f"models at most {level(settings.alpha)} of the time."
-    )
-
-
-def _percent(share: float) -> str:
-    return f"{100 * share:.3g}%"
-
-
-def _caveats(settings: PowerSettings, assumed: Assumptions, pilot: Pilot | None) -> Iterator[str]:
-    seen = ""
-    if pilot:
-        seen = f", as for {' and '.join(pilot.models)} on {pilot.metric} ({pilot.disagreements:,} of {pilot.samples:,})"
-    share = _percent(assumed.discordance)
-    yield f"This assumes that exactly one of the two models is right on {share} of samples{seen}."
-    if pilot and pilot.disagreements < FEW_DISAGREEMENTS:
-        yield "So few disagreements make that share a rough one: try a higher --discordance too."
-    if assumed.design_effect > 1:
-        measured = ", as in the pilot" if settings.design_effect is None else ""
-        yield f"Clusters are taken to make {assumed.design_effect:,.3g} samples worth one independent sample{measured}."
-        yield "More samples must come as more clusters, not as larger ones."
-    else:
-        yield "Samples are taken to be independent."
-    if settings.margin and not (settings.gap or settings.samples):
-        return
-    if settings.comparisons > 1:
-        yield "The split of α is Bonferroni's; Holm's method, the default of compare, needs no more."
-    elif pilot and pilot.pairs > 1:
-        yield f"This is for one pair; for as many as the pilot tested, add --comparisons {pilot.pairs}."
-    yield "The figures are a normal approximation to McNemar's test: the exact one can have a few points less power."

@@ -2,37 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 
-from discordant.configs.scores import ScoresSettings
 from discordant.tasks.decide.scores.design import Design
 from discordant.tasks.decide.scores.tests import ComparedScore
 from discordant.tasks.decide.scores.warnings import find_warnings
 from discordant.tasks.decide.tables import stack_tables
 from discordant.tasks.read.scores.sheet import Sheet
-from discordant.tasks.report.document import Document
-from discordant.tasks.report.result import Result
-from discordant.tasks.report.scores import scores_report
-from discordant.tasks.report.views import RankingView
-from discordant.tasks.results.record import Record, ScoresData, ScoresRecord, record_header
-
-
-class ScoresResult(Result):
-    def _build_document(self) -> Document:
-        return scores_report(self.tables, ScoresRecord.model_validate(self.run))
+from discordant.tasks.results.conclusion import Conclusion
+from discordant.tasks.results.ranking import Ranking
+from discordant.tasks.results.record import Record, RecordHeader, ScoresData, ScoresRecord
 
 
 def conclude(
-    settings: ScoresSettings,
+    header: RecordHeader,
     sheet: Sheet,
     design: Design,
     baselines: Mapping[str, str],
     compared: Sequence[ComparedScore],
-    inputs: Mapping[str, str],
     notes: Sequence[str],
-) -> ScoresResult:
+) -> Conclusion[ScoresRecord]:
     tables = stack_tables([score.tables for score in compared])
-    reference = settings.baseline or tables["leaderboard"]["model"][0]
+    reference = next(iter(baselines.values()), None) or tables["leaderboard"]["model"][0]
     record = ScoresRecord(
-        **record_header("scores", settings, inputs),
+        **header,
         data=ScoresData(
             units=len(sheet.units),
             shape=sheet.shape,
@@ -47,5 +38,5 @@ def conclude(
         summary=Record(),
         warnings=[],
     )
-    warnings = [*notes, *find_warnings(RankingView(tables, record))]
-    return ScoresResult(tables, record.model_copy(update={"warnings": warnings}))
+    warnings = [*notes, *find_warnings(Ranking(tables, record))]
+    return Conclusion(tables, record.model_copy(update={"warnings": warnings}))

@@ -6,49 +6,50 @@ from itertools import count
 import numpy as np
 import polars as pl
 
-from discordant.configs.words import counted, joined
+from discordant.configs.words import counted, joined, level
 from discordant.stats.adjust import adjust_pvalues
 from discordant.tasks.decide.warnings import adjustment_warning
-from discordant.tasks.report.views import MetricView, ScoresView
+from discordant.tasks.results.ranking import MetricRanking, Ranking
+from discordant.tasks.results.record import ScoresRecord
 
 
-def find_warnings(view: ScoresView) -> list[str]:
-    found = list(_too_few_datasets(view))
-    for metric in view.metrics:
-        on = f"On {metric.title}: " if len(view.metrics) > 1 else ""
-        own = [*_no_spread(view, metric), *_upsets(metric), *_unsteady(metric, view.record.settings.alpha)]
+def find_warnings(ranking: Ranking[ScoresRecord]) -> list[str]:
+    found = list(_too_few_datasets(ranking))
+    for metric in ranking.metrics:
+        on = f"On {metric.title}: " if len(ranking.metrics) > 1 else ""
+        own = [*_no_spread(ranking, metric), *_upsets(metric), *_unsteady(metric, ranking.record.settings.alpha)]
         found += [on + text for text in own]
-    return [*found, *adjustment_warning(view.record.settings.adjust, len(view.first.pairs))]
+    return [*found, *adjustment_warning(ranking.record.settings.adjust, len(ranking.first.pairs))]
 
 
-def _datasets_needed(pairs: int, view: ScoresView) -> int:
+def _datasets_needed(pairs: int, ranking: Ranking[ScoresRecord]) -> int:
     """Wilcoxon's p on n data sets is never below 2 / 2ⁿ. This is the n at which that survives the adjustment."""
-    method, alpha = view.record.settings.adjust, view.record.settings.alpha
+    method, alpha = ranking.record.settings.adjust, ranking.record.settings.alpha
     return next(n for n in count(2) if adjust_pvalues(np.full(pairs, 2.0 ** (1 - n)), method)[0] <= alpha)
 
 
-def _too_few_datasets(view: ScoresView) -> Iterator[str]:
-    if view.record.settings.design != "datasets":
+def _too_few_datasets(ranking: Ranking[ScoresRecord]) -> Iterator[str]:
+    if ranking.record.settings.design != "datasets":
         return
-    datasets, pairs = view.record.data.units, len(view.first.pairs)
-    if datasets < (needed := _datasets_needed(pairs, view)):
-        among = f" among {pairs:,} pairs" if needed > _datasets_needed(1, view) else ""
+    datasets, pairs = ranking.record.data.units, len(ranking.first.pairs)
+    if datasets < (needed := _datasets_needed(pairs, ranking)):
+        among = f" among {pairs:,} pairs" if needed > _datasets_needed(1, ranking) else ""
         fewer = " Fewer pairs need fewer: see --models, or --pairs baseline." if among else ""
         yield (
             f"With {datasets} data sets, not even a model that wins on all of them can be told apart{among}. That "
             f"takes at least {needed}.{fewer}"
         )
-    if datasets < (needed := _datasets_needed(1, view)):
-        yield f"Below {needed} data sets, a difference has no {view.interval}."
+    if datasets < (needed := _datasets_needed(1, ranking)):
+        yield f"Below {needed} data sets, a difference has no {level(1 - ranking.record.settings.alpha)} interval."
 
 
-def _no_spread(view: ScoresView, metric: MetricView) -> Iterator[str]:
+def _no_spread(ranking: Ranking[ScoresRecord], metric: MetricRanking) -> Iterator[str]:
     flat = metric.pairs.filter(pl.col("ci_low").is_null())
-    if view.record.settings.design == "datasets":
-        if len(flat) and view.record.data.units >= _datasets_needed(1, view):
+    if ranking.record.settings.design == "datasets":
+        if len(flat) and ranking.record.data.units >= _datasets_needed(1, ranking):
             yield f"{_pairs(flat)} differ by the same amount on all or most data sets, which gives no interval."
     elif len(flat):
-        where = "both folds of each repeat" if view.record.settings.design == "5x2cv" else "every split"
+        where = "both folds of each repeat" if ranking.record.settings.design == "5x2cv" else "every split"
         yield (
             f"{_pairs(flat)} differ by the same amount in {where}. With no spread to judge by, there is no interval "
             "and p is 1. Check that the scores aren't copied or coarsely rounded."
@@ -57,7 +58,7 @@ def _no_spread(view: ScoresView, metric: MetricView) -> Iterator[str]:
         yield f"The scores of {joined(constant)} show no spread, and so have no interval."
 
 
-def _upsets(metric: MetricView) -> Iterator[str]:
+def _upsets(metric: MetricRanking) -> Iterator[str]:
     """Only tests that don't go by the leaderboard's own measure can contradict it."""
     rank = {row["model"]: row["rank"] for row in metric.standings}
     decided = metric.pairs.filter("significant").select("model_a", "model_b", "winner").iter_rows()
@@ -71,7 +72,7 @@ def _upsets(metric: MetricView) -> Iterator[str]:
         yield f"The test favours {joined(upsets)}, against the order of the leaderboard. {why}"
 
 
-def _unsteady(metric: MetricView, alpha: float) -> Iterator[str]:
+def _unsteady(metric: MetricRanking, alpha: float) -> Iterator[str]:
     if metric.record.test != "alpaydin-f":
         return
     withheld = metric.pairs.filter(pl.col("pvalue") <= alpha, pl.col("ci_low") <= 0, pl.col("ci_high") >= 0)

@@ -8,10 +8,10 @@ import polars as pl
 
 from discordant.configs import limits
 from discordant.configs.errors import InputError
+from discordant.configs.limits import SMALLEST
 from discordant.configs.scores import ScoresSettings
 from discordant.configs.words import listed
 from discordant.stats.arrays import Floats
-from discordant.tasks.measure.sizes import SMALLEST
 from discordant.tasks.read.model_table import select_names
 from discordant.tasks.read.scores.layouts import ScoreCells, is_summary
 from discordant.tasks.read.values import label_of, numbers

@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
-from discordant.configs.words import capital, clipped, counted, joined, sentences, share, verb
-from discordant.tasks.decide.agreement.coefficients import landis_koch
+from discordant.configs.words import capital, clipped, counted, joined, level, sentences, share, verb
+from discordant.stats.agreement.kappa import landis_koch
 from discordant.tasks.report.document import Block, Paragraph
-from discordant.tasks.report.phrases import UNDEFINED, Units, level
+from discordant.tasks.report.phrases import UNDEFINED, Units
 from discordant.tasks.results.record import AgreementRecord
 
 Row = Mapping[str, Any]

@@ -1,48 +1,34 @@
 """`history.md`: what the stored nights say together. It is made from the store alone, and can be made again."""
 
-import datetime as dt
 import io
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
-from discordant.configs.nightly import PREVIOUS, NightlySettings
+from discordant.configs.nightly import PREVIOUS
 from discordant.configs.presenting import ReportOptions
 from discordant.configs.words import capital, counted, joined, listed, sentences, share
+from discordant.tasks.io.output import CUMULATIVE_FILE, HISTORY_FILE, MARK
 from discordant.tasks.report.decision import decision_paragraphs
 from discordant.tasks.report.document import Block, Bullets, Document, Paragraph, Top, rows_to_build, section
 from discordant.tasks.report.files import SUMMARY_FILE, document_or_outcome, page_files
 from discordant.tasks.report.history.pool import pool_blocks, pool_extent
+from discordant.tasks.report.history.run import run_opening
 from discordant.tasks.report.history.tables import nights_table, over_time, test_set_changes, units_of, values_tables
 from discordant.tasks.report.markdown import summary_markdown
-from discordant.tasks.store.history import Regression, candidates_seen, pinned_night, regressions
-from discordant.tasks.store.index import NightSummary
-from discordant.tasks.store.late_labels import EARLY_LABELS, Pending
-from discordant.tasks.store.ledger import CUMULATIVE_FILE
-from discordant.tasks.store.pool import Pool
-from discordant.tasks.store.series import HISTORY_FILE, MARK, Store
+from discordant.tasks.results.history import History, NightSummary, Regression, candidates_seen, pinned_night
+from discordant.tasks.results.night import EARLY_LABELS
 
 HISTORY_PAGE = "history.html"
+OPTIONAL_FILES = (CUMULATIVE_FILE, SUMMARY_FILE, HISTORY_PAGE)  # which only some settings bring
 MOST_REGRESSIONS = 20
 NO_BASELINE_YET = "No night has been held against a baseline yet."
 
 
-@dataclass(frozen=True)
-class History:
-    settings: NightlySettings
-    nights: Sequence[NightSummary]
-    pending: Mapping[dt.date, Pending]
-    damaged: Sequence[dt.date]
-    lost: Sequence[dt.date]
-    outdated: Sequence[dt.date]
-    pool: Pool | None
-    opening: Sequence[Block] = ()  # without a pool: the latest run's decision, where it isn't the latest night's own
-
-
-def write_history(store: Store, history: History) -> None:
-    asked = ReportOptions(**history.settings.model_dump(include=set(ReportOptions.model_fields)))
+def history_files(history: History, asked: ReportOptions) -> dict[str, bytes]:
+    """Return the content of each file that stands beside the nights."""
     verdict = history.pool.latest.verdict if history.pool else None
-    document = document_or_outcome(partial(history_page, history), verdict)
+    document = document_or_outcome(partial(history_page, history, asked.top), verdict)
     rendered = page_files(document, asked, HISTORY_FILE, HISTORY_PAGE, [])
     markdown = rendered.pop(HISTORY_FILE)
     files = {name: content + f"<!-- {MARK} -->\n".encode() for name, content in rendered.items()}
@@ -52,12 +38,11 @@ def write_history(store: Store, history: History) -> None:
         files[CUMULATIVE_FILE] = buffer.getvalue()
         files[SUMMARY_FILE] = f"{summary_markdown(document)}\n<!-- {MARK} -->\n".encode()
     files[HISTORY_FILE] = markdown
-    store.put_files(files, optional=[CUMULATIVE_FILE, SUMMARY_FILE, HISTORY_PAGE])
+    return files
 
 
-def history_page(history: History) -> Document:
-    nights, pool, top = history.nights, history.pool, history.settings.top
-    found = regressions(nights)
+def history_page(history: History, top: Top) -> Document:
+    nights, pool, found = history.nights, history.pool, history.regressions
     metrics = nights[-1].metrics if nights else []
     opening: list[Block] = [*_decision(history)]
     body = section("All nights together", pool_blocks(pool, top) if pool else [])
@@ -76,8 +61,8 @@ def _decision(history: History) -> Sequence[Block]:
     """Return the pool's, the run's or, unless a later night is waiting, damaged or lost, the latest night's."""
     if pool := history.pool:
         return [*decision_paragraphs(pool.latest), *pool_extent(pool, max(pool.decisions))]
-    if history.opening:
-        return history.opening
+    if history.run and (opening := run_opening(history.run)):
+        return opening
     latest, others = history.nights[-1] if history.nights else None, [*history.pending, *history.damaged, *history.lost]
     if not (latest and latest.decision) or any(date > latest.date for date in others):
         return []

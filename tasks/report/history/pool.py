@@ -11,7 +11,7 @@ from discordant.tasks.report.gate import CheckWords, checks_grid
 from discordant.tasks.report.history.closing import Approach, Closing, NightInterval
 from discordant.tasks.report.phrases import Units
 from discordant.tasks.report.svg import shortened
-from discordant.tasks.store.pool import Pool
+from discordant.tasks.results.pool import Pool
 
 MOST_PANELS, CHART_NIGHTS = 8, 366
 

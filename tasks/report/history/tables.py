@@ -9,10 +9,9 @@ from discordant.tasks.report.document import Block, Figure, Grid, Numeric, Parag
 from discordant.tasks.report.history.timeline import Mark, Timeline
 from discordant.tasks.report.phrases import UNDEFINED, Units
 from discordant.tasks.report.svg import BLUE, GREY, ORANGE
-from discordant.tasks.store.index import MetricScale, NightSummary
-from discordant.tasks.store.late_labels import Pending
-from discordant.tasks.store.pool import Pool
-from discordant.tasks.store.record import PENDING
+from discordant.tasks.results.history import MetricScale, NightSummary
+from discordant.tasks.results.night import PENDING, Pending
+from discordant.tasks.results.pool import Pool
 
 TABLE_NIGHTS, CHART_NIGHTS, MOST_MODELS, MOST_METRICS = 100, 366, 12, 4
 MODELS_PER_TABLE = 4

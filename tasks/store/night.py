@@ -1,0 +1,91 @@
+"""From a comparison to a night: its date, its verdicts, and the candidates that had no baseline."""
+
+import datetime as dt
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from discordant.configs.nightly import PREVIOUS, Pin
+from discordant.configs.words import as_sentence
+from discordant.stats.gate import Basis, Check, Criterion, GateOptions, Measurements, Reason, gate
+from discordant.tasks.align.models import AlignedModels
+from discordant.tasks.results.conclusion import Conclusion
+from discordant.tasks.results.gate_table import gate_table
+from discordant.tasks.results.night import NOT_COMPARABLE, NightFacts, NightRecord
+from discordant.tasks.results.record import ComparisonRecord, GateRecord
+from discordant.tasks.store.backend import Commit
+from discordant.tasks.store.baselines import Baselines
+from discordant.tasks.store.outcomes import model_digests
+from discordant.tasks.store.record import night_verdicts
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a night is, beside a comparison."""
+
+    name: str
+    date: dt.date
+    inputs: str
+    label_coverage: float | None
+    chances_to_fail: int
+    replaces: Commit | None = None  # for one that is made from a stored night, and so may replace no other
+
+
+def as_night(
+    result: Conclusion[ComparisonRecord], origin: Origin, tonight: AlignedModels, baselines: Baselines
+) -> Conclusion[NightRecord]:
+    tables, record = dict(result.tables), result.record
+    dates = {str(Pin(model, source.date)): source.date for model, source in baselines.sources.items()}
+    tables["leaderboard"] = tables["leaderboard"].with_columns(
+        baseline_date=pl.Series([dates.get(model) for model in tables["leaderboard"]["model"]], dtype=pl.Date)
+    )
+    if record.settings.margin and (reasons := list(_reasons(record, tonight, baselines))):
+        options = GateOptions(record.settings.alpha, record.settings.on_inconclusive, origin.chances_to_fail)
+        decision = (record.gate and record.gate.decision) or gate(Measurements(), options)
+        checks = (*decision.checks, *_unchecked(record, reasons))
+        decision = replace(decision, checks=checks, reasons=tuple(reasons))
+        tables["gate"], record = gate_table(decision), record.model_copy(update={"gate": GateRecord.of(decision)})
+    verdict, verdicts = night_verdicts(record, tables.__getitem__, baselines.not_comparable)
+    facts = NightFacts(
+        name=origin.name,
+        date=origin.date,
+        verdict=verdict,
+        verdicts=verdicts,
+        not_comparable=dict(baselines.not_comparable),
+        stored_baselines=dict(baselines.sources),
+        models=model_digests(tonight),
+        scores=tonight.series[0].model_table.scores,
+        inputs=origin.inputs,
+        chosen_settings=record.settings.chosen(),
+        label_coverage=origin.label_coverage,
+        looks=origin.chances_to_fail,
+    )
+    return Conclusion(tables, NightRecord.model_validate(record.as_dict() | {"command": "nightly", "night": facts}))
+
+
+def _reasons(record: ComparisonRecord, tonight: AlignedModels, baselines: Baselines) -> Iterator[Reason]:
+    """Yield why some models' gates can't be checked."""
+    if tonight.models == [record.settings.baseline]:
+        yield Reason("absent", ())
+        return
+    by_cause: dict[str, list[str]] = {}
+    for model, cause in baselines.not_comparable.items():
+        if model not in baselines.first_runs:
+            by_cause.setdefault(cause, []).append(model)
+    way_out = "Store that night on this test set, or pin another."
+    if record.settings.baseline == PREVIOUS:
+        way_out = "Store that night on this test set, or wait for the next."
+    for cause, models in by_cause.items():
+        yield Reason("not comparable", tuple(models), detail=f"{as_sentence(cause)} {way_out}")
+
+
+def _unchecked(record: ComparisonRecord, reasons: Sequence[Reason]) -> Iterator[Check]:
+    for metric in record.metrics:
+        for reason in reasons if metric.margin is not None else ():
+            for model in reason.models:
+                sign, baseline = 1 if metric.higher_is_better else -1, str(record.settings.baseline)
+                criterion = Criterion(model, baseline, metric.name, None, None, sign, metric.margin or 0)
+                yield Check(
+                    criterion, Basis(metric.title, metric.percent, 0), note=f"{NOT_COMPARABLE}: {reason.detail}"
+                )
