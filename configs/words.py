@@ -5,8 +5,6 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 
-from discordant.tasks.report.phrases import LARGE
-
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     """'1 sample', '12,032 samples'."""
@@ -88,3 +86,6 @@ def level(confidence: float) -> str:
 
 def as_sentence(text: str) -> str:
     return text + ("." if not text.endswith("?") else "")
+
+
+SMALL, LARGE = 1e-7, 1e15  # beyond these, a number is written with an exponent

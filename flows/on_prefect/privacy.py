@@ -82,10 +82,10 @@ def shareable_summary(result: Result, where: str) -> Document:
         decision = shareable_decision(decision)
         opening = list(decision_paragraphs(decision))
         if decision.checks and not decision.is_withheld:
-            opening.append(checks_grid(decision, "cumulative" if run and run.pooled else "gate"))
+            opening.append(checks_grid(decision, "cumulative" if run and run.pool else "gate"))
     else:
         opening = [document.opening[0], *(block for block in document.glance[:1] if isinstance(block, Grid))]
-    for night in run.others if run else ():
+    for night in result.others if isinstance(result, NightResult) else ():
         verdict = night.record.night.verdict or "stored"
         opening.append(Paragraph(f" {verdict}.", f"The night of {night.date}, brought up to date:"))
     if warnings := result.warnings:

@@ -11,7 +11,8 @@ import math
 
 import numpy as np
 
-from discordant.tasks.report.phrases import LARGE, SMALL, pvalue
+from discordant.configs.words import LARGE, SMALL
+from discordant.tasks.report.phrases import pvalue
 from discordant.tasks.report.relations import needs_explaining, outcome
 from discordant.tasks.report.views import MetricView
 from discordant.tasks.results.ranking import Row, swapped

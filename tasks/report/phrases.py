@@ -4,10 +4,9 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from discordant.configs.words import short_number
+from discordant.configs.words import LARGE, SMALL, short_number
 
 UNDEFINED = "–"
-SMALL, LARGE = 1e-7, 1e15  # beyond these, a number is written with an exponent
 MOST_DIGITS = 15  # that a float holds
 
 

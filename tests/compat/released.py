@@ -67,7 +67,6 @@ PLAIN_COLUMNS = {
     "pairs": ["metric", "model_a", "model_b", "difference"],
     "coefficients": ["coefficient", "estimate"],
 }
-FLOWS = ("compare", "agreement", "nightly", "backfill")
 
 
 def run(*arguments):
