@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from discordant.configs.compare import CompareSettings
-from discordant.configs.errors import EmptyTableError, SetupError, counted, listed
+from discordant.configs.errors import EmptyTableError, InputError, SetupError, counted, listed
 from discordant.configs.nightly import NightlySettings
 from discordant.flows.compare import analyse
 from discordant.flows.inputs import Inputs, find_inputs, find_one, read_models
