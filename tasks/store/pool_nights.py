@@ -121,7 +121,8 @@ class PoolNights:
 
     def _absences(self, nights: Sequence[Summary], last_seen: Mapping[str, dt.date], date: dt.date) -> Iterator[Reason]:
         """Yield the candidates that the latest night lacks, even if that still waits for its labels."""
-        latest, last_seen, baseline = nights[-1].date if nights else dt.date.min, dict(last_seen), self.settings.baseline
+        latest = nights[-1].date if nights else dt.date.min
+        last_seen, baseline = dict(last_seen), self.settings.baseline
         has_no_candidate = bool(nights) and not last_seen
         for waiting in self.pending.values():
             if latest < waiting.date <= date and baseline in waiting.models:

@@ -32,7 +32,8 @@ def summarise_run(
         decision = pool.decisions[night.date]
         grid = [checks_grid(decision, "cumulative")] if decision.checks and not decision.is_withheld else []
         opening: list[Block] = [*decision_paragraphs(decision), *grid, *pool_extent(pool, night.date)]
-        if pool.problem and any(reason.kind == "bad input" for reason in decision.reasons):  # else it is a later night's
+        # A problem with a later night is no reason as of this one.
+        if pool.problem and any(reason.kind == "bad input" for reason in decision.reasons):
             said.append(str(pool.problem))
         return RunSummary(decision, opening, others, said, pooled=True, passed_before=pool.has_passed(night.date))
 

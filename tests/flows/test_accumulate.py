@@ -179,7 +179,7 @@ def test_other_kinds_of_metric_pool_with_weights_as_compare_would_on_all_samples
         options |= {"probability_column": "prediction", "positive": "1"}
     traffic.set(labels=None, **options)
     rng = np.random.default_rng(0)
-    for number in 1, 2:
+    for number in 1, 3, 5, 7:
         truth = rng.integers(2, size=300)
         shared = {"id": [f"{number}-{row}" for row in range(300)], "label": truth, "weight": rng.uniform(1, 3, 300)}
         tables = {
@@ -190,7 +190,7 @@ def test_other_kinds_of_metric_pool_with_weights_as_compare_would_on_all_samples
     tables = {model: pooled(traffic, f"runs/*/{model}.parquet") for model in ("shadow", "production")}
     fixed = discordant.compare(tables, baseline="production", resamples=99, **options).gate.row(0, named=True)
     last = traffic.cumulative().row(-1, named=True)
-    assert last["difference"] == pytest.approx(fixed["difference"]) and last["n"] == 600
+    assert last["difference"] == pytest.approx(fixed["difference"]) and last["n"] == 1_200
     assert last["ci_low"] < fixed["ci_low"] and last["ci_high"] > fixed["ci_high"]
 
 
@@ -239,7 +239,7 @@ def test_tags_ratios_attempts_and_runs_pool_too(traffic, make, options):
 
 
 def test_a_users_own_metric_is_pooled_and_its_new_definition_redoes_the_nights(traffic):
-    traffic.set(metric="mine:share", labels=None)
+    traffic.set(metric="mine:share", labels=None, higher_is_better="share")
     (traffic.folder / "mine.py").write_text(OWN_METRIC)
     for number in 1, 2:
         table = pl.DataFrame({"id": [f"{number}-{row}" for row in range(100)], "clicks": np.arange(100) % 5})

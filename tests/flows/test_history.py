@@ -41,7 +41,8 @@ def test_a_regression_lasts_through_inconclusive_nights_until_a_pass(tmp_path):
 @pytest.mark.parametrize("settings", [{"baseline": "@previous"}, {"margin": None}, {"baseline": f"new@{day(1)}"}])
 def test_the_night_of_a_regression_is_found_with_each_kind_of_baseline(tmp_path, settings):
     history = history_of(tmp_path, [20, 80, 80], **settings).history()
-    assert news(history).startswith(f"**new regressed on {day(2)}.**") and "clear again" not in history
+    told = history.splitlines()[2] if "margin" in settings else news(history)  # without a gate there is no decision
+    assert told.startswith(f"**new regressed on {day(2)}.**") and "clear again" not in history
 
 
 def test_one_night_that_looks_worse_is_no_regression(tmp_path):

@@ -68,7 +68,7 @@ def test_an_unusable_pin_never_passes(project, pin, relabel, cause):
     if relabel:
         project.label(answers(1))
     outcome = project.nightly(2, "--baseline", pin, "--on-inconclusive", "pass")
-    assert outcome.code == 4 and outcome.out.startswith("Don't ship yet. ") and cause in outcome.out
+    assert outcome.code == 4 and outcome.out.startswith("Don't ship new or production yet. ") and cause in outcome.out
     gate = project.table(2, "gate")
     assert gate.select("model", "verdict", "difference").rows() == [
         (m, "inconclusive", None) for m in ("new", "production")
@@ -128,8 +128,14 @@ def probabilities(rng):
     [
         (odd_answers, {"missing": "wrong"}),
         (odd_answers, {"missing": "drop"}),
-        (scores_with_gaps, {"missing": "wrong", "score_column": ["a/b%", "right"]}),
-        (scores_with_gaps, {"missing": "drop", "score_column": ["a/b%", "right"]}),
+        (
+            scores_with_gaps,
+            {"missing": "wrong", "score_column": ["a/b%", "right"], "higher_is_better": ["a/b%", "right"]},
+        ),
+        (
+            scores_with_gaps,
+            {"missing": "drop", "score_column": ["a/b%", "right"], "higher_is_better": ["a/b%", "right"]},
+        ),
         (several_runs, {"run_column": "seed"}),
         (probabilities, {"probability_column": "p_*"}),
     ],

@@ -192,5 +192,6 @@ def test_a_fault_in_the_wording_or_the_history_leaves_the_verdict(tmp_path, monk
     project.nightly(1)
     monkeypatch.setattr(f"discordant.tasks.{renderer}", broken)
     outcome = project.nightly(2)
-    assert outcome.code == 3 and "fail." in outcome.out and "OverflowError" in outcome.err
+    lead = "Verdict: fail. " if renderer.endswith("comparison_report") else "Don't ship. "
+    assert outcome.code == 3 and outcome.out.startswith(lead) and "OverflowError" in outcome.err
     assert project.record(2)["night"]["verdict"] == "fail"

@@ -196,17 +196,18 @@ def test_a_night_that_is_removed_from_s3_is_missed(tmp_path, s3_bucket):
 
 def test_nights_of_another_threshold_count_only_after_a_backfill(tmp_path):
     """The models are equal at 0.5, and at 0.9 the candidate is 10 points worse."""
-    traffic, rows = Traffic(tmp_path, labels=None, threshold=0.5), np.arange(500)
+    traffic = Traffic(tmp_path, labels=None, threshold=0.5)
     for number in *WEEK, 8:
+        rows = np.arange(500 if number < 8 else 40)  # the last is too small to fail alone
         shared, sure = {"id": [f"{number}-{row}" for row in rows], "label": rows % 2}, 0.05 + 0.9 * (rows % 2)
-        chances = {"production": sure, "shadow": np.where((rows % 10 == 1) & (number < 8), 0.6, sure)}
+        chances = {"production": sure, "shadow": np.where(rows % 10 == 1, 0.6, sure)}
         Project.add(traffic, number, **{m: pl.DataFrame(shared | {"probability": p}) for m, p in chances.items()})
     assert "\nShip it. " in traffic.backfill(1, 7).out
     traffic.set(threshold=0.9)
     assert "were judged under another threshold: backfill them" in withheld(traffic, 8, "other settings")
     traffic.backfill(1, 7)
-    assert tonight(traffic, 7)["verdict"] == "fail" and not passes(traffic, 8)
-    assert traffic.cumulative()["difference"][-1] == pytest.approx(-0.08)
+    assert tonight(traffic, 8)["verdict"] == "fail"
+    assert traffic.cumulative()["difference"][-1] == pytest.approx(-0.1)
 
 
 @pytest.mark.parametrize("setting", [{"missing": "wrong"}, {"label_map": ["zero=0"]}, {"positive": "1"}])
@@ -286,7 +287,7 @@ def test_the_decision_as_of_an_earlier_night_says_that_it_is_not_the_latest(pass
 def test_on_inconclusive_accepts_a_pool_that_only_waits(tmp_path):
     answer = tonight(Traffic(tmp_path, on_inconclusive="pass").add(1), 1)
     assert (answer["verdict"], answer["outcome"]) == ("inconclusive", "pass")
-    assert answer["text"].startswith("Ship it at your own risk.")
+    assert answer["text"].startswith("Ship at your own risk.")
 
 
 def test_users_who_come_back_are_found_to_be_clusters(scored):
@@ -330,8 +331,8 @@ def test_a_pool_that_drops_gaps_says_what_counting_them_would_give(tmp_path):
 
 
 def test_several_candidates_share_alpha_and_a_night_never_says_to_ship_one(passed):
-    add_good(passed, WEEK, name="weak", lost=38).backfill(1, 7)
-    answer = tonight(passed, 7)
+    add_good(add_good(passed, [8]), [*WEEK, 8], name="weak", lost=38).backfill(1, 7)
+    answer = tonight(passed, 8)
     assert answer["candidates"] == {"shadow": "pass", "weak": "inconclusive"}
     assert {check["model"]: check["confidence_level"] for check in answer["checks"]} == {"shadow": 0.95, "weak": 0.9}
     answer = tonight(add_good(passed, [8]).add(8, lost=200, won=30, name="weak"), 8)
