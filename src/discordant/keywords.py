@@ -61,6 +61,20 @@ class CompareKeywords(TypedDict, total=False):
     """Take labels as they are, even where they look like another encoding or order, free text or label sets."""
     exact_labels: bool | None
     """Labels are text, as codes are: `250`, `250.0` and `250.00` are three classes."""
+    scale: hints.Names | None
+    """The classes in order, separated by commas, which makes weighted kappa available."""
+    metric: hints.Metrics | None
+    """Metrics, of which the first ranks. `MODULE:NAME` is your own. Default: by what the files hold."""
+    ratio: hints.Names | Mapping[Any, Any] | None
+    """A metric that is one column's sum over another's, as `NAME=TOP/BOTTOM`."""
+    lower_is_better: hints.Names | None
+    """Scores of which less is better, such as a loss. A gate asks, unless the score has a well-known name."""
+    higher_is_better: hints.Names | None
+    """Scores of which more is better."""
+    weight: hints.Column | None
+    """Column with how much each sample matters, such as its amount."""
+    costs: hints.Location | hints.Table | None
+    """Table of the cost of each truth and prediction, which gives the metric `cost`."""
     alpha: float | None
     """The accepted rate of false findings. Intervals have confidence 1 − alpha."""
     resamples: int | None
@@ -73,8 +87,40 @@ class CompareKeywords(TypedDict, total=False):
     """Column whose values mark samples that depend on each other, such as a user or a passage."""
     block: Literal["hour", "day", "week", "month"] | None
     """Cut the dates of the cluster column into blocks of this length."""
-    scale: hints.Names | None
-    """The classes in order, separated by commas, which makes weighted kappa available."""
+    baseline: hints.Name | None
+    """The model that the others are held against."""
+    margin: hints.Names | Mapping[Any, Any] | None
+    """The smallest difference that matters, as `X` or `METRIC=X`; 0.01 is one point. With a baseline it sets a gate."""
+    max_loss: hints.Names | Mapping[Any, Any] | None
+    """The most that one sample or cluster can lose, as `X` or `METRIC=X`. Default: the metric's range."""
+    gate_slice: hints.Names | None
+    """Slices on which the gate must hold too: `COLUMN=VALUE`, or `COLUMN` for all of its slices."""
+    on_inconclusive: Literal["pass", "fail"] | None
+    """Exit as if an inconclusive gate had passed or failed. Default: exit with 4."""
+    slice: hints.Columns | None
+    """Columns on whose values the models are compared separately."""
+    bins: int | None
+    """Slices of equal size into which a numeric column with more than 10 values is cut."""
+    no_cluster: bool | None
+    """Take samples as independent, even where a column such as `user_id` shows that they aren't."""
+    average_over: hints.Column | None
+    """Column that names tasks. Every metric becomes the equal-weight mean over them."""
+    benchmark_weight: hints.Names | Mapping[Any, Any] | None
+    """A benchmark's weight in the overall mean, as `NAME=X`. Default: 1. With 0, it is only compared on its own."""
+    test: Literal["exact", "mid-p", "corrected", "asymptotic", "auto"] | None
+    """The variant of McNemar's test."""
+    interval: Literal["auto", "bootstrap"] | None
+    """The best interval for each metric, or the paired percentile bootstrap for all."""
+    adjust: Literal["holm", "bonferroni", "bh", "by", "romano-wolf", "none"] | None
+    """Adjustment for many comparisons. Default: Holm, and Romano-Wolf for resampled p-values."""
+    pairs: Literal["all", "baseline"] | None
+    """Test all pairs, or only each model against the baseline. Rank ranges need all."""
+    explain: bool | None
+    """Analyse classes, confusions and samples for the focus pairs."""
+    carry: hints.Columns | None
+    """Columns to show beside the samples that were fixed, broken or likely mislabelled."""
+    max_examples: int | None
+    """The most samples listed as fixed, and as broken, per pair; and as likely label errors."""
     format: hints.Names | None
     """Also write a page, the tables for spreadsheets, or a table for papers."""
     top: int | Literal["all"] | None
@@ -95,52 +141,6 @@ class CompareKeywords(TypedDict, total=False):
     """The most samples in one counting task."""
     out: hints.Location | None
     """Folder for the tables and the report."""
-    metric: hints.Metrics | None
-    """Metrics, of which the first ranks. `MODULE:NAME` is your own. Default: by what the files hold."""
-    ratio: hints.Names | Mapping[Any, Any] | None
-    """A metric that is one column's sum over another's, as `NAME=TOP/BOTTOM`."""
-    lower_is_better: hints.Names | None
-    """Scores of which less is better, such as a loss. A gate asks, unless the score has a well-known name."""
-    higher_is_better: hints.Names | None
-    """Scores of which more is better."""
-    weight: hints.Column | None
-    """Column with how much each sample matters, such as its amount."""
-    costs: hints.Location | hints.Table | None
-    """Table of the cost of each truth and prediction, which gives the metric `cost`."""
-    no_cluster: bool | None
-    """Take samples as independent, even where a column such as `user_id` shows that they aren't."""
-    average_over: hints.Column | None
-    """Column that names tasks. Every metric becomes the equal-weight mean over them."""
-    benchmark_weight: hints.Names | Mapping[Any, Any] | None
-    """A benchmark's weight in the overall mean, as `NAME=X`. Default: 1. With 0, it is only compared on its own."""
-    test: Literal["exact", "mid-p", "corrected", "asymptotic", "auto"] | None
-    """The variant of McNemar's test."""
-    interval: Literal["auto", "bootstrap"] | None
-    """The best interval for each metric, or the paired percentile bootstrap for all."""
-    adjust: Literal["holm", "bonferroni", "bh", "by", "romano-wolf", "none"] | None
-    """Adjustment for many comparisons. Default: Holm, and Romano-Wolf for resampled p-values."""
-    pairs: Literal["all", "baseline"] | None
-    """Test all pairs, or only each model against the baseline. Rank ranges need all."""
-    baseline: hints.Name | None
-    """The model that the others are held against."""
-    margin: hints.Names | Mapping[Any, Any] | None
-    """The smallest difference that matters, as `X` or `METRIC=X`; 0.01 is one point. With a baseline it sets a gate."""
-    max_loss: hints.Names | Mapping[Any, Any] | None
-    """The most that one sample or cluster can lose, as `X` or `METRIC=X`. Default: the metric's range."""
-    gate_slice: hints.Names | None
-    """Slices on which the gate must hold too: `COLUMN=VALUE`, or `COLUMN` for all of its slices."""
-    on_inconclusive: Literal["pass", "fail"] | None
-    """Exit as if an inconclusive gate had passed or failed. Default: exit with 4."""
-    slice: hints.Columns | None
-    """Columns on whose values the models are compared separately."""
-    bins: int | None
-    """Slices of equal size into which a numeric column with more than 10 values is cut."""
-    carry: hints.Columns | None
-    """Columns to show beside the samples that were fixed, broken or likely mislabelled."""
-    max_examples: int | None
-    """The most samples listed as fixed, and as broken, per pair; and as likely label errors."""
-    explain: bool | None
-    """Analyse classes, confusions and samples for the focus pairs."""
 
 
 class AgreementKeywords(TypedDict, total=False):

@@ -27,7 +27,8 @@ def summarise_run(
     today = night.date if isinstance(night, Pending) else night.night.date
     if pool:
         decision = pool.decisions[today]
-        if pool.problem and any(reason.kind == "bad input" for reason in decision.reasons):  # else it is a later one's
+        # A problem with a later night is no reason as of this one.
+        if pool.problem and any(reason.kind == "bad input" for reason in decision.reasons):
             said.append(str(pool.problem))
         return RunSummary(today, decision, said, pool)
 
