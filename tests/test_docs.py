@@ -10,7 +10,6 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from discordant.tasks.agreement import schemas as agreement_schemas
 from sklearn.metrics import roc_auc_score
 
 import discordant
@@ -20,7 +19,7 @@ from discordant.configs.load import load_settings
 from discordant.configs.nightly import NightlySettings
 from discordant.stats.metrics.registry import FAMILIES, METRICS
 from discordant.tasks.read.columns import USUAL_NAMES
-from discordant.tasks.results import schemas
+from discordant.tasks.results import agreement_schemas, schemas
 from nights import day
 from settings_table import settings_tables
 
