@@ -58,10 +58,11 @@ def nightly_flow(
         log_result(other, STORED_REPORT)
         if other.alert != other.earlier_alert:
             _send_alert(chosen.name, other)
-    if summary.pool and (decision := summary.decision):
+    if (summary.pool or summary.decided_by) and (decision := summary.decision):  # else the night's alert has told it
         announce(chosen, decision)
         # A pool that merely waits for evidence is no news.
-        if decision.verdict == "inconclusive" and (decision.is_withheld or summary.pool.has_passed(summary.date)):
+        passed_before = summary.pool and summary.pool.has_passed(summary.date)
+        if decision.verdict == "inconclusive" and (decision.is_withheld or passed_before):
             _emit(EVENTS["inconclusive"], chosen.name, _payload(date, decision, shared.verdict))
     if summary.problems:
         lead = f"the night of {date} is done, but not all others."

@@ -23,9 +23,8 @@ CODES = {"pass": 0, "fail": 3, "inconclusive": 4}
 STATES = {"pass": "Completed", "fail": "GateFailed", "inconclusive": "GateInconclusive"}
 RUNS = 9, 10, 11
 ALWAYS, OF_POOLS, OF_LATE_LABELS = ["absent", "broken"], ["lost", "damaged", "settings"], ["stopped", "bad labels"]
-NO_EVENT = pytest.mark.xfail(strict=True, reason="without a pool, a pass that the run withholds sends no event")
 KINDS = [
-    pytest.param(pooled, late, mishap, marks=[NO_EVENT] if late and not pooled and mishap != "broken" else [])
+    (pooled, late, mishap)
     for pooled in (True, False)
     for late in (True, False)
     for mishap in ALWAYS + OF_LATE_LABELS * late + OF_POOLS * (pooled and not late) + ["damaged"] * (pooled and late)
