@@ -69,6 +69,7 @@ class SeriesOptions:
     since: dt.date | None
     revisit_days: int
     min_label_coverage: float
+    has_dated_labels: bool
     chances_to_fail: int
     models: Sequence[str]
     exclude: Sequence[str]
@@ -196,6 +197,12 @@ class NightlySettings(CompareSettings):
         """Settings that find a user's own metric beside this file, as these do."""
         return CompareSettings.model_validate(values, context={"config_file": self.config_file})
 
+    @property
+    def has_dated_labels(self) -> bool:
+        """Whether each night has labels of its own, and not one file with those of all nights."""
+        return self.is_dated(self.labels or "")
+
     def series_options(self) -> SeriesOptions:
+        """Return what the store and the history need of these settings."""
         names = [field.name for field in fields(SeriesOptions) if field.name != "chosen"]
         return SeriesOptions(**{name: getattr(self, name) for name in names}, chosen=self.on(dt.date.min).chosen())

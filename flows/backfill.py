@@ -46,6 +46,7 @@ pool_listener: ContextVar[Callable[[Decision], None]] = ContextVar("pool listene
 
 
 def date_range(settings: NightlySettings, first: dt.date, last: dt.date) -> list[dt.date]:
+    """Return the dates from `first` to `last`. Refuse a range that can't be backfilled."""
     if not any(map(settings.is_dated, settings.predictions)):
         raise InputError(
             "the predictions' path has no {date}, so every night would be the same files.",
@@ -61,7 +62,10 @@ def date_range(settings: NightlySettings, first: dt.date, last: dt.date) -> list
 
 
 def plan_backfill(settings: NightlySettings, dates: Sequence[dt.date], force: bool) -> list[Outcome]:
-    """What a backfill would do. It writes nothing, so it can't tell whether a rerun will change a stored baseline."""
+    """Return what a backfill would do.
+
+    It writes nothing, so it can't tell whether a rerun will change a stored baseline.
+    """
     series, pin = open_series(settings, dates[-1], Runner(1), force), pin_of(settings.baseline)
     with progress.get().step("check", len(dates)) as advance:
         plans = []
@@ -94,7 +98,7 @@ def run_backfill(
     shared_runner: Runner | None = None,
     announce: Callable[[Decision], None] = lambda decision: None,
 ) -> list[Outcome]:
-    """Raises an error that names the nights that failed, after all the others are stored."""
+    """Store the nights that are new or have changed. An error names those that failed, after all the others are stored."""
     series = open_series(settings, dates[-1], shared_runner or Runner(worker_count(settings)), force)
 
     def fill(date: dt.date, runner: Runner) -> Outcome:
@@ -148,7 +152,7 @@ def run_backfill(
 
 
 def summary(outcomes: Sequence[Outcome]) -> str:
-    """Such as '31 nights: 28 unchanged, 3 without files.'"""
+    """Count the outcomes, as in '31 nights: 28 unchanged, 3 without files.'"""
 
     def tally(words: Iterable[str | None]) -> str:
         return ", ".join(f"{count:,} {word}" for word, count in Counter(filter(None, words)).most_common())
@@ -172,7 +176,7 @@ def _raise_failures(outcomes: Sequence[Outcome]) -> None:
 
 
 def _waves(settings: NightlySettings, dates: Sequence[dt.date]) -> Iterator[Sequence[dt.date]]:
-    """Nights that may run together. One that gives others their baseline is finished before they start."""
+    """Yield nights that may run together. One that gives others their baseline is finished before they start."""
     pin = pin_of(settings.baseline)
     if settings.baseline == PREVIOUS or settings.accumulate:  # of two nights that share samples, the later is refused
         yield from ([date] for date in dates)
@@ -194,7 +198,7 @@ def _plan(series: Series, date: dt.date, files: NightFiles) -> Outcome:
 
 
 def _attempt(date: dt.date, step: Callable[[dt.date], Outcome]) -> Outcome:
-    """One night's failure, of whatever kind, must not stop the others."""
+    """Run one night. Its failure, of whatever kind, must not stop the others."""
     try:
         for _ in range(MOST_ATTEMPTS - 1):
             with suppress(NightReplacedError):  # by another run, after which this one may find nothing left to do

@@ -76,6 +76,7 @@ class NightFiles:
 
 
 def find_night(nightly: NightlySettings, date: dt.date, store: Store) -> NightFiles:
+    """Find a date's files, and take their digests."""
     settings = nightly.on(date)
     awaits_labels = bool(nightly.revisit_days and settings.labels and not list_pattern(settings.labels, []))
     if awaits_labels:
@@ -97,6 +98,7 @@ def find_night(nightly: NightlySettings, date: dt.date, store: Store) -> NightFi
 
 @metric_errors_explained()
 def run_night(series: Series, date: dt.date, files: NightFiles) -> Night | PendingNight:
+    """Read, judge and store one night, or leave it pending if it lacks labels."""
     nightly, settings, inputs = series.settings, series.settings.on(date), files.inputs
     choice = MetricChoice.of(settings, (), has_costs=inputs.costs is not None)
     if files.awaits_labels:
@@ -114,7 +116,7 @@ def run_night(series: Series, date: dt.date, files: NightFiles) -> Night | Pendi
 
     coverage = None
     if nightly.revisit_days:
-        labelled = keep_labelled(series.cache, nightly, read.models, read.labels)
+        labelled = keep_labelled(series.cache, series.options, read.models, read.labels)
         coverage = labelled.coverage
         if coverage < nightly.min_label_coverage:
             return _leave_pending(series, date, coverage, models)
@@ -129,7 +131,7 @@ def run_night(series: Series, date: dt.date, files: NightFiles) -> Night | Pendi
 
 
 def rejudge_from_store(series: Series, stored: StoredNight) -> Night:
-    """A night against the baselines that it has now, with its own samples and settings."""
+    """Judge a night against the baselines that it has now, with its own samples and settings."""
     record, facts = stored.record, stored.facts
     settings = series.settings.beside(record.settings.model_dump())
     inputs = Inputs([], costs=find_one(series.settings.on(stored.date).costs, "--costs"))
@@ -153,7 +155,7 @@ def restore(
 
 
 def as_stored(settings: CompareSettings) -> CompareSettings:
-    """Stored answers are in the truth's labels already, and those were checked then."""
+    """Return the settings for stored answers, which are in the truth's labels already, and were checked then."""
     return settings.model_copy(update={"label_map": {}, "class_order": [], "trust_labels": True})
 
 
@@ -217,7 +219,10 @@ def _refuse_repeats(series: Series, date: dt.date, tonight: AlignedModels) -> No
 
 
 def _refuse_loss(series: Series, date: dt.date, models: Sequence[str], files: NightFiles) -> None:
-    """Before the work is done. A file that is gone may also have held a run, or a part, of a model that stays."""
+    """Refuse, before the work is done, a night that would lose stored results.
+
+    A file that is gone may also have held a run, or a part, of a model that stays.
+    """
     _replaced(series.cache, series.store, date, models, force=False)
     with suppress(DamagedNightError):
         stored = series.store.night(date)
@@ -231,7 +236,7 @@ def _refuse_loss(series: Series, date: dt.date, models: Sequence[str], files: Ni
 def _replaced(
     work: WorkFolder, store: Store, date: dt.date, models: Sequence[str], force: bool
 ) -> tuple[list[str], Alert | None]:
-    """The models that storing these would drop, which only `force` allows; and what the stored night alerted to."""
+    """Return the models that storing these would drop, which only `force` allows; and what the stored night alerted to."""
     dropped = [model for model in stored_models(work, store, date) if model not in models]
     if dropped and not force:
         raise WouldDropError(date, dropped)

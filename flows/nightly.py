@@ -35,7 +35,7 @@ Output = TypeVar("Output")
 
 
 def load_nightly(config: str, given: Mapping[str, Any]) -> NightlySettings:
-    """The file may lie in an object store, for a worker that has no disk of its own."""
+    """Load a series' settings. The file may lie in an object store, for a worker that has no disk of its own."""
     if not is_remote(config):
         return load_settings(NightlySettings, given, config)
     with tempfile.TemporaryDirectory() as folder:
@@ -52,7 +52,7 @@ def load_nightly(config: str, given: Mapping[str, Any]) -> NightlySettings:
 
 
 def open_store(settings: NightlySettings) -> Store:
-    """Refuses what can be refused before any night is run. It writes nothing."""
+    """Refuse what can be refused before any night is run. It writes nothing."""
     check_settings(settings)
     if not settings.predictions:
         raise InputError("there are no predictions to compare.", 'Name them, as in predictions = "runs/{date}".')
@@ -64,12 +64,14 @@ def open_store(settings: NightlySettings) -> Store:
 
 
 def open_series(settings: NightlySettings, today: dt.date, runner: Runner, force: bool) -> Series:
+    """Open the store and the work folder for one run."""
     store, cache = open_store(settings), WorkFolder(settings.work_dir)
     index = SeriesIndex(store, (settings.since or dt.date.min) if settings.accumulate else None)
     return Series(settings, store, index, OutcomeReader(store, cache), runner, cache, today, force)
 
 
 def run_nightly(settings: NightlySettings, date: dt.date, runner: Runner, force: bool = False) -> Night | PendingNight:
+    """Run one date's night, revisit those that waited for labels, and decide."""
     series = open_series(settings, date, runner, force)
     try:
         night = _with_retries(settings, lambda: run_night(series, date, find_night(settings, date, series.store)))
@@ -118,7 +120,10 @@ def _withhold_pass(series: Series, error: InputError) -> None:
 
 
 def _due_again(series: Series) -> Iterator[dt.date]:
-    """The earlier nights whose labels may have grown. A pending one gets its last look even if that run was missed."""
+    """Yield the earlier nights whose labels may have grown.
+
+    A pending one gets its last look even if that run was missed.
+    """
     if not series.settings.revisit_days:
         return
     index = series.index
@@ -130,7 +135,7 @@ def _due_again(series: Series) -> Iterator[dt.date]:
 
 
 def _revisit(series: Series, date: dt.date) -> list[Night]:
-    """The night, if it is stored anew."""
+    """Return the night, if it is stored anew."""
     stored = series.store.night(date)
     try:
         files = find_night(series.settings, date, series.store)
@@ -153,7 +158,10 @@ def _revisit(series: Series, date: dt.date) -> list[Night]:
 
 
 def _with_retries(nightly: NightlySettings, attempt: Callable[[], Output]) -> Output:
-    """A file that is still arriving looks absent or damaged, or changes while it is read; and a network recovers."""
+    """Try again after a fault that may pass.
+
+    A file that is still arriving looks absent or damaged, or changes while it is read; and a network recovers.
+    """
     retries = nightly.retries if nightly.waits else 0
     while True:
         try:

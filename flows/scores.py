@@ -19,6 +19,7 @@ from discordant.tasks.results.record import record_header
 
 
 def run_scores(settings: ScoresSettings) -> ScoresResult:
+    """Read tables of summary scores, rank the models, and test their pairs."""
     check_settings(settings)
     if not settings.files:
         raise InputError("there are no scores to compare.", "Name their file.")

@@ -88,7 +88,7 @@ def _write_history(store: Store, history: History, asked: ReportOptions) -> None
 
 
 def _rejudge(series: Series, date: dt.date) -> Night:
-    """From its files while those are unchanged, as only they give the report all its notes; else from the store."""
+    """Judge a night again: from its files while those are unchanged, as only they give all notes; else from the store."""
     series, stored = replace(series, force=False), series.store.night(date)
     if stored is None:
         raise NightReplacedError(f"the night of {date} was removed while it was being read")
@@ -102,7 +102,7 @@ def _rejudge(series: Series, date: dt.date) -> Night:
 
 
 def _pool(series: Series, problems: Mapping[dt.date, str], today: dt.date | None) -> Pool:
-    """Only the looks that rest on a new or changed night are worked out."""
+    """Return the pool. Only the looks that rest on a new or changed night are worked out."""
     index, nights = series.index, PoolNights.of(series.options, series.index)
     planned, looks, problem = list(plan_looks(nights, definition_digests(series.settings))), [], None
     with progress.get().step("pool", len(planned)) as advance:

@@ -21,7 +21,7 @@ AgreementOverrides = Annotated[dict[str, Any] | None, settings_form(AgreementSet
 @flow(name="discordant-agreement", persist_result=False, log_prints=False)
 @withholding_errors
 def agreement_flow(config: str | None = None, settings: AgreementOverrides = None) -> Agreement:
-    """Measures how well raters agree.
+    """Measure how well raters agree.
 
     Args:
         config: The path of a TOML file of settings.

@@ -29,7 +29,7 @@ BackfillOverrides = Annotated[dict[str, Any] | None, settings_form(NightlySettin
 def backfill_flow(
     config: str, first: dt.date, last: dt.date, force: bool = False, settings: BackfillOverrides = None
 ) -> list[Outcome]:
-    """Stores the nights of a range that are new or have changed. If one fails, so does the run, after the others.
+    """Store the nights of a range that are new or have changed. If one fails, so does the run, after the others.
 
     Args:
         config: The series' TOML file, as a path or on S3.
@@ -63,7 +63,7 @@ def _launch(name: str, date: dt.date, work: Callable[[], Night | PendingNight]) 
 @flow(name="discordant-backfill-night", flow_run_name="{name} {date}", persist_result=False, log_prints=False)
 @withholding_errors
 def _night_flow(name: str, date: dt.date) -> Night | PendingNight:
-    """One night of a backfill. No event is sent for a failed gate, since an alert on a night long past is noise."""
+    """Run one night of a backfill. No event is sent for a failed gate, since an alert on a night long past is noise."""
     night = _do_work()
     return in_state(night, log_result(night, STORED_REPORT), waits=isinstance(night, PendingNight))
 

@@ -23,7 +23,7 @@ CompareOverrides = Annotated[dict[str, Any] | None, settings_form(CompareSetting
 @flow(name="discordant-compare", persist_result=False, log_prints=False)
 @withholding_errors
 def compare_flow(config: str | None = None, settings: CompareOverrides = None) -> Comparison:
-    """Ranks models and tests every pair, from their per-sample predictions.
+    """Rank models and test every pair, from their per-sample predictions.
 
     Args:
         config: The path of a TOML file of settings.

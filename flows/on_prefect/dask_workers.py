@@ -44,7 +44,7 @@ LOCAL_CLUSTER = {
 
 @contextmanager
 def dask_tasks(running: RunOptions) -> Iterator[tuple[TaskRunner[Any], int]]:
-    """A task runner, and how many tasks its workers can run at once."""
+    """Yield a task runner, and how many tasks its workers can run at once."""
     workers = worker_count(running)
     if running.dask == "local":
         with (
@@ -77,7 +77,7 @@ class _Imports(WorkerPlugin):
 
 @contextmanager
 def _imports_first(client: Client) -> Iterator[None]:
-    """For any worker that starts, or starts again, during the run."""
+    """Make any worker that starts, or starts again, during the run import Discordant first."""
     name = f"discordant-{uuid4()}"
     client.register_plugin(_Imports(), name)
     try:
@@ -103,7 +103,7 @@ def _local_workers(count: int) -> LocalCluster:
 
 
 def _check_workers(client: Client, cache: WorkFolder) -> None:
-    """Refuses workers that can't do this run's tasks, before the first is sent."""
+    """Refuse workers that can't do this run's tasks, before the first is sent."""
     with progress.get().step("wait for a Dask worker"):
         client.submit(os.getpid, pure=False).result()  # an adaptive cluster starts one only for a task
     try:
@@ -143,7 +143,7 @@ def _versions() -> str:
 
 
 def _finds_run(settings: dict[str, Any], run: UUID) -> bool:
-    """On a worker. Another server may answer at the same address there, but it won't know this run."""
+    """Return whether a worker's server knows this run. Another server may answer at the same address there."""
     try:
         with hydrated_context(settings), get_client(sync_client=True) as prefect:
             prefect.read_flow_run(run)

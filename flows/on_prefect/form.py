@@ -11,7 +11,7 @@ JsonSchema = dict[str, Any]
 
 
 def settings_form(kind: type[Settings], without: tuple[str, ...] = ()) -> WithJsonSchema:
-    """Changes only the parameter's schema: the flow gets a plain dict, which `load_settings` checks."""
+    """Return the form that Prefect's UI shows. The flow still gets a plain dict, which `load_settings` checks."""
     schema = kind.model_json_schema()
     # A command's own settings first, and last those on how it is run.
     declared = [name for base in kind.__mro__ for name in inspect.get_annotations(base) if name in kind.model_fields]
@@ -28,7 +28,7 @@ def settings_form(kind: type[Settings], without: tuple[str, ...] = ()) -> WithJs
 
 
 def _field(name: str, field: JsonSchema) -> JsonSchema:
-    """A field that starts empty. The UI would send a default as if it were chosen, and so override the file."""
+    """Return a field that starts empty. The UI would send a default as if it were chosen, and so override the file."""
     kinds = [_input(kind) for kind in field.get("anyOf", [field]) if kind.get("type") != "null"]
     shown = kinds[0] if len(kinds) == 1 else {"anyOf": kinds}
     description = field.get("description", "")

@@ -32,7 +32,7 @@ NightlyOverrides = Annotated[
 def nightly_flow(
     config: str, date: dt.date | None = None, settings: NightlyOverrides = None, force: bool = False
 ) -> Night | PendingNight:
-    """Compares one night's models with their baseline, and stores the result.
+    """Compare one night's models with their baseline, and store the result.
 
     Args:
         config: The series' TOML file, as a path or on S3.
@@ -80,7 +80,7 @@ def _payload(date: dt.date, decision: Decision | None, summary: str) -> dict[str
 
 
 def _send_alert(name: str, night: Night) -> None:
-    """An alert that a night no longer warrants, now that it has another baseline or more labels, is withdrawn."""
+    """Send a night's alert, or withdraw one that it no longer warrants now that it has another baseline or more labels."""
     alert, earlier = night.alert, night.earlier_alert
     payload = _payload(night.date, night.own_decision, " ".join(map(str, night_paragraphs(night))))
     if earlier and not (alert and alert.outcome == earlier.outcome):
@@ -90,7 +90,7 @@ def _send_alert(name: str, night: Night) -> None:
 
 
 def announce(settings: NightlySettings, decision: Decision) -> None:
-    """Each verdict of a pool's candidates is sent once, by whichever run first claims it in the store."""
+    """Send each verdict of the candidates once, by whichever run first claims it in the store."""
     store = Store(settings.store, settings.name)
     for each in decided_candidates(shareable_decision(decision)):
         if store.claim_alert(f"{each['model']} against {settings.baseline} since {settings.since}: {each['verdict']}"):

@@ -35,6 +35,7 @@ class WithheldError(Exception):
 
     @classmethod
     def of(cls, error: BaseException) -> "WithheldError":
+        """Wrap an error, so that the server sees only what may be shared of it."""
         withheld = cls(shareable(error))
         withheld.error = error
         return withheld

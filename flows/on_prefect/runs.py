@@ -51,13 +51,13 @@ def _counted_in(threads: set[int]) -> Iterator[None]:
 
 
 def subflow_call() -> AbstractContextManager[None]:
-    """Spans the call of a subflow on another thread than the main one, which hears of no signal."""
+    """Mark the call of a subflow on another thread than the main one, which hears of no signal."""
     return _counted_in(_calling)
 
 
 @contextmanager
 def flow_body() -> Iterator[None]:
-    """Spans the work of a flow run, and logs how much of it came from the cache."""
+    """Mark the work of a flow run, and log how much of it came from the cache."""
     context = FlowRunContext.get()
     assert context and context.flow_run and isinstance(context.client, SyncPrefectClient)
     _unfinished[context.flow_run.id] = context.client
@@ -73,7 +73,7 @@ def flow_body() -> Iterator[None]:
 
 
 def crash_unfinished() -> None:
-    """For a process that is about to end. Its runs would otherwise show as running for ever."""
+    """Mark as crashed the runs of a process that is about to end. They would otherwise show as running for ever."""
     crashed: set[UUID] = set()
     while True:
         # The server has a subflow's run before its body begins, and learns of its end only after the body's.
@@ -88,7 +88,7 @@ def crash_unfinished() -> None:
 
 
 def crash_served(flow: str, deployment: str) -> None:
-    """The same for the runs that it serves, whose end Prefect would record only some seconds after theirs."""
+    """Mark as crashed the runs that it serves, whose end Prefect would record only some seconds after theirs."""
     under_way = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
     with get_client(sync_client=True) as client:
         runs = client.read_flow_runs(
@@ -101,6 +101,7 @@ def crash_served(flow: str, deployment: str) -> None:
 
 
 def log_lookups(subject: str, looked_up: Counter[str]) -> None:
+    """Log how many results came from the cache."""
     if looked_up:
         reused, results = looked_up["reused"], counted(looked_up.total(), "result")
         get_run_logger().info("%s: %s of %s came from the cache.", subject, f"{reused:,}", results)
@@ -128,6 +129,7 @@ def publish(result: Result, name: str, where: str) -> Document:
 
 
 def warnings_location(out: str | None) -> str:
+    """Say where a run's warnings can be read."""
     return str(report_location(out)) if out else "the result's warnings or the run's standard error"
 
 
@@ -144,6 +146,9 @@ def in_state(result: AnyResult, summary: Document, waits: bool = False) -> AnyRe
 
 
 def artifact_key(name: str) -> str:
-    """Prefect allows only a-z, 0-9 and dashes. Where that loses anything, a digest keeps two names apart."""
+    """Return a key of a-z, 0-9 and dashes, as Prefect demands.
+
+    Where that loses anything, a digest keeps two names apart.
+    """
     plain = re.sub(r"[^a-z0-9-]+", "-", name.lower())
     return name if plain == name else f"{plain.rstrip('-')}-{digest(name)[:8]}"

@@ -44,6 +44,7 @@ def conclude(
     benchmarks: Sequence[BenchmarkTables],
     decision: Decision | None,
 ) -> Conclusion[ComparisonRecord]:
+    """Gather the tables, the warnings and the record of a comparison."""
     aligned, models = plan.aligned, plan.aligned.models
     own = stack_tables([each.tables for each in tested])
     judge = audit_judge(plan, own["leaderboard"])
@@ -106,7 +107,7 @@ def _seeded_metrics(plan: ComparisonPlan) -> list[str]:
 
 
 def _positives(plan: ComparisonPlan) -> int | None:
-    """Their number, if a metric is about the positive class: it is they that the result then rests on."""
+    """Return the number of positives, if a metric is about the positive class: the result then rests on them."""
     classes = plan.reader.classes
     ranked = classes.count == 2 and any(isinstance(metric, RankMetric) for metric in plan.metrics)
     if classes.positive is None or not (ranked or any(metric.needs.setting == "positive" for metric in plan.metrics)):
@@ -115,7 +116,7 @@ def _positives(plan: ComparisonPlan) -> int | None:
 
 
 def _resolution(tables: Mapping[str, pl.DataFrame], record: ComparisonRecord) -> dict[str, float | None]:
-    """The smallest gap that the test set can detect between two models as alike as the verdict's own pair."""
+    """Return the smallest gap that the test set can detect between two models as alike as the verdict's own pair."""
     ranking, alpha = Ranking(tables, record), record.settings.alpha
     rows = ranking.focus_pairs
     if not rows or rows[0]["ci_low"] is None:

@@ -47,6 +47,7 @@ class _Case:
 
 
 def find_doubts(plan: ComparisonPlan, stats: MetricStats, method: PairedMethod, focus: Pairs) -> list[Doubt]:
+    """Return the grounds for doubting one metric's figures on one subset."""
     case = _Case(plan, stats, method, focus)
     checks: list[Callable[[_Case], str | None]] = [_bootstrap]
     if isinstance(method, Jackknife):  # exact tests and score intervals hold at any size
@@ -63,7 +64,7 @@ def find_doubts(plan: ComparisonPlan, stats: MetricStats, method: PairedMethod, 
 
 
 def doubts_as_text(doubts: Sequence[Doubt]) -> Iterator[str]:
-    """One warning for each kind, on the first subset that it concerns. It names the others."""
+    """Yield one warning for each kind, on the first subset that it concerns. It names the others."""
     for kind in dict.fromkeys(doubt.kind for doubt in doubts):
         first, *others = (doubt for doubt in doubts if doubt.kind == kind)
         text = capital(first.text) if first.subset.number == 0 else f"Where {slice_name(first.subset)}, {first.text}"
@@ -73,6 +74,7 @@ def doubts_as_text(doubts: Sequence[Doubt]) -> Iterator[str]:
 
 
 def slice_name(subset: Subset) -> str:
+    """Name a slice, as in "language is German"."""
     return f"{subset.by} is {subset.name}"
 
 

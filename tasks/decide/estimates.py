@@ -19,6 +19,7 @@ from discordant.tasks.measure.plan import ComparisonPlan
 
 
 def model_columns(plan: ComparisonPlan, stats: MetricStats, method: PairedMethod) -> dict[str, Any]:
+    """Return each model's estimate and interval, as columns."""
     level = 1 - plan.testing.alpha
     if plan.testing.interval == "bootstrap":
         low, high = percentile_interval(stats.resampled("percentile"), level)
@@ -36,6 +37,7 @@ def model_columns(plan: ComparisonPlan, stats: MetricStats, method: PairedMethod
 
 
 def pair_columns(plan: ComparisonPlan, stats: MetricStats, method: PairedMethod, pairs: Pairs) -> dict[str, Any]:
+    """Return each pair's difference, interval and unadjusted test, as columns."""
     metric, level, a, b = stats.metric, 1 - plan.testing.alpha, pairs.a, pairs.b
     difference = method.difference(a, b)
     columns: dict[str, Any] = {
@@ -63,7 +65,7 @@ def pair_columns(plan: ComparisonPlan, stats: MetricStats, method: PairedMethod,
 
 
 def simultaneous_columns(method: PairedMethod, family: Family) -> dict[str, Floats]:
-    """Bonferroni's intervals, always by the default method: resamples don't reach far enough into the tails."""
+    """Return Bonferroni's intervals, always by the default method: resamples don't reach far enough into the tails."""
     low, high = method.interval(family.pairs.a, family.pairs.b, family.simultaneous_level)
     return {"simultaneous_low": low, "simultaneous_high": high}
 
@@ -71,7 +73,7 @@ def simultaneous_columns(method: PairedMethod, family: Family) -> dict[str, Floa
 def settled_columns(
     plan: ComparisonPlan, stats: MetricStats, method: type[PairedMethod], family: Family, columns: dict[str, Any]
 ) -> dict[str, Any]:
-    """Once the family is adjusted: the columns by which each pair's verdict and its intervals tell one story."""
+    """Return the columns by which each pair's verdict and intervals tell one story, once the family is adjusted."""
     a, b, low, high = family.pairs.a, family.pairs.b, columns["ci_low"], columns["ci_high"]
     own = cache(lambda: method.of(stats))  # seldom needed
 
@@ -86,7 +88,7 @@ def settled_columns(
 
 
 def _exceeds_margin(low: Floats, high: Floats, margin: float) -> pl.Series:
-    """True where the whole interval is beyond the margin, false where it is all within it, else null."""
+    """Return true where the whole interval is beyond the margin, false where it is all within it, else null."""
     beyond = (low > margin) | (high < -margin)
     within = (low > -margin) & (high < margin)
     return pl.Series(np.select([beyond, within], [1.0, 0.0], np.nan), nan_to_null=True) == 1

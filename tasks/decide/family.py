@@ -40,6 +40,7 @@ class Family:
         return 1 - self.alpha / max(self.size, 1)
 
     def adjust(self, pvalues: Floats) -> Floats:
+        """Return the adjusted p-values. Pairs that the data could have picked, but didn't, count with p = 1."""
         untested = np.ones(round(np.count_nonzero(~np.isnan(pvalues)) * (self.choice - 1)))
         return adjust_pvalues(np.concatenate([pvalues, untested]), cast(Adjustment, self.adjustment))[: len(pvalues)]
 
@@ -47,7 +48,7 @@ class Family:
 def adjust_family(
     family: Family, members: Sequence[dict[str, Any]], nulls: Sequence[WildNull], thin: Sequence[ThinTest]
 ) -> list[dict[str, Any]]:
-    """For each member's pair columns, those that need the whole family: resampled and adjusted p-values."""
+    """Return each member's pair columns that need the whole family: resampled and adjusted p-values."""
     values: dict[str, Any] = {}
     if nulls:
         differences = np.abs(np.concatenate([member["difference"] for member in members]))
@@ -87,7 +88,10 @@ def adjust_family(
 
 
 def widen_simultaneous(joint: Interval, own: Interval, significant: Bools) -> dict[str, Floats]:
-    """To hold each pair's own interval, and zero unless it is significant: an exact test can be the more careful."""
+    """Widen the joint intervals to hold each pair's own, and zero unless it is significant.
+
+    An exact test can be the more careful.
+    """
     low, high = np.minimum(joint[0], own[0]), np.maximum(joint[1], own[1])
     return {
         "simultaneous_low": np.where(significant, low, np.minimum(low, 0)),

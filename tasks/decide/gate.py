@@ -76,7 +76,7 @@ def _against_baselines(decision: Decision, pairs: pl.DataFrame) -> list[tuple[st
 
 
 def ungated_falls(plan: ComparisonPlan, decision: Decision, tables: Mapping[str, pl.DataFrame]) -> list[str]:
-    """A warning of the worst slice or benchmark in which a candidate that passes is clearly past the margin."""
+    """Return a warning of the worst slice or benchmark in which a candidate that passes is clearly past the margin."""
     parts = [tables["slices"]] if "slices" in tables else []
     if "benchmark_pairs" in tables:
         parts.append(tables["benchmark_pairs"].with_columns(slice_by=pl.lit(plan.reading.benchmark), slice="benchmark"))

@@ -35,6 +35,7 @@ class _RunAudit:
 
 
 def audit_judge(plan: ComparisonPlan, leaderboard: pl.DataFrame) -> JudgeFindings:
+    """Hold the judge's scores against the trusted ones. Refuse too few of those."""
     metric = next((metric for metric in plan.metrics if isinstance(metric, CorrectedScore)), None)
     if metric is None:
         return JudgeFindings()
@@ -87,7 +88,7 @@ def _refuse_too_few(plan: ComparisonPlan, audits: Sequence[_RunAudit]) -> None:
 
 
 def _table(plan: ComparisonPlan, standings: pl.DataFrame, audits: Sequence[_RunAudit]) -> pl.DataFrame:
-    """A model's figures are means over its runs, and its counts are totals."""
+    """Return the table `judge`. A model's figures are means over its runs, and its counts are totals."""
     by_model = [[audits[place].whole for place in plan.aligned.runs[model]] for model in standings["model"]]
     values = {name: standings[name] for name in ("metric", "model", "n", "estimate")} | {
         "benchmark": plan.subsets[0].name,

@@ -28,7 +28,10 @@ class Pairing:
     picked: bool = False  # whether the data picked the focus pairs, by picking the leader
 
     def could_be_tested(self, pairs: Pairs) -> int:
-        """Of the `tested` or the `focus` pairs. Any model might have led, and luck helped the one that does."""
+        """Return the size of the family behind the `tested` or the `focus` pairs.
+
+        Any model might have led, and luck helped the one that does.
+        """
         models = len(self.candidates) + 1
         return models * (models - 1) // 2 if self.picked else len(pairs)
 
@@ -36,6 +39,7 @@ class Pairing:
 def plan_pairs(
     models: Sequence[str], signed_estimate: Floats, baselines: Mapping[str, str], all_pairs: bool
 ) -> Pairing:
+    """Return the pairs to test, and the focus pairs: each model against its baseline, or else the leader."""
     place = {model: number for number, model in enumerate(models)}
     if baselines:
         candidates = np.array([place[model] for model in sorted(baselines)])

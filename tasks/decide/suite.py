@@ -33,7 +33,10 @@ class BenchmarkTables:
 def plan_benchmark(
     cache: Cache, overall: ComparisonPlan, classes: Classes, baselines: Mapping[str, str], benchmark: Benchmark
 ) -> ComparisonPlan:
-    """Among the models that ran it. It has no gate: `--gate-slice` gates benchmarks, as part of the overall gate."""
+    """Plan the comparison of the models that ran a benchmark.
+
+    It has no gate: `--gate-slice` gates benchmarks, as part of the overall gate.
+    """
     settings, own = overall.testing, overall.aligned.whole.among(benchmark.models)
     averaging, clusters = averaging_of(settings, overall.reading.benchmark, own), overall.subsets.clusters
     dealing = Grouping.of(settings, clusters.found if clusters else None)
@@ -51,6 +54,7 @@ def plan_benchmark(
 def conclude_benchmark(
     plan: ComparisonPlan, pairing: Pairing, tested: Sequence[MetricTables], benchmark: Benchmark
 ) -> BenchmarkTables:
+    """Gather one benchmark's tables and warnings."""
     tables = stack_tables([each.tables for each in tested])
     warnings = [warning for each in tested for warning in (*each.verdict_warnings, *each.warnings)]
     judge = audit_judge(plan, tables["leaderboard"])
@@ -69,6 +73,7 @@ def conclude_benchmark(
 
 
 def benchmark_warnings(records: Sequence[BenchmarkRecord], overall: Sequence[str]) -> Iterator[str]:
+    """Yield the benchmarks' warnings that the `overall` ones don't already give."""
     own = {record.name: [warning for warning in record.warnings if warning not in overall] for record in records}
     warned = [name for name, warnings in own.items() if warnings]
     for name in warned[:BENCHMARKS_WARNED_OF]:

@@ -16,7 +16,7 @@ ColumnValues = Mapping[str, Any]
 
 
 def decide(pairs: Pairs, gain: Floats, adjusted: Floats, alpha: float) -> Ints:
-    """Each pair's winner, or -1. `gain` is positive where `a` is the better. The adjusted p-value alone decides."""
+    """Return each pair's winner, or -1. `gain` is positive where `a` is the better. The adjusted p-value alone decides."""
     return np.where((adjusted <= alpha) & (gain != 0), np.where(gain > 0, pairs.a, pairs.b), -1)
 
 
@@ -32,7 +32,7 @@ def outdone_models(models: int, pairs: Pairs, gain: Floats, pvalue: Floats, alph
 def pairs_table(
     models: Sequence[str], pairs: Pairs, winners: Ints, columns: ColumnValues, schema: Schema = schemas.PAIRS
 ) -> pl.DataFrame:
-    """A row for each pair: its `columns`, its models' names and its verdict."""
+    """Return a row for each pair: its `columns`, its models' names and its verdict."""
     names = list(models)
     verdicts = {
         "model_a": named(names, pairs.a),
@@ -46,7 +46,7 @@ def pairs_table(
 def leaderboard_table(
     columns: ColumnValues, signed_estimates: Floats, all_pairs: Pairs | None, winners: Ints, outdone: Ints
 ) -> pl.DataFrame:
-    """A row for each model, best first. Rank ranges need `all_pairs`, and an undefined metric has no rank."""
+    """Return a row for each model, best first. Rank ranges need `all_pairs`, and an undefined metric has no rank."""
     undefined = np.where(np.isnan(signed_estimates), np.nan, 0)
     ranked: dict[str, Any] = {"rank": ranks(signed_estimates) + undefined}
     if all_pairs is not None:
@@ -72,6 +72,6 @@ def _could_be_best(signed_estimates: Floats, unbeaten: Bools, outdone: Ints) -> 
 
 
 def stack_tables(parts: Sequence[Mapping[str, pl.DataFrame]]) -> dict[str, pl.DataFrame]:
-    """Each metric's tables, joined by name."""
+    """Return each metric's tables, joined by name."""
     names = dict.fromkeys(name for tables in parts for name in tables)
     return {name: pl.concat(tables[name] for tables in parts if name in tables) for name in names}

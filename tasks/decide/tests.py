@@ -45,6 +45,7 @@ class _Tested:
 
 
 def compare_on_metric(aggregates: Aggregates, pairing: Pairing, metric: Metric) -> MetricTables:
+    """Rank the models on one metric, and test their pairs on the whole test set and on each slice."""
     plan, models = aggregates.plan, aggregates.plan.aligned.models
     [whole] = _test_family(aggregates, pairing, metric, plan.subsets[:1], pairing.tested)
     slices = _test_family(aggregates, pairing, metric, plan.subsets[1:], pairing.focus)
@@ -112,7 +113,7 @@ def _slice_tables(models: Sequence[str], pairs: Pairs, tested: _Tested) -> dict[
 
 
 def _basis(plan: ComparisonPlan, stats: MetricStats) -> str | None:
-    """For a metric of one class, that class's size says more than the test set's."""
+    """Name the class that a metric of one class rests on, since its size says more than the test set's."""
     metric, size = stats.metric, stats.strata.rarest_size.min()
     of_one_class = metric.of_ranks or metric.needs.setting == "positive"
     if not ((of_one_class or metric.divides_by_class) and np.isfinite(size)):

@@ -11,6 +11,7 @@ from discordant.tasks.measure.plan import ComparisonPlan
 
 
 def find_warnings(plan: ComparisonPlan, pairing: Pairing, tables: Mapping[str, pl.DataFrame]) -> list[str]:
+    """Return the warnings that concern the comparison as a whole."""
     return [
         *_single_runs(plan),
         *_bootstrap(plan, tables),
@@ -22,7 +23,7 @@ def find_warnings(plan: ComparisonPlan, pairing: Pairing, tables: Mapping[str, p
 
 
 def adjustment_warning(adjust: str | None, tests: int) -> Iterator[str]:
-    """For an adjustment that doesn't bound the chance of any false win in a family of `tests`."""
+    """Warn of an adjustment that doesn't bound the chance of any false win in a family of `tests`."""
     if adjust in ("none", "bh", "by") and tests > 1:
         what = "No adjustment was made" if adjust == "none" else "This adjustment limits only the share of false wins"
         yield f"{what}, so some wins may be chance, and the rank ranges don't hold jointly."
@@ -56,13 +57,16 @@ def _bootstrap(plan: ComparisonPlan, tables: Mapping[str, pl.DataFrame]) -> Iter
 
 
 def _largest_family(plan: ComparisonPlan, pairing: Pairing) -> int:
-    """Of one metric's two: its pairs, and its focus pairs over all slices."""
+    """Return the size of the larger of a metric's two families: its pairs, and its focus pairs over all slices."""
     slices = len(plan.subsets) - 1
     return max(len(pairing.tested), slices * pairing.could_be_tested(pairing.focus))
 
 
 def _few_resamples(plan: ComparisonPlan, pairing: Pairing) -> Iterator[str]:
-    """A resampled p-value is at least 1 / (resamples + 1), and the adjustment multiplies that."""
+    """Warn if no pair could win.
+
+    A resampled p-value is at least 1 / (resamples + 1), and the adjustment multiplies that.
+    """
     settings, size = plan.testing, _largest_family(plan, pairing)
     multiplier = 1.0
     if settings.adjust in ("holm", "bonferroni"):

@@ -20,7 +20,10 @@ class Leaderboards:
         self.view = view
 
     def explorer(self) -> Explorer:
-        """Without a script there is only the first, with a second metric only where the two pull apart."""
+        """Return the leaderboards to choose from.
+
+        Without a script there is only the first, with a second metric only where the two pull apart.
+        """
         view = self.view
         opposed = [other for other in view.others(view.first) if other.sign != view.first.sign]
         blocks = list(self._overall(view.first, opposed[:1] if len(view.models) > 2 else []))
@@ -41,10 +44,12 @@ class Leaderboards:
                 yield Board(metric, list(self._benchmark(benchmark, metric, others)), benchmark.name, counts_note=note)
 
     def grid(self, metric: MetricView, most: int = LEADERBOARD_ROWS) -> Grid:
+        """Return one metric's leaderboard, with a column for each other metric and each benchmark."""
         grid = leaderboard_grid(self.view, metric, self.view.others(metric), most)
         return suite.with_benchmarks(grid, self.view, metric, list(metric.by_model))
 
     def paper_tables(self) -> Iterator[PaperTable]:
+        """Yield the leaderboards for a paper, with their captions."""
         view, metric = self.view, self.view.first
         subject = f"{metric.column} on {counted(view.record.data.samples, 'sample')}."
         notes = sentences(averaging(view), _in_brackets(view), _correction(metric))
@@ -90,6 +95,7 @@ class Leaderboards:
 
 
 def averaging(view: ComparisonView) -> str:
+    """Say how the figures are averaged over benchmarks or tasks, if they are."""
     data, column = view.record.data, view.record.settings.average_over
     weights = [benchmark.weight for benchmark in data.benchmarks if benchmark.weight]
     unweighted = [benchmark.name for benchmark in data.benchmarks if not benchmark.weight]
@@ -126,7 +132,7 @@ def _correction(metric: MetricView) -> str:
 
 
 def _with_unanswered(view: ComparisonView, grid: Grid, names: Sequence[str]) -> tuple[Grid, str]:
-    """Columns for the answers that were none, and a sentence on them."""
+    """Return the grid with columns for the answers that were none, and a sentence on them."""
     models, kinds = [view.record.data.models[name] for name in names], []
     if empty := sum(model.no_answer for model in models):
         grid = grid.with_column(Numeric("No answer"), (f"{model.no_answer:,}" for model in models))

@@ -24,6 +24,7 @@ from discordant.tasks.results.record import ComparisonRecord
 
 
 def comparison_report(tables: Mapping[str, pl.DataFrame], record: ComparisonRecord) -> Document:
+    """Build the report of a comparison. It opens with the gate's decision, or else the ranking's verdict."""
     view = RankingView(tables, record)
     wording = verdict.Wording(
         leader_has=verdict.score_words(view.first, view.models[0]),
@@ -79,7 +80,7 @@ def _measured(view: ComparisonView) -> str:
 
 
 def _basis(view: ComparisonView) -> str:
-    """What the verdict rests on."""
+    """Return what the verdict rests on."""
     data = view.record.data
     text = f"This rests on {counted(data.samples, 'sample')}"
     if data.clusters:

@@ -31,6 +31,7 @@ _MEASURED = ("label", "prediction", "baseline_prediction")
 
 
 def differences(view: ComparisonView) -> Iterator[Block]:
+    """Yield the sections on where the verdict's pair differs."""
     if not view.focus:
         return
     model, reference = view.focus[0]

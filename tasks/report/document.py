@@ -26,7 +26,7 @@ class Limit:
     both_ends: bool = False
 
     def cut(self, count: int, top: Top) -> tuple[list[int], str]:
-        """The places of the rows to show, and a sentence on what is left out."""
+        """Return the places of the rows to show, and a sentence on what is left out."""
         most = count if top == "all" else min(top or self.most, count)
         from_end = most // 2 if self.both_ends else 0
         first = {*range(most - from_end), *range(count - from_end, count)}
@@ -44,7 +44,7 @@ def rows_to_build(top: Top, usual: int) -> int:
 
 
 def places_of(wanted: Collection[str], names: Iterable[str]) -> dict[int, str]:
-    """For `Limit.kept`."""
+    """Return the `wanted` names by their places, as `Limit.kept` takes them."""
     return {place: name for place, name in enumerate(names) if name in wanted}
 
 
@@ -84,12 +84,14 @@ class Grid:
     left_out: str = ""
 
     def cut(self, top: Top) -> "Grid":
+        """Return it with the rows that `top` and its limit allow."""
         if self.limit is None:
             return self
         places, left_out = self.limit.cut(len(self.rows), top)
         return Grid(self.header, [self.rows[place] for place in places], left_out=left_out)
 
     def with_column(self, title: str, cells: Iterable[str], place: int | None = None) -> "Grid":
+        """Return it with one more column, at `place` or at the end."""
         at = len(self.header) if place is None else place
         rows = [[*row[:at], cell, *row[at:]] for row, cell in zip(self.rows, cells, strict=True)]
         return replace(self, header=[*self.header[:at], title, *self.header[at:]], rows=rows)
@@ -107,12 +109,14 @@ class Chart(Generic[RowT]):
     left_out: str = field(default="", kw_only=True)
 
     def cut(self, top: Top) -> Self:
+        """Return it with the rows that `top` and its limit allow."""
         if self.limit is None:
             return self
         places, left_out = self.limit.cut(len(self.rows), top)
         return replace(self, rows=[self.rows[place] for place in places], limit=None, left_out=left_out)
 
     def svg(self) -> str:
+        """Draw it as a whole SVG file."""
         raise NotImplementedError
 
 
@@ -185,7 +189,7 @@ class Document:
 
 
 def cut(blocks: Iterable[Block], top: Top = None) -> Iterator[Block]:
-    """The blocks as a format without a script shows them."""
+    """Yield the blocks as a format without a script shows them."""
     for block in blocks:
         match block:
             case Explorer():
@@ -199,13 +203,13 @@ def cut(blocks: Iterable[Block], top: Top = None) -> Iterator[Block]:
 
 
 def section(title: str, blocks: Iterable[Block], level: int = 2) -> list[Block]:
-    """A heading and its blocks, or nothing if there is nothing to say."""
+    """Return a heading and its blocks, or nothing if there is nothing to say."""
     content = list(blocks)
     return [Heading(title, level), *content] if content else []
 
 
 def printable(text: str) -> str:
-    """Spells out the characters that would break a line, steer a terminal or reverse the text around them."""
+    """Spell out the characters that would break a line, steer a terminal or reverse the text around them."""
     if text.isprintable():
         return text
     hidden = ("Cc", "Cf", "Cs", "Cn", "Zl", "Zp")

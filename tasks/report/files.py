@@ -27,7 +27,7 @@ def render_files(
     document: Document,
     written: Mapping[str, str] | None = None,
 ) -> dict[str, bytes]:
-    """Each file's path and content. `run.json` comes first, and lists the others with their digests.
+    """Return each file's path and content. `run.json` comes first, and lists the others with their digests.
 
     `written` has the digests of further files, which the caller has made. A file that can't be rendered costs no
     other: it is left out, and named among the record's warnings.
@@ -80,6 +80,7 @@ def document_or_outcome(build: Callable[[], Document], outcome: str | None) -> D
 
 
 def presenting(run: Mapping[str, Any]) -> ReportOptions:
+    """Return the options of a run's report."""
     return ReportOptions(
         **{name: value for name, value in run["settings"].items() if name in ReportOptions.model_fields}
     )

@@ -44,12 +44,12 @@ class CheckWords:
         return -math.inf if gain is None else gain / self.check.criterion.margin + 1
 
     def size(self, gain: float) -> str:
-        """'1.6 points', to the digits that the interval warrants and that tell it from the limit."""
+        """Write a size such as '1.6 points', to the digits that the interval warrants and that tell it from the limit."""
         units = self.units
         return units.size(gain, units.width, unlike=self.check.criterion.margin if gain < 0 else 0) + units.unit
 
     def gap(self, gain: float | None) -> str:
-        """'1.6 points worse'."""
+        """Write a gain as in '1.6 points worse'."""
         if gain is None:
             return UNDEFINED
         if not (size := self.size(gain)).removesuffix(self.units.unit).strip("0."):  # too small for any digit to show
@@ -57,6 +57,7 @@ class CheckWords:
         return f"{size} {'better' if gain > 0 else 'worse'}"
 
     def seen(self) -> str:
+        """Say what was measured, as one sentence."""
         check = self.check
         if check.gain is None:
             return ""
@@ -86,7 +87,10 @@ def _limit(checks: Sequence[Check], most: int, table: str, essential: Sequence[s
 
 
 def checks_grid(decision: Decision, table: str = "gate", essential: Sequence[str] = ()) -> Grid:
-    """`table` is the output table that has all rows, and `essential` the candidates that no cut leaves out."""
+    """Return a row for each check, the most telling first.
+
+    `table` is the output table that has all rows, and `essential` the candidates that no cut leaves out.
+    """
     header = ["Candidate", "Check", *map(Numeric, ("Measured", "At worst", "At best", "Limit")), "Verdict"]
     checks, rows = _telling_first(decision), []
     for check in checks:

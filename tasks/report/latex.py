@@ -40,7 +40,7 @@ FALLBACK = r"""% XeLaTeX and LuaLaTeX set any character that their font has. pdf
 
 
 def latex_table(table: PaperTable, top: Top = None) -> str:
-    """It holds every row unless `top` says otherwise. One too long for a page continues in further floats."""
+    """Write a table with every row, unless `top` says otherwise. One too long for a page continues in further floats."""
     grid = table.grid.cut(top or "all")
     columns = "".join("r" if isinstance(title, Numeric) else "l" for title in grid.header)
     floats = []
@@ -71,6 +71,7 @@ def _row(cells: Sequence[str]) -> str:
 
 
 def escape(text: str) -> str:
+    """Make a user's text plain text in LaTeX."""
     apart = re.split(r"(?<=[-',])(?=[-',])", printable(text))  # as "--" would become a dash
     return "{}".join("".join(map(_character, part)) for part in apart)
 

@@ -36,11 +36,12 @@ ZERO_WIDTH_SPACE = "\u200b"
 
 
 def report_markdown(document: Document, top: Top = None, *, figures: bool = True) -> str:
+    """Write the whole report."""
     return _markdown(block for block in cut(document.blocks, top) if figures or not isinstance(block, Figure))
 
 
 def summary_markdown(document: Document) -> str:
-    """Short enough for a comment on a pull request, and with no image."""
+    """Write the opening: short enough for a comment on a pull request, and with no image."""
     blocks = [Heading(document.title, 3), *document.opening]
     if warnings := list(document.warnings[:SUMMARY_WARNINGS]):
         if more := len(document.warnings) - len(warnings):
@@ -51,6 +52,7 @@ def summary_markdown(document: Document) -> str:
 
 
 def escape(text: str) -> str:
+    """Make a user's text plain text in Markdown, with no markup, link or mention."""
     text = REFERENCE.sub(rf"\g<0>{ZERO_WIDTH_SPACE}", printable(text).strip())
     text = MARKUP.sub(r"\\\g<0>", text)
     text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

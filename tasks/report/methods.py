@@ -53,7 +53,7 @@ def _test_name(view: AnyRanking, metric: MetricView) -> str:
 
 
 def test_words(view: AnyRanking, metric: MetricView) -> str:
-    """'the paired t test, adjusted over 28 pairs by Holm's method'."""
+    """Name the test, as in 'the paired t test, adjusted over 28 pairs by Holm's method'."""
     test = _test_name(view, metric)
     if len(metric.pairs) < 2:
         return test
@@ -63,10 +63,12 @@ def test_words(view: AnyRanking, metric: MetricView) -> str:
 
 
 def interval_words(metric: MetricView) -> str:
+    """Name the method of a metric's intervals."""
     return INTERVALS.get(metric.record.interval, f"{metric.record.interval} intervals")
 
 
 def levels(view: AnyRanking) -> str:
+    """State the level of the tests and the intervals."""
     settings = view.record.settings
     families = ", with one family per metric" if len(view.metrics) > 1 else ""
     return sentences(
@@ -76,7 +78,7 @@ def levels(view: AnyRanking) -> str:
 
 
 def caption(view: AnyRanking) -> str:
-    """The method of a leaderboard in a paper."""
+    """Return the method of a leaderboard in a paper."""
     metric = view.first
     marked = (
         f"The models in bold hold the {metric.words.best}, by one-sided comparisons with it. A rank range holds the "
@@ -92,6 +94,7 @@ def caption(view: AnyRanking) -> str:
 
 
 def signature(view: AnyRanking) -> Paragraph:
+    """Return the line that lets a reader reproduce the run."""
     return Paragraph(f"Signature: {view.record.signature}")
 
 
@@ -106,6 +109,7 @@ def _benchmark_methods(view: ComparisonView) -> Iterator[str]:
 
 
 def comparison_methods(view: ComparisonView) -> Iterator[Block]:
+    """Yield the methods section of a comparison."""
     settings, data = view.record.settings, view.record.data
     said = [
         f"We compared {counted(len(view.models), 'model')} on the same {counted(data.samples, 'sample')}, paired by "

@@ -39,7 +39,10 @@ class ShownBoard:
 
 
 def page_html(document: Document) -> str:
-    """Its tables are whole. Its figures are cut as in the Markdown, since a longer one is no longer read."""
+    """Write the report as one page.
+
+    Its tables are whole. Its figures are cut as in the Markdown, since a longer one is no longer read.
+    """
     body = list(_for_page(document.body))
     boards = [_shown(board) for block in body if isinstance(block, Explorer) for board in block.boards()]
     script = (TEMPLATES / "page.js").read_text(encoding="utf-8")
@@ -56,6 +59,7 @@ def page_html(document: Document) -> str:
 
 
 def notebook_html(document: Document, top: Top = None) -> str:
+    """Write the report for a notebook's cell, without a script."""
     return _environment().get_template("notebook.html").render(blocks=cut(document.blocks, top))
 
 
@@ -89,7 +93,7 @@ def _base64(content: bytes | str) -> str:
 
 
 def _as_printed(value: Any) -> Any:
-    """What is marked as HTML has been through here already."""
+    """Make a value printable, unless it is marked as HTML, which has been through here already."""
     return printable(value) if isinstance(value, str) and not hasattr(value, "__html__") else value
 
 

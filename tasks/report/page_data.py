@@ -32,6 +32,7 @@ NO_GAP = [0] * (3 + 3 * len(INTERVALS))
 
 
 def pack_pairs(metric: MetricView) -> bytes:
+    """Pack a metric's pairs for the page's script, which shows any one of them."""
     places = {model: place for place, model in enumerate(metric.by_model)}
     pvalues: dict[str, int] = {}
     codes: dict[str, int] = {}
@@ -70,7 +71,7 @@ def _texts(metric: MetricView, row: Row) -> dict[str, str]:
 
 
 def _gap(metric: MetricView, row: Row) -> list[int] | None:
-    """From `decimals` to the last interval, if the script's numbers hold them exactly."""
+    """Return a pair's fields from `decimals` to the last interval, if the script's numbers hold them exactly."""
     if row["difference"] is None:
         return NO_GAP
     known = _limits(row)
@@ -91,7 +92,7 @@ def _gap(metric: MetricView, row: Row) -> list[int] | None:
 
 
 def _counts(row: Row) -> list[int]:
-    """The 2×2 table by its margins, which repeat from pair to pair."""
+    """Return the 2×2 table by its margins, which repeat from pair to pair."""
     both, only_a, only_b, neither = (row[name] for name in COUNTS)
     if both is None:
         return [0, 0, 0, 0]

@@ -25,6 +25,7 @@ TWO_BY_TWO = {
 
 
 def focus_title(view: AnyRanking) -> str:
+    """Return the heading over the focus pairs."""
     if view.reference not in view.models:
         return f"Each model against {view.reference}"
     leader = "leader" if view.first.record.is_directed else "highest"
@@ -32,11 +33,12 @@ def focus_title(view: AnyRanking) -> str:
 
 
 def p_title(view: AnyRanking) -> str:
+    """Return the title of a column of p-values."""
     return "p" if view.first.record.adjustment == "none" else "Adjusted p"
 
 
 def pooled(view: ComparisonView, *, within_benchmark: bool = False) -> str:
-    """Said of counts and shares of samples, where the ranking doesn't count every sample alike."""
+    """Say that counts and shares are of all samples alike, where the ranking doesn't count them so."""
     data = view.record.data
     parts = "tasks" if view.record.settings.average_over else ""
     if len(data.benchmarks) > 1 and not within_benchmark:
@@ -55,6 +57,7 @@ def _focus_limit(view: AnyRanking, rows: Sequence[Row], most: int, table: str) -
 
 
 def focus_pairs(view: AnyRanking) -> Iterator[Block]:
+    """Yield each model against its baseline, or against the leader."""
     metric, rows = view.first, view.focus_pairs
     if not rows:
         return
@@ -92,14 +95,17 @@ def focus_pairs(view: AnyRanking) -> Iterator[Block]:
 
 
 def _simultaneous(metric: MetricView, row: Row) -> str:
-    """Only for an open verdict: these limits are stricter than the test, and can hold zero for a narrow win."""
+    """Write the simultaneous limits of an open verdict.
+
+    They are stricter than the test, and can hold zero for a narrow win.
+    """
     if relation(row) is not Relation.OPEN or row.get("simultaneous_low") is None:
         return ""
     return metric.units.gap_range(row["simultaneous_low"], row["simultaneous_high"])
 
 
 def dependence(view: ComparisonView) -> Iterator[Block]:
-    """What clusters and runs do to the verdict's own pair."""
+    """Yield what clusters and runs do to the verdict's own pair."""
     if not view.focus:
         return
     row, metric = view.focus_pairs[0], view.first
@@ -129,6 +135,7 @@ def dependence(view: ComparisonView) -> Iterator[Block]:
 
 
 def fixed_and_broken(view: ComparisonView) -> Iterator[Block]:
+    """Yield how many samples each candidate fixes and breaks."""
     if "ensembles" not in view.tables or not view.focus:
         return
     rows = view.focus_rows(view.tables["ensembles"])
@@ -172,15 +179,18 @@ def _ratio(value: float | None) -> str:
 
 
 def matrix_models(view: AnyRanking, table: str) -> tuple[list[str], Limit]:
+    """Return the models that a matrix shows, and the limit that cuts it."""
     names = [model for place, model in enumerate(view.models) if place < MOST_IN_MATRIX or model in view.essential]
     return names, replace(model_limit(view, names, MOST_ROWS, table), total=len(view.models))
 
 
 def among(table: pl.DataFrame, models: Sequence[str]) -> pl.DataFrame:
+    """Return the rows of a table of pairs in which both models are among `models`."""
     return table.filter(pl.col("model_a").is_in(models), pl.col("model_b").is_in(models))
 
 
 def all_pairs(view: AnyRanking, overall_test: str = "") -> Iterator[Block]:
+    """Yield how many pairs can be told apart, and their matrix."""
     metric, words = view.first, view.first.words
     if len(view.models) < 2 or view.record.settings.pairs != "all":
         return

@@ -20,7 +20,10 @@ class Units:
 
     @classmethod
     def fitting(cls, percent: bool, intervals: Iterable[tuple[float | None, float | None]]) -> "Units":
-        """Goes by the median interval. One that is only as wide as rounding errors says nothing of precision."""
+        """Return units that suit the median interval.
+
+        One that is only as wide as rounding errors says nothing of precision.
+        """
         known = [(low, high) for low, high in intervals if low is not None and high is not None]
         widths = sorted(high - low for low, high in known if 1e-9 * abs(high) < high - low < math.inf)
         if not widths:
@@ -34,7 +37,7 @@ class Units:
         return 100 if self.percent else 1
 
     def decimals(self, value: float, width: float | None = None) -> int:
-        """For a value whose interval is `width` wide. Of a very large value, they are negative."""
+        """Return the decimals for a value whose interval is `width` wide. Of a very large value, they are negative."""
         if not width or not 1e-5 * abs(value) < width < math.inf:  # as where two models differ by a constant
             width = self.finest if self.finest and self.width and abs(value) < self.width else self.width or 0.01
         width, size = width * self.scale, abs(value * self.scale)
@@ -57,13 +60,14 @@ class Units:
         return text if not text.strip("0.") else ("−" if value < 0 else "+" if signed else "") + text
 
     def size(self, value: float, width: float | None = None, unlike: float = 0) -> str:
-        """An unsigned gap without its unit, with digits enough to tell it from the limit `unlike`."""
+        """Return an unsigned gap without its unit, with digits enough to tell it from the limit `unlike`."""
         decimals, size, limit = self.decimals(value, width), abs(value * self.scale), unlike * self.scale
         while abs(size - limit) > 1e-6 * limit > 0 and round(size, decimals) == round(limit, decimals):
             decimals += 1
         return _written(size, decimals)
 
     def value(self, value: float | None) -> str:
+        """Write a metric's value, such as '82.0%'."""
         if value is None:
             return UNDEFINED
         # Where no interval says what is negligible, nothing is.
@@ -71,25 +75,28 @@ class Units:
         return self._number(value, width, signed=False) + ("%" if self.percent else "")
 
     def value_range(self, low: float | None, high: float | None) -> str:
+        """Write the interval of a value."""
         return UNDEFINED if low is None or high is None else f"{self.value(low).rstrip('%')} to {self.value(high)}"
 
     def gap(self, value: float | None, low: float | None = None, high: float | None = None) -> str:
-        """A signed difference without its unit, to the digits that its interval warrants."""
+        """Return a signed difference without its unit, to the digits that its interval warrants."""
         width = None if low is None or high is None else high - low
         return UNDEFINED if value is None else self._number(value, width, signed=True)
 
     def gap_range(self, low: float | None, high: float | None) -> str:
+        """Write the interval of a difference, without its unit."""
         return (
             UNDEFINED if low is None or high is None else f"{self.gap(low, low, high)} to {self.gap(high, low, high)}"
         )
 
     def amount(self, value: float) -> str:
-        """An unsigned size with its unit, such as '1 point'."""
+        """Return an unsigned size with its unit, such as '1 point'."""
         size = float(f"{abs(value) * self.scale:.3g}")
         unit = " point" if size == 1 else " points"
         return f"{short_number(size, ',.12g')}{unit if self.percent else ''}"
 
     def rough(self, value: float) -> str:
+        """Write an amount to two digits."""
         return self.amount(float(f"{value:.2g}"))
 
     @property
@@ -102,9 +109,11 @@ class Units:
         return ", in points" if self.percent else ""
 
     def tick(self, value: float) -> str:
+        """Write a value on an axis."""
         return self.gap_tick(value).lstrip("+") + ("%" if self.percent else "")
 
     def gap_tick(self, value: float) -> str:
+        """Write a difference on an axis."""
         return ("−" if value < 0 else "+") + short_number(abs(value * self.scale), ".10g") if value else "0"
 
 
@@ -125,15 +134,18 @@ def _written(size: float, decimals: int) -> str:
 
 
 def coefficient(value: float | None) -> str:
+    """Write a kappa or the like, to two decimals."""
     return UNDEFINED if value is None else "−" * (round(value, 2) < 0) + _written(abs(value), 2)
 
 
 def pvalue(value: float | None) -> str:
+    """Write a p-value, down to '<0.001'."""
     if value is None:
         return UNDEFINED
     return "<0.001" if value < 0.001 else f"{value:.3f}" if value < 0.1 else f"{value:.2f}"
 
 
 def p_equals(value: float | None) -> str:
+    """Write a p-value as in 'p = 0.03' or 'p < 0.001'."""
     text = pvalue(value)
     return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"

@@ -32,6 +32,7 @@ class AxisScale:
     may_be_logarithmic: bool = False
 
     def axis(self, values: Sequence[float], start: float, end: float) -> Axis:
+        """Return an axis for the values, from the pixel `start` to `end`."""
         if self.limits:
             return Axis(*self.limits, start, end)
         if self.may_be_logarithmic and 0 < WIDE_RANGE * min(values) < max(values) < FARTHEST:

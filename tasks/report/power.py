@@ -22,6 +22,7 @@ class Answer:
 
 
 def power_report(settings: PowerSettings, plan: SamplePlan) -> Document:
+    """Put each answer in a sentence, and then what they assume."""
     answers = []
     if settings.gap and plan.samples_for_gap:
         answers.append(_for_gap(settings.gap, plan.samples_for_gap, settings))

@@ -18,6 +18,7 @@ FEW_IN_BIN = 10  # samples, below which a point of a reliability diagram is most
 
 
 def profiles(view: ComparisonView) -> Iterator[Block]:
+    """Yield the sections on curves, calibration and errors, where there are such tables."""
     yield from section("At every threshold", _curves(view))
     yield from section("Are the probabilities right?", _reliability(view))
     yield from section("Errors", _errors(view))
@@ -28,7 +29,7 @@ def _share(title: str) -> AxisScale:
 
 
 def _points(view: ComparisonView, table: pl.DataFrame, across: str, up: str) -> dict[str, list[Coordinates]]:
-    """Of as many models as `top` says or there are colours: those that the verdict is about, and then the best."""
+    """Return the points of as many models as `top` says or there are colours: the verdict's, and then the best."""
     top = view.record.settings.top or len(SERIES)
     chosen = sorted(view.models, key=lambda model: model not in view.essential)[: None if top == "all" else top]
     drawn = table.drop_nulls([across, up])
@@ -97,7 +98,7 @@ def _curves(view: ComparisonView) -> Iterator[Block]:
 
 
 def _telling_class(view: ComparisonView, table: pl.DataFrame) -> str:
-    """The one on which the areas under the verdict's pair's curves lie furthest apart."""
+    """Return the class on which the areas under the verdict's pair's curves lie furthest apart."""
 
     def area(model: str, name: str) -> float:
         own = table.filter(pl.col("class") == name, model=model)
@@ -111,7 +112,7 @@ def _telling_class(view: ComparisonView, table: pl.DataFrame) -> str:
 
 
 def _steps(points: list[Coordinates]) -> list[Coordinates]:
-    """A straight line between two thresholds would promise a precision that none reaches."""
+    """Return a curve as steps. A straight line between two thresholds would promise a precision that none reaches."""
     return [
         corner
         for (before, _), (recall, precision) in pairwise([(0.0, 0.0), *points])

@@ -8,6 +8,7 @@ from discordant.tasks.report.gate import CheckWords
 
 
 def reason_words(reason: Reason, decision: Decision) -> str:
+    """Say why a pass is withheld, and what to do."""
     dates, models = reason.dates, joined(reason.models)
     nights = f"{verb(dates, 'night', 'nights')} of {listed(dates, most=3)}"
     is_, them = verb(dates, "is", "are"), verb(dates, "it", "them")

@@ -30,7 +30,7 @@ class Relation(Enum):
 
 
 def relation(row: Row) -> Relation:
-    """Of `a` to `b`."""
+    """Return how a pair's `a` stands to its `b`."""
     if row["winner"] is None:
         return Relation.OPEN
     won = row["winner"] == row["model_a"]
@@ -40,21 +40,22 @@ def relation(row: Row) -> Relation:
 
 
 def excludes_zero(row: Row) -> bool:
+    """Return whether a pair's interval lies wholly on one side of zero."""
     return row["ci_low"] is not None and row["ci_high"] is not None and (row["ci_low"] > 0 or row["ci_high"] < 0)
 
 
 def needs_explaining(row: Row) -> bool:
-    """Whether the interval seems to tell apart two models that the verdict doesn't."""
+    """Return whether the interval seems to tell apart two models that the verdict doesn't."""
     return relation(row) is Relation.OPEN and excludes_zero(row)
 
 
 def family_size(metric: MetricView, tests: int | None = None) -> int:
-    """The comparisons that a verdict allows for: by default, the metric's pairs."""
+    """Return the comparisons that a verdict allows for: by default, the metric's pairs."""
     return 1 if metric.record.adjustment == "none" else tests or len(metric.pairs)
 
 
 def outcome(metric: MetricView, row: Row, tests: int | None = None) -> str:
-    """The verdict in a table. It explains itself where the interval beside it seems to say otherwise."""
+    """Return the verdict in a table. It explains itself where the interval beside it seems to say otherwise."""
     found, family = relation(row), family_size(metric, tests)
     if needs_explaining(row):
         if family > 1:
@@ -75,7 +76,7 @@ def said_of(metric: MetricView, found: Relation) -> str:
 
 
 def importance(metric: MetricView, row: Row) -> str:
-    """What a margin says about a gap that is real."""
+    """Return what a margin says about a gap that is real."""
     margin = metric.record.margin
     if margin is None or relation(row) not in (Relation.AHEAD, Relation.BEHIND) or row["exceeds_margin"]:
         return ""
@@ -85,7 +86,7 @@ def importance(metric: MetricView, row: Row) -> str:
 
 
 def gain_limits(metric: MetricView, row: Row, kind: str = "ci") -> tuple[float, float] | None:
-    """How much better `a` is at worst and at best, whichever direction is better."""
+    """Return how much better `a` is at worst and at best, whichever direction is better."""
     low, high = row.get(f"{kind}_low"), row.get(f"{kind}_high")
     if low is None or high is None:
         return None
@@ -93,14 +94,14 @@ def gain_limits(metric: MetricView, row: Row, kind: str = "ci") -> tuple[float, 
 
 
 def amount(metric: MetricView, gain: float, row: Row) -> str:
-    """'1.6 points', to the digits that the row's interval warrants and that tell it from a gate's limit."""
+    """Write a size such as '1.6 points', to the digits that the row's interval warrants and that tell it from a limit."""
     width = None if row["ci_low"] is None else row["ci_high"] - row["ci_low"]
     limit = row.get("margin", 0) if gain < 0 else 0
     return metric.units.size(gain, width, unlike=limit) + metric.units.unit
 
 
 def better_or_worse(metric: MetricView, gain: float | None, row: Row) -> str:
-    """'1.6 points worse'."""
+    """Write a gain as in '1.6 points worse'."""
     if gain is None:
         return UNDEFINED
     size = amount(metric, gain, row)
@@ -110,7 +111,7 @@ def better_or_worse(metric: MetricView, gain: float | None, row: Row) -> str:
 
 
 def span(metric: MetricView, limits: tuple[float, float], row: Row) -> str:
-    """'3.4 to 8.6 points better', or 'from 0.4 points worse to 0.6 points better'."""
+    """Write an interval as in '3.4 to 8.6 points better', or 'from 0.4 points worse to 0.6 points better'."""
     worst, best = limits
     if worst * best <= 0:
         return f"from {better_or_worse(metric, worst, row)} to {better_or_worse(metric, best, row)}"
@@ -119,7 +120,7 @@ def span(metric: MetricView, limits: tuple[float, float], row: Row) -> str:
 
 
 def direction(*metrics: MetricView) -> str:
-    """Stated wherever a reader could take it the other way round, or the user could have got it wrong."""
+    """Say which way is better, wherever a reader could take it the other way or the user could have got it wrong."""
     directed = [metric for metric in metrics if metric.record.is_directed]
     higher = [metric.title for metric in directed if metric.sign > 0 and metric.record.is_score]
     lower = [metric.title for metric in directed if metric.sign < 0]
@@ -133,7 +134,7 @@ def direction(*metrics: MetricView) -> str:
 
 
 def how_far(metric: MetricView, row: Row, confidence: str, measured: str) -> str:
-    """One sentence on the size of the gap and its doubt. `measured` says where or how it was measured."""
+    """Return one sentence on the size of the gap and its doubt. `measured` says where or how it was measured."""
     if row["difference"] is None:
         return f"The gap between {row['model_a']} and {row['model_b']} is undefined."
     gap = better_or_worse(metric, metric.sign * row["difference"], row)

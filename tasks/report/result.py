@@ -62,7 +62,7 @@ class Result:
     @overload
     def write(self, folder: str) -> Path | str: ...
     def write(self, folder: str | PathLike[str]) -> Path | str:
-        """Writes the tables, `run.json`, the report and its figures. Returns the report's path, or its URI on S3."""
+        """Write the tables, `run.json`, the report and its figures. Return the report's path, or its URI on S3."""
         return write_files(folder, render_files(self.tables, self.run, self._document))
 
     def _repr_markdown_(self) -> str:
@@ -104,7 +104,7 @@ class Comparison(Result):
 
 
 def document_of(result: Result) -> Document:
-    """The report as blocks, which are no part of the public API."""
+    """Return the report as blocks, which are no part of the public API."""
     return result._document
 
 

@@ -32,6 +32,7 @@ MEASURED = {"dietterich-t": "On the first split", "wilcoxon": "On a typical data
 
 
 def scores_report(tables: Mapping[str, pl.DataFrame], record: ScoresRecord) -> Document:
+    """Build the report of a comparison of summary scores."""
     view = RankingView(tables, record)
     ranking = verdict.ranking_verdict(view, _wording(view))
     basis = Paragraph(sentences(f"This rests on {_layout(view)}.", _friedman(view)))

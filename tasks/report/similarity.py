@@ -16,6 +16,7 @@ ENSEMBLE_ROWS, MOST_ENSEMBLES = 3, 100
 
 
 def similarity(view: ComparisonView) -> Iterator[Block]:
+    """Yield how alike the models' answers and errors are."""
     if not view.focus or not view.record.settings.explain or "agreement" not in view.tables:
         return
     table = view.tables["agreement"]
@@ -46,7 +47,7 @@ def similarity(view: ComparisonView) -> Iterator[Block]:
 def kappa_matrix(
     title: str, names: Sequence[str], kappas: Iterable[tuple[str, str, float | None]], limit: Limit
 ) -> Figure:
-    """`kappas` has two names and their kappa for each pair."""
+    """Draw a matrix of kappas. `kappas` has two names and their kappa for each pair."""
     cells = {}
     for a, b, kappa in kappas:
         if kappa is not None:

@@ -16,6 +16,7 @@ REVERSALS = 12
 
 
 def slices(view: ComparisonView) -> Iterator[Block]:
+    """Yield the verdict's pair on each slice."""
     if "slices" not in view.tables:
         return
     metric, (model, reference) = view.first, view.focus[0]

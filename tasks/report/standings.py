@@ -17,13 +17,14 @@ OTHER_METRICS = 3
 
 
 def model_limit(view: AnyRanking, models: Sequence[str], most: int, table: str = "leaderboard") -> Limit:
-    """For rows of `models`, best first."""
+    """Return the limit for rows of `models`, best first, which keeps the verdict's models."""
     return Limit(most, view.first.words.best, "models", table, places_of(view.essential, models))
 
 
 def leaderboard_grid(
     view: AnyRanking, metric: MetricView, others: Sequence[MetricView], most: int = LEADERBOARD_ROWS
 ) -> Grid:
+    """Return a metric's ranking, with a column for each of the `others`."""
     rows, baselines = metric.standings, set(view.baselines.values())
     names = [row["model"] + (" (baseline)" if row["model"] in baselines else "") for row in rows]
     grid = Grid(
@@ -54,6 +55,7 @@ def leaderboard_grid(
 
 
 def is_ranged(metric: MetricView) -> bool:
+    """Return whether the leaderboard has rank ranges."""
     return len(metric.standings) > 1 and metric.standings[0]["rank_low"] is not None
 
 
@@ -65,7 +67,7 @@ def _rank_range(row: Row) -> str:
 
 
 def reading_aid(metric: MetricView, others: Sequence[MetricView] = ()) -> str:
-    """How to read a leaderboard."""
+    """Return how to read a leaderboard."""
     contenders = [row["model"] for row in metric.standings if row["could_be_best"]]
     return sentences(
         direction(metric, *others[:OTHER_METRICS]),
@@ -77,6 +79,7 @@ def reading_aid(metric: MetricView, others: Sequence[MetricView] = ()) -> str:
 
 
 def forest(view: AnyRanking, metric: MetricView) -> Iterator[Block]:
+    """Yield a figure of each model's estimate and interval."""
     rows = [row for row in metric.standings if row["estimate"] is not None]
     if not rows:
         return
@@ -99,12 +102,14 @@ def forest(view: AnyRanking, metric: MetricView) -> Iterator[Block]:
 
 
 def colour(view: AnyRanking, row: Row) -> str:
+    """Return a model's colour in a figure."""
     if row["model"] in view.baselines.values():
         return ORANGE
     return BLUE if row["could_be_best"] else GREY
 
 
 def legend(metric: MetricView) -> list[tuple[str, str]]:
+    """Return the colours of `colour`, with their meanings."""
     best = metric.words.best
     ranged = [(BLUE, f"could be the {best}"), (GREY, f"not the {best}")] if is_ranged(metric) else []
     return [*ranged, (ORANGE, "baseline")]

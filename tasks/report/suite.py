@@ -15,7 +15,7 @@ def _on_benchmarks(view: ComparisonView, metric: MetricView) -> dict[str, Metric
 
 
 def with_benchmarks(grid: Grid, view: ComparisonView, metric: MetricView, models: Sequence[str]) -> Grid:
-    """Adds a column for each benchmark to the rows of `models`."""
+    """Add a column for each benchmark to the rows of `models`."""
     for name, own in _on_benchmarks(view, metric).items():
         grid = grid.with_column(Numeric(name), (_cell(own, model) for model in models))
     return grid
@@ -30,7 +30,7 @@ def _cell(benchmark: MetricView, model: str) -> str:
 
 
 def unranked_models(view: ComparisonView, metric: MetricView) -> list[str]:
-    """Those that ran only some benchmarks, by the best rank that they have on any."""
+    """Return the models that ran only some benchmarks, by the best rank that they have on any."""
     best: dict[str, int] = {}
     for own in _on_benchmarks(view, metric).values():
         for model, row in own.by_model.items():
@@ -41,7 +41,7 @@ def unranked_models(view: ComparisonView, metric: MetricView) -> list[str]:
 
 
 def unranked_ahead(view: ComparisonView) -> dict[str, list[str]]:
-    """The models without an overall rank that are ahead of the leader on some benchmarks, and those benchmarks."""
+    """Return the models without an overall rank that are ahead of the leader on some benchmarks, and those benchmarks."""
     ahead: dict[str, list[str]] = {model: [] for model in unranked_models(view, view.first)}
     for name, own in _on_benchmarks(view, view.first).items():
         for model, row in own.against(view.models[0]).items():
@@ -51,6 +51,7 @@ def unranked_ahead(view: ComparisonView) -> dict[str, list[str]]:
 
 
 def unranked(view: ComparisonView, metric: MetricView) -> Iterator[Block]:
+    """Yield a note and a table of the models that have no overall rank."""
     if models := unranked_models(view, metric):
         yield Paragraph(
             f" {counted(len(models), 'model')} didn't run every benchmark, and {verb(models, 'has', 'have')} no mean. "
@@ -62,7 +63,7 @@ def unranked(view: ComparisonView, metric: MetricView) -> Iterator[Block]:
 
 
 def benchmarks_grid(view: ComparisonView) -> Iterator[Block]:
-    """A row for each benchmark."""
+    """Yield a row for each benchmark."""
     own = _on_benchmarks(view, view.first)
     records = [record for record in view.record.data.benchmarks if record.name in own]
     if not records:
@@ -98,6 +99,7 @@ def benchmarks_grid(view: ComparisonView) -> Iterator[Block]:
 
 
 def family_words(view: ComparisonView) -> str:
+    """Say which comparisons a benchmark's verdicts allow for."""
     if view.first.record.adjustment == "none":
         return "Each benchmark compares the models that ran it, with no adjustment for the number of pairs."
     return (

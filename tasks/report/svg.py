@@ -35,13 +35,14 @@ def shortened(label: str) -> str:
 
 
 def text_width(text: str, size: float = FONT_SIZE) -> float:
-    """A generous guess, since the font is the viewer's."""
+    """Return a generous guess at a text's width, since the font is the viewer's."""
     return size * sum(
         1.0 if unicodedata.east_asian_width(c) in "WF" or c in "MWmw@%" else 0.72 if c.isupper() else 0.6 for c in text
     )
 
 
 def widest(texts: Iterable[str], size: float = FONT_SIZE) -> float:
+    """Return the width of the widest text."""
     return max((text_width(text, size) for text in texts), default=0)
 
 
@@ -56,6 +57,7 @@ class Axis:
 
     @classmethod
     def around(cls, values: Iterable[float], start: float, end: float) -> "Axis":
+        """Return an axis that holds the values with a little room, from the pixel `start` to `end`."""
         finite = [value for value in values if math.isfinite(value)] or [0.0]
         low, high = (min(max(end, -FARTHEST), FARTHEST) for end in (min(finite), max(finite)))
         spread = high - low if high - low > 1e-9 * abs(high) else 0  # rounding errors are no spread
@@ -67,6 +69,7 @@ class Axis:
         return self.start + (value - self.low) / (self.high - self.low) * (self.end - self.start)
 
     def ticks(self) -> list[float]:
+        """Return round values to mark."""
         rough = (self.high - self.low) / 7
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough)
@@ -104,7 +107,7 @@ class Canvas:
         bold: bool = False,
         angle: float = 0,
     ) -> None:
-        """`y` is the middle of the line."""
+        """Draw one line of text. `y` is the middle of the line."""
         if not text:
             return
         style = f'text-anchor="{anchor}" fill="{colour}" font-size="{size:g}"' + (' font-weight="bold"' if bold else "")
@@ -112,41 +115,47 @@ class Canvas:
         self._parts.append(f"<text {place} {style}>{html.escape(printable(text), quote=False)}</text>")
 
     def line(self, points: Sequence[tuple[float, float]], colour: str, width: float = 1, dashed: bool = False) -> None:
+        """Draw a line through the points."""
         dashes = ' stroke-dasharray="4 3"' if dashed else ""
         self._parts.append(
             f'<polyline points="{_points(points)}" fill="none" stroke="{colour}" stroke-width="{width:g}"{dashes}/>'
         )
 
     def area(self, points: Sequence[tuple[float, float]], colour: str, opacity: float = 0.15) -> None:
+        """Fill the polygon of the points."""
         self._parts.append(f'<polygon points="{_points(points)}" fill="{colour}" fill-opacity="{opacity:g}"/>')
 
     def box(self, x: float, y: float, width: float, height: float, colour: str, opacity: float = 1) -> None:
+        """Fill a rectangle."""
         faded = f' fill-opacity="{opacity:.2f}"' if opacity < 1 else ""
         self._parts.append(
             f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}" fill="{colour}"{faded}/>'
         )
 
     def dot(self, x: float, y: float, colour: str, radius: float = 3.5, tooltip: str = "") -> None:
+        """Draw a dot."""
         end = f"><title>{html.escape(printable(tooltip))}</title></circle>" if tooltip else "/>"
         self._parts.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius:g}" fill="{colour}"{end}')
 
     def x_grid(self, axis: Axis, top: float, bottom: float, label: Callable[[float], str]) -> None:
+        """Draw a vertical line and a label at each tick."""
         for tick in axis.ticks():
             self.line([(axis(tick), top), (axis(tick), bottom)], GRID)
             self.text(axis(tick), bottom + 12, label(tick), "middle", MUTED, 11)
 
     def y_grid(self, axis: Axis, left: float, right: float, label: Callable[[float], str]) -> None:
+        """Draw a horizontal line and a label at each tick."""
         for tick in axis.ticks():
             self.line([(left, axis(tick)), (right, axis(tick))], GRID)
             self.text(left - 6, axis(tick), label(tick), "end", MUTED, 11)
 
     def add_room(self, width: float, height: float) -> float:
-        """Grows the canvas at the bottom. Returns where the new room starts."""
+        """Make room at the bottom, and return where it starts."""
         self.width, self.height = max(self.width, width + 16), self.height + height
         return self.height - height
 
     def add_legend(self, entries: Sequence[tuple[str, str]]) -> None:
-        """Colours and their meanings, in as many rows as they need."""
+        """Add colours and their meanings at the bottom, in as many rows as they need."""
         x, y = self.width, 0.0
         for colour, meaning in entries:
             width = 30 + text_width(meaning, 11)
@@ -157,10 +166,12 @@ class Canvas:
             x += width
 
     def add_note(self, note: str) -> None:
+        """Add a line of small text at the bottom."""
         if note:
             self.text(16, self.add_room(text_width(note, 11), 22) + 8, note, colour=MUTED, size=11)
 
     def svg(self) -> str:
+        """Return the whole SVG file."""
         width, height = math.ceil(self.width), math.ceil(self.height)
         head = (
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}" '

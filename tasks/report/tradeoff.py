@@ -10,7 +10,7 @@ from discordant.tasks.report.views import MetricView
 
 
 def pareto_front(gains: dict[str, tuple[float, float]]) -> list[str]:
-    """Those that no other is as good as on both and better than on one, from the best on the first down."""
+    """Return the models that no other equals on both metrics and beats on one, from the best on the first down."""
     front: list[str] = []
     for model in sorted(gains, key=lambda model: gains[model], reverse=True):
         if not front or gains[model][1] > gains[front[-1]][1] or gains[model] == gains[front[-1]]:
@@ -19,6 +19,7 @@ def pareto_front(gains: dict[str, tuple[float, float]]) -> list[str]:
 
 
 def tradeoff(main: MetricView, other: MetricView) -> Iterator[Block]:
+    """Yield a figure of one metric against another, with the models that nothing beats on both."""
     points = {
         model: (other.by_model[model]["estimate"], row["estimate"])
         for model, row in main.by_model.items()

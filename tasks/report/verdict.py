@@ -34,7 +34,7 @@ class RankingVerdict:
 
 
 def opening(view: AnyRanking, lead: Sequence[Block], advice: str, rest: Sequence[Block]) -> list[Block]:
-    """The answer, then the warnings that could overturn it, then what to do."""
+    """Return the answer, then the warnings that could overturn it, then what to do."""
     warnings = view.record.verdict_warnings
     if advice and warnings:
         caution = f"Hold off until you have looked into the {verb(warnings, 'warning', 'warnings')} above."
@@ -46,11 +46,12 @@ def opening(view: AnyRanking, lead: Sequence[Block], advice: str, rest: Sequence
 
 
 def other_warnings(view: AnyRanking) -> list[str]:
+    """Return the warnings that don't stand beside the verdict."""
     return [warning for warning in view.record.warnings if warning not in view.record.verdict_warnings]
 
 
 def details(view: AnyRanking) -> dict[str, Any]:
-    """The numbers behind a ranking's verdict."""
+    """Return the numbers behind a ranking's verdict."""
     metric = view.first
     return {
         "metric": metric.name,
@@ -64,13 +65,14 @@ def details(view: AnyRanking) -> dict[str, Any]:
 
 
 def score_words(metric: MetricView, model: str) -> str:
-    """'82.0% accuracy', or 'log loss 0.31'."""
+    """Write a model's figure as in '82.0% accuracy' or 'log loss 0.31'."""
     if metric.units.percent and metric.sign > 0:
         return f"{metric.value(model)} {metric.title}"
     return f"{metric.title} {metric.value(model)}"
 
 
 def ranking_verdict(view: AnyRanking, wording: Wording) -> RankingVerdict:
+    """Say who leads, how surely, and what to do."""
     metric, leader = view.first, view.first.standings[0]
     if leader["estimate"] is None:
         return RankingVerdict(
@@ -198,7 +200,7 @@ def _against_baseline(view: AnyRanking, wording: Wording) -> RankingVerdict:
 
 
 def _other_metrics(view: AnyRanking) -> list[str]:
-    """Says so where another metric tells the opposite story."""
+    """Say so where another metric tells the opposite story."""
     leader, found = view.models[0], []
     for metric in (metric for metric in view.metrics[1:] if metric.record.is_directed):
         rows = metric.against(leader)

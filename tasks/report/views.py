@@ -41,12 +41,15 @@ class MetricView(MetricRanking):
         return self.title if self.record.is_score else capital(self.title)
 
     def value(self, model: str) -> str:
+        """Write a model's estimate."""
         return self.units.value(self.by_model[model]["estimate"] if model in self.by_model else None)
 
     def gap(self, row: Row) -> str:
+        """Write a pair's difference."""
         return self.units.gap(row["difference"], row["ci_low"], row["ci_high"])
 
     def gap_range(self, row: Row) -> str:
+        """Write a pair's interval."""
         return self.units.gap_range(row["ci_low"], row["ci_high"])
 
 
@@ -66,6 +69,7 @@ class RankingView(Ranking[RecordT]):
         return f"{self.confidence} interval"
 
     def metric(self, name: str) -> MetricView:
+        """Return the metric of that name."""
         return next(metric for metric in self.metrics if metric.name == name)
 
     @cached_property
@@ -80,7 +84,7 @@ class RankingView(Ranking[RecordT]):
         return found
 
     def heading(self, metric: MetricView) -> str:
-        """Over a leaderboard's figures, which it tells from plain pooled ones."""
+        """Return the title over a leaderboard's figures, which tells them from plain pooled ones."""
         words = [metric.column]
         if isinstance(self.record, ComparisonRecord):
             overall = any(metric is own for own in self.metrics)
@@ -96,6 +100,7 @@ class RankingView(Ranking[RecordT]):
         return all(metric.record.is_directed for metric in self.metrics)
 
     def others(self, metric: MetricView) -> list[MetricView]:
+        """Return all metrics but this one."""
         return [other for other in self.metrics if other is not metric]
 
     @property

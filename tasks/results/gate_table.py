@@ -32,7 +32,7 @@ def check_row(decision: Decision, check: Check) -> dict[str, Any]:
 
 
 def gate_rows(decision: Decision, seeded: Collection[str] = ()) -> list[dict[str, Any]]:
-    """`seeded` names the metrics whose checks can move with the seed."""
+    """Return a row for each check. `seeded` names the metrics whose checks can move with the seed."""
     # A slice grows with the whole test set, so that is the size to give.
     samples = max((check.basis.samples for check in decision.checks), default=0)
     return [
@@ -47,4 +47,5 @@ def gate_rows(decision: Decision, seeded: Collection[str] = ()) -> list[dict[str
 
 
 def gate_table(decision: Decision, seeded: Collection[str] = ()) -> pl.DataFrame:
+    """Return the table `gate`."""
     return pl.DataFrame(gate_rows(decision, seeded), schema=schemas.GATE)

@@ -56,7 +56,7 @@ class Gap(NamedTuple):
         return self.sign * (self.difference or 0.0)
 
     def errors(self) -> tuple[float, float] | None:
-        """The standard error below and above the gain. Taken from the interval, it has every method's floors."""
+        """Return the standard error below and above the gain. Taken from the interval, it has every method's floors."""
         if self.difference is None or self.low is None or self.high is None:
             return None
         quantile = normal_quantile(self.confidence_level)
@@ -92,6 +92,7 @@ class NightSummary(NamedTuple):
     decision: Decision | None  # where it isn't one night of a pool
 
     def point(self, metric: str, model: str) -> Point | None:
+        """Return a model's figure on a metric, if it has one that night."""
         return next((point for point in self.points if point.metric == metric and point.model == model), None)
 
 
@@ -113,7 +114,7 @@ class Regression:
 
 
 def pinned_night(regression: Regression, nights: Sequence[NightSummary]) -> NightSummary | None:
-    """For a model that is held against its own earlier self, that night: it was a good one."""
+    """Return the pinned night, if the model is held against its own earlier self: that was a good one."""
     pin = pin_of(regression.began.baseline)
     if not pin or pin.model != regression.model or pin.date >= regression.began.date:
         return None
@@ -121,7 +122,10 @@ def pinned_night(regression: Regression, nights: Sequence[NightSummary]) -> Nigh
 
 
 def candidates_seen(nights: Sequence[NightSummary], test_set: str) -> tuple[int, int]:
-    """How many different candidates were scored on a test set, and on how many nights. An unchanged model is one."""
+    """Return how many different candidates were scored on a test set, and on how many nights.
+
+    An unchanged model is one.
+    """
     own = [night for night in nights if night.test_set == test_set]
     return len({digest for night in own for model, digest in night.models.items() if model != night.baseline}), len(own)
 

@@ -28,7 +28,7 @@ INVERTED = (("odds_ratio", "odds_ratio"), ("odds_ratio_low", "odds_ratio_high"))
 
 
 def swapped(row: Row) -> Row:
-    """A pair's row with `a` and `b` exchanged."""
+    """Return a pair's row with `a` and `b` exchanged."""
     turned = dict(row)
     for first, second in EXCHANGED:
         if first in row:
@@ -80,7 +80,7 @@ class MetricRanking:
         return {row["model"]: row for row in self.standings}
 
     def against(self, reference: str) -> dict[str, Row]:
-        """Every tested model's pair with `reference`, turned so that the model is `a`."""
+        """Return every tested model's pair with `reference`, turned so that the model is `a`."""
         rows = self.pairs.filter((pl.col("model_a") == reference) | (pl.col("model_b") == reference)).to_dicts()
         turned = [row if row["model_b"] == reference else swapped(row) for row in rows]
         return {row["model_a"]: row for row in turned}
@@ -102,7 +102,7 @@ class Ranking(Generic[RecordT]):
         self.baselines = record.baselines
 
     def _with_raw_estimates(self, standings: pl.DataFrame, benchmark: str | None) -> pl.DataFrame:
-        """Adds a judge's own figures, where trusted scores correct them."""
+        """Add a judge's own figures, where trusted scores correct them."""
         if "judge" not in self.tables:
             return standings
         raw = self.tables["judge"].filter(pl.col("benchmark").eq_missing(benchmark))
@@ -128,7 +128,9 @@ class Ranking(Generic[RecordT]):
         return [(model, references[model]) for model in candidates]
 
     def focus_rows(self, table: pl.DataFrame) -> list[Row]:
-        """The focus pairs' rows of a table of pairs, in the order of `focus`, turned so that the candidate is `a`."""
+        """Return the focus pairs' rows of a table of pairs, in the order of `focus`, turned so that the candidate is
+        `a`.
+        """
         places = {pair: place for place, pair in enumerate(self.focus)}
         references = list({reference for _, reference in self.focus})
         near = table.filter(pl.col("model_a").is_in(references) | pl.col("model_b").is_in(references))

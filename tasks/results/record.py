@@ -34,7 +34,7 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
 
     def as_dict(self) -> dict[str, Any]:
-        """As JSON holds it. A field that was never given has no key."""
+        """Return it as JSON holds it. A field that was never given has no key."""
         return self.model_dump(mode="json", exclude_unset=True)
 
 
@@ -54,7 +54,7 @@ class RunRecord(Record, Generic[SettingsT]):
     @field_validator("settings", mode="before")
     @classmethod
     def _known_settings(cls, values: Any) -> Any:
-        """A later release's settings are left out, since unknown ones are refused."""
+        """Leave out a later release's settings, since unknown ones are refused."""
         known = getattr(cls.model_fields["settings"].annotation, "model_fields", {})
         return {name: values[name] for name in values if name in known} if isinstance(values, Mapping) else values
 
@@ -71,6 +71,7 @@ class RecordHeader(TypedDict):
 
 
 def record_header(command: str, settings: Settings, inputs: Mapping[str, str]) -> RecordHeader:
+    """Return the fields with which every command's `run.json` begins. `inputs` has each file's digest."""
     values = settings.model_dump(mode="json", exclude={*RunOptions.model_fields, "out"})
     inputs_digest = digest(sorted(inputs.values()))[:12]
     libraries = {module.__name__: module.__version__ for module in (np, pl, scipy)}
@@ -85,7 +86,7 @@ def record_header(command: str, settings: Settings, inputs: Mapping[str, str]) -
 
 
 def _chosen(settings: Settings, values: Mapping[str, Any]) -> list[str]:
-    """The settings that the signature names: the seed, and those that can change a number and have been changed."""
+    """Return the settings that the signature names: the seed, and those that can change a number and have been changed."""
     chosen = []
     for name, value in values.items():
         field = type(settings).model_fields[name]
@@ -156,6 +157,7 @@ class GateRecord(Record):
 
     @classmethod
     def of(cls, decision: Decision) -> Self:
+        """Return the record of a decision."""
         return cls(verdict=decision.verdict, candidates=decision.candidates, decision=decision)
 
 

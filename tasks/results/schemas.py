@@ -11,6 +11,7 @@ Schema = Mapping[str, pl.DataType]
 
 
 def columns(dtype: pl.DataType, names: str) -> dict[str, pl.DataType]:
+    """Return a schema of one type for the `names`, which spaces separate."""
     return dict.fromkeys(names.split(), dtype)
 
 
@@ -69,7 +70,7 @@ LABEL_ERRORS = columns(TEXT, "id label prediction") | columns(COUNT, "models_agr
 
 
 def build_table(schema: Schema, values: Mapping[str, Any] | None = None) -> pl.DataFrame:
-    """A table in `schema` from arrays, lists and single values. NaN, and a column that isn't given, become null."""
+    """Return a table in `schema` from arrays, lists and single values. NaN, and a column that isn't given, become null."""
     values = values or {}
     if unknown := values.keys() - schema.keys():
         raise KeyError(f"not in the schema: {unknown}")
@@ -89,5 +90,5 @@ def _column(name: str, dtype: pl.DataType, value: Any, height: int) -> pl.Series
 
 
 def named(names: list[str], codes: Any) -> pl.Series:
-    """The names of `codes`; null for -1."""
+    """Return the names of `codes`; null for -1."""
     return pl.Series([*names, None], dtype=pl.String).gather(np.asarray(codes, np.int64))

@@ -23,30 +23,33 @@ class Backend(Protocol):
     root: str
 
     def versions(self) -> dict[dt.date, str]:
-        """Lists the nights, without reading them."""
+        """List the nights, without reading them."""
 
-    def find(self, date: dt.date) -> Commit | None: ...
+    def find(self, date: dt.date) -> Commit | None:
+        """Return the night as it is stored now, if it is."""
 
     def commit(
         self, date: dt.date, files: Mapping[str, bytes | Path], replaces: Commit | None, obsolete: Collection[str]
     ) -> bool:
-        """Makes a night appear whole, unless the stored one is no longer `replaces`. Returns whether it did.
+        """Make a night appear whole, unless the stored one is no longer `replaces`. Return whether it did.
 
         Of the replaced night's files, only those in `obsolete` are removed.
         """
 
     def files(self, folder: str) -> dict[str, str]:
-        """The names in a folder, each with a version."""
+        """Return the names in a folder, each with a version."""
 
     def claim(self, path: str, content: bytes) -> bool:
-        """Writes a file unless there is one. Of several runs that try, it is true for just one."""
+        """Write a file unless there is one. Of several runs that try, it is true for just one."""
 
-    def read(self, path: str) -> bytes | None: ...
+    def read(self, path: str) -> bytes | None:
+        """Return a file's content, or None if there is no such file."""
 
     def blocks(self, path: str) -> Iterator[bytes]:
-        """A file of any size, a block at a time. There is none if there is no such file."""
+        """Yield a file of any size, a block at a time. There is none if there is no such file."""
 
     def write(self, files: Mapping[str, bytes]) -> None:
-        """Files outside the nights, each replaced whole."""
+        """Write files outside the nights, each replaced whole."""
 
-    def remove(self, paths: Sequence[str]) -> None: ...
+    def remove(self, paths: Sequence[str]) -> None:
+        """Remove those of the files that exist."""

@@ -37,7 +37,7 @@ class Baselines:
 
 
 def find_sources(index: SeriesIndex, baseline: str | None, date: dt.date, models: Collection[str]) -> Sources:
-    """The stored nights that a night looks to, whether or not they turn out to be comparable."""
+    """Return the stored nights that a night looks to, whether or not they turn out to be comparable."""
     dates: dict[str, dt.date] = {}
     if (pin := pin_of(baseline)) and pin.date != date:
         dates[pin.model] = pin.date
@@ -54,7 +54,7 @@ def find_sources(index: SeriesIndex, baseline: str | None, date: dt.date, models
 
 
 def describe_sources(sources: Sources) -> dict[str, StoredBaseline]:
-    """For `run.json`. A night is out of date once this differs from what it recorded."""
+    """Return the sources as `run.json` has them. A night is out of date once this differs from what it recorded."""
     return {
         model: StoredBaseline(date=night.date, digest=night.facts.models[model])
         for model, night in sorted(sources.items())
@@ -62,7 +62,7 @@ def describe_sources(sources: Sources) -> dict[str, StoredBaseline]:
 
 
 def outdated_nights(nights: Mapping[dt.date, NightSummary]) -> list[dt.date]:
-    """Those to which the store would now give other baselines. One whose own are lost keeps its verdict."""
+    """Return the nights to which the store would now give other baselines. One whose own are lost keeps its verdict."""
     outdated = []
     latest: dict[str, tuple[dt.date, str]] = {}
     for date, night in nights.items():
@@ -81,6 +81,7 @@ def outdated_nights(nights: Mapping[dt.date, NightSummary]) -> list[dt.date]:
 def load_baselines(
     cache: WorkFolder, index: SeriesIndex, baseline: str | None, date: dt.date, aligned: AlignedModels
 ) -> Baselines:
+    """Return each of tonight's models' baseline, or the cause for which it has none."""
     pin, models = pin_of(baseline), aligned.models
     if pin and pin.date == date and pin.model in models:
         found = _same_night(pin.model, models)

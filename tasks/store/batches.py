@@ -14,7 +14,7 @@ PLACE = "place"
 
 
 def joined(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Small batches put together, up to a span."""
+    """Yield small batches put together, up to a span."""
     waiting: list[pl.DataFrame] = []
     rows = 0
     for batch in batches:
@@ -28,7 +28,7 @@ def joined(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 
 def numbered(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """With each row's `PLACE` among all."""
+    """Yield the batches with each row's `PLACE` among all."""
     start = 0
     for batch in batches:
         yield batch.with_columns(pl.int_range(start, start + len(batch), dtype=pl.Int64).alias(PLACE))

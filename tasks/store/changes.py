@@ -56,17 +56,19 @@ class InputDigests:
         return digests
 
     def remember(self) -> None:
+        """Save the digests by their ETags, for the next run."""
         if self._now != self._noted:
             self._store.write_aside(self._name, json.dumps(self._now).encode())
             self._noted = dict(self._now)
 
 
 def has_same_settings(night: StoredNight, options: SeriesOptions) -> bool:
+    """Return whether the night was judged under today's settings."""
     return night.facts.chosen_settings == options.chosen and night.facts.looks == options.chances_to_fail
 
 
 def reason_to_run(index: SeriesIndex, date: dt.date, options: SeriesOptions, inputs: InputDigests) -> str | None:
-    """None if the stored night is unchanged."""
+    """Return why the night must be run, or None if the stored one is unchanged."""
     try:
         if not (night := index.store.night(date)):
             return "new"
@@ -82,6 +84,6 @@ def reason_to_run(index: SeriesIndex, date: dt.date, options: SeriesOptions, inp
 
 
 def only_lost_inputs(night: StoredNight, options: SeriesOptions, inputs: InputDigests) -> bool:
-    """Whether files are gone since the night was stored, while nothing else has changed."""
+    """Return whether files are gone since the night was stored, while nothing else has changed."""
     then = list(night.record.inputs.values())
     return has_same_settings(night, options) and len(inputs.each) < len(then) and set(inputs.each) <= set(then)

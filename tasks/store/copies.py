@@ -35,6 +35,7 @@ class NightCopy:
         self.schema = self._table.collect_schema()
 
     def batches(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """Yield some columns, a batch of rows at a time."""
         if isinstance(self._table, pl.DataFrame):
             yield self._table[list(columns)]
             return
@@ -43,7 +44,7 @@ class NightCopy:
 
 
 def _without_enums(table: pl.LazyFrame) -> pl.LazyFrame:
-    """Each night has an Enum of its own, and those can't be joined."""
+    """Turn Enums into text: each night has one of its own, and those can't be joined."""
     return table.with_columns(
         pl.selectors.enum().cast(pl.String), pl.selectors.list(pl.selectors.enum()).cast(pl.List(pl.String))
     )
@@ -62,7 +63,7 @@ class Outcomes:
         return [night.digest for night in self.nights], self.columns
 
     def batches(self) -> Iterator[pl.DataFrame]:
-        """All with the same types, though a column may have been numbers on one night and text on another."""
+        """Yield batches of the same types, though a column may have been numbers on one night and text on another."""
         kinds = dict.fromkeys(tuple(night.schema[name] for name in self.columns) for night in self.nights)
         empty = [pl.DataFrame(schema=list(zip(self.columns, dtypes, strict=True))) for dtypes in kinds]
         schema = pl.concat(empty, how="vertical_relaxed").schema

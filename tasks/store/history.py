@@ -14,7 +14,7 @@ Observation = tuple[NightSummary, Gap]
 
 
 def regressions(nights: Sequence[NightSummary]) -> list[Regression]:
-    """The most recent first. Those of one model that overlap, on several metrics or slices, are one."""
+    """Return the regressions, the latest first. Those of one model that overlap, on several metrics or slices, are one."""
     found = [regression for series in _series(nights) for regression in _regressions_in(series)]
     found.sort(key=lambda each: (each.model, each.began.date, each.check.slice_by is not None))
     merged: list[Regression] = []
@@ -27,7 +27,7 @@ def regressions(nights: Sequence[NightSummary]) -> list[Regression]:
 
 
 def _series(nights: Sequence[NightSummary]) -> Iterator[list[Observation]]:
-    """Each check over time. A change of test set is no break, since each night compares on its own samples."""
+    """Yield each check over time. A change of test set is no break, since each night compares on its own samples."""
     series: dict[object, list[Observation]] = {}
     for night in nights:
         for check in night.checks:
@@ -38,7 +38,7 @@ def _series(nights: Sequence[NightSummary]) -> Iterator[list[Observation]]:
 
 
 def _may_be_worse(series: Sequence[Observation]) -> bool:
-    """A quick test that every regression meets, for a history of many short series."""
+    """Apply a quick test that every regression meets, for a history of many short series."""
     least = 1.0 if len(series) > 1 else lone_threshold(series[0][0].alpha)
     for _, check in series:
         room = check.gain + (check.margin or 0)

@@ -57,7 +57,7 @@ class SeriesIndex:
         return {each.date: each for each in self._pending.values() if each.date not in self.nights}
 
     def refresh(self) -> bool:
-        """Catches up with the store. Says whether anything in that has changed since the last call."""
+        """Catch up with the store. Return whether anything in it has changed since the last call."""
         with self._lock:
             if self._seen is None:
                 self._load()
@@ -74,9 +74,11 @@ class SeriesIndex:
                     return True
 
     def note_dates(self) -> None:
+        """Record every date that was ever stored, so that a night that is removed shows as lost."""
         extend_ledger(self.store, self._ever_stored)
 
     def save(self) -> None:
+        """Save the index, for the next run."""
         content = _FORMAT.dump_json(_Saved(VERSION, list(self.nights.values()), self._pending, self.looks))
         self.store.write_aside(INDEX_FILE, b"%d\n%s" % (zlib.crc32(content), content))
 

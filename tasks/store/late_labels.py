@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from discordant.configs.errors import InputError
-from discordant.configs.nightly import NightlySettings
+from discordant.configs.nightly import SeriesOptions
 from discordant.configs.words import share
 from discordant.stats.arrays import Array, spans
 from discordant.tasks.align.ids import first_ids, show_ids
@@ -41,13 +41,14 @@ class Labelled:
 
 
 def keep_labelled(
-    work: WorkFolder, nightly: NightlySettings, model_tables: Sequence[ModelTable], labels: ModelTable | None
+    work: WorkFolder, options: SeriesOptions, model_tables: Sequence[ModelTable], labels: ModelTable | None
 ) -> Labelled:
+    """Return the night's tables without the samples that have no label yet."""
     if model_tables[0].by_position or (labels and labels.by_position):
         raise InputError("revisit_days needs ids, to tell which samples have a label.", "Add a column of ids.")
     holders = [labels] if labels else [table for table in model_tables if TRUTH in table.columns]
     if not holders:  # scores, which need no label
-        if nightly.min_label_coverage < 1:
+        if options.min_label_coverage < 1:
             raise InputError("min_label_coverage can't apply, since these files hold no labels.", "Leave it out.")
         return Labelled(model_tables, labels, 1.0)
     predicting = list({_rows(part): part for table in model_tables for part in table.parts}.values())
@@ -63,7 +64,7 @@ def keep_labelled(
             for batch in _labelled_ids(table):
                 yield batch.with_columns(pl.lit(0, pl.Int64).alias(PLACE), source=pl.lit(LABELLED, pl.Int32))
 
-    is_nights_own = nightly.is_dated(nightly.labels or "")
+    is_nights_own = options.has_dated_labels
     schema = pl.Schema({"id": pl.String, PLACE: pl.Int64, "source": pl.Int32, KEY: pl.String})
     predicted_count = both_count = 0
     first_predicted, first_labelled = list[str](), list[str]()
@@ -108,7 +109,7 @@ def _alone(part: Part) -> ModelTable:
 
 
 def _batches(part: Part, frame: pl.LazyFrame, size: int) -> Iterator[pl.DataFrame]:
-    """Of a query that gives each of a part's `size` rows."""
+    """Yield the batches of a query that gives each of a part's `size` rows."""
     for rows in spans(size, len(frame.collect_schema())):
         yield _alone(part).collect(frame.slice(rows.start, rows.stop - rows.start))
 
@@ -128,7 +129,7 @@ def _labelled_ids(table: ModelTable) -> Iterator[pl.DataFrame]:
 
 
 def _words_for_no_label(truths: Iterator[pl.DataFrame]) -> set[str]:
-    """As `missing_words` of the whole column, whose distinct values may be as many as its rows."""
+    """Return the `missing_words` of the whole column, whose distinct values may be as many as its rows."""
     words = set()
     for batch in truths:
         written = batch[TRUTH].drop_nulls().unique().to_list()

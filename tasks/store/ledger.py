@@ -24,6 +24,7 @@ def read_ledger(store: Store) -> set[dt.date]:
 
 
 def extend_ledger(store: Store, dates: Set[dt.date]) -> None:
+    """Add dates to the ledger."""
     content = json.dumps({"dates": sorted(map(str, dates | read_ledger(store)))}, indent=0).encode() + b"\n"
     if content != store.read(LEDGER_FILE):
         store.backend.write({f"{store.name}/{LEDGER_FILE}": content})

@@ -49,7 +49,10 @@ class LocalBackend:
     def commit(
         self, date: dt.date, files: Mapping[str, bytes | Path], replaces: Commit | None, obsolete: Collection[str]
     ) -> bool:
-        """If this stops between its two renames, the next holder of the lock puts the earlier night back."""
+        """Rename a draft into place.
+
+        If this stops between its two renames, the next holder of the lock puts the earlier night back.
+        """
         place = self._series / f"date={date}"
         self._make_folders()
         with self._locked():
@@ -106,7 +109,7 @@ class LocalBackend:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        """The system frees the lock when its holder dies, so whatever the next one finds aside was abandoned."""
+        """Hold the lock. The system frees it when its holder dies, so whatever the next one finds aside was abandoned."""
         if not self._aside.is_dir():  # nothing has written here; a dry run must not either
             yield
             return
@@ -128,7 +131,9 @@ class LocalBackend:
                 replaced.rename(place)
 
     def _write_draft(self, files: Mapping[str, bytes | Path], destination: Path) -> None:
-        """Files get their names only when all are on the disk, so that not even a search by name finds half of one."""
+        """Write files, and name them only when all are on the disk, so that not even a search by name finds half of
+        one.
+        """
         self._draft.mkdir(exist_ok=True)
         for number, content in enumerate(files.values()):
             with (self._draft / str(number)).open("wb") as file:
@@ -147,7 +152,7 @@ def _blocks(path: Path) -> Iterator[bytes]:
 
 
 def _version(folder: str) -> str:
-    """It also changes when a file is added or removed, or the record is edited."""
+    """Return a stamp that changes when the night is replaced, a file is added or removed, or the record is edited."""
     return f"{_stamp(folder)} {_stamp(f'{folder}/{RUN_FILE}')}"
 
 
@@ -160,7 +165,7 @@ def _stamp(path: str) -> str:
 
 
 def _copy_others(night: Path, draft: Path, own: Collection[str]) -> None:
-    """What somebody has put into a night's folder stays there when the night is replaced."""
+    """Copy what somebody has put into a night's folder, so that it stays when the night is replaced."""
 
     def ours(folder: str, names: list[str]) -> list[str]:
         return [name for name in names if Path(folder, name).relative_to(night).as_posix() in own]
@@ -169,7 +174,7 @@ def _copy_others(night: Path, draft: Path, own: Collection[str]) -> None:
 
 
 def _sync(folder: Path) -> None:
-    """Makes a folder's entries outlast a power cut. Windows has no such call."""
+    """Make a folder's entries outlast a power cut. Windows has no such call."""
     if os.name == "posix":
         handle = os.open(folder, os.O_RDONLY)
         try:

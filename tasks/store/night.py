@@ -35,6 +35,7 @@ class Origin:
 def as_night(
     result: Conclusion[ComparisonRecord], origin: Origin, tonight: AlignedModels, baselines: Baselines
 ) -> Conclusion[NightRecord]:
+    """Add to a comparison what the store must know of it. A candidate without a baseline can't pass."""
     tables, record = dict(result.tables), result.record
     dates = {str(Pin(model, source.date)): source.date for model, source in baselines.sources.items()}
     tables["leaderboard"] = tables["leaderboard"].with_columns(

@@ -41,6 +41,7 @@ Owner = tuple[str, str | None]  # a model and its run
 
 
 def write_outcomes(aligned: AlignedModels, path: Path) -> None:
+    """Write every model's per-sample results to `path`."""
     from pyarrow import parquet  # Polars can't add rows to a file
 
     tables = (batch.rechunk().to_arrow() for batch in _batches(aligned))
@@ -102,7 +103,7 @@ class _StoredField:
         return {_name(role, *_owner(self.run)): column for role, column in columns.items()}
 
     def _next_gaps(self, rows: slice) -> Ints:
-        """They are in order, and no more than the rows."""
+        """Return the samples among `rows` that lack a value. Gaps are in order, and no more than the rows."""
         candidates = slice(self._gaps_passed, self._gaps_passed + rows.stop - rows.start)
         following = self.run.entry.array(f"gaps/{self.field.name}", candidates)
         gaps: Ints = following[following < rows.stop]
@@ -115,11 +116,12 @@ def _name(role: str, *owner: str) -> str:
 
 
 def attribute_column(name: str) -> str:
+    """Return the name under which a column of the samples is stored."""
     return _name(ATTRIBUTE + name)
 
 
 def model_columns(names: Sequence[str]) -> dict[Owner, dict[str, str]]:
-    """Each stored run's columns, by their roles in a model table."""
+    """Return each stored run's columns, by their roles in a model table."""
     held: dict[Owner, dict[str, str]] = {}
     for column in names:
         kind, *parts = map(unquote, column.split("/"))
@@ -131,7 +133,7 @@ def model_columns(names: Sequence[str]) -> dict[Owner, dict[str, str]]:
 
 
 def model_digests(aligned: AlignedModels) -> dict[str, str]:
-    """For each model, a digest that changes just when its results do, whatever file they came in."""
+    """Return for each model a digest that changes just when its results do, whatever file they came in."""
 
     def of(run: AlignedRun) -> object:
         digests = {field.title: field.digest(run.entry) for field in aligned.fields if field.name != LABEL}
@@ -145,12 +147,13 @@ def model_digests(aligned: AlignedModels) -> dict[str, str]:
 
 
 def fetch_outcomes(work: WorkFolder, night: StoredNight) -> Outcomes:
+    """Copy a stored night's outcomes, and check them."""
     copy = NightCopy(work, night.blocks(OUTCOMES_FILE), night.record.files[OUTCOMES_FILE])
     return Outcomes(night.location(OUTCOMES_FILE), [copy], copy.schema.names())
 
 
 def stored_models(work: WorkFolder, store: Store, date: dt.date) -> list[str]:
-    """Those whose results a night holds, even if its record is damaged."""
+    """Return the models whose results a night holds, even if its record is damaged."""
     with suppress(DamagedNightError):
         night = store.night(date)
         return list(night.facts.models) if night else []
@@ -164,12 +167,13 @@ def stored_models(work: WorkFolder, store: Store, date: dt.date) -> list[str]:
 
 
 def fields_not_kept(outcomes: Outcomes, fields: Sequence[Field]) -> list[str]:
+    """Return the titles of those fields that the outcomes lack."""
     roles = next(iter(model_columns(outcomes.columns).values()))
     return [field.title.strip() for field in fields if not field.is_among(roles)]
 
 
 def of_models(columns: Sequence[str], models: Sequence[str]) -> list[str]:
-    """Without the columns of other models, or the models' own carried ones, which only some nights may have."""
+    """Return the columns without other models', or the models' own carried ones, which only some nights may have."""
     others = {
         name
         for (model, _), own in model_columns(columns).items()
@@ -180,7 +184,7 @@ def of_models(columns: Sequence[str], models: Sequence[str]) -> list[str]:
 
 
 def stored_tables(cache: Cache, outcomes: Outcomes, date: dt.date, models: Sequence[str]) -> list[ModelTable]:
-    """Some models of a stored night, named by their date."""
+    """Return some models of a stored night, named by their date."""
     held = model_columns(outcomes.columns)
     # A night's only model has no others to differ from, so what it carried was stored as the samples' attributes.
     shared = _attribute_columns(outcomes) if len(held) == 1 else {}
@@ -189,7 +193,7 @@ def stored_tables(cache: Cache, outcomes: Outcomes, date: dt.date, models: Seque
 
 
 def restore_models(cache: Cache, outcomes: Outcomes) -> list[ModelTable]:
-    """The models of a table of outcomes, in order."""
+    """Return the models of a table of outcomes, in order."""
     return _model_tables(cache, outcomes, model_columns(outcomes.columns))
 
 
@@ -203,7 +207,7 @@ def _attribute_columns(outcomes: Outcomes) -> dict[str, str]:
 
 
 def restore_labels(cache: Cache, outcomes: Outcomes) -> ModelTable:
-    """Its ids, truth and attributes, as a labels file would give them."""
+    """Return the outcomes' ids, truth and attributes, as a labels file would give them."""
     columns = _attribute_columns(outcomes)
     if "label" in outcomes.columns:
         columns[TRUTH] = "label"
@@ -212,7 +216,7 @@ def restore_labels(cache: Cache, outcomes: Outcomes) -> ModelTable:
 
 
 def _part(cache: Cache, outcomes: Outcomes, columns: Mapping[str, str], sparse: bool) -> Part:
-    """If `sparse`, empty rows are absent."""
+    """Return some stored columns as a part of a model table. If `sparse`, empty rows are absent."""
     header = ["id", *columns.values()]
     entry = cache.run(Step(_stored, replace(outcomes, columns=header), sparse))
     places = {role: place for place, role in enumerate([ID + "0", *columns])}

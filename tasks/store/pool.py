@@ -77,6 +77,7 @@ class Track:
         return measured._replace(evidence=of_nights)
 
     def fall(self, criterion: Criterion) -> Iterator[Reason]:
+        """Yield a reason to withhold a pass, if the latest nights are clearly beyond the margin."""
         if self._figures:
             gains, variances, sizes = np.transpose(self._figures)
             if found := recent_fall(gains, variances, sizes, criterion.margin):
@@ -92,6 +93,7 @@ class Standings:
         self._tracks: dict[Criterion, Track] = {}
 
     def add(self, date: dt.date, look: Measurements) -> None:
+        """Take in one night's look."""
         for model in dict.fromkeys(each.criterion.model for each in look.checks):
             own = [each for each in look.checks if each.criterion.model == model]
             self._follow_bins(own, self._latest.get(model, Measurements()).checks)
@@ -114,6 +116,7 @@ class Standings:
                     self._tracks[new] = self._tracks.pop(old)
 
     def decide(self, options: GateOptions, reasons: Sequence[Reason]) -> Decision:
+        """Put each candidate's latest look to the gate, with the `reasons` that withhold a pass and any recent fall."""
         latest = self._latest.values()
         checks = [each for own in latest for each in own.checks]
         if_gaps_wrong = [each for own in latest for each in own.if_gaps_wrong]

@@ -35,6 +35,7 @@ class PoolNights:
 
     @classmethod
     def of(cls, settings: SeriesOptions, index: SeriesIndex) -> "PoolNights":
+        """Return the nights of the index from `since` on."""
         since = settings.since or dt.date.min
         stored = [night for night in index.nights.values() if night.date >= since]
         dates = ([date for date in sorted(own) if date >= since] for own in (index.pending, index.damaged, index.lost))
@@ -53,6 +54,7 @@ class PoolNights:
         return [night for night in self.stored if night.date < first_break]
 
     def candidates_of(self, night: NightSummary) -> list[str]:
+        """Return the models of a night that today's settings gate."""
         settings = self.settings
         wanted = set(settings.models or night.models) - {settings.baseline, *settings.exclude}
         return sorted(wanted & night.models.keys())
@@ -90,7 +92,10 @@ class PoolNights:
         return Reason("other settings", reason.models, tuple(changed), " and ".join(sorted(names)))
 
     def _lone_failures(self, nights: Sequence[NightSummary], date: dt.date) -> Iterator[Reason]:
-        """Good evidence from many nights must not hide the latest, or any that a run on `date` may have completed."""
+        """Yield the nights that failed alone: the latest, and any that a run on `date` may have completed.
+
+        Good evidence from many nights must not hide them.
+        """
         first = date - dt.timedelta(self.settings.revisit_days) if nights else date
         failed: dict[str, list[dt.date]] = {}
         for night in nights:
@@ -113,6 +118,7 @@ class PoolNights:
                 yield Reason("bad input", models, (each,), problem)
 
     def stopped_labels(self, models: tuple[str, ...], date: dt.date) -> Iterator[Reason]:
+        """Yield a reason to withhold a pass, if nights have waited longer for labels than `revisit_days`."""
         latest = max((night.date for night in self.stored if night.date <= date), default=None)
         waiting = [each for each in self.pending if (latest or dt.date.min) < each <= date]
         # Labels have stopped once no night within their usual delay has any.
@@ -145,7 +151,7 @@ class PoolNights:
 
     @cached_property
     def _other_settings(self) -> dict[dt.date, list[str]]:
-        """For each night that today's settings wouldn't have stored as it is, the settings that differ."""
+        """The settings that differ, for each night that today's wouldn't have stored as it is."""
         settings, found = self.settings, {}
         for night in self.stored:
             differing = list(self._differing(night) - APPLIED_ANEW)

@@ -31,6 +31,7 @@ class OutcomeReader:
         self._held_bytes = 0.0
 
     def read(self, nights: Sequence[NightSummary]) -> list[NightCopy]:
+        """Return the nights' outcomes, and fetch those that haven't been read yet."""
         unread = [night for night in nights if night.outcomes not in self._copies]
         with ThreadPoolExecutor(DOWNLOADS) as threads:
             list(threads.map(self._fetch, unread))
@@ -44,7 +45,7 @@ class OutcomeReader:
         self._held_bytes += copy.held_bytes
 
     def pooled(self, nights: Sequence[NightSummary], models: Sequence[str], attributes: Sequence[str]) -> Outcomes:
-        """Some models' outcomes on all the nights, each of which must have the same columns as the latest."""
+        """Return some models' outcomes on all the nights, each of which must have the same columns as the latest."""
         *earlier, latest = nights
         copies = self.read(nights)
         self.refuse_repeats(latest.date, copies[-1].batches(["id"]), copies[-1].size, earlier)
@@ -64,6 +65,6 @@ class OutcomeReader:
     def refuse_repeats(
         self, date: dt.date, ids: Iterable[pl.DataFrame], size: int, others: Sequence[NightSummary]
     ) -> None:
-        """`ids` are the batches of a night's column of that name, which has `size` rows."""
+        """Refuse a night that shares samples with the `others`. `ids` are the batches of its `size` ids."""
         earlier = {night.date: copy.batches(["id"]) for night, copy in zip(others, self.read(others), strict=True)}
         repeats.refuse_repeats(self._work, date, ids, size, earlier)

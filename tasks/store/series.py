@@ -24,7 +24,7 @@ from discordant.tasks.results.night import NightFacts, NightRecord, Pending
 from discordant.tasks.results.record import FORMAT_VERSION
 from discordant.tasks.store.backend import ASIDE, Backend, Commit
 from discordant.tasks.store.local import LocalBackend
-from discordant.tasks.store.record import CHECKSUM, agrees_with_tables, seal_holds, sealed
+from discordant.tasks.store.record import is_whole, sealed
 
 Checked = TypeVar("Checked")
 
@@ -80,13 +80,15 @@ class StoredNight:
         return self.facts.date
 
     def location(self, name: str) -> str:
+        """Return the path or URI of one of its files."""
         return f"{self.store.backend.root}/{self.commit.folder}/{name}"
 
     def blocks(self, name: str) -> Iterator[bytes]:
-        """One of its files. Only at their end is it known to be still as it was written."""
+        """Yield one of its files. Only at their end is it known to be still as it was written."""
         return self.store.checked_blocks(self.date, self.commit, name, self.record.files.get(name))
 
     def table(self, name: str) -> pl.DataFrame:
+        """Read one of its tables, and check it."""
         return pl.read_parquet(b"".join(self.blocks(f"{name}.parquet")))
 
 
@@ -113,15 +115,16 @@ class Store:
         return [self.location, f"{self.backend.root}/{ASIDE}"]
 
     def report_location(self, date: dt.date) -> str | None:
+        """Return the path or URI of a night's report, if the night is stored."""
         commit = self.backend.find(date)
         return f"{self.backend.root}/{commit.folder}/{REPORT_FILE}" if commit else None
 
     def read(self, name: str) -> bytes | None:
-        """A file beside the nights."""
+        """Return a file beside the nights."""
         return self.backend.read(f"{self.name}/{name}")
 
     def check(self) -> bool:
-        """Refuses a store that this version can't read, or whose files are someone else's. Says if it exists yet."""
+        """Refuse a store that this version can't read, or whose files are someone else's. Return whether it exists yet."""
         marker = self.read(STORE_FILE)
         if marker is None:
             foreign = [f"date={date}" for date in self.dates()]
@@ -145,13 +148,16 @@ class Store:
         return True
 
     def create(self) -> None:
+        """Mark the folder as a store, unless it is one."""
         if not self.check():
             self.backend.write({f"{self.name}/{STORE_FILE}": b'{"format_version": %d}\n' % STORE_VERSION})
 
     def dates(self) -> list[dt.date]:
+        """Return the stored nights' dates, in order."""
         return sorted(self.backend.versions())
 
     def night(self, date: dt.date) -> StoredNight | None:
+        """Open a night, or return None if there is none. Raise `DamagedNightError` if its record isn't whole."""
         while commit := self.backend.find(date):
             try:
                 return self._open(date, commit)
@@ -167,17 +173,16 @@ class Store:
             if int(values["format_version"]) > FORMAT_VERSION:
                 raise NewerStoreError(location, values["format_version"], FORMAT_VERSION)
             night = StoredNight(self, commit, NightRecord.model_validate(values))
-            sound = seal_holds(values) if CHECKSUM in values else agrees_with_tables(night.record, values, night.table)
-        except (NewerStoreError, DamagedNightError):
+        except NewerStoreError:
             raise
-        except (ValueError, KeyError, TypeError, RecursionError, pl.exceptions.PolarsError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             raise DamagedNightError(location) from None
-        if not sound or night.date != date:
+        if not is_whole(night.record, values) or night.date != date:
             raise DamagedNightError(location)
         return night
 
     def checked_blocks(self, date: dt.date, commit: Commit, name: str, expected: str | None) -> Iterator[bytes]:
-        """A file of a night. If it hasn't the digest `expected`, an error follows its last block."""
+        """Yield a file of a night. If it hasn't the digest `expected`, an error follows its last block."""
         hasher = hashlib.sha256()
         for block in self.backend.blocks(f"{commit.folder}/{name}"):
             hasher.update(block)
@@ -189,7 +194,10 @@ class Store:
         raise DamagedNightError(f"{self.backend.root}/{commit.folder}/{name}")
 
     def put_night(self, date: dt.date, files: Mapping[str, bytes | Path], check: Callable[[], Checked]) -> Checked:
-        """`check` may refuse to replace the stored night. It is asked again if another run gets there first."""
+        """Store a night whole, and return what `check` does.
+
+        `check` may refuse to replace the stored night. It is asked again if another run gets there first.
+        """
         self.create()
         record = files[RUN_FILE]
         assert isinstance(record, bytes)
@@ -210,6 +218,7 @@ class Store:
         return checked
 
     def pending_files(self) -> dict[str, str]:
+        """Return the names of the notes of pending nights, each with a version."""
         return self.backend.files(f"{self.name}/pending")
 
     def pending(self, name: str) -> Pending | None:
@@ -228,25 +237,27 @@ class Store:
             return Pending(date, 0.0, final=False)
 
     def put_pending(self, pending: Pending) -> None:
+        """Note that a night waits for its labels."""
         self.create()
         note = {"date": str(pending.date), "label_coverage": pending.coverage, "final": pending.final}
         content = json.dumps(note | {"models": pending.models}).encode() + b"\n"
         self.backend.write({f"{self.name}/pending/{pending.date}.json": content})
 
     def claim_alert(self, text: str) -> bool:
-        """True only the first time, whichever run asks."""
+        """Return true only the first time that any run asks with this text."""
         return self.backend.claim(f"{self.name}/alerts/{digest(text)}.txt", f"{text}\n".encode())
 
     def read_aside(self, name: str) -> bytes | None:
-        """What only saves time, and may be lost."""
+        """Read a file that only saves time, and may be lost."""
         return self.backend.read(f"{ASIDE}/{self.name}/{name}")
 
     def write_aside(self, name: str, content: bytes) -> None:
+        """Write a file that only saves time. A failure is reported, and stops nothing."""
         with reported("The next run will take longer, as a cache wasn't saved"):
             self.backend.write({f"{ASIDE}/{self.name}/{name}": content})
 
     def put_files(self, files: Mapping[str, bytes], optional: Sequence[str]) -> None:
-        """Replaces the history and its figures. A file is Discordant's if it has the mark, or the page shows it."""
+        """Replace the history and its figures. A file is Discordant's if it has the mark, or the page shows it."""
         self.create()
         page = (self.read(HISTORY_FILE) or b"").decode(errors="replace")
         shown = re.findall(r"\]\((figures/(?:history|cumulative)-\d+\.svg)\)", page)

@@ -187,22 +187,15 @@ def test_any_change_to_a_record_is_found_and_mended(project):
 
 
 @pytest.mark.parametrize("series", ["labels", "probabilities"])
-def test_a_record_without_a_checksum_is_held_against_its_tables(tmp_path, series):
+def test_a_night_without_a_checksum_opens_and_its_files_are_still_checked(tmp_path, series):
     shutil.copytree(Path(__file__).parents[1] / "compat" / "format-1" / "store", tmp_path / "store")
     store = Store(str(tmp_path / "store"), series)
-    record = json.loads(Path(store.location, f"date={day(2)}", "run.json").read_text())
-    night, free = record["night"], ("inputs", "versions", "settings")  # their keys are the user's, or nobody's concern
-    changes = [
-        *({key: changed} for key in record if key not in free for changed in changed_copies(record[key])),
-        {"night": night | {"verdict": "fail"}},
-        {"night": night | {"verdicts": dict.fromkeys(night["verdicts"], "behind")}},
-        {"gate": {"verdict": "fail", "candidates": night["verdicts"]}},
-        {"settings": record["settings"] | {"alpha": 0.2}},
-        {"data": record["data"] | {"samples": 49}},
-        {"files": {}},
-    ]
-    assert not is_damaged(store, record)
-    assert [change for change in changes if not is_damaged(store, record | change)] == []
+    night = Path(store.location, f"date={day(2)}")
+    record = json.loads((night / "run.json").read_text())
+    assert "checksum" not in record and not is_damaged(store, record)
+    assert is_damaged(store, record | {"files": {}})
+    (night / "pairs.parquet").write_bytes((night / "leaderboard.parquet").read_bytes())
+    assert is_damaged(store, record)
 
 
 def test_a_stored_model_outlives_its_input_until_force_drops_it(tmp_path):

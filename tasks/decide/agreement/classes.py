@@ -27,6 +27,7 @@ class RatingClasses:
 
 
 def scale_grades(scale: Sequence[str]) -> list[str]:
+    """Return the grades of `--scale` as labels. Refuse a scale with fewer than two, or with a repeat."""
     grades = [label_of(grade) for grade in scale]
     if grades and (len(grades) < 2 or "" in grades or len(set(grades)) < len(grades)):
         raise InputError(
@@ -37,7 +38,7 @@ def scale_grades(scale: Sequence[str]) -> list[str]:
 
 
 def scale_values(grades: Sequence[str]) -> Floats:
-    """What each grade stands for: its own number where all are numbers in order, else its place."""
+    """Return what each grade stands for: its own number where all are numbers in order, else its place."""
     if all(NUMBER.fullmatch(grade) for grade in grades):
         values = np.array([natural_order(grade)[1] for grade in grades])
         if np.all(np.diff(values) > 0) or np.all(np.diff(values) < 0):
@@ -46,6 +47,7 @@ def scale_values(grades: Sequence[str]) -> Floats:
 
 
 def settle_classes(runs: Sequence[AlignedRun], settings: AgreementSettings) -> RatingClasses:
+    """Return the classes that the raters use, and each rater's codes for them."""
     used = [_label_counts(rater) for rater in runs]
     total: Counter[str] = Counter()
     for own in used:
@@ -81,7 +83,7 @@ def _label_counts(rater: AlignedRun) -> dict[str, int]:
 
 
 def _gap_words(labels: Mapping[str, int], grades: Sequence[str]) -> list[str]:
-    """The labels that mean no rating. Among words, and with no scale to say, "N/A" could as well be a class."""
+    """Return the labels that mean no rating. Among words, and with no scale to say, "N/A" could as well be a class."""
     scale = Vocabulary(grades)
     certain = missing_words(labels)
     words = [word for word in certain or sorted(filter(may_be_missing, labels)) if scale.code(word) is None]
@@ -94,7 +96,7 @@ def _gap_words(labels: Mapping[str, int], grades: Sequence[str]) -> list[str]:
 
 
 def _distinct(labels: Mapping[str, int], trusted: bool) -> list[str]:
-    """The classes in order, each in its most common spelling."""
+    """Return the classes in order, each in its most common spelling."""
     rarest_first = sorted(labels, key=lambda label: (labels[label], label))
     return sorted({label if trusted else label.casefold(): label for label in rarest_first}.values(), key=natural_order)
 
@@ -111,14 +113,14 @@ def _check_scale(runs: Sequence[AlignedRun], outside: Sequence[set[str]], grades
 
 
 def _if_no_rater(rater: AlignedRun) -> str:
-    """A further way out, for a spare column that was only taken for a rater's."""
+    """Return a further way out, for a spare column that was only taken for a rater's."""
     if not rater.model_table.guessed:
         return ""
     return " If that column is no rater's, use --exclude, or name the raters' columns with --raters."
 
 
 def _check_shared_labels(runs: Sequence[AlignedRun], used: Sequence[Counter[str]], trusted: bool) -> list[str]:
-    """Refuses a rater who mostly uses labels that no other does, and warns of a few such labels."""
+    """Refuse a rater who mostly uses labels that no other does, and warn of a few such labels."""
     users = Counter(label for own in used for label in own)
     private = [sorted((label for label in own if users[label] == 1), key=natural_order) for own in used]
     order = sorted(range(len(used)), key=lambda rater: -len(private[rater]))

@@ -25,7 +25,7 @@ WITHOUT_WORD = ("agreement", "candidate_difference")  # they are not on kappa's 
 
 
 def plan_tallies(panel: Panel) -> dict[str, Callable[[], Coefficients]]:
-    """The passes over the ratings that sum them by group, by name."""
+    """Return the passes over the ratings that sum them by group, by name."""
     ratings, group, groups, classes = panel.codes.T, panel.group, panel.groups, len(panel.classes)
     scale = scale_values(panel.classes) if panel.weights else None
     tallies: dict[str, Callable[[], Coefficients]] = {}
@@ -46,7 +46,7 @@ def _mean_weighted_kappa(panel: Panel) -> Coefficients:
 
 
 def resample_chunk(tallies: Sequence[Coefficients], seed: int, resamples: int, chunk: int) -> Floats:
-    """Coefficients × resamples. One draw of the groups serves them all, which is what pairs a difference."""
+    """Return coefficients × resamples. One draw of the groups serves them all, which is what pairs a difference."""
     groups = tallies[0].blocks[0].shape[0]
     weights = multinomial_weights(seed, chunk, min(CHUNK, resamples - chunk * CHUNK), groups)
     pieces = []
@@ -85,7 +85,10 @@ def _estimate(name: str, value: float, low: float, high: float) -> CoefficientEs
 
 
 def _leaning_interval(tally: Coefficients, confidence_level: float) -> Interval:
-    """Of the candidate's difference. One slip of the candidate weighs more than one of any rater, which skews it."""
+    """Return the interval of the candidate's difference.
+
+    One slip of the candidate weighs more than one of any rater, which skews it.
+    """
     influence = tally.influences()[-1]
     variance = floats(np.sum(influence**2))
     slope = variance_slope(floats(np.sum(influence**3)), variance, notable=0)
@@ -96,6 +99,7 @@ def _leaning_interval(tally: Coefficients, confidence_level: float) -> Interval:
 def coefficient_tables(
     panel: Panel, tallies: Sequence[Coefficients], chunks: Sequence[Floats]
 ) -> dict[str, pl.DataFrame]:
+    """Return the tables of the coefficients, with percentile intervals from the resampled `chunks`."""
     names = [name for tally in tallies for name in tally.names]
     values = np.concatenate([tally.estimates for tally in tallies])
     low, high = percentile_interval(np.hstack(chunks), 1 - panel.settings.alpha)

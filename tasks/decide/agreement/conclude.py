@@ -32,6 +32,7 @@ def conclude(
     pairs: Sequence[Pair],
     outliers: Outliers,
 ) -> Conclusion[AgreementRecord]:
+    """Gather the tables, the warnings and the record of an agreement run."""
     tables = coefficient_tables(panel, tallies, chunks) | pair_tables(panel, pairs) | outliers.tables
     tables["raters"] = _with_mean_kappas(tables["raters"], tables["rater_pairs"])
     totals, read_notes = outliers.totals, dict.fromkeys(note for each in loaded for note in each.notes)

@@ -30,6 +30,7 @@ class Outliers:
 
 
 def find_outliers(panel: Panel) -> Outliers:
+    """Return how each rater departs from the others, and the most disputed items."""
     votes = Votes(panel.codes.T, len(panel.classes))
     clusters = panel.group if panel.clusters else None
     profiles = [votes.profile(rater, clusters) for rater in range(len(panel.raters))]
@@ -60,7 +61,7 @@ def _raters(panel: Panel, profiles: Sequence[Profile]) -> pl.DataFrame:
 
 
 def _leanings(panel: Panel, profiles: Sequence[Profile]) -> pl.DataFrame:
-    """A row for each rater and class."""
+    """Return a row for each rater and class."""
     raters, classes = len(panel.raters), len(panel.classes)
     share = np.concatenate([profile.share for profile in profiles])
     others_share = np.concatenate([profile.others_share for profile in profiles])
@@ -83,7 +84,10 @@ def _leanings(panel: Panel, profiles: Sequence[Profile]) -> pl.DataFrame:
 
 
 def _disputed(panel: Panel, votes: Votes) -> pl.DataFrame:
-    """Of two items that are equally disputed, the one with more ratings goes first, and then the first id."""
+    """Return the most disputed items.
+
+    Of two that are equally so, the one with more ratings goes first, and then the first id.
+    """
     disagreement = votes.disagreement(ordered=panel.weights is not None)
     order = np.lexsort((-votes.given[votes.disputed], -disagreement))[: panel.settings.max_examples]
     items = votes.disputed[order]

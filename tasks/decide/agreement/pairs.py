@@ -41,7 +41,7 @@ class Pair:
 
 
 def measure_pairs(panel: Panel, first: int) -> list[Pair]:
-    """The pairs of one rater with those after it."""
+    """Return the pairs of one rater with those after it."""
     return [_measure(panel, first, second, shared) for second, shared in partners(panel.codes, first)]
 
 
@@ -76,7 +76,7 @@ def _count_cells_by_cluster(a: Ints, b: Ints, classes: int, cluster: Ints, clust
 
 
 def _kappa(cells: PairCells, confidence: float, distances: Floats | None) -> KappaResult:
-    """With Student's interval for clusters, and with none where the standard error is zero."""
+    """Return a pair's kappa, with Student's interval for clusters, and with none where the standard error is zero."""
     result = kappa_of_cells(cells.first, cells.second, cells.count, confidence, distances, cells.cluster)
     kappa, error = result.kappa, result.standard_error
     if kappa is None or error is None:
@@ -92,6 +92,7 @@ def _kappa(cells: PairCells, confidence: float, distances: Floats | None) -> Kap
 
 
 def pair_tables(panel: Panel, pairs: Sequence[Pair]) -> dict[str, pl.DataFrame]:
+    """Return the tables about pairs of raters."""
     names = {"rater_a": [pair.rater_a for pair in pairs], "rater_b": [pair.rater_b for pair in pairs]}
     raters = build_table(schemas.RATER_PAIR, names)
     return {
@@ -115,7 +116,7 @@ def _kappa_table(raters: pl.DataFrame, pairs: Sequence[Pair]) -> pl.DataFrame:
 
 
 def _count_tables(raters: pl.DataFrame, tables: Sequence[PairCells], classes: list[str]) -> dict[str, pl.DataFrame]:
-    """All pairs' confusion tables, and their margins."""
+    """Return all pairs' confusion tables, and their margins."""
     none = np.zeros(0, np.int64)  # there may be no pairs
     pair = np.repeat(np.arange(len(tables)), [len(cells.count) for cells in tables])
     first = np.concatenate([none, *(cells.first for cells in tables)])
@@ -149,4 +150,5 @@ def _shift_table(raters: pl.DataFrame, tests: Sequence[TestResult], alpha: float
 
 
 def significance_columns(adjusted: Floats, alpha: float) -> dict[str, Array]:
+    """Return the columns `pvalue_adjusted` and `significant`."""
     return {"pvalue_adjusted": adjusted, "significant": adjusted <= alpha}

@@ -49,7 +49,7 @@ class Panel:
         return sizes
 
     def pair_loads(self) -> list[tuple[str, int, int]]:
-        """What going through all pairs would take: each kind of load, its size and its limit."""
+        """Return what going through all pairs would take: each kind of load, its size and its limit."""
         sizes = self.pair_sizes
         cells = int(np.minimum(sizes, len(self.classes) ** 2).sum())
         return [
@@ -65,6 +65,7 @@ class Panel:
 
 
 def build_panel(cache: Cache, settings: AgreementSettings, index: Index, runs: Sequence[AlignedRun]) -> Panel:
+    """Return all ratings as one matrix of class codes, with the items' resampling groups."""
     classes = settle_classes(runs, settings)
     codes = np.stack([lookup[rater.codes()] for rater, lookup in zip(runs, classes.lookups, strict=True)])
     names, notes = np.array([rater.model_table.model for rater in runs], object), list(classes.notes)

@@ -16,16 +16,18 @@ FEW = 30  # items or clusters
 
 
 def dominant_class(classes: pl.DataFrame) -> str | None:
+    """Return the class that has nearly all the ratings, if one does."""
     common = classes.filter(pl.col("share") > DOMINANT_SHARE)
     return common["class"].item() if len(common) else None
 
 
 def has_thin_pairs(panel: Panel) -> bool:
-    """Whether a quarter of the pairs share too few items for a kappa of their own to say much."""
+    """Return whether a quarter of the pairs share too few items for a kappa of their own to say much."""
     return len(panel.raters) > 2 and bool(np.mean(panel.pair_sizes < FEW) >= 0.25)
 
 
 def find_warnings(panel: Panel, tables: Mapping[str, pl.DataFrame], data: AgreementData) -> Iterator[str]:
+    """Yield what could make the coefficients mislead."""
     if twins := differing_in_case(panel.raters):
         yield f"The raters {listed(twins)} differ only in letter case, and were taken as two."
     classes = tables["class_agreement"]

@@ -38,14 +38,17 @@ class SharedCodes:
     width: int  # of all models' codes
 
     def answers(self, rows: slice) -> Ints:
+        """Return the codes of the model's answers on some samples."""
         codes = self.run.array(LABEL, rows)
         return self.lookup[codes] if self.run.facts.fields[LABEL].unknown_labels else codes
 
     def counts(self) -> Floats:
+        """Return how often the model gives each answer."""
         return floats(np.bincount(self.lookup, self.run.array(f"{LABEL}/counts"), self.width))
 
 
 def share_codes(runs: Sequence[AlignedRun], classes: int) -> list[SharedCodes]:
+    """Return codes under which the runs' answers can be compared, even answers that are no class."""
     unknown = [[label.casefold() for label in run.labels.unknown_labels] for run in runs]
     users = Counter(label for own in unknown for label in set(own))
     common = {label: classes + 1 + code for code, label in enumerate(sorted(s for s in users if users[s] > 1))}
@@ -98,7 +101,7 @@ class AnswerExplainer(Explainer):
         return with_ids(self.index, self.shared_carry, schemas.LABEL_ERRORS, columns, rows)
 
     def _misaligned(self, kappa: Floats, shares: Floats) -> str | None:
-        """Models whose answers go with nobody else's, where others do go with the truth."""
+        """Return a warning of models whose answers go with nobody else's, where others do go with the truth."""
         n, classes = self.index.size, self.index.classes
         confusions = [run.confusions() for run in self.runs]
         right = floats([members[cells % (len(classes) + 2) == 0].sum() for cells, members in confusions]) / n
@@ -112,7 +115,7 @@ class AnswerExplainer(Explainer):
 
 
 def _answers(index: Index, models: Sequence[SharedCodes], rows: slice, most: int) -> Payload[int]:
-    """Its fact is the number of suspects, of which it keeps the likeliest."""
+    """Count the pairs' unequal answers, and keep the likeliest label errors. The fact is the number of suspects."""
     answers = np.stack([model.answers(rows) for model in models])
     bits = max(1, int(answers.max()).bit_length())
     unequal = count_unequal(np.stack([pack_codes(codes, bits) for codes in answers]))
@@ -127,7 +130,7 @@ def _likeliest(suspects: Ints, most: int) -> Ints:
 
 
 def _suspects(answers: Ints, truth: Ints, classes: int) -> Ints:
-    """Rows of a sample, the answer that nearly all give, and how many do."""
+    """Return rows of a sample, the wrong answer that nearly all models give, and how many do."""
     needed = int(np.ceil(NEARLY_ALL * len(answers)))
     wrong = np.zeros(len(truth), np.int16)
     for codes in answers:

@@ -51,9 +51,9 @@ class Explainer(ABC):
         return [name for name in self.plan.explaining.carry if ATTRIBUTE + name not in differing]
 
     def steps(self) -> Sequence[Step[Any]]:
-        """Its passes over the samples."""
+        """Return its passes over the samples."""
         return []
 
     @abstractmethod
     def add_to(self, findings: Findings, results: Sequence[CacheEntry[Any]]) -> None:
-        """`results` are those of its steps."""
+        """Add its tables and warnings to `findings`, from the `results` of its steps."""

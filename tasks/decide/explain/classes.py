@@ -23,7 +23,7 @@ _JUDGE_BY_CLASS = "judge on --metric balanced_accuracy, or on --metric recall wi
 
 
 def class_counts(runs: Sequence[AlignedRun], classes: int) -> ClassCounts:
-    """Models × classes."""
+    """Return each model's hits, predictions and members of each class, as models × classes."""
     rows = []
     for run in runs:
         cells, members = run.confusions()
@@ -34,7 +34,7 @@ def class_counts(runs: Sequence[AlignedRun], classes: int) -> ClassCounts:
 
 
 def class_columns(models: list[str], names: list[str], counts: ClassCounts, title: str) -> dict[str, Any]:
-    """A row for each model and class or tag."""
+    """Return a row for each model and class or tag."""
     return {
         "model": named(models, np.repeat(np.arange(len(models)), len(names))),
         title: named(names, np.tile(counts.code, len(models))),

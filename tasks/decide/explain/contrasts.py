@@ -119,7 +119,7 @@ def _contrast(
 
 
 def _apart(index: Index, model_a: SharedCodes, model_b: SharedCodes, rows: slice) -> tuple[Ints, list[Floats]]:
-    """For each pair of different answers: its samples, and those on which the first and the second is right."""
+    """Return, for each pair of different answers, its samples and those on which the first and the second is right."""
     all_a, all_b, width = model_a.answers(rows), model_b.answers(rows), model_a.width
     apart = np.flatnonzero(all_a != all_b)
     a, b, true = all_a[apart], all_b[apart], index.truth(rows)[apart]
@@ -129,7 +129,7 @@ def _apart(index: Index, model_a: SharedCodes, model_b: SharedCodes, rows: slice
 def _by_cluster(
     index: Index, model_a: SharedCodes, model_b: SharedCodes, clusters: Subsets, level: float
 ) -> tuple[ContrastFacts, Floats]:
-    """With, for each class, the sum of the groups' squared leads."""
+    """Return the pair's contrast under clusters and, for each class, the sum of the groups' squared leads."""
     classes, width = len(index.classes), model_a.width
     size = clusters.groups * width**2
 

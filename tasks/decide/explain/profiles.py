@@ -45,7 +45,7 @@ class ProfileExplainer(Explainer):
 
     @staticmethod
     def columns(parts: Stream[Samples]) -> ProfileColumns:
-        """One model's rows. A column `class` holds codes."""
+        """Return one model's rows. A column `class` holds codes."""
         raise NotImplementedError
 
     def steps(self) -> Sequence[Step[None]]:
@@ -67,7 +67,7 @@ def _ranked_classes(parts: Stream[Samples]) -> list[int]:
 
 
 def _side(code: int, is_positive: bool, samples: Samples) -> tuple[Floats, Floats]:
-    """The scores of a class's samples, or of the rest, negated and in order; and the weight before each place."""
+    """Return the scores of a class's samples, or of the rest, negated and in order; and the weight before each place."""
     own = samples.of_class(code) == is_positive
     scores, weights = class_scores(samples, code)[own], None if samples.weights is None else samples.weights[own]
     if weights is None:

@@ -25,6 +25,7 @@ EXPLAINERS: list[type[Explainer]] = [
 
 
 def choose_explainers(aggregates: Aggregates, pairing: Pairing) -> list[Explainer]:
+    """Return the explainers that fit the kinds of value that were read."""
     plan = aggregates.plan
     kinds = {field.kind for field in plan.reader.fields}
     return [

@@ -89,7 +89,7 @@ def _changes(reader: SampleReader, pair: Sequence[RunEntry], metric: Metric, mos
 
 
 def _largest(sizes: Array, most: int) -> Ints:
-    """Their places, from the largest down. Of equal ones, the earlier come first."""
+    """Return the places of the `most` largest sizes, from the largest down. Of equal ones, the earlier come first."""
     places = np.arange(len(sizes))
     if len(sizes) > most > 0:
         places = np.flatnonzero(sizes >= np.partition(sizes, -most)[-most])
@@ -97,7 +97,7 @@ def _largest(sizes: Array, most: int) -> Ints:
 
 
 def with_ids(index: Index, carry: Sequence[str], schema: Schema, values: dict[str, Any], rows: Ints) -> pl.DataFrame:
-    """Adds the ids of `rows`, and the columns that the user asked to carry along."""
+    """Add the ids of `rows`, and the columns that the user asked to carry along."""
     ids, *carried = pick_rows(index.scan, rows, ["id", *(ATTRIBUTE + name for name in carry)]).get_columns()
     table = build_table(schema, values | {"id": readable(ids)})
     return table.hstack(

@@ -24,16 +24,18 @@ UNRELATED_Z, RELATED_Z = 3.0, 6.0  # kappa in its standard errors under independ
 
 
 def kappa_z(kappa: Floats, chance: Floats, n: int) -> Floats:
+    """Return kappa over its standard error between independent raters, whose agreement is `chance`."""
     return floats(np.nan_to_num(kappa * np.sqrt(ratio(n * np.maximum(1 - chance, 0), chance, otherwise=0))))
 
 
 def closest_z(kappa: Floats, shares: Floats, n: int) -> Floats:
-    """How far each model's answers go with those of the one that is most like it."""
+    """Return how far each model's answers go with those of the one that is most like it."""
     others = ~np.eye(len(kappa), dtype=bool)
     return floats(np.where(others, kappa_z(kappa, shares @ shares.T, n), 0).max(axis=1))
 
 
 def misaligned_warning(models: Sequence[str], flags: Bools, sign: str) -> str | None:
+    """Return a warning that the flagged models may be misaligned, or None if none is flagged."""
     if not flags.any():
         return None
     return (
@@ -88,7 +90,7 @@ class Similarity(Explainer):
         }
 
     def _copies(self) -> Iterator[str]:
-        """Only models whose estimates are all the same are worth a pass over their samples."""
+        """Yield a warning of identical models. Only those with equal estimates are worth a pass over their samples."""
         alike: dict[bytes, list[int]] = defaultdict(list)
         for model, places in enumerate(self.plan.aligned.runs.values()):
             alike[self.aggregates.summaries[places[0]].array("estimates").tobytes()].append(model)

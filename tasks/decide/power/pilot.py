@@ -17,6 +17,7 @@ COUNTING_TESTS = ("mcnemar", "obuchowski")
 
 
 def read_pilot(folder: Path, models: Sequence[str]) -> Pilot:
+    """Read one pair's disagreements from the output of a comparison: the pair of `models`, or the verdict's."""
     ranking = _open(folder)
     metric = next((each for each in ranking.metrics if each.record.test in COUNTING_TESTS), None)
     if metric is None or not ranking.focus:

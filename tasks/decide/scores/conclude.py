@@ -20,6 +20,7 @@ def conclude(
     compared: Sequence[ComparedScore],
     notes: Sequence[str],
 ) -> Conclusion[ScoresRecord]:
+    """Gather the tables, the warnings and the record of a comparison of summary scores."""
     tables = stack_tables([score.tables for score in compared])
     reference = next(iter(baselines.values()), None) or tables["leaderboard"]["model"][0]
     record = ScoresRecord(

@@ -40,12 +40,13 @@ class Design:
     test_to_train: float = 0  # data sets share no training data
 
     def mean_limits(self, values: Floats) -> Interval:
-        """Of each row's mean over the splits or data sets."""
+        """Return the interval of each row's mean over the splits or data sets."""
         if self.test in ("alpaydin-f", "dietterich-t"):
             return _informative(*designs.alpaydin_interval(values.reshape(-1, 5, 2), self.confidence_level))
         return _informative(*designs.corrected_t_interval(values, self.test_to_train, self.confidence_level))
 
     def examine(self, differences: Floats) -> PairFindings:
+        """Test each row of paired differences, and estimate it with an interval."""
         if self.test == "wilcoxon":
             tests, unequal = wilcoxon(differences), np.count_nonzero(differences, axis=1)
             typical, low, high = hodges_lehmann(differences, self.confidence_level)
@@ -69,12 +70,13 @@ class Design:
 
 
 def _informative(low: Floats, high: Floats) -> Interval:
-    """Limits that are unbounded say nothing, and those that coincide claim too much. Both become undefined."""
+    """Make limits undefined if they are unbounded, which says nothing, or coincide, which claims too much."""
     known = np.isfinite(high - low) & (high > low)
     return np.where(known, low, np.nan), np.where(known, high, np.nan)
 
 
 def check_settings(settings: ScoresSettings) -> None:
+    """Refuse a missing design, and settings that belong to another."""
     if settings.design is None:
         raise InputError(
             "the right test depends on how the scores came about.",
@@ -89,6 +91,7 @@ def check_settings(settings: ScoresSettings) -> None:
 
 
 def choose_design(settings: ScoresSettings, sheet: Sheet) -> Design:
+    """Return the test for the stated design. Refuse a sheet whose shape doesn't fit it."""
     test, level = settings.test or TESTS[str(settings.design)], 1 - settings.alpha
     repeats, folds = sheet.shape.get("repeat"), sheet.shape.get("fold")
     if settings.design == "5x2cv" and (repeats, folds) != (5, 2):

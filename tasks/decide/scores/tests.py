@@ -33,6 +33,7 @@ class ComparedScore:
 def compare_on_score(
     settings: ScoresSettings, sheet: Sheet, design: Design, baselines: Mapping[str, str], name: str
 ) -> ComparedScore:
+    """Rank the models on one score, and test their pairs."""
     scores, models = sheet.scores[name], sheet.models
     direction = direction_of(name, settings)
     sign = -1 if direction is False else 1

@@ -14,6 +14,7 @@ from discordant.tasks.results.record import ScoresRecord
 
 
 def find_warnings(ranking: Ranking[ScoresRecord]) -> list[str]:
+    """Return the warnings of all scores."""
     found = list(_too_few_datasets(ranking))
     for metric in ranking.metrics:
         on = f"On {metric.title}: " if len(ranking.metrics) > 1 else ""
@@ -23,7 +24,7 @@ def find_warnings(ranking: Ranking[ScoresRecord]) -> list[str]:
 
 
 def _datasets_needed(pairs: int, ranking: Ranking[ScoresRecord]) -> int:
-    """Wilcoxon's p on n data sets is never below 2 / 2ⁿ. This is the n at which that survives the adjustment."""
+    """Return the fewest data sets n at which Wilcoxon's least p, 2 / 2ⁿ, survives the adjustment."""
     method, alpha = ranking.record.settings.adjust, ranking.record.settings.alpha
     return next(n for n in count(2) if adjust_pvalues(np.full(pairs, 2.0 ** (1 - n)), method)[0] <= alpha)
 
@@ -59,7 +60,7 @@ def _no_spread(ranking: Ranking[ScoresRecord], metric: MetricRanking) -> Iterato
 
 
 def _upsets(metric: MetricRanking) -> Iterator[str]:
-    """Only tests that don't go by the leaderboard's own measure can contradict it."""
+    """Yield a warning of winners that rank below their losers, as a test by another measure can give."""
     rank = {row["model"]: row["rank"] for row in metric.standings}
     decided = metric.pairs.filter("significant").select("model_a", "model_b", "winner").iter_rows()
     upsets = [f"{won} over {b if won == a else a}" for a, b, won in decided if rank[won] > min(rank[a], rank[b])]

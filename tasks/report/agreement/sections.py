@@ -46,6 +46,7 @@ SUITS = {
 
 
 def agreement_report(tables: Mapping[str, pl.DataFrame], record: AgreementRecord) -> Document:
+    """Build the report of an agreement run."""
     view, summary = AgreementView(tables, record), record.summary
     body = [
         *section("Coefficients", _coefficients(view)),

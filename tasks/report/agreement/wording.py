@@ -49,16 +49,20 @@ class AgreementView:
         return f"{self.settings.weights} weighted kappa" if self.weighted else "kappa"
 
     def title(self, name: str) -> str:
+        """Return a coefficient's name in words."""
         return (TITLES | (TITLES_FOR_TWO if len(self.raters) == 2 else {}))[name]
 
     def leanings(self) -> list[Row]:
-        """The significant ones, largest first. Of two raters, one leans to a class just as the other leans from it."""
+        """Return the significant leanings, largest first.
+
+        Of two raters, one leans to a class just as the other leans from it.
+        """
         found = self.tables["leanings"].filter(pl.col("significant") & (pl.col("difference") > 0))
         return list(found.sort("difference", descending=True, maintain_order=True).to_dicts())
 
 
 def decimal(value: float | None, low: float | None = None, high: float | None = None) -> str:
-    """Two decimals, and more where they would hide the interval or pass a value off as 0 or 1."""
+    """Write two decimals, and more where they would hide the interval or pass a value off as 0 or 1."""
     if value is None:
         return UNDEFINED
     digits = 2
@@ -71,18 +75,22 @@ def decimal(value: float | None, low: float | None = None, high: float | None = 
 
 
 def estimate(row: Row) -> str:
+    """Write a row's estimate, to the digits that its interval warrants."""
     return decimal(row["estimate"], row["ci_low"], row["ci_high"])
 
 
 def limits(low: float | None, high: float | None) -> str:
+    """Write an interval of a coefficient."""
     return UNDEFINED if low is None else f"{decimal(low, low, high)} to {decimal(high, low, high)}"
 
 
 def share_limits(low: float | None, high: float | None) -> str:
+    """Write an interval of a share, in per cent."""
     return UNDEFINED if low is None or high is None else Units(True, high - low).value_range(low, high)
 
 
 def opening(view: AgreementView) -> Iterator[Block]:
+    """Yield the report's first lines: how well the raters agree, and what to do."""
     if view.settings.candidate is not None:
         yield from _candidate(view, clipped(view.settings.candidate))
     yield _overall(view)
@@ -199,7 +207,10 @@ def _findings(view: AgreementView) -> Iterator[str]:
 
 
 def confused_classes(view: AgreementView) -> pl.DataFrame:
-    """Two classes, how many pairs of ratings differ so, and their share of all that differ; the most frequent first."""
+    """Return two classes, how many pairs of ratings differ so, and their share of all that differ.
+
+    The most frequent come first.
+    """
     classes = pl.Enum(view.tables["class_agreement"]["class"])
     a, b = pl.col("label_a").cast(classes), pl.col("label_b").cast(classes)
     apart = view.tables["rater_confusions"].filter(pl.col("label_a") != pl.col("label_b"))

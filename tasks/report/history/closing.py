@@ -72,7 +72,10 @@ class Closing(Chart[Approach]):
 
 
 def _axis(panel: Approach, bottom: float) -> Axis:
-    """The first nights' intervals may run off it, or they would flatten all the later ones."""
+    """Return a panel's vertical axis.
+
+    The first nights' intervals may run off it, or they would flatten all the later ones.
+    """
     shown = [band for band in panel.bands[len(panel.bands) // 8 :] if band.low is not None and band.high is not None]
     limits = [*(band.value for band in panel.bands), *(limit or 0 for band in shown for limit in (band.low, band.high))]
     return Axis.around([0, panel.limit, *limits], bottom, bottom - PANEL)

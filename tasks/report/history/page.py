@@ -42,6 +42,7 @@ def history_files(history: History, asked: ReportOptions) -> dict[str, bytes]:
 
 
 def history_page(history: History, top: Top) -> Document:
+    """Build the history: the latest decision, then the regressions and the nights."""
     nights, pool, found = history.nights, history.pool, history.regressions
     metrics = nights[-1].metrics if nights else []
     opening: list[Block] = [*_decision(history)]
@@ -121,7 +122,7 @@ def _all_regressions(found: Sequence[Regression], nights: Sequence[NightSummary]
 
 
 def _regression(found: Regression, nights: Sequence[NightSummary]) -> tuple[str, str]:
-    """A bold start, and the rest."""
+    """Describe a regression, as a bold start and the rest."""
     model, began, check = found.model, found.began, found.check
     metric = next(metric for metric in began.metrics if metric.name == check.metric)
     units, interval = units_of(metric, nights), (check.low, check.high)
@@ -161,7 +162,7 @@ def _regression(found: Regression, nights: Sequence[NightSummary]) -> tuple[str,
 
 
 def _extent(history: History) -> str:
-    """What the store holds, and what kind of evidence that is."""
+    """Return what the store holds, and what kind of evidence that is."""
     nights, settings = history.nights, history.settings
     waiting = [str(date) for date, pending in sorted(history.pending.items()) if not pending.final]
     parts = ["The store has no night yet."]

@@ -32,6 +32,7 @@ def pool_extent(pool: Pool, date: dt.date) -> list[Paragraph]:
 
 
 def pool_blocks(pool: Pool, top: Top) -> Iterator[Block]:
+    """Yield a figure for each gated metric, and the latest checks."""
     decision = pool.latest
     checks = [check for check in decision.checks if check.gain is not None]
     for number, metric in enumerate(dict.fromkeys(check.criterion.metric for check in checks), 1):

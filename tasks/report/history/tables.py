@@ -22,12 +22,13 @@ UNREMARKABLE = ("pass", "can't be told apart")
 
 
 def test_set_changes(nights: Sequence[NightSummary]) -> list[dt.date] | None:
-    """The nights that have another test set than the one before; None if that is the rule and no event."""
+    """Return the nights that have another test set than the one before; None if that is the rule and no event."""
     changes = [night.date for before, night in pairwise(nights) if night.test_set != before.test_set]
     return None if len(changes) > max(1, len(nights) / 2) else changes
 
 
 def units_of(metric: MetricScale, nights: Sequence[NightSummary]) -> Units:
+    """Return the units in which a metric's recent nights are written."""
     points = (point for night in nights[-TABLE_NIGHTS:] for point in night.points if point.metric == metric.name)
     return Units.fitting(metric.percent, ((point.low, point.high) for point in points))
 
@@ -37,7 +38,7 @@ def _breaks(nights: Sequence[NightSummary], pooled: bool) -> list[dt.date]:
 
 
 def _shown_models(nights: Sequence[NightSummary], top: Top) -> tuple[list[str], list[Block]]:
-    """The most recent models, of one night those that were ever worse first; and a note if there are more."""
+    """Return the most recent models, of one night those that were ever worse first; and a note if there are more."""
     troubled = {model for night in nights for model, said in night.verdicts.items() if COLOURS.get(said) == ORANGE}
     recent = (model for night in reversed(nights) for model in sorted(night.models, key=lambda m: m not in troubled))
     models, most = list(dict.fromkeys(recent)), rows_to_build(top, 0) or MOST_MODELS
@@ -48,6 +49,7 @@ def _shown_models(nights: Sequence[NightSummary], top: Top) -> tuple[list[str], 
 
 
 def over_time(nights: Sequence[NightSummary], pooled: bool, top: Top) -> Iterator[Block]:
+    """Yield a figure of the models' nights for each metric."""
     nights = nights[-rows_to_build(top, CHART_NIGHTS) :]
     (models, note), breaks = _shown_models(nights, top), _breaks(nights, pooled)
     for number, metric in enumerate(nights[-1].metrics[: rows_to_build(top, MOST_METRICS)], 1):
@@ -76,7 +78,7 @@ def nights_table(
     pool: Pool | None,
     top: Top,
 ) -> Iterator[Block]:
-    """A row for every date, so that a night which was cancelled shows."""
+    """Yield a row for every date, so that a night which was cancelled shows."""
     dates = sorted({*(night.date for night in nights), *pending, *damaged, *lost})
     most = rows_to_build(top, 0) or TABLE_NIGHTS
     shown, breaks = dates[-most:], _breaks(nights, pool is not None)
@@ -143,6 +145,7 @@ def _notes(before: NightSummary | None, night: NightSummary, is_break: bool, poo
 
 
 def values_tables(nights: Sequence[NightSummary], pooled: bool, top: Top) -> Iterator[Block]:
+    """Yield the first metric by night and model, a few models to a table."""
     nights = nights[-(rows_to_build(top, 0) or TABLE_NIGHTS) :]
     metric, (models, note), breaks = nights[-1].metrics[0], _shown_models(nights, top), _breaks(nights, pooled)
     units = units_of(metric, nights)

@@ -64,7 +64,7 @@ class Timeline(Chart[tuple[str, Sequence[Mark]]]):
 
 
 def date_ticks(first: int, last: int) -> range:
-    """At most 8 dates are written out; in whole weeks, where a week has no room for more."""
+    """Return at most 8 days to write out: whole weeks apart, where a week has no room for more."""
     span = last - first
     if span < 15:
         return range(first, last + 1, 1 if span < 8 else 2)
