@@ -98,7 +98,7 @@ def run_backfill(
     shared_runner: Runner | None = None,
     announce: Callable[[Decision], None] = lambda decision: None,
 ) -> list[Outcome]:
-    """Store the nights that are new or have changed. An error names those that failed, after all the others are stored."""
+    """Store the nights that are new or have changed. An error names those that failed, once the rest are stored."""
     series = open_series(settings, dates[-1], shared_runner or Runner(worker_count(settings)), force)
 
     def fill(date: dt.date, runner: Runner) -> Outcome:
@@ -135,7 +135,9 @@ def run_backfill(
     outcomes.sort(key=lambda outcome: outcome.date)
     try:
         if series.store.check():
-            failed = {each.date: " ".join(each.detail.split("\n")) for each in outcomes if each.status == "failed"}
+            failed = {
+                outcome.date: " ".join(outcome.detail.split("\n")) for outcome in outcomes if outcome.status == "failed"
+            }
             revised, pool = update_dependent_nights(series, failed)
             for night in revised:
                 outcomes.append(Outcome(night.date, "stored", "baseline changed", night.record.night.verdict))

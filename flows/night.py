@@ -236,7 +236,7 @@ def _refuse_loss(series: Series, date: dt.date, models: Sequence[str], files: Ni
 def _replaced(
     work: WorkFolder, store: Store, date: dt.date, models: Sequence[str], force: bool
 ) -> tuple[list[str], Alert | None]:
-    """Return the models that storing these would drop, which only `force` allows; and what the stored night alerted to."""
+    """Return the models that storing these would drop, which only `force` allows, and the stored night's alert."""
     dropped = [model for model in stored_models(work, store, date) if model not in models]
     if dropped and not force:
         raise WouldDropError(date, dropped)

@@ -90,12 +90,14 @@ def run_nightly(settings: NightlySettings, date: dt.date, runner: Runner, force:
 
     def latest(revised: list[Night]) -> Night | PendingNight:
         # An earlier night that came meanwhile may have changed even this one.
-        return next((each for each in reversed(revised) if each.date == date), night)
+        return next((other for other in reversed(revised) if other.date == date), night)
 
     def summarise(revised: list[Night], pool: Pool | None) -> RunSummary:
-        own, news = latest(revised), [each.record for each in completed if each.is_news]
+        tonight, news = latest(revised), [other.record for other in completed if other.is_news]
         nights = PoolNights.of(series.options, series.index)
-        return summarise_run(nights, own.record if isinstance(own, Night) else own.pending, news, pool, problems)
+        return summarise_run(
+            nights, tonight.record if isinstance(tonight, Night) else tonight.pending, news, pool, problems
+        )
 
     revised, pool = _with_retries(settings, partial(update_dependent_nights, series, problems, date, summarise))
     result = latest(revised)
@@ -105,7 +107,7 @@ def run_nightly(settings: NightlySettings, date: dt.date, runner: Runner, force:
         result.dropped_models = night.dropped_models
     last = max(series.index.nights, default=date)
     summary = replace(summarise(revised, pool), shareable_problems=causes, later=last if last > date else None)
-    result.conclude(summary, [*completed, *(each for each in revised if each.date != date)])
+    result.conclude(summary, [*completed, *(other for other in revised if other.date != date)])
     series.cache.prune(settings.work_limit_gb)
     return result
 

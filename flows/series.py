@@ -88,7 +88,7 @@ def _write_history(store: Store, history: History, asked: ReportOptions) -> None
 
 
 def _rejudge(series: Series, date: dt.date) -> Night:
-    """Judge a night again: from its files while those are unchanged, as only they give all notes; else from the store."""
+    """Judge a night again: from its files while those are unchanged, as only they give all notes; else as stored."""
     series, stored = replace(series, force=False), series.store.night(date)
     if stored is None:
         raise NightReplacedError(f"the night of {date} was removed while it was being read")

@@ -80,7 +80,7 @@ def _payload(date: dt.date, decision: Decision | None, summary: str) -> dict[str
 
 
 def _send_alert(name: str, night: Night) -> None:
-    """Send a night's alert, or withdraw one that it no longer warrants now that it has another baseline or more labels."""
+    """Send a night's alert, or withdraw one that another baseline or more labels have outdated."""
     alert, earlier = night.alert, night.earlier_alert
     payload = _payload(night.date, night.own_decision, " ".join(map(str, night_paragraphs(night))))
     if earlier and not (alert and alert.outcome == earlier.outcome):
@@ -92,9 +92,11 @@ def _send_alert(name: str, night: Night) -> None:
 def announce(settings: NightlySettings, decision: Decision) -> None:
     """Send each verdict of the candidates once, by whichever run first claims it in the store."""
     store = Store(settings.store, settings.name)
-    for each in decided_candidates(shareable_decision(decision)):
-        if store.claim_alert(f"{each['model']} against {settings.baseline} since {settings.since}: {each['verdict']}"):
-            _emit(DECIDED, settings.name, each | {"baseline": settings.baseline})
+    for decided in decided_candidates(shareable_decision(decision)):
+        if store.claim_alert(
+            f"{decided['model']} against {settings.baseline} since {settings.since}: {decided['verdict']}"
+        ):
+            _emit(DECIDED, settings.name, decided | {"baseline": settings.baseline})
 
 
 def _emit(event: str, name: str, payload: dict[str, Any]) -> None:

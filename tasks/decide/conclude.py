@@ -46,9 +46,9 @@ def conclude(
 ) -> Conclusion[ComparisonRecord]:
     """Gather the tables, the warnings and the record of a comparison."""
     aligned, models = plan.aligned, plan.aligned.models
-    own = stack_tables([each.tables for each in tested])
-    judge = audit_judge(plan, own["leaderboard"])
-    findings = Findings(stack_tables([own, judge.tables, *(each.tables for each in benchmarks)]))
+    overall = stack_tables([compared.tables for compared in tested])
+    judge = audit_judge(plan, overall["leaderboard"])
+    findings = Findings(stack_tables([overall, judge.tables, *(benchmark.tables for benchmark in benchmarks)]))
     for explainer, results in explained:
         explainer.add_to(findings, results)
     tables = findings.tables
@@ -57,14 +57,17 @@ def conclude(
         decision = with_notes(decision, tables)
         tables["gate"] = gate_table(decision, seeded=_seeded_metrics(plan))
         verdict_warnings += ungated_falls(plan, decision, tables)
-    verdict_warnings += [warning for each in tested for warning in each.verdict_warnings]
+    verdict_warnings += [warning for compared in tested for warning in compared.verdict_warnings]
     warnings = [*verdict_warnings, *aligned.whole.notes(), *findings.warnings, *filter(None, [findings.misaligned])]
-    warnings += [*find_warnings(plan, pairing, tables), *(warning for each in tested for warning in each.warnings)]
-    records = [each.record for each in benchmarks]
+    warnings += [
+        *find_warnings(plan, pairing, tables),
+        *(warning for compared in tested for warning in compared.warnings),
+    ]
+    records = [benchmark.record for benchmark in benchmarks]
     record = ComparisonRecord(
         **header,
         data=_data(plan, records, judge.gold_samples),
-        metrics=[each.record for each in tested],
+        metrics=[compared.record for compared in tested],
         baselines=dict(plan.baselines),
         focus=[(models[a], models[b]) for a, b in zip(pairing.candidates, pairing.references, strict=True)],
         gate=GateRecord.of(decision) if decision else None,

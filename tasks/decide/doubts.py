@@ -69,7 +69,7 @@ def doubts_as_text(doubts: Sequence[Doubt]) -> Iterator[str]:
         first, *others = (doubt for doubt in doubts if doubt.kind == kind)
         text = capital(first.text) if first.subset.number == 0 else f"Where {slice_name(first.subset)}, {first.text}"
         if others:
-            text += f" The same goes where {joined([slice_name(each.subset) for each in others], word='or')}."
+            text += f" The same goes where {joined([slice_name(other.subset) for other in others], word='or')}."
         yield text
 
 
@@ -88,7 +88,7 @@ def _scales(case: _Case) -> str | None:
     if not scales[largest] > UNLIKE_SCALES * scales[smallest]:
         return None
     verb, figures = ("averages", means) if abs(means[largest]) > deviations[largest] / 2 else ("varies by", deviations)
-    large, small = (f"{figures[each]:.3g}{case.task(each)}" for each in (largest, smallest))
+    large, small = (f"{figures[place]:.3g}{case.task(place)}" for place in (largest, smallest))
     return (
         f"the {case.parts} are on very different scales: {metric.title} {verb} about {large} and {small}. Their mean "
         f"then mostly follows the larger. Put the scores on one scale, or read the {case.parts} one by one."

@@ -75,12 +75,12 @@ def settled_columns(
 ) -> dict[str, Any]:
     """Return the columns by which each pair's verdict and intervals tell one story, once the family is adjusted."""
     a, b, low, high = family.pairs.a, family.pairs.b, columns["ci_low"], columns["ci_high"]
-    own = cache(lambda: method.of(stats))  # seldom needed
+    full_method = cache(lambda: method.of(stats))  # seldom needed
 
     def at_level(some: Ints, level: float) -> Interval:
         if plan.testing.interval == "bootstrap":
             return paired_percentile_interval(stats.resampled("percentile"), a[some], b[some], level)
-        return own().interval(a[some], b[some], level)
+        return full_method().interval(a[some], b[some], level)
 
     adjusted = raise_to_intervals(columns["pvalue_adjusted"], (low, high), at_level, family.alpha)
     joint = columns["simultaneous_low"], columns["simultaneous_high"]

@@ -54,7 +54,7 @@ def adjust_family(
         differences = np.abs(np.concatenate([member["difference"] for member in members]))
         scales = np.concatenate([null.scales for null in nulls])
         observed = np.where(np.isnan(differences), np.nan, ratio(differences, scales, otherwise=0))
-        observed *= np.concatenate([each.shrinkage for each in thin])
+        observed *= np.concatenate([flags.shrinkage for flags in thin])
         wild, stepped_down = _step_down(observed, nulls, scales, family.pairs)
     if "pvalue" in members[0]:
         raw = np.concatenate([member["pvalue"] for member in members])
@@ -69,7 +69,7 @@ def adjust_family(
         return floats(np.maximum(np.minimum(stepped_down * family.choice, 1), pvalues))
 
     adjusted = adjust(raw)
-    if (thin_pvalues := np.concatenate([each.pvalue for each in thin])).any():
+    if (thin_pvalues := np.concatenate([flags.pvalue for flags in thin])).any():
         # A named test keeps its textbook p-value, but wins only if it would on the interval's variance too.
         cautious = adjust(np.maximum(raw, thin_pvalues))
         adjusted = np.where((adjusted <= family.alpha) & (cautious > family.alpha), cautious, adjusted)
@@ -87,12 +87,12 @@ def adjust_family(
     return [{name: pieces[member] for name, pieces in parts.items()} for member in range(len(members))]
 
 
-def widen_simultaneous(joint: Interval, own: Interval, significant: Bools) -> dict[str, Floats]:
+def widen_simultaneous(joint: Interval, single: Interval, significant: Bools) -> dict[str, Floats]:
     """Widen the joint intervals to hold each pair's own, and zero unless it is significant.
 
     An exact test can be the more careful.
     """
-    low, high = np.minimum(joint[0], own[0]), np.maximum(joint[1], own[1])
+    low, high = np.minimum(joint[0], single[0]), np.maximum(joint[1], single[1])
     return {
         "simultaneous_low": np.where(significant, low, np.minimum(low, 0)),
         "simultaneous_high": np.where(significant, high, np.maximum(high, 0)),

@@ -21,7 +21,10 @@ def measure_checks(aggregates: Aggregates) -> list[Measured]:
     plan = aggregates.plan
     subsets = [plan.subsets[number] for number in plan.gate_subsets]
     return [
-        each for metric in plan.gated_metrics for subset in subsets for each in _measure(aggregates, metric, subset)
+        measured
+        for metric in plan.gated_metrics
+        for subset in subsets
+        for measured in _measure(aggregates, metric, subset)
     ]
 
 
@@ -31,7 +34,7 @@ def _measure(aggregates: Aggregates, metric: Metric, subset: Subset) -> Iterator
     places = {model: place for place, model in enumerate(plan.aligned.models)}
     widest, max_loss = metric.widest_gap(plan.reader.classes), plan.max_losses.get(metric.name)
     for model, baseline in sorted(plan.baselines.items()):
-        own, other = method.estimates[[places[model], places[baseline]]].tolist()
+        candidate, other = method.estimates[[places[model], places[baseline]]].tolist()
         basis = Basis(
             title=metric.title,
             percent=metric.percent,
@@ -39,7 +42,7 @@ def _measure(aggregates: Aggregates, metric: Metric, subset: Subset) -> Iterator
             right_or_wrong=metric.binary or _counts_answers(metric),
             clusters=subset.units if plan.subsets.clusters else None,
             runs=len(plan.aligned.runs[model]),
-            estimates=(own, other) if np.isfinite([own, other]).all() else None,
+            estimates=(candidate, other) if np.isfinite([candidate, other]).all() else None,
         )
         place = metric.name, subset.by, subset.name
         criterion = Criterion(model, baseline, *place, metric.sign, plan.margins[metric.name])

@@ -37,16 +37,16 @@ def plan_benchmark(
 
     It has no gate: `--gate-slice` gates benchmarks, as part of the overall gate.
     """
-    settings, own = overall.testing, overall.aligned.whole.among(benchmark.models)
-    averaging, clusters = averaging_of(settings, overall.reading.benchmark, own), overall.subsets.clusters
+    settings, among = overall.testing, overall.aligned.whole.among(benchmark.models)
+    averaging, clusters = averaging_of(settings, overall.reading.benchmark, among), overall.subsets.clusters
     dealing = Grouping.of(settings, clusters.found if clusters else None)
     return replace(
         overall,
-        aligned=own,
-        reader=sample_reader(cache, own, classes, benchmark.rows),
-        subsets=benchmark_subsets(cache, own.index, dealing, averaging, benchmark.name, benchmark.rows),
-        metrics=fit_metrics(own, benchmark.rows),
-        baselines=baselines_among(baselines, own.models),
+        aligned=among,
+        reader=sample_reader(cache, among, classes, benchmark.rows),
+        subsets=benchmark_subsets(cache, among.index, dealing, averaging, benchmark.name, benchmark.rows),
+        metrics=fit_metrics(among, benchmark.rows),
+        baselines=baselines_among(baselines, among.models),
         gate_subsets=[],
     )
 
@@ -55,16 +55,16 @@ def conclude_benchmark(
     plan: ComparisonPlan, pairing: Pairing, tested: Sequence[MetricTables], benchmark: Benchmark
 ) -> BenchmarkTables:
     """Gather one benchmark's tables and warnings."""
-    tables = stack_tables([each.tables for each in tested])
-    warnings = [warning for each in tested for warning in (*each.verdict_warnings, *each.warnings)]
+    tables = stack_tables([compared.tables for compared in tested])
+    warnings = [warning for compared in tested for warning in (*compared.verdict_warnings, *compared.warnings)]
     judge = audit_judge(plan, tables["leaderboard"])
     warnings += find_warnings(plan, pairing, tables)
     record = BenchmarkRecord(
         name=benchmark.name,
         samples=len(benchmark.rows),
-        weight=benchmark.weight / sum(each.weight for each in plan.aligned.benchmarks),
+        weight=benchmark.weight / sum(other.weight for other in plan.aligned.benchmarks),
         score=plan.aligned.own_scores.get(benchmark.name),
-        metrics=[each.record for each in tested],
+        metrics=[compared.record for compared in tested],
         warnings=warnings,
     )
     name = pl.lit(benchmark.name, pl.String).alias("benchmark")
@@ -74,9 +74,9 @@ def conclude_benchmark(
 
 def benchmark_warnings(records: Sequence[BenchmarkRecord], overall: Sequence[str]) -> Iterator[str]:
     """Yield the benchmarks' warnings that the `overall` ones don't already give."""
-    own = {record.name: [warning for warning in record.warnings if warning not in overall] for record in records}
-    warned = [name for name, warnings in own.items() if warnings]
+    new = {record.name: [warning for warning in record.warnings if warning not in overall] for record in records}
+    warned = [name for name, warnings in new.items() if warnings]
     for name in warned[:BENCHMARKS_WARNED_OF]:
-        yield from (f"On {name}: {warning}" for warning in own[name])
+        yield from (f"On {name}: {warning}" for warning in new[name])
     if rest := warned[BENCHMARKS_WARNED_OF:]:
         yield f"run.json has warnings on {counted(len(rest), 'more benchmark')}: {listed(rest)}."

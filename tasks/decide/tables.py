@@ -16,7 +16,7 @@ ColumnValues = Mapping[str, Any]
 
 
 def decide(pairs: Pairs, gain: Floats, adjusted: Floats, alpha: float) -> Ints:
-    """Return each pair's winner, or -1. `gain` is positive where `a` is the better. The adjusted p-value alone decides."""
+    """Return each pair's winner, or -1. `gain` is positive where `a` is better. The adjusted p-value alone decides."""
     return np.where((adjusted <= alpha) & (gain != 0), np.where(gain > 0, pairs.a, pairs.b), -1)
 
 

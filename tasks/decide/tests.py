@@ -55,13 +55,13 @@ def compare_on_metric(aggregates: Aggregates, pairing: Pairing, metric: Metric) 
         "leaderboard": leaderboard_table(whole.models, signed, all_pairs, whole.winners, whole.outdone),
         "pairs": pairs_table(models, pairing.tested, whole.winners, whole.pairs),
     }
-    parts = [tables, *(_slice_tables(models, pairing.focus, each) for each in slices)]
+    parts = [tables, *(_slice_tables(models, pairing.focus, tested) for tested in slices)]
     stats = aggregates.of(metric, plan.subsets[0])
     record = _record(plan, stats)
     if plan.aligned.repeated:
         parts.append({"runs": runs_table(plan, stats)})
         record = record.model_copy(update={"runs": run_stability(plan, stats)})
-    doubts = [doubt for each in (whole, *slices) for doubt in each.doubts]
+    doubts = [doubt for tested in (whole, *slices) for doubt in tested.doubts]
     warnings = list(doubts_as_text([doubt for doubt in doubts if not doubt.of_verdict]))
     verdict_warnings = list(doubts_as_text([doubt for doubt in doubts if doubt.of_verdict]))
     return MetricTables(stack_tables(parts), record, warnings, verdict_warnings)

@@ -91,7 +91,7 @@ def _seed(tables: Mapping[str, pl.DataFrame]) -> Iterator[str]:
         for row in tables[name].filter("seed_sensitive").to_dicts()
     ]
     if close:
-        row = min(close, key=lambda each: each["resamples_needed"] or np.inf)
+        row = min(close, key=lambda row: row["resamples_needed"] or np.inf)
         where = f" in the slice {row['slice']}" if "slice" in row else ""
         needed = row["resamples_needed"]
         remedy = (

@@ -103,7 +103,9 @@ def averaging(view: ComparisonView) -> str:
     if len(weights) > 1:
         how = "each of which weighs the same"
         if len(set(weights)) > 1:
-            shares = [f"{share(each.weight)} for {each.name}" for each in data.benchmarks if each.weight]
+            shares = [
+                f"{share(benchmark.weight)} for {benchmark.name}" for benchmark in data.benchmarks if benchmark.weight
+            ]
             how = f"with weights of {joined(shares, most=12)}"
         said.append(f"The ranking is by the mean over {len(weights):,} benchmarks, {how}.")
     if unweighted:

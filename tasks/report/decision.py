@@ -23,7 +23,9 @@ def decision_paragraphs(decision: Decision) -> list[Paragraph]:
     """Return a paragraph for each verdict, the worst first. The first words of the first are the decision."""
     if not decision.candidates:
         return [
-            Paragraph(" " + sentences(*(reason_words(each, decision) for each in decision.reasons)), _lead(decision))
+            Paragraph(
+                " " + sentences(*(reason_words(reason, decision) for reason in decision.reasons)), _lead(decision)
+            )
         ]
     groups = {verdict: _in_order(decision, verdict) for verdict in SEVERITY}
     groups = {verdict: models for verdict, models in groups.items() if models}
@@ -33,7 +35,7 @@ def decision_paragraphs(decision: Decision) -> list[Paragraph]:
         if verdict == "inconclusive":
             text.append(_by_your_settings(decision))
         if not paragraphs and len(decision.candidates) > 1:
-            tally = [f"{len(own):,} {verb(own, *TALLIES[each])}" for each, own in groups.items()]
+            tally = [f"{len(models):,} {verb(models, *TALLIES[verdict])}" for verdict, models in groups.items()]
             text.append(f"Of the {len(decision.candidates):,} candidates, {joined(tally)}.")
         paragraphs.append(Paragraph(f" {sentences(*text)}", _lead(decision, verdict, models)))
     return paragraphs
@@ -54,7 +56,7 @@ def _in_order(decision: Decision, verdict: Verdict) -> list[str]:
     gains: dict[str, float] = {}
     for check in decision.checks:
         gains.setdefault(check.criterion.model, -math.inf if check.gain is None else check.gain)
-    models = [model for model, own in decision.candidates.items() if own == verdict]
+    models = [model for model, verdict_of_model in decision.candidates.items() if verdict_of_model == verdict]
     return sorted(models, key=lambda model: (not decision.reasons_for(model), -gains.get(model, -math.inf), model))
 
 
@@ -133,7 +135,7 @@ def _provisos(checks: Sequence[Check]) -> str:
                 largest[check.criterion.metric] = check
     losses = [
         CheckWords(check).units.amount(check.basis.assumed_loss or 0)
-        + (f" on {check.basis.title}" if len({each.criterion.metric for each in checks}) > 1 else "")
+        + (f" on {check.basis.title}" if len({other.criterion.metric for other in checks}) > 1 else "")
         for check in largest.values()
     ]
     basis, text = checks[0].basis, ""
@@ -202,11 +204,13 @@ def _if_gaps_were_wrong(decision: Decision, check: Check) -> str:
     if not decision.dropped or check.verdict == "fail":
         return ""
     gaps, model = f"the {counted(decision.dropped, 'dropped sample')}", check.criterion.model
-    own = [each for each in decision.if_gaps_wrong if each.criterion.model == model and each.gain is not None]
-    if not own:
+    checks = [check for check in decision.if_gaps_wrong if check.criterion.model == model and check.gain is not None]
+    if not checks:
         return f"That says nothing of {gaps}, which may be those on which it fails."
-    verdict = verdicts_by_model(own)[model]
-    words = CheckWords(min((each for each in own if each.verdict == verdict), key=lambda each: CheckWords(each).room))
+    verdict = verdicts_by_model(checks)[model]
+    words = CheckWords(
+        min((check for check in checks if check.verdict == verdict), key=lambda check: CheckWords(check).room)
+    )
     results = {"pass": "passes", "fail": "fails", "inconclusive": "is undecided"}
     result = f"still {results[verdict]}" if verdict == check.verdict == "pass" else results[verdict]
     gap = f"{words.gap(words.check.gain)} on {words.subject}"

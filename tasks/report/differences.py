@@ -87,8 +87,8 @@ def _classes(view: ComparisonView, model: str, reference: str) -> Iterator[Block
 def _tags(view: ComparisonView, model: str, reference: str) -> Iterator[Block]:
     if "tags" not in view.tables:
         return
-    own, other = (view.tables["tags"].filter(model=name) for name in (model, reference))
-    both = own.join(other.select("tag", other_f1="f1"), on="tag", maintain_order="left")
+    candidate, other = (view.tables["tags"].filter(model=name) for name in (model, reference))
+    both = candidate.join(other.select("tag", other_f1="f1"), on="tag", maintain_order="left")
     both = both.with_columns(gap=pl.col("f1") - pl.col("other_f1"))
     both = both.sort(pl.col("gap").abs(), descending=True, nulls_last=True, maintain_order=True)
     untested = "The largest gaps come first. They are not tested, and those of rare tags are mostly noise."
@@ -139,24 +139,25 @@ def _label_shift(view: ComparisonView) -> Iterator[Block]:
 def _samples(view: ComparisonView, model: str, reference: str) -> Iterator[Block]:
     if "samples" not in view.tables or not view.tells_right_from_wrong:
         return
-    own = view.tables["samples"].filter(model=model)
-    if own.is_empty():
+    of_model = view.tables["samples"].filter(model=model)
+    if of_model.is_empty():
         return
     numbers = "errors" in view.tables  # then the truth and the predictions are numbers, held as text
     columns = {"id": "Id"}
-    if own["label"].is_not_null().any():
+    if of_model["label"].is_not_null().any():
         columns["label"] = "Truth"
     answered, scored = (
-        own[name].is_not_null().any() or own[f"baseline_{name}"].is_not_null().any() for name in ("prediction", "score")
+        of_model[name].is_not_null().any() or of_model[f"baseline_{name}"].is_not_null().any()
+        for name in ("prediction", "score")
     )
     if answered:
         columns |= {"prediction": model, "baseline_prediction": reference}
     if scored:
         kind = ("Error of " if numbers else "Score of ") if answered else ""
         columns |= {"score": kind + model, "baseline_score": kind + reference}
-    columns |= _carried_titles(own.columns, view.record.settings.carry, model, reference)
+    columns |= _carried_titles(of_model.columns, view.record.settings.carry, model, reference)
     for change in ("broken", "fixed"):
-        listed = own.filter(change=change)
+        listed = of_model.filter(change=change)
         rows = listed.head(rows_to_build(view.record.settings.top, EXAMPLES)).to_dicts()
         if numbers:
             rows = [row | {name: f"{float(row[name]):.7g}" for name in _MEASURED if row[name]} for row in rows]

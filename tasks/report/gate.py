@@ -44,7 +44,7 @@ class CheckWords:
         return -math.inf if gain is None else gain / self.check.criterion.margin + 1
 
     def size(self, gain: float) -> str:
-        """Write a size such as '1.6 points', to the digits that the interval warrants and that tell it from the limit."""
+        """Write a size, '1.6 points', to the digits that the interval warrants and that tell it from the limit."""
         units = self.units
         return units.size(gain, units.width, unlike=self.check.criterion.margin if gain < 0 else 0) + units.unit
 

@@ -40,7 +40,7 @@ FALLBACK = r"""% XeLaTeX and LuaLaTeX set any character that their font has. pdf
 
 
 def latex_table(table: PaperTable, top: Top = None) -> str:
-    """Write a table with every row, unless `top` says otherwise. One too long for a page continues in further floats."""
+    """Write a table with every row, unless `top` says otherwise. One too long for a page takes several floats."""
     grid = table.grid.cut(top or "all")
     columns = "".join("r" if isinstance(title, Numeric) else "l" for title in grid.header)
     floats = []

@@ -31,9 +31,9 @@ class NightResult(Result):
 
     def conclude(self, summary: RunSummary, others: Sequence["Night"]) -> None:
         """Put the run's decision first in the report."""
-        own, of_run = self._document, run_opening(summary)
-        self.summary, self.others, self._own_verdict = summary, others, own.verdict
-        opening = list(own.opening)
+        alone, of_run = self._document, run_opening(summary)
+        self.summary, self.others, self._own_verdict = summary, others, alone.verdict
+        opening = list(alone.opening)
         if of_run:
             opening = [*of_run, *self._beside_another(opening)]
         decision = summary.decision
@@ -44,20 +44,20 @@ class NightResult(Result):
             "outcome": decision and decision.outcome,
             "decisions": decided_candidates(decision) if decision else [],
             "night_verdict": self.run["night"]["verdict"],
-            "other_nights": {str(each.date): each.record.night.verdict for each in others},
+            "other_nights": {str(night.date): night.record.night.verdict for night in others},
         }
         if decision and of_run:
             details |= decision_details(decision)
         revised = [
-            Paragraph(f" {each.record.night.verdict or 'stored'}.", f"The night of {each.date}, brought up to date:")
-            for each in others
+            Paragraph(f" {night.record.night.verdict or 'stored'}.", f"The night of {night.date}, brought up to date:")
+            for night in others
         ]
         self._document = replace(
-            own,
+            alone,
             opening=opening,
-            glance=revised if of_run else [*own.glance, *revised],
-            outcome=decision.verdict if decision else own.outcome,
-            details={**own.details, **details},
+            glance=revised if of_run else [*alone.glance, *revised],
+            outcome=decision.verdict if decision else alone.outcome,
+            details={**alone.details, **details},
         )
 
     def _beside_another(self, opening: list[Block]) -> list[Block]:

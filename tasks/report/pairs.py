@@ -111,7 +111,7 @@ def dependence(view: ComparisonView) -> Iterator[Block]:
     row, metric = view.focus_pairs[0], view.first
     pair = f"{row['model_a']} and {row['model_b']}"
     if clusters := view.record.data.clusters:
-        sizes = (view.focus_rows(each.pairs)[0]["effective_n"] for each in view.metrics)
+        sizes = (view.focus_rows(other.pairs)[0]["effective_n"] for other in view.metrics)
         # Without a mean metric to measure it on, assume the worst: that a cluster's samples are as one.
         worth = next(filter(None, sizes), None)
         amount = f"about {about(worth)}" if worth else f"at least {about(clusters.even_count)}"
@@ -194,7 +194,7 @@ def all_pairs(view: AnyRanking, overall_test: str = "") -> Iterator[Block]:
     metric, words = view.first, view.first.words
     if len(view.models) < 2 or view.record.settings.pairs != "all":
         return
-    tallies = [f"{each.pairs['significant'].sum():,} on {each.title}" for each in view.metrics]
+    tallies = [f"{other.pairs['significant'].sum():,} on {other.title}" for other in view.metrics]
     text = f"Pairs that can be told apart, of {len(metric.pairs):,}: {joined(tallies, most=6)}."
     yield Paragraph(sentences(text, overall_test))
 

@@ -102,7 +102,7 @@ class Scatter(Chart[Spot]):
         canvas, x, y = _frame(self.title, self.subtitle, self.scales, [spot.point for spot in self.rows])
         placed = [(spot, x(spot.point[0]), y(spot.point[1])) for spot in self.rows]
         canvas.line(sorted((across, up) for spot, across, up in placed if spot.on_front), BLUE, 1.2)
-        for spot, across, up in sorted(placed, key=lambda each: each[0].on_front):
+        for spot, across, up in sorted(placed, key=lambda placed_spot: placed_spot[0].on_front):
             canvas.dot(across, up, BLUE if spot.on_front else GREY, tooltip=spot.label)
         taken: list[tuple[float, float, float]] = []
         for spot, across, up in placed:

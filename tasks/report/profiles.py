@@ -34,11 +34,11 @@ def _points(view: ComparisonView, table: pl.DataFrame, across: str, up: str) -> 
     chosen = sorted(view.models, key=lambda model: model not in view.essential)[: None if top == "all" else top]
     drawn = table.drop_nulls([across, up])
     points = {model: drawn.filter(model=model).select(across, up).rows() for model in view.models if model in chosen}
-    return {model: own for model, own in points.items() if own}
+    return {model: curve for model, curve in points.items() if curve}
 
 
 def _lines(points: dict[str, list[Coordinates]]) -> list[Curve]:
-    return [Curve(model, own, colour) for (model, own), colour in zip(points.items(), cycle(SERIES), strict=False)]
+    return [Curve(model, curve, colour) for (model, curve), colour in zip(points.items(), cycle(SERIES), strict=False)]
 
 
 def _left_out(view: ComparisonView, shown: int, table: str) -> str:
@@ -72,7 +72,9 @@ def _curves(view: ComparisonView) -> Iterator[Block]:
             _basis(view),
         )
     )
-    roc = {model: [(0.0, 0.0), *own] for model, own in _points(view, table, "false_positive_rate", "recall").items()}
+    roc = {
+        model: [(0.0, 0.0), *curve] for model, curve in _points(view, table, "false_positive_rate", "recall").items()
+    }
     left_out = _left_out(view, len(roc), "curves")
     chart = Curves(
         f'ROC curves of "{shortened(name)}"',
@@ -89,7 +91,7 @@ def _curves(view: ComparisonView) -> Iterator[Block]:
     chart = Curves(
         f'Precision and recall of "{shortened(name)}"',
         "The top right is best, and the dashed line is chance.",
-        _lines({model: _steps(own) for model, own in precision.items()}),
+        _lines({model: _steps(curve) for model, curve in precision.items()}),
         (_share("Recall"), _share("Precision")),
         guide=[(0.0, base_rate), (1.0, base_rate)],
         left_out=left_out,
@@ -101,8 +103,8 @@ def _telling_class(view: ComparisonView, table: pl.DataFrame) -> str:
     """Return the class on which the areas under the verdict's pair's curves lie furthest apart."""
 
     def area(model: str, name: str) -> float:
-        own = table.filter(pl.col("class") == name, model=model)
-        return float(np.trapezoid([0, *own["recall"]], [0, *own["false_positive_rate"]]))
+        of_model = table.filter(pl.col("class") == name, model=model)
+        return float(np.trapezoid([0, *of_model["recall"]], [0, *of_model["false_positive_rate"]]))
 
     names: list[str] = table["class"].unique(maintain_order=True).to_list()
     if not view.focus:
@@ -165,7 +167,7 @@ def _errors(view: ComparisonView) -> Iterator[Block]:
         ("bias", "mean_error", "Prediction minus truth", "Above the dashed line, a model predicts too much."),
     ):
         if points := _points(view, view.tables["errors"], "truth", column):
-            truths = [truth for own in points.values() for truth, _ in own]
+            truths = [truth for curve in points.values() for truth, _ in curve]
             chart = Curves(
                 f"{title}, by the truth",
                 subtitle,

@@ -94,7 +94,7 @@ def gain_limits(metric: MetricView, row: Row, kind: str = "ci") -> tuple[float, 
 
 
 def amount(metric: MetricView, gain: float, row: Row) -> str:
-    """Write a size such as '1.6 points', to the digits that the row's interval warrants and that tell it from a limit."""
+    """Write a size, '1.6 points', to the digits that the row's interval warrants and that tell it from a limit."""
     width = None if row["ci_low"] is None else row["ci_high"] - row["ci_low"]
     limit = row.get("margin", 0) if gain < 0 else 0
     return metric.units.size(gain, width, unlike=limit) + metric.units.unit

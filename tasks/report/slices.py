@@ -22,38 +22,39 @@ def slices(view: ComparisonView) -> Iterator[Block]:
     metric, (model, reference) = view.first, view.focus[0]
     tested = view.focus_rows(view.tables["slices"].filter(metric=metric.name))
     rows = [row for row in tested if row["difference"] is not None]
-    own = [row for row in rows if row["model_a"] == model]
+    of_model = [row for row in rows if row["model_a"] == model]
     undefined = [_name(view, row) for row in tested if row["model_a"] == model and row["difference"] is None]
-    if own:
-        yield from _reversals(view, rows, len(own))
+    if of_model:
+        yield from _reversals(view, rows, len(of_model))
     if undefined:
         yield Paragraph(
             f"{metric.column} is undefined in {counted(len(undefined), 'slice')}, such as one that lacks a class "
             f"which it needs: {joined(undefined, 6)}."
         )
-    if own:
-        yield _figure(view, own, model, reference)
+    if of_model:
+        yield _figure(view, of_model, model, reference)
 
 
 def _reversals(view: ComparisonView, rows: list[Row], count: int) -> Iterator[Block]:
     metric, (model, reference) = view.first, view.focus[0]
     overall = {row["model_a"]: row["difference"] or 0 for row in view.focus_pairs}
-    own, others = [], []
+    of_model, others = [], []
     for row in rows:
         if row["difference"] * overall[row["model_a"]] < 0:
             turned = row if metric.sign * row["difference"] > 0 else swapped(row)  # `a` is the better here
             if row["model_a"] == model:
-                own.append(turned)
+                of_model.append(turned)
             elif relation(turned) is Relation.AHEAD:
                 others.append(turned)
-    own.sort(key=lambda row: (relation(row) is not Relation.AHEAD, -abs(row["difference"])))
+    of_model.sort(key=lambda row: (relation(row) is not Relation.AHEAD, -abs(row["difference"])))
 
-    if own:
-        real = [_name(view, row) for row in own if relation(row) is Relation.AHEAD]
-        noise = [_name(view, row) for row in own[len(real) :]]
+    if of_model:
+        real = [_name(view, row) for row in of_model if relation(row) is Relation.AHEAD]
+        noise = [_name(view, row) for row in of_model[len(real) :]]
         lead = (
-            f"{own[0]['model_a']} has the {metric.words.worse} {metric.title} overall, but the {metric.words.better} "
-            f"in {len(own):,} of {counted(count, 'slice')} against {own[0]['model_b']}."
+            f"{of_model[0]['model_a']} has the {metric.words.worse} {metric.title} overall, "
+            f"but the {metric.words.better} "
+            f"in {len(of_model):,} of {counted(count, 'slice')} against {of_model[0]['model_b']}."
         )
         text = sentences(
             f"That is more than noise in {joined(real, 6)}." if real else "",
@@ -66,7 +67,7 @@ def _reversals(view: ComparisonView, rows: list[Row], count: int) -> Iterator[Bl
         yield Paragraph(f"Among the other focus pairs, {counted(len(others), 'reversal')} can't be put down to noise.")
     # The verdict's own pair goes first, but leaves the others half the table.
     first = REVERSALS - min(len(others), REVERSALS // 2)
-    if shown := [*own[:first], *others, *own[first:]]:
+    if shown := [*of_model[:first], *others, *of_model[first:]]:
         yield _grid(view, shown, tests=len(rows))
     if family_size(metric, len(rows)) > 1:
         yield Paragraph(

@@ -11,13 +11,15 @@ from discordant.tasks.report.views import ComparisonView, MetricView
 
 
 def _on_benchmarks(view: ComparisonView, metric: MetricView) -> dict[str, MetricView]:
-    return {name: own[metric.name] for name, own in view.benchmarks.items() if metric.name in own}
+    return {
+        name: on_benchmark[metric.name] for name, on_benchmark in view.benchmarks.items() if metric.name in on_benchmark
+    }
 
 
 def with_benchmarks(grid: Grid, view: ComparisonView, metric: MetricView, models: Sequence[str]) -> Grid:
     """Add a column for each benchmark to the rows of `models`."""
-    for name, own in _on_benchmarks(view, metric).items():
-        grid = grid.with_column(Numeric(name), (_cell(own, model) for model in models))
+    for name, on_benchmark in _on_benchmarks(view, metric).items():
+        grid = grid.with_column(Numeric(name), (_cell(on_benchmark, model) for model in models))
     return grid
 
 
@@ -32,19 +34,19 @@ def _cell(benchmark: MetricView, model: str) -> str:
 def unranked_models(view: ComparisonView, metric: MetricView) -> list[str]:
     """Return the models that ran only some benchmarks, by the best rank that they have on any."""
     best: dict[str, int] = {}
-    for own in _on_benchmarks(view, metric).values():
-        for model, row in own.by_model.items():
+    for on_benchmark in _on_benchmarks(view, metric).values():
+        for model, row in on_benchmark.by_model.items():
             if model not in metric.by_model:
-                rank = row["rank"] or len(own.standings)
+                rank = row["rank"] or len(on_benchmark.standings)
                 best[model] = min(rank, best.get(model, rank))
     return sorted(best, key=lambda model: (best[model], model))
 
 
 def unranked_ahead(view: ComparisonView) -> dict[str, list[str]]:
-    """Return the models without an overall rank that are ahead of the leader on some benchmarks, and those benchmarks."""
+    """Return the unranked models that are ahead of the leader on some benchmarks, and those benchmarks."""
     ahead: dict[str, list[str]] = {model: [] for model in unranked_models(view, view.first)}
-    for name, own in _on_benchmarks(view, view.first).items():
-        for model, row in own.against(view.models[0]).items():
+    for name, on_benchmark in _on_benchmarks(view, view.first).items():
+        for model, row in on_benchmark.against(view.models[0]).items():
             if model in ahead and relation(row) is Relation.AHEAD:
                 ahead[model].append(name)
     return {model: names for model, names in ahead.items() if names}
@@ -64,13 +66,13 @@ def unranked(view: ComparisonView, metric: MetricView) -> Iterator[Block]:
 
 def benchmarks_grid(view: ComparisonView) -> Iterator[Block]:
     """Yield a row for each benchmark."""
-    own = _on_benchmarks(view, view.first)
-    records = [record for record in view.record.data.benchmarks if record.name in own]
+    by_benchmark = _on_benchmarks(view, view.first)
+    records = [record for record in view.record.data.benchmarks if record.name in by_benchmark]
     if not records:
         return
     rows = []
     for record in records:
-        metric = own[record.name]
+        metric = by_benchmark[record.name]
         leader = metric.standings[0]["model"]
         contenders = [row["model"] for row in metric.standings if row["could_be_best"] and row["model"] != leader]
         rows.append(

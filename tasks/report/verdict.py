@@ -112,7 +112,9 @@ def _by_size(view: AnyRanking, wording: Wording) -> RankingVerdict:
 def _among_all(view: AnyRanking, wording: Wording) -> RankingVerdict:
     metric, (leader, *others) = view.first, view.models
     rows = {model: swapped(row) for model, row in metric.against(leader).items()}
-    groups = {found: own for found in NEWS if (own := [model for model in others if relation(rows[model]) is found])}
+    groups = {
+        found: related for found in NEWS if (related := [model for model in others if relation(rows[model]) is found])
+    }
     found, rivals = next(iter(groups.items()))
     row = rows[rivals[0]]
     tied = [model for model in view.models if metric.by_model[model]["rank"] == 1]

@@ -80,14 +80,14 @@ class RankingView(Ranking[RecordT]):
             standings = self.tables["benchmarks"].filter(benchmark=benchmark.name)
             standings = self._with_raw_estimates(standings, benchmark.name)
             pairs = self.tables["benchmark_pairs"].filter(benchmark=benchmark.name)
-            found[benchmark.name] = {own.name: MetricView(own, standings, pairs) for own in benchmark.metrics}
+            found[benchmark.name] = {metric.name: MetricView(metric, standings, pairs) for metric in benchmark.metrics}
         return found
 
     def heading(self, metric: MetricView) -> str:
         """Return the title over a leaderboard's figures, which tells them from plain pooled ones."""
         words = [metric.column]
         if isinstance(self.record, ComparisonRecord):
-            overall = any(metric is own for own in self.metrics)
+            overall = any(metric is other for other in self.metrics)
             if overall and sum(benchmark.weight > 0 for benchmark in self.record.data.benchmarks) > 1:
                 words.append("mean over benchmarks")
             elif self.record.settings.average_over:

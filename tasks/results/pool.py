@@ -34,7 +34,7 @@ class Pool:
 
     def has_passed(self, date: dt.date) -> bool:
         """Return whether it passed as of any earlier date."""
-        return any("pass" in each.candidates.values() for day, each in self.decisions.items() if day < date)
+        return any("pass" in decision.candidates.values() for day, decision in self.decisions.items() if day < date)
 
     @cached_property
     def table(self) -> pl.DataFrame:
@@ -43,7 +43,7 @@ class Pool:
         for date, decision in self.decisions.items():
             changed = [model for model, verdict in decision.candidates.items() if verdict != before.get(model)]
             models, before = {*self.looked.get(date, ()), *changed}, decision.candidates
-            failing = {model for each in decision.reasons if each.kind == "fails alone" for model in each.models}
+            failing = {model for reason in decision.reasons if reason.kind == "fails alone" for model in reason.models}
             for check in (check for check in decision.checks if check.criterion.model in models):
                 more = check.growth_needed and max(ceil(check.nights * (check.growth_needed - 1) - 1e-3), 1)
                 row = check_row(decision, check) | {"date": date, "nights": check.nights, "nights_needed": more}

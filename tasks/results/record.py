@@ -86,7 +86,7 @@ def record_header(command: str, settings: Settings, inputs: Mapping[str, str]) -
 
 
 def _chosen(settings: Settings, values: Mapping[str, Any]) -> list[str]:
-    """Return the settings that the signature names: the seed, and those that can change a number and have been changed."""
+    """Return the settings that the signature names: the seed, and those that bear on a number and were changed."""
     chosen = []
     for name, value in values.items():
         field = type(settings).model_fields[name]

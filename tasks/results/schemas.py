@@ -70,7 +70,7 @@ LABEL_ERRORS = columns(TEXT, "id label prediction") | columns(COUNT, "models_agr
 
 
 def build_table(schema: Schema, values: Mapping[str, Any] | None = None) -> pl.DataFrame:
-    """Return a table in `schema` from arrays, lists and single values. NaN, and a column that isn't given, become null."""
+    """Return a table in `schema` from arrays, lists and single values. NaN, and an absent column, become null."""
     values = values or {}
     if unknown := values.keys() - schema.keys():
         raise KeyError(f"not in the schema: {unknown}")

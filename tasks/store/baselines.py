@@ -43,14 +43,14 @@ def find_sources(index: SeriesIndex, baseline: str | None, date: dt.date, models
         dates[pin.model] = pin.date
     elif baseline == PREVIOUS:
         index.refresh()
-        for earlier in sorted((each for each in [*index.nights, *index.damaged] if each < date), reverse=True):
+        for earlier in sorted((day for day in [*index.nights, *index.damaged] if day < date), reverse=True):
             # A damaged night may have any model. It is opened below, and so named.
             held = index.nights[earlier].models if earlier in index.nights else models
             dates = {model: earlier for model in held if model in models} | dates
             if len(dates) == len(models):
                 break
-    nights = {each: index.store.night(each) for each in set(dates.values())}
-    return {model: night for model, each in dates.items() if (night := nights[each]) and model in night.facts.models}
+    nights = {day: index.store.night(day) for day in set(dates.values())}
+    return {model: night for model, day in dates.items() if (night := nights[day]) and model in night.facts.models}
 
 
 def describe_sources(sources: Sources) -> dict[str, StoredBaseline]:
@@ -72,7 +72,7 @@ def outdated_nights(nights: Mapping[dt.date, NightSummary]) -> list[dt.date]:
         elif (pin := pin_of(night.baseline)) and pin.date != date:
             held = nights[pin.date].models if pin.date in nights else {}
             sources = {pin.model: (pin.date, held[pin.model])} if pin.model in held else {}
-        if sources != night.stored_baselines and all(each in nights for each, _ in night.stored_baselines.values()):
+        if sources != night.stored_baselines and all(day in nights for day, _ in night.stored_baselines.values()):
             outdated.append(date)
         latest |= {model: (date, results) for model, results in night.models.items()}
     return outdated
@@ -93,14 +93,14 @@ def load_baselines(
     obstacles: dict[str, str] = {}
     model_tables = []
     for night in {night.date: night for night in sources.values()}.values():
-        own = [model for model in sources if sources[model] is night]
+        of_night = [model for model in sources if sources[model] is night]
         outcomes = fetch_outcomes(cache, night)
         if night.record.data.test_set != aligned.test_set and not _only_spelled_differently(outcomes, aligned.index):
-            obstacles |= dict.fromkeys(own, f"the test set is not the same as on {night.date}")
+            obstacles |= dict.fromkeys(of_night, f"the test set is not the same as on {night.date}")
         elif lacking := fields_not_kept(outcomes, aligned.fields):
-            obstacles |= dict.fromkeys(own, f"the night of {night.date} didn't keep {listed(lacking)}")
+            obstacles |= dict.fromkeys(of_night, f"the night of {night.date} didn't keep {listed(lacking)}")
         else:
-            model_tables += stored_tables(cache, outcomes, night.date, own)
+            model_tables += stored_tables(cache, outcomes, night.date, of_night)
     usable = {model: night for model, night in sources.items() if model not in obstacles}
     absence = _absence(index.store, pin, date, models) if pin and not sources else "there is no earlier run yet"
     if clash := next((model_table.model for model_table in model_tables if model_table.model in models), None):

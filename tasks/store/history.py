@@ -14,16 +14,16 @@ Observation = tuple[NightSummary, Gap]
 
 
 def regressions(nights: Sequence[NightSummary]) -> list[Regression]:
-    """Return the regressions, the latest first. Those of one model that overlap, on several metrics or slices, are one."""
+    """Return the regressions, the latest first. A model's that overlap, on several metrics or slices, are one."""
     found = [regression for series in _series(nights) for regression in _regressions_in(series)]
-    found.sort(key=lambda each: (each.model, each.began.date, each.check.slice_by is not None))
+    found.sort(key=lambda regression: (regression.model, regression.began.date, regression.check.slice_by is not None))
     merged: list[Regression] = []
-    for each in found:
-        if not merged or merged[-1].model != each.model or merged[-1].last < each.began.date:
-            merged.append(each)
-        elif each.last > merged[-1].last:
-            merged[-1] = replace(merged[-1], last=each.last, ended=each.ended)
-    return sorted(merged, key=lambda each: (-each.began.date.toordinal(), each.model))
+    for regression in found:
+        if not merged or merged[-1].model != regression.model or merged[-1].last < regression.began.date:
+            merged.append(regression)
+        elif regression.last > merged[-1].last:
+            merged[-1] = replace(merged[-1], last=regression.last, ended=regression.ended)
+    return sorted(merged, key=lambda regression: (-regression.began.date.toordinal(), regression.model))
 
 
 def _series(nights: Sequence[NightSummary]) -> Iterator[list[Observation]]:
@@ -78,6 +78,6 @@ def _regression(series: Sequence[Observation], episode: Episode) -> Regression:
         doubt=doubt,
         last=bad[-1][0].date,
         ended=None if episode.ended is None else dates[episode.ended],
-        mean_difference=float(np.mean([each.difference or 0.0 for _, each in bad])),
+        mean_difference=float(np.mean([gap.difference or 0.0 for _, gap in bad])),
         nights=len(bad),
     )

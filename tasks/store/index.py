@@ -54,7 +54,7 @@ class SeriesIndex:
 
     @property
     def pending(self) -> dict[dt.date, Pending]:
-        return {each.date: each for each in self._pending.values() if each.date not in self.nights}
+        return {note.date: note for note in self._pending.values() if note.date not in self.nights}
 
     def refresh(self) -> bool:
         """Catch up with the store. Return whether anything in it has changed since the last call."""
@@ -144,11 +144,13 @@ def _summarise(night: StoredNight) -> NightSummary:
         models=facts.models,
         verdict=facts.verdict,
         verdicts=facts.verdicts,
-        metrics=[MetricScale(each.name, each.title, each.percent, each.higher_is_better) for each in record.metrics],
+        metrics=[
+            MetricScale(metric.name, metric.title, metric.percent, metric.higher_is_better) for metric in record.metrics
+        ],
         points=[Point(*row) for row in board.iter_rows() if row[1] in facts.models],
         checks=_gaps(record, night.table),
         settings=facts.chosen_settings,
-        directions={each.name: each.higher_is_better for each in record.metrics if each.direction_known},
+        directions={metric.name: metric.higher_is_better for metric in record.metrics if metric.direction_known},
         found_cluster=record.data.clusters.found if record.data.clusters else None,
         in_pool=facts.looks > 1,
         decision=record.gate.decision if record.gate and facts.looks == 1 else None,

@@ -88,7 +88,7 @@ def keep_labelled(
         _drop_others(label_rows, known if is_nights_own else both, dropped)
     if not both_count:
         if labels and is_nights_own and first_labelled and first_predicted:  # waiting would never end
-            found, expected = (show_ids(pl.Series(sorted(each))) for each in (first_labelled, first_predicted))
+            found, expected = (show_ids(pl.Series(sorted(firsts))) for firsts in (first_labelled, first_predicted))
             raise InputError(
                 f"{labels.shown} shares no id with the night's predictions: it has {found}, against {expected}.",
                 "Check id_column, and save the ids the same way in both.",
@@ -141,8 +141,8 @@ def _words_for_no_label(truths: Iterator[pl.DataFrame]) -> set[str]:
 
 def _drop_others(rows: pl.DataFrame, kept: pl.DataFrame, dropped: Sequence[Array]) -> None:
     others = rows.join(kept, on=KEY, how="anti")
-    for (source,), own in others.partition_by("source", as_dict=True).items():
-        places = own[PLACE].to_numpy()
+    for (source,), of_source in others.partition_by("source", as_dict=True).items():
+        places = of_source[PLACE].to_numpy()
         np.bitwise_or.at(dropped[source], places // 8, (1 << places % 8).astype(np.uint8))
 
 

@@ -109,7 +109,7 @@ class LocalBackend:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        """Hold the lock. The system frees it when its holder dies, so whatever the next one finds aside was abandoned."""
+        """Hold the lock. The system frees it when its holder dies, so whatever lies aside was abandoned."""
         if not self._aside.is_dir():  # nothing has written here; a dry run must not either
             yield
             return
@@ -164,11 +164,11 @@ def _stamp(path: str) -> str:
     return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
 
 
-def _copy_others(night: Path, draft: Path, own: Collection[str]) -> None:
+def _copy_others(night: Path, draft: Path, written: Collection[str]) -> None:
     """Copy what somebody has put into a night's folder, so that it stays when the night is replaced."""
 
     def ours(folder: str, names: list[str]) -> list[str]:
-        return [name for name in names if Path(folder, name).relative_to(night).as_posix() in own]
+        return [name for name in names if Path(folder, name).relative_to(night).as_posix() in written]
 
     shutil.copytree(night, draft, symlinks=True, ignore=ours, dirs_exist_ok=True)
 

@@ -63,7 +63,7 @@ def _batches(aligned: AlignedModels) -> Iterator[pl.DataFrame]:
     differing = sorted(differing_columns(aligned.series))
     carried = [(run, role) for run in aligned.series for role in differing if role in run.model_table.columns]
     width = len(index.columns) + len(carried)
-    width += sum(len(each.field.store(each.run.entry, index, slice(0, 1))) for each in stored)
+    width += sum(len(stored_field.field.store(stored_field.run.entry, index, slice(0, 1))) for stored_field in stored)
     for span in index.spans():
         table = index.table(span)
         for piece in spans(len(table), width):
@@ -75,8 +75,8 @@ def _batches(aligned: AlignedModels) -> Iterator[pl.DataFrame]:
             for role, column in zip(index.columns, others, strict=True):
                 if role.startswith(ATTRIBUTE):
                     columns[_name(role)] = column
-            for each in stored:
-                columns |= each.next_columns(index, rows)
+            for stored_field in stored:
+                columns |= stored_field.next_columns(index, rows)
             for run, role in carried:
                 name = _name(CARRIED + role.removeprefix(ATTRIBUTE), *_owner(run))
                 columns[name] = own_values(run, index, role, rows)
@@ -176,8 +176,8 @@ def of_models(columns: Sequence[str], models: Sequence[str]) -> list[str]:
     """Return the columns without other models', or the models' own carried ones, which only some nights may have."""
     others = {
         name
-        for (model, _), own in model_columns(columns).items()
-        for role, name in own.items()
+        for (model, _), roles in model_columns(columns).items()
+        for role, name in roles.items()
         if model not in models or role.startswith(ATTRIBUTE)
     }
     return [name for name in columns if name not in others]
@@ -188,7 +188,9 @@ def stored_tables(cache: Cache, outcomes: Outcomes, date: dt.date, models: Seque
     held = model_columns(outcomes.columns)
     # A night's only model has no others to differ from, so what it carried was stored as the samples' attributes.
     shared = _attribute_columns(outcomes) if len(held) == 1 else {}
-    tables = _model_tables(cache, outcomes, {owner: own | shared for owner, own in held.items() if owner[0] in models})
+    tables = _model_tables(
+        cache, outcomes, {owner: roles | shared for owner, roles in held.items() if owner[0] in models}
+    )
     return [replace(table, model=str(Pin(table.model, date))) for table in tables]
 
 

@@ -94,39 +94,43 @@ class Standings:
 
     def add(self, date: dt.date, look: Measurements) -> None:
         """Take in one night's look."""
-        for model in dict.fromkeys(each.criterion.model for each in look.checks):
-            own = [each for each in look.checks if each.criterion.model == model]
-            self._follow_bins(own, self._latest.get(model, Measurements()).checks)
-            checks = [self._tracks.setdefault(each.criterion, Track()).add(date, each) for each in own]
+        for model in dict.fromkeys(measured.criterion.model for measured in look.checks):
+            of_model = [measured for measured in look.checks if measured.criterion.model == model]
+            self._follow_bins(of_model, self._latest.get(model, Measurements()).checks)
+            checks = [self._tracks.setdefault(measured.criterion, Track()).add(date, measured) for measured in of_model]
             # The nights are taken to differ as much with the gaps counted as wrong.
-            of_nights = {each.criterion: each.evidence for each in checks}
+            of_nights = {measured.criterion: measured.evidence for measured in checks}
             if_gaps_wrong = [
-                each._replace(evidence=each.evidence.over_nights_of(of_nights[each.criterion]))
-                for each in look.if_gaps_wrong
-                if each.criterion in of_nights
+                measured._replace(evidence=measured.evidence.over_nights_of(of_nights[measured.criterion]))
+                for measured in look.if_gaps_wrong
+                if measured.criterion in of_nights
             ]
             self._latest[model] = Measurements(checks, look.dropped, if_gaps_wrong)
 
     def _follow_bins(self, now: Sequence[Measured], before: Sequence[Measured]) -> None:
         """Keep the nights of a numeric column's bins, whose names change as the pool grows."""
         if len(now) == len(before):
-            names = {each.criterion for each in now}
-            for new, old in zip((each.criterion for each in now), (each.criterion for each in before), strict=True):
+            names = {measured.criterion for measured in now}
+            for new, old in zip(
+                (measured.criterion for measured in now), (measured.criterion for measured in before), strict=True
+            ):
                 if old not in names and new not in self._tracks and replace(old, slice=new.slice) == new:
                     self._tracks[new] = self._tracks.pop(old)
 
     def decide(self, options: GateOptions, reasons: Sequence[Reason]) -> Decision:
         """Put each candidate's latest look to the gate, with the `reasons` that withhold a pass and any recent fall."""
         latest = self._latest.values()
-        checks = [each for own in latest for each in own.checks]
-        if_gaps_wrong = [each for own in latest for each in own.if_gaps_wrong]
+        checks = [measured for look in latest for measured in look.checks]
+        if_gaps_wrong = [measured for look in latest for measured in look.if_gaps_wrong]
         falls = {
-            fall.models: fall for each in checks[::-1] for fall in self._tracks[each.criterion].fall(each.criterion)
+            fall.models: fall
+            for measured in checks[::-1]
+            for fall in self._tracks[measured.criterion].fall(measured.criterion)
         }
         # A fall that the history has dated, or a night that fails alone, says the same more exactly.
         told = {reason.models for reason in reasons if reason.kind in ("regression", "fails alone")}
         reasons = [*reasons, *(fall for models, fall in falls.items() if models not in told)]
-        dropped = max((own.dropped for own in latest), default=0)
+        dropped = max((look.dropped for look in latest), default=0)
         return gate(Measurements(checks, dropped, if_gaps_wrong), options, reasons)
 
 

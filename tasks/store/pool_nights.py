@@ -38,7 +38,10 @@ class PoolNights:
         """Return the nights of the index from `since` on."""
         since = settings.since or dt.date.min
         stored = [night for night in index.nights.values() if night.date >= since]
-        dates = ([date for date in sorted(own) if date >= since] for own in (index.pending, index.damaged, index.lost))
+        dates = (
+            [date for date in sorted(dates_of_kind) if date >= since]
+            for dates_of_kind in (index.pending, index.damaged, index.lost)
+        )
         pending, damaged, lost = dates
         return cls(settings, stored, {date: index.pending[date] for date in pending}, damaged, lost)
 
@@ -70,9 +73,9 @@ class PoolNights:
             *self.stopped_labels(models, date),
             *self._absences(nights, last_seen, date),
         ]
-        for each in self._regressions:
-            if each.model in models and each.found <= date < (each.ended or dt.date.max):
-                found.append(Reason("regression", (each.model,), (each.began.date,)))
+        for regression in self._regressions:
+            if regression.model in models and regression.found <= date < (regression.ended or dt.date.max):
+                found.append(Reason("regression", (regression.model,), (regression.began.date,)))
         found = [self._under_todays_gate(reason, nights) for reason in found]
         if not (found or nights):
             found.append(Reason("pending", models, detail="No night counts for the pool so far."))
@@ -88,7 +91,7 @@ class PoolNights:
                 changed[night.date] = names
         if changed.keys().isdisjoint(reason.dates):
             return reason
-        names = {name for own in changed.values() for name in own}
+        names = {name for differing in changed.values() for name in differing}
         return Reason("other settings", reason.models, tuple(changed), " and ".join(sorted(names)))
 
     def _lone_failures(self, nights: Sequence[NightSummary], date: dt.date) -> Iterator[Reason]:
@@ -106,21 +109,21 @@ class PoolNights:
         yield from (Reason("fails alone", (model,), tuple(dates)) for model, dates in failed.items())
 
     def _breaks(self, models: tuple[str, ...], date: dt.date) -> Iterator[Reason]:
-        if lost := tuple(each for each in self.lost if each <= date):
+        if lost := tuple(day for day in self.lost if day <= date):
             yield Reason("lost", models, lost)
-        if damaged := tuple(each for each in self.damaged if each <= date):
+        if damaged := tuple(day for day in self.damaged if day <= date):
             yield Reason("damaged", models, damaged)
-        if changed := {each: names for each, names in self._other_settings.items() if each <= date}:
-            names = sorted({name for own in changed.values() for name in own})
+        if changed := {day: names for day, names in self._other_settings.items() if day <= date}:
+            names = sorted({name for differing in changed.values() for name in differing})
             yield Reason("other settings", models, tuple(changed), " and ".join(names))
-        for each, problem in self.problems.items():
-            if (self.settings.since or each) <= each <= date:
-                yield Reason("bad input", models, (each,), problem)
+        for day, problem in self.problems.items():
+            if (self.settings.since or day) <= day <= date:
+                yield Reason("bad input", models, (day,), problem)
 
     def stopped_labels(self, models: tuple[str, ...], date: dt.date) -> Iterator[Reason]:
         """Yield a reason to withhold a pass, if nights have waited longer for labels than `revisit_days`."""
         latest = max((night.date for night in self.stored if night.date <= date), default=None)
-        waiting = [each for each in self.pending if (latest or dt.date.min) < each <= date]
+        waiting = [day for day in self.pending if (latest or dt.date.min) < day <= date]
         # Labels have stopped once no night within their usual delay has any.
         if waiting and (date - (latest or waiting[0] - dt.timedelta(1))).days > self.settings.revisit_days:
             yield Reason("labels stopped", models, (latest,) if latest else ())

@@ -49,11 +49,11 @@ class OutcomeReader:
         *earlier, latest = nights
         copies = self.read(nights)
         self.refuse_repeats(latest.date, copies[-1].batches(["id"]), copies[-1].size, earlier)
-        own = of_models(copies[-1].schema.names(), models)
+        present = of_models(copies[-1].schema.names(), models)
         # A column of units that was read unasked is used where all nights have it.
         shared = set.intersection(*(set(copy.schema) for copy in copies))
-        own = [name for name in own if name in shared or name not in map(attribute_column, UNIT_NAMES)]
-        wanted = list(dict.fromkeys([*own, *map(attribute_column, attributes)]))
+        present = [name for name in present if name in shared or name not in map(attribute_column, UNIT_NAMES)]
+        wanted = list(dict.fromkeys([*present, *map(attribute_column, attributes)]))
         for night, copy in zip(nights, copies, strict=True):
             if lacking := set(wanted) - set(copy.schema):
                 raise InputError(

@@ -20,7 +20,7 @@ TableReader = Callable[[str], pl.DataFrame]
 def night_verdicts(
     record: ComparisonRecord, table: TableReader, not_comparable: Mapping[str, str]
 ) -> tuple[str | None, dict[str, str]]:
-    """Return the night's verdict and each candidate's: the gate's or, without one, how it stands on the first metric."""
+    """Return the night's verdict and each candidate's: the gate's or, without one, its standing on the first metric."""
     verdicts: dict[str, str] = {}
     overall = NOT_COMPARABLE if not_comparable and not record.baselines else None
     if record.gate:

@@ -34,8 +34,8 @@ def refuse_repeats(
     shards = len(spans(size))
     seen = joined(batch.with_columns(night=pl.lit(night)) for night, batches in others.items() for batch in batches)
     count, examples, dates = 0, list[str](), set[dt.date]()
-    for own, earlier in zip(by_key(work, ids, shards), by_key(work, seen, shards), strict=True):
-        tonight = fresh = pl.concat([pl.DataFrame(schema={"id": pl.String, KEY: pl.String}), *own])
+    for of_tonight, earlier in zip(by_key(work, ids, shards), by_key(work, seen, shards), strict=True):
+        tonight = fresh = pl.concat([pl.DataFrame(schema={"id": pl.String, KEY: pl.String}), *of_tonight])
         for batch in earlier:
             if len(found := batch.join(tonight, on=KEY, how="semi")):
                 dates.update(found["night"].unique())

@@ -34,14 +34,14 @@ def summarise_run(
 
     judged = list(completed) if isinstance(night, Pending) else [night, *completed]
     decisions = {record.night.date: record.gate.decision for record in judged if record.gate and record.gate.decision}
-    own = decisions.get(today)
+    of_today = decisions.get(today)
     if not judged and settings.baseline and settings.margin:
         decisions = {today: gate(Measurements(), GateOptions(settings.alpha, settings.on_inconclusive))}
     if not decisions:
         return RunSummary(today, None, said)
-    date = min(decisions, key=lambda each: SEVERITY.index(decisions[each].outcome))
+    date = min(decisions, key=lambda day: SEVERITY.index(decisions[day].outcome))
     decision = decisions[date]
-    reasons = [Reason("bad input", tuple(decision.candidates), (each,), problem) for each, problem in problems.items()]
+    reasons = [Reason("bad input", tuple(decision.candidates), (day,), problem) for day, problem in problems.items()]
     if isinstance(night, Pending):
         reasons += series.stopped_labels(tuple(decision.candidates), night.date)
         if night.models == (settings.baseline,):
@@ -49,4 +49,4 @@ def summarise_run(
     if not (judged or reasons):
         reasons.append(NOTHING_JUDGED)
     decision = replace(decision, reasons=(*decision.reasons, *reasons))
-    return RunSummary(today, decision, said, decided_by=None if decision == own else date)
+    return RunSummary(today, decision, said, decided_by=None if decision == of_today else date)

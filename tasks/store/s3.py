@@ -58,18 +58,18 @@ class S3Backend:
     def _unused(self, date: dt.date, names: Collection[str], replaced: Commit | None, current: str) -> list[str]:
         """Return the files of the night that was replaced, and those of runs that were killed long ago."""
         objects = (self._root / f"{self._name}/date={date}").objects()
-        now = max((each.written for each in objects), default=None)  # by the store's clock, and not by ours
+        now = max((item.written for item in objects), default=None)  # by the store's clock, and not by ours
         unused = []
-        for each in objects:
-            found = re.fullmatch(r"([0-9a-f]{32})/(.+)", each.name)
+        for item in objects:
+            found = re.fullmatch(r"([0-9a-f]{32})/(.+)", item.name)
             if not found or not now or current.endswith(found[1]) or found[2] not in names:
                 continue
-            if (replaced and replaced.folder.endswith(found[1])) or now - each.written > ABANDONED:
-                unused.append(f"{self._name}/date={date}/{each.name}")
+            if (replaced and replaced.folder.endswith(found[1])) or now - item.written > ABANDONED:
+                unused.append(f"{self._name}/date={date}/{item.name}")
         return unused
 
     def files(self, folder: str) -> dict[str, str]:
-        return {each.name: each.etag for each in (self._root / folder).objects()}
+        return {item.name: item.etag for item in (self._root / folder).objects()}
 
     def claim(self, path: str, content: bytes) -> bool:
         # The last line tells this run's write from another's, should the reply to it be lost.

@@ -124,7 +124,7 @@ class Store:
         return self.backend.read(f"{self.name}/{name}")
 
     def check(self) -> bool:
-        """Refuse a store that this version can't read, or whose files are someone else's. Return whether it exists yet."""
+        """Refuse a store that this version can't read, or that is someone else's. Return whether it exists yet."""
         marker = self.read(STORE_FILE)
         if marker is None:
             foreign = [f"date={date}" for date in self.dates()]

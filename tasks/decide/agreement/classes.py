@@ -50,8 +50,8 @@ def settle_classes(runs: Sequence[AlignedRun], settings: AgreementSettings) -> R
     """Return the classes that the raters use, and each rater's codes for them."""
     used = [_label_counts(rater) for rater in runs]
     total: Counter[str] = Counter()
-    for own in used:
-        total.update(own)
+    for counts in used:
+        total.update(counts)
     grades = scale_grades(settings.scale)
     gaps = [] if settings.trust_labels else _gap_words(total, grades)
     notes = [f'"{word}" was read as no rating, {counted(total.pop(word), "time")}.' for word in gaps]
@@ -62,12 +62,12 @@ def settle_classes(runs: Sequence[AlignedRun], settings: AgreementSettings) -> R
         notes.append(f'Letter case was ignored, so that "{recased[0]}" is "{names[codes[recased[0]]]}".')
 
     if grades:
-        _check_scale(runs, [own.keys() - codes.keys() - set(gaps) for own in used], grades)
+        _check_scale(runs, [counts.keys() - codes.keys() - set(gaps) for counts in used], grades)
     else:
         by_class: list[Counter[str]] = [Counter() for _ in used]
-        for own, merged in zip(used, by_class, strict=True):
-            for label in own.keys() & codes.keys():
-                merged[names[codes[label]]] += own[label]
+        for counts, merged in zip(used, by_class, strict=True):
+            for label in counts.keys() & codes.keys():
+                merged[names[codes[label]]] += counts[label]
         notes += _check_shared_labels(runs, by_class, settings.trust_labels)
         _check_single_classes(names, settings.trust_labels)
     lookups = [
@@ -121,14 +121,14 @@ def _if_no_rater(rater: AlignedRun) -> str:
 
 def _check_shared_labels(runs: Sequence[AlignedRun], used: Sequence[Counter[str]], trusted: bool) -> list[str]:
     """Refuse a rater who mostly uses labels that no other does, and warn of a few such labels."""
-    users = Counter(label for own in used for label in own)
-    private = [sorted((label for label in own if users[label] == 1), key=natural_order) for own in used]
+    users = Counter(label for counts in used for label in counts)
+    private = [sorted((label for label in counts if users[label] == 1), key=natural_order) for counts in used]
     order = sorted(range(len(used)), key=lambda rater: -len(private[rater]))
     may_refuse = not trusted and sum(map(bool, used)) >= 2
     for rater in order:
-        own, model_table = used[rater], runs[rater].model_table
-        enough = model_table.guessed or own.total() >= ENOUGH_TO_TELL
-        share = sum(own[label] for label in private[rater]) / max(own.total(), 1)
+        counts, model_table = used[rater], runs[rater].model_table
+        enough = model_table.guessed or counts.total() >= ENOUGH_TO_TELL
+        share = sum(counts[label] for label in private[rater]) / max(counts.total(), 1)
         if may_refuse and enough and share > 0.9:
             others = sorted(users.keys() - set(private[rater]), key=natural_order)
             raise InputError(

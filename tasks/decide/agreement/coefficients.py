@@ -107,19 +107,19 @@ def coefficient_tables(
         least, most = _leaning_interval(tallies[-1], 1 - panel.settings.alpha)
         low[-1], high[-1] = np.minimum(low[-1], least), np.maximum(high[-1], most)
     estimates = list(map(_estimate, names, values.tolist(), low.tolist(), high.tolist()))
-    of_classes = [each for each in estimates if each.name.startswith("class_")]
-    overall = [each for each in estimates if not each.name.startswith("class_")]
+    of_classes = [coefficient for coefficient in estimates if coefficient.name.startswith("class_")]
+    overall = [coefficient for coefficient in estimates if not coefficient.name.startswith("class_")]
     return {"coefficients": _overall_table(overall), "class_agreement": _class_table(panel, of_classes)}
 
 
 def _overall_table(estimates: Sequence[CoefficientEstimate]) -> pl.DataFrame:
     columns = {
-        "coefficient": [each.name for each in estimates],
-        "estimate": [each.value for each in estimates],
-        "ci_low": [each.ci_low for each in estimates],
-        "ci_high": [each.ci_high for each in estimates],
-        "landis_koch": [each.word for each in estimates],
-        "note": [each.note for each in estimates],
+        "coefficient": [coefficient.name for coefficient in estimates],
+        "estimate": [coefficient.value for coefficient in estimates],
+        "ci_low": [coefficient.ci_low for coefficient in estimates],
+        "ci_high": [coefficient.ci_high for coefficient in estimates],
+        "landis_koch": [coefficient.word for coefficient in estimates],
+        "note": [coefficient.note for coefficient in estimates],
     }
     return build_table(schemas.COEFFICIENTS, columns)
 
@@ -132,8 +132,8 @@ def _class_table(panel: Panel, estimates: Sequence[CoefficientEstimate]) -> pl.D
         "class": panel.classes,
         "ratings": ratings,
         "share": ratings / ratings.sum(),
-        "agreement": [each.value for each in estimates],
-        "ci_low": [each.ci_low for each in estimates],
-        "ci_high": [each.ci_high for each in estimates],
+        "agreement": [coefficient.value for coefficient in estimates],
+        "ci_low": [coefficient.ci_low for coefficient in estimates],
+        "ci_high": [coefficient.ci_high for coefficient in estimates],
     }
     return build_table(schemas.CLASS_AGREEMENT, columns)

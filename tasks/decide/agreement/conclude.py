@@ -35,7 +35,7 @@ def conclude(
     """Gather the tables, the warnings and the record of an agreement run."""
     tables = coefficient_tables(panel, tallies, chunks) | pair_tables(panel, pairs) | outliers.tables
     tables["raters"] = _with_mean_kappas(tables["raters"], tables["rater_pairs"])
-    totals, read_notes = outliers.totals, dict.fromkeys(note for each in loaded for note in each.notes)
+    totals, read_notes = outliers.totals, dict.fromkeys(note for source in loaded for note in source.notes)
     record = AgreementRecord(
         **header,
         data=AgreementData(

@@ -50,13 +50,13 @@ class SharedCodes:
 def share_codes(runs: Sequence[AlignedRun], classes: int) -> list[SharedCodes]:
     """Return codes under which the runs' answers can be compared, even answers that are no class."""
     unknown = [[label.casefold() for label in run.labels.unknown_labels] for run in runs]
-    users = Counter(label for own in unknown for label in set(own))
+    users = Counter(label for labels in unknown for label in set(labels))
     common = {label: classes + 1 + code for code, label in enumerate(sorted(s for s in users if users[s] > 1))}
     private = classes + 1 + len(common)  # answers that only one model gives need not be told apart
     dtype = code_type(private + len(runs))
     lookups = [
-        np.array([*range(classes + 1), *(common.get(label, private + model) for label in own)], dtype)
-        for model, own in enumerate(unknown)
+        np.array([*range(classes + 1), *(common.get(label, private + model) for label in labels)], dtype)
+        for model, labels in enumerate(unknown)
     ]
     width = 1 + max(int(lookup.max()) for lookup in lookups)
     return [SharedCodes(run.entry, lookup, width) for run, lookup in zip(runs, lookups, strict=True)]
@@ -74,7 +74,7 @@ class AnswerExplainer(Explainer):
     def add_to(self, findings: Findings, results: Sequence[CacheEntry[Any]]) -> None:
         n, a, b = self.index.size, self.pairing.tested.a, self.pairing.tested.b
         unequal = np.sum([shard.array("unequal") for shard in results], axis=0)
-        margins = floats([each.counts() for each in share_codes(self.runs, len(self.index.classes))])
+        margins = floats([model.counts() for model in share_codes(self.runs, len(self.index.classes))])
         agreement, kappa = 1 - unequal / n, kappa_of_counts(n - unequal, margins @ margins.T, n)
         findings.tables["agreement"] = findings.tables["agreement"].with_columns(
             agreement=pl.Series(agreement[a, b]), kappa=pl.Series(kappa[a, b], nan_to_null=True)

@@ -59,15 +59,15 @@ class ClassExplainer(Explainer):
     def _confusions(self) -> pl.DataFrame:
         classes, width, rows = self.index.classes, len(self.index.classes) + 1, []
         for pair in self.focus:
-            (own_cells, own), (other_cells, other) = (self.runs[model].confusions() for model in pair)
-            weights = np.concatenate([own, 0 * other]), np.concatenate([0 * own, other])
+            (own_cells, counts), (other_cells, other) = (self.runs[model].confusions() for model in pair)
+            weights = np.concatenate([counts, 0 * other]), np.concatenate([0 * counts, other])
             cells, (count, before) = sum_by_key(np.concatenate([own_cells, other_cells]), width**2, *weights)
             truth, predicted = np.divmod(cells, width)
             change = np.where(truth == predicted, 0, count - before).astype(np.int32)
             order = np.argsort(-change, kind="stable")
             grew, shrank = order[:CONFUSIONS_KEPT], order[-CONFUSIONS_KEPT:]
             kept = np.concatenate([grew[change[grew] > 0], shrank[change[shrank] < 0]])
-            values = [each[kept] for each in (truth, predicted, count, before)]
+            values = [column[kept] for column in (truth, predicted, count, before)]
             rows.append(np.column_stack([np.tile(pair, (len(kept), 1)), *values]))
         model, baseline, truth, predicted, count, before = np.concatenate(rows).astype(np.int64).T
         columns = {

@@ -142,7 +142,7 @@ def _by_cluster(
     group, (a, b) = keys // width**2, np.divmod(keys % width**2, width)
     kappa = kappa_of_cells(a, b, sums[0], level, cluster=group)
     apart = a != b
-    count, a_right, b_right = (each[apart] for each in sums)
+    count, a_right, b_right = (column[apart] for column in sums)
     a, b, group = np.minimum(a[apart], classes), np.minimum(b[apart], classes), group[apart]
     row, lead = group * (classes + 1), np.concatenate([2 * a_right - count, count - 2 * b_right])
     by_class, (leads,) = sum_by_key(np.concatenate([row + a, row + b]), clusters.groups * (classes + 1), lead)

@@ -67,9 +67,12 @@ def _ranked_classes(parts: Stream[Samples]) -> list[int]:
 
 
 def _side(code: int, is_positive: bool, samples: Samples) -> tuple[Floats, Floats]:
-    """Return the scores of a class's samples, or of the rest, negated and in order; and the weight before each place."""
-    own = samples.of_class(code) == is_positive
-    scores, weights = class_scores(samples, code)[own], None if samples.weights is None else samples.weights[own]
+    """Return the scores of a class's samples, or of the rest, negated and sorted; and the weight before each place."""
+    on_side = samples.of_class(code) == is_positive
+    scores, weights = (
+        class_scores(samples, code)[on_side],
+        None if samples.weights is None else samples.weights[on_side],
+    )
     if weights is None:
         return np.sort(-scores), np.arange(len(scores) + 1.0)
     order = np.argsort(-scores, kind="stable")
@@ -84,8 +87,8 @@ class CurveExplainer(ProfileExplainer):
 
     @staticmethod
     def columns(parts: Stream[Samples]) -> ProfileColumns:
-        support, points = np.sum([each.class_sums(None) for each in parts], axis=0), []
-        samples = sum(len(each.probabilities) for each in parts)
+        support, points = np.sum([part.class_sums(None) for part in parts], axis=0), []
+        samples = sum(len(part.probabilities) for part in parts)
         for code in sorted(sorted(_ranked_classes(parts), key=lambda code: -support[code])[:CURVE_CLASSES]):
             sides = [parts.map(partial(_side, code, is_positive)).kept() for is_positive in (True, False)]
             # Denser among the highest scores, where thresholds are usually set.
@@ -98,7 +101,7 @@ class CurveExplainer(ProfileExplainer):
             ]
             bars = np.unique(np.concatenate(picked))
             hits, false_alarms = (
-                np.sum([before[np.searchsorted(own, bars, side="right")] for own, before in side], axis=0)
+                np.sum([before[np.searchsorted(scores, bars, side="right")] for scores, before in side], axis=0)
                 for side in sides
             )
             rates = ratio(false_alarms, false_alarms[-1]), ratio(hits, hits[-1]), ratio(hits, hits + false_alarms)
@@ -108,8 +111,8 @@ class CurveExplainer(ProfileExplainer):
 
 
 def _bin_sums(bins: Array, weights: Floats | None, *values: Array) -> Floats:
-    weighted = [own if weights is None else own * weights for own in values]
-    return floats([np.bincount(bins, own, BINS) for own in (None, weights, *weighted)])
+    weighted = [column if weights is None else column * weights for column in values]
+    return floats([np.bincount(bins, column, BINS) for column in (None, weights, *weighted)])
 
 
 def _bin_means(sums: Stream[Floats], *names: str) -> ProfileColumns:

@@ -32,7 +32,7 @@ class ChangedSamples(Explainer):
         if not results:
             return
         rows, broken, values = ([entry.array(name) for entry in results] for name in ("rows", "broken", "values"))
-        sizes, all_rows = [len(own) for own in rows], np.concatenate(rows)
+        sizes, all_rows = [len(chosen) for chosen in rows], np.concatenate(rows)
         columns: dict[str, Any] = {
             "model": named(self.models, np.repeat(self.pairing.candidates, sizes)),
             "baseline": named(self.models, np.repeat(self.pairing.references, sizes)),
@@ -60,27 +60,29 @@ class ChangedSamples(Explainer):
             title += "_carried"
         for side, prefix in enumerate(("", "baseline_")):
             runs = [self.runs[pair[side]] for pair in self.focus]
-            texts = (own_values(run, self.index, ATTRIBUTE + name, own) for run, own in zip(runs, rows, strict=True))
+            texts = (
+                own_values(run, self.index, ATTRIBUTE + name, chosen) for run, chosen in zip(runs, rows, strict=True)
+            )
             table = table.with_columns(pl.concat(texts).alias(prefix + title))
         return table
 
     def _shown(self, field: Field, side: int, rows: Sequence[Ints]) -> pl.Series:
         runs = [self.runs[pair[side]].entry for pair in self.focus]
-        return pl.concat([field.show(run, self.index, own) for run, own in zip(runs, rows, strict=True)])
+        return pl.concat([field.show(run, self.index, chosen) for run, chosen in zip(runs, rows, strict=True)])
 
 
 def _changes(reader: SampleReader, pair: Sequence[RunEntry], metric: Metric, most: int) -> Payload[None]:
     fixed = broken = np.zeros((0, 3))  # each has a row's number, and the two models' values there
     for span in reader.spans():
-        own, other = (metric.sample_values(samples) for samples in reader.load_each(pair, span))
-        higher, lower = own > other, own < other
+        first, other = (metric.sample_values(samples) for samples in reader.load_each(pair, span))
+        higher, lower = first > other, first < other
         found = []
         for changed in (higher, lower) if metric.higher_is_better else (lower, higher):
             rows = np.flatnonzero(changed)
-            rows = rows[:most] if metric.binary else rows[_largest(np.abs(own[rows] - other[rows]), most)]
-            found.append(floats([rows + span.start, own[rows], other[rows]]).T)
+            rows = rows[:most] if metric.binary else rows[_largest(np.abs(first[rows] - other[rows]), most)]
+            found.append(floats([rows + span.start, first[rows], other[rows]]).T)
         both = np.vstack([fixed, found[0]]), np.vstack([broken, found[1]])
-        fixed, broken = (each[_largest(np.abs(each[:, 1] - each[:, 2]), most)] for each in both)
+        fixed, broken = (side[_largest(np.abs(side[:, 1] - side[:, 2]), most)] for side in both)
         if metric.binary and len(fixed) == len(broken) == most:  # later samples differ no more than these
             break
     examples = np.vstack([fixed, broken])

@@ -19,7 +19,7 @@ COUNTING_TESTS = ("mcnemar", "obuchowski")
 def read_pilot(folder: Path, models: Sequence[str]) -> Pilot:
     """Read one pair's disagreements from the output of a comparison: the pair of `models`, or the verdict's."""
     ranking = _open(folder)
-    metric = next((each for each in ranking.metrics if each.record.test in COUNTING_TESTS), None)
+    metric = next((candidate for candidate in ranking.metrics if candidate.record.test in COUNTING_TESTS), None)
     if metric is None or not ranking.focus:
         raise InputError(
             f"{folder} has no pair compared on plain right and wrong answers, which this calculation is for.",

@@ -18,8 +18,8 @@ def find_warnings(ranking: Ranking[ScoresRecord]) -> list[str]:
     found = list(_too_few_datasets(ranking))
     for metric in ranking.metrics:
         on = f"On {metric.title}: " if len(ranking.metrics) > 1 else ""
-        own = [*_no_spread(ranking, metric), *_upsets(metric), *_unsteady(metric, ranking.record.settings.alpha)]
-        found += [on + text for text in own]
+        texts = [*_no_spread(ranking, metric), *_upsets(metric), *_unsteady(metric, ranking.record.settings.alpha)]
+        found += [on + text for text in texts]
     return [*found, *adjustment_warning(ranking.record.settings.adjust, len(ranking.first.pairs))]
 
 

@@ -234,8 +234,11 @@ def _pairs(view: AgreementView) -> Iterator[Block]:
 
 
 def _one_pair(view: AgreementView, pair: Mapping[str, Any]) -> Iterator[Block]:
-    own = (pl.col("rater_a") == pair["rater_a"]) & (pl.col("rater_b") == pair["rater_b"])
-    shift, margins = view.tables["rater_shift"].filter(own).to_dicts()[0], view.tables["rater_margins"].filter(own)
+    is_pair = (pl.col("rater_a") == pair["rater_a"]) & (pl.col("rater_b") == pair["rater_b"])
+    shift, margins = (
+        view.tables["rater_shift"].filter(is_pair).to_dicts()[0],
+        view.tables["rater_margins"].filter(is_pair),
+    )
     a, b, error = clipped(pair["rater_a"]), clipped(pair["rater_b"]), pair[f"{view.weighted}standard_error"]
     kappa = f"{view.kappa} is {decimal(pair[f'{view.weighted}kappa'])}, with a standard error of {error or 0:.2g}"
     text = f"{a} and {b} agree on {share(pair['agreement'])} of {counted(pair['n'], 'item')}"
@@ -249,7 +252,7 @@ def _one_pair(view: AgreementView, pair: Mapping[str, Any]) -> Iterator[Block]:
         yield Paragraph(f"{text} Their confusion table is in rater_confusions.parquet.")
         return
     yield Paragraph(f"{text} Rows are the labels of {a}, and columns those of {b}.")
-    cells = {(row, column): count for *_, row, column, count in view.tables["rater_confusions"].filter(own).rows()}
+    cells = {(row, column): count for *_, row, column, count in view.tables["rater_confusions"].filter(is_pair).rows()}
     classes = margins["class"].to_list()
     rows = [
         [clipped(name), *(f"{cells.get((name, other), 0):,}" for other in classes), f"{total:,}"]

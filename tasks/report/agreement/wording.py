@@ -167,12 +167,13 @@ def _candidate(view: AgreementView, name: str) -> Iterator[Block]:
         advice = f"Have more items, of more than one class, rated by {name} and two other raters."
     text = ""
     if gap["estimate"] is not None:
-        own, theirs = (
+        candidates, theirs = (
             decimal(view.coefficients[of]["estimate"], low, high) for of in ("candidate_kappa", "raters_kappa")
         )
         doubt = f"; with {view.confidence} confidence, it is really {limits(low, high)}"
         text = (
-            f" On a scale where 0 is chance and 1 is perfect (mean {view.kappa}), it reaches {own} with them, and they "
+            f" On a scale where 0 is chance and 1 is perfect (mean {view.kappa}), it reaches {candidates} with "
+            "them, and they "
             f"reach {theirs} with each other. The difference is {estimate(gap)}"
             + (f" ({gap['note']})." if low is None else f"{doubt}.")
         )

@@ -90,9 +90,9 @@ def _warnings(history: History) -> Iterator[str]:
 
 def _news(history: History, found: Sequence[Regression]) -> Iterator[Block]:
     nights = history.nights
-    ongoing = [each for each in found if not each.ended and each.model in nights[-1].models]
-    for each in ongoing[:3] or found[:1]:
-        lead, rest = _regression(each, nights)
+    ongoing = [regression for regression in found if not regression.ended and regression.model in nights[-1].models]
+    for regression in ongoing[:3] or found[:1]:
+        lead, rest = _regression(regression, nights)
         yield Paragraph(rest, lead)
     if found or (history.pool and history.pool.latest.verdict != "pass"):
         return
@@ -116,7 +116,7 @@ def _news(history: History, found: Sequence[Regression]) -> Iterator[Block]:
 def _all_regressions(found: Sequence[Regression], nights: Sequence[NightSummary], top: Top) -> Iterator[Block]:
     most = rows_to_build(top, 0) or MOST_REGRESSIONS
     if len(found) > 1:
-        yield Bullets(["".join(_regression(each, nights)) for each in found[:most]])
+        yield Bullets(["".join(_regression(regression, nights)) for regression in found[:most]])
     if len(found) > most:
         yield Paragraph(f"These are the latest {most:,} of {len(found):,}.")
 

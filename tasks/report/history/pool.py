@@ -18,7 +18,7 @@ MOST_PANELS, CHART_NIGHTS = 8, 366
 
 def pool_extent(pool: Pool, date: dt.date) -> list[Paragraph]:
     """Say what the decision as of `date` rests on, and which dates it doesn't cover."""
-    decision, dates = pool.decisions[date], [each for each in pool.looked if each <= date]
+    decision, dates = pool.decisions[date], [day for day in pool.looked if day <= date]
     if not decision.checks or decision.is_withheld:
         return []
     basis = max((check.basis for check in decision.checks), key=lambda basis: basis.samples)
@@ -26,7 +26,7 @@ def pool_extent(pool: Pool, date: dt.date) -> list[Paragraph]:
     span = f"{dates[0]} to {dates[-1]}" if len(dates) > 1 else dates[0]
     text = f"This rests on {counted(basis.samples, 'sample')}{clusters}, from {span}."
     between = (dates[0] + dt.timedelta(days) for days in range((dates[-1] - dates[0]).days))
-    gaps = [each for each in between if each not in pool.looked]
+    gaps = [day for day in between if day not in pool.looked]
     lacks = f"It doesn't cover {listed(gaps, most=3)}; a backfill adds any traffic from then, or says why it can't."
     return [Paragraph(sentences(text, lacks if gaps else ""))]
 
@@ -66,9 +66,9 @@ def _same_check(check: Check, now: Decision, then: Decision) -> list[Check]:
     """Find a check in an earlier decision. A bin is known by its place, since its edges move as the pool grows."""
     asked = check.criterion
     later, earlier = (
-        [each for each in decision.checks if replace(each.criterion, slice=asked.slice) == asked]
+        [other for other in decision.checks if replace(other.criterion, slice=asked.slice) == asked]
         for decision in (now, then)
     )
     if len(later) == len(earlier):
         return [earlier[later.index(check)]]
-    return [each for each in earlier if each.criterion == asked]
+    return [other for other in earlier if other.criterion == asked]

@@ -62,7 +62,7 @@ def over_time(nights: Sequence[NightSummary], pooled: bool, top: Top) -> Iterato
                 if point.metric == metric.name and point.model in marks:
                     colour = COLOURS.get(night.verdicts.get(point.model, ""), BLUE)
                     marks[point.model].append(Mark(night.date, point.estimate, point.low, point.high, colour, stretch))
-        if panels := [(model, own) for model, own in marks.items() if own]:
+        if panels := [(model, of_model) for model, of_model in marks.items() if of_model]:
             title = f"{capital(metric.title)} over time{'' if metric.higher_is_better else ' (lower is better)'}"
             subtitle = f"With each night's interval.{' The test set changed at each dashed line.' if breaks else ''}"
             chart = Timeline(title, subtitle, panels, breaks, units_of(metric, nights).tick, legend=LEGEND)

@@ -29,7 +29,7 @@ class Timeline(Chart[tuple[str, Sequence[Mark]]]):
     tick: Callable[[float], str]
 
     def svg(self) -> str:
-        marks = [mark for _, own in self.rows for mark in own]
+        marks = [mark for _, of_model in self.rows for mark in of_model]
         values = [value for mark in marks for value in (mark.low, mark.value, mark.high) if value is not None]
         first, last = min(mark.date for mark in marks).toordinal(), max(mark.date for mark in marks).toordinal()
         ticks = Axis.around(values, 0, 1).ticks()
@@ -39,7 +39,7 @@ class Timeline(Chart[tuple[str, Sequence[Mark]]]):
         canvas = Canvas(x.end + 44, end + 24, self.title, self.subtitle)
         days = date_ticks(first, last)
 
-        for number, (name, own) in enumerate(self.rows):
+        for number, (name, of_model) in enumerate(self.rows):
             bottom = Canvas.TOP + (PANEL + PANEL_GAP) * (number + 1) - 8
             y = Axis.around(values, bottom, bottom - PANEL)
             canvas.text(left, y.end - 11, shortened(name), bold=True)
@@ -48,10 +48,10 @@ class Timeline(Chart[tuple[str, Sequence[Mark]]]):
                 canvas.line([(x(day), y.start), (x(day), y.end)], GRID)
             for day in (date.toordinal() for date in self.breaks if first < date.toordinal() <= last):
                 canvas.line([(x(day - 0.5), y.start), (x(day - 0.5), y.end)], INK, dashed=True)
-            for _, joined in groupby(own, key=lambda mark: mark.stretch):
+            for _, joined in groupby(of_model, key=lambda mark: mark.stretch):
                 canvas.line([(x(mark.date.toordinal()), y(mark.value)) for mark in joined], BLUE, 0.75)
             crowded = last - first > 90
-            for mark in own:
+            for mark in of_model:
                 across = x(mark.date.toordinal())
                 if mark.low is not None and mark.high is not None:
                     canvas.box(across - 1, y(mark.high), 2, y(mark.low) - y(mark.high), mark.colour, 0.45)
