@@ -63,7 +63,7 @@ class TestOptions(Subgroups, Gating, Testing):
     """How the models are compared."""
 
     test: Literal["exact", "mid-p", "corrected", "asymptotic", "auto"] = "exact"
-    """The variant of McNemar's test."""
+    """Variant of McNemar's test. `auto` is exact below 25 disagreements, corrected below 100, then asymptotic."""
     interval: Literal["auto", "bootstrap"] = "auto"
     """The best interval for each metric, or the paired percentile bootstrap for all."""
     adjust: Literal["holm", "bonferroni", "bh", "by", "romano-wolf", "none"] | None = None

@@ -1,7 +1,8 @@
 """Types of settings that accept each of the ways in which a flag, a TOML key or a keyword can spell them."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -9,6 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field
 FIRST_METRIC = ""  # the key of a bare margin
 EVERY_MODEL = "*"  # the key of a label map that names no model
 SPELLED_AS_ONE = ("scale", "class_order")  # lists that one flag gives whole, with commas
+
+Split = Callable[[str, str], tuple[str, str, str]]
 
 
 def _text(value: Any) -> Any:
@@ -26,76 +29,51 @@ def _comma_separated(value: Any) -> Any:
     return value.split(",") if isinstance(value, str) else value
 
 
-def _margins(value: Any) -> Any:
+def _assignments(value: Any, form: str, bare: str | None = None, split: Split = str.rpartition) -> Any:
+    """Turn entries such as `NAME=VALUE` into a dict. `form` shows the spelling; an entry without a name is `bare`."""
     if isinstance(value, Mapping):
         return value
-    margins = {}
+    assigned: dict[str, str] = {}
     for entry in _several(value):
-        metric, _, size = str(entry).rpartition("=")
-        if metric in margins:
-            raise ValueError(f"{metric or 'the first metric'} has two values; write each as METRIC=X")
-        if size.endswith("%"):
-            raise ValueError("a margin is a difference in the metric's own unit, not a share of the baseline's figure")
-        margins[metric] = size
+        name, _, text = split(str(entry), "=")
+        key = name or bare
+        if key is None or not text:
+            raise ValueError(f"write it as {form}")
+        if assigned.setdefault(key, text) != text:
+            raise ValueError(f"{name or 'it'} has two values; write each as {form}")
+    return assigned
+
+
+def _margins(value: Any) -> Any:
+    margins = _assignments(value, "METRIC=X", bare=FIRST_METRIC)
+    if any(str(size).endswith("%") for size in margins.values()):
+        raise ValueError("a margin is a difference in the metric's own unit, not a share of the baseline's figure")
     return margins
 
 
-def _weights(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return value
-    weights = {}
-    for entry in _several(value):
-        name, _, size = str(entry).rpartition("=")
-        if not name:
-            raise ValueError("write it as NAME=X")
-        if name in weights:
-            raise ValueError(f"{name} has two weights")
-        weights[name] = size
-    return weights
-
-
-def _renames(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return value
-    names: dict[str, str] = {}
-    for entry in _several(value):
-        old, _, new = str(entry).rpartition("=")
-        if not old or not new:
-            raise ValueError("write it as OLD=NEW")
-        if names.setdefault(old, new) != new:
-            raise ValueError(f"{old} has two new names")
-    return names
-
-
 def _thresholds(value: Any) -> Any:
-    """One number stays one, as stored nights hold it."""
+    """Return each model's threshold. One number for all stays a number, as stored nights hold it."""
     if value is None or isinstance(value, Mapping):
         return value
-    thresholds = {}
-    for entry in _several(value):
-        model, _, size = str(entry).rpartition("=")
-        if (model or EVERY_MODEL) in thresholds:
-            raise ValueError(f"there are two thresholds for {model or 'all models'}; write each as MODEL=X")
-        try:
-            thresholds[model or EVERY_MODEL] = float(size)
-        except ValueError:
-            raise ValueError("write it as a number, or as MODEL=X") from None
+    texts = _assignments(value, "MODEL=X", bare=EVERY_MODEL)
+    try:
+        thresholds = {model: float(text) for model, text in texts.items()}
+    except ValueError:
+        raise ValueError("write it as a number, or as MODEL=X") from None
     return thresholds.get(EVERY_MODEL) if thresholds.keys() <= {EVERY_MODEL} else thresholds
 
 
 def _ratios(value: Any) -> Any:
-    entries = [f"{name}={each}" for name, each in value.items()] if isinstance(value, Mapping) else _several(value)
-    ratios: dict[str, str] = {}
-    for entry in entries:
-        name, _, fraction = str(entry).partition("=")
-        if not name or fraction.count("/") != 1 or not all(fraction.split("/")):
-            raise ValueError("write it as NAME=TOP/BOTTOM, such as wer=errors/words")
-        if ratios.setdefault(name, fraction) != fraction:
-            raise ValueError(f"{name} is defined twice")
+    form = "NAME=TOP/BOTTOM, such as wer=errors/words"
+    ratios = _assignments(value, form, split=str.partition)  # a column's name may hold "="
+    for name, fraction in ratios.items():
+        if not name or str(fraction).count("/") != 1 or not all(fraction.split("/")):
+            raise ValueError(f"write it as {form}")
     return ratios
 
 
 def parse_label_maps(value: Any) -> Any:
+    """Return each model's map from its answers to the truth's labels."""
     maps: dict[str, dict[Any, Any]] = {}
     if isinstance(value, Mapping):
         for key, entry in value.items():
@@ -115,9 +93,13 @@ Text = Annotated[str, BeforeValidator(_text)]
 Texts = Annotated[list[Text], BeforeValidator(_several), AfterValidator(lambda texts: list(dict.fromkeys(texts)))]
 Grades = Annotated[list[Text], BeforeValidator(_comma_separated)]
 Margins = Annotated[dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]], BeforeValidator(_margins)]
-BenchmarkWeights = Annotated[dict[Text, Annotated[float, Field(ge=0, le=1e12)]], BeforeValidator(_weights)]
+BenchmarkWeights = Annotated[
+    dict[Text, Annotated[float, Field(ge=0, le=1e12)]], BeforeValidator(partial(_assignments, form="NAME=X"))
+]
 LabelMaps = Annotated[dict[Text, dict[Text, Text]], BeforeValidator(parse_label_maps)]
 Finite = Annotated[float, Field(allow_inf_nan=False)]
 Thresholds = Annotated[Finite | dict[str, Finite] | None, BeforeValidator(_thresholds)]
 Ratios = Annotated[dict[str, str], BeforeValidator(_ratios)]
-Renames = Annotated[dict[Text, Annotated[Text, Field(min_length=1)]], BeforeValidator(_renames)]
+Renames = Annotated[
+    dict[Text, Annotated[Text, Field(min_length=1)]], BeforeValidator(partial(_assignments, form="OLD=NEW"))
+]

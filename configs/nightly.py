@@ -89,8 +89,8 @@ class NightlySettings(CompareSettings):
     """Days added to the day of a run that is given no date: -1 makes it yesterday's night."""
     expected_models: Texts | int = Field([], union_mode="left_to_right")
     """The models that a night must have, or how many."""
-    retries: int = Field(3, ge=0, le=1_000)
-    """How often to try again if files are missing, growing or out of reach. Needs setting, or `expected_models`."""
+    retries: int | None = Field(None, ge=0, le=1_000)
+    """How often to try again if files are missing, growing or out of reach. Default: 3 with `expected_models`, or 0."""
     retry_delay_seconds: float = Field(30, ge=0, le=86_400)
     """The wait before each such look."""
     concurrency: int = Field(2, ge=1, le=64)
@@ -167,9 +167,11 @@ class NightlySettings(CompareSettings):
         return moment.astimezone(zone).date() + dt.timedelta(self.date_offset)
 
     @property
-    def waits(self) -> bool:
-        """Whether a night's files may still be on their way, so that a fault in them is worth another look."""
-        return bool(self.expected_models) or "retries" in self.model_fields_set
+    def retries_allowed(self) -> int:
+        """`retries` or its default. Expected models say that a night's files may still be on their way."""
+        if self.retries is not None:
+            return self.retries
+        return 3 if self.expected_models else 0
 
     @property
     def chances_to_fail(self) -> int:

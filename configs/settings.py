@@ -88,7 +88,7 @@ class Testing(Significance):
     seed: int = Field(0, ge=0)
     """Seed of the resampling."""
     grouping: bool = True
-    """Deal more than 16,384 units into that many groups for resampling. Without it, each unit is resampled."""
+    """Put more than 16,384 units into that many groups for resampling. Without it, each unit is resampled."""
     cluster: Text | None = Field(None, json_schema_extra=PER_SAMPLE)
     """Column whose values mark samples that depend on each other, such as a user or a passage."""
     block: Literal["hour", "day", "week", "month"] | None = None

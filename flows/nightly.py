@@ -164,7 +164,7 @@ def _with_retries(nightly: NightlySettings, attempt: Callable[[], Output]) -> Ou
 
     A file that is still arriving looks absent or damaged, or changes while it is read; and a network recovers.
     """
-    retries = nightly.retries if nightly.waits else 0
+    retries = nightly.retries_allowed
     while True:
         try:
             return attempt()

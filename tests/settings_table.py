@@ -13,24 +13,19 @@ from discordant.configs.agreement import AgreementSettings
 from discordant.configs.compare import CompareSettings
 from discordant.configs.nightly import NightlySettings, Schedule
 from discordant.configs.power import PowerSettings
-from discordant.configs.reading import Matching, ReadOptions
 from discordant.configs.scores import ScoresSettings
-from discordant.configs.settings import PATH, PER_SAMPLE, RunOptions, Testing
+from discordant.configs.settings import PATH, PER_SAMPLE
+from discordant.configs.topics import MAIN, by_topic
 
 ROOT = Path(__file__).resolve().parents[1]
 
-# A heading, its settings, and those of them that are listed under another heading.
-SECTIONS = [
-    ("`compare`", CompareSettings, (ReadOptions, Testing, RunOptions)),
-    ("Reading predictions: `compare`", ReadOptions, (Matching,)),
-    ("Reading files: `compare` and `agreement`", Matching, ()),
-    ("Tests and intervals: `compare` and `agreement`", Testing, ()),
-    ("Running: `compare` and `agreement`", RunOptions, ()),
-    ("`nightly`, `schedule` and `backfill`", NightlySettings, (CompareSettings,)),
-    ("Their `[schedule]` table", Schedule, ()),
-    ("`agreement`", AgreementSettings, (Matching, Testing, RunOptions)),
-    ("`scores`", ScoresSettings, ()),
-    ("`power`", PowerSettings, ()),
+# After those of `compare`: a heading, its settings, and the command whose tables have the rest of them.
+COMMANDS = [
+    ("`nightly`, `schedule` and `backfill`", NightlySettings, CompareSettings),
+    ("Their `[schedule]` table", Schedule, None),
+    ("`agreement`", AgreementSettings, CompareSettings),
+    ("`scores`", ScoresSettings, CompareSettings),
+    ("`power`", PowerSettings, None),
 ]
 
 
@@ -46,12 +41,21 @@ def row(name, field):
     return f"| `{name}` | {default.lower() if field.annotation is bool else default} | {meaning} |"
 
 
+def table(heading, kind, names):
+    rows = [row(name, kind.model_fields[name]) for name in names if name != "schedule"]
+    return [f"## {heading}", "", "| Key | Default | Meaning |", "|---|---|---|", *rows, ""]
+
+
 def settings_tables():
-    lines = []
-    for heading, kind, elsewhere in SECTIONS:
-        listed = {"schedule", *(name for other in elsewhere for name in other.model_fields)}
-        rows = [row(name, field) for name, field in kind.model_fields.items() if name not in listed]
-        lines += [f"## {heading}", "", "| Key | Default | Meaning |", "|---|---|---|", *rows, ""]
+    lines = [
+        line for topic, names in by_topic(CompareSettings).items() for line in table(topic, CompareSettings, names)
+    ]
+    for heading, kind, above in COMMANDS:
+        rows_above = {row(name, field) for name, field in above.model_fields.items()} if above else set()
+        shared = [name for name, field in kind.model_fields.items() if row(name, field) in rows_above]
+        lines += table(heading, kind, [name for name in kind.model_fields if name not in shared])
+        if shared and not issubclass(kind, CompareSettings):
+            lines += [textwrap.fill(f"It also takes {', '.join(f'`{name}`' for name in shared)}.", 125), ""]
     return "\n".join(lines)
 
 
@@ -113,6 +117,6 @@ def keywords_module():
 
 if __name__ == "__main__":
     page = ROOT / "docs/settings.md"
-    introduction = page.read_text(encoding="utf-8").partition(f"## {SECTIONS[0][0]}")[0]
+    introduction = page.read_text(encoding="utf-8").partition(f"## {MAIN}")[0]
     page.write_text(introduction + settings_tables(), encoding="utf-8")
     (ROOT / "src/discordant/keywords.py").write_text(keywords_module(), encoding="utf-8")

@@ -82,7 +82,7 @@ class CompareKeywords(TypedDict, total=False):
     seed: int | None
     """Seed of the resampling."""
     grouping: bool | None
-    """Deal more than 16,384 units into that many groups for resampling. Without it, each unit is resampled."""
+    """Put more than 16,384 units into that many groups for resampling. Without it, each unit is resampled."""
     cluster: hints.Column | None
     """Column whose values mark samples that depend on each other, such as a user or a passage."""
     block: Literal["hour", "day", "week", "month"] | None
@@ -108,7 +108,7 @@ class CompareKeywords(TypedDict, total=False):
     benchmark_weight: hints.Names | Mapping[Any, Any] | None
     """A benchmark's weight in the overall mean, as `NAME=X`. Default: 1. With 0, it is only compared on its own."""
     test: Literal["exact", "mid-p", "corrected", "asymptotic", "auto"] | None
-    """The variant of McNemar's test."""
+    """Variant of McNemar's test. `auto` is exact below 25 disagreements, corrected below 100, then asymptotic."""
     interval: Literal["auto", "bootstrap"] | None
     """The best interval for each metric, or the paired percentile bootstrap for all."""
     adjust: Literal["holm", "bonferroni", "bh", "by", "romano-wolf", "none"] | None
@@ -161,7 +161,7 @@ class AgreementKeywords(TypedDict, total=False):
     seed: int | None
     """Seed of the resampling."""
     grouping: bool | None
-    """Deal more than 16,384 units into that many groups for resampling. Without it, each unit is resampled."""
+    """Put more than 16,384 units into that many groups for resampling. Without it, each unit is resampled."""
     cluster: hints.Column | None
     """Column whose values mark samples that depend on each other, such as a user or a passage."""
     block: Literal["hour", "day", "week", "month"] | None

@@ -9,29 +9,23 @@ from pydantic.fields import FieldInfo
 
 from discordant.configs.errors import InputError
 from discordant.configs.fields import SPELLED_AS_ONE
-from discordant.configs.presenting import ReportOptions
-from discordant.configs.reading import ReadOptions
-from discordant.configs.settings import RunOptions, Settings, Testing
+from discordant.configs.settings import Settings
+from discordant.configs.topics import by_topic
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-GROUPS: dict[type[Settings], Group] = {
-    ReadOptions: Group("Reading", sort_key=2),
-    Testing: Group("Tests and intervals", sort_key=3),
-    ReportOptions: Group("Output", sort_key=4),
-    RunOptions: Group("Running", sort_key=5),
-}
-OWN_GROUP = Group("Settings", sort_key=1)
-
 
 def with_flags(kind: type[Settings], only: tuple[str, ...] | None = None) -> Callable[[Command], Command]:
-    """Gives a command a flag for each setting that it doesn't declare itself. They arrive in its `**flags`."""
+    """Give a command a flag for each setting that it doesn't declare itself. They arrive in its `**flags`."""
 
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)
         own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
-        names = [name for name in only or kind.model_fields if name not in signature.parameters]
-        flags = [_flag(name, kind.model_fields[name]) for name in names]
+        wanted = set(only or kind.model_fields) - signature.parameters.keys()
+        flags = []
+        for place, (topic, names) in enumerate(by_topic(kind).items(), 1):
+            group = Group(topic, sort_key=place)
+            flags += [_flag(name, kind.model_fields[name], group) for name in names if name in wanted]
         command.__signature__ = signature.replace(parameters=[*own, *flags])  # type: ignore[attr-defined]
         command.__annotations__ = {each.name: each.annotation for each in (*own, *flags)}
         return command
@@ -40,13 +34,13 @@ def with_flags(kind: type[Settings], only: tuple[str, ...] | None = None) -> Cal
 
 
 def required_out(out: str | None) -> str:
-    """The Python API can return a result without writing it; a command can't."""
+    """Return the output folder. The Python API can return a result without writing it; a command can't."""
     if out is None:
         raise InputError("there is nowhere to write the report.", "Name a folder with --out.")
     return out
 
 
-def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
+def _flag(name: str, field: FieldInfo, group: Group) -> inspect.Parameter:
     switch = field.annotation is bool
     repeatable = _holds_several(field.annotation) and name not in SPELLED_AS_ONE
     notes = [field.description or ""]
@@ -58,7 +52,7 @@ def _flag(name: str, field: FieldInfo) -> inspect.Parameter:
         notes.append("Repeatable.")
     options = Parameter(
         help=" ".join(notes),
-        group=next((group for base, group in GROUPS.items() if name in base.model_fields), OWN_GROUP),
+        group=group,
         negative=None if switch and not name.startswith("no_") else (),
         allow_leading_hyphen=name in ("scale", "label_map"),
         show_default=False,
