@@ -28,8 +28,8 @@ print([main(arguments) for arguments in json.loads(sys.argv[1])])
 
 
 def model(wrong):
-    """Its first answer is no class, of which a warning says."""
-    said = [f"{MARK}-stray", *(f"{MARK}-class-{code}" for code in answers(wrong)[1:])]
+    """Its answers are in capitals, and a warning quotes one of them."""
+    said = [f"{MARK}-CLASS-{code}" for code in answers(wrong)]
     columns = {"id": MARKED_IDS, "prediction": said, "text": [f"{MARK} text {each}" for each in IDS]}
     return pl.DataFrame(columns | {"part": [f"{MARK}-part-{row >= 200}" for row in range(len(IDS))]})
 
@@ -98,7 +98,7 @@ def test_compare_and_agreement(runner, tmp_path, prefect_server):
         commands["agreement old.csv twice.csv --label-column prediction --out none"] = 2
     codes, out, err = run_commands(prefect_server, tmp_path, *commands)
     assert codes == list(commands.values())
-    assert f"{MARK}-stray" in out and f"where part is {MARK}" in out and MARKED_IDS[0] in err
+    assert f'as in "{MARK}' in out and f"where part is {MARK}" in out and MARKED_IDS[0] in err
     assert f"{MARK} text" in (tmp_path / "gate/report.md").read_text()
     assert MARK in (tmp_path / "raters/summary.md").read_text()
 
@@ -121,12 +121,13 @@ def test_nights_and_backfills(runner, tmp_path, prefect_server):
     commands.append(f"backfill nightly.toml --from {day(1)} --to {day(2)} --force {runner}")
     codes, out, err = run_commands(prefect_server, tmp_path, *commands)
     assert codes == ([2, 2] if runner else [2, 3, 2])
-    assert f"{MARK}-stray" in out
+    assert f'as in "{MARK}' in out
     assert [MARKED_IDS[0] in each for each in err.split("error: ")[1:]] == [True] * len(codes)
 
     held = told(prefect_server)
     assert any(f"but not all others.\n{day(1)}: " in each for each in messages(held, f"{name} {day(2)}"))
     assert "bad input" in messages(held, f"{name} {day(1)}")[0]
+    assert any("can't be counted until this is mended: bad input." in each["data"] for each in held["artifacts"])
     assert runner or messages(held, f"{name} {day(3)}")[0].startswith("Don't ship.")
 
 
@@ -177,10 +178,12 @@ def test_a_scheduled_run_shows_safe_causes_and_leaves_the_others_to_its_worker(t
         for parameters in runs:
             post(prefect_server, f"deployments/{deployment['id']}/create_flow_run", parameters=parameters)
 
-        def ends():  # the last word on a run, after all that its own process sent
+        def ends():  # they run one at a time, so the first one's process has said all by then
             ids = [run["id"] for run in post(prefect_server, "flow_runs/filter", deployments=named)]
             lines = post(prefect_server, "logs/filter", logs={"flow_run_id": {"any_": ids}})
-            return sum("exited with status code" in line["message"] for line in lines) == len(runs)
+            return sum(
+                line["message"].startswith("Finished in state Failed") and not line["task_run_id"] for line in lines
+            ) == len(runs)
 
         eventually(ends)
     finally:
