@@ -117,10 +117,10 @@ def test_nights_and_backfills(runner, tmp_path, prefect_server):
     project.add(2, production=model(20), new=model(20)).add(3, production=model(20), new=model(80))
     for number in (1, 2, 3):
         LABELS.write_csv(tmp_path / f"labels/{day(number)}.csv")
-    commands = [f"nightly nightly.toml --date {day(number)} {runner}" for number in ((2,) if runner else (2, 3))]
+    commands = [f"nightly nightly.toml --date {day(number)} {runner}" for number in (2, 3)]
     commands.append(f"backfill nightly.toml --from {day(1)} --to {day(2)} --force {runner}")
     codes, out, err = run_commands(prefect_server, tmp_path, *commands)
-    assert codes == ([2, 2] if runner else [2, 3, 2])
+    assert codes == [2, 3, 2]
     assert f'as in "{MARK}' in out
     assert [MARKED_IDS[0] in each for each in err.split("error: ")[1:]] == [True] * len(codes)
 
@@ -128,7 +128,7 @@ def test_nights_and_backfills(runner, tmp_path, prefect_server):
     assert any(f"but not all others.\n{day(1)}: " in each for each in messages(held, f"{name} {day(2)}"))
     assert "bad input" in messages(held, f"{name} {day(1)}")[0]
     assert any("can't be counted until this is mended: bad input." in each["data"] for each in held["artifacts"])
-    assert runner or messages(held, f"{name} {day(3)}")[0].startswith("Don't ship.")
+    assert messages(held, f"{name} {day(3)}")[0].startswith("Don't ship.")
 
 
 CALLER = """
