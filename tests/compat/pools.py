@@ -69,9 +69,9 @@ def record(folder):
     folder.mkdir()
     with chdir(folder), tempfile.TemporaryDirectory() as scratch:
         os.environ["DISCORDANT_WORK_DIR"] = scratch
-        for name, own in SERIES.items():
+        for name, specific in SERIES.items():
             settings = {"name": name, "store": "store", "predictions": f"inputs/{name}/{{date}}", "resamples": 99}
-            settings |= own | {"explain": False}
+            settings |= specific | {"explain": False}
             lines = [f"{key} = {json.dumps(value)}\n" for key, value in settings.items()]
             Path(f"{name}.toml").write_text("".join(lines), encoding="utf-8")
             for number in range(1, NIGHTS[name] + 1):

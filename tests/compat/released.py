@@ -80,15 +80,6 @@ def flags_of(command):
     return sorted(set(re.findall(r"--[a-z][a-z-]*[a-z]", text)))
 
 
-def keys_of(value, start=""):
-    """The keys of a JSON record, as far down as they are the format's own."""
-    if isinstance(value, list) and value and isinstance(value[0], dict):
-        return keys_of(value[0], start)
-    if not isinstance(value, dict) or start.count(".") > 1 or start in ("inputs.", "files.", "baselines."):
-        return []
-    return [key for name, inner in value.items() for key in (start + name, *keys_of(inner, f"{start}{name}."))]
-
-
 def outcome_of(call, out):
     """Run it in a folder that holds `inputs`."""
     arguments = shlex.split(call)
@@ -100,14 +91,14 @@ def outcome_of(call, out):
         "code": code,
         "schemas": {name: [f"{key}: {dtype}" for key, dtype in table.schema.items()] for name, table in tables.items()},
         "values": {name: tables[name].select(kept).rows() for name, kept in PLAIN_COLUMNS.items() if name in tables},
-        "record": keys_of(record),
+        "record": list(record),
         "settings": record["settings"],
     }
 
 
 def parameters_of(function):
     parameters = inspect.signature(function).parameters.values()
-    return [each.name for each in parameters if each.kind == each.POSITIONAL_OR_KEYWORD]
+    return [member.name for member in parameters if member.kind == member.POSITIONAL_OR_KEYWORD]
 
 
 def python_surface():
@@ -116,7 +107,7 @@ def python_surface():
     flows = {name: importlib.import_module(f"discordant.flows.{name}_on_prefect") for name in ["nightly"]}
     return {
         "names": {module.__name__: sorted(module.__all__) for module in (discordant, stats)},
-        "parameters": {each.__name__: parameters_of(each) for each in functions if inspect.isfunction(each)},
+        "parameters": {member.__name__: parameters_of(member) for member in functions if inspect.isfunction(member)},
         "attributes": {
             kind.__name__: sorted(name for name in {*dir(kind), *kind.__annotations__} if name[0] != "_")
             for kind in classes
@@ -147,7 +138,9 @@ def write_inputs():
     for date in DATES:
         answers = [np.where(rng.random(48) < 0.8, truth, (truth + 1) % 3).astype(str).tolist() for _ in ODD_NAMES]
         answers[1][:2] = [None, "unsure"]
-        parts = [{"model": name, "id": ids, "prediction": own} for name, own in zip(ODD_NAMES, answers, strict=True)]
+        parts = [
+            {"model": name, "id": ids, "prediction": given} for name, given in zip(ODD_NAMES, answers, strict=True)
+        ]
         save(f"labels/{date}/all.csv", pl.concat(map(pl.DataFrame, parts)))
         for model in ("new", "old"):
             runs = {"seed": np.repeat([1, 2], 48), "id": ids * 2, "score": rng.integers(2, size=96)}
@@ -158,8 +151,13 @@ def write_inputs():
 
 
 def write_store():
-    for name, own in SERIES.items():
-        settings = {"name": name, "store": "store", "predictions": f"inputs/{name}/{{date}}", "resamples": 99} | own
+    for name, specific in SERIES.items():
+        settings = {
+            "name": name,
+            "store": "store",
+            "predictions": f"inputs/{name}/{{date}}",
+            "resamples": 99,
+        } | specific
         settings["explain"] = name == "labels"
         lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in settings.items()]
         Path(f"{name}.toml").write_text("".join(lines), encoding="utf-8")

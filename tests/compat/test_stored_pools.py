@@ -49,7 +49,7 @@ def test_old_nights_with_weights_and_late_labels_count_in_the_pool():
     read += [pl.read_csv(f"inputs/pool/{day(n)}/{model}.csv") for n in range(5, 11) for model in ("new", "old")]
     labels = pl.read_csv("inputs/pool/labels/*.csv")
     new, old = (pl.concat(tables).join(labels, on="id") for tables in (read[::2], read[1::2]))
-    areas = [roc_auc_score(own["label"], own["probability"], sample_weight=own["amount"]) for own in (new, old)]
+    areas = [roc_auc_score(rows["label"], rows["probability"], sample_weight=rows["amount"]) for rows in (new, old)]
     last = pl.read_parquet("store/pool/cumulative.parquet").row(-1, named=True)
     assert (last["nights"], last["n"]) == (9, 9 * SAMPLES - 6)
     assert last["difference"] == pytest.approx(areas[0] - areas[1], abs=1e-12)
