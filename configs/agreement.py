@@ -47,6 +47,6 @@ class AgreementSettings(RunOptions, ReportOptions, Ordering, Testing, Matching):
         return self
 
     def reading(self) -> ReadOptions:
-        """The same settings in the words of the readers, to which a rater is a model."""
+        """Return the same settings in the words of the readers, to which a rater is a model."""
         shared = self.model_dump(include={*Matching.model_fields, "label_column", "exclude", "label_map"})
         return ReadOptions(**shared, model_column=self.rater_column, models=self.raters)

@@ -6,7 +6,7 @@ from discordant.configs.settings import refuse_if_set
 
 
 def check_settings(settings: CompareSettings) -> None:
-    """Refuses, before any file is read, settings that contradict each other."""
+    """Refuse, before any file is read, settings that contradict each other."""
     if settings.pairs == "baseline" and not settings.baseline:
         raise InputError("--pairs baseline needs --baseline.")
     if settings.gate_slice and not (settings.baseline and settings.margin):

@@ -22,6 +22,7 @@ CONFUSION_CELLS = 20_000_000
 
 
 def check(what: str, size: int, limit: int, way_out: str) -> None:
+    """Refuse a `size` above the `limit`, and name the way out."""
     if size > limit:
         raise InputError(f"{size:,} {what} are more than the limit of {limit:,}.", way_out)
 

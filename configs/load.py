@@ -23,7 +23,7 @@ _SECRET = re.compile(r"([a-z][a-z0-9+.-]+):/+(?:[^/]*:.*@|(?<!abfs://)(?<!abfss:
 def load_settings(
     kind: type[AnySettings], given: Mapping[str, Any], config: str | os.PathLike[str] | None = None
 ) -> AnySettings:
-    """The settings of the file `config`, overridden by those `given`. A None counts as not given."""
+    """Return the settings of the file `config`, overridden by those `given`. A None counts as not given."""
     given = {name: value for name, value in given.items() if value is not None}
     refuse_secret(config)
     from_file = {} if config is None else _read_toml(kind, Path(config))
@@ -60,16 +60,16 @@ def refuse_secret(locations: object) -> None:
 
 
 def anchored(location: str, folder: Path) -> str:
-    """`location` as seen from `folder`. URIs and absolute paths stay as they are."""
+    """Return `location` as seen from `folder`. URIs and absolute paths stay as they are."""
     return location if "://" in location else str(folder / Path(location).expanduser())
 
 
 def anchor_paths(kind: type[Settings], values: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """`values`, with the paths among them taken to start at `folder`."""
+    """Return `values`, with the paths among them taken to start at `folder`."""
 
     def anchor(value: Any) -> Any:
         if isinstance(value, list):
-            return [anchor(each) for each in value]
+            return [anchor(entry) for entry in value]
         return anchored(value, folder) if isinstance(value, str) else value
 
     return {name: anchor(value) if name in _paths(kind) else value for name, value in values.items()}

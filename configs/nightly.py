@@ -32,11 +32,13 @@ class Pin:
 
 
 def pin_of(baseline: str | None) -> Pin | None:
+    """Return the model and date of a baseline such as `prod@2026-03-01`, or None for any other."""
     found = _PINNED.fullmatch(baseline or "")
     return Pin(found[1], parse_date(found[2])) if found else None
 
 
 def parse_date(text: str) -> dt.date:
+    """Read a date written as YYYY-MM-DD."""
     try:
         return dt.date.fromisoformat(text)
     except ValueError:
@@ -162,7 +164,7 @@ class NightlySettings(CompareSettings):
         return baseline
 
     def date_at(self, moment: dt.datetime) -> dt.date:
-        """The night of a run that is due at `moment`. Without a schedule, the machine's own zone counts."""
+        """Return the night of a run that is due at `moment`. Without a schedule, the machine's own zone counts."""
         zone = zoneinfo.ZoneInfo(self.schedule.timezone) if self.schedule else None
         return moment.astimezone(zone).date() + dt.timedelta(self.date_offset)
 
@@ -181,22 +183,23 @@ class NightlySettings(CompareSettings):
         return 2 * NIGHTS_IN_A_MONTH * (1 + self.revisit_days if self.min_label_coverage < 1 else 1)
 
     def is_dated(self, location: str) -> bool:
+        """Return whether a path has a place for the night's date."""
         return DATE_IN_PATH.search(self.split_location(location)[1]) is not None
 
     def located(self, location: str, date: dt.date) -> str:
-        """A path with one night's date in it."""
+        """Return a path with one night's date in it."""
         folder, written = self.split_location(location)
         return folder + DATE_IN_PATH.sub(lambda found: format(date, found[1] or ""), written)
 
     def on(self, date: dt.date) -> CompareSettings:
-        """One night's comparison."""
+        """Return the settings of one night's comparison."""
         values = {name: getattr(self, name) for name in CompareSettings.model_fields}
         values["predictions"] = [self.located(location, date) for location in self.predictions]
         values |= {name: self.located(values[name], date) for name in ("labels", "costs") if values[name]}
         return self.beside(values)
 
     def beside(self, values: dict[str, Any]) -> CompareSettings:
-        """Settings that find a user's own metric beside this file, as these do."""
+        """Return settings that find a user's own metric beside this file, as these do."""
         return CompareSettings.model_validate(values, context={"config_file": self.config_file})
 
     @property

@@ -8,7 +8,7 @@ from discordant.configs.settings import Settings
 
 
 def _several(value: Any) -> Any:
-    """One, a list, or `html,csv`."""
+    """Return the names in one value, a list, or text such as `html,csv`."""
     entries = value if isinstance(value, list | tuple) else [value]
     return [name for entry in entries for name in str(entry).split(",")]
 

@@ -94,10 +94,11 @@ class ReadOptions(Matching):
         return names
 
     def threshold_of(self, model: str) -> float | None:
+        """Return the threshold for this model's probabilities, if it has one."""
         if isinstance(self.threshold, dict):
             return self.threshold.get(model, self.threshold.get(EVERY_MODEL))
         return self.threshold
 
     def model_columns(self) -> list[str]:
-        """What the chosen models may be called in a wide table, which has their names before `rename`."""
+        """Return what the chosen models may be called in a wide table, which has their names before `rename`."""
         return [*self.models, *(old for old, new in self.rename.items() if new in self.models)]

@@ -25,6 +25,7 @@ class Settings(BaseModel):
     _config_file: str | None = PrivateAttr(None)
 
     def model_post_init(self, context: Any, /) -> None:
+        """Note the file that the settings came from."""
         self._config_file = (context or {}).get("config_file")
 
     def view(self, kind: type[Options]) -> Options:
@@ -43,7 +44,7 @@ class Settings(BaseModel):
         return "" if self._config_file is None else f"{Path(self._config_file).parent}{os.sep}"
 
     def split_location(self, location: str) -> tuple[str, str]:
-        """The folder of the settings file, which is no template, and the rest of a path, which the user wrote."""
+        """Split a path into the folder of the settings file, which is no template, and what the user wrote."""
         folder = self.config_folder if f"{location}{os.sep}".startswith(self.config_folder) else ""
         folder = folder.removesuffix(os.sep)
         return folder, location.removeprefix(folder)

@@ -27,8 +27,8 @@ TOPICS: dict[type[Settings], str] = {
 
 def by_topic(kind: type[Settings]) -> dict[str, list[str]]:
     """Return a command's settings under their topics, in the order to show them. Those that only it has come first."""
-    own = [name for name in kind.model_fields if name not in CompareSettings.model_fields]
-    topics = {MAIN: [*own, *(name for name in FIRST if name in kind.model_fields)]}
+    specific = [name for name in kind.model_fields if name not in CompareSettings.model_fields]
+    topics = {MAIN: [*specific, *(name for name in FIRST if name in kind.model_fields)]}
     placed = set(topics[MAIN])
     for options, topic in TOPICS.items():
         names = [name for name in options.model_fields if name in kind.model_fields and name not in placed]

@@ -1,4 +1,13 @@
-"""Adjustment of p-values for many comparisons."""
+"""Adjustment of p-values for multiple comparisons.
+
+Holm's, Bonferroni's and Romano and Wolf's methods bound the chance of any false finding in a family. Benjamini and
+Hochberg's (`bh`) bounds the false discovery rate, and Benjamini and Yekutieli's (`by`) does so under any dependence.
+`resamples_to_settle` and `raise_to_intervals` are our own.
+
+Sources: Holm (1979), "A simple sequentially rejective multiple test procedure"; Romano and Wolf (2016), "Efficient
+computation of adjusted p-values for resampling-based stepdown multiple testing"; for `bh` and `by`, those of
+`scipy.stats.false_discovery_control`.
+"""
 
 from collections.abc import Callable
 from typing import Literal, get_args
@@ -14,7 +23,7 @@ TIE_TOLERANCE = 1e-7  # a resample that repeats the observed statistic must coun
 
 
 def adjust_pvalues(pvalues: ArrayLike, method: Adjustment = "holm") -> Floats:
-    """Adjusts one family of p-values. A None or NaN is no member of the family, and comes back as NaN.
+    """Return the adjusted p-values of one family. A None or NaN is no member of it, and comes back as NaN.
 
     >>> adjust_pvalues([0.01, None, 0.04, 0.03]).tolist()
     [0.03, nan, 0.06, 0.06]
@@ -40,7 +49,7 @@ def adjust_pvalues(pvalues: ArrayLike, method: Adjustment = "holm") -> Floats:
 
 
 def romano_wolf(observed: Floats, resampled: Callable[[int], Floats]) -> tuple[Floats, Floats]:
-    """Raw and Romano-Wolf step-down p-values, where `resampled(i)` gives hypothesis i's statistics under the null.
+    """Return raw and Romano-Wolf step-down p-values. `resampled(i)` gives hypothesis i's statistics under the null.
 
     Walking up from the smallest statistic needs one running maximum per resample, and no table of them all.
     """
@@ -57,7 +66,7 @@ def romano_wolf(observed: Floats, resampled: Callable[[int], Floats]) -> tuple[F
 
 
 def resamples_to_settle(multiplier: Floats | float, adjusted: Floats, alpha: float) -> Floats:
-    """The resamples at which each adjusted p-value would stand three of its standard errors clear of `alpha`.
+    """Return the resamples at which each adjusted p-value would stand three of its standard errors clear of `alpha`.
 
     An adjusted p-value is a share of the resamples times a `multiplier`, which multiplies its noise as well.
     """
@@ -68,7 +77,10 @@ def resamples_to_settle(multiplier: Floats | float, adjusted: Floats, alpha: flo
 def raise_to_intervals(
     adjusted: Floats, interval: Interval, at_level: Callable[[Ints, float], Interval], alpha: float
 ) -> Floats:
-    """No pair wins while its interval holds zero: its p rises to where `at_level(pairs, 1 − p)` no longer does."""
+    """Return the p-values, raised so that no pair is significant while its interval holds zero.
+
+    Such a p-value grows in steps of 5% until the interval `at_level(pairs, 1 − p)` excludes zero.
+    """
     raised = adjusted.copy()
     pairs = np.flatnonzero((adjusted <= alpha) & (interval[0] <= 0) & (interval[1] >= 0))
     pvalue = alpha

@@ -1,4 +1,4 @@
-"""Array types, and the few array idioms that every method shares."""
+"""Array types, and the array operations that the methods share. None of them is a statistical method."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
@@ -13,18 +13,18 @@ Bools: TypeAlias = NDArray[np.bool_]
 Array: TypeAlias = NDArray[Any]
 Interval: TypeAlias = tuple[Floats, Floats]
 
-PIECE = 65_536
+BATCH = 65_536
 SPAN = 2**21  # samples; changing it changes the last digits of sums over more
 SPAN_CELLS = 2**24
 
 
 def floats(values: ArrayLike) -> Floats:
-    """As float64, in which products of counts cannot wrap."""
+    """Return the values as float64, in which products of counts cannot wrap."""
     return np.asarray(values, dtype=np.float64)
 
 
 def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = np.nan) -> Floats:
-    """`top / bottom`, and `otherwise` where `bottom` is zero."""
+    """Return `top / bottom`, and `otherwise` where `bottom` is zero."""
     with np.errstate(divide="ignore", invalid="ignore"):
         quotient = floats(floats(top) / floats(bottom))
     np.copyto(quotient, otherwise, where=np.asarray(bottom) == 0)
@@ -32,7 +32,7 @@ def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = np.nan) -> Float
 
 
 def square_table(table: ArrayLike, size: int | None = None) -> Floats:
-    """A caller's table of counts, checked."""
+    """Return a caller's table of counts as floats, or raise ValueError if it is none."""
     counts = floats(table)
     if counts.ndim != 2 or counts.shape[0] != counts.shape[1] or size not in (None, len(counts)):
         wanted = f"{size}×{size}" if size else "square"
@@ -42,75 +42,78 @@ def square_table(table: ArrayLike, size: int | None = None) -> Floats:
     return counts
 
 
-def pieces(length: int) -> Iterator[slice]:
-    """Runs of rows short enough that a calculation's temporary arrays stay in the processor's cache."""
-    return (slice(start, min(start + PIECE, length)) for start in range(0, length, PIECE))
+def batches(length: int) -> Iterator[slice]:
+    """Yield runs of rows short enough that a calculation's temporary arrays stay in the processor's cache."""
+    return (slice(start, min(start + BATCH, length)) for start in range(0, length, BATCH))
 
 
 def spans(samples: int, width: int = 1) -> list[slice]:
-    """Runs of samples that fit in memory with `width` values each. No setting moves them, so none moves a sum."""
+    """Return runs of samples that fit in memory with `width` values each. No setting moves them, or their sums."""
     size = max(1, min(SPAN, SPAN_CELLS // width))
     return [slice(start, min(start + size, samples)) for start in range(0, samples, size)]
 
 
 def take(values: Array, rows: Ints) -> Array:
-    """`values[rows]`, without first widening all of `rows` to 64 bits."""
+    """Return `values[rows]`, without first widening all of `rows` to 64 bits."""
     taken = np.empty(len(rows), values.dtype)
-    for piece in pieces(len(rows)):
-        values.take(rows[piece], out=taken[piece], mode="wrap")
+    for batch in batches(len(rows)):
+        values.take(rows[batch], out=taken[batch], mode="wrap")
     return taken
 
 
 def sort_order(keys: Array, bits: int = 64) -> Ints:
-    """A stable argsort of whole numbers below 2**bits. Each row rides in its key's low bits, as sort is far quicker."""
+    """Return a stable argsort of whole numbers below 2**bits.
+
+    Each row's number rides in its key's low bits, as a sort is far quicker than an argsort.
+    """
     row_bits = len(keys).bit_length()
     lost = max(bits + row_bits - 64, 0)
     packed = np.empty(len(keys), np.uint64)
-    for piece in pieces(len(keys)):
-        np.right_shift(keys[piece].astype(np.uint64, copy=False), lost, out=packed[piece])
-        packed[piece] <<= row_bits
-        packed[piece] |= np.arange(piece.start, piece.stop, dtype=np.uint64)
+    for batch in batches(len(keys)):
+        np.right_shift(keys[batch].astype(np.uint64, copy=False), lost, out=packed[batch])
+        packed[batch] <<= row_bits
+        packed[batch] |= np.arange(batch.start, batch.stop, dtype=np.uint64)
     packed.sort()
     order = packed.astype(np.int32)
     order &= (1 << row_bits) - 1
     if lost:  # keys that differ only in the bits that made room for the row are still to be put in order
         ahead, behind = packed[1:], packed[:-1]
         is_tied = np.zeros(len(keys), bool)
-        for piece in pieces(len(ahead)):
-            alike = ahead[piece] ^ behind[piece] < 1 << row_bits
-            is_tied[1:][piece] |= alike
-            is_tied[:-1][piece] |= alike
+        for batch in batches(len(ahead)):
+            alike = ahead[batch] ^ behind[batch] < 1 << row_bits
+            is_tied[1:][batch] |= alike
+            is_tied[:-1][batch] |= alike
         tied = np.flatnonzero(is_tied)
         order[tied] = order[tied][np.argsort(keys[order[tied]], kind="stable")]
     return order
 
 
 def count_keys(keys: Array, size: int, weights: Array | None = None) -> Array:
-    """`np.bincount` of `keys` in `range(size)`."""
-    if size > PIECE or len(keys) <= 4 * PIECE:
+    """Return `np.bincount` of `keys`, which lie in `range(size)`."""
+    if size > BATCH or len(keys) <= 4 * BATCH:
         return np.bincount(keys, weights, minlength=size)
-    parts = (np.bincount(keys[p], None if weights is None else weights[p], size) for p in pieces(len(keys)))
+    parts = (np.bincount(keys[rows], None if weights is None else weights[rows], size) for rows in batches(len(keys)))
     return reduce(np.add, parts)
 
 
 def sum_by_key(keys: Array, size: int, *weights: Array | None) -> tuple[Ints, list[Floats]]:
-    """The distinct `keys`, which lie in `range(size)`, and the sum of each of `weights` over them; None counts them."""
+    """Return the distinct `keys`, which lie in `range(size)`, and their sums of each of `weights`; None counts."""
     if size <= 4 * len(keys):  # a dense table is quicker than a sort, and no larger
         counts = count_keys(keys, size)
         distinct = np.flatnonzero(counts)
         return distinct, [
-            floats((counts if each is None else count_keys(keys, size, each))[distinct]) for each in weights
+            floats((counts if values is None else count_keys(keys, size, values))[distinct]) for values in weights
         ]
     order = sort_order(keys, int(size).bit_length()).astype(np.intp)
     distinct, place = number_runs(keys[order])
-    return distinct, [floats(np.bincount(place, None if each is None else each[order])) for each in weights]
+    return distinct, [floats(np.bincount(place, None if values is None else values[order])) for values in weights]
 
 
 def merge_by_key(parts: Iterable[tuple[Ints, Sequence[Array]]], size: int) -> tuple[Ints, list[Floats]]:
-    """Adds up several results of `sum_by_key`."""
+    """Add up several results of `sum_by_key`."""
     rest = iter(parts)
     keys, first = next(rest)
-    sums = [floats(each) for each in first]
+    sums = [floats(values) for values in first]
     for more_keys, more in rest:
         both = (np.concatenate(pair) for pair in zip(sums, more, strict=True))
         keys, sums = sum_by_key(np.concatenate([keys, more_keys]), size, *both)
@@ -118,12 +121,12 @@ def merge_by_key(parts: Iterable[tuple[Ints, Sequence[Array]]], size: int) -> tu
 
 
 def union(first: Ints, second: Ints) -> Ints:
-    """`np.union1d`, by a sort, which is many times quicker than its hash table."""
+    """Return `np.union1d`, by a sort, which is many times quicker than its hash table."""
     return number_runs(np.sort(np.concatenate([first, second])))[0]
 
 
 def number_runs(ordered: Array) -> tuple[Array, Ints]:
-    """The distinct values of a sorted array, and each item's place among them."""
+    """Return the distinct values of a sorted array, and each item's place among them."""
     place = np.zeros(len(ordered), np.intp)
     np.cumsum(ordered[1:] != ordered[:-1], out=place[1:])
     distinct = np.empty(place[-1] + 1 if len(place) else 0, ordered.dtype)

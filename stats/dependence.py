@@ -1,4 +1,7 @@
-"""Do values go together within groups? The F test of a one-way analysis of variance."""
+"""Do values go together within groups? The F test of a one-way analysis of variance, as in `scipy.stats.f_oneway`.
+
+It also estimates the design effect: the cluster-robust variance of the mean, over that of independent values.
+"""
 
 import numpy as np
 

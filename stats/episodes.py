@@ -1,8 +1,11 @@
-"""When was a model worse than its baseline? Episodes in a series of nightly comparisons, false with chance α in 90.
+"""Change detection in a series of nightly comparisons: when was a model worse than its baseline?
 
-Nights on one test set share its luck, in a part that is unknown, so their mean is taken to be no surer than one night.
-But the mean of more nights has fewer chances to stray, and so a lower threshold. And luck that is shared cancels
-between the nights before and after a fall. `benchmarks/calibration_nights.py` measures the rates.
+The rules are our own. They scan moving means of up to 30 nights, with thresholds set by simulation so that the chance
+of a false alarm in 90 nights is at most α. `docs/sequential.md` gives the formulas and the measured rates.
+
+Nights on one test set share its sampling error, in a part that is unknown, so their mean is given the standard error of
+one night. But long windows have fewer chances to stray, and so a lower threshold. And the shared error cancels in a
+two-sample t test of the nights before and after a fall.
 """
 
 from dataclasses import dataclass
@@ -20,7 +23,7 @@ PLAUSIBLE = 6  # twice the log-likelihood by which another first night may trail
 
 @dataclass(frozen=True)
 class Episode:
-    """Places in the series."""
+    """A run of nights on which a model was worse. Each field is a place in the series."""
 
     began: int
     found: int
@@ -31,33 +34,36 @@ class Episode:
 
 
 def lone_threshold(alpha: float) -> float:
-    """In standard errors, for one night."""
+    """Return the standard errors by which a single night must be worse to raise an alarm."""
     return float(-ndtri(alpha / (3 * HORIZON)))
 
 
 def find_episodes(gain: Floats, error: Floats, margin: Floats, alpha: float) -> list[Episode]:
-    """`gain` is candidate − baseline, signed so that more is better. It is worse where that is below −`margin`."""
+    """Return the episodes in which `gain` was below −`margin`.
+
+    `gain` is each night's candidate − baseline, signed so that more is better, and `error` its standard error.
+    """
     # A night that repeats the one before, as an unchanged model does, is no new evidence.
     changed = (np.diff(gain) != 0) | (np.diff(error) != 0) | (np.diff(margin) != 0)
     places = np.flatnonzero(np.concatenate([[True], changed]))
-    room, error, has_margin = (gain + margin)[places], error[places], bool(margin.any())
+    slack, error, has_margin = (gain + margin)[places], error[places], bool(margin.any())
     episodes, start = [], 0
-    while start < len(room):
-        alarm = _first(_Windows(-room[start:], error[start:]).above_zero(alpha))
+    while start < len(slack):
+        alarm = _first(_Windows(-slack[start:], error[start:]).above_zero(alpha))
         if alarm is None:
             break
         found, width = start + alarm[0], alarm[1]
         first_bad = found - width + 1
-        later = _Windows(room[first_bad:], error[first_bad:])
+        later = _Windows(slack[first_bad:], error[first_bad:])
         cleared = later.above_zero(alpha) if has_margin else later.recovered(alpha)
-        relief = _first(cleared & (later.starts >= width))
-        ended = first_bad + relief[0] if relief else None
-        stop = first_bad + relief[0] - relief[1] + 1 if relief else len(room)
+        recovery = _first(cleared & (later.starts >= width))
+        ended = first_bad + recovery[0] if recovery else None
+        stop = first_bad + recovery[0] - recovery[1] + 1 if recovery else len(slack)
 
         since = max(start, found - HORIZON)
-        span = slice(since, min(stop, found + LONGEST_WINDOW))
-        dated = _date_fall(room[span], error[span], found - since, alpha)
-        began, earliest, latest = (since + each for each in dated) if dated else (start, None, found)
+        nights = slice(since, min(stop, found + LONGEST_WINDOW))
+        dated = _date_fall(slack[nights], error[nights], found - since, alpha)
+        began, earliest, latest = (since + offset for offset in dated) if dated else (start, None, found)
         episodes.append(
             Episode(
                 int(places[began]),
@@ -86,7 +92,7 @@ class _Windows:
         self.before, self.rise, self.freedom = _contrast(values, error, origins, self.starts, stops)
 
     def above_zero(self, alpha: float) -> Bools:
-        """Beyond doubt over all nights; or beyond the doubt of one look, and risen since the nights before."""
+        """Flag the windows whose mean passes the scan's threshold, or passes z(α) and has risen significantly."""
         lasting, lone = -ndtri(alpha / 4), lone_threshold(alpha)
         threshold = np.sqrt(lasting**2 + (lone**2 - lasting**2) / self.widths)
         once = self.mean > -ndtri(alpha) * self.error
@@ -94,7 +100,10 @@ class _Windows:
         return above & self.exists
 
     def recovered(self, alpha: float) -> Bools:
-        """No model can be shown equal to another. But it can have won back half its loss, and look worse no more."""
+        """Flag the windows that have risen, won back half the loss, and no longer look worse.
+
+        Without a margin this stands in for equality, which no test can show.
+        """
         near = (self.mean > self.before / 2) & (self.mean > ndtri(alpha) * self.error)
         return self._risen(near & self.exists, alpha / (10 * HORIZON))
 
@@ -111,7 +120,7 @@ def _sums(values: Floats, starts: Ints, stops: Ints) -> Floats:
 
 
 def _contrast(values: Floats, error: Floats, origins: Ints, splits: Ints, stops: Ints) -> tuple[Floats, Floats, Ints]:
-    """The mean before each split, Student's t of the rise there (0 with no night before), and its freedom."""
+    """Return the mean before each split, Student's t of the rise there (0 with no night before), and its freedom."""
     earlier, later = np.maximum(splits - origins, 1), stops - splits
     before, after = _sums(values, origins, splits) / earlier, _sums(values, splits, stops) / later
     scatter = np.maximum(_sums(values**2, origins, stops) - earlier * before**2 - later * after**2, 0)
@@ -122,21 +131,21 @@ def _contrast(values: Floats, error: Floats, origins: Ints, splits: Ints, stops:
 
 
 def _first(holds: Bools) -> tuple[int, int] | None:
-    """The first night on which some window holds, and the narrowest such."""
+    """Return the first night on which some window holds, and the narrowest such."""
     nights, widths = np.nonzero(holds)
     return (int(nights[0]), int(widths[0]) + 1) if len(nights) else None
 
 
-def _date_fall(room: Floats, error: Floats, found: int, alpha: float) -> tuple[int, int, int] | None:
-    """The likeliest first bad night, and the earliest and latest that are plausible; None if there was no fall."""
+def _date_fall(slack: Floats, error: Floats, found: int, alpha: float) -> tuple[int, int, int] | None:
+    """Return the likeliest first bad night, and the earliest and latest that are plausible; or None without a fall."""
     splits = np.arange(1, found + 1)
     if not len(splits):
         return None
-    before, rise, freedom = _contrast(room, error, 0 * splits, splits, np.full_like(splits, len(room)))
+    before, rise, freedom = _contrast(slack, error, 0 * splits, splits, np.full_like(splits, len(slack)))
     best = int(np.argmin(rise))
     # One or two nights say little of the noise between nights, but their own intervals may show them to be good.
     was_good = before[best] > -ndtri(alpha) * error[: splits[best]].mean()
-    if rise[best] > ndtri(alpha / len(room)) and not was_good:
+    if rise[best] > ndtri(alpha / len(slack)) and not was_good:
         return None
     support = freedom * np.log1p(np.minimum(rise, 0) ** 2 / freedom)
     plausible = splits[support >= support[best] - PLAUSIBLE]

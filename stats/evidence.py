@@ -2,6 +2,9 @@
 
 A gain is the candidate's figure less the baseline's, signed so that more is better. The lower limit decides a pass. It
 is the lowest of Student's t limit, the limit of `unseen.py` and, in a pool, the limit over nights of `sequential.py`.
+
+Independent right-or-wrong samples with 25 disagreements or more get Tango's limits in place of the first two. The
+combination is our own, and `docs/gate.md` has the formulas.
 """
 
 from collections.abc import Sequence
@@ -49,6 +52,7 @@ class Evidence(NamedTuple, Generic[Value]):
     night_deviation: Value
 
     def over_nights_of(self, other: "Evidence[Value]") -> "Evidence[Value]":
+        """Return this evidence with the other's figures on the nights of a pool."""
         return self._replace(
             nights=other.nights, days=other.days, growth=other.growth, night_deviation=other.night_deviation
         )

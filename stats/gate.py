@@ -3,6 +3,8 @@
 A candidate passes if each of its checks is shown to be within the margin, which needs no adjustment (Berger's
 intersection-union test, 1982), and if no reason withholds that. Among several candidates, Holm's step-down keeps the
 chance of any wrong pass at α. A candidate fails if any check is shown to be beyond the margin, with α split among all.
+
+Sources: Berger (1982), "Multiparameter hypothesis testing and acceptance sampling"; Holm (1979), as in `adjust.py`.
 """
 
 import datetime as dt
@@ -36,6 +38,7 @@ ReasonKind = Literal[
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """Return the most severe of the verdicts."""
     return min(verdicts, key=SEVERITY.index)
 
 
@@ -173,10 +176,12 @@ class Decision:
         return replace(self, checks=checks, reasons=reasons)
 
     def reasons_for(self, model: str) -> list[Reason]:
+        """Return the reasons that withhold this candidate's pass."""
         return [reason for reason in self.reasons if model in reason.models]
 
 
 def verdicts_by_model(checks: Iterable[Check]) -> dict[str, Verdict]:
+    """Return each candidate's worst verdict over its checks."""
     verdicts: dict[str, Verdict] = {}
     for check in checks:
         model = check.criterion.model
@@ -190,16 +195,20 @@ def _verdict_of(reason: Reason) -> Verdict:
 
 def gate(measurements: Measurements, options: GateOptions, reasons: Iterable[Reason] = ()) -> Decision:
     """Decide which candidates may ship, from the measurements of all their checks."""
-    checks, if_gaps_wrong = (_checks(each, options) for each in (measurements.checks, measurements.if_gaps_wrong))
+    checks, if_gaps_wrong = (
+        _checks(measured, options) for measured in (measurements.checks, measurements.if_gaps_wrong)
+    )
     return Decision(checks, tuple(reasons), options, measurements.dropped, if_gaps_wrong)
 
 
 def _checks(measurements: Sequence[Measured], options: GateOptions) -> tuple[Check, ...]:
     if not measurements:
         return ()
-    evidence = stack([each.evidence for each in measurements])
-    margin = floats([each.criterion.margin for each in measurements])
-    to_pass, low, high = _step_down([each.criterion.model for each in measurements], evidence, margin, options.alpha)
+    evidence = stack([measured.evidence for measured in measurements])
+    margin = floats([measured.criterion.margin for measured in measurements])
+    to_pass, low, high = _step_down(
+        [measured.criterion.model for measured in measurements], evidence, margin, options.alpha
+    )
     to_fail = np.full(len(margin), options.alpha / (len(margin) * options.chances_to_fail))
     at_best = high if np.array_equal(to_fail, to_pass) else limits(evidence, to_fail)[1]
     passes, fails = low > -margin, at_best < -margin
@@ -209,8 +218,8 @@ def _checks(measurements: Sequence[Measured], options: GateOptions) -> tuple[Che
     close = np.minimum(np.abs(low + margin), np.abs(at_best + margin)) < 0.01 * (high - low)
     return tuple(
         Check(
-            each.criterion,
-            each.basis,
+            measured.criterion,
+            measured.basis,
             "pass" if passes[place] else "fail" if fails[place] else "inconclusive",
             gain=_finite(evidence.gain[place]),
             low=_finite(low[place]),
@@ -221,7 +230,7 @@ def _checks(measurements: Sequence[Measured], options: GateOptions) -> tuple[Che
             growth_needed=_finite(growth[place]) if unsettled[place] else None,
             close_call=bool(close[place] and np.isfinite(low[place])),
         )
-        for place, each in enumerate(measurements)
+        for place, measured in enumerate(measurements)
     )
 
 

@@ -1,4 +1,12 @@
-"""Tests of right against wrong on shared samples: McNemar's for two models, Cochran's Q for several."""
+"""Tests of right against wrong on shared samples: McNemar's for two models, Cochran's Q for several.
+
+Only the samples on which two models disagree count. If A alone is right on b and B alone on c, then b is Binomial(b +
+c, ½) under the null, and (b − c)² / (b + c) is about χ² on one degree of freedom.
+
+Sources: McNemar (1947), "Note on the sampling error of the difference between correlated proportions or percentages";
+Cochran (1950), "The comparison of percentages in matched samples"; Obuchowski (1998), "On the comparison of correlated
+proportions for clustered data".
+"""
 
 from typing import Literal, get_args
 
@@ -7,7 +15,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from discordant.stats.arrays import Array, Bools, Floats, floats, ratio, square_table
-from discordant.stats.tails import TestResult, Tests, chi_square, sum_series, with_log
+from discordant.stats.tails import TestResult, Tests, chi_square, single_result, sum_series, with_log
 
 Variant = Literal["exact", "mid-p", "corrected", "asymptotic", "auto"]
 
@@ -15,7 +23,7 @@ FEW_DISAGREEMENTS = 25  # below this, large-sample methods are not to be trusted
 
 
 def mcnemar_test(table: ArrayLike, variant: Variant = "exact") -> TestResult:
-    """McNemar's test on `[[both right, only A right], [only B right, both wrong]]`.
+    """Run McNemar's test on `[[both right, only A right], [only B right, both wrong]]`.
 
     >>> mcnemar_test([[1, 1], [7, 12]]).pvalue  # B alone is right 7 times and A once: not yet enough
     0.0703125
@@ -25,18 +33,18 @@ def mcnemar_test(table: ArrayLike, variant: Variant = "exact") -> TestResult:
         raise ValueError(f"variant is {variant!r}, but must be one of {', '.join(get_args(Variant))}")
     only_a, only_b = counts[0, 1:], counts[1, :1]
     exact = variants_used(only_a + only_b, variant)[0] in ("exact", "mid-p")
-    return TestResult.first_of(mcnemar(only_a, only_b, variant), None if exact else 1)
+    return single_result(mcnemar(only_a, only_b, variant), None if exact else 1)
 
 
 def variants_used(disagreements: Array, variant: Variant) -> Array:
-    """The variant for each pair. Only `auto`, the usual rule of thumb, depends on the pair."""
+    """Return each pair's variant. `auto` is exact below 25 disagreements, corrected below 100, then asymptotic."""
     if variant != "auto":
         return np.full(len(disagreements), variant)
     return np.select([disagreements < FEW_DISAGREEMENTS, disagreements < 100], ["exact", "corrected"], "asymptotic")
 
 
 def mcnemar(only_a: Array, only_b: Array, variant: Variant) -> Tests:
-    """McNemar's test for many pairs. The statistic is χ², or the smaller count for the binomial variants."""
+    """Run McNemar's test for many pairs. The statistic is χ², or the smaller count for the binomial variants."""
     only_a, only_b = floats(only_a), floats(only_b)
     used = variants_used(only_a + only_b, variant)
     results = np.empty((3, len(only_a)))
@@ -52,7 +60,7 @@ def mcnemar(only_a: Array, only_b: Array, variant: Variant) -> Tests:
 
 
 def sign_test(b: Floats, c: Floats, mid: bool = False) -> Tests:
-    """Both tails of Binomial(b + c, ½)."""
+    """Return both tails of Binomial(b + c, ½). With `mid`, the observed count has half its weight in each."""
     m, k = b + c, np.minimum(b, c)
     at_most = special.betainc(np.maximum(m - k, 1), k + 1, 0.5)  # bdtr is off by 2e-3 at m = 1e7
     pvalue = np.where(b == c, 1.0, np.minimum(1, 2 * at_most))
@@ -70,15 +78,15 @@ def sign_test(b: Floats, c: Floats, mid: bool = False) -> Tests:
 
 
 def cochran_q(both_correct: Array) -> TestResult:
-    """Cochran's Q, from the models × models counts of samples that both got right."""
+    """Run Cochran's Q test, from the models × models counts of samples that both got right."""
     models = len(both_correct)
     right = floats(np.diag(both_correct))
     spread = models * np.sum((right - right.mean()) ** 2)
     statistic = ratio((models - 1) * spread, models * right.sum() - floats(both_correct).sum(), otherwise=0)
-    return TestResult.first_of(chi_square(statistic, models - 1), models - 1)
+    return single_result(chi_square(statistic, models - 1), models - 1)
 
 
 def obuchowski(total: Array, squares: Array, clusters: ArrayLike) -> Tests:
-    """McNemar's test for clustered samples, from ΣS and ΣS², where S is a cluster's b − c."""
+    """Run McNemar's test for clustered samples, from ΣS and ΣS², where S is a cluster's b − c."""
     count = floats(clusters)
     return chi_square(ratio((count - 1) * floats(total) ** 2, count * squares, otherwise=0), 1)

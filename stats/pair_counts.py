@@ -1,4 +1,4 @@
-"""Models × models tables over a run of samples. Tables of separate runs of samples add up."""
+"""Counts and sums of powers of differences, for all pairs of models at once. Those of separate samples add up."""
 
 import numpy as np
 
@@ -6,20 +6,20 @@ from discordant.stats.arrays import Array, Floats, Ints
 
 
 def pack(flags: Array) -> Array:
-    """One bit per sample, in 64-bit words; the last word is padded with zeros."""
+    """Return one bit per sample, in 64-bit words; the last word is padded with zeros."""
     packed = np.zeros(-(-len(flags) // 64) * 8, np.uint8)
     packed[: -(-len(flags) // 8)] = np.packbits(flags.astype(bool, copy=False))
     return packed.view(np.uint64)
 
 
 def pack_codes(codes: Array, bits: int) -> Array:
-    """Each binary digit of `codes`, packed: bits × words."""
+    """Return each binary digit of `codes`, packed: bits × words."""
     unsigned = codes.view(f"u{codes.itemsize}")  # a signed type cannot hold the mask of its own top digit
     return np.stack([pack((unsigned & (1 << bit)) != 0) for bit in range(max(bits, 1))])
 
 
 def count_both(words: Array) -> Ints:
-    """For each two rows of packed flags, the samples at which both are set."""
+    """Count, for each two rows of packed flags, the samples at which both are set."""
     counts = np.zeros((len(words), len(words)), np.int64)
     for row in range(len(words)):
         counts[row, row:] = counts[row:, row] = np.bitwise_count(words[row] & words[row:]).sum(axis=1)
@@ -27,7 +27,7 @@ def count_both(words: Array) -> Ints:
 
 
 def count_unequal(planes: Array) -> Ints:
-    """For each two models of `planes` (models × bits × words), the samples at which their codes differ."""
+    """Count, for each two models of `planes` (models × bits × words), the samples at which their codes differ."""
     counts = np.zeros((len(planes), len(planes)), np.int64)
     for row in range(len(planes) - 1):
         differ = planes[row, 0] ^ planes[row + 1 :, 0]
@@ -38,7 +38,7 @@ def count_unequal(planes: Array) -> Ints:
 
 
 def squared_distances(values: Floats) -> Floats:
-    """Σ(x − y)² for each two rows, from their Gram matrix."""
+    """Return Σ(x − y)² for each two rows, from their Gram matrix."""
     gram = values @ values.T
     scale = np.diag(gram)[:, None] + np.diag(gram)[None, :]
     distances: Floats = scale - 2 * gram
@@ -50,7 +50,7 @@ def squared_distances(values: Floats) -> Floats:
 
 
 def higher_powers(values: Floats, a: Ints, b: Ints, distances: Floats) -> tuple[Floats, Floats]:
-    """Σ(x − y)³ and Σ(x − y)⁴ for rows `a` and `b`, whose Σ(x − y)² are `distances`."""
+    """Return Σ(x − y)³ and Σ(x − y)⁴ for rows `a` and `b`, whose Σ(x − y)² are `distances`."""
     cubes, fourths = np.zeros((2, len(a)))
     one_by_one = distances > 0
     if len(a) > 2 * len(values):  # then matrix products are quicker
@@ -68,12 +68,12 @@ def higher_powers(values: Floats, a: Ints, b: Ints, distances: Floats) -> tuple[
 
 
 def count_differing(values: Array, a: Ints, b: Ints, cap: int) -> Ints:
-    """The columns in which rows `a` and `b` differ, counted no further than `cap`."""
+    """Return the columns in which rows `a` and `b` differ, counted no further than `cap`."""
     counts = np.zeros(len(a), np.int64)
     for start in range(0, values.shape[1], 128):
-        block, open_pairs = values[:, start : start + 128], np.flatnonzero(counts < cap)
+        columns, open_pairs = values[:, start : start + 128], np.flatnonzero(counts < cap)
         if not len(open_pairs):
             break
         for some in np.array_split(open_pairs, 1 + len(open_pairs) // 4096):
-            counts[some] += np.count_nonzero(block[a[some]] != block[b[some]], axis=1)
+            counts[some] += np.count_nonzero(columns[a[some]] != columns[b[some]], axis=1)
     return np.minimum(counts, cap)

@@ -1,6 +1,10 @@
 """How many samples a question needs, and how small a gap a test set can show.
 
 `discordance` is the share of samples that exactly one of the two models gets right.
+
+All formulas are normal approximations. That for a margin is our own adaptation of Connor's to Tango's interval.
+
+Source: Connor (1987), "Sample size for testing differences in proportions for the paired-sample design".
 """
 
 import numpy as np
@@ -10,7 +14,7 @@ POWER = 0.8
 
 
 def samples_for_gap(gap: float, discordance: float, alpha: float, power: float = POWER, sides: int = 2) -> float:
-    """The samples that detect a difference in accuracy of `gap` (Connor's formula)."""
+    """Return the samples that detect a difference in accuracy of `gap` (Connor's formula)."""
     if not 0 < abs(gap) <= discordance <= 1:
         raise ValueError(f"gap is {gap}, but its size must be above 0 and at most the discordance, {discordance}")
     null, alternative = np.sqrt(discordance), np.sqrt(discordance - gap**2)
@@ -18,7 +22,7 @@ def samples_for_gap(gap: float, discordance: float, alpha: float, power: float =
 
 
 def detectable_gap(samples: float, discordance: float, alpha: float, power: float = POWER) -> float | None:
-    """The smallest gap that `samples` detect; None if not even a total one would show.
+    """Return the smallest gap that `samples` detect; None if not even a total one would show.
 
     A gap can't exceed the discordance, so where the models hardly disagree, the discordance grows with the gap.
     """
@@ -35,7 +39,7 @@ def detectable_gap(samples: float, discordance: float, alpha: float, power: floa
 
 
 def detectable_difference(standard_error: float, alpha: float, power: float = POWER) -> float:
-    """The smallest gap that shows on any metric, from the standard error of its difference."""
+    """Return the smallest gap that shows on any metric, from the standard error of its difference."""
     return float((special.ndtri(1 - alpha / 2) + special.ndtri(power)) * standard_error)
 
 
@@ -45,7 +49,7 @@ def fewest_units(margin: float, alpha: float) -> float:
 
 
 def samples_for_margin(margin: float, discordance: float, alpha: float, power: float = POWER) -> float:
-    """The samples that let an equally accurate model pass a gate with this `margin`.
+    """Return the samples that let an equally accurate model pass a gate with this `margin`.
 
     Tango's interval takes its variance from a model that is worse by the margin, which must disagree at least that
     often. With the discordance in its place, a promised power of 80% is as low as 53% where disagreements are rare.

@@ -1,4 +1,10 @@
-"""Intervals for an accuracy, for a paired difference of accuracies, and for its odds ratio."""
+"""Intervals for an accuracy, for a paired difference of accuracies, and for its odds ratio.
+
+A score interval holds every value that a z test would accept, with the variance taken at that value.
+
+Sources: Wilson (1927), "Probable inference, the law of succession, and statistical inference"; Tango (1998),
+"Equivalence test and confidence interval for the difference in proportions for the paired-sample design".
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +15,7 @@ from discordant.stats.tails import normal_quantile
 
 
 def wilson(right: ArrayLike, n: ArrayLike, confidence_level: float) -> Interval:
-    """Wilson's score interval for a proportion."""
+    """Return Wilson's score interval for a proportion."""
     right, n, z = floats(right), floats(n), normal_quantile(confidence_level)
     centre = (right + z**2 / 2) / (n + z**2)
     half = z * np.sqrt(np.maximum(right * (n - right), 0) / n + z**2 / 4) / (n + z**2)
@@ -17,7 +23,7 @@ def wilson(right: ArrayLike, n: ArrayLike, confidence_level: float) -> Interval:
 
 
 def tango(only_a: ArrayLike, only_b: ArrayLike, n: ArrayLike, confidence_level: float) -> Interval:
-    """Tango's score interval for A's accuracy minus B's."""
+    """Return Tango's score interval for A's accuracy minus B's."""
     return tango_at(floats(only_a), floats(only_b), floats(n), floats(normal_quantile(confidence_level)))
 
 
@@ -42,7 +48,7 @@ def _tango_upper(b: Floats, c: Floats, n: Floats, z: Floats) -> Floats:
 
 
 def odds_ratio(only_a: ArrayLike, only_b: ArrayLike, confidence_level: float) -> tuple[Floats, Floats, Floats]:
-    """b / c with Clopper-Pearson limits: infinite at c = 0, and NaN where the models never disagree."""
+    """Return b / c and its Clopper-Pearson limits: infinite at c = 0, and NaN where the models never disagree."""
     b, c, tail = floats(only_a), floats(only_b), (1 - confidence_level) / 2
 
     def lower_limit(top: Floats, bottom: Floats) -> Floats:

@@ -1,4 +1,9 @@
-"""Tests on ranks, for one score per model and data set: Friedman's for all models, Wilcoxon's for each pair."""
+"""Tests on ranks, for one score per model and data set: Friedman's for all models, Wilcoxon's for each pair.
+
+Sources: Demšar (2006), "Statistical comparisons of classifiers over multiple data sets", also for Iman and Davenport's
+F; Wilcoxon (1945), "Individual comparisons by ranking methods"; Hodges and Lehmann (1963), "Estimates of location based
+on rank tests".
+"""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -24,7 +29,7 @@ class FriedmanResult:
 
 
 def friedman(scores: Floats) -> FriedmanResult:
-    """Friedman's test, corrected for ties, on models × data sets in which more is better.
+    """Run Friedman's test, corrected for ties, on models × data sets in which more is better.
 
     Where every data set ranks the models alike, F is infinite, and its p-value is the exact chance of that.
     """
@@ -44,7 +49,7 @@ def friedman(scores: Floats) -> FriedmanResult:
 
 
 def wilcoxon(differences: Floats, exact_up_to: int = EXACT_UP_TO) -> Tests:
-    """Wilcoxon's signed-rank test on pairs × data sets of `paired_differences`. The statistic is W+.
+    """Run Wilcoxon's signed-rank test on pairs × data sets of `paired_differences`. The statistic is W+.
 
     Zeros are dropped and ties share ranks. Beyond `exact_up_to` the tail is normal, with a continuity correction.
     """
@@ -63,7 +68,7 @@ def wilcoxon(differences: Floats, exact_up_to: int = EXACT_UP_TO) -> Tests:
 
 
 def hodges_lehmann(differences: Floats, confidence_level: float) -> tuple[Floats, Floats, Floats]:
-    """The median of each row's Walsh averages, and the limits that invert Wilcoxon's test.
+    """Return the median of each row's Walsh averages, and the limits that invert Wilcoxon's test.
 
     Ties and zeros only make the interval safer. It is unbounded where the data sets are too few: under 6, at 95%.
     """
@@ -84,7 +89,7 @@ def hodges_lehmann(differences: Floats, confidence_level: float) -> tuple[Floats
 
 @lru_cache(maxsize=256)
 def _null_distribution(ranks: tuple[int, ...]) -> Floats:
-    """P(W ≤ w) for each w, where W sums a random subset of `ranks`."""
+    """Return P(W ≤ w) for each w, where W sums a random subset of `ranks`."""
     ways = np.zeros(sum(ranks) + 1)
     ways[0], reached = 1, 1
     for rank in ranks:

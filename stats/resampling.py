@@ -2,6 +2,11 @@
 
 A chunk's weights depend on the seed, the chunk's number and the number of groups alone, so every model gets the same
 draws whichever worker computes them, and whenever.
+
+The paired bootstrap draws groups with replacement. The wild bootstrap gives each group a random sign.
+
+Sources: Efron and Tibshirani (1993), "An introduction to the bootstrap"; Cameron, Gelbach and Miller (2008),
+"Bootstrap-based improvements for inference with clustered errors".
 """
 
 import numpy as np
@@ -17,7 +22,7 @@ def _stream(seed: int, purpose: int, chunk: int) -> np.random.PCG64:
 
 
 def multinomial_weights(seed: int, chunk: int, resamples: int, groups: int, first: int = 0) -> Floats:
-    """How often each group is drawn in some resamples of the paired bootstrap, from a chunk's `first` on."""
+    """Return how often each group is drawn in some resamples of the paired bootstrap, from a chunk's `first` on."""
     stream, words = _stream(seed, 1, chunk), -(-groups // 2)
     stream.advance(first * words)
     weights = np.empty((resamples, groups), np.float32)
@@ -34,7 +39,7 @@ def multinomial_weights(seed: int, chunk: int, resamples: int, groups: int, firs
 
 
 def sign_flips(seed: int, chunk: int, resamples: int, groups: int, first: int = 0) -> Array:
-    """A random sign for each group in each resample of the wild bootstrap: resamples × groups."""
+    """Return a random sign for each group in each resample of the wild bootstrap: resamples × groups."""
     stream, width = _stream(seed, 2, chunk), -(-groups // 64)
     stream.advance(first * width)
     words = stream.random_raw((resamples, width))
@@ -45,7 +50,7 @@ def sign_flips(seed: int, chunk: int, resamples: int, groups: int, first: int = 
 
 
 def snap(values: Floats, bound: float | None = None) -> Floats:
-    """Rounds to the finest grid on which every weighted sum of these per-group values is exact in float64.
+    """Round to the finest grid on which every weighted sum of these per-group values is exact in float64.
 
     An exact sum is the same in any order, so no BLAS build, thread count or batch of models can move a result.
     For a part of the values, `bound` is the largest of them all, times their number.
@@ -56,7 +61,7 @@ def snap(values: Floats, bound: float | None = None) -> Floats:
 
 
 def _tails(values: Floats, size: int) -> Floats:
-    """Each row's `size` smallest and `size` largest values and few others, padded with NaN."""
+    """Return each row's `size` smallest and `size` largest values and few others, padded with NaN."""
     # The `size` smallest of some groups' minima reach at least as far as the tail does, and not much further.
     groups = 3 * size
     grouped = values[:, : values.shape[1] // groups * groups].reshape(len(values), -1, groups)
@@ -78,7 +83,7 @@ def _defined(values: Floats) -> Ints:
 
 
 def percentile_interval(draws: Floats, confidence_level: float) -> Interval:
-    """The percentile interval of each row, over the resamples in which it is defined. May reorder `draws`."""
+    """Return the percentile interval of each row, over the resamples in which it is defined. May reorder `draws`."""
     defined = _defined(draws)
     outside = np.maximum(np.floor((defined + 1) * (1 - confidence_level) / 2 + 1e-9).astype(np.int64), 1)
     if len(draws) and defined.min() == draws.shape[1] >= 8 * outside[0]:
@@ -90,16 +95,16 @@ def percentile_interval(draws: Floats, confidence_level: float) -> Interval:
 
 
 def paired_percentile_interval(draws: Floats, a: Ints, b: Ints, confidence_level: float) -> Interval:
-    """The percentile interval of each pair's difference, from the models × resamples table of `draws`."""
+    """Return the percentile interval of each pair's difference, from the models × resamples table of `draws`."""
     limits = np.empty((2, len(a)))
     # float32 sorts twice as fast, and seven digits are plenty, but its range is short.
     sizes = np.fmax(np.fmax.reduce(draws, axis=1), -np.fmin.reduce(draws, axis=1))
     fits = not np.any((sizes > 1e37) | ((sizes > 0) & (sizes < 1e-20)))
-    block = np.empty((64, draws.shape[1]), np.float32 if fits else np.float64)
+    gaps = np.empty((64, draws.shape[1]), np.float32 if fits else np.float64)
     order = np.lexsort((b, a // 4))  # so that a model's draws are used a few times while they are in the cache
-    for start in range(0, len(a), len(block)):
-        pairs = order[start : start + len(block)]
+    for start in range(0, len(a), len(gaps)):
+        pairs = order[start : start + len(gaps)]
         for row, (first, second) in enumerate(zip(a[pairs], b[pairs], strict=True)):
-            np.subtract(draws[first], draws[second], out=block[row], casting="same_kind")
-        limits[:, pairs] = percentile_interval(block[: len(pairs)], confidence_level)
+            np.subtract(draws[first], draws[second], out=gaps[row], casting="same_kind")
+        limits[:, pairs] = percentile_interval(gaps[: len(pairs)], confidence_level)
     return limits[0], limits[1]

@@ -5,6 +5,8 @@ Both are for one side at level α, taken as half of a two-sided sequence at 2α.
 Sources: Howard, Ramdas, McAuliffe and Sekhon (2021), "Time-uniform, nonparametric, nonasymptotic confidence
 sequences", for Robbins' normal mixture; Wang and Ramdas (2023), "Anytime-valid t-tests and confidence sequences for
 Gaussian means with unknown variance"; Kendall (1954), "Note on bias in the estimation of autocorrelation".
+
+The use of nights' pseudo-values, their allowance for serial correlation and `recent_fall` are our own.
 """
 
 import numpy as np

@@ -22,6 +22,7 @@ class Stream(Generic[Part]):
 
     @staticmethod
     def of(parts: Sequence[Other]) -> "Stream[Other]":
+        """Return a stream of parts that exist already."""
         return Stream(len(parts), parts.__getitem__)
 
     def __len__(self) -> int:
@@ -34,19 +35,21 @@ class Stream(Generic[Part]):
         return map(self._make, range(self._count))
 
     def map(self, function: Callable[[Part], Other]) -> "Stream[Other]":
+        """Return the stream of `function` of each part."""
         return Stream(self._count, lambda number: function(self._make(number)))
 
     def kept(self) -> "Stream[Part]":
-        """For several passes. A single part is then made only once, so it must not be changed in place."""
+        """Return a stream for several passes. A single part is made only once, so it must not be changed in place."""
         return Stream(1, cache(self._make)) if self._count == 1 else self
 
 
 def joined(parts: Stream[Array]) -> Array:
+    """Return all parts as one array."""
     return parts[0] if len(parts) == 1 else np.concatenate(list(parts))
 
 
 def rows_where(flags: Stream[Bools]) -> Ints:
-    """Counted from the start of the first part."""
+    """Return the flagged rows, counted from the start of the first part."""
     found, start = [], 0
     for part in flags:
         found.append(np.flatnonzero(part) + start)
@@ -55,7 +58,7 @@ def rows_where(flags: Stream[Bools]) -> Ints:
 
 
 def at_ranks(ordered: Stream[Floats], ranks: Ints) -> Floats:
-    """What sorting all the parts, each sorted already, would put at these places."""
+    """Return what sorting all the parts, each sorted already, would put at these places."""
     if len(ordered) == 1:
         return ordered[0][ranks]
     marks = np.unique(np.concatenate([part[::MARK_EVERY].copy() for part in ordered]))
@@ -70,8 +73,8 @@ def at_ranks(ordered: Stream[Floats], ranks: Ints) -> Floats:
     between: list[list[Floats]] = [[] for _ in past]
     for part in ordered:
         starts, stops = np.searchsorted(part, lows, "right"), np.searchsorted(part, highs, "left")
-        for own, start, stop in zip(between, starts, stops, strict=True):
-            own.append(part[start:stop].copy())
-    for place, own in zip(past, between, strict=True):
-        found[place] = np.sort(np.concatenate(own))[ranks[place] - up_to[mark[place]]]
+        for slices, start, stop in zip(between, starts, stops, strict=True):
+            slices.append(part[start:stop].copy())
+    for place, slices in zip(past, between, strict=True):
+        found[place] = np.sort(np.concatenate(slices))[ranks[place] - up_to[mark[place]]]
     return found

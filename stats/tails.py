@@ -1,4 +1,8 @@
-"""P-values together with their log10, which stays finite where the p-value underflows."""
+"""P-values together with their log10, which stays finite where the p-value underflows.
+
+The tails are those of `scipy.special`. Below 1e-290, their logarithms come from the series of the incomplete gamma and
+beta functions.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,13 +35,14 @@ class TestResult:
     log10_pvalue: float
     df: int | None
 
-    @classmethod
-    def first_of(cls, tests: Tests, df: int | None) -> "TestResult":
-        return cls(float(tests.statistic[0]), float(tests.pvalue[0]), float(tests.log10_pvalue[0]), df)
+
+def single_result(tests: Tests, df: int | None) -> TestResult:
+    """Return the result of a test of one hypothesis."""
+    return TestResult(float(tests.statistic[0]), float(tests.pvalue[0]), float(tests.log10_pvalue[0]), df)
 
 
 def with_log(statistic: Floats, pvalue: Floats, far_tail: Callable[[Bools], Floats]) -> Tests:
-    """Adds log10 p, asking `far_tail` for the natural log of those that are too small to hold."""
+    """Return the tests with log10 p, asking `far_tail` for the natural log of those that are too small to hold."""
     tiny = (pvalue < TINY) & np.isfinite(statistic)
     with np.errstate(divide="ignore"):
         log10 = np.log10(pvalue)
@@ -47,7 +52,7 @@ def with_log(statistic: Floats, pvalue: Floats, far_tail: Callable[[Bools], Floa
 
 
 def sum_series(next_ratio: Callable[[int], Floats]) -> Floats:
-    """1 + r(0) + r(0)·r(1) + ..., for terms that shrink."""
+    """Return 1 + r(0) + r(0)·r(1) + ..., for terms that shrink."""
     term = next_ratio(0)
     total, step = 1 + term, 1
     while np.any(np.abs(term) > 1e-17 * total):
@@ -57,7 +62,7 @@ def sum_series(next_ratio: Callable[[int], Floats]) -> Floats:
 
 
 def chi_square(statistic: ArrayLike, df: ArrayLike) -> Tests:
-    """The upper tail of χ². With no degrees of freedom there is nothing to test, and p = 1."""
+    """Return the upper tail of χ². With no degrees of freedom there is nothing to test, and p = 1."""
     value, freedom = np.broadcast_arrays(np.atleast_1d(floats(statistic)), floats(df))
 
     def far_tail(tiny: Bools) -> Floats:
@@ -70,7 +75,7 @@ def chi_square(statistic: ArrayLike, df: ArrayLike) -> Tests:
 
 
 def student(statistic: ArrayLike, df: ArrayLike) -> Tests:
-    """Both tails of Student's t."""
+    """Return both tails of Student's t."""
     value, freedom = np.broadcast_arrays(np.atleast_1d(floats(statistic)), floats(df))
 
     def far_tail(tiny: Bools) -> Floats:
@@ -81,7 +86,7 @@ def student(statistic: ArrayLike, df: ArrayLike) -> Tests:
 
 
 def fisher(statistic: ArrayLike, df_top: int, df_bottom: int) -> Tests:
-    """The upper tail of F."""
+    """Return the upper tail of F."""
     value = np.atleast_1d(floats(statistic))
 
     def far_tail(tiny: Bools) -> Floats:
@@ -91,7 +96,7 @@ def fisher(statistic: ArrayLike, df_top: int, df_bottom: int) -> Tests:
 
 
 def _log_beta_tail(a: Floats | float, b: float, log_odds: Floats) -> Floats:
-    """ln I_x(a, b) far below the mean, at x / (1 − x) = odds, by its series after Pfaff's transform.
+    """Return ln I_x(a, b) far below the mean, at x / (1 − x) = odds, by its series after Pfaff's transform.
 
     The series is asymptotic where the odds pass 1, so it is cut before it diverges.
     """
@@ -102,12 +107,12 @@ def _log_beta_tail(a: Floats | float, b: float, log_odds: Floats) -> Floats:
 
 
 def normal_quantile(confidence_level: float) -> float:
-    """The z of a two-sided interval."""
+    """Return the z of a two-sided interval."""
     if not 0 < confidence_level < 1:
         raise ValueError(f"confidence_level is {confidence_level}, but must lie between 0 and 1, such as 0.95")
     return float(special.ndtri(0.5 + confidence_level / 2))
 
 
 def student_quantile(confidence_level: float, df: ArrayLike) -> Floats:
-    """The t of a two-sided interval; NaN without degrees of freedom."""
+    """Return the t of a two-sided interval; NaN without degrees of freedom."""
     return floats(special.stdtrit(df, 0.5 + confidence_level / 2))

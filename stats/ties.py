@@ -1,4 +1,7 @@
-"""Ties among summary scores, kept where floating point would break them."""
+"""Ties among summary scores, kept where floating point would break them.
+
+A rank test must see 0.3 − 0.2 and 0.2 − 0.1 as tied. The tolerance, `ROUNDING`, is our own.
+"""
 
 import numpy as np
 
@@ -8,7 +11,7 @@ ROUNDING = 1e-13  # relative to the scores that a value came from
 
 
 def paired_differences(scores: Floats, a: Ints, b: Ints) -> Floats:
-    """`scores[a] − scores[b]`, in which sizes that differ only by rounding are made equal, or zero."""
+    """Return `scores[a] − scores[b]`, in which sizes that differ only by rounding are made equal, or zero."""
     first, second = floats(scores[a]), floats(scores[b])
     shape = (len(a), scores[0].size)
     gaps, noise = (first - second).reshape(shape), ROUNDING * np.maximum(np.abs(first), np.abs(second)).reshape(shape)
@@ -17,7 +20,7 @@ def paired_differences(scores: Floats, a: Ints, b: Ints) -> Floats:
 
 
 def merge_close(values: Floats, noise: Floats) -> Floats:
-    """In each row, gives values that lie within each other's `noise` the smallest of them."""
+    """Return the rows, with values that lie within each other's `noise` replaced by the smallest of them."""
     order = np.argsort(values, axis=1)
     ascending, noise = np.take_along_axis(values, order, 1), np.take_along_axis(noise, order, 1)
     # A zero has no noise left: else one large score could swallow the real gaps between small ones.
@@ -30,8 +33,8 @@ def merge_close(values: Floats, noise: Floats) -> Floats:
 
 
 def midranks(values: Floats) -> Floats:
-    """Ranks within each row, from 1 for the smallest. Equal values share the mean of their ranks."""
+    """Return ranks within each row, from 1 for the smallest. Equal values share the mean of their ranks."""
     ranks = np.empty(values.shape)
-    for row, (each, ascending) in enumerate(zip(values, np.sort(values, axis=1), strict=True)):
-        ranks[row] = (ascending.searchsorted(each, "left") + ascending.searchsorted(each, "right") + 1) / 2
+    for row, (unsorted, ascending) in enumerate(zip(values, np.sort(values, axis=1), strict=True)):
+        ranks[row] = (ascending.searchsorted(unsorted, "left") + ascending.searchsorted(unsorted, "right") + 1) / 2
     return ranks

@@ -21,6 +21,8 @@ LEAST_SKEW = 1e-3  # Pearson's distribution has no form at zero, and at this it 
 
 
 class HeavyUnits(NamedTuple):
+    """The units that decide most of a metric."""
+
     places: Ints
     share: float  # of the metric, which they decide together
 

@@ -5,6 +5,7 @@
 
 import json
 import textwrap
+from itertools import chain
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Literal, Union, get_args, get_origin
@@ -91,6 +92,15 @@ def hint(annotation, marker):
     return kind.__name__ if kind in (bool, int, float) else "Any"
 
 
+def keyword_lines(name, field):
+    hints = [hint(option, field.json_schema_extra) for option in alternatives(field.annotation)]
+    meaning = (field.description or name).replace("\\", "\\\\")
+    wrapped = textwrap.wrap(f'"""{meaning}"""', 120, initial_indent="    ", subsequent_indent="    ")
+    if len(wrapped) > 1:
+        wrapped[-1:] = [wrapped[-1].removesuffix('"""'), '    """']
+    return [f"    {name}: {OWN_HINTS.get(name) or ' | '.join(hints)} | None", *wrapped]
+
+
 def keywords_module():
     lines = [
         '"""The keywords of the Python API. `python tests/settings_table.py` writes this file from the settings."""',
@@ -100,18 +110,16 @@ def keywords_module():
         "",
         "from discordant import hints",
     ]
-    for title, kind, parameters in KEYWORDS:
-        lines += ["", "", f"class {title}(TypedDict, total=False):"]
-        for name, field in kind.model_fields.items():
-            if name in parameters:
-                continue
-            hints = [hint(each, field.json_schema_extra) for each in alternatives(field.annotation)]
-            lines.append(f"    {name}: {OWN_HINTS.get(name) or ' | '.join(hints)} | None")
-            meaning = (field.description or name).replace("\\", "\\\\")
-            wrapped = textwrap.wrap(f'"""{meaning}"""', 120, initial_indent="    ", subsequent_indent="    ")
-            if len(wrapped) > 1:
-                wrapped[-1:] = [wrapped[-1].removesuffix('"""'), '    """']
-            lines += wrapped
+    classes = {
+        title: [keyword_lines(name, field) for name, field in kind.model_fields.items() if name not in parameters]
+        for title, kind, parameters in KEYWORDS
+    }
+    first, *others = classes.values()
+    common = [keyword for keyword in first if all(keyword in keywords for keywords in others)]
+    lines += ["", "", "class CommonKeywords(TypedDict, total=False):", *chain(*common)]
+    for title, keywords in classes.items():
+        lines += ["", "", f"class {title}(CommonKeywords, total=False):"]
+        lines += chain(*(keyword for keyword in keywords if keyword not in common))
     return "\n".join(lines) + "\n"
 
 

@@ -48,7 +48,7 @@ def compare(
     config: Location | None = None,
     **settings: Unpack[CompareKeywords],
 ) -> Comparison:
-    """Ranks models and tests every pair of them.
+    """Rank models and test every pair of them.
 
     Parameters
     ----------
@@ -106,7 +106,7 @@ def compare(
 
 
 def agreement(ratings: Answers, *, config: Location | None = None, **settings: Unpack[AgreementKeywords]) -> Agreement:
-    """Measures how well raters agree, be they people or models.
+    """Measure how well raters agree, be they people or models.
 
     Parameters
     ----------
@@ -145,30 +145,30 @@ def agreement(ratings: Answers, *, config: Location | None = None, **settings: U
 
 
 def _lasting(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """They are read twice, which a generator would not survive."""
+    """Return the settings with each iterator as a list, since they are read twice."""
     return {name: list(value) if isinstance(value, Iterator) else value for name, value in settings.items()}
 
 
 def _split_metrics(given: Any) -> tuple[Any, list[Metric]]:
-    """The setting `metric`, in which the caller's own metrics go by their names, and those metrics."""
+    """Return the setting `metric`, in which the caller's own metrics go by their names, and those metrics."""
     if isinstance(given, Metric):
         return given.name, [given]
     if isinstance(given, str) or not isinstance(given, Iterable):
         return given, []
     names: list[Any] = []
-    own: list[Metric] = []
-    for each in given:
-        name = each.name if isinstance(each, Metric) else each
-        if name in names and (isinstance(each, Metric) or any(metric.name == name for metric in own)):
+    custom: list[Metric] = []
+    for entry in given:
+        name = entry.name if isinstance(entry, Metric) else entry
+        if name in names and (isinstance(entry, Metric) or any(metric.name == name for metric in custom)):
             raise InputError(f'two metrics are called "{name}".', "Give each a name of its own.")
         names.append(name)
-        if isinstance(each, Metric):
-            own.append(each)
-    return names, own
+        if isinstance(entry, Metric):
+            custom.append(entry)
+    return names, custom
 
 
 def _implied_by(answers: Any, setting: str, whose: str) -> dict[str, Any]:
-    """The settings that follow from the form of the predictions or ratings."""
+    """Return the settings that follow from the form of the predictions or ratings."""
     if is_paths(answers):
         return {setting: answers}
     values = answers.values() if isinstance(answers, Mapping) else ()
@@ -181,7 +181,7 @@ def _implied_by(answers: Any, setting: str, whose: str) -> dict[str, Any]:
 
 
 def _load_without_arrays(kind: type[Chosen], keywords: Mapping[str, Any], config: Location | None) -> Chosen:
-    """The settings by which the tables are built. Until then, a setting that may hold arrays gets a stand-in."""
+    """Return the settings by which the tables are built. Until then, a setting that may hold arrays gets a stand-in."""
     stand_ins = {name: name for name in per_sample_settings(kind) if keywords.get(name) is not None}
     return load_settings(kind, {**keywords, **stand_ins}, config)
 
@@ -205,7 +205,7 @@ def _given_labels(labels: Any, inputs: Inputs, chosen: CompareSettings) -> Given
 def _given_answers(
     answers: Any, inputs: Inputs, shown: str, column: str, reading: ReadOptions, work_dir: str | None
 ) -> list[Given]:
-    """`column` is what an array's values are read as."""
+    """Return the predictions or ratings as tables. An array's values are read as `column`."""
     if is_paths(answers):
         return [Given(answers, source) for source in inputs.predictions]
     if not isinstance(answers, Mapping) or not answers:
@@ -226,7 +226,7 @@ def _given_by_name(name: str, value: Any, column: str, reading: ReadOptions, wor
 
 
 def _with_probabilities(model: Given, truth: Given, chosen: CompareSettings) -> Given:
-    """Against one class for each sample, a 2-D array of floats can only hold each class's probability."""
+    """Read a 2-D array of floats as each class's probability, if the truth has one class for each sample."""
     if not (is_array(model.value) and is_array(truth.value)):
         return model
     rows, classes = model.frame.to_series(), truth.frame.to_series()
@@ -246,11 +246,11 @@ def _run(
     inputs: Inputs,
     tables: Tables,
 ) -> AnyResult:
-    check_positions({each.source.shown: each.value for each in tables.all if not is_table(each.value)})
+    check_positions({table.source.shown: table.value for table in tables.all if not is_table(table.value)})
     names = {name: tables.names_for(name, keywords.get(name)) for name in per_sample_settings(type(chosen))}
     chosen = load_settings(type(chosen), {**keywords, **names}, config)
     labels = tables.labels.source if tables.labels else None
-    inputs = replace(inputs, predictions=[each.source for each in tables.answers], labels=labels)
+    inputs = replace(inputs, predictions=[table.source for table in tables.answers], labels=labels)
 
     # Data that is all in memory stays there, unless the caller names a work folder.
     on_disk = any(isinstance(source, Source) for source in [*inputs.predictions, inputs.labels, inputs.costs])

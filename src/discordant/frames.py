@@ -18,18 +18,22 @@ from discordant.tasks.read.values import natural_order
 
 
 def is_path(value: Any) -> bool:
+    """Return whether the value is one path."""
     return isinstance(value, str | os.PathLike)
 
 
 def is_paths(value: Any) -> bool:
+    """Return whether the value is a path, or a list or tuple of paths."""
     return is_path(value) or (isinstance(value, list | tuple) and all(map(is_path, value)))
 
 
 def is_pandas(value: Any, kind: str) -> bool:
+    """Return whether the value is of this class of pandas, without importing pandas."""
     return "pandas" in sys.modules and isinstance(value, getattr(sys.modules["pandas"], kind))
 
 
 def is_table(value: Any) -> bool:
+    """Return whether the value is a Polars, pandas or Arrow table, or a list of records."""
     return (
         isinstance(value, pl.DataFrame | pl.LazyFrame)
         or is_pandas(value, "DataFrame")
@@ -43,16 +47,19 @@ def _is_records(value: Any) -> bool:
 
 
 def has_ids(value: Any) -> bool:
+    """Return whether the value is of a kind whose rows can have ids: a path, a table or a dict."""
     return is_path(value) or is_table(value) or isinstance(value, Mapping)
 
 
 def is_array(value: Any) -> bool:
+    """Return whether the value is a sequence without ids, whose rows pair by position."""
     if is_path(value) or is_table(value) or isinstance(value, Mapping | Set):
         return False
     return hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
 
 
 def table_source(table: Any, name: str, shown: str) -> FrameSource:
+    """Return a table in memory as a source for the readers, or refuse what is no table."""
     if not is_table(table):
         raise InputError(
             f"{shown} must be a path, a list of dicts, or a Polars, pandas or Arrow table, not {type(table).__name__}."
@@ -106,14 +113,16 @@ def dict_source(
 
 
 def array_source(values: Any, name: str, column: str) -> FrameSource:
-    """A source whose rows pair by position."""
+    """Return a source whose rows pair by position."""
     return FrameSource(name, name, as_column(values, name).alias(column).to_frame())
 
 
 def check_positions(given: Mapping[str, Any]) -> None:
-    """Of arrays and tables that pair by position, those of pandas say by their index whether they may."""
+    """Refuse to pair pandas objects by position if their indexes differ."""
     indexed = [
-        (name, each.index) for name, each in given.items() if is_pandas(each, "Series") or is_pandas(each, "DataFrame")
+        (name, value.index)
+        for name, value in given.items()
+        if is_pandas(value, "Series") or is_pandas(value, "DataFrame")
     ]
     for name, index in indexed[1:]:
         first_name, first_index = indexed[0]
@@ -126,11 +135,15 @@ def check_positions(given: Mapping[str, Any]) -> None:
 
 
 def has_rows_of_floats(column: pl.Series) -> bool:
+    """Return whether each cell is a list of floats."""
     return isinstance(column.dtype, pl.List) and column.dtype.inner.is_float()
 
 
 def check_class_order(labels: Any, column: pl.Series, shown: str) -> None:
-    """A 2-D array's columns are read in the classes' order, with 2 before 10. scikit-learn puts "10" before "2"."""
+    """Refuse text labels that sort differently as text and as numbers.
+
+    A 2-D array's columns are read in the classes' order, with 2 before 10. scikit-learn puts "10" before "2".
+    """
     as_text = sorted(column.drop_nulls().unique().cast(pl.String))
     as_read = sorted(as_text, key=natural_order)
     if as_text != as_read and any(isinstance(label, str) for label in np.asarray(labels)):
@@ -142,7 +155,7 @@ def check_class_order(labels: Any, column: pl.Series, shown: str) -> None:
 
 
 def as_column(values: Any, name: str) -> pl.Series:
-    """One cell for each sample. The rows of a 2-D array, and lists or sets in a list, become cells that are lists."""
+    """Return one cell for each sample. The rows of a 2-D array, and lists or sets in a list, become lists."""
     if isinstance(values, pl.Series):
         return _with_list_cells(values.alias(name))
     if is_pandas(values, "Series") and values.dtype != object:
@@ -180,7 +193,7 @@ def _from_objects(items: Sequence[Any], name: str) -> pl.Series:
 
 
 def _as_text(item: Any) -> str | None:
-    """Mixed Python values keep their spelling, as in a CSV file; Polars would turn True into 1 beside a number."""
+    """Spell a value as a CSV file would. Polars would turn True into 1 beside a number."""
     return None if _is_gap(item) else str(item)
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypedDict
 from discordant import hints
 
 
-class CompareKeywords(TypedDict, total=False):
+class CommonKeywords(TypedDict, total=False):
     encoding: hints.Name | None
     """Encoding of text files, such as `cp1252` or `utf-16`."""
     quoting: Literal["auto", "on", "off"] | None
@@ -17,6 +17,43 @@ class CompareKeywords(TypedDict, total=False):
     """Pair rows by id, or by position for files without ids."""
     header: bool | None
     """Whether files name their columns. With `--no-header`, columns are called 1, 2, and so on."""
+    scale: hints.Names | None
+    """The classes in order, separated by commas, which makes weighted kappa available."""
+    alpha: float | None
+    """The accepted rate of false findings. Intervals have confidence 1 − alpha."""
+    resamples: int | None
+    """Bootstrap resamples."""
+    seed: int | None
+    """Seed of the resampling."""
+    grouping: bool | None
+    """Put more than 16,384 units into that many groups for resampling. Without it, each unit is resampled."""
+    cluster: hints.Column | None
+    """Column whose values mark samples that depend on each other, such as a user or a passage."""
+    block: Literal["hour", "day", "week", "month"] | None
+    """Cut the dates of the cluster column into blocks of this length."""
+    format: hints.Names | None
+    """Also write a page, the tables for spreadsheets, or a table for papers."""
+    top: int | Literal["all"] | None
+    """Rows in each table and figure of the report: a number, or `all`. Default: 5 to 50, by table."""
+    direct: bool | None
+    """Run on threads, without Prefect, which saves its start-up."""
+    dask: hints.Name | None
+    """Run the tasks on Dask: `local`, or a scheduler's address. The workers must share the work folder."""
+    workers: int | None
+    """Tasks at a time. Default: one per core, up to 8."""
+    work_dir: hints.Location | None
+    """Folder for work files. Default: `$DISCORDANT_WORK_DIR`, else the user's cache folder."""
+    work_limit_gb: float | None
+    """After a run or a backfill's night, the work files unused for longest are removed down to this size."""
+    memory_gb: float | None
+    """Memory for all workers together. A job that needs more is split into shards by id. Default: 1 per worker."""
+    shard_size: int | None
+    """The most samples in one counting task."""
+    out: hints.Location | None
+    """Folder for the tables and the report."""
+
+
+class CompareKeywords(CommonKeywords, total=False):
     label_column: hints.Name | None
     """Column with the truth. Default: `label`, or a usual name such as `y_true`."""
     prediction_column: hints.Name | None
@@ -61,8 +98,6 @@ class CompareKeywords(TypedDict, total=False):
     """Take labels as they are, even where they look like another encoding or order, free text or label sets."""
     exact_labels: bool | None
     """Labels are text, as codes are: `250`, `250.0` and `250.00` are three classes."""
-    scale: hints.Names | None
-    """The classes in order, separated by commas, which makes weighted kappa available."""
     metric: hints.Metrics | None
     """Metrics, of which the first ranks. `MODULE:NAME` is your own. Default: by what the files hold."""
     ratio: hints.Names | Mapping[Any, Any] | None
@@ -75,18 +110,6 @@ class CompareKeywords(TypedDict, total=False):
     """Column with how much each sample matters, such as its amount."""
     costs: hints.Location | hints.Table | None
     """Table of the cost of each truth and prediction, which gives the metric `cost`."""
-    alpha: float | None
-    """The accepted rate of false findings. Intervals have confidence 1 − alpha."""
-    resamples: int | None
-    """Bootstrap resamples."""
-    seed: int | None
-    """Seed of the resampling."""
-    grouping: bool | None
-    """Put more than 16,384 units into that many groups for resampling. Without it, each unit is resampled."""
-    cluster: hints.Column | None
-    """Column whose values mark samples that depend on each other, such as a user or a passage."""
-    block: Literal["hour", "day", "week", "month"] | None
-    """Cut the dates of the cluster column into blocks of this length."""
     baseline: hints.Name | None
     """The model that the others are held against."""
     margin: hints.Names | Mapping[Any, Any] | None
@@ -121,73 +144,9 @@ class CompareKeywords(TypedDict, total=False):
     """Columns to show beside the samples that were fixed, broken or likely mislabelled."""
     max_examples: int | None
     """The most samples listed as fixed, and as broken, per pair; and as likely label errors."""
-    format: hints.Names | None
-    """Also write a page, the tables for spreadsheets, or a table for papers."""
-    top: int | Literal["all"] | None
-    """Rows in each table and figure of the report: a number, or `all`. Default: 5 to 50, by table."""
-    direct: bool | None
-    """Run on threads, without Prefect, which saves its start-up."""
-    dask: hints.Name | None
-    """Run the tasks on Dask: `local`, or a scheduler's address. The workers must share the work folder."""
-    workers: int | None
-    """Tasks at a time. Default: one per core, up to 8."""
-    work_dir: hints.Location | None
-    """Folder for work files. Default: `$DISCORDANT_WORK_DIR`, else the user's cache folder."""
-    work_limit_gb: float | None
-    """After a run or a backfill's night, the work files unused for longest are removed down to this size."""
-    memory_gb: float | None
-    """Memory for all workers together. A job that needs more is split into shards by id. Default: 1 per worker."""
-    shard_size: int | None
-    """The most samples in one counting task."""
-    out: hints.Location | None
-    """Folder for the tables and the report."""
 
 
-class AgreementKeywords(TypedDict, total=False):
-    encoding: hints.Name | None
-    """Encoding of text files, such as `cp1252` or `utf-16`."""
-    quoting: Literal["auto", "on", "off"] | None
-    """Whether `"` encloses a field of delimited text. `auto` is `on`, but stops where quotes seem to swallow rows."""
-    id_column: hints.Names | None
-    """Column that identifies a sample; repeat it for an id of several parts. Default: `id`, or a usual name."""
-    align: Literal["id", "position"] | None
-    """Pair rows by id, or by position for files without ids."""
-    header: bool | None
-    """Whether files name their columns. With `--no-header`, columns are called 1, 2, and so on."""
-    alpha: float | None
-    """The accepted rate of false findings. Intervals have confidence 1 − alpha."""
-    resamples: int | None
-    """Bootstrap resamples."""
-    seed: int | None
-    """Seed of the resampling."""
-    grouping: bool | None
-    """Put more than 16,384 units into that many groups for resampling. Without it, each unit is resampled."""
-    cluster: hints.Column | None
-    """Column whose values mark samples that depend on each other, such as a user or a passage."""
-    block: Literal["hour", "day", "week", "month"] | None
-    """Cut the dates of the cluster column into blocks of this length."""
-    scale: hints.Names | None
-    """The classes in order, separated by commas, which makes weighted kappa available."""
-    format: hints.Names | None
-    """Also write a page, the tables for spreadsheets, or a table for papers."""
-    top: int | Literal["all"] | None
-    """Rows in each table and figure of the report: a number, or `all`. Default: 5 to 50, by table."""
-    direct: bool | None
-    """Run on threads, without Prefect, which saves its start-up."""
-    dask: hints.Name | None
-    """Run the tasks on Dask: `local`, or a scheduler's address. The workers must share the work folder."""
-    workers: int | None
-    """Tasks at a time. Default: one per core, up to 8."""
-    work_dir: hints.Location | None
-    """Folder for work files. Default: `$DISCORDANT_WORK_DIR`, else the user's cache folder."""
-    work_limit_gb: float | None
-    """After a run or a backfill's night, the work files unused for longest are removed down to this size."""
-    memory_gb: float | None
-    """Memory for all workers together. A job that needs more is split into shards by id. Default: 1 per worker."""
-    shard_size: int | None
-    """The most samples in one counting task."""
-    out: hints.Location | None
-    """Folder for the tables and the report."""
+class AgreementKeywords(CommonKeywords, total=False):
     rater_column: hints.Name | None
     """Column that names the rater, in a long table. Default: `rater`, or a usual name such as `annotator`."""
     label_column: hints.Name | None

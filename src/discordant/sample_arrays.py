@@ -37,6 +37,7 @@ class Given:
 
 
 def per_sample_settings(kind: type[Settings]) -> list[str]:
+    """Return the settings that name a column of facts on each sample, and so may be given an array."""
     return [name for name, field in kind.model_fields.items() if field.json_schema_extra == PER_SAMPLE]
 
 
@@ -47,7 +48,7 @@ class Tables:
     matching: Matching
 
     def names_for(self, setting: str, value: Any) -> Any:
-        """What to pass for `setting` in place of `value`. The arrays in it are added to the tables."""
+        """Return what to pass for `setting` in place of `value`. The arrays in it are added to the tables."""
         several = get_origin(type(self.matching).model_fields[setting].annotation) is list
         if isinstance(value, pl.DataFrame) or is_pandas(value, "DataFrame"):
             value = {name: value[name] for name in value.columns}
@@ -56,7 +57,7 @@ class Tables:
         elif not is_array(value):
             return value
         elif several and isinstance(value, list | tuple) and any(map(is_array, value)):
-            names = [self._add(setting, each) if is_array(each) else each for each in value]
+            names = [self._add(setting, entry) if is_array(entry) else entry for entry in value]
         elif several and self._are_names(value):
             return value
         else:
@@ -68,7 +69,7 @@ class Tables:
         return [self.labels, *self.answers] if self.labels else list(self.answers)
 
     def _are_names(self, items: Any) -> bool:
-        """Whether a flat list or array holds the names of columns, and not a value for each sample."""
+        """Return whether a flat list or array holds the names of columns, and not a value for each sample."""
         if len(items) > MOST_NAMES:
             return False
         texts = as_column(items, "names").to_list()
@@ -100,7 +101,10 @@ class Tables:
         return column.name
 
     def _is_read_from(self, table: Given, holders: Sequence[Given]) -> bool:
-        """Whether a column's name is sure to mean that of `table`. The labels come first, and a file may have any."""
+        """Return whether a column's name is sure to mean that of `table`.
+
+        The labels come first, and a file may have any.
+        """
         return table is self.labels or (len(holders) == 1 and not self._labels_are_a_file)
 
     @property
@@ -108,7 +112,7 @@ class Tables:
         return self.labels is not None and isinstance(self.labels.source, Source)
 
     def _followed(self, setting: str, array: Any, length: int) -> list[Given]:
-        """The tables to which an array is added."""
+        """Return the tables to which an array is added."""
         in_memory = [table for table in self.all if isinstance(table.source, FrameSource)]
         if not in_memory:
             raise InputError(f"the array for {setting} has no ids to match with the rows of a file.", AS_A_COLUMN)
@@ -135,8 +139,8 @@ class Tables:
 
         first = ids(tables[0])
         for table in tables[1:]:
-            own = ids(table)
-            if not own or len(own) != len(first) or not all(map(pl.Series.equals, own, first)):
+            these = ids(table)
+            if not these or len(these) != len(first) or not all(map(pl.Series.equals, these, first)):
                 raise InputError(
                     f"the array for {setting} could follow the rows of {tables[0].source.shown} or those of "
                     f"{table.source.shown}, whose ids are not in the same order.",
@@ -151,7 +155,7 @@ class Tables:
             )
 
     def _free_name(self, name: str) -> str:
-        """A name that no reader takes for another column, such as the truth."""
+        """Return a name that no reader takes for another column, such as the truth."""
         taken = {column_key(column) for table in self.all for column in table.frame.columns}
         taken |= {usual for names in USUAL_NAMES.values() for usual in names}
         if self._labels_are_a_file:

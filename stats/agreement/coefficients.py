@@ -1,4 +1,4 @@
-"""Several statistics as one function of the same group sums, so that one bootstrap serves them all."""
+"""Agreement coefficients as functions of sums by group, so that one bootstrap of the groups serves them all."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,23 +13,23 @@ from discordant.stats.metrics.base import Cells, GroupSums
 
 @dataclass(frozen=True)
 class Coefficients:
-    """`value` turns the totals of `blocks`, over their last axis, into one number for each of `names`, or NaN."""
+    """Some coefficients. `value` turns the totals of `group_sums` into a number, or NaN, for each of `names`."""
 
     names: Sequence[str]
-    blocks: Sequence[GroupSums]
+    group_sums: Sequence[GroupSums]
     value: Callable[..., Floats]
 
     @cached_property
     def estimates(self) -> Floats:
-        return floats(self.resample(np.ones((1, self.blocks[0].shape[0])))[:, 0])
+        return floats(self.resample(np.ones((1, self.group_sums[0].shape[0])))[:, 0])
 
     def resample(self, weights: Floats) -> Floats:
-        """The names × resamples table for resamples × groups `weights`, ready for `percentile_interval`."""
+        """Return the names × resamples table for resamples × groups `weights`, ready for `percentile_interval`."""
         weights = floats(weights)
         return self.value(*(weights @ matrix for matrix in self._matrices)).T
 
     def influences(self) -> Floats:
-        """The jackknife's, as names × groups. It takes a copy of the blocks, which must be dense."""
+        """Return the jackknife influences, as names × groups. This copies the sums, which must be dense."""
         left_out = self.value(*(matrix.sum(axis=0) - matrix for matrix in self._matrices))
         shift = np.nan_to_num(left_out - self.estimates)
         return floats(shift.mean(axis=0) - shift).T
@@ -39,6 +39,6 @@ class Coefficients:
         from scipy import sparse  # slow to import
 
         return [
-            sparse.csr_array((each.count, (each.group, each.column)), each.shape) if isinstance(each, Cells) else each
-            for each in self.blocks
+            sparse.csr_array((sums.count, (sums.group, sums.column)), sums.shape) if isinstance(sums, Cells) else sums
+            for sums in self.group_sums
         ]

@@ -1,4 +1,12 @@
-"""Cohen's kappa, plain and weighted, with its large-sample standard error."""
+"""Cohen's kappa of two raters, plain and weighted, with its large-sample standard error.
+
+Kappa is 1 − observed disagreement / that expected of independent raters with the same margins. With clusters, the
+variance is the cluster-robust form of the delta method's.
+
+Sources: Cohen (1960), "A coefficient of agreement for nominal scales"; Fleiss, Cohen and Everitt (1969), "Large sample
+standard errors of kappa and weighted kappa"; Landis and Koch (1977), "The measurement of observer agreement for
+categorical data", for the words.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -26,7 +34,7 @@ class KappaResult:
 
 
 def cohen_kappa(table: ArrayLike, weights: Weights | None = None, confidence_level: float = 0.95) -> KappaResult:
-    """Cohen's kappa of a square table of counts. With `weights`, its rows are the grades of a scale, unused ones too.
+    """Return Cohen's kappa of a square table of counts. With `weights`, its rows are all the grades of a scale.
 
     >>> round(cohen_kappa([[40, 10], [20, 30]]).kappa, 3)  # 70% agreement, where chance gives 50%
     0.4
@@ -42,7 +50,7 @@ def cohen_kappa(table: ArrayLike, weights: Weights | None = None, confidence_lev
 
 
 def disagreement_weights(grades: int, power: int) -> Floats:
-    """How far apart each two grades of a scale are, from 0 to 1."""
+    """Return how far apart each two grades of a scale are, from 0 to 1."""
     place = np.arange(grades)
     return floats((np.abs(place[:, None] - place) / max(grades - 1, 1)) ** power)
 
@@ -55,7 +63,7 @@ def kappa_of_cells(
     distances: Floats | None = None,
     cluster: Ints | None = None,
 ) -> KappaResult:
-    """Kappa from the cells of a table: two raters' codes and a count each, and a cluster if the cells have one.
+    """Return kappa from a table's cells, each of which has two raters' codes, a count and perhaps a cluster.
 
     The variance is the delta method's, which without clusters is that of Fleiss, Cohen and Everitt.
     """
@@ -85,7 +93,7 @@ def kappa_of_cells(
 
 
 def kappa_of_counts(agreed: Array, by_chance: Array, n: int) -> Floats:
-    """Kappa for many pairs, from their agreements and the dot products of their margins."""
+    """Return kappa for many pairs, from their counts of agreements and the dot products of their margins."""
     return ratio(floats(agreed) * n - by_chance, float(n) ** 2 - floats(by_chance))
 
 
@@ -93,5 +101,5 @@ LANDIS_KOCH = {"poor": -0.01, "slight": 0.2, "fair": 0.4, "moderate": 0.6, "subs
 
 
 def landis_koch(value: float) -> str:
-    """The word for a coefficient as it is printed, to two decimals."""
+    """Return the word for a coefficient as it is printed, to two decimals."""
     return next(word for word, top in LANDIS_KOCH.items() if round(value, 2) <= top)

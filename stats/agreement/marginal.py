@@ -1,16 +1,22 @@
-"""Stuart-Maxwell: do two raters give each label equally often? It never sees the truth, and ranks nobody."""
+"""The Stuart-Maxwell test of marginal homogeneity: do two raters give each label equally often?
+
+With d the difference of the table's margins and S its covariance under the null, dᵀS⁺d is χ² on the rank of S. With two
+classes it is McNemar's test. The form for clusters is our own: S is the sum of the outer products of their d.
+
+Source: Stuart (1955), "A test for homogeneity of the marginal distributions in a two-way classification".
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from discordant.stats.arrays import Array, Floats, Ints, floats, square_table, sum_by_key
-from discordant.stats.tails import TestResult, chi_square
+from discordant.stats.tails import TestResult, chi_square, single_result
 
 DENSE_CLASSES = 200  # above this, an eigendecomposition costs more than sparse iteration
 
 
 def stuart_maxwell(table: ArrayLike) -> TestResult:
-    """The Stuart-Maxwell test of equal margins on a square table of counts.
+    """Test a square table of counts for equal margins, by the method of Stuart and Maxwell.
 
     >>> result = stuart_maxwell([[10, 8, 0], [0, 10, 14], [8, 0, 10]])
     >>> round(result.statistic, 9), result.df
@@ -22,7 +28,7 @@ def stuart_maxwell(table: ArrayLike) -> TestResult:
 
 
 def marginal_shift(first: Ints, second: Ints, count: Array, classes: int) -> TestResult:
-    """Stuart-Maxwell from the cells of a table, on classes − connected components degrees of freedom."""
+    """Test for equal margins from a table's cells, on classes − connected components degrees of freedom."""
     apart = first != second
     first, second, count = first[apart], second[apart], floats(count[apart])
     gained, lost = np.bincount(first, count, classes), np.bincount(second, count, classes)
@@ -33,19 +39,19 @@ def marginal_shift(first: Ints, second: Ints, count: Array, classes: int) -> Tes
 
     from scipy import sparse  # slow to import, and few runs come this far
 
-    each, scale = np.arange(classes), 1 / np.sqrt(np.maximum(degree, 1))  # a unit diagonal takes fewer iterations
-    rows, columns = np.concatenate([first, second, each]), np.concatenate([second, first, each])
+    diagonal, scale = np.arange(classes), 1 / np.sqrt(np.maximum(degree, 1))  # a unit diagonal takes fewer iterations
+    rows, columns = np.concatenate([first, second, diagonal]), np.concatenate([second, first, diagonal])
     entries = np.concatenate([-count, -count, degree]) * scale[rows] * scale[columns]
     covariance, excess = sparse.csr_array((entries, (rows, columns)), shape=(classes, classes)), excess * scale
     df = classes - int(sparse.csgraph.connected_components(covariance, connection="strong", return_labels=False))
     solution, _ = sparse.linalg.cg(covariance, excess, rtol=1e-10)
-    return TestResult.first_of(chi_square(excess @ solution, df), df)
+    return single_result(chi_square(excess @ solution, df), df)
 
 
 def clustered_marginal_shift(
     first: Ints, second: Ints, cluster: Ints, classes: int, count: Array | int = 1
 ) -> TestResult:
-    """The same test with each cluster's change in the margins as one observation."""
+    """Test for equal margins, with each cluster's change in the margins as one observation."""
     from scipy import sparse
 
     row, clusters = cluster.astype(np.int64) * classes, int(cluster.max(initial=0)) + 1
@@ -61,4 +67,4 @@ def _quadratic_form(excess: Floats, covariance: Floats) -> TestResult:
     spread, axes = np.linalg.eigh(floats(covariance))
     kept = spread > 1e-11 * spread.max(initial=0)
     df = int(np.count_nonzero(kept))
-    return TestResult.first_of(chi_square(np.sum((excess @ axes[:, kept]) ** 2 / spread[kept]), df), df)
+    return single_result(chi_square(np.sum((excess @ axes[:, kept]) ** 2 / spread[kept]), df), df)

@@ -2,6 +2,10 @@
 
 The sums behind every pair's kappa grow with raters² × classes × groups. Where they would be too many to hold, each
 group's jackknife influence on the mean stands in for them, which gives the same bootstrap to first order.
+
+The comparison of a candidate with the other raters is our own.
+
+Source: Light (1971), "Measures of response agreement for qualitative data: some generalizations and alternatives".
 """
 
 from collections.abc import Callable, Iterator
@@ -25,34 +29,34 @@ CANDIDATE = ("candidate_kappa", "raters_kappa", "candidate_difference")
 def mean_pairwise_kappa(
     ratings: Ints, group: Ints, groups: int, classes: int, weights: Weights | None = None
 ) -> Coefficients:
-    """Light's kappa: the mean over the pairs whose kappa is defined. With `weights`, codes are places on a scale."""
+    """Return Light's kappa, the mean over pairs whose kappa is defined. With `weights`, codes are places on a scale."""
     metric = _kappa(weights)
-    blocks, means = _means(metric, _measure(metric, ratings, group, groups, classes), groups, kappas=1)
-    return Coefficients(["mean_pairwise_kappa"], blocks, means)
+    group_sums, means = _means(metric, _measure(metric, ratings, group, groups, classes), groups, kappas=1)
+    return Coefficients(["mean_pairwise_kappa"], group_sums, means)
 
 
 def candidate_agreement(
     ratings: Ints, candidate: int, group: Ints, groups: int, classes: int, weights: Weights | None = None
 ) -> Coefficients:
-    """The mean kappa of column `candidate` with the other raters, theirs with each other, and the difference.
+    """Return the mean kappa of column `candidate` with the other raters, theirs with each other, and the difference.
 
     The candidate meets each two raters on the items that all three rated, so it gains nothing by skipping hard ones.
     """
     metric, rated = _kappa(weights), ratings[:, candidate] >= 0
     others = np.delete(ratings, candidate, axis=1)[rated]
     measured = _measure(metric, others, group[rated], groups, classes, ratings[rated, candidate])
-    blocks, means = _means(metric, measured, groups, kappas=3)
+    group_sums, means = _means(metric, measured, groups, kappas=3)
 
     def value(*totals: Floats) -> Floats:
         with_first, with_second, raters = np.moveaxis(means(*totals), -1, 0)
         with_raters = (with_first + with_second) / 2
         return np.stack([with_raters, raters, with_raters - raters], axis=-1)
 
-    return Coefficients(CANDIDATE, blocks, value)
+    return Coefficients(CANDIDATE, group_sums, value)
 
 
 def shared_counts(ratings: Ints) -> Ints:
-    """The raters × raters table of how many items both rated."""
+    """Return the raters × raters table of how many items both rated."""
     counts = np.zeros((ratings.shape[1],) * 2, np.int64)
     for start in range(0, len(ratings), ITEMS_AT_ONCE):
         rated = (ratings[start : start + ITEMS_AT_ONCE] >= 0).astype(np.float32)
@@ -61,12 +65,12 @@ def shared_counts(ratings: Ints) -> Ints:
 
 
 def partners(by_rater: Ints, first: int) -> Iterator[tuple[int, Ints | slice]]:
-    """Each later row of a raters × items matrix that shares items with row `first`, and those items."""
-    own, later = np.flatnonzero(by_rater[first] >= 0), by_rater[first + 1 :]
-    complete = len(own) == by_rater.shape[1]
-    rated = (later if complete else later.take(own, axis=1)) >= 0
+    """Yield each later row of a raters × items matrix that shares items with row `first`, and those items."""
+    items, later = np.flatnonzero(by_rater[first] >= 0), by_rater[first + 1 :]
+    complete = len(items) == by_rater.shape[1]
+    rated = (later if complete else later.take(items, axis=1)) >= 0
     for place in np.flatnonzero(rated.any(axis=1)).tolist():
-        yield first + 1 + place, slice(None) if complete and rated[place].all() else own[rated[place]]
+        yield first + 1 + place, slice(None) if complete and rated[place].all() else items[rated[place]]
 
 
 def _kappa(weights: Weights | None) -> Metric:
@@ -76,7 +80,7 @@ def _kappa(weights: Weights | None) -> Metric:
 def _measure(
     metric: Metric, ratings: Ints, group: Ints, groups: int, classes: int, *joining: Ints
 ) -> Iterator[list[Measurement]]:
-    """For each team whose kappas are all defined, those of each two members, on the whole team's items.
+    """Yield, for each team whose kappas are all defined, those of each two members on the whole team's items.
 
     A team is two raters, after those `joining` every team, who rated all the items.
     """
@@ -102,7 +106,7 @@ def _measure(
 def _means(
     metric: Metric, measured: Iterator[list[Measurement]], groups: int, kappas: int
 ) -> tuple[list[Floats], Callable[..., Floats]]:
-    """Blocks, and the function of their totals that averages each of a team's `kappas` over the teams."""
+    """Return sums by group, and the function of their totals that averages each of the `kappas` over the teams."""
     teams, estimates, influence = 0, np.zeros(kappas), np.zeros((groups, kappas))
     widths: list[int] = []
     held: list[Floats] = []
@@ -111,12 +115,12 @@ def _means(
         teams += 1
         estimates += [kappa.estimate for kappa in team]
         influence += np.transpose([kappa.influence for kappa in team])
-        widths = [block.shape[1] for block in team[0].blocks]
+        widths = [table.shape[1] for table in team[0].group_sums]
         too_many = teams * kappas * sum(widths) * max(groups, CHUNK) > MOST_SUMS
         if too_many:
             held.clear()
         else:
-            held += [each.dense() if isinstance(each, Cells) else each for kappa in team for each in kappa.blocks]
+            held += [sums.dense() if isinstance(sums, Cells) else sums for kappa in team for sums in kappa.group_sums]
     if too_many or not teams:
         return [snap(influence)], lambda shift: ratio(estimates + shift, teams)
 

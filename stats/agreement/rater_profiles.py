@@ -1,4 +1,7 @@
-"""How single raters and single items stand out. `ratings` is as in `raters.py`."""
+"""Which raters favour a class, and which items are most disputed. `ratings` is as in `raters.py`.
+
+The test of a rater against the others is our own extension of McNemar's χ² test to more than two raters.
+"""
 
 from dataclasses import dataclass
 
@@ -31,7 +34,7 @@ class Votes:
         self._item = self.disputed[self._place]
 
     def disagreement(self, ordered: bool) -> Floats:
-        """For each disputed item, the mean distance between two of its ratings, from 0 to 1.
+        """Return, for each disputed item, the mean distance between two of its ratings, from 0 to 1.
 
         Two classes are 1 apart or, if `ordered`, by the square of their distance as a share of the scale.
         """
@@ -45,17 +48,17 @@ class Votes:
         return 2 * (given * total(code**2) - total(code) ** 2) / (given * (given - 1) * (self._classes - 1) ** 2)
 
     def profile(self, rater: int, cluster: Ints | None = None) -> Profile:
-        """Tests, for each class, that the rater gives it as often as the others do on the same items.
+        """Test, for each class, that the rater gives it as often as the others do on the same items.
 
         The variance is the larger of that under shuffling each item's ratings among its raters, and the sum of squares
         over items or clusters. Either alone finds false leanings in rare classes, each in one direction. With two
         raters both give McNemar's asymptotic test.
         """
-        own, classes = self._ratings[:, rater], self._classes
-        labels = own[(own >= 0) & (self.given > 1)]
-        rated = np.flatnonzero((own >= 0)[self._item])
+        answers, classes = self._ratings[:, rater], self._classes
+        labels = answers[(answers >= 0) & (self.given > 1)]
+        rated = np.flatnonzero((answers >= 0)[self._item])
         item, code, count = self._item[rated], self._code[rated], self._count[rated]
-        chosen, given = own[item] == code, floats(self.given[item])
+        chosen, given = answers[item] == code, floats(self.given[item])
         excess = (chosen * given - count) / (given - 1)  # its own vote, less the share of the others' votes
         shuffled = np.bincount(code, count * (given - count) / (given - 1) ** 2, classes)
         total, missed = np.bincount(code, excess, classes), float(excess[chosen].sum())

@@ -2,6 +2,10 @@
 
 `ratings` is an items × raters matrix of codes below `classes`, with −1 for a missing rating. `group` is each item's
 group, below `groups`. What depends on who gave which rating is in `rater_pairs.py`.
+
+Sources: Fleiss (1971), "Measuring nominal scale agreement among many raters"; Gwet (2008), "Computing inter-rater
+reliability and its variance in the presence of high agreement"; Krippendorff (2011), "Computing Krippendorff's
+alpha-reliability".
 """
 
 from collections.abc import Iterator
@@ -14,7 +18,7 @@ from discordant.stats.arrays import Floats, Ints, floats, ratio
 from discordant.stats.metrics.base import Cells, GroupSums
 from discordant.stats.resampling import snap
 
-DENSE_ENTRIES = 8_000_000  # a block up to this size is worth holding whole, since dense products are far quicker
+DENSE_ENTRIES = 8_000_000  # a table up to this size is worth holding whole, since dense products are far quicker
 RATINGS_AT_ONCE = 1_000_000
 NOMINAL = ("agreement", "fleiss_kappa", "gwet_ac1", "krippendorff_alpha_nominal")
 ORDERED = ("krippendorff_alpha_ordinal", "krippendorff_alpha_interval")
@@ -23,7 +27,7 @@ ORDERED = ("krippendorff_alpha_ordinal", "krippendorff_alpha_interval")
 def pooled_agreement(
     ratings: Ints, group: Ints, groups: int, classes: int, scale: Floats | None = None
 ) -> Coefficients:
-    """The `NOMINAL` coefficients, the `ORDERED` ones if there is a scale, and last the agreement on each class.
+    """Return the `NOMINAL` coefficients, the `ORDERED` ones if there is a scale, and last the agreement on each class.
 
     `scale` holds the number that each code stands for, in order. Where items have varying numbers of ratings, Fleiss'
     kappa and AC1 follow Gwet: items weigh the same, and one with a single rating counts towards chance alone.
@@ -52,11 +56,11 @@ def pooled_agreement(
         return np.concatenate([np.stack(values, axis=-1), ratio(matched, pairable)], axis=-1)
 
     names = [*NOMINAL, *(() if scale is None else ORDERED), *(f"class_{code}" for code in range(classes))]
-    return Coefficients(names, [_block(table) for table in tables], value)
+    return Coefficients(names, [_as_group_sums(table) for table in tables], value)
 
 
 def _metric_alpha(places: Floats, pairable: Floats, mixes: Floats, lower: Ints, upper: Ints) -> Floats:
-    """Krippendorff's alpha where two classes differ by the squared distance between their `places`."""
+    """Return Krippendorff's alpha where two classes differ by the squared distance between their `places`."""
     n = pairable.sum(axis=-1)
     centre = ratio(np.sum(pairable * places, axis=-1), n)
     expected = n * np.sum(pairable * (places - centre[..., None]) ** 2, axis=-1)
@@ -65,7 +69,7 @@ def _metric_alpha(places: Floats, pairable: Floats, mixes: Floats, lower: Ints, 
 
 
 def _tally(ratings: Ints, group: Ints, groups: int, classes: int, ordered: bool) -> list[Any]:
-    """Sparse groups × columns tables, in the order in which `pooled_agreement`'s function takes their totals."""
+    """Return sparse groups × columns tables, in the order in which `pooled_agreement` takes their totals."""
     from scipy import sparse  # slow to import
 
     widths = [2, classes, classes, classes, *([classes**2] if ordered else [])]
@@ -80,7 +84,7 @@ def _tally(ratings: Ints, group: Ints, groups: int, classes: int, ordered: bool)
 
 
 def _contributions(ratings: Ints, classes: int, ordered: bool) -> Iterator[tuple[int, Ints, Ints, Floats]]:
-    """What some items add: the table's number, and each entry's item, column and amount."""
+    """Yield what some items add: the table's number, and each entry's item, column and amount."""
     item, code, count = class_counts(ratings)
     given = np.bincount(item, count, len(ratings))
     yield 1, item, code, count / given[item]  # each class's share of the item
@@ -102,7 +106,7 @@ def _contributions(ratings: Ints, classes: int, ordered: bool) -> Iterator[tuple
 
 
 def class_counts(ratings: Ints) -> tuple[Ints, Ints, Floats]:
-    """Each item, class and count for which the count isn't zero, in order."""
+    """Return each item, class and count for which the count isn't zero, in order."""
     ascending = np.sort(ratings, axis=1)
     opens = np.ones(ascending.shape, bool)
     opens[:, 1:] = ascending[:, 1:] != ascending[:, :-1]
@@ -112,7 +116,7 @@ def class_counts(ratings: Ints) -> tuple[Ints, Ints, Floats]:
     return starts[rated] // ratings.shape[1], code[rated], floats(count[rated])
 
 
-def _block(table: Any) -> GroupSums:
+def _as_group_sums(table: Any) -> GroupSums:
     if table.shape[0] * table.shape[1] <= DENSE_ENTRIES:
         return snap(table.toarray())
     cells = table.tocoo()

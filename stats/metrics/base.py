@@ -1,4 +1,10 @@
-"""The contract between a metric and the steps that read, align, cache, test and store for it."""
+"""What a metric is: it reduces samples to a `Tally`, and tallies to a `Measurement`.
+
+A measurement holds the estimate and each group's jackknife influence on it, from which every variance follows.
+`RarestClass` and the leverage are our own additions, for test sets in which a few samples decide the metric.
+
+Source: Efron and Tibshirani (1993), "An introduction to the bootstrap", for the jackknife's variance and bias.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -44,7 +50,7 @@ class ColumnRange:
 
     @classmethod
     def of(cls, column: Iterable[Array]) -> Self | None:
-        """Of a column in parts, with NaN for a gap. None if it has no value."""
+        """Return the range of a column in parts, with NaN for a gap; or None if it has no value."""
         found = []
         for part in column:
             if len(values := part[~np.isnan(part)]):
@@ -54,6 +60,7 @@ class ColumnRange:
 
     @classmethod
     def over(cls, ranges: Iterable[Self]) -> Self:
+        """Return the range that holds all of these."""
         parts = list(ranges)
         return cls(min(p.low for p in parts), max(p.high for p in parts), all(p.binary for p in parts))
 
@@ -72,6 +79,7 @@ class Cells:
     shape: tuple[int, int]
 
     def dense(self) -> Floats:
+        """Return the whole table, with its zeros."""
         table = np.zeros(self.shape)
         table[self.group, self.column] = self.count
         return table
@@ -82,6 +90,7 @@ Tally: TypeAlias = Mapping[str, Array]  # what a metric keeps of some samples, w
 
 
 def add_up(tallies: Iterable[Tally]) -> Tally:
+    """Add the tallies, entry by entry."""
     return reduce(lambda total, more: {name: total[name] + more[name] for name in total}, tallies)
 
 
@@ -99,10 +108,12 @@ class RarestClass:
 
 @dataclass(frozen=True)
 class Measurement:
+    """One model's estimate of a metric, with what its variance and its bootstrap need."""
+
     estimate: float
     influence: Floats  # of each group on the estimate; the squares add up to its variance
-    outcome_hashes: Floats  # of each group: on this metric, two models fare differently where their marks differ
-    blocks: Sequence[GroupSums]  # sums by group, which the bootstrap weights and `Metric.value` turns into the metric
+    outcome_hashes: Floats  # of each group: on this metric, two models fare differently where these differ
+    group_sums: Sequence[GroupSums]  # which the bootstrap weights and `Metric.value` turns into the metric
     rarest_class: RarestClass = RarestClass()
     drift: float = 0.0  # how far the estimate moves, on average, when a group is left out
     # The share of the metric's range that each group decides, where that isn't just its share of the weight.
@@ -115,19 +126,20 @@ class Measurement:
         estimate: Floats,
         left_out: Floats,
         outcome_hashes: Floats,
-        blocks: Sequence[GroupSums],
+        group_sums: Sequence[GroupSums],
         rarest_class: RarestClass | None = None,
         leverage: Floats | None = None,
     ) -> Self:
+        """Build a measurement from the estimates with each group `left_out` in turn."""
         # A group without which the metric is undefined says nothing about its spread.
         shift = np.nan_to_num(left_out - estimate)
         drift = float(shift.mean())
         return cls(
-            float(estimate), drift - shift, outcome_hashes, blocks, rarest_class or RarestClass(), drift, leverage
+            float(estimate), drift - shift, outcome_hashes, group_sums, rarest_class or RarestClass(), drift, leverage
         )
 
     def bias(self, group_weights: Floats) -> float:
-        """The jackknife's estimate of it. That of a mean is zero, however uneven the groups."""
+        """Return the jackknife's estimate of the bias. That of a mean is zero, however uneven the groups."""
         if not self.drift:
             return 0.0
         total = group_weights.sum()
@@ -136,6 +148,8 @@ class Measurement:
 
 @dataclass(frozen=True, kw_only=True)
 class Metric:
+    """A metric's definition. Its subclass says how it is computed."""
+
     name: str
     title: str
     needs: Needs
@@ -171,30 +185,32 @@ class Metric:
         return self.sample_range(classes) if self.sample_range else self.bounds[1] - self.bounds[0]
 
     def tally(self, samples: Samples) -> Tally:
+        """Reduce some samples to figures that merge with those of other samples."""
         raise NotImplementedError
 
     def from_tallies(self, tallies: Sequence[Tally], classes: Classes) -> Measurement:
-        """Of all the samples of `tallies`, which share their groups."""
+        """Measure the metric on all the samples of `tallies`, which share their groups."""
         raise NotImplementedError
 
     def measure(self, samples: Samples) -> Measurement:
+        """Measure the metric on samples that are all in memory."""
         return self.from_tallies([self.tally(samples)], samples.classes)
 
     def value(self, *totals: Floats) -> Floats:
-        """The metric from the totals of its blocks, over their last axis."""
+        """Return the metric from the totals of a measurement's `group_sums`, over their last axis."""
         raise NotImplementedError
 
     def sample_values(self, samples: Samples) -> Array:
-        """The metric of each sample alone. It is asked only of means, and of metrics of columns."""
+        """Return the metric of each sample alone. It is asked only of means, and of metrics of columns."""
         raise NotImplementedError
 
     def for_columns(self, ranges: Mapping[str, ColumnRange]) -> Self:
-        """This metric, given what its columns turned out to hold over all models."""
+        """Return this metric, fitted to what its columns hold over all models."""
         return self
 
 
 def hash_codes(codes: Ints) -> Floats:
-    """A large whole number for each code, so that sums over different codes are all but never equal."""
+    """Return a large whole number for each code, so that sums over different codes are all but never equal."""
     mixed = (codes.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
     return floats(mixed >> np.uint64(40))

@@ -1,4 +1,7 @@
-"""Hits, predictions and true members of each class, which is all that most metrics of labels and tags need."""
+"""True positives (hits), predictions and true members (support) of each class, by group.
+
+Most metrics of labels and tags need no more. A zero denominator gives 0, as scikit-learn's `zero_division=0` does.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -12,6 +15,8 @@ from discordant.stats.metrics.samples import Samples
 
 @dataclass(frozen=True)
 class ClassCounts:
+    """The three counts of each class in `code`."""
+
     code: Ints
     hits: Floats
     predicted: Floats
@@ -19,36 +24,41 @@ class ClassCounts:
 
 
 def precision(counts: ClassCounts) -> Floats:
+    """Return each class's hits over its predictions."""
     return ratio(counts.hits, counts.predicted, otherwise=0)
 
 
 def recall(counts: ClassCounts) -> Floats:
+    """Return each class's hits over its true members."""
     return ratio(counts.hits, counts.support, otherwise=0)
 
 
 def f1(counts: ClassCounts) -> Floats:
+    """Return each class's harmonic mean of precision and recall."""
     return ratio(2 * counts.hits, counts.predicted + counts.support, otherwise=0)
 
 
 def class_tally(samples: Samples, cells: Callable[[Samples], tuple[Cells, Cells, Cells]]) -> Tally:
+    """Return the tally of the counts that `cells` finds in the samples."""
     counts = hits, _, _ = samples.shared(cells)
     exact = np.float32 if samples.weights is None and len(samples.group) < 2**24 else np.float64
     return {
         "cells": hits.group * hits.shape[1] + hits.column,
-        "counts": np.stack([each.count for each in counts], dtype=exact),
+        "counts": np.stack([table.count for table in counts], dtype=exact),
         "shape": np.array(hits.shape),
         "weights": _class_weights(samples),
     }
 
 
 def merged_cells(tallies: Sequence[Tally]) -> tuple[Cells, Cells, Cells]:
+    """Return the hits, predictions and true members of all the tallies together."""
     groups, width = tallies[0]["shape"].tolist()
-    keys, counts = merge_by_key(((each["cells"], list(each["counts"])) for each in tallies), groups * width)
+    keys, counts = merge_by_key(((tally["cells"], list(tally["counts"])) for tally in tallies), groups * width)
     return _cells((groups, width), keys, *counts)
 
 
 def _class_weights(samples: Samples) -> Floats:
-    """For each class or tag, the `moments` of its samples' weights."""
+    """Return, for each class or tag, the `moments` of its samples' weights."""
     width = samples.classes.count + 1
     if samples.weights is None:
         return np.ones((2, width))
@@ -56,7 +66,7 @@ def _class_weights(samples: Samples) -> Floats:
 
 
 def label_cells(samples: Samples) -> tuple[Cells, Cells, Cells]:
-    """The three counts of each class in each group, all over the same cells."""
+    """Return the three counts of each class in each group, all over the same cells."""
     truth, predicted, correct = samples.true_label, samples.label, samples.correct
     if samples.weights is not None:
         every = np.arange(len(truth))
@@ -80,13 +90,13 @@ def label_cells(samples: Samples) -> tuple[Cells, Cells, Cells]:
 
 
 def event_cells(samples: Samples, *events: tuple[Ints, Ints]) -> tuple[Cells, Cells, Cells]:
-    """The same, from the sample and the class of each hit, each prediction and each true member."""
+    """Return the three counts by group, from the sample and the class of each hit, prediction and true member."""
     rows, codes = (np.concatenate(part) for part in zip(*events, strict=True))
-    kind = np.repeat(np.arange(3, dtype=np.int8), [len(own) for own, _ in events])
+    kind = np.repeat(np.arange(3, dtype=np.int8), [len(event_rows) for event_rows, _ in events])
     weight = 1.0 if samples.weights is None else samples.weights[rows]
     width = samples.classes.count + 1
     keys = samples.group[rows].astype(np.int64) * width + codes
-    used, counts = sum_by_key(keys, len(samples.sizes) * width, *(weight * (kind == each) for each in range(3)))
+    used, counts = sum_by_key(keys, len(samples.sizes) * width, *(weight * (kind == number) for number in range(3)))
     return _cells((len(samples.sizes), width), used, *counts)
 
 

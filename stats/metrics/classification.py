@@ -1,4 +1,8 @@
-"""Metrics of predicted labels."""
+"""Metrics of predicted labels, defined as in `sklearn.metrics` with the truth's classes as `labels`.
+
+Sources: Cohen (1960), "A coefficient of agreement for nominal scales", for kappa; Gorodkin (2004), "Comparing two
+K-category assignments by a K-category correlation coefficient", for MCC.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +20,7 @@ LABELS = Needs(Kind.LABEL, Kind.LABEL)
 
 
 def macro(name: str, title: str, per_class: Callable[[ClassCounts], Floats]) -> ClassMetric:
+    """Return the metric that averages `per_class` over the truth's classes."""
     # A class without true members has no hits, so it adds nothing to either sum.
     return ClassMetric(
         name=name,
@@ -29,14 +34,14 @@ def macro(name: str, title: str, per_class: Callable[[ClassCounts], Floats]) -> 
     )
 
 
-def of_positive(
+def positive_class_metric(
     name: str,
     title: str,
     outcomes: Callable[[Bools, Bools, Bools], tuple[Bools, Bools]],
     hit_counts: int = 1,
     if_empty: float = np.nan,
 ) -> SumMetric:
-    """The share of hits among hits and misses.
+    """Return the metric that is the share of hits among hits and misses.
 
     `outcomes` gives those two from whether a sample is positive, is called so, and is answered at all.
     """
@@ -60,7 +65,7 @@ def _chance_terms(counts: ClassCounts) -> tuple[Array, ...]:
 
 
 def _mcc(hits: Floats, n: Floats, chance: Floats, predicted: Floats, support: Floats) -> Floats:
-    """Zero for a model that always gives one answer; undefined when the truth has one class."""
+    """Return Matthews' correlation: 0 for a model that always gives one answer, and NaN if the truth has one class."""
     truth_spread, answer_spread = (_beyond_rounding(n**2 - squares, n) for squares in (support, predicted))
     value = ratio(hits * n - chance, np.sqrt(truth_spread * answer_spread), otherwise=0)
     return np.where(truth_spread > 0, value, np.nan)
@@ -82,6 +87,8 @@ def _range_of_costs(classes: Classes) -> float:
 
 @dataclass(frozen=True, kw_only=True)
 class WeightedKappa(Metric):
+    """Kappa against the truth, in which an error costs its distance on the scale, to some `power`."""
+
     needs: Needs = Needs(Kind.LABEL, Kind.LABEL, setting="scale")
     bounds: tuple[float, float] = (-1, 1)
     percent: bool = False
@@ -100,14 +107,14 @@ class WeightedKappa(Metric):
     def from_tallies(self, tallies: Sequence[Tally], classes: Classes) -> Measurement:
         total = add_up(tallies)
         penalty, answers = total["penalty"], total["answers"]
-        blocks = [penalty[:, None], answers, total["to truth"], total["n"][:, None]]
-        totals = [block.sum(axis=0) for block in blocks]
-        left_out = self.value(*(total - block for total, block in zip(totals, blocks, strict=True)))
+        group_sums = [penalty[:, None], answers, total["to truth"], total["n"][:, None]]
+        totals = [table.sum(axis=0) for table in group_sums]
+        left_out = self.value(*(total - table for total, table in zip(totals, group_sums, strict=True)))
         outcome_hashes = penalty + np.sum(answers * hash_codes(np.arange(answers.shape[1])), axis=1)
         # A sample can move from its own grade to the furthest, against the penalty that chance would get.
         furthest, by_chance = (classes.grades - 1) ** self.power, totals[1] @ totals[2] / totals[3][0]
         leverage = total["n"] * ratio(furthest, 2 * by_chance, otherwise=0)
-        return Measurement.by_jackknife(self.value(*totals), left_out, outcome_hashes, blocks, leverage=leverage)
+        return Measurement.by_jackknife(self.value(*totals), left_out, outcome_hashes, group_sums, leverage=leverage)
 
     def value(self, *totals: Floats) -> Floats:
         penalty, answers, distance_to_truth, n = totals
@@ -140,14 +147,16 @@ METRICS = [
     ACCURACY,
     macro("balanced_accuracy", "balanced accuracy", recall),
     *MACRO_METRICS,
-    of_positive("precision", "precision", lambda true, called, _: (true & called, ~true & called), if_empty=0),
-    of_positive("recall", "recall", lambda true, called, _: (true & called, true & ~called)),
-    of_positive(
+    positive_class_metric(
+        "precision", "precision", lambda true, called, _: (true & called, ~true & called), if_empty=0
+    ),
+    positive_class_metric("recall", "recall", lambda true, called, _: (true & called, true & ~called)),
+    positive_class_metric(
         "specificity",
         "specificity",
         lambda true, called, answered: (~true & ~called & answered, ~true & (called | ~answered)),
     ),
-    of_positive("f1", "F1", lambda true, called, _: (true & called, true ^ called), hit_counts=2),
+    positive_class_metric("f1", "F1", lambda true, called, _: (true & called, true ^ called), hit_counts=2),
     ClassMetric(
         name="mcc",
         title="MCC",

@@ -1,4 +1,9 @@
-"""Metrics of columns of numbers that the user has computed for each sample."""
+"""Metrics of columns of numbers that the user has computed for each sample: means, ratios of sums, and pass@k.
+
+With c passes in n attempts, a sample's pass@k is 1 − C(n − c, k) / C(n, k), which is unbiased.
+
+Source: Chen and others (2021), "Evaluating large language models trained on code".
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -39,6 +44,7 @@ class Score(ScoreRange, MeanMetric):
 
 
 def score_metric(name: str, has_scale: bool = False) -> Score:
+    """Return the metric that is the mean of the column `name`."""
     needs = Needs(columns=(name,))
     return Score(
         name=name, title=name, needs=needs, has_scale=has_scale, per_sample=lambda samples: samples.columns[name]
@@ -46,6 +52,7 @@ def score_metric(name: str, has_scale: bool = False) -> Score:
 
 
 def ratio_metric(name: str, top: str, bottom: str) -> Metric:
+    """Return the metric that is the sum of the column `top` over that of `bottom`."""
     return SumMetric(
         name=name,
         title=name,
@@ -61,6 +68,8 @@ def ratio_metric(name: str, top: str, bottom: str) -> Metric:
 
 @dataclass(frozen=True, kw_only=True)
 class PassAtK(MeanMetric):
+    """The mean chance that `k` of a sample's attempts hold a pass."""
+
     k: int
 
     def for_columns(self, ranges: Mapping[str, ColumnRange]) -> Self:
@@ -73,6 +82,7 @@ class PassAtK(MeanMetric):
 
 
 def pass_at_k(parameter: str) -> Metric:
+    """Return the metric `pass@parameter`."""
     if not parameter.isdecimal() or not (k := int(parameter)):
         raise MetricError("pass needs a whole number of attempts.", "Write it as in pass@5.")
 

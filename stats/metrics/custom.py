@@ -1,4 +1,4 @@
-"""A user's own metric, as a function of column sums."""
+"""A user's own metric, as a function of column sums. The jackknife and the bootstrap apply it to other sums."""
 
 import inspect
 import math
@@ -64,32 +64,37 @@ def _changes_with_size(function: Callable[..., float], names: Sequence[str]) -> 
     return False
 
 
-def custom_metric(own: Metric) -> SumMetric:
-    parameters = inspect.signature(own.function).parameters.values()
-    required = [each.name for each in parameters if each.default is each.empty and each.kind < each.VAR_POSITIONAL]
-    names = [own.columns] if isinstance(own.columns, str) else list(own.columns) or required
+def custom_metric(metric: Metric) -> SumMetric:
+    """Turn a user's definition into a metric, or refuse it if its value depends on the number of samples."""
+    parameters = inspect.signature(metric.function).parameters.values()
+    required = [
+        parameter.name
+        for parameter in parameters
+        if parameter.default is parameter.empty and parameter.kind < parameter.VAR_POSITIONAL
+    ]
+    names = [metric.columns] if isinstance(metric.columns, str) else list(metric.columns) or required
     if not (columns := tuple(name for name in names if name != SAMPLE_COUNT)):
         raise MetricError(
-            f"the metric {own.name} has no columns.", "Name its function's parameters after them, or give `columns`."
+            f"the metric {metric.name} has no columns.", "Name its function's parameters after them, or give `columns`."
         )
 
-    if _changes_with_size(own.function, names):
+    if _changes_with_size(metric.function, names):
         raise MetricError(
-            f"the metric {own.name} changes when every sample is given twice, so it measures the size of the test set. "
-            f"Its function is given one number for each of {', '.join(names)}: the sum over the samples, and not their "
-            "values.",
+            f"the metric {metric.name} changes when every sample is given twice, so it measures the size of the test "
+            f"set. Its function is given one number for each of {', '.join(names)}: the sum over the samples, and not "
+            "their values.",
             f"For a mean, add the parameter {SAMPLE_COUNT} and divide by it. A median or another quantile can't be "
             "computed from sums.",
         )
 
     def value(sums: Sequence[float]) -> float:
         try:
-            found = float(own.function(*sums))
+            found = float(metric.function(*sums))
         except Exception as error:
             if isinstance(error, ArithmeticError) or str(error).startswith(_OUTSIDE_DOMAIN):
                 return math.nan
             raise MetricError(
-                f"the function of the metric {own.name} raised {error!r}.",
+                f"the function of the metric {metric.name} raised {error!r}.",
                 f"It must take the sums of {', '.join(names)}, and return one number.",
             ) from error
         return found if math.isfinite(found) else math.nan
@@ -102,13 +107,13 @@ def custom_metric(own: Metric) -> SumMetric:
         return floats(values).reshape(rows.shape[:-1])
 
     return SumMetric(
-        name=own.name,
-        title=own.name,
+        name=metric.name,
+        title=metric.name,
         needs=Needs(columns=columns),
-        higher_is_better=own.higher_is_better is not False,
-        undirected=own.name if own.higher_is_better is None else None,
+        higher_is_better=metric.higher_is_better is not False,
+        undirected=metric.name if metric.higher_is_better is None else None,
         bounds=UNBOUNDED,
-        percent=own.percent,
+        percent=metric.percent,
         counts_missing=False,
         undefined_when="its function gives no number for these sums",
         terms=lambda samples: [1 if name == SAMPLE_COUNT else samples.columns[name] for name in names],

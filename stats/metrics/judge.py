@@ -6,6 +6,8 @@ samples of a stratum and gold scores y on some, its mean is λ·mean(j) + mean(y
 samples. That is right on average however the judge errs; a good judge only makes it tighter.
 
 Source: Fisch and others (2024), "Stratified prediction-powered inference for hybrid language model evaluation".
+
+The choice of strata, and the variance for errors that no gold sample showed, are our own.
 """
 
 from collections.abc import Mapping, Sequence
@@ -26,11 +28,13 @@ DISPUTED = " disputed"  # whether the judge's verdicts differ among the models
 
 STRATA = 4
 FEWEST_GOLD = 3  # groups: a line through two leaves no residual
-GOLD_MARK = 1000 * np.pi  # so that a group's mark is 0 only if it has no gold sample
+GOLD_HASH = 1000 * np.pi  # so that a group's outcome hash is 0 only if it has no gold sample
 
 
 @dataclass(frozen=True, kw_only=True)
 class CorrectedScore(ScoreRange):
+    """The mean of a judge's score, corrected by the gold scores."""
+
     largest_error: float = 0  # that the judge could make: from one end of the scores to the other
     middle: float = 0  # of the judge's scores. Its verdict is whether a score lies above
 
@@ -40,6 +44,7 @@ class CorrectedScore(ScoreRange):
         return replace(super().for_columns(ranges), largest_error=span, middle=(judged.low + judged.high) / 2)
 
     def verdicts(self, samples: Samples) -> Bools:
+        """Flag the samples whose judged score lies above the middle of the range."""
         return np.asarray(samples.columns[self.name] > self.middle)
 
     def tally(self, samples: Samples) -> Tally:
@@ -58,11 +63,11 @@ class CorrectedScore(ScoreRange):
 
     def from_tallies(self, tallies: Sequence[Tally], classes: Classes) -> Measurement:
         sums = add_up(tallies)["sums"]
-        blocks = [np.stack([snap(stratum) for stratum in each.T], axis=1) for each in sums]
+        group_sums = [np.stack([snap(stratum) for stratum in term.T], axis=1) for term in sums]
         weight, _, gold_weight, _, gold = sums[:5]
-        outcome_hashes = GOLD_MARK * gold_weight.any(axis=1) + snap(gold.sum(axis=1))
+        outcome_hashes = GOLD_HASH * gold_weight.any(axis=1) + snap(gold.sum(axis=1))
         if np.count_nonzero(gold_weight.any(axis=1)) < FEWEST_GOLD:
-            return Measurement(np.nan, np.zeros(len(weight)), outcome_hashes, blocks)
+            return Measurement(np.nan, np.zeros(len(weight)), outcome_hashes, group_sums)
         totals = sums.sum(axis=1)
         # Summed anew, since a subtraction would leave a stratum's last gold sample a little weight.
         left_out = self.value(*_without_each(sums))
@@ -71,7 +76,9 @@ class CorrectedScore(ScoreRange):
         deciding = np.where(totals[2] > 0, gold_weight, np.arange(len(weight))[:, None] == weight.argmax(axis=0))
         leverage = ratio(deciding, deciding.sum(axis=0)) @ shares
         leverage = np.maximum(leverage, weight.sum(axis=1) / weight.sum())
-        measured = Measurement.by_jackknife(self.value(*totals), left_out, outcome_hashes, blocks, leverage=leverage)
+        measured = Measurement.by_jackknife(
+            self.value(*totals), left_out, outcome_hashes, group_sums, leverage=leverage
+        )
         return replace(measured, drift=0.0, unseen_variance=self._unseen_variance(shares, gold_weight))
 
     def value(self, *totals: Floats) -> Floats:
@@ -80,8 +87,8 @@ class CorrectedScore(ScoreRange):
         # λ is the slope of the gold scores on the judge's within the strata, kept between 0 and 1.
         spread = np.sum(squares - judge_on_gold * judged_on_gold, axis=-1)
         spread = np.where(spread > 1e-12 * np.sum(squares, axis=-1), spread, 0)
-        trust = np.clip(ratio(np.sum(products - judge_on_gold * gold, axis=-1), spread, otherwise=0), 0, 1)
-        corrected = ratio(gold, gold_weight, otherwise=0) + trust[..., None] * (judge_mean - judge_on_gold)
+        slope = np.clip(ratio(np.sum(products - judge_on_gold * gold, axis=-1), spread, otherwise=0), 0, 1)
+        corrected = ratio(gold, gold_weight, otherwise=0) + slope[..., None] * (judge_mean - judge_on_gold)
         means = np.where(gold_weight > 0, corrected, judge_mean + self.middle)
         return ratio(np.sum(weight * means, axis=-1), np.sum(weight, axis=-1))
 
@@ -104,6 +111,7 @@ class CorrectedScore(ScoreRange):
         return floats(samples.columns[self.name]), np.nan_to_num(gold), ~np.isnan(gold)
 
     def audit(self, tally: Tally) -> "Audit":
+        """Return what the gold samples of a tally say of the judge."""
         weight, judged, gold_weight, _, gold = tally["sums"][:5]
         return Audit(
             raw=float(ratio(judged.sum(), weight.sum())) + self.middle,
@@ -133,6 +141,7 @@ class Audit:
 
 
 def corrected_score(score: ScoreRange) -> CorrectedScore:
+    """Return the corrected form of a judge's score."""
     return CorrectedScore(
         name=score.name,
         title=score.title,

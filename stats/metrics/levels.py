@@ -1,6 +1,7 @@
-"""Samples from the highest score down, cut into levels at which the mix of classes can change a metric of ranking.
+"""Samples sorted from the highest score down, for the metrics of `ranking.py`.
 
-Each span of samples is sorted on its own. The spans are then merged one band of scores at a time, to bound memory.
+A level is a run of samples with no threshold between them that matters, such as tied scores. Each span of samples is
+sorted on its own. The spans are then merged one batch of levels at a time, to bound memory.
 """
 
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ from discordant.stats.streams import Stream
 
 
 def sort_span(scores: Floats, positive: Bools, weights: Floats | None, group: Ints) -> dict[str, Array]:
+    """Return a span's columns in the order of falling scores, with `keys` that rise."""
     bits = (floats(scores) + 0.0).view(np.int64)  # adding zero makes -0.0 tie with 0.0
     keys = (bits ^ (~(bits >> 63) & np.iinfo(np.int64).max)).view(np.uint64)  # fall as the scores rise
     order = sort_order(keys)
@@ -31,14 +33,16 @@ class SortedSpan:
     code: int
 
     def column(self, name: str, rows: slice = slice(None)) -> Array:
+        """Return some rows of a sorted column."""
         return self.tally[f"{self.code}/{name}"][rows]
 
     def weights(self, rows: slice = slice(None)) -> Floats | None:
+        """Return the weights of some rows, or None if the samples have none."""
         return self.column("weights", rows) if f"{self.code}/weights" in self.tally else None
 
 
 class LevelRuns(NamedTuple):
-    """A span's samples in a band, as runs that each lie at one level."""
+    """A span's samples in a batch, as runs that each lie at one level."""
 
     span: SortedSpan
     rows: slice
@@ -47,15 +51,19 @@ class LevelRuns(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Band:
+class LevelBatch:
+    """The levels of one range of scores, over all spans."""
+
     number: int
     positives: Floats  # the weight at each level
     negatives: Floats
-    above: Floats  # the weight of the positives, and of the negatives, in earlier bands
+    above: Floats  # the weight of the positives, and of the negatives, in earlier batches
     members: Sequence[LevelRuns]
 
 
 class LevelValues(NamedTuple):
+    """A value at each level, for a positive sample and for a negative one."""
+
     if_positive: Floats
     if_negative: Floats
 
@@ -65,17 +73,17 @@ class Ranking:
 
     def __init__(self, spans: Sequence[SortedSpan], every_threshold: bool) -> None:
         self._spans, self._every_threshold = spans, every_threshold
-        self._edges = _band_edges(spans)
+        self._edges = _batch_edges(spans)
         count = len(self._edges[0]) - 1
         # Each of these has the positives' figure, and then the negatives'.
-        by_band, self.counts, self.squares = np.zeros((count, 2)), np.zeros(2), np.zeros(2)
+        by_batch, self.counts, self.squares = np.zeros((count, 2)), np.zeros(2), np.zeros(2)
         self.least_weight = np.inf
         for span, edges in zip(spans, self._edges, strict=True):
             for number in range(count):
                 rows = slice(edges[number], edges[number + 1])
-                by_band[number] += self._count(span.column("positive", rows), span.weights(rows))
-        self._above, self.totals = np.cumsum(by_band, axis=0) - by_band, by_band.sum(axis=0)
-        self.bands = Stream(count, self._band).kept()
+                by_batch[number] += self._count(span.column("positive", rows), span.weights(rows))
+        self._above, self.totals = np.cumsum(by_batch, axis=0) - by_batch, by_batch.sum(axis=0)
+        self.batches = Stream(count, self._batch).kept()
 
     def _count(self, positive: Bools, weights: Floats | None) -> Floats:
         counts = floats([found := np.count_nonzero(positive), len(positive) - found])
@@ -93,7 +101,7 @@ class Ranking:
         """With weights, how many of equal weight the positives and the negatives are worth."""
         return floats(self.totals * (self.totals / self.squares))
 
-    def _band(self, number: int) -> Band:
+    def _batch(self, number: int) -> LevelBatch:
         alone = len(self._spans) == 1
         members, runs = [], []
         for span, edges in zip(self._spans, self._edges, strict=True):
@@ -103,23 +111,23 @@ class Ranking:
                 members.append(LevelRuns(span, rows, lengths, slice(None)))
                 runs.append(run)
         if alone:
-            return Band(number, runs[0][1], runs[0][2], self._above[number], members)
+            return LevelBatch(number, runs[0][1], runs[0][2], self._above[number], members)
         keys, positives, negatives = map(np.concatenate, zip(*runs, strict=True))
         keys -= keys.min()
         order, levels = sort_order(keys, int(keys.max()).bit_length()), np.empty(len(keys), np.intp)
         levels[order] = number_runs(take(keys, order))[1]
-        by_span = np.split(levels, np.cumsum([len(each.lengths) for each in members])[:-1])
-        members = [each._replace(levels=own) for each, own in zip(members, by_span, strict=True)]
+        by_span = np.split(levels, np.cumsum([len(member.lengths) for member in members])[:-1])
+        members = [member._replace(levels=run_levels) for member, run_levels in zip(members, by_span, strict=True)]
         weights = floats(np.bincount(levels, positives)), floats(np.bincount(levels, negatives))
-        return Band(number, *weights, self._above[number], members)
+        return LevelBatch(number, *weights, self._above[number], members)
 
-    def by_group(self, band: Band, gaps: LevelValues, outcome_hashes: LevelValues, groups: int) -> Floats:
-        """Each group's jackknife influence on the means within the two classes, and its marks.
+    def by_group(self, batch: LevelBatch, gaps: LevelValues, outcome_hashes: LevelValues, groups: int) -> Floats:
+        """Return each group's jackknife influence on the means within the two classes, and its outcome hashes.
 
         `gaps` say how far a sample's value lies from its class's mean.
         """
         sums = np.zeros((2, groups))
-        for members in band.members:
+        for members in batch.members:
             span, rows = members.span, members.rows
             positive, weights, group = span.column("positive", rows), span.weights(rows), span.column("group", rows)
             if weights is None:
@@ -133,14 +141,14 @@ class Ranking:
         return sums
 
 
-def _band_edges(spans: Sequence[SortedSpan]) -> list[list[int]]:
-    """For each span, the rows at which its bands begin, and its end. Tied scores are never parted."""
+def _batch_edges(spans: Sequence[SortedSpan]) -> list[list[int]]:
+    """Return, for each span, the rows at which its batches begin, and its end. Tied scores are never parted."""
     lengths = [len(span.column("keys")) for span in spans]
     if len(spans) == 1 or sum(lengths) <= arrays.SPAN:
         return [[0, length] for length in lengths]
     stride = max(1, arrays.SPAN // (4 * len(spans)))
-    outcome_hashes = np.sort(np.concatenate([np.array(span.column("keys")[::stride]) for span in spans]))
-    cuts = np.unique(outcome_hashes[:: max(1, arrays.SPAN // (2 * stride))])[1:]
+    sampled_keys = np.sort(np.concatenate([np.array(span.column("keys")[::stride]) for span in spans]))
+    cuts = np.unique(sampled_keys[:: max(1, arrays.SPAN // (2 * stride))])[1:]
     return [
         [0, *np.searchsorted(span.column("keys"), cuts).tolist(), length]
         for span, length in zip(spans, lengths, strict=True)
@@ -148,7 +156,7 @@ def _band_edges(spans: Sequence[SortedSpan]) -> list[list[int]]:
 
 
 def _runs(span: SortedSpan, rows: slice, join_negatives: bool) -> tuple[Ints, Array, Floats, Floats]:
-    """Each run's length and key, and the weight of its positives and of its negatives."""
+    """Return each run's length and key, and the weight of its positives and of its negatives."""
     keys, positive, weights = span.column("keys", rows), span.column("positive", rows), span.weights(rows)
     opens = np.ones(len(keys), bool)
     np.not_equal(keys[1:], keys[:-1], out=opens[1:])
@@ -166,7 +174,7 @@ def _runs(span: SortedSpan, rows: slice, join_negatives: bool) -> tuple[Ints, Ar
 
 
 def _by_sample(members: LevelRuns, positive: Bools, values: LevelValues, scales: Floats) -> Floats:
-    own: Floats = np.repeat(values.if_negative[members.levels] * scales[1], members.lengths)
+    spread_out: Floats = np.repeat(values.if_negative[members.levels] * scales[1], members.lengths)
     positives = np.add.reduceat(positive, np.cumsum(members.lengths) - members.lengths, dtype=np.int64)
-    own[np.flatnonzero(positive)] = np.repeat(values.if_positive[members.levels] * scales[0], positives)
-    return own
+    spread_out[np.flatnonzero(positive)] = np.repeat(values.if_positive[members.levels] * scales[0], positives)
+    return spread_out

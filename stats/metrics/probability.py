@@ -1,4 +1,8 @@
-"""Metrics of probabilities that are means over samples. `ranking.py` has those that go by the scores' order."""
+"""Metrics of probabilities that are means over samples. `ranking.py` has those that go by the scores' order.
+
+They are `log_loss`, `brier_score_loss` and `top_k_accuracy_score` of `sklearn.metrics`. Scaling each sample's
+probabilities to add up to 1 first is our own rule.
+"""
 
 from dataclasses import replace
 
@@ -15,7 +19,7 @@ KEPT_BITS = 40  # of a scaled probability, which is 12 digits
 
 
 def score_of_truth(samples: Samples) -> Floats:
-    """The probability, or the score, that each sample's true class got."""
+    """Return the probability, or the score, that each sample's true class got."""
     scores = samples.probabilities
     if scores.shape[1] == 1:
         return np.where(samples.true_label == samples.classes.positive, scores[:, 0], 1 - scores[:, 0])
@@ -41,7 +45,7 @@ def _log_loss(samples: Samples) -> Floats:
 
 
 def _brier(samples: Samples) -> Floats:
-    """Summed over the classes, but for two classes that of one, as is usual."""
+    """Return the squared error of the probabilities, summed over the classes; of two classes, that of one."""
     samples = scaled(samples)
     scores, of_truth = samples.probabilities, score_of_truth(samples)
     if scores.shape[1] <= 2:
@@ -51,6 +55,7 @@ def _brier(samples: Samples) -> Floats:
 
 
 def top_k_accuracy(parameter: str) -> Metric:
+    """Return the metric `accuracy@parameter`: the share of samples whose truth is among the highest scores."""
     if not parameter.isdecimal() or not (k := int(parameter)):
         raise MetricError(f"accuracy@{parameter} needs a whole number of classes.", "Write it as in accuracy@5.")
 
@@ -61,9 +66,9 @@ def top_k_accuracy(parameter: str) -> Metric:
                 f"accuracy@{k} needs a probability for each class, and there is one column.",
                 "Name them all, as in --probability-column 'prob_*'.",
             )
-        own = score_of_truth(samples)[:, None]
+        of_truth = score_of_truth(samples)[:, None]
         later = np.arange(scores.shape[1]) > samples.true_label[:, None]  # wins a tie, as in scikit-learn
-        ahead: Bools = np.count_nonzero((scores > own) | ((scores == own) & later), axis=1) < k
+        ahead: Bools = np.count_nonzero((scores > of_truth) | ((scores == of_truth) & later), axis=1) < k
         return ahead
 
     return MeanMetric(

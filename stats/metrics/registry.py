@@ -16,7 +16,7 @@ FAMILIES: dict[str, Callable[[str], Metric]] = {**ranking.FAMILIES, **probabilit
 
 
 def find_metric(name: str, multi_label: bool = False) -> Metric | None:
-    """Of two metrics of one name, the one for tags serves multi-label data."""
+    """Return the built-in metric of this name, or None. Of two, the one for tags serves multi-label data."""
     named = [metric for metric in METRICS if metric.name == name]
     family, _, parameter = name.partition("@")
     if named:
@@ -29,4 +29,5 @@ def find_metric(name: str, multi_label: bool = False) -> Metric | None:
 
 
 def metric_names() -> list[str]:
+    """Return the names of all built-in metrics and families, for a message."""
     return [*dict.fromkeys(metric.name for metric in METRICS), *(f"{family}@..." for family in FAMILIES)]

@@ -1,4 +1,4 @@
-"""Metrics of predicted numbers."""
+"""Metrics of predicted numbers: MAE, RMSE, MAPE and R², as `sklearn.metrics` defines them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ SMALLEST_TRUTH = 1e-140
 
 
 def errors(samples: Samples) -> Floats:
+    """Return prediction − truth for each sample."""
     if 0 < np.abs(samples.true_number).max(initial=0) < SMALLEST_TRUTH:
         raise MetricError("the true values are so small that their squares would be 0.", "Give them in a smaller unit.")
     return samples.number - samples.true_number
@@ -31,7 +32,7 @@ def _relative_errors(samples: Samples) -> Floats:
 
 
 def _centre(samples: Samples) -> Floats:
-    """The truth is taken about it, as one that is far from zero would else lose its spread."""
+    """Return the median truth. Sums of squares are taken about it, or a truth far from zero would lose its spread."""
     return floats([np.median(samples.true_number)])
 
 
@@ -42,6 +43,8 @@ def _r2_terms(samples: Samples) -> tuple[Array | int, ...]:
 
 @dataclass(frozen=True, kw_only=True)
 class RSquared(SumMetric):
+    """R², whose sums are taken about each span's own centre, and moved to a common one when they merge."""
+
     def tally(self, samples: Samples) -> Tally:
         return {**super().tally(samples), "centre": samples.shared(_centre)}
 

@@ -18,7 +18,7 @@ def _nothing() -> Array:
 
 
 def size_biased_mean(moments: Floats) -> Floats:
-    """The size of the weighted value to which a random part of their sum belongs. For counts of one it is 1."""
+    """Return Σw²/Σw from `moments`, which holds Σw and Σw². It is 1 where all weights are."""
     return ratio(moments[1], moments[0], otherwise=0)
 
 
@@ -55,7 +55,7 @@ class Samples:
     columns: Mapping[str, Array] = field(default_factory=dict)
 
     def within(self, rows: Ints | slice, group: Ints, sizes: Floats) -> Self:
-        """Some of the samples, in their groups."""
+        """Return some of the samples, with these groups."""
         filled = {
             name: values[rows]
             for name, values in vars(self).items()
@@ -73,16 +73,16 @@ class Samples:
         """Sum the samples' `weights`, or count the samples, for each true class or tag."""
         if not len(self.true_tags):
             return floats(np.bincount(self.true_label, weights, self.classes.count))
-        own = None if weights is None else weights[self.true_tags.rows]
-        return floats(np.bincount(self.true_tags.codes, own, self.classes.count))
+        tag_weights = None if weights is None else weights[self.true_tags.rows]
+        return floats(np.bincount(self.true_tags.codes, tag_weights, self.classes.count))
 
     def sum_by_group(self, values: Array) -> Floats:
-        """Each group's sum of `values`, weighted if the samples are."""
+        """Return each group's sum of `values`, weighted if the samples are."""
         weighted = values if self.weights is None else values * self.weights
         return floats(count_keys(self.group, len(self.sizes), weighted))
 
     def moments(self, values: Array | None = None) -> Floats:
-        """The sum of the weighted values' sizes, and of their squares. Without values, those of the weights."""
+        """Return the sum of the weighted values' sizes, and of their squares. Without values, those of the weights."""
         if self.weights is None and (values is None or values.dtype == bool):
             return np.full(2, self.sizes.sum() if values is None else np.count_nonzero(values), np.float64)
         weighted = np.abs(floats((1 if values is None else values) * (1 if self.weights is None else self.weights)))
@@ -97,7 +97,7 @@ class Samples:
         return np.equal(self.true_label, self.label)
 
     def shared(self, make: Callable[..., Shared], *arguments: Hashable) -> Shared:
-        """`make(self, *arguments)`, computed once for all the metrics that ask."""
+        """Return `make(self, *arguments)`, computed once for all the metrics that ask."""
         if (make, arguments) not in self._shared:
             self._shared[make, arguments] = make(self, *arguments)
         made: Shared = self._shared[make, arguments]

@@ -1,6 +1,8 @@
-"""Metrics that are functions of sums over samples. The shape gives each its jackknife, bootstrap and weights.
+"""Metrics that are functions of sums over samples, such as a mean, a ratio or F1.
 
-Sums over different samples add up, so these metrics merge over groups, shards and nights alike.
+Leaving a group out subtracts its sums, and a bootstrap resample weights them, so neither goes over the samples again.
+Sums add up, so these metrics merge over groups, shards and nights. The rarest class and the leverage that each shape
+works out are our own, and serve `paired/spread.py` and `unseen.py`.
 """
 
 from collections.abc import Callable, Sequence
@@ -8,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discordant.stats.arrays import Array, Floats, floats, pieces, ratio
+from discordant.stats.arrays import Array, Floats, batches, floats, ratio
 from discordant.stats.metrics.base import Cells, Kind, Measurement, Metric, RarestClass, Tally, add_up, hash_codes
 from discordant.stats.metrics.class_counts import ClassCounts, class_tally, label_cells, merged_cells
 from discordant.stats.metrics.samples import Classes, Samples, size_biased_mean
@@ -16,7 +18,7 @@ from discordant.stats.resampling import snap
 
 
 def _zeros_and_ones(values: Array) -> bool:
-    return all(np.all((values[piece] == 0) | (values[piece] == 1)) for piece in pieces(len(values)))
+    return all(np.all((values[batch] == 0) | (values[batch] == 1)) for batch in batches(len(values)))
 
 
 def _shares(values: Floats) -> Floats:
@@ -25,7 +27,7 @@ def _shares(values: Floats) -> Floats:
 
 @dataclass(frozen=True, kw_only=True)
 class MeanMetric(Metric):
-    """The mean of one number per sample. A group's mark is its sum."""
+    """The mean of one number per sample. A group's outcome hash is its sum."""
 
     per_sample: Callable[[Samples], Array]
 
@@ -44,12 +46,10 @@ class MeanMetric(Metric):
         (sums, sizes), right_or_wrong = total["sums"], not total["graded"][0]
         left_out = ratio(sums.sum() - sums, sizes.sum() - sizes)
         exact = snap(sums)
-        size = float(
-            ratio(total["weights"][0], size_biased_mean(total["weights"]), otherwise=0)
-        )  # as many of equal weight
+        size = float(ratio(total["weights"][0], size_biased_mean(total["weights"]), otherwise=0))  # the effective size
         rarest_class = RarestClass(1 / size, size, float(sums.sum())) if right_or_wrong and size else None
-        blocks = [exact[:, None], sizes[:, None]]
-        return Measurement.by_jackknife(ratio(sums.sum(), sizes.sum()), left_out, exact, blocks, rarest_class)
+        group_sums = [exact[:, None], sizes[:, None]]
+        return Measurement.by_jackknife(ratio(sums.sum(), sizes.sum()), left_out, exact, group_sums, rarest_class)
 
     def value(self, *totals: Floats) -> Floats:
         return ratio(totals[0][..., 0], totals[1][..., 0])
@@ -77,18 +77,18 @@ class SumMetric(Metric):
     def from_tallies(self, tallies: Sequence[Tally], classes: Classes) -> Measurement:
         total = add_up(tallies)
         sums = list(total["sums"])
-        totals = floats([each.sum() for each in sums])
-        left_out = self.combine(*(each.sum() - each for each in sums))
+        totals = floats([part.sum() for part in sums])
+        left_out = self.combine(*(part.sum() - part for part in sums))
         outcome_hashes = np.sum(np.transpose(sums) * hash_codes(np.arange(len(sums))), axis=1)
-        blocks, rarest_class = [snap(each)[:, None] for each in sums], self._rarest_class(total, totals)
+        group_sums, rarest_class = [snap(part)[:, None] for part in sums], self._rarest_class(total, totals)
         # A group decides its share of the counts, and its samples could all join them, as false alarms do.
         leverage = np.maximum(_shares(np.sum(sums, axis=0)), _shares(total["sizes"])) if "sizes" in total else None
         return Measurement.by_jackknife(
-            self.combine(*map(floats, totals)), left_out, outcome_hashes, blocks, rarest_class, leverage
+            self.combine(*map(floats, totals)), left_out, outcome_hashes, group_sums, rarest_class, leverage
         )
 
     def _rarest_class(self, total: Tally, totals: Floats) -> RarestClass:
-        """A sample that turns wrong leaves one count and joins another. Sums of other numbers have no such step."""
+        """Return the effect of one sample that turns wrong, and so leaves one count and joins another."""
         if "moments" not in total:
             return RarestClass()
         sizes = size_biased_mean(total["moments"])
@@ -122,7 +122,7 @@ class ClassMetric(Metric):
     def from_tallies(self, tallies: Sequence[Tally], classes: Classes) -> Measurement:
         cells = hits, predicted, _ = merged_cells(tallies)
         group, code, (groups, width) = hits.group, hits.column, hits.shape
-        totals = [floats(np.bincount(code, each.count, minlength=width)) for each in cells]
+        totals = [floats(np.bincount(code, part.count, minlength=width)) for part in cells]
         whole = [floats(term) for term in self.terms(ClassCounts(np.arange(width), *totals))]
         rest = self.terms(ClassCounts(code, *(total[code] - c.count for total, c in zip(totals, cells, strict=True))))
         left_out = [
@@ -131,21 +131,24 @@ class ClassMetric(Metric):
         ]
         seen = hits.count + 2 * predicted.count if self.sees_wrong_answers else hits.count
         outcome_hashes = floats(np.bincount(group, seen * hash_codes(np.arange(width))[code], minlength=groups))
-        one = size_biased_mean(
-            np.sum([each["weights"] for each in tallies], axis=0)
-        )  # the weight of a sample of each class
-        steps = self._steps(one, whole, *totals)
-        rarest_class, leverage = _rarest_class(steps, one, totals), self._leverage(cells, totals, ratio(steps, one, 0))
+        unit_weight = size_biased_mean(np.sum([part["weights"] for part in tallies], axis=0))  # by class
+        steps = self._steps(unit_weight, whole, *totals)
+        rarest_class, leverage = (
+            _rarest_class(steps, unit_weight, totals),
+            self._leverage(cells, totals, ratio(steps, unit_weight, 0)),
+        )
         return Measurement.by_jackknife(
             self.value(*totals), self.combine(*left_out), outcome_hashes, cells, rarest_class, leverage
         )
 
-    def _steps(self, one: Floats, whole: list[Floats], hits: Floats, predicted: Floats, support: Floats) -> Floats:
+    def _steps(
+        self, unit_weight: Floats, whole: list[Floats], hits: Floats, predicted: Floats, support: Floats
+    ) -> Floats:
         """Return how far one hit more or less in each class, or one more false alarm, moves the metric."""
-        estimate, steps = self.combine(*(floats(term.sum()) for term in whole)), np.zeros(len(one))
-        hit = np.where(hits >= support / 2, -np.minimum(one, hits), np.minimum(one, support - hits))
-        for new_hits, new_predicted in (hits + hit, predicted + hit), (hits, predicted + one):
-            terms = self.terms(ClassCounts(np.arange(len(one)), new_hits, new_predicted, support))
+        estimate, steps = self.combine(*(floats(term.sum()) for term in whole)), np.zeros(len(unit_weight))
+        hit = np.where(hits >= support / 2, -np.minimum(unit_weight, hits), np.minimum(unit_weight, support - hits))
+        for new_hits, new_predicted in (hits + hit, predicted + hit), (hits, predicted + unit_weight):
+            terms = self.terms(ClassCounts(np.arange(len(unit_weight)), new_hits, new_predicted, support))
             moved = self.combine(*(term.sum() + new - term for term, new in zip(whole, terms, strict=True)))
             steps = np.fmax(steps, np.abs(moved - estimate))
         return np.where(support > 0, steps, 0.0)
@@ -170,10 +173,10 @@ class ClassMetric(Metric):
         return self.combine(*(term.sum(axis=-1) for term in terms))
 
 
-def _rarest_class(steps: Floats, one: Floats, totals: list[Floats]) -> RarestClass:
+def _rarest_class(steps: Floats, unit_weight: Floats, totals: list[Floats]) -> RarestClass:
     hits, _, support = totals
     if not support.any():
         return RarestClass()
-    sizes = ratio(support, one, otherwise=0)
+    sizes = ratio(support, unit_weight, otherwise=0)
     fewest = float(sizes[support > 0].min())
     return RarestClass(float(steps.max()), fewest, float(hits[sizes <= 2 * fewest].sum()))

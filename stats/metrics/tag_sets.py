@@ -11,6 +11,8 @@ from discordant.stats.arrays import Bools, Ints, spans
 
 @dataclass(frozen=True)
 class TagSets:
+    """A set of tags for each sample."""
+
     sizes: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # each sample's number of tags
     codes: Ints = field(default_factory=lambda: np.zeros(0, np.int16))  # ascending within a sample
 
@@ -36,6 +38,7 @@ class TagSets:
         return TagSets(np.bincount(self.rows[kept], minlength=len(self)), self.codes[kept])
 
     def has(self, code: int) -> Bools:
+        """Flag the samples that have this tag."""
         found = np.zeros(len(self), bool)
         found[self.rows[self.codes == code]] = True
         return found
@@ -43,8 +46,8 @@ class TagSets:
     def shared_with(self, other: "TagSets") -> "TagSets":
         """Return each sample's tags that it has in `other` too."""
         width = 1 + int(max(self.codes.max(initial=0), other.codes.max(initial=0)))
-        own, theirs = (sets.rows * width + sets.codes for sets in (self, other))
-        return self.where(np.append(theirs, -1)[np.searchsorted(theirs, own)] == own)
+        ours, theirs = (sets.rows * width + sets.codes for sets in (self, other))
+        return self.where(np.append(theirs, -1)[np.searchsorted(theirs, ours)] == ours)
 
     def padded(self, width: int, dtype: str) -> Iterator[Ints]:
         """Yield rows of `width` codes, with -1 after a sample's last, a few rows at a time."""

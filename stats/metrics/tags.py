@@ -1,4 +1,7 @@
-"""Metrics of multi-label data, in which each sample has a set of tags."""
+"""Metrics of multi-label data, in which each sample has a set of tags.
+
+Exact match, micro and macro averages and Hamming loss are those of `sklearn.metrics` on indicator matrices.
+"""
 
 from dataclasses import replace
 
@@ -23,7 +26,7 @@ def _f1_terms(samples: Samples) -> tuple[Ints, Ints]:
 
 
 def _mistakes(samples: Samples) -> Ints:
-    """The tags that were missed or wrongly given."""
+    """Return the tags that were missed or wrongly given."""
     matched, listed = samples.shared(_f1_terms)
     return listed - matched
 
@@ -33,12 +36,13 @@ def _hamming(samples: Samples) -> Floats:
 
 
 def tag_events(samples: Samples) -> list[tuple[Ints, Ints]]:
-    """The sample and the tag of each hit, each predicted tag and each true one."""
+    """Return the sample and the tag of each hit, each predicted tag and each true one."""
     sets = (samples.shared(_hits), samples.tags, samples.true_tags)
     return [(tags.rows, tags.codes) for tags in sets]
 
 
 def tag_cells(samples: Samples) -> tuple[Cells, Cells, Cells]:
+    """Return the hits, predictions and true members of each tag in each group."""
     return event_cells(samples, *tag_events(samples))
 
 

@@ -1,4 +1,7 @@
-"""What every paired method answers. `a` and `b` are the places of each pair's models."""
+"""What every paired method gives: estimates, differences, intervals and tests, for many pairs of models at once.
+
+`a` and `b` hold the places of each pair's two models, and a difference is A − B.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -23,55 +26,64 @@ class ThinTest:
 
 @dataclass(frozen=True)
 class PairedMethod(ABC):
+    """A way to compare models on one metric and the same samples."""
+
     metric: Metric
 
     test_name: ClassVar[str]
     interval_name: ClassVar[str]
     has_test: ClassVar[bool] = True  # else its p-values come from the wild bootstrap
-    uses_groups: ClassVar[bool] = True  # so that the seed, which deals the groups, can move its intervals
+    uses_groups: ClassVar[bool] = True  # so that the seed, which assigns the groups, can move its intervals
 
     @classmethod
     @abstractmethod
-    def of(cls, inputs: MethodInputs) -> Self: ...
+    def of(cls, inputs: MethodInputs) -> Self:
+        """Build the method from those inputs that it needs."""
 
     @property
     @abstractmethod
     def estimates(self) -> Floats: ...
 
     @abstractmethod
-    def model_interval(self, confidence_level: float) -> Interval: ...
+    def model_interval(self, confidence_level: float) -> Interval:
+        """Return the confidence interval of each model's estimate."""
 
     @abstractmethod
-    def difference(self, a: Ints, b: Ints) -> Floats: ...
+    def difference(self, a: Ints, b: Ints) -> Floats:
+        """Return each pair's A − B."""
 
     @abstractmethod
     def variance(self, a: Ints, b: Ints) -> Floats:
-        """Of each pair's difference."""
+        """Return the variance of each pair's difference."""
 
     @abstractmethod
-    def interval(self, a: Ints, b: Ints, confidence_level: float) -> Interval: ...
+    def interval(self, a: Ints, b: Ints, confidence_level: float) -> Interval:
+        """Return the confidence interval of each pair's difference."""
 
     @abstractmethod
-    def test(self, a: Ints, b: Ints) -> Tests: ...
+    def test(self, a: Ints, b: Ints) -> Tests:
+        """Test each pair, two-sidedly, for a difference of zero."""
 
     @abstractmethod
     def few_disagreements(self, a: Ints, b: Ints) -> Bools:
-        """Pairs that differ on so few units that their spread can't be estimated from those alone."""
+        """Flag the pairs that differ on too few units to estimate a variance from."""
 
     @abstractmethod
     def observe(self, candidate: int, baseline: int) -> Observed:
         """Return what the gate needs to know of one pair."""
 
     def thin_test(self, a: Ints, b: Ints) -> ThinTest:
+        """Return how the allowances of `spread.py` change each pair's test."""
         return ThinTest(np.zeros(len(a)), np.ones(len(a)))
 
     def test_names(self, a: Ints, b: Ints) -> Array:
+        """Return the name of each pair's test."""
         return np.full(len(a), self.test_name)
 
     def test_set_variance(self, a: Ints, b: Ints) -> Floats:
-        """The part of the variance that more samples would shrink."""
+        """Return the part of the variance that more samples would shrink."""
         return self.variance(a, b)
 
     def details(self, a: Ints, b: Ints) -> dict[str, Floats]:
-        """Further columns of the table of pairs."""
+        """Return further columns for the table of pairs."""
         return {}

@@ -18,6 +18,8 @@ from discordant.stats.paired.runs import RepeatedRuns
 
 @dataclass(frozen=True)
 class SamplingDesign:
+    """How the samples were drawn and are combined."""
+
     clustered: bool = False
     weighted: bool = False
     averaged: bool = False  # over tasks
@@ -25,6 +27,7 @@ class SamplingDesign:
 
 
 def choose_method(metric: Metric, design: SamplingDesign) -> type[PairedMethod]:
+    """Return the method for this metric and design, as the table in `docs/methods.md` has it."""
     if isinstance(metric, CorrectedScore):
         return CorrectedJudge
     if design.repeated:

@@ -15,7 +15,7 @@ from discordant.stats.unseen import HeavyUnits, heavy_units
 
 @dataclass(frozen=True)
 class RightWrongCounts:
-    """Of a metric whose samples are each 0 or 1."""
+    """The counts of a metric whose samples are each 0 or 1."""
 
     samples: int
     both_one: Ints  # models × models
@@ -25,18 +25,20 @@ class RightWrongCounts:
         return np.diag(self.both_one)
 
     def of_zeros(self) -> "RightWrongCounts":
+        """Return the same counts with 0 and 1 swapped."""
         return RightWrongCounts(self.samples, self.samples - self.ones[:, None] - self.ones + self.both_one)
 
     def table(self, a: Ints, b: Ints) -> tuple[Ints, Ints, Ints, Ints]:
-        """The samples on which both, only A, only B and neither have the value 1."""
+        """Return the samples on which both, only A, only B and neither have the value 1."""
         both, ones = self.both_one[a, b], self.ones
         return both, ones[a] - both, ones[b] - both, self.samples - ones[a] - ones[b] + both
 
     def difference(self, a: Ints, b: Ints) -> Floats:
+        """Return A's share of ones less B's."""
         return floats((self.ones[a] - self.ones[b]) / self.samples)
 
     def variance(self, a: Ints, b: Ints) -> Floats:
-        """Of the difference, if the samples are independent."""
+        """Return the variance of the difference, if the samples are independent."""
         _, only_a, only_b, _ = self.table(a, b)
         n = float(self.samples)
         return floats(((only_a + only_b) / n - ((only_a - only_b) / n) ** 2) / n)
@@ -44,23 +46,24 @@ class RightWrongCounts:
 
 @dataclass(frozen=True)
 class Moments:
-    """Of a mean of numbers, each centred on its model's mean."""
+    """The sums of squares of a metric that is a mean, with each model's values centred on their mean."""
 
     samples: int
     distances: Floats  # models × models: Σ(x − y)²
     squares: Floats  # models: Σx²
 
     def model_variances(self) -> Floats:
+        """Return the variance of each model's mean, if the samples are independent."""
         return ratio(self.squares, self.samples * (self.samples - 1.0))
 
     def variance(self, a: Ints, b: Ints) -> Floats:
-        """Of the difference, if the samples are independent."""
+        """Return the variance of the difference, if the samples are independent."""
         return ratio(self.distances[a, b], self.samples * (self.samples - 1.0))
 
 
 @dataclass(frozen=True)
 class Influences:
-    """Of any metric: the models' `Measurement`s, side by side."""
+    """The models' `Measurement`s of any metric, side by side."""
 
     samples: int
     units: int  # clusters, or samples where there are none
@@ -71,7 +74,7 @@ class Influences:
     df: float  # of a variance over the groups
     is_one_stratum: bool = True
     leverage: Floats | None = None  # models × groups, where it isn't the `shares`: see `Measurement`
-    steps: Floats | float = 0.0  # models, as are the rest: see `Thinnest` and `Measurement`
+    steps: Floats | float = 0.0  # models, as are the rest: see `RarestClass` and `Measurement`
     rarest_size: Floats | float = np.inf
     rarest_hits: Floats | float = 0.0
     biases: Floats | float = 0.0
@@ -82,19 +85,20 @@ class Influences:
         return len(self.shares)
 
     def difference(self, a: Ints, b: Ints) -> Floats:
+        """Return A − B, or 0 where that is only rounding."""
         gaps = self.estimates[a] - self.estimates[b]
         return np.where(np.abs(gaps) <= self.rounding(a, b), 0.0, gaps)
 
     def rounding(self, a: Ints, b: Ints) -> Floats:
-        """The gap that floating point alone can put between two estimates."""
+        """Return the gap that floating point alone can put between two estimates."""
         return floats(1e-14 * np.maximum(np.abs(self.estimates[a]), np.abs(self.estimates[b])))
 
     def disagreements(self, a: Ints, b: Ints) -> Ints:
-        """The groups on which two models fare differently, counted no further than is needed to call them enough."""
+        """Count the groups on which two models fare differently, up to `FEW_DISAGREEMENTS`."""
         return count_differing(self.outcome_hashes, a, b, FEW_DISAGREEMENTS)
 
     def share_differing(self, a: Ints, b: Ints) -> Floats:
-        """Of the groups, as a few thousand of them show it."""
+        """Return the share of groups on which two models differ, as a few thousand of them show it."""
         some = self.outcome_hashes[:, :: 1 + self.groups // 4096]
         return floats(count_differing(some, a, b, some.shape[1]) / some.shape[1])
 
@@ -106,10 +110,11 @@ class Influences:
         return heavy_units(leverage)
 
     def of_models(self, values: Floats | float) -> Floats:
+        """Return the values with an entry for each model."""
         return np.broadcast_to(values, self.estimates.shape)
 
     def higher_powers(self, a: Ints, b: Ints) -> tuple[Floats, Floats]:
-        """Σ(u_A − u_B)³ and Σ(u_A − u_B)⁴."""
+        """Return Σ(u_A − u_B)³ and Σ(u_A − u_B)⁴."""
         return higher_powers(self.influence, a, b, self.distances[a, b])
 
     @cached_property
@@ -134,7 +139,10 @@ class Influences:
 
 
 def wild_values(estimate: Floats | float, influence: Floats, shares: Floats) -> Floats:
-    """What the wild bootstrap puts signs on. Without the second term, uneven clusters give many false wins."""
+    """Return u + estimate × share for each group, on which the wild bootstrap puts random signs.
+
+    The second term imposes the null. Without it, uneven clusters give many false wins.
+    """
     return floats(influence + np.nan_to_num(estimate) * shares)
 
 
@@ -152,7 +160,7 @@ class RunSpread:
 
 
 def run_variances(estimates: Floats, influence: Floats) -> tuple[float, float]:
-    """The two variances of `RunSpread`, from one model's runs."""
+    """Return the two variances of `RunSpread`, from one model's runs."""
     runs = len(estimates)
     if runs == 1:
         return 0.0, 0.0
@@ -161,7 +169,7 @@ def run_variances(estimates: Floats, influence: Floats) -> tuple[float, float]:
 
 
 class MethodInputs(Protocol):
-    """Gives a method those of its inputs that it asks for."""
+    """The inputs of all methods, of which each asks for those that it needs."""
 
     @property
     def metric(self) -> Metric: ...

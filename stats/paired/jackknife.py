@@ -1,4 +1,10 @@
-"""Jackknife t intervals, which suit any metric. The methods that know more of their data refine its variance."""
+"""Jackknife t intervals, which suit any metric. The methods that know more of their data refine the variance.
+
+A pair's variance is Σ(u_A − u_B)², on the degrees of freedom of `freedom.py`. Our own allowances follow: those of
+`spread.py` and `rare_classes.py`, and widening a model's interval by a notable bias.
+
+Source: Efron and Tibshirani (1993), "An introduction to the bootstrap".
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -24,6 +30,8 @@ SLIGHT_BIAS = 0.25  # standard errors: it costs an interval less than a point of
 
 @dataclass(frozen=True)
 class Jackknife(PairedMethod):
+    """Student's t on the groups' influences."""
+
     influences: Influences
 
     test_name = "wild-bootstrap"
@@ -39,9 +47,11 @@ class Jackknife(PairedMethod):
         return self.influences.estimates
 
     def model_variances(self) -> Floats:
+        """Return the variance of each model's estimate."""
         return self.influences.variances
 
     def model_df(self) -> Floats:
+        """Return the degrees of freedom of each model's variance."""
         return floats(self.influences.df)
 
     @cached_property
@@ -58,12 +68,12 @@ class Jackknife(PairedMethod):
         return Spread(variance, self.model_df(), step, slope)
 
     def model_biases(self) -> Floats:
-        """In standard errors."""
+        """Return each model's jackknife bias, in standard errors."""
         return ratio(self.influences.biases, np.sqrt(self.model_spread.floored), otherwise=0)
 
     def model_interval(self, confidence_level: float) -> Interval:
         low, high = self._ranking_interval(confidence_level) if self.metric.of_ranks else self._around(confidence_level)
-        # Where classes are of one size by design there is no such bias, so the interval is stretched and not shifted.
+        # Where classes are of one size by design there is no such bias, so the interval is widened and not shifted.
         bias = np.where(np.abs(self.model_biases()) > SLIGHT_BIAS, self.influences.biases, 0)
         low, high = np.clip([low - np.maximum(bias, 0), high - np.minimum(bias, 0)], *self.metric.bounds)
         return low, high
@@ -75,9 +85,11 @@ class Jackknife(PairedMethod):
         return self.influences.distances[a, b]
 
     def df(self, a: Ints, b: Ints) -> Floats:
+        """Return the degrees of freedom of each pair's variance."""
         return floats(self.influences.df)
 
     def pair_spread(self, a: Ints, b: Ints) -> PairSpread:
+        """Return each pair's variance, with what the allowances for few units need."""
         key = a.tobytes(), b.tobytes()
         if key not in self._spreads:
             variance, df, few = self.variance(a, b), self.df(a, b), self.few_disagreements(a, b)

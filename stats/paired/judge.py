@@ -1,4 +1,7 @@
-"""A judge's corrected scores: Student's t on their influences, with the degrees of freedom of the gold samples."""
+"""A judge's corrected scores: Student's t on their influences, with the degrees of freedom of the gold samples.
+
+`metrics/judge.py` has the estimator and its source. The rule for the degrees of freedom is our own.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +15,7 @@ from discordant.stats.paired.runs import RepeatedRuns
 
 @dataclass(frozen=True)
 class CorrectedJudge(RepeatedRuns):
-    """Its spread between runs adds nothing for a model with a single run."""
+    """The method for a corrected score. A model with a single run has no variance between runs."""
 
     test_name = "corrected-judge-t"
     interval_name = "prediction-powered"
@@ -32,7 +35,7 @@ class CorrectedJudge(RepeatedRuns):
         return floats(np.maximum(np.minimum(np.count_nonzero(influences.outcome_hashes, axis=1) - 2, carrying), 1))
 
     def observe(self, candidate: int, baseline: int) -> Observed:
-        """The gate allows for unseen errors in its own way."""
+        """Return the pair's figures without the variance for unseen errors, for which the gate has its own bound."""
         observed = super().observe(candidate, baseline)
         return replace(observed, variance=self.influences.distances[candidate, baseline] + observed.run_variance)
 

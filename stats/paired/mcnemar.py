@@ -1,4 +1,7 @@
-"""Independent samples that are each right or wrong: Wilson's and Tango's intervals, and McNemar's test."""
+"""Independent samples that are each right or wrong: Wilson's and Tango's intervals, and McNemar's test.
+
+`stats/proportions.py` and `stats/mcnemar.py` have the formulas and their sources.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -16,6 +19,8 @@ from discordant.stats.tails import Tests
 
 @dataclass(frozen=True)
 class McNemar(PairedMethod):
+    """The method for a pair's 2×2 table of right and wrong."""
+
     counts: RightWrongCounts
     variant: Variant
 

@@ -1,4 +1,11 @@
-"""From what a paired method saw of a candidate and its baseline to the gate's evidence."""
+"""The gate's evidence, from what a paired method saw of a candidate and its baseline.
+
+The limit of `unseen.py` needs the most that one unit can lose. That is the metric's range or the user's bound; where
+there is neither, our own rule takes it from the largest gap seen.
+
+Source, for why some bound is needed: Bahadur and Savage (1956), "The nonexistence of certain statistical procedures in
+nonparametric problems".
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -31,7 +38,7 @@ class Observed:
     worst_unit: float
     best_unit: float
     certain_loss: float = 0  # that some unit was seen to have
-    own_spread: float = 0  # the furthest that a unit lies from its own model's figure
+    largest_deviation: float = 0  # the furthest that a unit lies from its own model's figure
     run_variance: float = 0
     wins: int = 0
     losses: int = 0
@@ -70,7 +77,7 @@ def observe_influences(metric: Metric, influences: Influences, candidate: int, b
         worst_unit=worst_unit,
         best_unit=gain + float(gaps.max()) * (per_unit - 1),
         certain_loss=certain_loss,
-        own_spread=float(influences.largest[pair].max()) * per_unit,
+        largest_deviation=float(influences.largest[pair].max()) * per_unit,
     )
 
 
@@ -81,7 +88,7 @@ def weigh(
 
     `widest` is the metric's range, and `max_loss` the user's own bound, which counts unless the samples refute it.
     """
-    largest_gap = max(-observed.worst_unit, observed.best_unit) or observed.own_spread
+    largest_gap = max(-observed.worst_unit, observed.best_unit) or observed.largest_deviation
     bound = widest if math.isfinite(widest) else max(UNSEEN_FACTOR * largest_gap, metric.largest_value)
     # A sample that is right or wrong can only lose all.
     certain = 1.0 if basis.right_or_wrong and not basis.clusters and basis.runs == 1 else observed.certain_loss

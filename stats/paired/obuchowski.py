@@ -1,4 +1,8 @@
-"""A mean over clustered samples: Obuchowski's test, and the cluster jackknife."""
+"""A mean over clustered samples: Obuchowski's test, and the cluster jackknife.
+
+The variance is (G − 1)/G · Σu² over G clusters. For right and wrong, widening to Wilson's and Tango's intervals on the
+effective sample size is our own rule. `stats/mcnemar.py` has the test and its source.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -16,6 +20,8 @@ from discordant.stats.tails import Tests
 
 @dataclass(frozen=True)
 class Obuchowski(Jackknife):
+    """The method for a mean whose samples come in clusters."""
+
     unclustered: RightWrongCounts | Moments  # what the same samples would say if they were independent
 
     test_name = "obuchowski"

@@ -1,4 +1,7 @@
-"""The spread of each pair's difference, from the two models' influences."""
+"""The spread of each pair's difference, from the two models' influences.
+
+It finds each pair's step and slope for `spread.py`. The rules are our own, and `docs/methods.md` states them.
+"""
 
 from dataclasses import dataclass
 
@@ -13,18 +16,20 @@ from discordant.stats.paired.spread import Spread, notable_skew, variance_slope
 
 @dataclass(frozen=True)
 class PairSpread(Spread):
+    """The `Spread` of each pair's difference."""
+
     overlooked: Bools  # whether the two agree on all the heaviest samples, one of which would outweigh the rest
 
 
 def one_unit(metric: Metric, influences: Influences) -> float:
-    """What one unit can move a metric that runs up to 1."""
+    """Return how far one unit can move a metric that runs up to 1, and 0 for any other metric."""
     return 1 / influences.units if metric.percent or np.isfinite(metric.bounds[1]) else 0.0
 
 
 def measure_spread(
     metric: Metric, influences: Influences, a: Ints, b: Ints, variance: Floats, df: Floats, few: Bools
 ) -> PairSpread:
-    """`few` marks the pairs that differ on few units."""
+    """Return the spread of each pair's difference. `few` flags the pairs that differ on few units."""
     steps, unit = influences.of_models(influences.steps), one_unit(metric, influences)
     largest, notable = influences.largest, notable_skew(influences.shares)
     heaviest = np.maximum(steps[a], steps[b])
@@ -52,6 +57,6 @@ def measure_spread(
 
 
 def _expected_among_heaviest(influences: Influences, a: Ints, b: Ints) -> Floats:
-    """The disagreements there, if they were as common as elsewhere."""
+    """Return the disagreements expected on the heaviest samples, if they were as common as elsewhere."""
     samples = influences.of_models(influences.rarest_size)
     return influences.share_differing(a, b) * np.minimum(samples[a], samples[b])

@@ -1,4 +1,7 @@
-"""Independent samples with a number each: Student's paired t, on every sample and not on their groups."""
+"""Independent samples with a number each: Student's paired t, on every sample and not on their groups.
+
+The test is that of `scipy.stats.ttest_rel`. The interval also has the allowances of `spread.py`.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -11,6 +14,8 @@ from discordant.stats.paired.observed import Observed
 
 @dataclass(frozen=True)
 class PairedT(Jackknife):
+    """The method for a mean of independent samples."""
+
     moments: Moments
 
     test_name = "paired-t"

@@ -2,6 +2,8 @@
 
 A class of one sample looks very noisy, but each of K classes decides only 1/K of the average. So no interval reaches
 further than those classes' worst and best results would take it, with the noise of the other samples added.
+
+This cap is our own.
 """
 
 from dataclasses import dataclass
@@ -27,6 +29,7 @@ class Reach:
     variance: Floats
 
     def clip(self, estimate: Floats, low: Floats, high: Floats, t: Floats) -> Interval:
+        """Return the limits, moved in to where the rare classes and `t` standard errors of the rest can take them."""
         noise = t * np.sqrt(self.variance)
         return (
             np.maximum(low, np.minimum(self.lowest - noise, estimate)),
@@ -36,6 +39,8 @@ class Reach:
 
 @dataclass(frozen=True)
 class RareClasses:
+    """A macro average, split into its rare classes and the rest."""
+
     share: float  # of the average
     others: Floats  # models: what the other classes add to the average
     influence: Floats  # models × the other groups
@@ -55,8 +60,10 @@ class RareClasses:
         return cls(share, (1 - share) * influences.estimates - added, np.delete(influences.influence, places, axis=1))
 
     def of_models(self) -> Reach:
+        """Return the reach of each model's estimate."""
         return Reach(self.others, self.others + self.share, floats(np.sum(self.influence**2, axis=1)))
 
     def of_pairs(self, a: Ints, b: Ints) -> Reach:
+        """Return the reach of each pair's difference."""
         gap = self.others[a] - self.others[b]
         return Reach(gap - self.share, gap + self.share, squared_distances(self.influence)[a, b])

@@ -110,7 +110,7 @@ def _summary(
                     leverage[places] += weight * measured.leverage / weights.sum()
                 figures[number, part] = _figures(measured, stratum, weight / weights.sum())
                 if bootstrapped[number]:
-                    blocks[f"{subset.number}/{part}/{number}"] = [writer.add(block) for block in measured.blocks]
+                    blocks[f"{subset.number}/{part}/{number}"] = [writer.add(block) for block in measured.group_sums]
         estimates[subset.number] /= weights.sum()
         for number in range(len(metrics)):
             arrays[f"{subset.number}/{number}/influence"] = influence[number]

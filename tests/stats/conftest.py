@@ -43,12 +43,13 @@ def inputs_of():
             samples = [Samples(group, sizes, columns={"score": row}) for row in scores]
         else:
             samples = [Samples(group, sizes, Classes(truth.max() + 1), true_label=truth, label=row) for row in values]
-        measured = [metric.measure(each) for each in samples]
+        measured = [metric.measure(result) for result in samples]
         by_model = (
-            np.array([getattr(each, name) for each in measured]) for name in ("estimate", "influence", "outcome_hashes")
+            np.array([getattr(result, name) for result in measured])
+            for name in ("estimate", "influence", "outcome_hashes")
         )
         df = min(len(sizes) - 1, round(bell_mccaffrey([(1, sizes, sizes)]), 6))
-        leverage = None if measured[0].leverage is None else np.array([each.leverage for each in measured])
+        leverage = None if measured[0].leverage is None else np.array([result.leverage for result in measured])
         centred = scores - scores.mean(axis=1, keepdims=True)
         return SimpleNamespace(
             metric=metric,

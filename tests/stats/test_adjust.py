@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from discordant.stats.adjust import adjust_pvalues, resamples_to_settle, romano_wolf
+from discordant.stats.adjust import adjust_pvalues, raise_to_intervals, resamples_to_settle, romano_wolf
 
 
 def test_reference_values(p_adjust_case):
@@ -40,3 +40,15 @@ def test_resamples_to_settle_puts_three_standard_errors_between_p_and_alpha():
     assert 3 * np.sqrt(0.05 * 0.95 / shared[0]) == approx(0.01)
     assert 3 * 10 * np.sqrt(0.005 * 0.995 / multiplied[0]) == approx(0.01)
     assert shared[1:].tolist() == [0, 0, np.inf]
+
+
+@pytest.mark.parametrize("limits", [(0.0, 1.0), (-1.0, 0.0)], ids=["lower", "upper"])
+def test_a_limit_of_exactly_zero_withholds_a_win(limits):
+    """Intervals of ranks and of resampled counts do end on zero. This one does at every level above 80%."""
+
+    def at_level(pairs, level):
+        low, high = limits if level > 0.8 else (0.5, 1.0)
+        return np.full(len(pairs), low), np.full(len(pairs), high)
+
+    (raised,) = raise_to_intervals(np.array([0.01]), at_level([0], 0.95), at_level, 0.05)
+    assert 0.2 <= raised <= 0.21

@@ -1,11 +1,11 @@
-"""The fast array idioms against NumPy's plain ones, at sizes on both sides of a piece."""
+"""The fast array idioms against NumPy's plain ones, at sizes on both sides of a batch."""
 
 import numpy as np
 import pytest
 
-from discordant.stats.arrays import PIECE, count_keys, sort_order, sum_by_key, take
+from discordant.stats.arrays import BATCH, count_keys, sort_order, sum_by_key, take
 
-LENGTHS = [0, 1, 2, 1_000, PIECE + 1, 4 * PIECE + 3]
+LENGTHS = [0, 1, 2, 1_000, BATCH + 1, 4 * BATCH + 3]
 
 
 @pytest.mark.parametrize("length", LENGTHS)

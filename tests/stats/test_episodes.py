@@ -20,7 +20,7 @@ def test_chance_seldom_makes_a_regression_or_ends_one(shared):
     rng = np.random.default_rng(0)
     assert np.mean([bool(episodes(noise(rng, shared))) for _ in range(300)]) <= 0.05
     fallen = [episodes(noise(rng, shared) - 2.3 * (NIGHTS >= 30)) for _ in range(200)]
-    assert np.mean([any(each.ended for each in found) for found in fallen]) <= 0.05
+    assert np.mean([any(episode.ended for episode in found) for found in fallen]) <= 0.05
     assert np.mean([bool(found) and abs(found[-1].began - 30) <= 2 for found in fallen]) > 0.85
 
 

@@ -91,8 +91,8 @@ def test_the_jackknife_has_a_floor_only_for_models_that_hardly_differ(method_for
 
 def test_runs_on_a_noiseless_test_set_give_welch(method_for, rng):
     runs = rng.normal(size=3), rng.normal(size=6)
-    spread = RunSpread(np.array([3, 6]), np.array([stats.sem(each) ** 2 for each in runs]), np.zeros(2))
-    method = method_for([np.full(100, each.mean()) for each in runs], run_spread=spread)
+    spread = RunSpread(np.array([3, 6]), np.array([stats.sem(estimates) ** 2 for estimates in runs]), np.zeros(2))
+    method = method_for([np.full(100, estimates.mean()) for estimates in runs], run_spread=spread)
     expected = stats.ttest_ind(*runs, equal_var=False)
     assert method.test(A, B).pvalue[0] == approx(expected.pvalue)
     assert np.ravel(method.interval(A, B, 0.95)) == approx(expected.confidence_interval())

@@ -85,10 +85,12 @@ def test_estimate_and_jackknife_match_leaving_each_group_out(name, groups, label
 def test_weighted_blocks_give_the_metric_of_the_resampled_rows(name, groups, labels, rng):
     truth, predicted = labels
     group, weights = rng.permutation(80) % groups, rng.multinomial(groups, [1 / groups] * groups, 5)
-    blocks = [each.dense() if isinstance(each, Cells) else each for each in measure(name, *labels, group).blocks]
+    group_sums = [
+        sums.dense() if isinstance(sums, Cells) else sums for sums in measure(name, *labels, group).group_sums
+    ]
     drawn = [np.repeat(np.arange(80), row[group]) for row in weights]
     expected = [oracle(name, truth[rows], predicted[rows]) for rows in drawn]
-    assert find_metric(name).value(*(weights @ block for block in blocks)) == approx(expected, rel=1e-9)
+    assert find_metric(name).value(*(weights @ table for table in group_sums)) == approx(expected, rel=1e-9)
 
 
 @pytest.mark.parametrize("weights", ["linear", "quadratic"])

@@ -32,7 +32,7 @@ def test_samples_for_a_margin():
 def outcomes(samples, only_a, only_b):
     """Every likely pair of counts of disagreements, and its chance."""
     counts = (np.arange(int(stats.binom.isf(1e-7, samples, share)) + 1) for share in (only_a, only_b))
-    b, c = (each.ravel() for each in np.meshgrid(*counts))
+    b, c = (grid.ravel() for grid in np.meshgrid(*counts))
     return b, c, stats.binom.pmf(b, samples, only_a) * stats.binom.pmf(c, samples - b, only_b / (1 - only_a))
 
 

@@ -12,7 +12,7 @@ from discordant.stats.ties import paired_differences
 def test_friedman_reference_values(friedman_case):
     result, expected = friedman(np.transpose(friedman_case.scores)), friedman_case.expected
     tests = result.chi_square, result.iman_davenport
-    found = np.ravel([(each.statistic, each.pvalue) for each in tests])
+    found = np.ravel([(test.statistic, test.pvalue) for test in tests])
     assert found == approx([expected[key] for key in ("chi2", "p", "iman_davenport_f", "p_f")], rel=1e-9)
     assert result.mean_ranks == approx(expected["mean_ranks"], rel=1e-9)
     assert result.df == (expected["df"], 39)

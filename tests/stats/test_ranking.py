@@ -53,7 +53,9 @@ def test_a_score_is_never_turned_round():
 
 def test_scores_in_the_same_order_leave_the_same_marks(scored):
     truth, scores, _ = scored
-    outcome_hashes = [measure("roc_auc", truth, each).outcome_hashes for each in (scores, 2 * scores - 5, -scores)]
+    outcome_hashes = [
+        measure("roc_auc", truth, variant).outcome_hashes for variant in (scores, 2 * scores - 5, -scores)
+    ]
     assert np.array_equal(outcome_hashes[0], outcome_hashes[1]) and not np.array_equal(
         outcome_hashes[0], outcome_hashes[2]
     )

@@ -33,7 +33,7 @@ def naive(ratings, weights):
 
 def resample(ratings, draws, weights=None):
     both = mean_pairwise_kappa(ratings, GROUP, 300, 4, weights), candidate_agreement(ratings, 1, GROUP, 300, 4, weights)
-    return np.vstack([each.resample(draws) for each in both])
+    return np.vstack([coefficients.resample(draws) for coefficients in both])
 
 
 @pytest.mark.parametrize("weights", [None, "linear", "quadratic"])

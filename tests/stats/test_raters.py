@@ -32,7 +32,7 @@ def naive(ratings, scale):
     return [
         agreement,
         *((agreement - chance) / (1 - chance) for chance in chances),
-        *(krippendorff.alpha(value_counts=paired, value_domain=scale, level_of_measurement=each) for each in LEVELS),
+        *(krippendorff.alpha(value_counts=paired, value_domain=scale, level_of_measurement=level) for level in LEVELS),
         *(np.average((column - 1) / (paired.sum(axis=1) - 1), weights=column) for column in paired.T),
     ]
 

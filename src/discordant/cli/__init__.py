@@ -9,7 +9,7 @@ from discordant.flows.environment import ONE_BLAS_THREAD, set_defaults
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Without `arguments` it is the program itself: it takes those of the process, and its signals."""
+    """Run a command and return its exit code. Without `arguments`, take those of the process, and its signals."""
     if arguments is None:
         stop_on_signals()
         set_defaults(ONE_BLAS_THREAD)

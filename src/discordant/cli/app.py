@@ -34,6 +34,7 @@ class _SayWarnings(logging.Handler):
 
 
 def run_command(arguments: Sequence[str] | None) -> int:
+    """Run the command that the arguments name, and return its exit code."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a model's name must not crash a terminal that lacks its letters
         sys.stdout.reconfigure(errors="backslashreplace")
     app = App(

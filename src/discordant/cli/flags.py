@@ -20,14 +20,14 @@ def with_flags(kind: type[Settings], only: tuple[str, ...] | None = None) -> Cal
 
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)
-        own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+        declared = [parameter for parameter in signature.parameters.values() if parameter.kind != parameter.VAR_KEYWORD]
         wanted = set(only or kind.model_fields) - signature.parameters.keys()
         flags = []
         for place, (topic, names) in enumerate(by_topic(kind).items(), 1):
             group = Group(topic, sort_key=place)
             flags += [_flag(name, kind.model_fields[name], group) for name in names if name in wanted]
-        command.__signature__ = signature.replace(parameters=[*own, *flags])  # type: ignore[attr-defined]
-        command.__annotations__ = {each.name: each.annotation for each in (*own, *flags)}
+        command.__signature__ = signature.replace(parameters=[*declared, *flags])  # type: ignore[attr-defined]
+        command.__annotations__ = {parameter.name: parameter.annotation for parameter in (*declared, *flags)}
         return command
 
     return decorate

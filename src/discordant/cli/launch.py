@@ -14,7 +14,7 @@ AnyResult = TypeVar("AnyResult")
 
 
 def launch(settings: RunOptions, pipeline: Callable[[Runner, Cache], AnyResult], flow: str) -> AnyResult:
-    """`flow` names the flow that does on Prefect what `pipeline` does directly."""
+    """Run `pipeline` directly, or else the `flow` that does the same on Prefect."""
     if settings.direct:
         with one_blas_thread():
             return pipeline(direct_runner(settings), WorkFolder(settings.work_dir))

@@ -24,10 +24,12 @@ FILE_ONLY = ("name", "out", "schedule", "expected_models")
 
 
 def flags_without(*names: str) -> tuple[str, ...]:
+    """Return the nightly settings that have flags, except for these."""
     return tuple(name for name in NightlySettings.model_fields if name not in (*FILE_ONLY, *names))
 
 
 def date_flag(name: str, text: str) -> dt.date:
+    """Read the date given to a flag, or refuse it."""
     try:
         return parse_date(text)
     except ValueError as error:

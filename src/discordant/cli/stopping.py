@@ -27,7 +27,7 @@ _heard, _silenced, _unwound, _ending, _recorded = (threading.Event() for _ in ra
 
 
 def stop_on_signals() -> None:
-    """For the rest of the process's life, so only for a program that owns it."""
+    """Handle the signals that end a run, for the rest of the process's life. Only its owner may call this."""
     if os.name != "posix" or threading.current_thread() is not threading.main_thread():
         return
     signals, wakeup = os.pipe()
@@ -76,7 +76,10 @@ def _watch(signals: int) -> None:
 
 
 def _take_last_steps() -> None:
-    """On a thread of its own, since a server may not answer. It is started early: none can be while Python exits."""
+    """Wait for the end, then take the last steps.
+
+    This has a thread of its own, since a server may not answer. It starts early: none can while Python exits.
+    """
     _ending.wait()
     for step in last_steps:
         with suppress(Exception):
@@ -100,7 +103,7 @@ def _kill(processes: list[psutil.Process]) -> None:
 
 
 def _say_last_line() -> None:
-    """Whatever fails after it fails because of the interruption, and would only mislead."""
+    """Write the last line and silence the rest, since whatever fails after an interruption would only mislead."""
     with suppress(OSError):
         terminal = os.dup(2)
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

@@ -26,15 +26,17 @@ JsonFlag = Annotated[
 
 
 def console() -> Console:
+    """Return a console that prints text as it is, with no markup."""
     return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else PIPED_WIDTH)
 
 
 def say(text: str) -> None:
-    """A line for the user that is no part of the result."""
+    """Print a line for the user that is no part of the result."""
     print("\n".join(map(printable, text.split("\n"))), file=sys.stderr)
 
 
 def show_blocks(blocks: Iterable[Block]) -> None:
+    """Print parts of a report on the terminal."""
     out = console()
     for block in cut(blocks):
         if isinstance(block, Paragraph):
@@ -59,6 +61,7 @@ def show_blocks(blocks: Iterable[Block]) -> None:
 
 
 def show_report(document: Document, path: Path | str | None, as_json: bool = False) -> None:
+    """Print a report's verdict and warnings, as text or as JSON."""
     if as_json:
         answer = {"verdict": document.outcome, "text": document.verdict, "report": path and str(path)}
         print(json.dumps(answer | {"warnings": list(document.warnings), **document.details}, indent=2))
@@ -74,6 +77,7 @@ class TerminalProgress(Progress):
 
     @contextmanager
     def step(self, name: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+        """Show a step's progress while it runs, and yield the function that advances it."""
         if not sys.stderr.isatty():
             timer = threading.Timer(PATIENCE_SECONDS, say, [f"{name} ..."])
             timer.start()

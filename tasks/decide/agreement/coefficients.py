@@ -47,7 +47,7 @@ def _mean_weighted_kappa(panel: Panel) -> Coefficients:
 
 def resample_chunk(tallies: Sequence[Coefficients], seed: int, resamples: int, chunk: int) -> Floats:
     """Return coefficients × resamples. One draw of the groups serves them all, which is what pairs a difference."""
-    groups = tallies[0].blocks[0].shape[0]
+    groups = tallies[0].group_sums[0].shape[0]
     weights = multinomial_weights(seed, chunk, min(CHUNK, resamples - chunk * CHUNK), groups)
     pieces = []
     for start in range(0, len(weights), RESAMPLES_AT_ONCE):
