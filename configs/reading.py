@@ -21,6 +21,7 @@ class Decoding(Settings):
     @classmethod
     def _known_encoding(cls, name: str) -> str:
         try:
+            "".encode(name)  # refuses codecs that aren't for text, such as hex
             return codecs.lookup(name).name
         except LookupError:
             raise ValueError("that is no encoding; usual ones are utf-8, cp1252, utf-16 and gb18030") from None

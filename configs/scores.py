@@ -10,14 +10,11 @@ from discordant.configs.reading import Decoding, ReadOptions
 from discordant.configs.settings import PATH, Significance
 
 
-class ScoresSettings(ReportOptions, Significance, Decoding):
-    file: Text | list[Text] | None = Field(None, json_schema_extra=PATH)
-    """The table of scores, or several: files, folders or patterns."""
+class ScoreReadOptions(Decoding):
+    """How tables of summary scores are read."""
+
     design: Literal["5x2cv", "repeated-cv", "datasets"] | None = None
     """How the scores came about, which decides the test. Required."""
-    out: Text | None = Field(None, json_schema_extra=PATH)
-    """Folder for the tables and the report."""
-
     model_column: Text | None = None
     """Column that names the model. Default: `model`."""
     score_column: Texts = []
@@ -32,6 +29,24 @@ class ScoresSettings(ReportOptions, Significance, Decoding):
     """Compare only these models. In a wide table, these columns."""
     exclude: Texts = []
     """Leave these models out."""
+
+    @property
+    def metrics(self) -> list[str]:
+        return self.score_column or ["score"]
+
+    def reading(self) -> ReadOptions:
+        """The same settings in the words of the readers, to which a split or a data set is a sample."""
+        keys = [name for name in (self.dataset_column, self.repeat_column, self.fold_column) if name]
+        shared = self.model_dump(include={*Decoding.model_fields, "model_column", "score_column"})
+        return ReadOptions(**shared, id_column=keys)
+
+
+class ScoresSettings(ReportOptions, Significance, ScoreReadOptions):
+    file: Text | list[Text] | None = Field(None, json_schema_extra=PATH)
+    """The table of scores, or several: files, folders or patterns."""
+    out: Text | None = Field(None, json_schema_extra=PATH)
+    """Folder for the tables and the report."""
+
     lower_is_better: Texts = []
     """Scores of which less is better. The usual names of losses, errors, costs and times need no flag."""
     higher_is_better: Texts = []
@@ -51,16 +66,6 @@ class ScoresSettings(ReportOptions, Significance, Decoding):
     @property
     def files(self) -> list[str]:
         return [self.file] if isinstance(self.file, str) else self.file or []
-
-    @property
-    def metrics(self) -> list[str]:
-        return self.score_column or ["score"]
-
-    def reading(self) -> ReadOptions:
-        """The same settings in the words of the readers, to which a split or a data set is a sample."""
-        keys = [name for name in (self.dataset_column, self.repeat_column, self.fold_column) if name]
-        shared = self.model_dump(include={*Decoding.model_fields, "model_column", "score_column"})
-        return ReadOptions(**shared, id_column=keys)
 
     @field_validator("test_train_ratio", mode="before")
     @classmethod

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from discordant.configs.compare import CompareSettings
+from discordant.configs.compare import CompareSettings, TestOptions
 from discordant.configs.errors import InputError
 from discordant.configs.fields import EVERY_MODEL
 from discordant.configs.reading import ReadOptions
@@ -67,7 +67,7 @@ def predictions_request(choice: MetricChoice, has_labels: bool) -> PredictionsRe
     return PredictionsRequest(
         choice.settings,
         attribute_columns(choice.settings),
-        units=unit_names(choice.settings),
+        units=unit_names(choice.settings.view(ReadOptions), choice.settings.view(TestOptions)),
         has_labels=has_labels,
         wants_predictions=bool(choice.kinds - BY_PROBABILITY),
         wants_probabilities=bool(choice.kinds & BY_PROBABILITY),
@@ -140,7 +140,8 @@ def align_models(choice: MetricChoice, read: ReadTables, runner: Runner, cache: 
 
     columns = [TRUTH] if spec.truths else []
     from_labels = [name for name in choice.columns if name not in tables[0].scores]
-    named, units = [*attribute_columns(settings), *from_labels], units_among(settings, read.labels, tables)
+    named = [*attribute_columns(settings), *from_labels]
+    units = units_among(settings.view(ReadOptions), settings.view(TestOptions), read.labels, tables)
     columns += [ATTRIBUTE + name for name in dict.fromkeys([*named, *units])]
     if any(FINGERPRINT in table.columns for table in tables):
         columns.append(FINGERPRINT)

@@ -1,18 +1,15 @@
 """The scores pipeline: from a table of summary scores to a ranked, tested result. It is too quick to need Prefect."""
 
 from discordant.configs.errors import InputError
-from discordant.configs.scores import ScoresSettings
+from discordant.configs.scores import ScoreReadOptions, ScoresSettings
 from discordant.tasks.decide.scores.conclude import conclude
 from discordant.tasks.decide.scores.design import check_settings, choose_design
 from discordant.tasks.decide.scores.tests import compare_on_score
 from discordant.tasks.io.cache import WorkFolder
-from discordant.tasks.io.digests import digest, digest_file
 from discordant.tasks.measure.choices import choose_baselines
 from discordant.tasks.read.applicable import check_formats
 from discordant.tasks.read.discover import discover
-from discordant.tasks.read.load import local_copy
-from discordant.tasks.read.scores.join import join_scores
-from discordant.tasks.read.scores.layouts import read_cells
+from discordant.tasks.read.scores.join import read_scores
 from discordant.tasks.read.scores.sheet import complete_sheet, one_row_each
 from discordant.tasks.report.result import ScoresResult
 from discordant.tasks.results.record import record_header
@@ -22,15 +19,11 @@ def run_scores(settings: ScoresSettings) -> ScoresResult:
     check_settings(settings)
     if not settings.files:
         raise InputError("there are no scores to compare.", "Name their file.")
-    sources, notes = discover(settings.files, reading=settings.reading())
-    check_formats(settings, sources)
-    tables, inputs = {}, {}
-    for source in sources:
-        with local_copy(WorkFolder(None), source) as local:
-            tables[source.shown] = read_cells(local, settings, is_alone=len(sources) == 1)
-            digests = [digest_file(path) for path in local.files]
-        inputs[source.shown] = digests[0] if len(digests) == 1 else digest(digests)
-    rows = one_row_each(join_scores(tables, settings))
+    options = settings.view(ScoreReadOptions)
+    sources, notes = discover(settings.files, reading=options.reading())
+    check_formats(options, sources)
+    rows, inputs = read_scores(WorkFolder(None), sources, options)
+    rows = one_row_each(rows)
     sheet = complete_sheet(rows)
     design = choose_design(settings, sheet)
     baselines = choose_baselines(settings.baseline, sheet.models)

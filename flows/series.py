@@ -11,8 +11,10 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from discordant.configs.compare import TestOptions
 from discordant.configs.errors import InputError
 from discordant.configs.presenting import ReportOptions
+from discordant.configs.reading import ReadOptions
 from discordant.flows.inputs import Inputs, find_one
 from discordant.flows.loading import apply_missing
 from discordant.flows.measuring import aggregate
@@ -124,7 +126,8 @@ def _pool(series: Series, problems: Mapping[dt.date, str], today: dt.date | None
 def _look(series: Series, look: PlannedLook) -> Measurements:
     nightly, baseline = series.settings, str(series.settings.baseline)
     settings = nightly.on(look.date).model_copy(update={"slice": [], "carry": [], "interval": "auto"})
-    found = [night.found_cluster for night in look.nights if night.found_cluster in unit_names(settings)]
+    units = unit_names(settings.view(ReadOptions), settings.view(TestOptions))
+    found = [night.found_cluster for night in look.nights if night.found_cluster in units]
     columns = [*attribute_columns(settings), *filter(None, found)]
     outcomes = series.outcomes.pooled(look.nights, [*look.models, baseline], columns)
     # On the run's own threads, as a year of looks would be thousands of task runs. Its work files serve no other look.

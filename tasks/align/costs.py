@@ -12,20 +12,16 @@ from discordant.tasks.align.index import Index
 from discordant.tasks.align.labels import Vocabulary
 from discordant.tasks.io.cache import Cache
 from discordant.tasks.read.columns import USUAL_NAMES, Header
-from discordant.tasks.read.formats.registry import frame_table, open_table
-from discordant.tasks.read.load import FrameSource, content_digest, local_copy
+from discordant.tasks.read.load import FrameSource, read_table
 from discordant.tasks.read.table import FormatOptions, Source, Table
 from discordant.tasks.read.values import factor, numbers
 
 
 def read_costs(cache: Cache, source: Source | FrameSource, reading: ReadOptions, index: Index) -> tuple[Floats, str]:
     """The costs, and the digest of their source."""
-    if isinstance(source, FrameSource):
-        table = frame_table(source.frame.lazy(), source.shown)
-        return cost_matrix(table, source.shown, index.vocabulary), content_digest(source)
-    with local_copy(cache, source) as local:
-        options = FormatOptions({"truth": USUAL_NAMES["label_column"]}, reading.encoding, quoting=reading.quoting)
-        return cost_matrix(open_table(local, options), source.shown, index.vocabulary), content_digest(local)
+    options = FormatOptions.from_decoding({"truth": USUAL_NAMES["label_column"]}, reading)
+    with read_table(cache, source, options) as (table, content):
+        return cost_matrix(table, source.shown, index.vocabulary), content
 
 
 def cost_matrix(table: Table, shown: str, vocabulary: Vocabulary) -> Floats:

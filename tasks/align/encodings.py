@@ -11,8 +11,8 @@ from discordant.tasks.align.index import Index
 from discordant.tasks.align.relabelling import find_translation
 from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.read.columns import USUAL_NAMES, choice_of, first_rows
-from discordant.tasks.read.formats.registry import open_table
 from discordant.tasks.read.model_table import Part
+from discordant.tasks.read.sources.registry import open_table
 from discordant.tasks.read.table import column_key
 from discordant.tasks.read.values import NUMBER, natural_order
 

@@ -1,1 +1,1 @@
-"""Files: the cache of work files, local and remote listings, and atomic output."""
+"""Files: local and remote locations, the work folder, and atomic output."""

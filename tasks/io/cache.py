@@ -52,20 +52,23 @@ class Step(Generic[Facts]):
 
     @functools.cached_property
     def key(self) -> str:
+        """The name of its entry, which follows from the function and its arguments."""
         return _signed_name(self.kind, key_of(self.compute))
 
 
 class Cache:
-    """Keeps nothing beyond the run. For data that is in memory already."""
+    """A cache that keeps nothing beyond the run, for data that is in memory already."""
 
     def run(self, step: Step[Facts]) -> CacheEntry[Facts]:
+        """Return a step's result, and compute it only if it isn't found."""
         return self.find(step) or self.keep(step, step.compute())
 
     def find(self, step: Step[Facts]) -> CacheEntry[Facts] | None:
+        """Return a step's result if it was kept."""
         return None
 
     def keep(self, step: Step[Facts], payload: Payload[Facts]) -> CacheEntry[Facts]:
-        """For a step whose result was computed another way, such as together with others."""
+        """Keep a step's result, which may have been computed another way, such as together with others."""
         _count("computed")
         return CacheEntry(step.key, payload)
 
@@ -86,6 +89,7 @@ class WorkFolder(Cache):
         self._room = 0.0  # in bytes, below the limit, as far as this run knows
 
     def find(self, step: Step[Facts]) -> CacheEntry[Facts] | None:
+        """Return a step's entry if it is there and intact. A damaged one is discarded."""
         self._claim(step)
         entry = StoredEntry[Facts](self.folder / step.key, step.facts_type)
         if not entry.folder.exists():
@@ -98,6 +102,7 @@ class WorkFolder(Cache):
         return entry
 
     def keep(self, step: Step[Facts], payload: Payload[Facts]) -> CacheEntry[Facts]:
+        """Write a step's result aside, and then rename it into place, so that nobody finds half of it."""
         _count("computed")
         self._claim(step)
         draft = self.scratch()
@@ -112,18 +117,18 @@ class WorkFolder(Cache):
         return StoredEntry(self.folder / step.key, step.facts_type)
 
     def has(self, step: Step[Facts]) -> bool:
-        """As far as can be told without reading it."""
+        """Tell whether a step's entry is there, without checking it for damage."""
         self._claim(step)
         return (self.folder / step.key).exists()
 
     def require_room(self, needed: float) -> None:
-        """Refuses at once what would fill the disk much later."""
+        """Refuse at once a run that would fill the disk much later. `needed` is in bytes."""
         if (free := shutil.disk_usage(self.folder).free) < needed:
             lack = f"This run needs about {needed / 1e9:,.1f} GB of disk, and {free / 1e9:,.1f} GB are free"
             raise self._explained(OSError(errno.ENOSPC, lack))
 
     def scratch(self) -> Path:
-        """A new empty folder, which `prune` clears away if its maker is killed."""
+        """Return a new empty folder, which `prune` clears away if its maker is killed."""
         draft = self._claims.folder / f"draft-{uuid.uuid4().hex}"
         try:
             self._claims.begin()
@@ -133,10 +138,11 @@ class WorkFolder(Cache):
         return draft
 
     def discard(self, entry: Path) -> None:
-        shutil.rmtree(self._out_of_sight(entry), ignore_errors=True)
+        """Remove an entry."""
+        shutil.rmtree(self._rename_away(entry), ignore_errors=True)
 
     def entries(self) -> list[tuple[float, int, Path]]:
-        """Each entry's time of last use, size and folder, the most recent first."""
+        """Return each entry's time of last use, size and folder, the most recent first."""
         found = []
         for entry in filter(_is_ours, self.folder.glob("*-*")):
             with suppress(FileNotFoundError):  # if another run has just removed it
@@ -144,6 +150,7 @@ class WorkFolder(Cache):
         return sorted(found, reverse=True)
 
     def prune(self, limit_gb: float) -> None:
+        """Give up this run's entries, and bring the folder within its limit. A fault is only reported."""
         with reported(NOT_PRUNED):
             self._claims.release()
             self._remove_beyond(limit_gb * 1e9)
@@ -161,10 +168,10 @@ class WorkFolder(Cache):
                     self._room = limit_gb * 1e9 - self._remove_beyond((1 - ROOM) * limit_gb * 1e9)
 
     def _remove_beyond(self, limit: float) -> int:
-        """Return the size that is left."""
+        """Remove stale entries, and the oldest beyond `limit` bytes. Return the size that is left."""
         if not (entries := self.entries()):
             return 0
-        left, doomed = sum(size for _, size, _ in entries), []
+        left, to_remove = sum(size for _, size, _ in entries), []
         with self._claims.turn():
             needed = in_use(filter(_is_ours, self.folder.glob("run-*")))
             for used, size, entry in reversed(entries):
@@ -172,17 +179,17 @@ class WorkFolder(Cache):
                     continue
                 if left > limit or time.time() - used > STALE_SECONDS or entry.name.startswith(("run-", "draft-")):
                     left -= size
-                    doomed.append(self._out_of_sight(entry))
-        for entry in doomed:
+                    to_remove.append(self._rename_away(entry))
+        for entry in to_remove:
             shutil.rmtree(entry, ignore_errors=True)
         return left
 
-    def _out_of_sight(self, entry: Path) -> Path:
+    def _rename_away(self, entry: Path) -> Path:
         """Rename an entry before it is removed, so that nobody finds half of it."""
-        doomed = self.folder / _signed_name("draft", uuid.uuid4().hex)
+        to_remove = self.folder / _signed_name("draft", uuid.uuid4().hex)
         with suppress(FileNotFoundError):
-            entry.rename(doomed)
-        return doomed
+            entry.rename(to_remove)
+        return to_remove
 
     def _claim(self, step: Step[Facts]) -> None:
         try:
@@ -211,17 +218,16 @@ def _size(folder: Path | str) -> int:
 
 
 def _signed_name(kind: str, digits: str) -> str:
-    """It ends with check digits, by which our folders are told from any of the user's, whatever is left in them."""
+    """Return a name that ends with check digits, which tell our folders from the user's."""
     name = f"{kind}-{digits[:24]}"
     return f"{name}{zlib.crc32(f'discordant {name}'.encode()):08x}"
 
 
 def _is_ours(entry: Path) -> bool:
-    """Nothing else in a work folder is ever removed."""
+    """Tell whether Discordant made a folder. Nothing else in a work folder is ever removed."""
     if not ENTRY_NAME.fullmatch(entry.name) or entry.is_symlink() or not entry.is_dir():
         return False
-    # The first release's names have no check digits, but its manifests name their folder.
-    return entry.name == _signed_name(*entry.name.split("-")) or StoredEntry(entry, None).is_intact()
+    return entry.name == _signed_name(*entry.name.split("-"))
 
 
 @functools.cache

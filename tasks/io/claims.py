@@ -19,7 +19,7 @@ _threads_turn = threading.Lock()  # so that threads wait for each other without 
 
 
 class Claims:
-    """One run's. A copy that is sent to a worker adds to the same, and the original's end is the end of all."""
+    """The entries that one run uses. A worker's copy adds to the same claims, which end with the original."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -34,6 +34,7 @@ class Claims:
         self._begun, self._beginning = True, threading.Lock()
 
     def begin(self) -> None:
+        """Make this run's folder and take its lock, unless that is done."""
         with self._beginning:
             if self._begun:
                 return
@@ -52,6 +53,7 @@ class Claims:
             yield
 
     def add(self, entry: str) -> None:
+        """Protect an entry from pruning."""
         self.begin()
         with self.turn():
             (self.folder / entry).touch()

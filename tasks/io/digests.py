@@ -11,18 +11,19 @@ from discordant.stats.arrays import Array
 
 
 def digest(*things: object) -> str:
-    """A digest of JSON-like values."""
+    """Return a digest of JSON-like values."""
     return digest_bytes([json.dumps(things, sort_keys=True).encode()])[:32]
 
 
-def digest_bytes(pieces: Iterable[bytes | Array]) -> str:
+def digest_bytes(parts: Iterable[bytes | Array]) -> str:
+    """Return the SHA-256 of some bytes and arrays, taken end to end."""
     hasher = hashlib.sha256()  # the quickest of the standard ones, since processors have instructions for it
-    for piece in pieces:
-        hasher.update(piece if isinstance(piece, bytes) else np.ascontiguousarray(piece).data)
+    for part in parts:
+        hasher.update(part if isinstance(part, bytes) else np.ascontiguousarray(part).data)
     return hasher.hexdigest()
 
 
 def digest_file(path: str | Path) -> str:
-    """As `sha256sum` gives it."""
+    """Return what `sha256sum` gives."""
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,4 +1,7 @@
-"""A step's result: a typed record of facts, with arrays and perhaps a table. It is held in memory or in a folder."""
+"""A step's result: a typed record of facts, with arrays and perhaps a table. It is held in memory or in a folder.
+
+All its arrays share one file, since a sliced comparison has thousands of small ones.
+"""
 
 import functools
 import io
@@ -43,21 +46,24 @@ class CacheEntry(Generic[Facts]):
 
     @property
     def facts(self) -> Facts:
+        """The step's typed record."""
         return self._facts
 
     @property
     def names(self) -> list[str]:
-        """Of its arrays."""
+        """The names of its arrays."""
         return list(self._held)
 
     def array(self, name: str, rows: Ints | slice = slice(None)) -> Array:
+        """Return some rows of an array."""
         return self._held[name][rows]
 
     def mapped(self, name: str) -> Array:
-        """An array that takes memory only where it is looked at, and only while it is held."""
+        """Return an array that takes memory only where it is looked at, and only while it is held."""
         return self._held[name]
 
     def table(self) -> pl.LazyFrame:
+        """Return its batches as one table."""
         return pl.concat(self._batches).lazy()
 
 
@@ -83,22 +89,26 @@ class StoredEntry(CacheEntry[Facts]):
 
     @cached_property
     def facts(self) -> Facts:
+        """The step's typed record, from the manifest."""
         facts: Facts = _adapter(self._facts_type).validate_python(self._manifest["facts"])
         return facts
 
     @property
     def names(self) -> list[str]:
+        """The names of its arrays."""
         return list(self._manifest["arrays"])
 
     def mapped(self, name: str) -> Array:
+        """Map an array into memory."""
         offset, dtype, shape = self._manifest["arrays"][name]
         return np.asarray(np.memmap(self._arrays, dtype, "r", offset, tuple(shape))) if all(shape) else self.array(name)
 
     def array(self, name: str, rows: Ints | slice = slice(None)) -> Array:
+        """Read batches rows of an array."""
         if not isinstance(rows, slice):
             # One mapping for all the rows would come to hold the pages around each.
-            some = np.array_split(rows, 1 + len(rows) // ROWS_PER_MAPPING)
-            return np.concatenate([self.mapped(name)[own] for own in some])
+            batches = np.array_split(rows, 1 + len(rows) // ROWS_PER_MAPPING)
+            return np.concatenate([self.mapped(name)[batch] for batch in batches])
         offset, dtype, (length, *shape) = self._manifest["arrays"][name]
         start, stop, _ = rows.indices(length)
         array = np.empty((max(stop - start, 0), *shape), dtype)
@@ -109,10 +119,12 @@ class StoredEntry(CacheEntry[Facts]):
         return array
 
     def table(self) -> pl.LazyFrame:
+        """Scan its batches."""
         files = [self.folder / name for name in self._manifest["files"] if name.endswith(".parquet")]
         return pl.scan_parquet(files, glob=False, hive_partitioning=False)
 
     def is_intact(self) -> bool:
+        """Tell whether every file still has the checksum with which it was written."""
         try:
             return all(_checksum(self.folder / name) == crc for name, crc in self._manifest["files"].items())
         except (OSError, ValueError, KeyError, TypeError):
@@ -120,6 +132,7 @@ class StoredEntry(CacheEntry[Facts]):
 
 
 def write_entry(key: str, payload: Payload[Any], folder: Path) -> None:
+    """Write a result into an empty folder: its batches, its arrays end to end, and a manifest with checksums."""
     checksums = {}
     for number, batch in enumerate(payload.batches):
         content, name = io.BytesIO(), f"{number:06}.parquet"
@@ -158,6 +171,6 @@ def _adapter(facts_type: Any) -> TypeAdapter[Any]:
 def _checksum(path: Path) -> int:
     checksum = 0
     with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            checksum = zlib.crc32(block, checksum)
+        while content := file.read(1 << 20):
+            checksum = zlib.crc32(content, checksum)
     return checksum

@@ -21,17 +21,18 @@ PACKAGE = Path(__file__).resolve().parents[2]
 
 @functools.cache
 def code_version() -> str:
-    """Changes with the code and with the libraries that shape work files; Polars' hashes differ between versions."""
+    """Return a digest of the code and of the libraries that shape work files, such as Polars with its hashes."""
     sources = sorted(path for folder in ("configs", "stats", "tasks") for path in (PACKAGE / folder).rglob("*.py"))
     return digest(digest_bytes(path.read_bytes() for path in sources), *(m.__version__ for m in (np, pl, scipy)))
 
 
 def key_of(*things: object) -> str:
+    """Return a digest of a step's function and arguments, and of the code's version."""
     return digest_bytes([json.dumps([code_version(), _describe(things)]).encode()])
 
 
 def _describe(thing: object) -> object:
-    """All that a step can learn from `thing`, as JSON. An object's `cache_key` must stand for all that it holds."""
+    """Return all that a step can learn from `thing`, as JSON. A `cache_key` must stand for its whole object."""
     if thing is None or isinstance(thing, (str, int, float)):
         return thing
     if isinstance(thing, (list, tuple)):
@@ -39,7 +40,7 @@ def _describe(thing: object) -> object:
     if hasattr(thing, "cache_key"):
         return [type(thing).__name__, _describe(thing.cache_key)]
     if dataclasses.is_dataclass(thing):
-        return [type(thing).__name__, *[_describe(getattr(thing, each.name)) for each in dataclasses.fields(thing)]]
+        return [type(thing).__name__, *[_describe(getattr(thing, field.name)) for field in dataclasses.fields(thing)]]
     if isinstance(thing, FunctionType) and str(thing.__module__).startswith("discordant."):
         closure = [cell.cell_contents for cell in thing.__closure__ or ()]
         return [thing.__module__, thing.__qualname__, thing.__code__.co_firstlineno, _describe(closure)]

@@ -5,7 +5,7 @@ import operator
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import accumulate, takewhile
@@ -13,8 +13,8 @@ from pathlib import Path
 
 from discordant.configs.errors import InputError
 from discordant.tasks.io.location import Location
+from discordant.tasks.io.output import REPORT_FILE, RUN_FILE
 
-OUTPUT_FILES = ("run.json", "report.md")  # a folder with both is an earlier output
 _WILDCARD = re.compile(r"[*?\[]")
 # Hidden files, Office's lock files, and what Spark, Delta and archivers leave beside the data.
 _HIDDEN = re.compile(
@@ -24,39 +24,50 @@ _HIDDEN = re.compile(
 
 @dataclass(frozen=True)
 class Found:
+    """A file that a path, a folder or a pattern stands for."""
+
     location: str  # an absolute path with forward slashes, or a URI
-    shown: str
-    named: bool = False
+    shown: str  # as the user would type it
+    named: bool = False  # whether the user gave this very file, not a folder or a pattern that holds it
 
     @property
     def name(self) -> str:
+        """The file's name, without its folder."""
         return self.location.rpartition("/")[2]
 
     @property
     def folder(self) -> str:
+        """The location of its folder."""
         return self.location.rpartition("/")[0]
 
     @property
     def shown_folder(self) -> str:
+        """Its folder, as the user would type it."""
         return self.shown.removesuffix(self.name).rstrip("/" + os.sep) or "."
+
+    def check_path(self) -> None:
+        """Refuse a path that isn't UTF-8, since it names a model in tables and reports."""
+        for path in (self.shown, self.location):
+            if printable(path) != path:
+                raise InputError(f"the path {printable(path)} is not UTF-8.", "Rename that file or folder.")
 
 
 def list_pattern(pattern: str, skip: Sequence[Path | str]) -> list[Found]:
-    """The files that a path, a folder or a glob stands for, on a disk or in an object store."""
+    """Return the files that a path, a folder or a glob stands for, on a disk or in an object store."""
     try:
-        return _Search(skip).start(*Location.of(pattern).split())
+        return _PatternSearch(skip).start(*Location.of(pattern).split())
     except PermissionError as error:
         raise InputError(f"{error.filename} can't be read.", "Check its permissions.") from None
 
 
 def siblings(file: Found) -> list[Found]:
-    """The files in the same folder."""
+    """Return the files in the same folder."""
     folder = Location.of(file.shown_folder)
     return [_found(folder / name) for name, is_folder in sorted(folder.names().items()) if not is_folder]
 
 
 def differing_parts(paths: Sequence[tuple[str, ...]]) -> list[str]:
-    """Each path without the parts that all of them share."""
+    """Return each path without the parts that all of them share."""
     start = _shared_length(paths)
     end = _shared_length([path[start:][::-1] for path in paths])
     middles = [list(enumerate(path[start : len(path) - end])) for path in paths]
@@ -68,15 +79,26 @@ def _shared_length(paths: Sequence[tuple[str, ...]]) -> int:
     return len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))))
 
 
-def is_output(folder: Path) -> bool:
-    return all((folder / name).is_file() for name in OUTPUT_FILES)
+def is_output(names: Mapping[str, bool]) -> bool:
+    """Tell whether a folder with these `Location.names` is the output of an earlier run."""
+    return all(names.get(name) is False for name in (RUN_FILE, REPORT_FILE))
+
+
+def printable(path: str) -> str:
+    """Return a path with escapes for its bytes that aren't UTF-8."""
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def numeric_order(path: str) -> str:
+    """Return a key that sorts part-2 before part-10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), path)
 
 
 def _found(file: Location, named: bool = False) -> Found:
     return Found(file.absolute(), file.text, named)
 
 
-class _Search:
+class _PatternSearch:
     """A name that exists as it is written is never a pattern, so `exp[v2]/runs/*.csv` needs no escaping."""
 
     def __init__(self, skip: Sequence[Path | str]) -> None:
@@ -89,14 +111,14 @@ class _Search:
         if steps[-1].is_file():
             return [_found(steps[-1], named=True)]
         if self.names(steps[-1]):
-            return [] if self._is_output(steps[-1]) else list(self._match(steps[-1], [], frozenset()))
+            return [] if is_output(self.names(steps[-1])) else list(self._match(steps[-1], [], frozenset()))
         for place, part in enumerate(parts):
             if _WILDCARD.search(part) and not steps[place + 1].is_folder():
                 return list(dict.fromkeys(self._match(steps[place], parts[place:], frozenset())))
         return []
 
     def _match(self, folder: Location, parts: Sequence[str], above: frozenset[str]) -> Iterator[Found]:
-        """The files under `folder` that the rest of a pattern matches, or that lie in a folder which it matches."""
+        """Yield the files under `folder` that the rest of a pattern matches, or that lie in a folder that it does."""
         names = self.names(folder)
         above |= {folder.resolved()}
         if not parts or list(parts) == ["**"]:
@@ -115,8 +137,5 @@ class _Search:
             if not names[name]:
                 if not rest or list(rest) == ["**"]:
                     yield _found(path)
-            elif path.resolved() not in self.skipped | above and not self._is_output(path):
+            elif path.resolved() not in self.skipped | above and not is_output(self.names(path)):
                 yield from self._match(path, rest, above)  # `above` ends a loop of links
-
-    def _is_output(self, folder: Location) -> bool:
-        return all(self.names(folder).get(name) is False for name in OUTPUT_FILES)

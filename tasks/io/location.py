@@ -4,13 +4,15 @@ Faults that a retry can't mend are InputErrors, and the others OSErrors.
 """
 
 import hashlib
+import operator
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -24,18 +26,19 @@ ANOTHER_FOLDER = "Name another folder with --out."
 
 
 def is_remote(location: str) -> bool:
+    """Tell whether a location is a URI, and so no path."""
     return re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", location) is not None
 
 
 @dataclass(frozen=True)
 class Location:
-    """It holds no connection, so it can be sent to a worker. Only a disk and S3 can be written to."""
+    """A file or a folder. It holds no connection, so it can be sent to a worker. Only disks and S3 are writable."""
 
     text: str
 
     @staticmethod
     def of(location: str | os.PathLike[str]) -> "Location":
-        """Refuse a URI that can't be read, or that would carry a secret into messages and run.json."""
+        """Return the location of a path or URI. Refuse a URI that can't be read, or that holds a secret."""
         text = os.fspath(location)
         if not is_remote(text):
             return LocalLocation(os.path.expanduser(text))  # noqa: PTH111, a Path raises for an unknown user
@@ -59,6 +62,15 @@ class Location:
         scheme, _, bucket, *names = self.text.split("/")
         return replace(self, text=f"{scheme}//{bucket}"), names
 
+    def parents(self) -> list[Self]:
+        """Return the folders above this one, the nearest first."""
+        top, names = self.split()
+        return list(accumulate(names, operator.truediv, initial=top))[-2::-1]
+
+    def native(self) -> Path | str:
+        """Return this location as Python's users expect it: a Path on a disk, and else the URI."""
+        return self.text
+
     def resolved(self) -> str:
         """Return the same text for all the ways to one folder."""
         return self.text
@@ -72,9 +84,11 @@ class Location:
         raise NotImplementedError
 
     def is_folder(self) -> bool:
+        """Tell whether there is a folder here. In an object store, none is empty."""
         return bool(self.names())
 
     def is_file(self) -> bool:
+        """Tell whether there is a file here."""
         raise NotImplementedError
 
     def open(self) -> AbstractContextManager[BinaryIO]:
@@ -86,6 +100,7 @@ class Location:
         return None
 
     def blocks(self) -> Iterator[bytes]:
+        """Yield the file's content, a few megabytes at a time."""
         with self.open() as file:
             while block := file.read(BLOCK):
                 yield block
@@ -98,8 +113,15 @@ class Location:
         return hasher.hexdigest()
 
     def download(self, destination: Path) -> None:
+        """Copy the file to a local path."""
         with destination.open("wb") as file:
             file.writelines(self.blocks())
+
+    def on_disk(self, new_folder: Callable[[], Path]) -> str:
+        """Return a local path with this file's name and content. `new_folder` is called if that takes a download."""
+        copy = new_folder() / self.text.rpartition("/")[2]
+        self.download(copy)
+        return str(copy)
 
     def read(self) -> bytes | None:
         """Return the content of a file that is about to be replaced, if there is one."""
@@ -110,38 +132,57 @@ class Location:
         raise self.unwritable()
 
     def unwritable(self) -> InputError:
+        """Return the error for a store that can only be read."""
         return InputError(f"can't write to {self}.", "Name a local folder, or one that starts with s3://.")
 
 
 class LocalLocation(Location):
+    """A file or a folder on a disk."""
+
     @property
     def path(self) -> Path:
+        """Its path."""
         return Path(self.text)
 
     def __truediv__(self, name: str) -> Self:
         return replace(self, text=str(self.path / name))
 
     def split(self) -> tuple[Self, Sequence[str]]:
+        """Return the disk's root or the current folder, and the names that lead from there to here."""
         return replace(self, text=self.path.anchor or "."), self.path.parts[bool(self.path.anchor) :]
 
     def resolved(self) -> str:
-        return os.path.realpath(self.text)
+        """Return the path with every link followed."""
+        return Path(os.path.realpath(self.text)).as_posix()
+
+    def native(self) -> Path:
+        """Return its Path."""
+        return self.path
+
+    def on_disk(self, new_folder: Callable[[], Path]) -> str:
+        """Return its own path."""
+        return self.text
 
     def absolute(self) -> str:
+        """Return the absolute path, with forward slashes."""
         # The file's own name is kept even if it is a link, since that names the model and the format.
         return (self.path.parent.resolve() / self.path.name).as_posix()
 
     def names(self) -> dict[str, bool]:
+        """List the folder."""
         return {path.name: path.is_dir() for path in self.path.iterdir()} if self.is_folder() else {}
 
     def is_folder(self) -> bool:
+        """Tell whether there is a folder here, which may be empty."""
         return self.path.is_dir()
 
     def is_file(self) -> bool:
+        """Tell whether there is anything here but a folder."""
         return self.path.exists() and not self.is_folder()
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
+        """Open the file. One that is absent or forbidden is bad input."""
         try:
             with self.path.open("rb") as file:
                 yield file
@@ -149,6 +190,7 @@ class LocalLocation(Location):
             raise InputError(f"{self} can't be read ({error.strerror}).", "Check its path and permissions.") from None
 
     def read(self) -> bytes | None:
+        """Return the file's content, or None if it is absent."""
         if self.path.is_symlink() or self.path.is_dir():  # never written by a run, so it matches no digest
             return b"\0"
         try:

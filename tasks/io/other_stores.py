@@ -17,7 +17,10 @@ _URL_SECRETS = re.compile(r"(?<=://)[^/\s]*:\S*@|\?\S+=\S*")  # the library quot
 
 
 class ArrowLocation(Location):
+    """A file or a folder in Google's or Azure's store, which can only be read."""
+
     def names(self) -> dict[str, bool]:
+        """List the folder."""
         with self._located() as (store, path):
             entries = store.get_file_info(fs.FileSelector(path, allow_not_found=True))
         names: dict[str, bool] = {}
@@ -29,16 +32,19 @@ class ArrowLocation(Location):
         return names
 
     def is_file(self) -> bool:
+        """Tell whether there is an object here that is more than a folder's marker."""
         with self._located() as (store, path):
             found = store.get_file_info(path)
         return bool(found.is_file and (found.size or not self.is_folder()))
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
+        """Open the object."""
         with self._located() as (store, path), store.open_input_file(path) as file:
             yield file
 
     def etag(self) -> str | None:
+        """Return the object's ETag, if the store gives one."""
         with self._located() as (store, path), store.open_input_file(path) as file:
             tag: bytes | None = file.metadata().get("ETag")
         return tag.decode() if tag else None

@@ -10,20 +10,24 @@ from discordant.configs.errors import InputError
 from discordant.configs.load import refuse_secret
 from discordant.configs.words import listed
 from discordant.tasks.io.digests import digest_bytes
-from discordant.tasks.io.location import ANOTHER_FOLDER, Location, is_remote
+from discordant.tasks.io.location import ANOTHER_FOLDER, Location
 
 RUN_FILE, REPORT_FILE = "run.json", "report.md"
+STORE_FILE, HISTORY_FILE, CUMULATIVE_FILE = "store.json", "history.md", "cumulative.parquet"
+MARK = "Written by Discordant, which replaces this file"  # in each file beside the nights
 _OUTPUT_NAME = re.compile(r"(\w+/)?\w[\w.-]*")  # so a record that was tampered with reaches nothing outside
 
 
 def report_location(folder: str | os.PathLike[str]) -> Path | str:
-    """A path, or for S3 a URI."""
-    folder = os.fspath(folder)
-    return f"{folder.rstrip('/')}/{REPORT_FILE}" if is_remote(folder) else Path(folder) / REPORT_FILE
+    """Return the report's path or, on S3, its URI."""
+    return (Location.of(folder) / REPORT_FILE).native()
 
 
 def write_files(folder: str | os.PathLike[str], files: Mapping[str, bytes]) -> Path | str:
-    """Only files that are still as an earlier run wrote them are replaced or removed. Returns `report_location`."""
+    """Write a result's files, and return `report_location`.
+
+    Only files that are still as an earlier run wrote them are replaced or removed.
+    """
     folder = os.fspath(folder)
     refuse_secret(folder)
     if re.match(r"(s3|gs|gcs|abfss?):/(?!/)", folder):
@@ -50,7 +54,7 @@ def write_files(folder: str | os.PathLike[str], files: Mapping[str, bytes]) -> P
 
 
 def _earlier_files(folder: str, record: bytes | None) -> dict[str, str]:
-    """The digest of each file that an earlier run wrote here."""
+    """Return the digest of each file that an earlier run wrote here."""
     if record is None:
         return {}
     try:
@@ -63,9 +67,3 @@ def _earlier_files(folder: str, record: bytes | None) -> dict[str, str]:
     if "night" in run:
         raise InputError(f"{folder} is a night of a store.", ANOTHER_FOLDER)
     return files | {RUN_FILE: digest_bytes([record])}
-
-
-CUMULATIVE_FILE = "cumulative.parquet"
-
-STORE_FILE, HISTORY_FILE = "store.json", "history.md"
-MARK = "Written by Discordant, which replaces this file"  # in each file beside the nights

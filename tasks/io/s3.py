@@ -19,12 +19,16 @@ UPLOAD = TransferConfig(multipart_threshold=PART, multipart_chunksize=PART, pref
 
 @dataclass(frozen=True)
 class StoredObject:
+    """An object, as a listing gives it."""
+
     name: str  # from the folder that was listed
     etag: str
     written: dt.datetime
 
 
 class S3Location(Location):
+    """An object, or a prefix of objects."""
+
     @property
     def _address(self) -> dict[str, str]:
         bucket, _, key = self.text.removeprefix("s3://").partition("/")
@@ -43,6 +47,7 @@ class S3Location(Location):
                     yield (entry.get("Key") or entry["Prefix"]).removeprefix(prefix), entry
 
     def names(self) -> dict[str, bool]:
+        """List the prefix as a folder."""
         listed = {name for name, _ in self._list(Delimiter="/")} - {"", "/"}  # the folder's marker, and keys with "//"
         # Some writers mark a folder with an empty object of its name, which must not hide it.
         return {name: f"{name}/" in listed for name in sorted(name.rstrip("/") for name in listed)}
@@ -60,11 +65,13 @@ class S3Location(Location):
             raise
 
     def is_file(self) -> bool:
+        """Tell whether there is an object here that is more than a folder's marker."""
         with _unless_absent():
             return bool(self._address["Key"] and (self._head()["ContentLength"] or not self.is_folder()))
         return False
 
     def etag(self) -> str:
+        """Return the object's ETag."""
         return str(self._head()["ETag"])
 
     def _stream(self, start: int = 0, stop: int | None = None, etag: str = "") -> Iterator[tuple[bytes, str]]:
@@ -90,27 +97,33 @@ class S3Location(Location):
                         raise
 
     def blocks(self) -> Iterator[bytes]:
+        """Yield the object's content, from one request unless its reply breaks off."""
         return (block for block, _ in self._stream() if block)
 
     def blocks_if_any(self) -> Iterator[bytes]:
+        """Yield the object's content, or nothing if it is absent."""
         with _unless_absent():
             yield from self.blocks()
 
     def read_with_etag(self) -> tuple[bytes, str] | None:
+        """Return the object's content and its ETag, or None if it is absent."""
         with _unless_absent():
             blocks, etags = zip(*self._stream(), strict=True)
             return b"".join(blocks), etags[0]
         return None
 
     def read(self) -> bytes | None:
+        """Return the object's content, or None if it is absent."""
         found = self.read_with_etag()
         return found[0] if found else None
 
     def open(self) -> BinaryIO:
+        """Open the object's present version, for ranged reads."""
         head = self._head()
         return io.BufferedReader(_RangedFile(self, head["ContentLength"], head["ETag"]), 1 << 16)
 
     def write(self, content: bytes | Path) -> None:
+        """Write the object, from bytes or from a local file."""
         if isinstance(content, bytes):
             self._request("put_object", Body=content)
             return
@@ -128,11 +141,12 @@ class S3Location(Location):
         return True
 
     def remove(self) -> None:
-        """Use a request for each object, since many servers refuse the checksum of boto3's request for several."""
+        """Remove the object. Each takes a request, since many servers refuse boto3's request for several."""
         with _unless_absent():
             self._request("delete_object")
 
     def replace_files(self, files: Mapping[str, bytes], stale: Sequence[str]) -> None:
+        """Remove `stale`, and write `files` one by one, since S3 can't write several at once."""
         for name in stale:
             (self / name).remove()
         for name, content in files.items():

@@ -58,6 +58,7 @@ QUOTABLE = (exceptions.ProfileNotFound, exceptions.PartialCredentialsError, exce
 
 
 def client() -> Any:
+    """Return the client for the environment's present AWS_ variables."""
     return _connect(tuple(sorted(item for item in os.environ.items() if item[0].startswith("AWS_"))))
 
 

@@ -1,4 +1,4 @@
-"""Which columns hold the models' answers: predictions, probabilities or scores, or a column for each model."""
+"""The columns that hold the models' answers: predictions, probabilities or scores, or a column for each model."""
 
 import fnmatch
 import os
@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from discordant.configs import limits
 from discordant.configs.reading import ReadOptions
-from discordant.configs.words import listed
 from discordant.tasks.read.columns import (
     PREDICTION,
     PROBABILITY,
@@ -18,19 +17,22 @@ from discordant.tasks.read.columns import (
     MissingColumnError,
     Request,
 )
+from discordant.tasks.read.sources.registry import READERS
 from discordant.tasks.read.table import column_key
 from discordant.tasks.read.tag_columns import spare_columns
 
 
 @dataclass(frozen=True)
 class AnswersRequest(Request):
+    """A request for the kinds of answer that the metrics need."""
+
     # What the metrics that were asked for by name need:
     wants_predictions: bool = False  # labels, numbers or tags
     wants_probabilities: bool = False
 
 
 def add_values(layout: Layout, header: Header, request: AnswersRequest) -> None:
-    """Finds the predictions or scores. Where a guess could give a wrong ranking, it asks instead."""
+    """Add the predictions or scores to a layout. Where a guess could give a wrong ranking, ask instead."""
     reading, columns = request.reading, layout.shared
     has_truth = request.has_labels or TRUTH in columns
     by_probability = bool(reading.probability_column) or reading.threshold is not None or request.wants_probabilities
@@ -48,12 +50,8 @@ def add_values(layout: Layout, header: Header, request: AnswersRequest) -> None:
     if any(name == PREDICTION or name.startswith((SCORE, PROBABILITY)) for name in columns):
         return
 
-    if {"doc_id", "resps", "filtered_resps"} <= set(header.keys):
-        raise MissingColumnError(
-            f"{header.shown} is a log of lm-evaluation-harness, of an early release or renamed. After the answers, it "
-            f"has {listed(header.columns[header.keys.index('filtered_resps') + 1 :], most=15) or 'nothing'}.",
-            "Give the file of one task for each model, and name its metric with --score-column.",
-        )
+    for reader in READERS:
+        reader.refuse_lookalike(header)
     score = None if by_probability else header.usual("score_column")
     if score is not None and has_truth and not (reading.attempt_column or reading.gold_column):
         raise MissingColumnError(
@@ -82,6 +80,7 @@ def _prediction_column(layout: Layout, header: Header, reading: ReadOptions) -> 
 
 
 def read_as_scores(shown: str) -> str:
+    """Return the warning for a table whose columns were taken for scores."""
     return (
         f"{shown} has no truth, so its columns were read as scores. "
         "If they hold predicted labels, give the truth with --labels or --label-column."
@@ -133,7 +132,7 @@ def _probabilities(header: Header, request: AnswersRequest) -> dict[str, int]:
 
 
 def _unnamed_probability(header: Header, request: AnswersRequest) -> dict[str, int]:
-    """The column of a usual name, or else that of the predictions. A wide table has neither."""
+    """Return the column of a usual name, or else that of the predictions. A wide table has neither."""
     reading, place = request.reading, None
     # A threshold on the column of predicted labels would leave them as they are, so a probability comes first.
     holds_labels = request.wants_predictions and reading.threshold is None
@@ -152,7 +151,7 @@ def _unnamed_probability(header: Header, request: AnswersRequest) -> dict[str, i
 
 
 def _without_shared_prefix(names: list[str]) -> list[str]:
-    """prob_cat and prob_cow are of cat and cow, and p0 and p1 of 0 and 1; but cat and cow keep their c."""
+    """Return the classes: prob_cat and prob_cow give cat and cow, p0 and p1 give 0 and 1, and cat and cow stay."""
     shared = os.path.commonprefix(names)  # noqa: RUF071, these are not paths
     prefix = re.match(r".*[_.:\s]|[A-Za-z]*(?=$)", shared)
     start = prefix.end() if prefix else 0
@@ -162,12 +161,12 @@ def _without_shared_prefix(names: list[str]) -> list[str]:
 
 
 def score_readings(entry: str) -> list[tuple[str, str]]:
-    """Each way to read an entry of `--score-column` as BENCHMARK=COLUMN, since both names may have a "=" too."""
+    """Return each way to read an entry of `--score-column` as BENCHMARK=COLUMN, since both may hold a "="."""
     return [(entry[: sign.start()], entry[sign.end() :]) for sign in re.finditer("=", entry)]
 
 
 def named_scores(header: Header, reading: ReadOptions) -> dict[str, int]:
-    """Where benchmarks have scores of their own, a table needs only those of the benchmarks that it holds."""
+    """Find the columns that `--score-column` names. In a suite, a table needs only those of its own benchmarks."""
     entries = reading.score_column
     if not reading.benchmark or not any(map(score_readings, entries)):
         return {SCORE + name: header.require(name, "score_column") for name in entries}

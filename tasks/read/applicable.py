@@ -1,61 +1,56 @@
-"""Refuses a setting that can't apply to what was read. Ignored, it would enter the signature as if it had applied."""
+"""Refusals of settings that can't apply to the input. Ignored, one would enter the signature as if it had applied."""
 
 from collections.abc import Iterable, Sequence
 
-from discordant.configs.compare import CompareSettings
+from discordant.configs.compare import ExplainOptions, TestOptions
 from discordant.configs.errors import SetupError
 from discordant.configs.reading import Decoding, ReadOptions
 from discordant.configs.settings import refuse_if_set
-from discordant.configs.words import listed, nearest
+from discordant.configs.words import joined, listed, nearest
 from discordant.stats.metrics.base import Metric
 from discordant.tasks.read.columns import PROBABILITY, TRUTH, Header
-from discordant.tasks.read.formats.registry import format_extension
+from discordant.tasks.read.formats.base import FileFormat
 from discordant.tasks.read.load import FrameSource, LoadedSource
 from discordant.tasks.read.model_table import ModelTable
+from discordant.tasks.read.sources.base import Reader
+from discordant.tasks.read.sources.registry import FORMATS, READERS, reader_of
 from discordant.tasks.read.table import Source
 
-_DELIMITED = (".csv", ".tsv", ".txt")
-# The settings that only some formats have: what those formats are called, and their extensions.
-_OF_FORMATS = {
-    "encoding": ("a table of text", (*_DELIMITED, ".jsonl", ".ndjson", ".json")),
-    "quoting": ("delimited text", _DELIMITED),
-    "header": ("delimited text or a workbook", (*_DELIMITED, ".xlsx")),
-}
 _OF_CLASSES = ("positive", "label_separator", "label_map", "exact_labels", "scale", "threshold", "probability_column")
 
 
-def check_examples(settings: CompareSettings) -> None:
+def check_examples(explaining: ExplainOptions) -> None:
     """Refuse a setting for the lists of samples where there are none. A night stores carried columns all the same."""
-    if not settings.explain:
-        refuse_if_set(settings, ["carry", "max_examples"], "--no-explain lists no samples")
+    if not explaining.explain:
+        refuse_if_set(explaining, ["carry", "max_examples"], "--no-explain lists no samples")
 
 
-def check_test(settings: CompareSettings, metrics: Iterable[Metric | None]) -> None:
+def check_test(testing: TestOptions, metrics: Iterable[Metric | None]) -> None:
     """Refuse a variant of McNemar's test where nothing is right or wrong."""
     if not any(metric and metric.binary for metric in metrics):
-        refuse_if_set(settings, ["test"], "no metric is right or wrong on each sample", "It is for McNemar's test.")
+        refuse_if_set(testing, ["test"], "no metric is right or wrong on each sample", "It is for McNemar's test.")
 
 
-def check_formats(settings: Decoding, sources: Iterable[Source | FrameSource | None]) -> None:
-    """Refuse a setting for a format that none of the sources has."""
-    files = [file for each in sources if isinstance(each, Source) and each.kind == "table" for file in each.files]
-    extensions = {format_extension(file).removesuffix(".gz") for file in files}
-    for name, (what, own) in _OF_FORMATS.items():
-        if extensions.isdisjoint(own):
-            refuse_if_set(settings, [name], f"no input is {what}")
+def check_formats(decoding: Decoding, sources: Iterable[Source | FrameSource | None]) -> None:
+    """Refuse a setting that only some readers take, if none of the sources is theirs."""
+    on_disk = [source for source in sources if isinstance(source, Source)]
+    taken = {name for source in on_disk for name in reader_of(source).settings_for(source)}
+    readers: list[FileFormat | Reader] = [*FORMATS, *READERS]
+    for name, setting in type(decoding).model_fields.items():
+        titles = [reader.title for reader in readers if name in reader.settings]
+        if titles and name not in taken:
+            reason = f"no input is {joined(titles, most=len(titles), word='or')}"
+            refuse_if_set(decoding, [name], reason, f"Its help says: {setting.description}")
 
 
 def check_filter(reading: ReadOptions, loaded: Sequence[LoadedSource]) -> None:
     """Refuse a filter by which no task was read."""
-    used = sorted({name for each in loaded for name in each.filters.values()})
-    if not used:
-        reason = "no input is a log of lm-evaluation-harness"
-        refuse_if_set(reading, ["filter"], reason, "It names one of the harness's filters, and doesn't choose rows.")
+    used = sorted({name for source in loaded for name in source.filters.values()})
     for name in reading.filter:
         if name not in used:
             raise SetupError(
                 f'no task has the filter "{name}", which --filter names.{nearest(name, used)}',
-                f"Leave it out. The tasks were read with {listed(used)}.",
+                f"Leave it out. The tasks were read with {listed(used) or 'no filter'}.",
             )
 
 
@@ -73,5 +68,5 @@ def check_holdings(
         refuse_if_set(reading, _OF_CLASSES, "the metrics read the predictions as numbers")
     if all(part.series is None for table in tables for part in table.parts):
         refuse_if_set(reading, ["model_column"], f"{first.shown} is one model's log")
-    if (name := reading.prediction_column) and all(Header(each.header, "").find(name) is None for each in tables):
+    if (name := reading.prediction_column) and all(Header(table.header, "").find(name) is None for table in tables):
         refuse_if_set(reading, ["prediction_column"], f'{first.shown} has no column "{name}"')

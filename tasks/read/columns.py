@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -72,9 +72,11 @@ class Request:
     noun: ClassVar[str] = "model"  # whose answers the table holds
 
     def layout(self, table: Table, shown: str) -> "Layout":
+        """Return where the table has the columns that are wanted."""
         raise NotImplementedError
 
     def read_options(self) -> FormatOptions:
+        """Return the options for its reader, with the columns by which a header is known."""
         reading = self.reading
 
         def names(setting: str) -> list[str]:
@@ -90,16 +92,7 @@ class Request:
             values = [*names("label_column"), *names("prediction_column"), *names("score_column")]
             values += map(column_key, (*reading.model_columns(), *reading.probability_column))
             needs = {"values": values}
-        return FormatOptions(
-            needs,
-            encoding=reading.encoding,
-            filter=tuple(reading.filter),
-            keep_epochs=column_key(reading.run_column or reading.attempt_column or "") == "epoch",
-            missing=reading.missing,
-            header=reading.header,
-            quoting=reading.quoting,
-            is_suite=bool(reading.benchmark),
-        )
+        return FormatOptions(needs, reading)
 
 
 @dataclass
@@ -119,6 +112,8 @@ class MissingColumnError(InputError):
 
 
 class Header:
+    """A table's column names, in which columns are looked up by name or by role."""
+
     def __init__(self, columns: Sequence[str], shown: str, table: Table | None = None) -> None:
         self.columns, self.shown, self._table = list(columns), shown, table
         self.keys = [column_key(name) for name in columns]
@@ -135,7 +130,7 @@ class Header:
         return f"{text} Those that hold numbers are {listed(numeric, most=COLUMNS_LISTED)}." if numeric else text
 
     def _numeric_columns(self) -> list[str]:
-        """Apart from the id."""
+        """Return the columns whose first rows are numbers, apart from the id."""
         uses, likely_id = Counter(self.columns), self.likely_id()
         places = [at for at, name in enumerate(self.columns) if name and uses[name] == 1 and self.keys[at] != likely_id]
         try:
@@ -145,6 +140,7 @@ class Header:
         return [self.columns[place] for place, column in zip(places, columns, strict=False) if _holds_numbers(column)]
 
     def find(self, name: str) -> int | None:
+        """Return a column's place, or None. Refuse a name that several columns have."""
         exact = [place for place, column in enumerate(self.columns) if column == name]
         places = exact or [place for place, key in enumerate(self.keys) if key == column_key(name)]
         if len(places) > 1:
@@ -154,6 +150,7 @@ class Header:
         return places[0] if places else None
 
     def require(self, name: str, setting: str) -> int:
+        """Return the place of a column that `setting` names, and refuse if there is none."""
         place = self.find(name)
         if place is None:
             problem = f'{self.shown} has no column "{name}", which {flag(setting)} names.'
@@ -162,6 +159,7 @@ class Header:
         return place
 
     def usual(self, setting: str, names: Sequence[str] = ()) -> int | None:
+        """Return the place of the column with a usual name for a role. Ask if several could be meant."""
         first, *others = names or USUAL_NAMES[setting]
         found = [first] if first in self.keys else [name for name in others if name in self.keys]
         if len(found) > 1 and "task_id" in found:  # beside another id, it names a task of many samples
@@ -174,19 +172,26 @@ class Header:
         return self.find(found[0]) if found else None
 
     def likely_id(self) -> str:
-        """The key of the column that is the id unless another is named, or nothing."""
+        """Return the key of the column that is the id unless another is named, or nothing."""
         return next((name for name in USUAL_NAMES["id_column"] if name in self.keys), "")
 
     def role(self, name: str | None, setting: str) -> int | None:
+        """Return the place of the named column or, without a name, of the usual one."""
         return self.require(name, setting) if name else self.usual(setting)
 
 
+def text_batches(table: Table, places: Sequence[int]) -> Iterator[pl.DataFrame]:
+    """Yield the batches of some columns as text."""
+    return map(_as_text, table.batches(places))
+
+
 def first_rows(table: Table, places: Sequence[int]) -> list[pl.Series]:
-    """The start of some columns as text, so that a message can offer the one that fits."""
-    if not places:
-        return []
-    batch = next(table.batches(places)).head(ROWS_PEEKED)
-    return [batch.select(as_text(pl.nth(place), dtype)).to_series() for place, dtype in enumerate(batch.dtypes)]
+    """Return the start of some columns as text, so that a message can offer the one that fits."""
+    return _as_text(next(table.batches(places)).head(ROWS_PEEKED)).get_columns() if places else []
+
+
+def _as_text(batch: pl.DataFrame) -> pl.DataFrame:
+    return batch.select(as_text(pl.nth(place), dtype).alias(str(place)) for place, dtype in enumerate(batch.dtypes))
 
 
 def _holds_numbers(column: pl.Series) -> bool:
@@ -196,14 +201,14 @@ def _holds_numbers(column: pl.Series) -> bool:
 
 
 def choice_of(setting: str, names: Sequence[str]) -> str:
-    """A flag with its value where only one fits, and else with the choices."""
+    """Return a flag with its value where only one fits, and else with the choices."""
     if len(names) == 1:
         return f"{flag(setting)} {shlex.quote(names[0])}"
     return f"{flag(setting)} (perhaps one of {listed(names)})" if names else flag(setting)
 
 
 def header_of(table: Table, shown: str, request: Request, value: str) -> Header:
-    """Without a header, the first column is the id, and the only other that no flag names is the `value`."""
+    """Return a table's header. If it has none, the first column is the id, and the only spare one the `value`."""
     header, reading = Header(table.columns, shown, table), request.reading
     if reading.header or header.columns != column_numbers(len(header.columns)):
         return header
@@ -241,12 +246,13 @@ def header_of(table: Table, shown: str, request: Request, value: str) -> Header:
 
 
 def refuse_data_as_header(header: Header, table: Table, reading: ReadOptions) -> None:
-    """Any advice to name one of these columns would cost the first sample."""
+    """Refuse a header that looks like a sample. Advice to name one of its columns would lose that sample."""
     if table.header_is_data:
         raise no_header_error(header.shown, header.columns, reading.align == "position")
 
 
 def ids_and_attributes(header: Header, table: Table, request: Request) -> Layout:
+    """Return a layout with the columns of the id, and those of the request's attributes that the table has."""
     shared = {f"{ID}{number}": place for number, place in enumerate(_id_columns(header, table, request.reading))}
     found = {ATTRIBUTE + name: header.find(name) for name in request.attributes}
     return Layout(shared | {name: place for name, place in found.items() if place is not None})
@@ -285,9 +291,9 @@ def _id_advice(header: Header, table: Table, reading: ReadOptions) -> str:
     places = [*sources, *named, *others[:COLUMNS_LISTED]]
     cells = dict(zip(places, first_rows(table, places), strict=True))
 
-    def tell_apart(*own: int) -> bool:
-        rows = pl.DataFrame({str(place): cells[place] for place in (*own, *sources)})
-        is_filled = not any(cells[place].has_nulls() or cells[place].n_unique() == 1 for place in own)
+    def tell_apart(*id_places: int) -> bool:
+        rows = pl.DataFrame({str(place): cells[place] for place in (*id_places, *sources)})
+        is_filled = not any(cells[place].has_nulls() or cells[place].n_unique() == 1 for place in id_places)
         return is_filled and not rows.is_duplicated().any()
 
     working = [place for place in named if tell_apart(place)]

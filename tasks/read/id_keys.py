@@ -45,7 +45,7 @@ def has_dashes(ids: pl.Series) -> bool:
 
 
 def id_key(dashed: bool = True) -> pl.Expr:
-    """Return the keys of the column `id`."""
+    """Return an expression for the keys of the column `id`."""
     return pl.col("id").map_batches(partial(id_keys, dashed=dashed), pl.String, is_elementwise=True)
 
 

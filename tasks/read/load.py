@@ -1,7 +1,6 @@
 """The read step: a source becomes model tables. A table that is slow to read again is copied into a work file."""
 
 import io
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -14,14 +13,14 @@ from discordant.configs import limits
 from discordant.configs.errors import InputError
 from discordant.configs.reading import ReadOptions
 from discordant.configs.words import counted
-from discordant.tasks.io.cache import Cache, Step, WorkFolder
+from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.digests import digest, digest_bytes, digest_file
 from discordant.tasks.io.entries import CacheEntry, Payload
-from discordant.tasks.io.location import Location, is_remote
 from discordant.tasks.read.columns import Layout, Request
 from discordant.tasks.read.formats.pointers import refuse_pointer
-from discordant.tasks.read.formats.registry import frame_table, open_table
 from discordant.tasks.read.model_table import SERIES, FileInPlace, ModelTable, Part, Rows
+from discordant.tasks.read.sources.base import local_copy
+from discordant.tasks.read.sources.registry import frame_table, open_table, scan_in_place
 from discordant.tasks.read.table import FormatOptions, Source, Table
 from discordant.tasks.read.units import unit_columns
 from discordant.tasks.read.values import as_text
@@ -37,11 +36,14 @@ class FrameSource:
 
     @property
     def cache_key(self) -> object:
+        """All that a step can learn from it."""
         return self.name, self.shown, content_digest(self)
 
 
 @dataclass(frozen=True)
 class LoadedSource:
+    """A source's model tables, and what its reader said of them."""
+
     shown: str
     digest: str  # of the content; for a single file, what `sha256sum` gives
     model_tables: Sequence[ModelTable]
@@ -57,7 +59,7 @@ class _Opened:
 
     source: Source | FrameSource
     content: str
-    files: FileInPlace = field(default_factory=lambda: FileInPlace({}))
+    files: FileInPlace = field(default_factory=lambda: FileInPlace({}, scan_in_place))
     may_stay: bool = False  # whether later steps can read its files where they lie
 
     @property
@@ -67,9 +69,16 @@ class _Opened:
         names = tuple(Path(file).name for file in self.source.files)  # a download's folder is new each time
         return self.content, replace(self.source, files=names), self.may_stay
 
+    def table(self, options: FormatOptions) -> Table:
+        if isinstance(self.source, FrameSource):
+            return frame_table(self.source.frame.lazy(), self.source.shown)
+        return open_table(self.source, options)
+
 
 @dataclass(frozen=True)
 class ReadFacts:
+    """What the read step keeps beside the rows."""
+
     header: list[str]
     layout: Layout
     notes: list[str]
@@ -81,9 +90,10 @@ class ReadFacts:
 
 
 def read_source(cache: Cache, request: Request, source: Source | FrameSource) -> LoadedSource:
+    """Read a source into a model table for each model and run, or find that in the cache."""
     # Only what reading depends on goes in, so that other settings reuse its work.
-    settings = request.reading.model_dump(include=ReadOptions.model_fields.keys() - {"exclude", "label_map"})
-    request = replace(request, reading=ReadOptions.model_validate(settings))
+    reading = request.reading.view(ReadOptions).model_copy(update={"exclude": [], "label_map": {}})
+    request = replace(request, reading=reading)
     with _opened(cache, source) as opened:
         entry = cache.run(Step(_read, request, opened))
     tables, facts = _model_tables(entry, opened, request.read_options()), entry.facts
@@ -93,6 +103,7 @@ def read_source(cache: Cache, request: Request, source: Source | FrameSource) ->
 
 
 def content_digest(source: Source | FrameSource) -> str:
+    """Return the digest of a frame, or of a source's local files."""
     if isinstance(source, FrameSource):
         serialised = io.BytesIO()
         source.frame.write_ipc_stream(serialised, compat_level=pl.CompatLevel.oldest())
@@ -102,21 +113,10 @@ def content_digest(source: Source | FrameSource) -> str:
 
 
 @contextmanager
-def local_copy(cache: Cache, source: Source) -> Iterator[Source]:
-    """`source` itself, or for an object store its files downloaded: only their content can say whether they changed."""
-    if not is_remote(source.files[0]):
-        yield source
-        return
-    assert isinstance(cache, WorkFolder)
-    downloads = cache.scratch()
-    try:
-        copies = [downloads / str(number) / uri.rpartition("/")[2] for number, uri in enumerate(source.files)]
-        for uri, copy in zip(source.files, copies, strict=True):
-            copy.parent.mkdir()
-            Location.of(uri).download(copy)
-        yield replace(source, files=tuple(map(str, copies)))
-    finally:
-        shutil.rmtree(downloads, ignore_errors=True)
+def read_table(cache: Cache, source: Source | FrameSource, options: FormatOptions) -> Iterator[tuple[Table, str]]:
+    """Give a small table that needs no work file, such as one of costs or summary scores, and its content's digest."""
+    with _opened(cache, source) as opened:
+        yield opened.table(options), opened.content
 
 
 @contextmanager
@@ -124,27 +124,23 @@ def _opened(cache: Cache, source: Source | FrameSource) -> Iterator[_Opened]:
     if isinstance(source, FrameSource):
         yield _Opened(source, content_digest(source))
         return
-    with local_copy(cache, source) as local:
+    with local_copy(cache, source) as local:  # only a remote file's content can say whether it changed
         try:
-            files, content = FileInPlace.at(local.files), content_digest(local)
+            files, content = FileInPlace.at(local.files, scan_in_place), content_digest(local)
         except (PermissionError, FileNotFoundError) as error:
             if isinstance(error, FileNotFoundError):
                 refuse_pointer(Path(error.filename), source.shown)
             raise InputError(f"can't read {source.shown}: {error.strerror}.") from None
-        yield _Opened(local, content, files, may_stay=local is source)
+        yield _Opened(local, content, files, may_stay=local == source)
 
 
 def _read(request: Request, opened: _Opened) -> Payload[ReadFacts]:
-    source = opened.source
-    if isinstance(source, FrameSource):
-        table = frame_table(source.frame.lazy(), source.shown)
-    else:
-        table = open_table(source, request.read_options())
+    source, table = opened.source, opened.table(request.read_options())
     layout = request.layout(table, source.shown)
     layout.shared |= unit_columns(layout, table, request.units)
     is_long = layout.model is not None or layout.run is not None
     stays = opened.may_stay and table.schema is not None and not is_long
-    needed = {*layout.shared.values(), *(place for own in layout.wide.values() for place in own.values())}
+    needed = {*layout.shared.values(), *(place for columns in layout.wide.values() for place in columns.values())}
     facts = ReadFacts(
         header=list(table.columns),
         layout=layout,
@@ -163,7 +159,7 @@ def _read(request: Request, opened: _Opened) -> Payload[ReadFacts]:
 def _copy(
     table: Table, layout: Layout, facts: ReadFacts, shown: str, files: FileInPlace, noun: str
 ) -> Iterator[pl.DataFrame]:
-    """The needed columns. A long table's batches are sorted by model, so that a model's rows are found unread."""
+    """Yield the needed columns. A long table's batches are sorted by model, so that a scan skips the others."""
     keys = {role: place for role, place in (("model", layout.model), ("run", layout.run)) if place is not None}
     copied = facts.copied or []
     places = list(dict.fromkeys([*copied, *keys.values()]))
@@ -209,8 +205,8 @@ def _model_tables(entry: CacheEntry[ReadFacts], opened: _Opened, options: Format
     series: list[tuple[int | None, dict[str, str]]] = list(enumerate(facts.series)) or [(None, {})]
     tables = []
     for number, names in series:
-        for model, own in (layout.wide or {names.get("model", source.name): {}}).items():
-            places = layout.shared | own
+        for model, of_model in (layout.wide or {names.get("model", source.name): {}}).items():
+            places = layout.shared | of_model
             columns = places if copied is None else {name: copied.index(place) for name, place in places.items()}
             part = Part(source.shown, content, data, columns, facts.header, number, origin)
             tables.append(ModelTable(model, names.get("run"), (part,), layout.guessed))

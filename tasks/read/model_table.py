@@ -2,7 +2,7 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,24 +25,30 @@ SERIES = "series"  # in a loaded long table, the number of each row's model and 
 
 
 class Rows(Protocol):
-    def table(self) -> pl.LazyFrame: ...
+    """Anything that can be scanned as a table: a work file, or a file in place."""
+
+    def table(self) -> pl.LazyFrame:
+        """Scan all its rows and columns."""
 
 
 @dataclass(frozen=True)
 class FileInPlace:
-    """A Parquet file, or the part files of one, read where it lies."""
+    """A file, or the part files of one table, read where it lies."""
 
     stamps: Mapping[str, tuple[int, int]]  # each path's size and time of change
+    scan: Callable[[Sequence[str]], pl.LazyFrame]
 
     @classmethod
-    def at(cls, paths: Iterable[str]) -> "FileInPlace":
-        return cls({path: _stamp(path) for path in paths})
+    def at(cls, paths: Iterable[str], scan: Callable[[Sequence[str]], pl.LazyFrame]) -> "FileInPlace":
+        """Note the files' present sizes and times."""
+        return cls({path: _stamp(path) for path in paths}, scan)
 
     def table(self) -> pl.LazyFrame:
-        return pl.scan_parquet(list(self.stamps), glob=False, hive_partitioning=False)
+        """Scan the files."""
+        return self.scan(list(self.stamps))
 
     def check_unchanged(self) -> None:
-        """What was read from a file that changed meanwhile must not be kept under the digest that it had."""
+        """Raise if a file has changed, so that what was read from it isn't kept under its former digest."""
         for path, stamp in self.stamps.items():
             if stamp != _stamp(path):
                 raise OSError(f"{path} changed while it was being read")
@@ -66,6 +72,7 @@ class Part:
     origin: tuple[Source, FormatOptions] | None = None  # how to open it again, for a message about its other columns
 
     def scan(self, names: Sequence[str], labels_as_text: bool) -> pl.LazyFrame:
+        """Scan the named columns. One that this part lacks is null."""
         frame = self.data.table()
         if self.series is not None:
             frame = frame.filter(pl.col(SERIES) == self.series)
@@ -73,7 +80,7 @@ class Part:
         columns = []
         for name in names:
             if name in ("id", RAW_ID):
-                parts = [place for each, place in self.columns.items() if each.startswith(ID)]
+                parts = [place for role, place in self.columns.items() if role.startswith(ID)]
                 as_is = name == RAW_ID and [dtypes[place] for place in parts] == [pl.String]
                 texts = [pl.nth(place) if as_is else as_text(pl.nth(place), dtypes[place]) for place in parts]
                 column = texts[0] if len(texts) == 1 else pl.concat_str(texts, separator=ID_SEPARATOR)
@@ -89,6 +96,8 @@ class Part:
 
 @dataclass(frozen=True)
 class ModelTable:
+    """The rows of one run of one model, which may lie in several tables."""
+
     model: str
     run: str | None
     parts: tuple[Part, ...]
@@ -98,7 +107,7 @@ class ModelTable:
 
     @property
     def shown(self) -> str:
-        """How a message names it: the file, and the model too where the file holds several."""
+        """Its name in messages: the file, and the model too where the file holds several."""
         files = listed(dict.fromkeys(part.shown for part in self.parts), most=2)
         if not self.model:
             return files
@@ -111,30 +120,36 @@ class ModelTable:
 
     @property
     def columns(self) -> list[str]:
+        """The roles of its columns, such as `truth` or `score:acc`."""
         return list(dict.fromkeys(name for part in self.parts for name in part.columns))
 
     @property
     def header(self) -> Sequence[str]:
+        """The names of all the columns in its first file."""
         return self.parts[0].header
 
     @property
     def by_position(self) -> bool:
+        """True if it has no ids, so that rows are paired in order."""
         return not self.named(ID)
 
     @property
     def has_predictions(self) -> bool:
+        """True if it has predictions or probabilities, and not only scores."""
         return PREDICTION in self.columns or bool(self.named(PROBABILITY))
 
     @property
     def scores(self) -> list[str]:
+        """The names of its scores."""
         return self.named(SCORE)
 
     def named(self, prefix: str) -> list[str]:
+        """Return the names of its columns of one role, such as `SCORE`."""
         return [name.removeprefix(prefix) for name in self.columns if name.startswith(prefix)]
 
     @property
     def rows_key(self) -> tuple[object, ...]:
-        """Equal for model tables that are columns of the same rows."""
+        """A key that is equal for model tables that are columns of the same rows."""
         return tuple((part.content, part.series) for part in self.parts)
 
     @property
@@ -143,7 +158,7 @@ class ModelTable:
         return self.rows_key, [dict(part.columns) for part in self.parts]
 
     def scan(self, *names: str) -> pl.LazyFrame:
-        """The named columns. `id` is text; the others keep their types, unless several tables must agree on one."""
+        """Scan the named columns. `id` is text; the others keep their types, unless several tables must agree."""
         numbered = self.by_position and "id" in names
         wanted = [name for name in names if name != "id"] if numbered else list(names)
         frames = [part.scan(wanted or self.columns[:1], len(self.parts) > 1) for part in self.parts]
@@ -154,15 +169,16 @@ class ModelTable:
 
     @cached_property
     def length(self) -> int:
+        """The number of its rows."""
         return int(self.collect(self.scan("id").select(pl.len())).item())
 
     def collect(self, frame: pl.LazyFrame) -> pl.DataFrame:
-        """Runs a query made from `scan`."""
+        """Run a query made from `scan`."""
         with self._reading():
             return frame.collect()
 
     def batches(self, frame: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
-        """The same, with so many rows at a time."""
+        """Run a query made from `scan`, and yield so many rows at a time."""
         with self._reading():
             yield from frame.collect_batches(chunk_size=rows)
 
@@ -180,10 +196,14 @@ class ModelTable:
 
 
 def rename_models(found: Sequence[ModelTable], names: Mapping[str, str]) -> list[ModelTable]:
-    return [replace(each, model=names[each.model], renamed=True) if each.model in names else each for each in found]
+    """Return the tables under their new names, where `names` gives one."""
+    return [
+        replace(table, model=names[table.model], renamed=True) if table.model in names else table for table in found
+    ]
 
 
 def select_names(available: Sequence[str], wanted: Sequence[str], exclude: Sequence[str], noun: str) -> list[str]:
+    """Return the names that are wanted and not excluded. Refuse one that isn't available."""
     for setting, names in ((f"--{noun}s", wanted), ("--exclude", exclude)):
         for name in names:
             if name not in available:
@@ -195,18 +215,18 @@ def select_names(available: Sequence[str], wanted: Sequence[str], exclude: Seque
 
 
 def select_models(found: Sequence[ModelTable], reading: ReadOptions, noun: str = "model") -> list[ModelTable]:
-    """The models that the user wants, in name order. One whose rows are in several tables becomes one model table."""
+    """Return the models that the user wants, in name order, with one table for each model and run."""
     chosen = set(
         select_names(sorted({model_table.model for model_table in found}), reading.models, reading.exclude, noun)
     )
-    pieces: dict[tuple[str, str | None], list[ModelTable]] = defaultdict(list)
+    by_series: dict[tuple[str, str | None], list[ModelTable]] = defaultdict(list)
     for model_table in found:
         if model_table.model in chosen:
-            pieces[model_table.model, model_table.run].append(model_table)
+            by_series[model_table.model, model_table.run].append(model_table)
     what = f"{noun}s{' and runs' if reading.run_column else ''}"
-    limits.check(what, len(pieces), limits.MODELS, f"Choose among them with --{noun}s or --exclude.")
-    order = sorted(pieces, key=lambda series: (series[0], natural_order(series[1] or "")))
-    return [_merged(pieces[series], noun, is_suite=bool(reading.benchmark)) for series in order]
+    limits.check(what, len(by_series), limits.MODELS, f"Choose among them with --{noun}s or --exclude.")
+    order = sorted(by_series, key=lambda series: (series[0], natural_order(series[1] or "")))
+    return [_merged(by_series[series], noun, is_suite=bool(reading.benchmark)) for series in order]
 
 
 def _merged(model_tables: Sequence[ModelTable], noun: str, is_suite: bool) -> ModelTable:
@@ -215,13 +235,13 @@ def _merged(model_tables: Sequence[ModelTable], noun: str, is_suite: bool) -> Mo
         sorted((part for model_table in model_tables for part in model_table.parts), key=lambda part: part.shown)
     )
     whole_tables = len(model_tables) > 1 and any(part.series is None for part in parts)
-    joined = (is_suite or any(each.renamed for each in model_tables)) and not first.by_position
-    alike = is_suite or all(each.columns == first.columns for each in model_tables)
+    joined = (is_suite or any(table.renamed for table in model_tables)) and not first.by_position
+    alike = is_suite or all(table.columns == first.columns for table in model_tables)
     if whole_tables and not (joined and alike):
         role = "prediction" if noun == "model" else "label"
-        hint = f"Give each {noun} a name of its own."
+        hint = f"Give table {noun} a name of its own."
         if first.guessed and not joined:
-            hint += f" If that column holds each file's {role}s, use --{role}-column {shlex.quote(first.model)}."
-            hint += " If each column is a tag's, use --tag-column '*'." if noun == "model" else ""
-        raise InputError(f'{listed([part.shown for part in parts], most=3)} each have a {noun} "{first.model}".', hint)
+            hint += f" If that column holds table file's {role}s, use --{role}-column {shlex.quote(first.model)}."
+            hint += " If table column is a tag's, use --tag-column '*'." if noun == "model" else ""
+        raise InputError(f'{listed([part.shown for part in parts], most=3)} table have a {noun} "{first.model}".', hint)
     return replace(first, parts=parts)

@@ -30,9 +30,12 @@ from discordant.tasks.read.tag_columns import TAG, likely_tag_columns, named_tag
 
 @dataclass(frozen=True)
 class PredictionsRequest(AnswersRequest):
-    tags: Sequence[str] = ()  # the columns of the labels that may each be a tag's
+    """A request for a model's answers, or for the labels."""
+
+    tags: Sequence[str] = ()  # the columns of the labels that may be tags
 
     def layout(self, table: Table, shown: str) -> Layout:
+        """Return where the table has its ids, truth, models and answers."""
         return _resolve_layout(table, shown, self)
 
 
@@ -94,7 +97,7 @@ def _resolve_layout(table: Table, shown: str, request: PredictionsRequest) -> La
 
 
 def _names_the_predictions(header: Header, truth: int, request: PredictionsRequest) -> bool:
-    """Whether what looks like the truth is the model's answer, as `label` is in a contest's submission."""
+    """Tell whether what looks like the truth is the model's answer, as `label` is in a contest's submission."""
     reading = request.reading
     if truth not in [header.find(name) for name in (reading.prediction_column, *reading.probability_column) if name]:
         return False

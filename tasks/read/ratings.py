@@ -1,4 +1,4 @@
-"""Which columns of a table hold ratings: it is long, wide, or one rater's."""
+"""The layout of a table of ratings: long, wide, or one rater's."""
 
 import shlex
 from typing import ClassVar
@@ -24,9 +24,12 @@ LABEL_NAMES = ("label", "rating", "annotation")
 
 
 class RatingsRequest(Request):
+    """A request for ratings, in which a rater takes the place of a model."""
+
     noun: ClassVar[str] = "rater"
 
     def layout(self, table: Table, shown: str) -> Layout:
+        """Return where the table has its ids, raters and ratings."""
         if table.known:
             raise InputError(
                 f"{shown} is a harness log, which holds scores and no ratings.",

@@ -25,7 +25,7 @@ class OwnScores:
 
 
 def benchmarks_in(column: str, table: ModelTable) -> list[str]:
-    """As the table spells them."""
+    """Return the benchmarks in a column, as the table spells them. Refuse a row without one."""
     for part in table.parts:
         if ATTRIBUTE + column not in part.columns:
             raise InputError(
@@ -44,9 +44,11 @@ def benchmarks_in(column: str, table: ModelTable) -> list[str]:
 
 
 def with_benchmark_in_id(table: ModelTable, column: str) -> ModelTable:
+    """Make the benchmark the first part of each id, since benchmarks may number their samples alike."""
+
     def prefixed(part: Part) -> Part:
         place = part.columns[ATTRIBUTE + column]
-        if place in [own for role, own in part.columns.items() if role.startswith(ID)]:
+        if place in [id_place for role, id_place in part.columns.items() if role.startswith(ID)]:
             return part
         return replace(part, columns={ID + "benchmark": place, **part.columns})
 
@@ -54,7 +56,7 @@ def with_benchmark_in_id(table: ModelTable, column: str) -> ModelTable:
 
 
 def choose_own_scores(entries: Sequence[str], tables: Sequence[ModelTable], benchmarks: Collection[str]) -> OwnScores:
-    """From the entries of `--score-column`. One that is a column's whole name is that, even if it has a "="."""
+    """Return each benchmark's score, from `--score-column`. A column's whole name is that, even with a "="."""
     held = {name for table in tables for name in table.scores}
     shared = [entry for entry in entries if entry in held]
     columns: dict[str, str] = {}
@@ -95,7 +97,7 @@ def _split(entry: str, held: Collection[str], benchmarks: Collection[str], heade
 def with_own_scores(
     cache: Cache, benchmark: str, scores: OwnScores, needed: Sequence[str], table: ModelTable
 ) -> ModelTable:
-    """`needed` are further columns of numbers to keep, such as the terms of a ratio."""
+    """Join the benchmarks' scores into one column. `needed` are further columns to keep, such as a ratio's terms."""
     entry = cache.run(Step(_own_scores, table, benchmark, scores, needed))
     places = {role: place for place, role in enumerate(entry.facts)}
     part = replace(table.parts[0], content=entry.cache_key, data=entry, columns=places, series=None)
@@ -105,8 +107,8 @@ def with_own_scores(
 def _own_scores(table: ModelTable, benchmark: str, scores: OwnScores, needed: Sequence[str]) -> Payload[list[str]]:
     others = [role for role in table.columns if not role.startswith(SCORE)]
     shared = [SCORE + name for name in scores.shared] + [SCORE + name for name in needed if name in table.scores]
-    own = [SCORE + name for name in scores.columns.values()]
-    rows = table.collect(table.scan(*dict.fromkeys([*others, *shared, *own])))
+    by_benchmark = [SCORE + name for name in scores.columns.values()]
+    rows = table.collect(table.scan(*dict.fromkeys([*others, *shared, *by_benchmark])))
     names = rows.select(as_text(pl.col(ATTRIBUTE + benchmark), rows.schema[ATTRIBUTE + benchmark])).to_series()
     column_of_row = names.replace_strict({name: scores.columns[label_of(name)] for name in names.unique()})
     values = pl.repeat(None, rows.height, dtype=pl.Float64, eager=True)

@@ -4,9 +4,11 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Self
 
 import polars as pl
+
+from discordant.configs.reading import Decoding, ReadOptions
 
 
 @dataclass(frozen=True)
@@ -16,23 +18,24 @@ class Source:
     name: str  # the model's name, unless the table names its models itself
     shown: str  # how messages refer to it: the path as the user would type it
     files: tuple[str, ...]  # absolute local paths or object-store URIs, in a fixed order; all that reading it opens
-    kind: Literal["table", "lm-eval", "inspect"] = "table"
+    kind: str = "table"  # the `kind` of the reader that opens it
     named: bool = False  # whether the user gave this very file, not a folder or a pattern that holds it
-    tasks: tuple[str, ...] = ()  # for Inspect: what to call the task of each file
+    tasks: tuple[str, ...] = ()  # for a harness's logs: the task of each file, or nothing
 
 
 @dataclass(frozen=True)
 class FormatOptions:
+    """What a reader is told when it opens a source."""
+
     # For each role that the table must fill, the `column_key`s that can fill it. The header is the first line that
     # splits into a column for every role.
-    needs: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    encoding: str = "utf-8"
-    filter: tuple[str, ...] = ()  # lm-evaluation-harness filters to keep
-    keep_epochs: bool = False  # give Inspect's epochs a row each, in a column `epoch`, instead of their mean
-    missing: str = "error"  # as `--missing`, for a reader that averages a sample's epochs
-    header: bool = True  # else a first row that doesn't plainly name the columns is data, and they are numbered
-    quoting: str = "auto"  # as `--quoting`
-    is_suite: bool = False  # then a model may have skipped the tasks that have a chosen filter
+    needs: Mapping[str, Sequence[str]]
+    reading: ReadOptions
+
+    @classmethod
+    def from_decoding(cls, needs: Mapping[str, Sequence[str]], decoding: Decoding) -> Self:
+        """Return the options for a table that holds no samples, such as one of costs. It always has a header."""
+        return cls(needs, ReadOptions.model_validate(dict(decoding.view(Decoding))))
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Table:
     # Reads the columns at these positions once, in file order, in batches of bounded size. The frames hold them in the
     # order asked for, under any names. Blank rows are left out. A fault in the file raises InputError, with the place.
     batches: Callable[[Sequence[int]], Iterator[pl.DataFrame]]
-    schema: pl.Schema | None = None  # of Parquet, which is as quick to read again as a copy would be
+    schema: pl.Schema | None = None  # only if `FileFormat.scan` reads it again as quickly as a copy
     known: KnownColumns | None = None
     notes: Sequence[str] = ()  # whole sentences for the report's warnings
     gap_notes: Sequence[str] = ()  # on empty scores, which a suite whose tasks have scores of their own rightly has
@@ -63,5 +66,5 @@ class Table:
 
 
 def column_key(name: str) -> str:
-    """What two spellings of one header share: 'Sample ID', 'sample-id' and 'sample_id' are one column."""
+    """Return what spellings of one header share: 'Sample ID', 'sample-id' and 'sample_id' are one column."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name.strip().casefold()))

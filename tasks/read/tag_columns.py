@@ -30,6 +30,7 @@ class TagLabels(ModelTable):
 
 
 def spare_columns(header: Header, taken: Collection[int | None]) -> dict[str, int]:
+    """Return the places of the columns that aren't `taken`, apart from a pandas index."""
     return {
         name: place
         for place, name in enumerate(header.columns)
@@ -60,6 +61,7 @@ def likely_tag_columns(table: Table, spare: Mapping[str, int], if_empty: bool) -
 
 
 def tag_flags(names: Sequence[str]) -> str:
+    """Return the flags that name these columns as tags, for a message."""
     if len(names) > MOST_FLAGS:
         return "--tag-column, in which * matches several"
     return " ".join(f"--tag-column {shlex.quote(name)}" for name in names)

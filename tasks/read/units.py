@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from discordant.configs.compare import CompareSettings
+from discordant.configs.compare import TestOptions
+from discordant.configs.reading import ReadOptions
 from discordant.tasks.read.columns import ATTRIBUTE, ID, Layout, first_rows
 from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.table import Table, column_key
@@ -32,7 +33,7 @@ def unit_columns(layout: Layout, table: Table, names: Sequence[str]) -> dict[str
     """Return the places of those of the named columns that have no other role, or are one part of a longer id."""
     ids = [place for role, place in layout.shared.items() if role.startswith(ID)]
     taken: set[int | None] = {place for role, place in layout.shared.items() if not role.startswith((ATTRIBUTE, ID))}
-    taken |= {layout.model, layout.run, *(place for own in layout.wide.values() for place in own.values())}
+    taken |= {layout.model, layout.run, *(place for columns in layout.wide.values() for place in columns.values())}
     if len(ids) == 1 or table.known:
         taken.update(ids)
     places = {column_key(name): place for place, name in enumerate(table.columns) if place not in taken}
@@ -50,19 +51,21 @@ def _holds_names(cells: pl.Series) -> bool:
 _TOPIC = re.compile(r"(sub)?(task|set|ject|category|topic)|bench(mark)?|data_?set|src|source|domain|lang(uage)?|split")
 
 
-def unit_names(settings: CompareSettings) -> list[str]:
+def unit_names(reading: ReadOptions, testing: TestOptions) -> list[str]:
     """Return the names of the columns that would be tested, if a table had them."""
-    if settings.cluster or settings.no_cluster:
+    if testing.cluster or testing.no_cluster:
         return []
-    parts = settings.id_column if len(settings.id_column) > 1 else []
+    parts = reading.id_column if len(reading.id_column) > 1 else []
     names = dict.fromkeys([*UNIT_NAMES, *(key for key in map(column_key, parts) if not _TOPIC.fullmatch(key))])
     # A gated slice is a fixed part too: as a single cluster, it could never be checked.
-    gated = [entry.partition("=")[0] for entry in settings.gate_slice]
-    strata = [column_key(name) for name in (settings.benchmark, settings.average_over, *gated) if name]
+    gated = [entry.partition("=")[0] for entry in testing.gate_slice]
+    strata = [column_key(name) for name in (reading.benchmark, testing.average_over, *gated) if name]
     return [name for name in names if name not in strata]
 
 
-def units_among(settings: CompareSettings, labels: ModelTable | None, models: Sequence[ModelTable]) -> list[str]:
+def units_among(
+    reading: ReadOptions, testing: TestOptions, labels: ModelTable | None, models: Sequence[ModelTable]
+) -> list[str]:
     """Return those of `unit_names` that the labels have, or every model's table."""
     held = set.intersection(*(set(table.columns) for table in models)) | set(labels.columns if labels else ())
-    return [name for name in unit_names(settings) if ATTRIBUTE + name in held]
+    return [name for name in unit_names(reading, testing) if ATTRIBUTE + name in held]

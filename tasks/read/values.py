@@ -36,7 +36,7 @@ MISSING_WORDS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n")
 
 
 def missing_words(labels: Collection[str]) -> list[str]:
-    """The labels that surely mean no value: `MISSING_WORDS` among numbers, or among true and false."""
+    """Return the labels that surely mean no value: `MISSING_WORDS` among numbers, or among true and false."""
     words = sorted(label for label in labels if label.casefold() in MISSING_WORDS)
     others = (label for label in labels if label and label not in words)
     if words and all(NUMBER.fullmatch(label) or label.casefold() in ("true", "false") for label in others):
@@ -45,12 +45,12 @@ def missing_words(labels: Collection[str]) -> list[str]:
 
 
 def may_be_missing(label: str) -> bool:
-    """Among words, `NA` could be a gap or North America. `None` is then an ordinary word, as beside mild and severe."""
+    """Tell whether a label among words could be a gap, as `NA` could. `None` is ordinary beside mild and severe."""
     return label.casefold() in MISSING_WORDS and label.casefold() != "none"
 
 
 def as_text(column: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    """As a CSV file would spell it, without surrounding spaces; null if that leaves nothing."""
+    """Spell a column as a CSV file would, without surrounding spaces. What is then empty is null."""
     if isinstance(dtype, pl.BaseExtension):
         return _extension_as_text(column.ext.storage(), dtype)
     if dtype == pl.Duration:
@@ -82,12 +82,12 @@ def _extension_as_text(stored: pl.Expr, dtype: pl.BaseExtension) -> pl.Expr:
 
 
 def is_plain(dtype: pl.DataType) -> bool:
-    """Whether a column can be read as labels or numbers without going through `as_text`."""
+    """Tell whether a column can be read as labels or numbers without going through `as_text`."""
     return dtype.is_numeric() or dtype in (pl.String, pl.Boolean, pl.Categorical, pl.Enum)
 
 
 def differing_in_case(names: Iterable[str]) -> tuple[str, str] | None:
-    """Two of the names that differ only in letter case, and so may be meant as one."""
+    """Return two of the names that differ only in letter case, and so may be meant as one."""
     first: dict[str, str] = {}
     for name in names:
         if first.setdefault(name.casefold(), name) != name:
@@ -96,12 +96,13 @@ def differing_in_case(names: Iterable[str]) -> tuple[str, str] | None:
 
 
 def as_written(text: str) -> str:
+    """Return a text without surrounding spaces, and with its accents composed."""
     return unicodedata.normalize("NFC", text.strip())  # macOS spells é as two characters in names of folders
 
 
 @lru_cache(maxsize=65_536)  # every model brings the same labels
 def label_of(text: str) -> str:
-    """The one spelling of a label: `1`, `1.0` and ` 1` are one, as are `True` and `true`. Empty is no label."""
+    """Return a label's one spelling: `1`, `1.0` and ` 1` are one, as are `True` and `true`. Empty is no label."""
     text = as_written(text)
     number = text.translate(_TO_PLAIN)
     if EXPONENT.fullmatch(number):
@@ -112,12 +113,12 @@ def label_of(text: str) -> str:
 
 
 def folded(label: str) -> str:
-    """What labels share that differ only in letter case or width."""
+    """Return what labels share that differ only in letter case or width."""
     return label.casefold().translate(_TO_PLAIN)
 
 
 def natural_order(text: str) -> tuple[bool, float, str]:
-    """Sorts numbers first, by value, and then the rest."""
+    """Return a key that sorts numbers first, by value, and then the rest."""
     return (False, float(text.replace(",", ".")), text) if NUMBER.fullmatch(text) else (True, 0.0, text)
 
 
@@ -129,18 +130,19 @@ class Factor:
     labels: list[str]
 
     def used(self) -> set[str]:
-        """The labels that some row has."""
+        """Return the labels that some row has."""
         counts = count_keys(self.codes, len(self.labels))
         return {label for label, count in zip(self.labels, counts, strict=True) if count and label}
 
 
 def compact(name: str, dtype: pl.DataType) -> pl.Expr:
-    """Reads a column of text as categories, so that its strings are never all in memory. Follow it with `factor`."""
+    """Read a column of text as categories, so that its strings are never all in memory. Follow it with `factor`."""
     column = pl.col(name)
     return column if dtype.is_numeric() else column.cast(pl.String).cast(pl.Categorical(pl.Categories.random()))
 
 
 def factor(column: pl.Series, spell: Callable[[str], str] = label_of) -> Factor:
+    """Return a column as codes and labels. `spell` turns each distinct text into its label."""
     if column.dtype.is_integer() and len(column) and not column.has_nulls():
         low, high = cast(int, column.min()), cast(int, column.max())
         if low > -4096 and high < 4096:
@@ -157,7 +159,7 @@ def factor(column: pl.Series, spell: Callable[[str], str] = label_of) -> Factor:
 
 
 def distinct(parts: Iterable[Iterable[str]], place: str) -> set[str]:
-    """The labels of all parts of a column. Free text is refused before it fills the memory."""
+    """Return the labels of all parts of a column. Refuse free text before it fills the memory."""
     labels: set[str] = set()
     for part in parts:
         way_out = "It looks like free text or measurements, not labels."
@@ -167,12 +169,12 @@ def distinct(parts: Iterable[Iterable[str]], place: str) -> set[str]:
 
 
 def numbers(column: pl.Series, place: str) -> Floats:
-    """As float64, with NaN for a gap. `place` names the column in a message."""
+    """Return a column as float64, with NaN for a gap. `place` names the column in a message."""
     return numbers_in(Stream.of([column]), place)[0]
 
 
 def numbers_in(column: Stream[pl.Series], place: str) -> Stream[Floats]:
-    """The same for a column in parts. What looks odd in one of them is judged by them all."""
+    """Return `numbers` for each part of a column. What looks odd in one part is judged by them all."""
     commas_group = cache(lambda: _check_numbers(column, place))
 
     def parse(part: pl.Series) -> Floats:

@@ -234,6 +234,17 @@ def test_a_step_that_is_given_something_without_a_key_is_refused():
         keys.key_of(object())
 
 
+def test_functions_that_differ_only_in_what_they_enclose_have_different_keys():
+    def scaled(factor):
+        def scale(value):
+            return factor * value
+
+        scale.__module__ = "discordant.test"  # else it is taken for a user's function, whose key is never the same
+        return scale
+
+    assert keys.key_of(scaled(2)) == keys.key_of(scaled(2)) != keys.key_of(scaled(3))
+
+
 CHOICES = {
     "metric": [["accuracy"], ["macro_f1", "s"], ["s", "t"], ["roc_auc", "recall"], ["brier", "r"], ["mae", "f1"]],
     "ratio": ["r=s/t", "r=t/s"],

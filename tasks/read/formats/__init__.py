@@ -1,1 +1,1 @@
-"""A reader for each file format."""
+"""The formats of files that hold one table. `sources/registry.py` lists them."""

@@ -1,40 +1,20 @@
-"""Tables whose columns have types of their own: Parquet, Arrow IPC, and frames in memory."""
+"""A Polars frame as a table, for the readers whose columns have types of their own."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-from pathlib import Path
 
 import polars as pl
 
 from discordant.configs.errors import InputError
 from discordant.configs.words import clipped
-from discordant.tasks.read.table import FormatOptions, Table
+from discordant.tasks.read.table import Table
 
 ROWS_PER_BATCH = 1_000_000
 CELLS_PER_BATCH = 8_000_000
 
 
-def open_parquet(path: Path, shown: str, options: FormatOptions) -> Table:
-    with _damage_reported(shown):
-        frame = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-        table = lazy_table(frame, shown)
-        names, rows = frame.collect_schema().names(), frame.select(pl.len()).collect().item()
-    # Without rows, or with a name that Polars takes for a pattern, the file must go through `batches`.
-    usable = rows and names == list(table.columns) and not any(name == "*" or name[:1] == "^" for name in names)
-    return replace(table, schema=frame.collect_schema()) if usable else table
-
-
-def open_ipc(path: Path, shown: str, options: FormatOptions) -> Table:
-    with path.open("rb") as file, _damage_reported(shown):
-        # Hugging Face's datasets write Arrow's stream format under the same extension.
-        is_stream = file.read(4) == b"\xff\xff\xff\xff"
-        if is_stream:
-            return lazy_table(pl.read_ipc_stream(path.read_bytes()).lazy(), shown)
-        return lazy_table(pl.scan_ipc(path, glob=False, hive_partitioning=False), shown)
-
-
 def lazy_table(frame: pl.LazyFrame, shown: str) -> Table:
+    """Return a frame as a table, with the fields of structs as columns by dotted name."""
     leaves = [
         leaf
         for place, (name, dtype) in enumerate(frame.collect_schema().items())
@@ -43,7 +23,7 @@ def lazy_table(frame: pl.LazyFrame, shown: str) -> Table:
 
     def batches(positions: Sequence[int]) -> Iterator[pl.DataFrame]:
         chosen = frame.select(leaves[place][1].alias(str(order)) for order, place in enumerate(positions))
-        with _damage_reported(shown):
+        with damage_reported(shown):
             yield from chosen.collect_batches(chunk_size=min(ROWS_PER_BATCH, CELLS_PER_BATCH // len(positions)))
 
     return Table([name.strip() for name, _ in leaves], batches)
@@ -59,7 +39,8 @@ def _leaves(name: str, column: pl.Expr, dtype: object) -> Iterator[tuple[str, pl
 
 
 @contextmanager
-def _damage_reported(shown: str) -> Iterator[None]:
+def damage_reported(shown: str) -> Iterator[None]:
+    """Turn Polars' complaints about a file's content into an InputError."""
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:

@@ -1,8 +1,8 @@
 """CSV and its kin.
 
-Polars parses each block of the file. It pads short rows and forgives stray quotes without a word, so its result is
-used only where the block is shown to be regular. Any other block goes through the csv module, which is slower but
-knows the line that it is on.
+Polars parses each batch of the file. It pads short rows and forgives stray quotes without a word, so its result is
+used only where the batch is shown to be regular. Any other batch goes through the csv module, which is slower but
+names the bad line, and reads what Polars refuses: a quote within a field, as in 5", or a space before a quoted field.
 """
 
 import csv
@@ -20,6 +20,7 @@ import polars as pl
 
 from discordant.configs.errors import EmptyTableError, InputError
 from discordant.configs.words import counted
+from discordant.tasks.read.formats.base import FileFormat
 from discordant.tasks.read.formats.header import (
     ROWS_SEARCHED,
     column_numbers,
@@ -30,7 +31,7 @@ from discordant.tasks.read.formats.header import (
     repeated_header_error,
     repeated_header_row,
 )
-from discordant.tasks.read.formats.text import blocks, in_batches, open_text
+from discordant.tasks.read.formats.text import joined_batches, line_batches, open_text, with_gzip
 from discordant.tasks.read.table import FormatOptions, Table
 
 SEPARATORS = ",;\t|"
@@ -39,7 +40,9 @@ LONGEST_FIELD = 2**31 - 1  # the csv module's default is shorter than some model
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _Dialect:
+    """How one file is written."""
+
     path: Path
     shown: str
     encoding: str
@@ -55,16 +58,30 @@ class _Layout:
         return {str(place): pl.String for place in range(self.width)}
 
 
-def open_delimited(path: Path, shown: str, options: FormatOptions) -> Table:
+class Delimited(FileFormat):
+    """Text whose fields are separated by commas, semicolons, tabs or bars."""
+
+    title = "delimited text"
+    suffixes = with_gzip(".csv", ".tsv", ".txt")
+    settings = ("encoding", "quoting", "header")
+
+    def open(self, path: Path, shown: str, options: FormatOptions) -> Table:
+        """Find the header and the separator in the first lines. The rows are read when they are asked for."""
+        dialect, is_data = _find_dialect(path, shown, options)
+        return Table(dialect.header, lambda places: joined_batches(_frames(dialect, places)), header_is_data=is_data)
+
+
+def _find_dialect(path: Path, shown: str, options: FormatOptions) -> tuple[_Dialect, bool]:
+    """Return how the file is written, and whether the row taken for its header looks like data."""
     csv.field_size_limit(LONGEST_FIELD)
-    with open_text(path, shown, options.encoding) as stream:
+    with open_text(path, shown, options.reading.encoding) as stream:
         lines = [line if line.strip(SEPARATORS + " \n") else "\n" for line in islice(stream, ROWS_SEARCHED)]
     separators = SEPARATORS
     if lines and (declared := re.match(r'"?sep=([\t -~])"?\1*\s*$', lines[0], re.IGNORECASE)):  # Excel's convention
         separators, lines[0] = declared[1], "\n"
 
     # Each line is tried as a start of its own, so that a quote in a title can't swallow the header.
-    reader = partial(csv.reader, skipinitialspace=True, quoting=_quote_style(options.quoting))
+    reader = partial(csv.reader, skipinitialspace=True, quoting=_quote_style(options.reading.quoting))
     splits = [
         [next(reader(lines[start:], delimiter=separator)) for start in range(len(lines))] for separator in separators
     ]
@@ -76,7 +93,7 @@ def open_delimited(path: Path, shown: str, options: FormatOptions) -> Table:
     _, has_header = header_or_numbers(opening, later, options)
     if not has_header:  # no row may then be passed over as a title, and commas may mark decimals
         filled = [line for line in lines if line != "\n"]
-        separator = next((each for each in separators[::-1] if all(each in line for line in filled)), separator)
+        separator = next((mark for mark in separators[::-1] if all(mark in line for line in filled)), separator)
         start = lines.index(filled[0])
 
     rows = reader(lines[start:], delimiter=separator)
@@ -86,67 +103,67 @@ def open_delimited(path: Path, shown: str, options: FormatOptions) -> Table:
     header = [name.strip() for name in top] if has_header else column_numbers(len(top))
     first = below[0] if below else header
     width = len(first) if extent(first) <= len(header) and extent(header) <= len(first) else len(header)
-    layout = _Layout(
+    dialect = _Dialect(
         path,
         shown,
-        options.encoding,
+        options.reading.encoding,
         separator,
         header[:width],
         lines_before_rows,
         width,
-        options.quoting,
+        options.reading.quoting,
         not has_header,
     )
     is_data = has_header and (looks_like_data(top, below) or (width == 1 and looks_like_data(opening, later)))
-    return Table(layout.header, lambda positions: in_batches(_frames(layout, positions)), header_is_data=is_data)
+    return dialect, is_data
 
 
 def _quote_style(quoting: str) -> Literal[0, 3]:
     return csv.QUOTE_NONE if quoting == "off" else csv.QUOTE_MINIMAL
 
 
-def _frames(layout: _Layout, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
-    with open_text(layout.path, layout.shown, layout.encoding) as stream:
-        lines_read = sum(1 for _ in islice(stream, layout.lines_before_rows))
-        for block in blocks(stream):
-            rows, lines = _parse_regular(block, layout) or _parse_by_line(block, stream, lines_read, layout)
-            if layout.quoting == "auto" and rows.height < lines and '"' in block:
-                _refuse_swallowed_rows(block, lines_read, layout)
+def _frames(dialect: _Dialect, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
+    with open_text(dialect.path, dialect.shown, dialect.encoding) as stream:
+        lines_read = sum(1 for _ in islice(stream, dialect.lines_before_rows))
+        for batch in line_batches(stream):
+            rows, lines = _parse_regular(batch, dialect) or _parse_by_line(batch, stream, lines_read, dialect)
+            if dialect.quoting == "auto" and rows.height < lines and '"' in batch:
+                _refuse_swallowed_rows(batch, lines_read, dialect)
             lines_read += lines
             yield pl.DataFrame({str(order): rows.to_series(place) for order, place in enumerate(positions)})
 
 
-def _refuse_swallowed_rows(block: str, lines_read: int, layout: _Layout) -> None:
-    """Many TSV files don't quote. Two stray quotes then make one valid field of all the rows between them."""
-    if not all(_is_row_without_quotes(line, layout) for line in io.StringIO(block) if line.strip()):
+def _refuse_swallowed_rows(batch: str, lines_read: int, dialect: _Dialect) -> None:
+    """Refuse two stray quotes that make one valid field of the rows between them, as in many TSV files."""
+    if not all(_is_row_without_quotes(line, dialect) for line in io.StringIO(batch) if line.strip()):
         return
-    reader = csv.reader(io.StringIO(block), delimiter=layout.separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(batch), delimiter=dialect.separator, skipinitialspace=True)
     for number, row in enumerate(reader, 1):
         if any("\n" in cell for cell in row):
             raise InputError(
-                f"{layout.shown}, line {lines_read + number:,}, opens a quote that takes in the lines after it, though "
-                "each of them looks like a row of its own.",
+                f"{dialect.shown}, line {lines_read + number:,}, opens a quote that takes in the lines after it, "
+                "though each of them looks like a row of its own.",
                 "Use --quoting off if quotes are ordinary characters in this file, as in many TSV files, or "
                 "--quoting on if that field does span several lines.",
             )
 
 
-def _is_row_without_quotes(line: str, layout: _Layout) -> bool:
-    return line.count(layout.separator) == layout.width - 1
+def _is_row_without_quotes(line: str, dialect: _Dialect) -> bool:
+    return line.count(dialect.separator) == dialect.width - 1
 
 
-def _repeated_header(rows: pl.DataFrame, layout: _Layout) -> int | None:
-    return None if layout.numbered else repeated_header_row(rows, layout.header)
+def _repeated_header(rows: pl.DataFrame, dialect: _Dialect) -> int | None:
+    return None if dialect.numbered else repeated_header_row(rows, dialect.header)
 
 
-def _parse_regular(block: str, layout: _Layout) -> tuple[pl.DataFrame, int] | None:
-    """The block's rows and its number of lines, or None unless every row is plainly whole."""
-    separator, quoted = layout.separator, layout.quoting != "off" and '"' in block
-    if quoted and not _well_quoted(block, separator):
+def _parse_regular(batch: str, dialect: _Dialect) -> tuple[pl.DataFrame, int] | None:
+    """Return a batch's rows and its number of lines, by Polars; or None unless every row is plainly whole."""
+    separator, quoted = dialect.separator, dialect.quoting != "off" and '"' in batch
+    if quoted and not _well_quoted(batch, separator):
         return None
-    # A header of our own keeps Polars from taking the block's first bytes for the mark of a compressed file.
-    body = block.rstrip("\n") + "\n" if block.endswith("\n\n") and layout.width > 1 else block
-    data = "".join([separator.join(layout.schema), "\n", body]).encode()
+    # A header of our own keeps Polars from taking the batch's first bytes for the mark of a compressed file.
+    body = batch.rstrip("\n") + "\n" if batch.endswith("\n\n") and dialect.width > 1 else batch
+    data = "".join([separator.join(dialect.schema), "\n", body]).encode()
     try:
         rows = pl.read_csv(
             data,
@@ -165,32 +182,32 @@ def _parse_regular(block: str, layout: _Layout) -> tuple[pl.DataFrame, int] | No
     if quoted and any(column.null_count() or (column == "").any() for column in rows[:, -1:]):
         inside = pl.all().str.count_matches(separator, literal=True).cast(pl.Int64).sum()
         separators -= sum(rows.select(inside).row(0))
-    if separators < (1 + rows.height - empty_lines) * (layout.width - 1):
+    if separators < (1 + rows.height - empty_lines) * (dialect.width - 1):
         return None
 
-    if quoted or " " in block:
+    if quoted or " " in batch:
         rows = _tidied(rows)
-    if any(column.null_count() < rows.height for column in rows[:, len(layout.header) :]):
+    if any(column.null_count() < rows.height for column in rows[:, len(dialect.header) :]):
         return None
-    if _repeated_header(rows, layout) is not None:
+    if _repeated_header(rows, dialect) is not None:
         return None
-    lines = int(np.count_nonzero(line_ends)) - 1 + len(block) - len(body)
+    lines = int(np.count_nonzero(line_ends)) - 1 + len(batch) - len(body)
     if all(column.null_count() for column in rows):
-        return None if layout.width == 1 else (_without_blank_rows(rows), lines)
+        return None if dialect.width == 1 else (_without_blank_rows(rows), lines)
     return rows, lines
 
 
-def _well_quoted(block: str, separator: str) -> bool:
+def _well_quoted(batch: str, separator: str) -> bool:
     ends = rf"\x{ord(separator):02x}\n"
-    return bool(pl.Series([block]).str.contains(rf'\A(?:(?:(?:"[^"]*")+|[^"{ends}]*)[{ends}])*\z').item())
+    return bool(pl.Series([batch]).str.contains(rf'\A(?:(?:(?:"[^"]*")+|[^"{ends}]*)[{ends}])*\z').item())
 
 
-def _parse_by_line(block: str, rest: TextIO, lines_read: int, layout: _Layout) -> tuple[pl.DataFrame, int]:
-    """As `_parse_regular`, for any block. It reads on into `rest` if the block ends inside quotes."""
-    lines, width, named = block.count("\n"), layout.width, len(layout.header)
-    source = chain(io.StringIO(block), rest)
+def _parse_by_line(batch: str, rest: TextIO, lines_read: int, dialect: _Dialect) -> tuple[pl.DataFrame, int]:
+    """Return the same for any batch, by the csv module. Read on into `rest` if the batch ends inside quotes."""
+    lines, width, named = batch.count("\n"), dialect.width, len(dialect.header)
+    source = chain(io.StringIO(batch), rest)
     reader = csv.reader(
-        source, delimiter=layout.separator, skipinitialspace=True, strict=True, quoting=_quote_style(layout.quoting)
+        source, delimiter=dialect.separator, skipinitialspace=True, strict=True, quoting=_quote_style(dialect.quoting)
     )
     fields: list[str] = []
     starts: list[int] = []
@@ -200,7 +217,7 @@ def _parse_by_line(block: str, rest: TextIO, lines_read: int, layout: _Layout) -
             row = next(reader, None)
         except csv.Error:
             raise InputError(
-                f"{layout.shown}, line {line:,}, opens a quote that doesn't close at the end of its field.",
+                f"{dialect.shown}, line {line:,}, opens a quote that doesn't close at the end of its field.",
                 'If the file was cut short, write it again. A quote inside a quoted field is written twice: "". '
                 + QUOTES_AS_TEXT,
             ) from None
@@ -210,35 +227,35 @@ def _parse_by_line(block: str, rest: TextIO, lines_read: int, layout: _Layout) -
             fields += row
             starts.append(line)
         elif extent(row):
-            text = block.split("\n", line - lines_read)[line - lines_read - 1]
-            raise _ragged_error(layout, line, row, text)
+            text = batch.split("\n", line - lines_read)[line - lines_read - 1]
+            raise _ragged_error(dialect, line, row, text)
         elif width == 1 and any(text.strip() for text in source):
             raise InputError(
-                f"{layout.shown}, line {line:,}, is blank, which in a file of one column may be a missing value.",
+                f"{dialect.shown}, line {line:,}, is blank, which in a file of one column may be a missing value.",
                 'Remove the line, or write "" for a missing value.',
             )
 
     values = pl.Series(fields, dtype=pl.String)
-    rows = _tidied(pl.DataFrame({name: values.gather_every(width, int(name)) for name in layout.schema}))
-    if (repeat := _repeated_header(rows, layout)) is not None:
-        raise repeated_header_error(f"{layout.shown}, line {starts[repeat]:,}")
+    rows = _tidied(pl.DataFrame({name: values.gather_every(width, int(name)) for name in dialect.schema}))
+    if (repeat := _repeated_header(rows, dialect)) is not None:
+        raise repeated_header_error(f"{dialect.shown}, line {starts[repeat]:,}")
     return rows if width == 1 else _without_blank_rows(rows), reader.line_num
 
 
-def _ragged_error(layout: _Layout, line: int, row: list[str], text: str) -> InputError:
-    place, named = f"{layout.shown}, line {line:,}", len(layout.header)
-    if [cell.strip() for cell in row[: extent(row)]] == layout.header[: extent(layout.header)]:
+def _ragged_error(dialect: _Dialect, line: int, row: list[str], text: str) -> InputError:
+    place, named = f"{dialect.shown}, line {line:,}", len(dialect.header)
+    if [cell.strip() for cell in row[: extent(row)]] == dialect.header[: extent(dialect.header)]:
         return repeated_header_error(place)
-    if len(row) == layout.width or layout.width == named:
+    if len(row) == dialect.width or dialect.width == named:
         expected = f"the header has {named}"
     else:
-        expected = f"the first row has {layout.width}"
+        expected = f"the first row has {dialect.width}"
     way_out = (
         "If the file was cut short, write it again; otherwise mend or remove that line."
-        if len(row) < layout.width
-        else f"Put quotes around any value that holds {layout.separator!r}, or give each column a name."
+        if len(row) < dialect.width
+        else f"Put quotes around any value that holds {dialect.separator!r}, or give each column a name."
     )
-    if '"' in text and _is_row_without_quotes(text, layout):
+    if '"' in text and _is_row_without_quotes(text, dialect):
         way_out = f"A quote there takes in a separator. {QUOTES_AS_TEXT}"
     return InputError(f"{place}, has {counted(len(row), 'field')}, but {expected}.", way_out)
 

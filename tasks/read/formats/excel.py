@@ -1,6 +1,6 @@
 """Excel workbooks, through fastexcel. The table is the one visible sheet that has the columns needed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ import polars as pl
 
 from discordant.configs.errors import EmptyTableError, InputError
 from discordant.configs.words import counted, listed
+from discordant.tasks.read.formats.base import FileFormat
 from discordant.tasks.read.formats.header import (
     ROWS_SEARCHED,
     extent,
@@ -20,8 +21,24 @@ from discordant.tasks.read.formats.header import (
 )
 from discordant.tasks.read.table import FormatOptions, Table
 
+ErrorCells = list[tuple[int, int]]  # the row and column of each cell with an error, such as #DIV/0!
 
-def open_excel(path: Path, shown: str, options: FormatOptions) -> Table:
+
+class Excel(FileFormat):
+    """An .xlsx workbook."""
+
+    title = "a workbook"
+    suffixes = (".xlsx",)
+    settings = ("header",)
+
+    def open(self, path: Path, shown: str, options: FormatOptions) -> Table:
+        """Read the whole workbook, and return the sheet that holds the table."""
+        sheets, errors = _read_sheets(path, shown)
+        sheet, start = _find_table(sheets, shown, options)
+        return _sheet_table(sheet, sheets[sheet], errors[sheet], start, shown, options)
+
+
+def _read_sheets(path: Path, shown: str) -> tuple[dict[str, pl.DataFrame], dict[str, ErrorCells]]:
     try:
         import fastexcel
     except ImportError:
@@ -39,6 +56,11 @@ def open_excel(path: Path, shown: str, options: FormatOptions) -> Table:
             f"{shown} is damaged, protected by a password, or not an Excel workbook.", "Save it again, or as CSV."
         ) from None
 
+    return sheets, errors
+
+
+def _find_table(sheets: Mapping[str, pl.DataFrame], shown: str, options: FormatOptions) -> tuple[str, int]:
+    """Return the sheet that fits best, and the row of its header."""
     headers = {}
     for name, cells in sheets.items():
         top = _top(cells)
@@ -53,14 +75,20 @@ def open_excel(path: Path, shown: str, options: FormatOptions) -> Table:
             "Save each as a file of its own, or hide those that aren't meant.",
         )
     sheet = max(filled, key=filled.__getitem__)
-    start, header = headers[sheet]
-    top = _top(sheets[sheet])
+    return sheet, headers[sheet][0]
+
+
+def _sheet_table(
+    sheet: str, cells: pl.DataFrame, errors: ErrorCells, start: int, shown: str, options: FormatOptions
+) -> Table:
+    top = _top(cells)
+    header = top[start]
     opening, *later = filter(extent, top)
     column_numbers, has_header = header_or_numbers(opening, later, options)
     header_is_data = has_header and looks_like_data(header, top[start + 1 :])
     if not has_header:
         start, header = top.index(opening) - 1, column_numbers
-    rows = sheets[sheet].slice(start + 1)
+    rows = cells.slice(start + 1)
     if has_header and (repeat := repeated_header_row(rows, header)) is not None:
         raise repeated_header_error(f'{shown}, sheet "{sheet}", row {start + repeat + 2:,}')
     blank = rows.select(pl.all_horizontal(pl.all().is_null())).to_series()
@@ -74,7 +102,7 @@ def open_excel(path: Path, shown: str, options: FormatOptions) -> Table:
 
     def batches(positions: Sequence[int]) -> Iterator[pl.DataFrame]:  # a sheet has at most about a million rows
         for place in positions:
-            if failed := [row + 1 for row, column in errors[sheet] if column == place and row > start]:
+            if failed := [row + 1 for row, column in errors if column == place and row > start]:
                 raise InputError(
                     f'{shown}, sheet "{sheet}", has {counted(len(failed), "cell")} with an error, such as #N/A or '
                     f'#DIV/0!, in the column "{header[place]}" (rows {listed(failed, most=3)}).',
@@ -89,8 +117,8 @@ def _top(cells: pl.DataFrame) -> list[list[str]]:
     return [[cell or "" for cell in row] for row in cells.head(ROWS_SEARCHED).iter_rows()]
 
 
-def _cells(workbook: Any, name: str) -> tuple[pl.DataFrame, list[tuple[int, int]]]:
-    """A sheet's cells as text, from its first row, and the places of those with an error; none if it is hidden."""
+def _cells(workbook: Any, name: str) -> tuple[pl.DataFrame, ErrorCells]:
+    """Return a sheet's cells as text, and the places of those with an error; none if it is hidden."""
     sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
     if sheet.visible != "visible":
         return pl.DataFrame(), []

@@ -1,4 +1,4 @@
-"""Which of a file's first rows is its header. One rule serves delimited text and spreadsheets."""
+"""Finding the header among a file's first rows. One rule serves delimited text and spreadsheets."""
 
 import re
 from collections import Counter
@@ -17,7 +17,7 @@ HeaderRoles = Mapping[str, Sequence[str]]
 
 
 def find_header(splits: Sequence[Sequence[Sequence[str]]], needs: HeaderRoles) -> tuple[int, int] | None:
-    """The header as (split, row), given the first rows in each way of splitting them; None if they are all blank.
+    """Return the header as (split, row), given the first rows in each way of splitting them; None if all are blank.
 
     It is the first row with a column for every role. Failing that it is the likeliest row, so that a message can list
     its columns: the one that fills the most roles, and then the first that is as wide as most rows are.
@@ -52,18 +52,19 @@ def _is_sample(row: Sequence[str], table: Sequence[Sequence[str]], needs: Header
 def header_or_numbers(
     first: Sequence[str], below: Sequence[Sequence[str]], options: FormatOptions
 ) -> tuple[list[str], bool]:
-    """The columns' names, and whether the `first` row gave them. Under --no-header, some files may still have one."""
-    if options.header or (roles_filled(first, options.needs) and not looks_like_data(first, below)):
+    """Return the columns' names, and whether the `first` row gave them, as it still may under --no-header."""
+    if options.reading.header or (roles_filled(first, options.needs) and not looks_like_data(first, below)):
         return [name.strip() for name in first], True
     return column_numbers(len(first)), False
 
 
 def column_numbers(width: int) -> list[str]:
+    """Return the names of the columns of a file without a header."""
     return [str(number) for number in range(1, width + 1)]
 
 
 def looks_like_data(first: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """Whether some cell of the `first` row is like those below it, and none stands out as a name does."""
+    """Tell whether some cell of the `first` row is like those below it, and none stands out as a name does."""
     alike = False
     for place, cell in enumerate(first):
         column = [row[place].strip() for row in below if place < len(row) and row[place].strip()]
@@ -82,6 +83,7 @@ def _shape(cell: str) -> str:
 
 
 def no_header_error(shown: str, first: Sequence[str], by_position: bool = False) -> InputError:
+    """Return the error for a file whose first row looks like a sample."""
     flags = "--no-header --align position" if len(first) == 1 and not by_position else "--no-header"
     return InputError(
         f"{shown} seems to have no header: its first row ({listed(first, most=4)}) looks like the others.",
@@ -90,17 +92,18 @@ def no_header_error(shown: str, first: Sequence[str], by_position: bool = False)
 
 
 def roles_filled(row: Sequence[str], needs: HeaderRoles) -> int:
+    """Count the roles for which a row names a column."""
     keys = {column_key(cell) for cell in row}
     return sum(not keys.isdisjoint(choices) for choices in needs.values())
 
 
 def extent(row: Sequence[str]) -> int:
-    """The number of cells, less the blank ones at the end."""
+    """Count a row's cells, less the blank ones at its end."""
     return max((place for place, cell in enumerate(row, 1) if cell.strip()), default=0)
 
 
 def repeated_header_row(rows: pl.DataFrame, header: Sequence[str]) -> int | None:
-    """The first of `rows` that spells the header again, as happens when files are joined end to end."""
+    """Return the first of `rows` that spells the header again, as happens when files are joined end to end."""
     # The last column goes first, since it settles the matter for nearly every file.
     named = [(place, name) for place, name in enumerate(header) if name][::-1]
     same = rows.to_series(named[0][0]) == named[0][1]
@@ -112,6 +115,7 @@ def repeated_header_row(rows: pl.DataFrame, header: Sequence[str]) -> int | None
 
 
 def repeated_header_error(place: str) -> InputError:
+    """Return the error for a row that repeats the header."""
     return InputError(
         f"{place}, repeats the header, as if several tables were joined end to end.",
         "Remove it if they are one model's rows, or else give each model a file of its own. "

@@ -1,38 +1,50 @@
 """JSON Lines, and JSON arrays of objects. Values are read as text, and nested fields by dotted name.
 
-A first pass finds every key. Most files repeat a few shapes of line, so it parses one line of each shape and matches
-the rest against a pattern made from it. Polars reads the blocks that are matched in full, and the json module the rest.
-
-No library does that first pass as well. Polars, msgspec and orjson accept a repeated key. pyarrow.json is as quick on
-uniform lines, but refuses a column of numbers and text, and needs rows × keys of memory where keys vary by row.
+An array is parsed whole by the json module. For lines, that is several times slower than Polars, but Polars takes the
+first value of a repeated key, turns half a surrogate pair into NUL, and refuses NaN. So a first pass, which finds every
+key, parses one line of each shape and matches the rest against a pattern made from it. Polars reads the batches that
+are matched in full, and the json module the others.
 """
 
 import json
-import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
-import numpy as np
 import polars as pl
 
 from discordant.configs.errors import EmptyTableError, InputError
-from discordant.configs.words import clipped
-from discordant.tasks.read.formats import text
-from discordant.tasks.read.formats.pointers import refuse_pointer_content
-from discordant.tasks.read.table import FormatOptions, Table
+from discordant.configs.reading import ReadOptions
+from discordant.tasks.io.listing import Found
+from discordant.tasks.io.location import Location
+from discordant.tasks.read.columns import USUAL_NAMES
+from discordant.tasks.read.formats.base import FileFormat
+from discordant.tasks.read.formats.json_values import (
+    RECORD_DECODER,
+    TABLE_SHAPE,
+    JsonObject,
+    RepeatedKey,
+    json_text,
+    line_records,
+    nested_too_deeply,
+    not_an_object,
+    parse_json,
+)
+from discordant.tasks.read.formats.text import joined_batches, line_batches, open_text, with_gzip
+from discordant.tasks.read.table import FormatOptions, Table, column_key
 
 Keys = tuple[str, ...]  # the way to a value, from the outermost object in
-JsonObject = dict[str, Any]
 
-MOST_SHAPES = 8  # tried on one block
+MOST_SHAPES = 8  # tried on one batch
 RECORDS_PER_BATCH = 25_000
 DEEPEST = 100  # objects within objects, in a table
+LARGEST_SIDE_FILE = 1 << 18  # bytes
+# Keys by which a JSON object shows that it holds samples, if in a shape that must be refused.
+_SAMPLE_KEYS = {"columns", "samples", *USUAL_NAMES["id_column"], *USUAL_NAMES["prediction_column"]}
 
 _SPACE = r"[ \t]*"
 # Surrogates only in pairs: Polars would misread a lone one.
@@ -41,29 +53,61 @@ _STRING = rf'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u{_CODE_POINT})*"'
 # Polars would round a longer integer.
 _SCALAR = rf"(?:{_STRING}|-?(?:0|[1-9][0-9]{{0,29}})(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?|true|false|null)"
 _LIST = rf"\[{_SPACE}(?:{_SCALAR}{_SPACE}(?:,{_SPACE}{_SCALAR}{_SPACE})*)?\]"
-_BETWEEN_RECORDS = re.compile(r"[\s,]*")
-_WAY_OUT = 'A table is an object for each sample, one a line or in an array; in pandas, to_json(orient="records").'
 
 
-class _Twice:
-    """Stands for the value of a key that one object has twice."""
+class JsonTable(FileFormat):
+    """An object for each sample, one a line or all in an array."""
 
+    title = "JSON"
+    suffixes = with_gzip(".jsonl", ".ndjson", ".json")
+    settings = ("encoding",)
 
-def _object(pairs: list[tuple[str, Any]]) -> JsonObject:
-    record = dict(pairs)
-    if len(record) < len(pairs):
-        keys = [key for key, _ in pairs]
-        record.update({key: _Twice for key in record if keys.count(key) > 1})
-    return record
+    def open(self, path: Path, shown: str, options: FormatOptions) -> Table:
+        """Go through the file for its keys, which are the table's columns."""
+        survey, opened = _Survey(shown), partial(open_text, path, shown, options.reading.encoding)
+        with opened() as stream:
+            start = stream.read(4096).lstrip()
+            stream.seek(0)
+            if re.match(r"\{\s*\n", start):
+                raise _not_a_table(shown, "a JSON object that spans several lines")
+            array = survey.add_array(stream.read()) if start.startswith("[") else None
+            # An array has left no lines.
+            is_regular = [survey.add_lines(batch, first) for first, batch in _numbered_batches(stream)]
+        columns = survey.columns()
+        if not columns:
+            raise EmptyTableError(f"{shown} is empty.", "Write it again, or leave it out.")
+        if survey.lines == 1 and ".jsonl" not in path.name.lower():
+            raise _not_a_table(shown, "one JSON object")
 
+        def frames(places: Sequence[int]) -> Iterator[pl.DataFrame]:
+            wanted = [columns[place] for place in places]
+            if array is not None:
+                yield from _frames(enumerate(array, 1), wanted, shown, "item")
+                return
+            with opened() as stream:
+                for (first, batch), regular in zip(_numbered_batches(stream), is_regular, strict=True):
+                    if regular and (rows := _read_regular(batch, wanted)) is not None:
+                        yield rows
+                    else:
+                        yield from _frames(line_records(enumerate(batch.split("\n"), first), shown), wanted, shown)
 
-def _integer(digits: str) -> int | str:
-    """One too long for a float stays text, since Python refuses to convert thousands of digits."""
-    return int(digits) if len(digits) < 300 else digits
+        return Table([".".join(keys).strip() for keys in columns], lambda places: joined_batches(frames(places)))
 
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_int=_integer)
-DOCUMENT_DECODER = json.JSONDecoder(parse_int=_integer)
+    def is_side_file(self, file: Found, reading: ReadOptions) -> bool:
+        """Tell whether it is like the config.json or metrics.json that training leaves beside the predictions."""
+        if not file.name.lower().endswith(".json"):
+            return False
+        with Location.of(file.location).open() as stream:
+            start = stream.read(LARGEST_SIDE_FILE)
+        try:
+            content = json.loads(start if reading.encoding == "utf-8" else start.decode(reading.encoding))
+        except (ValueError, RecursionError):
+            return False
+        named = [*reading.id_column, *reading.score_column, *filter(None, [reading.prediction_column])]
+        keys = _SAMPLE_KEYS | set(map(column_key, named))
+        return isinstance(content, dict) and not any(
+            column_key(key) in keys and isinstance(value, list | dict) for key, value in content.items()
+        )
 
 
 @dataclass
@@ -72,8 +116,7 @@ class _Survey:
 
     shown: str
     has_value: dict[Keys, bool] = field(default_factory=dict)
-    regular_blocks: list[bool] = field(default_factory=list)
-    records: int = 0
+    lines: int = 0  # that aren't blank
 
     def add(self, record: JsonObject, outer: Keys = ()) -> None:
         if len(outer) > DEEPEST:
@@ -84,105 +127,56 @@ class _Survey:
             elif not self.has_value.get(keys := (*outer, key)):
                 self.has_value[keys] = value is not None
 
+    def add_array(self, text: str) -> list[JsonObject]:
+        """Add the keys of an array's objects, and return those."""
+        records: list[JsonObject] = parse_json(text, self.shown, RECORD_DECODER)
+        for number, record in enumerate(records, 1):
+            if not isinstance(record, dict):
+                raise not_an_object(f"{self.shown}, item {number:,},")
+            self.add(record)
+        return records
+
+    def add_lines(self, batch: str, first: int) -> bool:
+        """Add the keys of a batch that starts at line `first`. Return whether Polars would read every line rightly."""
+        line = pl.col("line")
+        numbered = pl.Series("line", [batch]).str.split("\n").explode().to_frame().with_row_index(offset=first)
+        unmatched = numbered.filter(line.str.contains(r"\S"))
+        self.lines += unmatched.height
+        for _ in range(MOST_SHAPES):
+            if unmatched.is_empty():
+                break
+            [(_, record)] = line_records([unmatched.row(0)], self.shown)
+            self.add(record)
+            try:
+                unmatched = unmatched.filter(~line.str.contains(rf"\A{_SPACE}{_shape(record)}{_SPACE}\z"))
+            except pl.exceptions.PolarsError:  # too many keys for one pattern
+                break
+        for _, record in line_records(unmatched.iter_rows(), self.shown):
+            self.add(record)
+        return unmatched.is_empty()
+
     def columns(self) -> list[Keys]:
-        """A null in place of an object is no column of its own."""
+        """Return the keys of each column. A null in place of an object is no column."""
         objects = {keys[:depth] for keys in self.has_value for depth in range(1, len(keys))}
         return [keys for keys, has_value in self.has_value.items() if has_value or keys not in objects]
 
 
-def open_json(path: Path, shown: str, options: FormatOptions) -> Table:
-    survey = _Survey(shown)
-    with text.open_text(path, shown, options.encoding) as stream:
-        start = stream.read(4096).lstrip()
-        is_array = start.startswith("[")
-        stream.seek(0)
-        if is_array:
-            for _, record in _array_records(stream, shown):
-                survey.add(record)
-        elif re.match(r"\{\s*\n", start):
-            raise _not_a_table(shown, "a JSON object that spans several lines")
-        else:
-            for lines, block in _numbered_blocks(stream):
-                _survey_block(block, lines, shown, survey)
-    columns = survey.columns()
-    if not columns:
-        raise EmptyTableError(f"{shown} is empty.", "Write it again, or leave it out.")
-    if survey.records == 1 and ".jsonl" not in path.name.lower():
-        raise _not_a_table(shown, "one JSON object")
-
-    def frames(positions: Sequence[int]) -> Iterator[pl.DataFrame]:
-        wanted = [columns[place] for place in positions]
-        with text.open_text(path, shown, options.encoding) as stream:
-            if is_array:
-                yield from _frames(_array_records(stream, shown), wanted, shown)
-                return
-            for (lines, block), regular in zip(_numbered_blocks(stream), survey.regular_blocks, strict=True):
-                if regular and (rows := _read_regular(block, wanted)) is not None:
-                    yield rows
-                else:
-                    yield from _frames(line_records(enumerate(block.split("\n"), lines.start), shown), wanted, shown)
-
-    return Table([".".join(keys).strip() for keys in columns], lambda positions: text.in_batches(frames(positions)))
-
-
 def _not_a_table(shown: str, content: str) -> InputError:
     return InputError(
-        f"{shown} holds {content}, not a table.", f"If it holds settings or totals, leave it out. {_WAY_OUT}"
+        f"{shown} holds {content}, not a table.", f"If it holds settings or totals, leave it out. {TABLE_SHAPE}"
     )
 
 
-def as_text(value: Any) -> str | None:
-    """A JSON value as Polars spells it in a String column, so that a value is the same whichever of us read it."""
-    if value is None or isinstance(value, str):
-        return value or None
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    if isinstance(value, int):
-        return str(value)
-    if isinstance(value, float):
-        if not math.isfinite(value):
-            return None if math.isnan(value) else str(value)
-        return format(Decimal(repr(value)), "f").removesuffix(".0")
-    return json.dumps(value, ensure_ascii=False, default=lambda _: None)
-
-
-def _numbered_blocks(stream: TextIO) -> Iterator[tuple[range, str]]:
-    """Each block, after the numbers of its lines."""
-    lines = range(1)
-    for block in text.blocks(stream):
-        line_ends = np.frombuffer(block.encode(), np.uint8) == ord("\n")  # a third of the time of `str.count`
-        lines = range(lines.stop, lines.stop + np.count_nonzero(line_ends))
-        yield lines, block
-
-
-def _survey_block(block: str, lines: range, shown: str, survey: _Survey) -> None:
-    whole, line = pl.Series("line", [block]), pl.col("line")
-    for _, record in line_records([(lines.start, block[: block.index("\n")])], shown):
-        survey.add(record)
-        with suppress(pl.exceptions.PolarsError):  # too many keys for one pattern
-            if whole.str.contains(rf"\A(?:{_SPACE}{_shape(record)}{_SPACE}\n)*\z").item():
-                survey.records += len(lines)
-                survey.regular_blocks.append(True)
-                return
-    numbered = whole.str.split("\n").explode().to_frame().with_row_index(offset=lines.start)
-    unmatched = numbered.filter(line.str.contains(r"\S"))
-    survey.records += unmatched.height
-    for _ in range(MOST_SHAPES):
-        if unmatched.is_empty():
-            break
-        [(_, record)] = line_records([unmatched.row(0)], shown)
-        survey.add(record)
-        try:
-            unmatched = unmatched.filter(~line.str.contains(rf"\A{_SPACE}{_shape(record)}{_SPACE}\z"))
-        except pl.exceptions.PolarsError:  # too many keys for one pattern
-            break
-    survey.regular_blocks.append(unmatched.is_empty())
-    for _, record in line_records(unmatched.iter_rows(), shown):
-        survey.add(record)
+def _numbered_batches(stream: TextIO) -> Iterator[tuple[int, str]]:
+    """Yield the number of each batch's first line, and the batch."""
+    first = 1
+    for batch in line_batches(stream):
+        yield first, batch
+        first += batch.count("\n")
 
 
 def _shape(value: Any) -> str:
-    """A pattern for the JSON that has the same keys in the same order, each once."""
+    """Return a pattern for the JSON that has the same keys in the same order, each once."""
     if not isinstance(value, dict):
         return _LIST if isinstance(value, list) else _SCALAR
     members = []
@@ -192,11 +186,11 @@ def _shape(value: Any) -> str:
     return rf"\{{{_SPACE}{f',{_SPACE}'.join(members)}\}}"
 
 
-def _read_regular(block: str, wanted: Sequence[Keys]) -> pl.DataFrame | None:
+def _read_regular(batch: str, wanted: Sequence[Keys]) -> pl.DataFrame | None:
     if any(keys[:depth] in wanted for keys in wanted for depth in range(1, len(keys))):
         return None
     try:
-        rows = pl.read_ndjson(block.encode(), schema=_text_schema(wanted), batch_size=16_384)
+        rows = pl.read_ndjson(batch.encode(), schema=_text_schema(wanted), batch_size=16_384)
     except pl.exceptions.PolarsError:  # such as a number where other lines have an object
         return None
     columns = {}
@@ -216,90 +210,28 @@ def _text_schema(wanted: Sequence[Keys]) -> dict[str, pl.DataType]:
     return schema
 
 
-def _frames(records: Iterator[tuple[int, JsonObject]], wanted: Sequence[Keys], shown: str) -> Iterator[pl.DataFrame]:
+def _frames(
+    records: Iterator[tuple[int, JsonObject]], wanted: Sequence[Keys], shown: str, unit: str = "line"
+) -> Iterator[pl.DataFrame]:
     while True:
         columns: list[list[str | None]] = [[] for _ in wanted]
-        for line, record in islice(records, RECORDS_PER_BATCH):
+        for number, record in islice(records, RECORDS_PER_BATCH):
             for keys, column in zip(wanted, columns, strict=True):
                 value: Any = record
                 for key in keys:
                     value = value.get(key) if isinstance(value, dict) else None
-                    if value is _Twice:
-                        raise InputError(f'{shown}, line {line:,}, has the key "{key}" twice.', "Keep one of them.")
+                    if value is RepeatedKey:
+                        raise InputError(f'{shown}, {unit} {number:,}, has the key "{key}" twice.', "Keep one of them.")
                 try:
-                    column.append(as_text(value))
+                    column.append(json_text(value))
                 except RecursionError:
-                    raise nested_too_deeply(f"{shown}, line {line:,},") from None
+                    raise nested_too_deeply(f"{shown}, {unit} {number:,},") from None
         if not any(columns):
             return
         try:
             yield pl.DataFrame([pl.Series(str(order), column, pl.String) for order, column in enumerate(columns)])
         except UnicodeEncodeError:
             raise InputError(
-                f"{shown} has half of a \\u surrogate pair in a value, at or before line {line:,}.", "Mend that value."
+                f"{shown} has half of a \\u surrogate pair in a value, at or before {unit} {number:,}.",
+                "Mend that value.",
             ) from None
-
-
-def line_records(lines: Iterable[tuple[int, str]], shown: str) -> Iterator[tuple[int, JsonObject]]:
-    for number, line in lines:
-        if line := line.strip().removeprefix("\ufeff"):
-            try:
-                yield number, _checked(_DECODER.decode(line), shown, number)
-            except json.JSONDecodeError as error:
-                raise invalid_json(shown, number, f"{error.msg.removesuffix(' at')}: {clipped(line)}") from None
-            except RecursionError:
-                raise nested_too_deeply(f"{shown}, line {number:,},") from None
-
-
-def _array_records(stream: TextIO, shown: str) -> Iterator[tuple[int, JsonObject]]:
-    """The array's objects and the lines where they start, without holding the whole array."""
-    buffer = stream.read(max(text.BLOCK_CHARACTERS, 4096))
-    line, counted_to, place = 1, 0, buffer.index("[") + 1
-    while True:
-        gap = _BETWEEN_RECORDS.match(buffer, place)
-        place = gap.end() if gap else place
-        line, counted_to = line + buffer.count("\n", counted_to, place), place
-        if buffer.startswith("]", place):
-            if (buffer[place + 1 :] + stream.read(4096)).strip():
-                raise InputError(f"{shown}, line {line:,}, goes on after its array has ended.", _WAY_OUT)
-            return
-        try:
-            record, place = _DECODER.raw_decode(buffer, place)
-        except json.JSONDecodeError as error:
-            # An object that the block's end cut in two fails near that end, or in a string that never closes.
-            cut = error.pos > len(buffer) - 16 or error.msg.startswith("Unterminated")
-            if not (cut and (more := stream.read(text.BLOCK_CHARACTERS))):
-                raise invalid_json(shown, line + buffer.count("\n", place, error.pos), error.msg) from None
-            buffer, counted_to, place = buffer[place:] + more, 0, 0
-        except RecursionError:
-            raise nested_too_deeply(f"{shown}, line {line:,},") from None
-        else:
-            yield line, _checked(record, shown, line)
-
-
-def _checked(record: Any, shown: str, line: int) -> JsonObject:
-    if not isinstance(record, dict):
-        raise InputError(f"{shown}, line {line:,}, holds a value that is not a JSON object.", _WAY_OUT)
-    return record
-
-
-def parse_document(content: bytes, shown: str) -> Any:
-    """A whole JSON file that is no table, such as a harness's log."""
-    refuse_pointer_content(content, shown)
-    try:
-        return DOCUMENT_DECODER.decode(content.decode("utf-8-sig", errors="replace"))
-    except json.JSONDecodeError as error:
-        raise invalid_json(shown, error.lineno, error.msg) from None
-    except RecursionError:
-        raise nested_too_deeply(shown) from None
-
-
-def nested_too_deeply(place: str) -> InputError:
-    return InputError(f"{place} holds JSON that is nested too deeply to be read.", "Remove or flatten that field.")
-
-
-def invalid_json(shown: str, line: int, reason: str) -> InputError:
-    return InputError(
-        f"{shown}, line {line:,}, is not valid JSON ({reason.removesuffix(' at').removesuffix(' starting')}).",
-        "If the file was cut short, write it again; otherwise mend that line.",
-    )

@@ -8,6 +8,7 @@ POINTER_BYTES = 64  # enough to know one by
 
 
 def refuse_pointer(path: str | Path, shown: str) -> None:
+    """Refuse a local file that is a pointer, or a link to an annexed file that is absent."""
     path = Path(path)
     if path.is_file():
         with path.open("rb") as file:
@@ -17,6 +18,7 @@ def refuse_pointer(path: str | Path, shown: str) -> None:
 
 
 def refuse_pointer_content(start: bytes, shown: str) -> None:
+    """Refuse a file whose first bytes are those of a pointer."""
     if start.startswith(b"version https://git-lfs.github.com/spec/"):
         raise InputError(
             f"{shown} is a Git LFS pointer, which stands in for a file that has not been downloaded.",

@@ -9,32 +9,47 @@ import polars as pl
 from discordant.configs import limits
 from discordant.configs.errors import InputError
 from discordant.configs.limits import SMALLEST
-from discordant.configs.scores import ScoresSettings
+from discordant.configs.scores import ScoreReadOptions
 from discordant.configs.words import listed
 from discordant.stats.arrays import Floats
+from discordant.tasks.io.cache import Cache
+from discordant.tasks.read.load import read_table
 from discordant.tasks.read.model_table import select_names
-from discordant.tasks.read.scores.layouts import ScoreCells, is_summary
+from discordant.tasks.read.scores.layouts import ScoreCells, format_options, is_summary, read_cells
+from discordant.tasks.read.table import Source
 from discordant.tasks.read.values import label_of, numbers
 
 
 @dataclass(frozen=True)
 class ScoreRows:
+    """The chosen models' scores as numbers, with a row for each model and split or data set."""
+
     shown: str
     names: pl.DataFrame  # the column `model`, then those that place a score in the design
     scores: dict[str, Floats]  # by metric, with NaN for an empty cell
     notes: Sequence[str]
 
 
-def join_scores(tables: dict[str, ScoreCells], settings: ScoresSettings) -> ScoreRows:
-    """`tables` are keyed by how messages refer to them."""
+def read_scores(cache: Cache, sources: Sequence[Source], options: ScoreReadOptions) -> tuple[ScoreRows, dict[str, str]]:
+    """Return the chosen models' scores from all the sources, and each source's digest."""
+    tables, digests = {}, {}
+    for source in sources:
+        with read_table(cache, source, format_options(options)) as (table, content):
+            tables[source.shown] = read_cells(table, source, options, is_alone=len(sources) == 1)
+        digests[source.shown] = content
+    return _join(tables, options), digests
+
+
+def _join(tables: dict[str, ScoreCells], options: ScoreReadOptions) -> ScoreRows:
+    """Join tables, which are keyed by their names in messages."""
     _check_same_keys(tables)
     available = sorted({model for cells in tables.values() for model in cells.names["model"].unique()})
-    models = _choose_models(available, settings)
+    models = _choose_models(available, options)
     parts = [_chosen_rows(cells, models, shown) for shown, cells in tables.items()]
     rows = ScoreRows(
         listed(tables, most=3),
         pl.concat([part.names for part in parts], how="diagonal").fill_null(""),
-        {metric: np.concatenate([part.scores[metric] for part in parts]) for metric in settings.metrics},
+        {metric: np.concatenate([part.scores[metric] for part in parts]) for metric in options.metrics},
         [note for part in parts for note in part.notes],
     )
     _check_sizes(rows)
@@ -55,7 +70,7 @@ def _check_sizes(rows: ScoreRows) -> None:
 
 def _check_same_keys(tables: dict[str, ScoreCells]) -> None:
     (first_shown, first), *others = tables.items()
-    if "dataset" in first.names.columns:  # each model's seeds are its own affair
+    if "dataset" in first.names.columns:  # models may differ in their seeds
         return
     for shown, cells in others:
         if cells.names.columns != first.names.columns:
@@ -66,8 +81,8 @@ def _check_same_keys(tables: dict[str, ScoreCells]) -> None:
             )
 
 
-def _choose_models(available: Sequence[str], settings: ScoresSettings) -> list[str]:
-    chosen = select_names(available, settings.models, settings.exclude, "model")
+def _choose_models(available: Sequence[str], options: ScoreReadOptions) -> list[str]:
+    chosen = select_names(available, options.models, options.exclude, "model")
     if len(chosen) < 2:
         left = f"only one model, {chosen[0]}" if chosen else "no model"
         raise InputError(f"there is {left}, and so nothing to compare.", "Check the table, --models and --exclude.")

@@ -7,13 +7,11 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from discordant.configs.errors import InputError
-from discordant.configs.scores import ScoresSettings
+from discordant.configs.scores import ScoreReadOptions
 from discordant.configs.settings import refuse_if_set
 from discordant.configs.words import counted, flag, listed
-from discordant.tasks.read.columns import USUAL_NAMES, Header
-from discordant.tasks.read.formats.registry import open_table
+from discordant.tasks.read.columns import Header, text_batches
 from discordant.tasks.read.table import FormatOptions, Source, Table, column_key
-from discordant.tasks.read.values import as_text
 
 KEY_NAMES = {
     "repeat": ("repeat", "repetition", "replication"),
@@ -41,50 +39,59 @@ class ScoreCells:
     notes: list[str] = field(default_factory=list)
 
 
-def read_cells(source: Source, settings: ScoresSettings, is_alone: bool) -> ScoreCells:
-    """One of several files, if it doesn't name its models, is the model of its own name."""
-    roles = ("dataset",) if settings.design == "datasets" else ("repeat", "fold")
-    given = {role: getattr(settings, f"{role}_column") for role in roles}
-    needs = {role: [column_key(name)] if name else KEY_NAMES[role] for role, name in given.items()}
-    table = open_table(source, FormatOptions(needs, settings.encoding, quoting=settings.quoting))
-    header = Header(table.columns, source.shown, table)
-    if settings.design != "datasets" and "fold" not in header.keys and any(map(_SPLIT_SCORE.fullmatch, header.keys)):
-        return _search_results(table, header, settings)
+def format_options(options: ScoreReadOptions) -> FormatOptions:
+    """Return the options under which a table is opened. Its header is the row that names the design's columns."""
+    needs = {role: [column_key(name)] if name else KEY_NAMES[role] for role, name in _given_keys(options).items()}
+    return FormatOptions.from_decoding(needs, options)
 
-    model = header.role(settings.model_column, "model_column")
-    keys = _key_columns(header, given, settings, may_use_index=model is None)
+
+def _given_keys(options: ScoreReadOptions) -> dict[str, str | None]:
+    if options.design == "datasets":
+        return {"dataset": options.dataset_column}
+    return {"repeat": options.repeat_column, "fold": options.fold_column}
+
+
+def read_cells(table: Table, source: Source, options: ScoreReadOptions, is_alone: bool) -> ScoreCells:
+    """Return a table's scores. One of several tables, if it doesn't name its models, is the model of its own name."""
+    header = Header(table.columns, source.shown, table)
+    if options.design != "datasets" and "fold" not in header.keys and any(map(_SPLIT_SCORE.fullmatch, header.keys)):
+        return _search_results(table, header, options)
+
+    model = header.role(options.model_column, "model_column")
+    keys = _key_columns(header, _given_keys(options), options, may_use_index=model is None)
     if model is not None:
-        return _long(table, header, {"model": model} | keys, settings)
-    if is_alone or (settings.models and all(header.find(name) is not None for name in settings.models)):
-        return _wide(table, header, keys, settings)
-    cells = _long(table, header, keys, settings)
+        return _long(table, header, {"model": model} | keys, options)
+    if is_alone or (options.models and all(header.find(name) is not None for name in options.models)):
+        return _wide(table, header, keys, options)
+    cells = _long(table, header, keys, options)
     return ScoreCells(cells.names.select(pl.lit(source.name).alias("model"), pl.all()), cells.scores, cells.notes)
 
 
 def is_summary(name: str) -> bool:
+    """Tell whether a row or column has the name of a summary of the others, such as `mean`."""
     return column_key(name).rstrip(".") in SUMMARIES
 
 
 def _key_columns(
-    header: Header, given: dict[str, str | None], settings: ScoresSettings, may_use_index: bool
+    header: Header, given: dict[str, str | None], options: ScoreReadOptions, may_use_index: bool
 ) -> dict[str, int]:
     keys = _find_roles(header, given, KEY_NAMES)
     index = next((place for place, name in enumerate(header.columns) if _INDEX.fullmatch(name)), None)
     if not keys and may_use_index and index is not None and (index == 0 or header.columns[index]):
         keys = {"dataset" if "dataset" in given else "fold": index}
     # Random train/test splits have no folds, and a single cross-validation has no repeats.
-    if len(keys) < (1 if settings.design == "repeated-cv" else len(given)):
+    if len(keys) < (1 if options.design == "repeated-cv" else len(given)):
         role = next(role for role in given if role not in keys)
         raise InputError(
-            f'{header.shown} has no column "{role}", which --design {settings.design} needs.',
+            f'{header.shown} has no column "{role}", which --design {options.design} needs.',
             f"Name it with {flag(f'{role}_column')}. {header.describe()}",
         )
-    if settings.design == "datasets":
-        named = {"seed": None, "run": None, "repeat": settings.repeat_column, "fold": settings.fold_column}
+    if options.design == "datasets":
+        named = {"seed": None, "run": None, "repeat": options.repeat_column, "fold": options.fold_column}
         within = _find_roles(header, named, WITHIN_DATASET)
         taken = [
             *keys.values(),
-            *map(header.find, [*settings.models, *settings.score_column, settings.model_column or "model"]),
+            *map(header.find, [*options.models, *options.score_column, options.model_column or "model"]),
         ]
         keys |= {role: place for role, place in within.items() if place not in taken}
     return keys
@@ -98,20 +105,20 @@ def _find_roles(header: Header, given: dict[str, str | None], usual: dict[str, t
     return {role: place for role, place in places.items() if place is not None}
 
 
-def _long(table: Table, header: Header, keys: dict[str, int], settings: ScoresSettings) -> ScoreCells:
-    places = [header.require(name, "score_column") for name in settings.score_column]
+def _long(table: Table, header: Header, keys: dict[str, int], options: ScoreReadOptions) -> ScoreCells:
+    places = [header.require(name, "score_column") for name in options.score_column]
     if not places:
-        if (usual := header.usual("score_column", USUAL_NAMES["score_column"])) is None:
+        if (usual := header.usual("score_column")) is None:
             raise InputError(
                 f'{header.shown} has no column "score".', f"Name it with --score-column. {header.describe()}"
             )
         places = [usual]
     names, cells = _read(table, header, keys, places)
-    return ScoreCells(names, dict(zip(settings.metrics, cells, strict=True)), list(table.notes))
+    return ScoreCells(names, dict(zip(options.metrics, cells, strict=True)), list(table.notes))
 
 
-def _wide(table: Table, header: Header, keys: dict[str, int], settings: ScoresSettings) -> ScoreCells:
-    models, notes = settings.models, list(table.notes)
+def _wide(table: Table, header: Header, keys: dict[str, int], options: ScoreReadOptions) -> ScoreCells:
+    models, notes = options.models, list(table.notes)
     # Any numbers would pass for scores, a column of sample sizes too. Only a matrix with named rows is taken whole.
     is_matrix = any(_INDEX.fullmatch(header.columns[place]) for place in keys.values())
     if not models and not is_matrix:
@@ -127,40 +134,40 @@ def _wide(table: Table, header: Header, keys: dict[str, int], settings: ScoresSe
             f"The rows of {header.shown} were taken for {rows}, and its columns for models: {listed(models)}. "
             "If some are not, name the others with --models."
         )
-    if len(settings.metrics) > 1:
+    if len(options.metrics) > 1:
         raise InputError(f"{header.shown} has a column per model, and so only one score.", "Give --score-column once.")
     if not models:
         raise InputError(f"{header.shown} has no column of scores.", "Write it again, with a column for each model.")
     names, cells = _read(table, header, keys, [header.require(model, "models") for model in models])
-    if not settings.models:
-        _check_guessed_models(dict(zip(models, cells, strict=True)), next(iter(keys)), header, settings)
+    if not options.models:
+        _check_guessed_models(dict(zip(models, cells, strict=True)), next(iter(keys)), header, options)
     stacked = pl.concat(names.select(pl.lit(model).alias("model"), pl.all()) for model in models)
-    return ScoreCells(stacked, {settings.metrics[0]: pl.concat(cells)}, notes)
+    return ScoreCells(stacked, {options.metrics[0]: pl.concat(cells)}, notes)
 
 
-def _check_guessed_models(columns: dict[str, pl.Series], role: str, header: Header, settings: ScoresSettings) -> None:
+def _check_guessed_models(columns: dict[str, pl.Series], role: str, header: Header, options: ScoreReadOptions) -> None:
     for name, cells in columns.items():
         is_text = not cells.str.contains(r"^[-+−.,]*\d").any()
-        if name not in settings.exclude and (is_text or is_summary(name)):
+        if name not in options.exclude and (is_text or is_summary(name)):
             raise InputError(
                 f"the column \"{name}\" of {header.shown} doesn't look like one model's scores.",
                 f"Name each model's column with --models, and any that names the rows with {flag(f'{role}_column')}.",
             )
 
 
-def _search_results(table: Table, header: Header, settings: ScoresSettings) -> ScoreCells:
-    """A row for each candidate of a search, and a column for each split and metric."""
-    refuse_if_set(settings, ["repeat_column", "fold_column"], f"{header.shown} has a column for each split")
+def _search_results(table: Table, header: Header, options: ScoreReadOptions) -> ScoreCells:
+    """Read `cv_results_`, which has a row for each candidate and a column for each split and metric."""
+    refuse_if_set(options, ["repeat_column", "fold_column"], f"{header.shown} has a column for each split")
     places: dict[str, dict[int, int]] = {}
     for place, key in enumerate(header.keys):
         if match := _SPLIT_SCORE.fullmatch(key):
             places.setdefault(match["metric"], {})[int(match["split"])] = place
-    wanted = {name: column_key(name).removeprefix("test_") for name in settings.metrics}
+    wanted = {name: column_key(name).removeprefix("test_") for name in options.metrics}
     if lacking := [name for name, key in wanted.items() if key not in places]:
         raise InputError(
             f'{header.shown} has no metric "{lacking[0]}", only {listed(places)}.', "Choose with --score-column."
         )
-    model = header.require(settings.model_column or "params", "model_column")
+    model = header.require(options.model_column or "params", "model_column")
     splits = sorted({split for key in wanted.values() for split in places[key]})
     # A split that one metric lacks is refused by name.
     columns = [
@@ -169,7 +176,7 @@ def _search_results(table: Table, header: Header, settings: ScoresSettings) -> S
         for split in splits
     ]
     candidates, cells = _read(table, header, {"model": model}, columns)
-    if settings.design == "5x2cv":  # RepeatedKFold yields one repeat's folds, and then the next's
+    if options.design == "5x2cv":  # RepeatedKFold yields one repeat's folds, and then the next's
         units = [{"repeat": split // 2, "fold": split % 2} for split in splits]
     else:
         units = [{"fold": split} for split in splits]
@@ -183,16 +190,13 @@ def _search_results(table: Table, header: Header, settings: ScoresSettings) -> S
 def _read(
     table: Table, header: Header, keys: dict[str, int], scores: Sequence[int]
 ) -> tuple[pl.DataFrame, list[pl.Series]]:
-    """The key columns, and the columns of scores, all as text."""
+    """Return the key columns, and the columns of scores, all as text."""
     places = [*keys.values(), *scores]
     if twice := [place for place in places if places.count(place) > 1]:
         raise InputError(
             f'the column "{header.columns[twice[0]]}" of {header.shown} is named for two roles.', "Name one for each."
         )
-    frame = pl.concat(
-        batch.select(as_text(pl.nth(place), dtype).alias(str(place)) for place, dtype in enumerate(batch.dtypes))
-        for batch in table.batches(places)
-    )
+    frame = pl.concat(text_batches(table, places))
     names = pl.DataFrame(dict(zip(keys, frame.get_columns(), strict=False))).select(pl.all().str.normalize("NFC"))
     if "dataset" in keys:  # a model that has no seed may leave it empty
         names = names.with_columns(pl.exclude("model", "dataset").fill_null(""))

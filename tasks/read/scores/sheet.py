@@ -20,6 +20,8 @@ CELLS_SHOWN = 10
 
 @dataclass(frozen=True)
 class Sheet:
+    """A complete design, in which every model has a score in every split or data set."""
+
     shown: str
     models: list[str]  # in name order
     shape: dict[str, int]  # the number of repeats and of folds in each, or of data sets
@@ -27,18 +29,19 @@ class Sheet:
     scores: dict[str, Floats]  # by metric: models × units
 
     def unit_name(self, unit: int) -> str:
+        """Return a split's or data set's name in messages."""
         return _spelled(list(self.shape), self.units[unit])
 
 
 def one_row_each(rows: ScoreRows) -> ScoreRows:
-    """Refuses repeated rows, and averages the seeds or folds of each data set."""
+    """Refuse repeated rows, and average the seeds or folds of each data set."""
     _refuse_duplicates(rows)
     if "dataset" not in rows.names.columns:
         return rows
-    groups = rows.names.with_row_index("row").group_by("model", "dataset", maintain_order=True).agg("row")
-    members = groups["row"].to_list()
+    by_dataset = rows.names.with_row_index("row").group_by("model", "dataset", maintain_order=True).agg("row")
+    members = by_dataset["row"].to_list()
     # Summed exactly, so that the order of the rows can't make or break a tie.
-    means = {name: np.array([fmean(values[own]) for own in members]) for name, values in rows.scores.items()}
+    means = {name: np.array([fmean(values[places]) for places in members]) for name, values in rows.scores.items()}
     notes = list(rows.notes)
     fewest, most = min(map(len, members)), max(map(len, members))
     if most > 1:
@@ -48,14 +51,15 @@ def one_row_each(rows: ScoreRows) -> ScoreRows:
             f"Each model's {' and '.join(roles)} were averaged within each data set ({number} scores), "
             "as they are not independent evidence."
         )
-    return ScoreRows(rows.shown, groups.drop("row"), means, notes)
+    return ScoreRows(rows.shown, by_dataset.drop("row"), means, notes)
 
 
 def complete_sheet(rows: ScoreRows) -> Sheet:
+    """Return the scores as models × units, and refuse a design that lacks any."""
     names, keys = rows.names, rows.names.columns[1:]
     models = sorted(names["model"].unique())
     levels = [sorted(names[key].unique(), key=natural_order) for key in keys]
-    shape = {key: len(own) for key, own in zip(keys, levels, strict=True)}
+    shape = {key: len(values) for key, values in zip(keys, levels, strict=True)}
     units = _numbered_through(names)
     if units:
         shape["fold"] //= shape["repeat"]
@@ -91,7 +95,7 @@ def _refuse_duplicates(rows: ScoreRows) -> None:
 
 
 def _numbered_through(names: pl.DataFrame) -> list[tuple[str, ...]]:
-    """The splits, if equally long repeats number their folds on from each other, as `enumerate` does. Else none."""
+    """Return the splits if equally long repeats number their folds on from each other, as `enumerate` does."""
     if names.columns[1:] != ["repeat", "fold"]:
         return []
     splits = names.select("repeat", "fold").unique()

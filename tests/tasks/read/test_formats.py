@@ -11,10 +11,12 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+from command import refusal
 from discordant.configs.errors import InputError
+from discordant.configs.reading import ReadOptions
 from discordant.tasks.read.discover import discover
 from discordant.tasks.read.formats import delimited, json_tables, text
-from discordant.tasks.read.formats.registry import READERS, frame_table, open_table
+from discordant.tasks.read.sources.registry import FORMATS, frame_table, open_table
 from discordant.tasks.read.table import FormatOptions
 
 NEEDS = {"id": ["id", "sample_id"]}
@@ -24,7 +26,7 @@ VALUES = ["cat", "007", "NA", "null", "a,b", "a;b", "a|b", "two\nlines", '5" dis
 
 def opened(path, needs=NEEDS, **options):
     [source], _ = discover([str(path)])
-    return open_table(source, FormatOptions(needs, **options))
+    return open_table(source, FormatOptions(needs, ReadOptions(**options)))
 
 
 def rows_of(table, names=None):
@@ -43,9 +45,9 @@ def saved(tmp_path):
     return save
 
 
-@pytest.fixture(params=[1 << 20, 23], ids=["one block", "many blocks"])
-def block_size(request, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_CHARACTERS", request.param)
+@pytest.fixture(params=[1 << 20, 23], ids=["one batch", "many batches"])
+def batch_size(request, monkeypatch):
+    monkeypatch.setattr(text, "BATCH_CHARACTERS", request.param)
 
 
 def as_csv(rows, **dialect):
@@ -107,7 +109,7 @@ def spellings(rows):
 @pytest.mark.parametrize("seed", range(3))
 def test_one_data_set_reads_the_same_in_every_format(saved, monkeypatch, seed):
     rng = random.Random(seed)
-    monkeypatch.setattr(text, "BLOCK_CHARACTERS", [1 << 20, 700, 90][seed])
+    monkeypatch.setattr(text, "BATCH_CHARACTERS", [1 << 20, 700, 90][seed])
     rows = [(f"{number:03}", rng.choice(VALUES), rng.choice(VALUES)) for number in range(110)]
     for name, content in spellings(rows).items():
         assert rows_of(opened(saved(name, content)), ["pred", "id"]) == [(row[2], row[0]) for row in rows], name
@@ -115,7 +117,7 @@ def test_one_data_set_reads_the_same_in_every_format(saved, monkeypatch, seed):
 
 def test_polars_is_trusted_only_where_the_csv_module_agrees(tmp_path):
     rng = random.Random(0)
-    layout = delimited._Layout(tmp_path, "a.csv", "utf-8", ",", ["id", "b"], 1, 2)
+    layout = delimited._Dialect(tmp_path, "a.csv", "utf-8", ",", ["id", "b"], 1, 2)
     pieces = ["a,b\n"] * 3 + ['"a,b",\n', '"",""\n', "a", ",", ",", '"', '""', "\n", "\n", " "]
     trusted = 0
     for _ in range(1500):
@@ -146,7 +148,7 @@ FAULTS = {
     "gap.csv": ("id\n1\n\n2\n", "line 3, is blank"),
     "empty.csv": ("\n,,\n", "is empty"),
     "header.csv": ("id,pred\n,\n\n", "no rows"),
-    "latin.csv": (f"id,label,pred\n{GOOD}7,é,a\n".encode("cp1252"), "line 22, is not UTF-8.*\n.*--encoding"),
+    "latin.csv": (f"id,label,pred\n{GOOD}7,é,a\n".encode("cp1252"), r"not UTF-8 text, at '7,\\xe9,a'.*\n.*--encoding"),
     "wide.csv": ("id,pred\n1,a\n".encode("utf-16"), "--encoding"),
     "unmarked.csv": ("id,pred\n1,a\n".encode("utf-16-le"), "--encoding"),
     "cut.csv.gz": (gzip.compress(f"id,label,pred\n{GOOD}".encode())[:-9], "cut short"),
@@ -161,6 +163,8 @@ FAULTS = {
     "empty.json": ("[]", "is empty"),
     "cut.json": ("[\n" + '{"id": 1},\n' * 900, "line 902, is not valid JSON"),
     "two.json": ('[{"id": 1}]\n[{"id": 2}]', "goes on after its array"),
+    "twice.json": ('[{"id": 1}, {"id": 2, "id": 3}]', 'item 2, has the key "id" twice'),
+    "list.json": ('[{"id": 1}, [2]]', "item 2, holds a value that is not a JSON object"),
     "columns.json": ('{"id": {"0": 1}, "pred": {"0": 1}}', 'orient="records"'),
     "config.json": ('{\n  "id": 1\n}', "not a table"),
     "cut.parquet": (PARQUET[:-20], "damaged"),
@@ -177,7 +181,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_a_fault_is_named_with_its_place(saved, block_size, name):
+def test_a_fault_is_named_with_its_place(saved, batch_size, name):
     content, message = FAULTS[name]
     with pytest.raises(InputError, match=message) as raised:
         rows_of(opened(saved(name, content)))
@@ -211,7 +215,7 @@ def test_stray_quotes_in_unquoted_fields_do_not_join_rows(saved):
     assert rows_of(opened(saved("a.csv", 'id,size\n1,5"\n2,7"\n'))) == [("1", '5"'), ("2", '7"')]
 
 
-def test_one_column_keeps_its_missing_values(saved, block_size):
+def test_one_column_keeps_its_missing_values(saved, batch_size):
     assert rows_of(opened(saved("a.csv", 'id\na\n""\nb\n\n\n'))) == [("a",), (None,), ("b",)]
 
 
@@ -222,8 +226,8 @@ def test_a_named_encoding(saved, encoding):
 
 @pytest.mark.parametrize("encoding", ["klingon", "hex", "utf-16"])
 def test_a_wrong_encoding(saved, encoding):
-    with pytest.raises(InputError, match="--encoding"):
-        opened(saved("a.csv", "id,pred\n1,a\n"), encoding=encoding)
+    path = saved("a.csv", "id,pred\n1,a\n")
+    assert "--encoding" in refusal("compare", path, "--encoding", encoding, "--direct", "--out", path.parent / "out")
 
 
 @pytest.mark.parametrize("by_polars", [True, False])
@@ -239,7 +243,7 @@ def test_json_values_are_spelled_alike_by_both_parsers(saved, monkeypatch, by_po
     assert rows_of(opened(path), ["^a$.*"]) == [(value,) for value in expected.values()]
 
 
-def test_json_keys_that_come_late_or_change_their_type(saved, block_size):
+def test_json_keys_that_come_late_or_change_their_type(saved, batch_size):
     content = '{"id": 1, "m": null}\n' * 120 + f'{{"id": {10**45 + 1}, "m": {{"a": NaN, "b": 2}}, "late": [[1]]}}\n'
     table = opened(saved("a.jsonl", content))
     assert table.columns == ["id", "m.a", "m.b", "late"]
@@ -294,7 +298,7 @@ def test_parquet_parts_must_agree_on_their_types(saved):
         rows_of(opened(folder))
 
 
-@pytest.mark.parametrize("extension", [*READERS, ".eval"])
+@pytest.mark.parametrize("extension", [*(suffix for known in FORMATS for suffix in known.suffixes), ".eval"])
 @pytest.mark.parametrize(
     ("content", "kind"),
     [

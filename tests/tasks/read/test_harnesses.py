@@ -7,8 +7,9 @@ import polars as pl
 import pytest
 
 from discordant.configs.errors import InputError
+from discordant.configs.reading import ReadOptions
 from discordant.tasks.read.discover import discover
-from discordant.tasks.read.formats.registry import open_table
+from discordant.tasks.read.sources.registry import open_table
 from discordant.tasks.read.table import FormatOptions
 
 LOGS = Path(__file__).parent / "logs"
@@ -18,7 +19,7 @@ LM_EVAL_RUN = LOGS / "lm-eval" / "demo__model-1"
 
 
 def read(source, **options):
-    table = open_table(source, FormatOptions(**options))
+    table = open_table(source, FormatOptions({}, ReadOptions(**options)))
     frame = pl.concat(table.batches(range(len(table.columns))))
     frame.columns = table.columns
     return table, frame
@@ -132,7 +133,7 @@ def test_inspect_means_are_those_that_inspect_reports():
 
 def test_inspect_archives_and_epochs():
     _, averaged = read_one(ARCHIVE)
-    _, kept = read_one(ARCHIVE, keep_epochs=True)
+    _, kept = read_one(ARCHIVE, run_column="epoch")
     assert averaged["graded"].to_list() == [0.5, 0.75, 0.25, 0.5]  # I C, C P, P I, I C
     assert kept.select("id", "epoch", "graded").rows()[:3] == [("1", "1", 0.0), ("1", "2", 1.0), ("2", "1", 1.0)]
     assert averaged["metadata.level"].to_list() == ["easy", "easy", "hard", "hard"]
@@ -146,7 +147,7 @@ def test_inspect_values(tmp_path):
         for sample, value in zip(sorted(log["samples"], key=lambda s: (s["id"], s["epoch"])), values, strict=False):
             sample["scores"] = {"graded": {"value": value}, "topic": {"value": "maths"}}
 
-    table, frame = read_one(edited(JSON_LOG, tmp_path / "log.json", edit), keep_epochs=True)
+    table, frame = read_one(edited(JSON_LOG, tmp_path / "log.json", edit), run_column="epoch")
     assert frame["graded"].to_list()[:6] == [0, 1, 0.25, 0, None, 1]
     assert table.known.scores == ("graded",) and "count as 0" in table.notes[0]
 

@@ -1,12 +1,14 @@
 """Which ids are equal, against Python's own datetimes and UUIDs."""
 
 import datetime as dt
+import unicodedata
 import uuid
 from zoneinfo import ZoneInfo
 
 import polars as pl
 import pytest
 
+import discordant
 from discordant.tasks.read.id_keys import id_keys
 from discordant.tasks.read.model_table import ID_SEPARATOR
 from discordant.tasks.read.values import as_text
@@ -57,6 +59,13 @@ def test_instants_are_equal_across_zones_units_and_the_change_of_the_clocks(zone
     assert [dt.datetime.fromisoformat(key) for key in stored] == instants
     written = pl.Series([each.astimezone(ZoneInfo("Asia/Tokyo")).isoformat() for each in instants])
     assert id_keys(written).to_list() == stored.to_list()
+
+
+def test_files_that_spell_an_accent_differently_are_paired(tmp_path):
+    for model, form, scores in ("a", "NFC", [1, 1, 0]), ("b", "NFD", [1, 0, 0]):
+        ids = [unicodedata.normalize(form, name) for name in ("café", "Ångström", "한글")]
+        pl.DataFrame({"id": ids, "score": scores}).write_csv(tmp_path / f"{model}.csv")
+    assert discordant.compare(tmp_path, resamples=19).leaderboard["estimate"].to_list() == pytest.approx([2 / 3, 1 / 3])
 
 
 def test_ordinary_ids_cost_no_copy():

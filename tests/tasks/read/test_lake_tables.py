@@ -8,7 +8,7 @@ import pytest
 
 from command import refusal, run
 from discordant.configs.errors import InputError
-from discordant.tasks.read import table_formats
+from discordant.tasks.io.location import LocalLocation
 from discordant.tasks.read.discover import discover
 
 LOGS = {
@@ -72,9 +72,9 @@ def test_another_folder_called_metadata_is_no_table():
 
 
 def test_a_file_is_read_where_the_folders_above_may_not_be_listed(monkeypatch):
-    def denied(file):
-        raise InputError(f"Access to {file.folder} was denied.")
+    def denied(folder):
+        raise InputError(f"Access to {folder} was denied.")
 
     put(PART, parquet())
-    monkeypatch.setattr(table_formats, "siblings", denied)
+    monkeypatch.setattr(LocalLocation, "names", denied)
     assert len(discover([PART])[0]) == 1

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 from discordant.configs.errors import InputError
 from discordant.tasks.io.location import Location
-from discordant.tasks.read.formats.json_tables import (
+from discordant.tasks.read.formats.json_values import (
     DOCUMENT_DECODER,
     JsonObject,
     invalid_json,
@@ -33,7 +33,7 @@ _MEMBER_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the member'
 
 
 def read_spec(location: str, shown: str) -> JsonObject | None:
-    """A log's "eval" object, which names its task and model, from as little of it as can be. None for other JSON."""
+    """Return a log's "eval" object, which names its task and model, reading little else. None for other JSON."""
     refuse_pointer(location, shown)
     if location.lower().endswith(ARCHIVE_EXTENSION):
         with open_log(location, shown) as (header, _):
@@ -54,7 +54,7 @@ def read_spec(location: str, shown: str) -> JsonObject | None:
 
 @contextmanager
 def open_log(location: str, shown: str) -> Iterator[tuple[JsonObject, Iterator[JsonObject]]]:
-    """A log's header and its samples."""
+    """Give a log's header and its samples."""
     with Location.of(location).open() as file:
         if not location.lower().endswith(ARCHIVE_EXTENSION):
             log = parse_document(file.read(), shown)
@@ -90,7 +90,7 @@ class _Archive:
             return dict(self._document(name))
 
     def _chunked_sample(self, folder: str, attachments: dict[int, str]) -> JsonObject:
-        """`attachments` are the members that hold them, by the number of the first in each."""
+        """Return a sample from its folder. `attachments` are the members that hold those, by their first number."""
         sample = self.record(folder + "sample.json")
         if folder + "metadata.json" in self.names:
             sample["metadata"] = self.record(folder + "metadata.json")

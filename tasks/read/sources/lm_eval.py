@@ -16,12 +16,15 @@ from pathlib import Path
 from typing import Any
 
 from discordant.configs.errors import InputError
+from discordant.configs.reading import ReadOptions
 from discordant.configs.words import listed, nearest
 from discordant.tasks.io.listing import Found, siblings
 from discordant.tasks.io.location import Location
-from discordant.tasks.read.formats.json_tables import JsonObject, as_text, line_records, parse_document
+from discordant.tasks.read.columns import Header, MissingColumnError
+from discordant.tasks.read.formats.json_values import JsonObject, json_text, line_records, parse_document
 from discordant.tasks.read.formats.text import open_text
-from discordant.tasks.read.harnesses.runs import Run, sample_table, scalar_fields
+from discordant.tasks.read.sources.base import Detected, Reader, Search
+from discordant.tasks.read.sources.runs import Run, model_sources, sample_table, scalar_fields
 from discordant.tasks.read.table import FormatOptions, KnownColumns, Source, Table
 
 _TIME = r"(?P<time>\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d(?:\.\d+)?)"
@@ -48,16 +51,42 @@ class _Task:
     metrics: list[str]
 
 
-def find_runs(files: Sequence[Found]) -> tuple[list[Run], list[Found], list[str]]:
-    """The runs among `files`, the files that belong to none, and warnings."""
-    by_run, others = defaultdict(list), []
+class LmEvalLogs(Reader):
+    """The samples that `lm_eval --log_samples` writes, with the results beside them."""
+
+    kind = "lm-eval"
+    title = "a log of lm-evaluation-harness"
+    settings = ("filter",)
+
+    def detect(self, search: Search) -> Detected:
+        """Return a source for each model, from the names of the files."""
+        runs, skipped, warnings = _find_runs(search.files)
+        sources, repeats = model_sources(runs)
+        return Detected(sources, skipped, [*warnings, *repeats])
+
+    def open(self, source: Source, options: FormatOptions) -> Table:
+        """Return a row for each task and document, under the chosen filter."""
+        return _read_model(source, options.reading)
+
+    def refuse_lookalike(self, header: Header) -> None:
+        """Refuse a log that has lost its usual name, and say how to read it as a table."""
+        if {"doc_id", "resps", "filtered_resps"} <= set(header.keys):
+            after = header.columns[header.keys.index("filtered_resps") + 1 :]
+            raise MissingColumnError(
+                f"{header.shown} is {self.title}, of an early release or renamed. After the answers, it has "
+                f"{listed(after, most=15) or 'nothing'}.",
+                "Give the file of one task for each model, and name its metric with --score-column.",
+            )
+
+
+def _find_runs(files: Sequence[Found]) -> tuple[list[Run], list[Found], list[str]]:
+    """Return the runs among `files`, the files of results that aren't read, and warnings."""
+    by_run = defaultdict(list)
     for file in files:
         if match := _SAMPLES.fullmatch(file.name) or _RESULTS.fullmatch(file.name):
             by_run[file.folder, match["time"]].append(file)
-        else:
-            others.append(file)
 
-    runs, warnings = [], []
+    runs, skipped, warnings = [], [], []
     for (folder, time), given in by_run.items():
         samples = [file for file in given if _SAMPLES.fullmatch(file.name)]
         results = [file for file in given if file not in samples]
@@ -67,9 +96,8 @@ def find_runs(files: Sequence[Found]) -> tuple[list[Run], list[Found], list[str]
             results = results or [file for file in beside if _RESULTS.fullmatch(file.name)]
         if not samples:
             for file in given:
-                if not file.name.startswith("results_"):
-                    others.append(file)
-                else:
+                if file.name.startswith("results_"):  # any other may be a table with a time in its name
+                    skipped.append(file)
                     warnings.append(f"{file.shown} has no samples beside it; lm_eval writes them with --log_samples.")
             continue
         summary = _read_results(results[0].location, results[0].shown) if results else {}
@@ -78,11 +106,12 @@ def find_runs(files: Sequence[Found]) -> tuple[list[Run], list[Found], list[str]
             warnings.append(f"{samples[0].shown} has no results file beside it, so its model is named by its folder.")
         arguments = str(summary.get("config", {}).get("model_args"))
         tasks = tuple(match["task"] for file in samples if (match := _SAMPLES.fullmatch(file.name)))
-        runs.append(Run("lm-eval", str(model), arguments, tasks, time, (*samples, *results[:1])))
-    return runs, others, warnings
+        runs.append(Run(str(model), arguments, tasks, time, (*samples, *results[:1])))
+        skipped += results[1:]
+    return runs, skipped, warnings
 
 
-def open_lm_eval(source: Source, options: FormatOptions) -> Table:
+def _read_model(source: Source, reading: ReadOptions) -> Table:
     paths = [Path(file) for file in source.files]
     results = {m["time"]: _read_results(str(path), path.name) for path in paths if (m := _RESULTS.fullmatch(path.name))}
     tasks = [
@@ -91,12 +120,13 @@ def open_lm_eval(source: Source, options: FormatOptions) -> Table:
         if (match := _SAMPLES.fullmatch(path.name))
     ]
     present = dict.fromkeys(name for task in tasks for name in task.rows)
-    if options.filter and present.keys().isdisjoint(options.filter) and not options.is_suite:
+    # In a suite, a model may have skipped the tasks that have a chosen filter.
+    if reading.filter and present.keys().isdisjoint(reading.filter) and not reading.benchmark:
         raise InputError(
-            f'{source.shown} has no filter "{options.filter[0]}".{nearest(options.filter[0], present)}',
+            f'{source.shown} has no filter "{reading.filter[0]}".{nearest(reading.filter[0], present)}',
             f"Give --filter one of {listed(present)}.",
         )
-    filters = {task.name: _chosen_filter(task, tasks, options.filter, source.shown) for task in tasks}
+    filters = {task.name: _chosen_filter(task, tasks, reading.filter, source.shown) for task in tasks}
 
     rows, notes, short = [], [], []
     means: dict[str, None] = {}
@@ -112,7 +142,7 @@ def open_lm_eval(source: Source, options: FormatOptions) -> Table:
         expected = task.results.get("n-samples", {}).get(task.name, {}).get("effective", 0)
         if (held := len(task.rows[chosen])) < expected:
             short.append(f"{task.name} ({held:,} of {expected:,})")
-        if options.filter and chosen not in (*options.filter, "none"):
+        if reading.filter and chosen not in (*reading.filter, "none"):
             notes.append(f'{task.shown} was read with its only filter, "{chosen}".')
 
     if short:
@@ -148,7 +178,7 @@ def _read_task(path: Path, name: str, results: JsonObject) -> _Task:
                 raise InputError(
                     f"{path.name}, line {line:,}, has no doc_id.", "Rename the file if lm_eval didn't write it."
                 )
-            filter_name, doc_id = sample.get("filter", "none"), as_text(sample["doc_id"])
+            filter_name, doc_id = sample.get("filter", "none"), json_text(sample["doc_id"])
             if (filter_name, doc_id) in seen and "filter" not in sample:
                 raise InputError(
                     f"{path.name}, line {line:,}, repeats doc_id {doc_id} without naming its filter, as old versions "
@@ -156,10 +186,10 @@ def _read_task(path: Path, name: str, results: JsonObject) -> _Task:
                     "Run the task again with a current version.",
                 )
             seen.add((filter_name, doc_id))
-            own = sample.get("metrics") or [k for k in sample if k not in _SAMPLE_FIELDS and not k.endswith("_hash")]
-            metrics.update(dict.fromkeys(own))
+            logged = sample.get("metrics") or [k for k in sample if k not in _SAMPLE_FIELDS and not k.endswith("_hash")]
+            metrics.update(dict.fromkeys(logged))
             row = {"task": name, "doc_id": doc_id, "doc_hash": _fingerprint(sample)}
-            scores = {metric: _score(sample.get(metric)) for metric in own}
+            scores = {metric: _score(sample.get(metric)) for metric in logged}
             rows[filter_name].append(row | scores | scalar_fields("doc", sample.get("doc")))
     if not rows:
         raise InputError(f"{path.name} is empty.", "Run its task again, or leave it out.")
@@ -167,14 +197,14 @@ def _read_task(path: Path, name: str, results: JsonObject) -> _Task:
 
 
 def _score(value: Any) -> Any:
-    """Up to 0.4.12, the harness logs NumPy's booleans and 32-bit floats as text."""
+    """Return a logged score. Up to 0.4.12, the harness logs NumPy's booleans and 32-bit floats as text."""
     if value in ("True", "False"):
         return value == "True"
     return float(value) if isinstance(value, str) and _NUMPY_FLOAT.fullmatch(value) else value
 
 
 def _fingerprint(sample: JsonObject) -> str | None:
-    """The harness's `doc_hash`, unless that covers an image's address in memory. Then one of the logged document."""
+    """Return the harness's `doc_hash` or, if that covers an image's address in memory, one of the logged document."""
     logged: str | None = sample.get("doc_hash")
     texts = list(_texts(sample.get("doc")))
     has_address = any(map(_OBJECT.fullmatch, texts))
@@ -202,7 +232,7 @@ def _chosen_filter(task: _Task, tasks: Sequence[_Task], wanted: Sequence[str], s
     chosen = [name for name in task.rows if name in wanted] or list(task.rows)
     if len(chosen) == 1:
         return chosen[0]
-    metrics = dict.fromkeys(metric for each in tasks for name in each.rows for metric in _mean_metrics(each, name))
+    metrics = dict.fromkeys(metric for other in tasks for name in other.rows for metric in _mean_metrics(other, name))
     also = f" Choose among the metrics {listed(metrics)} with --score-column." if len(metrics) > 1 else ""
     raise InputError(
         f"{shown} scores the task {task.name} under several filters: {listed(chosen)}.",
@@ -216,7 +246,7 @@ def _metric_name(configured: str) -> str:
 
 
 def _mean_metrics(task: _Task, filter_name: str) -> list[str]:
-    """The metrics whose figure, as the harness reports it, is the mean of their per-sample values."""
+    """Return the metrics whose figure, as the harness reports it, is the mean of their per-sample values."""
     configured = task.results.get("configs", {}).get(task.name, {}).get("metric_list") or []
     aggregations = {_metric_name(str(entry.get("metric"))): entry.get("aggregation") for entry in configured}
     has_functions = any(_FUNCTION.search(str(entry.get("metric"))) for entry in configured)

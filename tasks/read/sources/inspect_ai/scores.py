@@ -9,20 +9,23 @@ from pathlib import Path
 from typing import Any
 
 from discordant.configs.errors import InputError
+from discordant.configs.reading import ReadOptions
 from discordant.configs.words import counted, listed
-from discordant.tasks.read.formats.json_tables import JsonObject
-from discordant.tasks.read.harnesses.inspect_files import open_log
-from discordant.tasks.read.harnesses.runs import grouped, sample_table, scalar_fields
-from discordant.tasks.read.table import FormatOptions, KnownColumns, Source, Table
+from discordant.tasks.read.formats.json_values import JsonObject
+from discordant.tasks.read.sources.inspect_ai.containers import open_log
+from discordant.tasks.read.sources.runs import grouped, sample_table, scalar_fields
+from discordant.tasks.read.table import KnownColumns, Source, Table, column_key
 
 # As Inspect's `value_to_float` reads them: the grades in this case only, the words in any.
 GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 
-_OWN_COLUMNS = ("task", "id", "epoch", "sample_hash")
+_FIXED_COLUMNS = ("task", "id", "epoch", "sample_hash")
 
 
-def open_inspect(source: Source, options: FormatOptions) -> Table:
+def score_table(source: Source, reading: ReadOptions) -> Table:
+    """Return a row for each task and sample, or for each epoch too if a setting names that column."""
+    keep_epochs = column_key(reading.run_column or reading.attempt_column or "") == "epoch"
     rows: list[JsonObject] = []
     notes: list[str] = []
     scores: dict[str, bool] = {}  # whether each is graded as correct or incorrect, so that higher is better
@@ -35,24 +38,24 @@ def open_inspect(source: Source, options: FormatOptions) -> Table:
             epochs, graded = _read_epochs(task, samples, shown, notes)
         names = list(graded)
         notes += _shortfall(epochs, header, shown)
-        scores |= {name: own and scores.get(name, True) for name, own in graded.items()}
+        scores |= {name: is_graded and scores.get(name, True) for name, is_graded in graded.items()}
         if task != header["eval"]["task"]:
             variants[header["eval"]["task"]] += epochs
-        if options.keep_epochs:
+        if keep_epochs:
             rows += epochs
         else:
-            notes += _averaging_notes(epochs, names, header, options.missing, shown)
-            counted_as_zero |= options.missing == "wrong" and _unscored_epochs(epochs, names) > 0
-            rows += _averaged(epochs, names, options.missing)
-    for task, own in variants.items():
-        notes += _shared_questions(task, own)
+            notes += _averaging_notes(epochs, names, header, reading.missing, shown)
+            counted_as_zero |= reading.missing == "wrong" and _unscored_epochs(epochs, names) > 0
+            rows += _averaged(epochs, names, reading.missing)
+    for task, variant_rows in variants.items():
+        notes += _shared_questions(task, variant_rows)
     directions = {name: True for name, graded in scores.items() if graded}
     known = KnownColumns(("task", "id"), tuple(scores), "sample_hash", directions, counted_as_zero=counted_as_zero)
     return sample_table(rows, known, notes, source.shown)
 
 
 def _score_number(value: Any) -> float | None:
-    """A score's value as a number, or None if Inspect would not know it for one."""
+    """Return a score's value as a number, or None if Inspect would not know it for one."""
     if isinstance(value, int | float):
         return float(value)
     if not isinstance(value, str):
@@ -88,12 +91,12 @@ def _read_epochs(
         raise InputError(f"{shown} holds no samples.", "Run the task again, without --no-log-samples.")
 
     # A scorer that never gives a number gives labels or lists, which have no mean.
-    names = list(dict.fromkeys(name for own in values for name, v in own.items() if _score_number(v) is not None))
+    names = list(dict.fromkeys(name for given in values for name, v in given.items() if _score_number(v) is not None))
     if not names:
         raise InputError(
             f"{shown} holds no scores that are numbers.", "Score it with `inspect score`, or leave it out."
         )
-    unreadable = [v for own in values for name, v in own.items() if name in names and _score_number(v) is None]
+    unreadable = [v for given in values for name, v in given.items() if name in names and _score_number(v) is None]
     if unreadable:
         notes.append(
             f"{shown} has {counted(len(unreadable), 'score')} that can't be read as a number, such as "
@@ -103,17 +106,17 @@ def _read_epochs(
         if troubles[trouble]:
             notes.append(f"In {shown}, {troubles[trouble]:,} of {counted(len(rows), 'sample run')} {wording}.")
     scored: list[JsonObject] = [
-        {**row, **{name: _score_number(own[name]) or 0.0 for name in names if name in own}}
-        for row, own in zip(rows, values, strict=True)
+        {**row, **{name: _score_number(given[name]) or 0.0 for name in names if name in given}}
+        for row, given in zip(rows, values, strict=True)
     ]
-    graded = {name: any(str(own.get(name)) in GRADES for own in values) for name in names}
+    graded = {name: any(str(given.get(name)) in GRADES for given in values) for name in names}
     # An archive holds its samples in the order in which they finished.
     return sorted(scored, key=lambda row: (len(row["id"]), row["id"], int(row["epoch"]))), graded
 
 
 def _score_values(sample: JsonObject) -> Iterator[tuple[str, Any]]:
     for scorer, score in (sample.get("scores") or {}).items():
-        name, value = f"score.{scorer}" if scorer in _OWN_COLUMNS else scorer, score.get("value")
+        name, value = f"score.{scorer}" if scorer in _FIXED_COLUMNS else scorer, score.get("value")
         parts = {f"{name}.{key}": part for key, part in value.items()} if isinstance(value, dict) else {name: value}
         for column, part in parts.items():
             if part is not None and not (isinstance(part, float) and math.isnan(part)):  # Inspect's "unscored"
@@ -121,7 +124,7 @@ def _score_values(sample: JsonObject) -> Iterator[tuple[str, Any]]:
 
 
 def _shortfall(epochs: list[JsonObject], header: JsonObject, shown: str) -> Iterator[str]:
-    """A log may have been trimmed, or its run drained or stopped early, and still have the status "success"."""
+    """Yield a warning if a log was trimmed, or its run stopped early. Its status may still be "success"."""
     planned = (header.get("results") or {}).get("total_samples") or 0  # samples × epochs
     samples = planned // (header["eval"].get("config", {}).get("epochs") or 1)
     if (held := len({row["id"] for row in epochs})) < samples:
@@ -156,25 +159,25 @@ def _averaging_notes(
 
 
 def _unscored_epochs(epochs: list[JsonObject], names: list[str]) -> int:
-    """Of samples that have a score in another epoch."""
+    """Count the epochs without a score, among samples that have one in another epoch."""
     scored = {(row["id"], name) for row in epochs for name in names if name in row}
     return sum(any(name not in row and (row["id"], name) in scored for name in names) for row in epochs)
 
 
 def _averaged(epochs: list[JsonObject], names: list[str], missing: str) -> list[JsonObject]:
-    """A row for each sample. One that no epoch scored stays unscored, for `--missing` to settle like any other gap."""
+    """Return a row for each sample. One that no epoch scored stays unscored, for `--missing` to settle."""
     rows = []
-    for own in grouped(epochs, [row["id"] for row in epochs]).values():
-        sample = {name: value for name, value in own[0].items() if name != "epoch"}
+    for of_sample in grouped(epochs, [row["id"] for row in epochs]).values():
+        sample = {name: value for name, value in of_sample[0].items() if name != "epoch"}
         for name in names:
-            if scores := [row[name] for row in own if name in row]:
-                sample[name] = math.fsum(scores) / len(own if missing == "wrong" else scores)
+            if scores := [row[name] for row in of_sample if name in row]:
+                sample[name] = math.fsum(scores) / len(of_sample if missing == "wrong" else scores)
         rows.append(sample)
     return rows
 
 
 def _fingerprint(sample: JsonObject) -> str:
-    """A digest of the question and its answer, less what differs between runs: message ids and the choices' order."""
+    """Return a digest of the question and its answer, less message ids and the order of the choices."""
     question = sample.get("input") or ""
     texts = []
     for content in [question] if isinstance(question, str) else [message.get("content") or "" for message in question]:

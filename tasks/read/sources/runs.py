@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import polars as pl
 
@@ -12,7 +12,7 @@ from discordant.configs.words import clipped, counted, listed
 from discordant.tasks.io.digests import digest
 from discordant.tasks.io.listing import Found, differing_parts
 from discordant.tasks.read.formats.columnar import lazy_table
-from discordant.tasks.read.formats.json_tables import as_text
+from discordant.tasks.read.formats.json_values import json_text
 from discordant.tasks.read.table import KnownColumns, Source, Table
 
 Item = TypeVar("Item")
@@ -23,10 +23,9 @@ Label = TypeVar("Label")
 class Run:
     """One call of a harness, on one model."""
 
-    kind: Literal["lm-eval", "inspect"]
     model: str
     model_arguments: str
-    tasks: tuple[str, ...]
+    tasks: tuple[str, ...]  # one for each of its first `files`
     time: str
     files: tuple[Found, ...]
     settings: Mapping[str, Any] = field(default_factory=dict)  # that can tell repeats apart, such as the temperature
@@ -34,27 +33,27 @@ class Run:
 
 
 def model_sources(runs: Sequence[Run]) -> tuple[list[Source], list[str]]:
-    """A source for each model, and warnings. Runs that repeat a task stay apart, each under a name of its own."""
+    """Return a source for each model, and warnings. Runs that repeat a task stay apart, under different names."""
     sources, warnings = [], []
-    for model, own in grouped(runs, [run.model for run in runs]).items():
-        groups = _told_apart(own)
-        names = [f"{model} ({label})" if label else model for label in groups]
-        if len(groups) > 1:
+    for model, model_runs in grouped(runs, [run.model for run in runs]).items():
+        by_label = _told_apart(model_runs)
+        names = [f"{model} ({label})" if label else model for label in by_label]
+        if len(by_label) > 1:
             warnings.append(f"{model} was run more than once on a task, so it appears as {listed(names)}.")
-        for name, group in zip(names, groups.values(), strict=True):
-            sources.append(_source(name, group))
-            setups = [(run.model_arguments, run.settings) for run in group]
+        for name, joined in zip(names, by_label.values(), strict=True):
+            sources.append(_source(name, joined))
+            setups = [(run.model_arguments, run.settings) for run in joined]
             if any(setup != setups[0] for setup in setups):
                 warnings.append(f"{name} joins runs on different tasks whose model arguments or settings differ.")
     return sources, warnings
 
 
 def differing_settings(settings: Sequence[Mapping[str, Any]]) -> list[str]:
-    """For each of several runs, the settings on which they aren't all alike, as in 'temperature=0.5'."""
-    spelled = [{name: _spelled(value) for name, value in own.items() if value is not None} for own in settings]
-    names = sorted({name for own in spelled for name in own})
-    differing = [name for name in names if len({own.get(name) for own in spelled}) > 1]
-    return [", ".join(f"{name}={own.get(name, 'default')}" for name in differing) for own in spelled]
+    """Return for each run the settings on which the runs aren't all alike, as in 'temperature=0.5'."""
+    spelled = [{name: _spelled(value) for name, value in of_run.items() if value is not None} for of_run in settings]
+    names = sorted({name for of_run in spelled for name in of_run})
+    differing = [name for name in names if len({of_run.get(name) for of_run in spelled}) > 1]
+    return [", ".join(f"{name}={of_run.get(name, 'default')}" for name in differing) for of_run in spelled]
 
 
 def _spelled(value: Any) -> str:
@@ -63,20 +62,20 @@ def _spelled(value: Any) -> str:
 
 
 def _told_apart(runs: Sequence[Run]) -> dict[str, list[Run]]:
-    """One model's runs, under the plainest labels that leave no task twice in a group."""
+    """Return one model's runs under the plainest labels that leave no task twice under a label."""
     folders = differing_parts([tuple(run.files[0].folder.split("/")) for run in runs])
     settings = differing_settings([run.settings for run in runs])
     by_folder = grouped(runs, folders)
     variants = _side_by_side(settings, [run.variant for run in runs])
     times, files = [run.time for run in runs], [run.files[0].shown for run in runs]
     for labels in ([""] * len(runs), settings, variants, folders, _side_by_side(variants, folders), times, files):
-        groups = grouped(runs, labels)
-        if not any(map(_repeats_a_task, groups.values())):
+        by_label = grouped(runs, labels)
+        if not any(map(_repeats_a_task, by_label.values())):
             break
-    # A user who gave each group a folder has named it already.
-    if len(groups) > 1 and list(groups.values()) == list(by_folder.values()):
+    # A user who gave each of them a folder has named it already.
+    if len(by_label) > 1 and list(by_label.values()) == list(by_folder.values()):
         return by_folder
-    return groups
+    return by_label
 
 
 def _side_by_side(first: Sequence[str], second: Sequence[str]) -> list[str]:
@@ -84,14 +83,14 @@ def _side_by_side(first: Sequence[str], second: Sequence[str]) -> list[str]:
 
 
 def scalar_fields(prefix: str, fields: object) -> dict[str, str | None]:
-    """The fields that could name a slice or a cluster."""
+    """Return the fields that could name a slice or a cluster, as text under dotted names."""
     if not isinstance(fields, dict):
         return {}
-    return {f"{prefix}.{key}": as_text(value) for key, value in fields.items() if not isinstance(value, dict | list)}
+    return {f"{prefix}.{key}": json_text(value) for key, value in fields.items() if not isinstance(value, dict | list)}
 
 
 def sample_table(rows: Sequence[Mapping[str, Any]], known: KnownColumns, notes: Sequence[str], shown: str) -> Table:
-    """Scores are Float64, and all else is text."""
+    """Return a table with a row for each mapping. Scores are numbers, and all else must be text."""
     names = dict.fromkeys([*known.id, *known.scores, *(name for row in rows for name in row)])
     frame = pl.DataFrame(
         [
@@ -116,10 +115,11 @@ def _encodable(text: str | None) -> str | None:
 
 
 def grouped(items: Iterable[Item], labels: Iterable[Label]) -> dict[Label, list[Item]]:
-    groups = defaultdict(list)
+    """Return the items under their labels, in order."""
+    by_label = defaultdict(list)
     for item, label in zip(items, labels, strict=True):
-        groups[label].append(item)
-    return groups
+        by_label[label].append(item)
+    return by_label
 
 
 def _repeats_a_task(runs: Sequence[Run]) -> bool:
@@ -131,9 +131,6 @@ def _source(name: str, runs: Sequence[Run]) -> Source:
     files = sorted((file for run in runs for file in run.files), key=lambda file: (file.name, file.location))
     folders = listed(dict.fromkeys(file.shown_folder for file in files), most=2)
     shown = files[0].shown if len(files) == 1 else f"{name} in {folders}"
-    locations = tuple(file.location for file in files)
-    source = Source(name, shown, locations, runs[0].kind, named=any(file.named for file in files))
-    if source.kind != "inspect":
-        return source
-    tasks = {run.files[0]: run.tasks[0] for run in runs}
-    return replace(source, tasks=tuple(tasks[file] for file in files))
+    task_of = {file: task for run in runs for file, task in zip(run.files, run.tasks, strict=False)}
+    locations, tasks = tuple(file.location for file in files), tuple(task_of.get(file, "") for file in files)
+    return Source(name, shown, locations, named=any(file.named for file in files), tasks=tasks)

@@ -1,4 +1,4 @@
-"""Which files are Inspect AI's logs, and of which model and task each one is."""
+"""Finding Inspect AI's logs, and the model and task of each."""
 
 import json
 import re
@@ -8,9 +8,12 @@ from dataclasses import replace
 from discordant.configs.errors import InputError
 from discordant.configs.words import listed
 from discordant.tasks.io.listing import Found
-from discordant.tasks.read.formats.json_tables import JsonObject
-from discordant.tasks.read.harnesses.inspect_files import ARCHIVE_EXTENSION, read_spec
-from discordant.tasks.read.harnesses.runs import Run, differing_settings, grouped
+from discordant.tasks.read.formats.json_values import JsonObject
+from discordant.tasks.read.sources.base import Detected, Reader, Search
+from discordant.tasks.read.sources.inspect_ai.containers import ARCHIVE_EXTENSION, read_spec
+from discordant.tasks.read.sources.inspect_ai.scores import score_table
+from discordant.tasks.read.sources.runs import Run, differing_settings, grouped, model_sources
+from discordant.tasks.read.table import FormatOptions, Source, Table
 
 _MANIFESTS = ("logs.json", "listing.json", "eval-set.json")  # what Inspect writes beside its logs
 _COMPANION = re.compile(r"(?P<log>.+?)\.(shards|checkpoints)/.+")
@@ -30,8 +33,28 @@ _TRANSPORT_SETTINGS = {
 }
 
 
-def without_companions(files: Sequence[Found]) -> list[Found]:
-    """Leaves out NAME.shards/ and NAME.checkpoints/ where the log NAME.eval, which holds their results, is there."""
+class InspectLogs(Reader):
+    """Inspect's .eval archives and JSON logs, each of one task on one model."""
+
+    kind = "inspect"
+    title = "a log of Inspect AI"
+
+    def detect(self, search: Search) -> Detected:
+        """Return a source for each model, from the head of each log."""
+        files = _without_companions(search.files)
+        runs, warnings = _find_runs(files)
+        sources, repeats = model_sources(runs)
+        folders = {run.files[0].folder for run in runs}
+        manifests = [file for file in files if file.name in _MANIFESTS and file.folder in folders]
+        return Detected(sources, {*search.files} - {*files} | {*manifests}, [*warnings, *repeats])
+
+    def open(self, source: Source, options: FormatOptions) -> Table:
+        """Return the scores of a model's logs."""
+        return score_table(source, options.reading)
+
+
+def _without_companions(files: Sequence[Found]) -> list[Found]:
+    """Leave out NAME.shards/ and NAME.checkpoints/ where the log NAME.eval, which holds their results, is there."""
     archives = [file.location for file in files if file.name.endswith(ARCHIVE_EXTENSION)]
     logs = {location.removesuffix(ARCHIVE_EXTENSION).removesuffix("-recovered") for location in archives}
     kept = [file for file in files if not ((part := _COMPANION.fullmatch(file.location)) and part["log"] in logs)]
@@ -46,37 +69,36 @@ def without_companions(files: Sequence[Found]) -> list[Found]:
     return kept
 
 
-def find_runs(files: Sequence[Found]) -> tuple[list[Run], list[Found], list[str]]:
-    """The runs among `files`, the files that belong to none, and warnings."""
-    specs, others = {}, []
+def _find_runs(files: Sequence[Found]) -> tuple[list[Run], list[str]]:
+    """Return the runs among `files`, and warnings."""
+    specs = {}
     for file in files:
         could_be_log = file.name.lower().endswith((ARCHIVE_EXTENSION, ".json"))
         spec = read_spec(file.location, file.shown) if could_be_log else None
         if spec and "model" in spec and "task" in spec:
             specs[file] = spec
-        else:
-            others.append(file)
 
     runs, warnings = [], []
     one_model = len({spec["model"] for spec in specs.values()}) == 1
     for task, logs in grouped(specs, [spec["task"] for spec in specs.values()]).items():
-        own = [_run(file, specs[file]) for file in logs]
+        task_runs = [_run(file, specs[file]) for file in logs]
         arguments = differing_settings([specs[file].get("task_args") or {} for file in logs])
-        variants = grouped(arguments, [run.model for run in own])
+        variants = grouped(arguments, [run.model for run in task_runs])
         if one_model:  # then the variants are all that there is to compare
-            own = [replace(run, variant=label) for run, label in zip(own, arguments, strict=True)]
+            task_runs = [replace(run, variant=label) for run, label in zip(task_runs, arguments, strict=True)]
         elif any(len(set(labels)) > 1 for labels in variants.values()):
-            own = [replace(run, tasks=(f"{task} ({label})",)) for run, label in zip(own, arguments, strict=True)]
+            task_runs = [
+                replace(run, tasks=(f"{task} ({label})",)) for run, label in zip(task_runs, arguments, strict=True)
+            ]
         elif any(arguments):
             given = listed(f"{model} ({labels[0]})" for model, labels in variants.items())
             warnings.append(f"The models were given the task {task} with different arguments: {given}.")
-        runs += own
-    folders = {file.folder for file in specs}
-    return runs, [file for file in others if not (file.name in _MANIFESTS and file.folder in folders)], warnings
+        runs += task_runs
+    return runs, warnings
 
 
 def _run(file: Found, spec: JsonObject) -> Run:
     arguments = json.dumps(spec.get("model_args") or {}, sort_keys=True)
     generation = spec.get("model_generate_config") or {}
     settings = {name: value for name, value in generation.items() if name not in _TRANSPORT_SETTINGS}
-    return Run("inspect", spec["model"], arguments, (spec["task"],), spec.get("created", ""), (file,), settings)
+    return Run(spec["model"], arguments, (spec["task"],), spec.get("created", ""), (file,), settings)

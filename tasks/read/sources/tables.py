@@ -1,0 +1,141 @@
+"""The reader of plain tables: a file, or a folder of part files, in any of the registered formats."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from discordant.configs.errors import InputError
+from discordant.configs.words import counted, listed
+from discordant.tasks.io.listing import Found, differing_parts, numeric_order
+from discordant.tasks.read.formats.base import FileFormat
+from discordant.tasks.read.sources.base import Detected, Reader, Search, shown_files
+from discordant.tasks.read.sources.partitions import any_time, hold_different_samples, without_time
+from discordant.tasks.read.sources.parts import joined_parts
+from discordant.tasks.read.table import FormatOptions, Source, Table
+
+# As Spark, Dask, PyArrow, DuckDB and Polars name their part files.
+_PART = re.compile(r"part[-_.]?\d+|part-(\w-)?\d{5}\b.*|\d+\.part|data_\d+|0\d{7}|[0-9a-f]{32}-\d+")
+_PART_OF_TOTAL = re.compile(r"(?:(?P<prefix>.*?)[-_.])?\d{3,}-of-(?P<total>\d{3,})(-[0-9a-f]+)?")
+
+# A source under its first name, with the path whose parts can tell it from others of that name.
+Candidate = tuple[Source, tuple[str, ...]]
+
+
+class TableFiles(Reader):
+    """Files of the given formats. A table is named after its file or, where that tells none apart, its folder."""
+
+    kind = "table"
+    title = "a table"
+
+    def __init__(self, formats: Sequence[FileFormat]) -> None:
+        self.formats = formats
+
+    def detect(self, search: Search) -> Detected:
+        """Return a source for each file, or for each set of part files and partitions by time."""
+        files = [file for file in search.files if any(known.detect(file.name) for known in self.formats)]
+        for file in files:
+            file.check_path()  # before any is opened
+        beside = [
+            file for file in files if not file.named and self.format_of(file.name).is_side_file(file, search.reading)
+        ]
+        if len(beside) == len(files) and not search.earlier:  # opening them says why they are no tables
+            beside = []
+        candidates = self._joined_over_time(self._candidates([file for file in files if file not in beside]), search)
+        warning = (
+            f"Passed over {counted(len(beside), 'file')} with a single object, such as settings, in place of a "
+            f"table: {listed((file.shown for file in beside), most=4)}."
+        )
+        return Detected(_named_apart(candidates), beside, [warning] if beside else [])
+
+    def open(self, source: Source, options: FormatOptions) -> Table:
+        """Open each file in its format, and join them."""
+        files = shown_files(source).items()
+        return joined_parts({shown: self.format_of(path.name).open(path, shown, options) for path, shown in files})
+
+    def settings_for(self, source: Source) -> Collection[str]:
+        """Return the settings that the format of any of its files takes."""
+        return {name for file in source.files for name in self.format_of(file).settings}
+
+    def format_of(self, name: str) -> FileFormat:
+        """Return the format of a file that `detect` took."""
+        return next(known for known in self.formats if known.detect(name))
+
+    def _stem(self, name: str) -> str:
+        """Return a name without its format's suffix, or the name of a compression before that."""
+        if not (suffix := next(filter(None, (known.detect(name) for known in self.formats)), "")):
+            return name
+        return re.sub(r"\.(snappy|zstd|gz|gzip|lz4)$", "", name[: -len(suffix)]) or name
+
+    def _folder_name(self, name: str) -> str:
+        """Return what a folder calls a model. A hive partition, `model=x`, is named by its value."""
+        partition = re.fullmatch(r"\w+=([^=]+)", name)
+        return unquote(partition[1]) if partition else self._stem(name)
+
+    def _candidates(self, files: Sequence[Found]) -> list[Candidate]:
+        by_folder = defaultdict(list)
+        for file in files:
+            by_folder[file.folder].append(file)
+        return [
+            candidate
+            for folder, held in by_folder.items()
+            for candidate in _tables_in_folder(
+                tuple(map(self._folder_name, folder.split("/"))), {file: self._stem(file.name) for file in held}
+            )
+        ]
+
+    def _joined_over_time(self, candidates: list[Candidate], search: Search) -> list[Candidate]:
+        """Join the tables whose paths differ only in folders such as date=2026-03-01, if their samples differ."""
+        tables = defaultdict(list)
+        for source, path in candidates:
+            folder = source.files[0].rpartition("/")[0]
+            file_name = path[len(folder.split("/")) :]  # none for part files, which are named by their folder
+            tables[any_time(folder), file_name].append(source)
+        partitioned = [sources for sources in tables.values() if len(sources) > 1]
+        # Two in one folder, which differ only in their format, are rivals for a name.
+        has_rivals = any(len({Path(one.files[0]).parent for one in sources}) < len(sources) for sources in partitioned)
+        if not partitioned or has_rivals or not hold_different_samples(self, partitioned[0][:2], search):
+            return candidates
+        joined = []
+        for (folder, file_name), (first, *others) in tables.items():
+            path = (*map(self._folder_name, without_time(folder)), *file_name)
+            files = tuple(file for source in (first, *others) for file in source.files)
+            joined.append((replace(first, name=path[-1], shown=any_time(first.shown), files=files), path))
+        return joined
+
+
+def _tables_in_folder(path: tuple[str, ...], stems: dict[Found, str]) -> list[Candidate]:
+    """Return a table for each of a folder's files, and one for each set of part files."""
+    candidates: list[Candidate] = []
+    by_prefix = defaultdict(list)
+    for file, stem in stems.items():
+        if numbered := _PART_OF_TOTAL.fullmatch(stem):
+            by_prefix[numbered["prefix"] or ""].append(file)
+        # DuckDB counts from zero; people who name two models data_1 and data_2 don't.
+        elif _PART.fullmatch(stem) and (not stem.startswith("data_") or "data_0" in stems.values()):
+            by_prefix[""].append(file)
+        else:
+            candidates.append((Source(stem, file.shown, (file.location,), named=file.named), (*path, stem)))
+    for prefix, parts in by_prefix.items():
+        parts.sort(key=lambda file: numeric_order(file.name))
+        numbered = _PART_OF_TOTAL.fullmatch(stems[parts[0]])
+        if numbered and len(parts) != (total := int(numbered["total"])):
+            raise InputError(
+                f"{parts[0].shown} is one of {counted(total, 'part')}, but {len(parts):,} of them were found.",
+                "Give the folder with all of its parts, and none from an earlier run.",
+            )
+        table_path = (*path, prefix) if prefix and len(parts) < len(stems) else path
+        shown = parts[0].shown_folder if len(parts) > 1 else parts[0].shown
+        locations, named = tuple(file.location for file in parts), all(file.named for file in parts)
+        candidates.append((Source(table_path[-1], shown, locations, named=named), table_path))
+    return candidates
+
+
+def _named_apart(candidates: Sequence[Candidate]) -> list[Source]:
+    """Name the sources that share a name by the parts of their paths that differ."""
+    uses = Counter(source.name for source, _ in candidates)
+    paths = [path for source, path in candidates if uses[source.name] > 1]
+    names = dict(zip(paths, differing_parts(paths), strict=True))
+    return [replace(source, name=names.get(path) or source.name) for source, path in candidates]
