@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import polars as pl
 
@@ -71,12 +71,12 @@ class JsonTable(FileFormat):
             if re.match(r"\{\s*\n", start):
                 raise _not_a_table(shown, "a JSON object that spans several lines")
             array = survey.add_array(stream.read()) if start.startswith("[") else None
-            # An array has left no lines.
-            is_regular = [survey.add_lines(batch, first) for first, batch in _numbered_batches(stream)]
+            # The first line of each batch, and whether Polars may read it. An array has left none.
+            batches = [(survey.next_line, survey.add_lines(batch)) for batch in line_batches(stream)]
         columns = survey.columns()
         if not columns:
             raise EmptyTableError(f"{shown} is empty.", "Write it again, or leave it out.")
-        if survey.lines == 1 and ".jsonl" not in path.name.lower():
+        if survey.filled_lines == 1 and ".jsonl" not in path.name.lower():
             raise _not_a_table(shown, "one JSON object")
 
         def frames(places: Sequence[int]) -> Iterator[pl.DataFrame]:
@@ -85,8 +85,8 @@ class JsonTable(FileFormat):
                 yield from _frames(enumerate(array, 1), wanted, shown, "item")
                 return
             with opened() as stream:
-                for (first, batch), regular in zip(_numbered_batches(stream), is_regular, strict=True):
-                    if regular and (rows := _read_regular(batch, wanted)) is not None:
+                for batch, (first, is_regular) in zip(line_batches(stream), batches, strict=True):
+                    if is_regular and (rows := _read_regular(batch, wanted)) is not None:
                         yield rows
                     else:
                         yield from _frames(line_records(enumerate(batch.split("\n"), first), shown), wanted, shown)
@@ -116,7 +116,8 @@ class _Survey:
 
     shown: str
     has_value: dict[Keys, bool] = field(default_factory=dict)
-    lines: int = 0  # that aren't blank
+    filled_lines: int = 0
+    next_line: int = 1
 
     def add(self, record: JsonObject, outer: Keys = ()) -> None:
         if len(outer) > DEEPEST:
@@ -136,12 +137,13 @@ class _Survey:
             self.add(record)
         return records
 
-    def add_lines(self, batch: str, first: int) -> bool:
-        """Add the keys of a batch that starts at line `first`. Return whether Polars would read every line rightly."""
+    def add_lines(self, batch: str) -> bool:
+        """Add the keys of the next batch of lines. Return whether Polars would read them all rightly."""
         line = pl.col("line")
-        numbered = pl.Series("line", [batch]).str.split("\n").explode().to_frame().with_row_index(offset=first)
+        numbered = pl.Series("line", [batch]).str.split("\n").explode().to_frame().with_row_index(offset=self.next_line)
         unmatched = numbered.filter(line.str.contains(r"\S"))
-        self.lines += unmatched.height
+        self.filled_lines += unmatched.height
+        self.next_line += numbered.height - 1  # the last is what follows the final newline
         for _ in range(MOST_SHAPES):
             if unmatched.is_empty():
                 break
@@ -165,14 +167,6 @@ def _not_a_table(shown: str, content: str) -> InputError:
     return InputError(
         f"{shown} holds {content}, not a table.", f"If it holds settings or totals, leave it out. {TABLE_SHAPE}"
     )
-
-
-def _numbered_batches(stream: TextIO) -> Iterator[tuple[int, str]]:
-    """Yield the number of each batch's first line, and the batch."""
-    first = 1
-    for batch in line_batches(stream):
-        yield first, batch
-        first += batch.count("\n")
 
 
 def _shape(value: Any) -> str:
