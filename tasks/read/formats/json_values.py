@@ -71,7 +71,9 @@ def parse_json(text: str, shown: str, decoder: json.JSONDecoder = DOCUMENT_DECOD
     try:
         return decoder.decode(text)
     except json.JSONDecodeError as error:
-        reason = "it goes on after its array or object has ended" if error.msg == "Extra data" else error.msg
+        near = text[max(error.pos - 20, 0) : error.pos + 20]  # such a file is often one long line
+        cause = "it goes on after its array or object has ended" if error.msg == "Extra data" else error.msg
+        reason = f"{cause.removesuffix(' at').removesuffix(' starting')}, near {near!r}"
         raise invalid_json(shown, error.lineno, reason) from None
     except RecursionError:
         raise nested_too_deeply(shown) from None

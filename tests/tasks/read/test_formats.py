@@ -164,6 +164,7 @@ FAULTS = {
     "cut.json": ("[\n" + '{"id": 1},\n' * 900, "line 902, is not valid JSON"),
     "two.json": ('[{"id": 1}]\n[{"id": 2}]', "goes on after its array"),
     "twice.json": ('[{"id": 1}, {"id": 2, "id": 3}]', 'item 2, has the key "id" twice'),
+    "comma.json": ('[{"id": 1}, {"id": 2},]', r"line 1, is not valid JSON.*near .*2},\]"),
     "list.json": ('[{"id": 1}, [2]]', "item 2, holds a value that is not a JSON object"),
     "columns.json": ('{"id": {"0": 1}, "pred": {"0": 1}}', 'orient="records"'),
     "config.json": ('{\n  "id": 1\n}', "not a table"),
