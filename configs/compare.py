@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from discordant.configs.fields import BenchmarkWeights, Margins, Ratios, Text, Texts
 from discordant.configs.presenting import ReportOptions
@@ -42,6 +42,14 @@ class Gating(Settings):
     """Slices on which the gate must hold too: `COLUMN=VALUE`, or `COLUMN` for all of its slices."""
     on_inconclusive: Literal["pass", "fail"] | None = None
     """Exit as if an inconclusive gate had passed or failed. Default: exit with 4."""
+
+    @field_validator("margin", "max_loss")
+    @classmethod
+    def _stays_a_float(cls, losses: dict[str, float], info: ValidationInfo) -> dict[str, float]:
+        # A stored record has no context, and must open.
+        if max(losses.values(), default=0) > LARGEST_LOSS and info.context is not None:
+            raise ValueError("it must be at most 1e100, as the values themselves must")
+        return losses
 
 
 class Subgroups(Settings):

@@ -22,7 +22,7 @@ from discordant.tasks.measure.grouping import averaging_of
 from discordant.tasks.measure.plan import ComparisonPlan
 from discordant.tasks.results.conclusion import Conclusion
 from discordant.tasks.results.gate_table import gate_table
-from discordant.tasks.results.ranking import Ranking
+from discordant.tasks.results.ranking import ModelRanking
 from discordant.tasks.results.record import (
     BenchmarkRecord,
     ComparisonData,
@@ -120,7 +120,7 @@ def _positives(plan: ComparisonPlan) -> int | None:
 
 def _resolution(tables: Mapping[str, pl.DataFrame], record: ComparisonRecord) -> dict[str, float | None]:
     """Return the smallest gap that the test set can detect between two models as alike as the verdict's own pair."""
-    ranking, alpha = Ranking(tables, record), record.settings.alpha
+    ranking, alpha = ModelRanking(tables, record), record.settings.alpha
     rows = ranking.focus_pairs
     if not rows or rows[0]["ci_low"] is None:
         return {"detectable_gap": None}
