@@ -29,6 +29,10 @@ class MetricOptions(Ordering):
     """Table of the cost of each truth and prediction, which gives the metric `cost`."""
 
 
+class ScoringOptions(MetricOptions, ReadOptions):
+    """What is measured, and how the predictions are read for it."""
+
+
 class Gating(Settings):
     """What the models are held against."""
 
@@ -87,7 +91,7 @@ class ExplainOptions(Settings):
     """The most samples listed as fixed, and as broken, per pair; and as likely label errors."""
 
 
-class CompareSettings(RunOptions, ReportOptions, ExplainOptions, TestOptions, MetricOptions, ReadOptions):
+class CompareSettings(RunOptions, ReportOptions, ExplainOptions, TestOptions, ScoringOptions):
     """All settings of a comparison. Only the flows see them whole."""
 
     predictions: Texts = Field([], json_schema_extra=PATH)
@@ -96,6 +100,17 @@ class CompareSettings(RunOptions, ReportOptions, ExplainOptions, TestOptions, Me
     """File with the truth. It defines the test set, and overrides labels in the prediction files."""
     out: Text | None = Field(None, json_schema_extra=PATH)
     """Folder for the tables and the report."""
+
+    @property
+    def grouping_columns(self) -> list[str]:
+        """The columns that slice, cluster, stratify or weight the samples."""
+        named = [*self.slice_columns, self.cluster, self.average_over, self.benchmark, self.weight]
+        return [name for name in named if name]
+
+    @property
+    def attribute_columns(self) -> list[str]:
+        """All the columns of facts on the samples that the settings name."""
+        return sorted({*self.grouping_columns, *filter(None, self.carry)})
 
     def chosen(self) -> dict[str, Any]:
         """Return those that bear on the result and are away from their defaults, so that a new one changes nothing."""

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from discordant.configs import limits
 from discordant.configs.agreement import AgreementSettings
 from discordant.configs.errors import SetupError
 from discordant.flows.aligning import align, build_index
@@ -12,6 +11,7 @@ from discordant.flows.inputs import Inputs
 from discordant.flows.runner import Runner
 from discordant.stats.resampling import CHUNK
 from discordant.tasks.align import raters as validate
+from discordant.tasks.align.cuts import Cuts
 from discordant.tasks.align.fields.labels import LabelField
 from discordant.tasks.align.ids import RepeatedIdError
 from discordant.tasks.align.index import Index, IndexSpec
@@ -24,7 +24,6 @@ from discordant.tasks.decide.agreement.pairs import measure_pairs
 from discordant.tasks.decide.agreement.panel import build_panel
 from discordant.tasks.io.cache import Cache, WorkFolder
 from discordant.tasks.read.applicable import check_formats
-from discordant.tasks.read.columns import ATTRIBUTE
 from discordant.tasks.read.discover import discover
 from discordant.tasks.read.load import read_source
 from discordant.tasks.read.model_table import ModelTable, select_models
@@ -50,26 +49,24 @@ def run_agreement(settings: AgreementSettings, inputs: Inputs, runner: Runner, c
     model_tables = select_models(
         [model_table for each in loaded for model_table in each.model_tables], request.reading, request.noun
     )
-    validate.check_raters(model_tables, settings)
+    validate.check_raters(model_tables, request.reading, settings.cluster)
     try:
         index, runs = _align_raters(request, model_tables, runner, cache)
     except RepeatedIdError as error:
         raise validate.repeated_rating(error) from None
-    panel = runner.call("code", partial(build_panel, cache, settings, index, runs), after=["align"])
+    panel = runner.call("code", partial(build_panel, cache, settings, index, runs))
 
     plan = plan_tallies(panel)
-    tallies = runner.map("tally", lambda name: plan[name](), list(plan), after=["code"])
+    tallies = runner.map("tally", lambda name: plan[name](), list(plan))
     draw = partial(resample_chunk, tallies, settings.seed, settings.resamples)
-    chunks = runner.map("resample", draw, range(math.ceil(settings.resamples / CHUNK)), after=["tally"])
+    chunks = runner.map("resample", draw, range(math.ceil(settings.resamples / CHUNK)))
     firsts = range(len(panel.raters) - 1 if panel.by_pairs else 0)
-    by_first = runner.map(
-        "pairs", partial(measure_pairs, panel), firsts, lambda first: panel.raters[first], after=["code"]
-    )
-    outliers = runner.call("outliers", partial(find_outliers, panel), after=["code"])
+    by_first = runner.map("pairs", partial(measure_pairs, panel), firsts, lambda first: panel.raters[first])
+    outliers = runner.call("outliers", partial(find_outliers, panel))
     pairs = [pair for own in by_first for pair in own]
     header = record_header("agreement", settings, {source.shown: source.digest for source in loaded})
     last = partial(conclude, header, panel, loaded, inputs.notes, tallies, chunks, pairs, outliers)
-    result = Agreement(*runner.call("conclude", last, after=["resample", "pairs", "outliers"]))
+    result = Agreement(*runner.call("conclude", last))
     if settings.out is not None:
         result.write(settings.out)
     cache.prune(settings.work_limit_gb)
@@ -79,17 +76,12 @@ def run_agreement(settings: AgreementSettings, inputs: Inputs, runner: Runner, c
 def _align_raters(
     request: RatingsRequest, model_tables: Sequence[ModelTable], runner: Runner, cache: Cache
 ) -> tuple[Index, list[AlignedRun]]:
-    """The items are all that any rater has. The first file's are tried first, as they often are all."""
-    sources, columns = validate.id_sources(model_tables), [ATTRIBUTE + name for name in request.attributes]
-    for chosen in (
-        [model_table for model_table in sources if model_table.parts[0].shown == sources[0].parts[0].shown],
-        sources,
-    ):
-        index = build_index(runner, cache, chosen, columns=columns, spec=IndexSpec())
-        way_out = "Choose fewer raters with --raters or --exclude, or take a sample of the items."
-        limits.check("raters × items", len(model_tables) * index.size, limits.RATING_CELLS, way_out)
-        runs = align(runner, cache, index, [LabelField()], request.reading, model_tables)
-        validate.check_ids(runs, sources[0])
+    """Index every item that any rater has, and align the raters with those."""
+    for sources in validate.index_sources(model_tables, request.attributes):
+        index = build_index(sources, IndexSpec(), Cuts(), runner, cache)
+        validate.check_size(len(model_tables), index.size)
+        runs = align(index, [LabelField()], request.reading, model_tables, runner, cache)
+        validate.check_ids(runs, sources.tables[0])
         if not any(rater.match.outside for rater in runs):
             break
     return index, runs

@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from functools import partial
 
 from discordant.configs.checks import check_settings
-from discordant.configs.compare import CompareSettings
-from discordant.configs.errors import SetupError
+from discordant.configs.compare import CompareSettings, ScoringOptions
 from discordant.flows.inputs import Inputs
 from discordant.flows.loading import apply_missing, load_models
-from discordant.flows.measuring import WithinStep, explain, measure
+from discordant.flows.measuring import explain, measure
 from discordant.flows.planning import make_plan, measure_gate
-from discordant.flows.runner import Runner
+from discordant.flows.runner import Runner, WithinStep
 from discordant.stats.gate import GateOptions, gate
 from discordant.stats.metrics.samples import Classes
 from discordant.tasks.align.classes import read_classes
@@ -19,7 +18,7 @@ from discordant.tasks.align.models import AlignedModels, Benchmark
 from discordant.tasks.decide.conclude import conclude
 from discordant.tasks.decide.suite import BenchmarkTables, conclude_benchmark, plan_benchmark
 from discordant.tasks.io.cache import Cache
-from discordant.tasks.measure.choices import choose_baselines
+from discordant.tasks.measure.choices import choose_baselines, require_two_models
 from discordant.tasks.measure.plan import ComparisonPlan
 from discordant.tasks.read.applicable import check_examples, check_test
 from discordant.tasks.report.result import Comparison
@@ -28,14 +27,11 @@ from discordant.tasks.results.record import ComparisonRecord, record_header
 
 
 def run_comparison(settings: CompareSettings, inputs: Inputs, runner: Runner, cache: Cache) -> Comparison:
+    """Read, align, measure and decide; then write the result if the settings ask for it."""
     check_settings(settings)
     check_examples(settings)
     aligned = apply_missing(settings, load_models(settings, inputs, runner, cache), runner, cache)
-    if len(aligned.whole.models) < 2:
-        raise SetupError(
-            f"there is only one model, {aligned.models[0]}, and nothing to compare it with.",
-            "Give a file for each model, or name the column that tells them apart with --model-column.",
-        )
+    require_two_models(aligned.whole.models)
     if not aligned.suite:  # a benchmark's own scores may be right or wrong where the whole's aren't
         check_test(settings, [*fit_metrics(aligned), *(field.sample_metric for field in aligned.fields)])
     baselines = choose_baselines(settings.baseline, aligned.whole.models)
@@ -56,7 +52,7 @@ def analyse(
     cache: Cache,
     chances_to_fail: int = 1,
 ) -> Conclusion[ComparisonRecord]:
-    """Of a suite, `aligned` is the overall ranking, and each benchmark is compared beside it."""
+    """Plan, measure, explain and gate the aligned models, and return the tables and the record."""
     plan = make_plan(settings, inputs, aligned, baselines, runner, cache)
     aggregates, pairing, tested = measure(plan, runner, cache)
     explained = explain(aggregates, pairing, runner, cache)
@@ -65,15 +61,27 @@ def analyse(
         options = GateOptions(settings.alpha, settings.on_inconclusive, chances_to_fail)
         decision = gate(measure_gate(settings, aggregates, inputs, runner, cache), options)
 
-    benchmarks = []
-    if aligned.suite:
-        classes, _ = read_classes(cache, settings, inputs.costs, aligned.suite)
-        step = partial(_compare_benchmark, cache, plan, classes, baselines)
-        ran = [benchmark for benchmark in aligned.benchmarks if benchmark.models]
-        benchmarks = runner.map("compare benchmarks", step, ran, lambda benchmark: benchmark.name, after=["align"])
+    benchmarks = _compare_benchmarks(settings, inputs, plan, baselines, runner, cache)
     header = record_header("compare", settings, plan.aligned.inputs)
     last = partial(conclude, header, plan, pairing, tested, explained, benchmarks, decision)
-    return runner.call("conclude", last, after=["test", "explain", "gate", "compare benchmarks"])
+    return runner.call("conclude", last)
+
+
+def _compare_benchmarks(
+    settings: CompareSettings,
+    inputs: Inputs,
+    overall: ComparisonPlan,
+    baselines: Mapping[str, str],
+    runner: Runner,
+    cache: Cache,
+) -> list[BenchmarkTables]:
+    """Compare each benchmark of a suite on its own, beside the overall ranking."""
+    if (suite := overall.aligned.suite) is None:
+        return []
+    classes, _ = read_classes(cache, settings.view(ScoringOptions), inputs.costs, suite)
+    step = partial(_compare_benchmark, cache, overall, classes, baselines)
+    ran = [benchmark for benchmark in suite.benchmarks if benchmark.models]
+    return runner.map("compare benchmarks", step, ran, lambda benchmark: benchmark.name)
 
 
 def _compare_benchmark(

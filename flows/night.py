@@ -7,16 +7,17 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from discordant.configs.compare import CompareSettings
+from discordant.configs.compare import CompareSettings, ScoringOptions
 from discordant.configs.errors import EmptyTableError, InputError, SetupError
 from discordant.configs.nightly import NightlySettings, SeriesOptions
 from discordant.configs.words import counted, listed, share
 from discordant.flows.compare import analyse
 from discordant.flows.inputs import Inputs, find_inputs, find_one, read_models
-from discordant.flows.loading import ReadTables, align_models, apply_missing, predictions_request, read_tables
+from discordant.flows.loading import align_models, apply_missing, predictions_request, read_tables
 from discordant.flows.runner import Runner
 from discordant.tasks.align.metrics import MetricChoice, metric_errors_explained
 from discordant.tasks.align.models import AlignedModels
+from discordant.tasks.align.tables import ReadTables
 from discordant.tasks.align.user_metrics import definition_digests
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.digests import digest_file
@@ -98,14 +99,14 @@ def find_night(nightly: NightlySettings, date: dt.date, store: Store) -> NightFi
 @metric_errors_explained()
 def run_night(series: Series, date: dt.date, files: NightFiles) -> Night | PendingNight:
     nightly, settings, inputs = series.settings, series.settings.on(date), files.inputs
-    choice = MetricChoice.of(settings, (), has_costs=inputs.costs is not None)
+    choice = MetricChoice.of(settings.view(ScoringOptions), (), has_costs=inputs.costs is not None)
     if files.awaits_labels:
-        return _leave_pending(series, date, 0.0, _unlabelled_models(series, choice, inputs))
+        return _leave_pending(series, date, 0.0, _unlabelled_models(series, settings, choice, inputs))
     try:
-        read = read_tables(choice, inputs, series.runner, series.cache)
+        read = read_tables(settings, choice, inputs, series.runner, series.cache)
     except EmptyTableError as error:
         if nightly.revisit_days and inputs.labels and error.problem.startswith(inputs.labels.shown):
-            return _leave_pending(series, date, 0.0, _unlabelled_models(series, choice, inputs))
+            return _leave_pending(series, date, 0.0, _unlabelled_models(series, settings, choice, inputs))
         raise
     models = list(dict.fromkeys(table.model for table in read.models))
     _check_expected(nightly.expected_models, models, date)
@@ -119,7 +120,9 @@ def run_night(series: Series, date: dt.date, files: NightFiles) -> Night | Pendi
         if coverage < nightly.min_label_coverage:
             return _leave_pending(series, date, coverage, models)
         read = replace(read, models=labelled.models, labels=labelled.labels, notes=[*read.notes, *labelled.notes])
-    tonight = align_models(choice, replace(read, part_of_pool=nightly.accumulate), series.runner, series.cache)
+    tonight = align_models(
+        settings, choice, replace(read, part_of_pool=nightly.accumulate), series.runner, series.cache
+    )
     if nightly.accumulate:
         _refuse_repeats(series, date, tonight)
     origin = Origin(nightly.name, date, files.digests.whole, coverage, nightly.chances_to_fail)
@@ -148,8 +151,10 @@ def restore(
     """Align stored samples anew. `directions` say of some metrics whether higher is better."""
     tables = restore_models(series.cache, outcomes), restore_labels(series.cache, outcomes)
     read = ReadTables(*tables, directions=directions)
-    choice = MetricChoice.of(as_stored(settings), (), has_costs=settings.costs is not None)
-    return align_models(choice, replace(read, part_of_pool=series.settings.accumulate), series.runner, series.cache)
+    settings = as_stored(settings)
+    choice = MetricChoice.of(settings.view(ScoringOptions), (), has_costs=settings.costs is not None)
+    read = replace(read, part_of_pool=series.settings.accumulate)
+    return align_models(settings, choice, read, series.runner, series.cache)
 
 
 def as_stored(settings: CompareSettings) -> CompareSettings:
@@ -165,14 +170,15 @@ def _judge(series: Series, settings: CompareSettings, inputs: Inputs, tonight: A
     result = analyse(settings, inputs, aligned, baselines.of, runner, cache, origin.chances_to_fail)
     night = Night(*as_night(result, origin, tonight, baselines))
     store = partial(_store, cache, series.store, night, tonight, series.force, origin.replaces)
-    night.dropped_models, night.earlier_alert = runner.call("store", store, after=["conclude"])
+    night.dropped_models, night.earlier_alert = runner.call("store", store)
     return night
 
 
-def _unlabelled_models(series: Series, choice: MetricChoice, inputs: Inputs) -> list[str]:
+def _unlabelled_models(series: Series, settings: CompareSettings, choice: MetricChoice, inputs: Inputs) -> list[str]:
     """Return the models that have predictions, or none if that can't be told yet, as for tags that only labels name."""
     try:
-        _, tables, _ = read_models(predictions_request(choice, has_labels=True), inputs, series.runner, series.cache)
+        request = predictions_request(settings, choice, has_labels=True)
+        _, tables, _ = read_models(request, inputs, series.runner, series.cache)
     except EmptyTableError:
         raise
     except InputError:

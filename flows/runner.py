@@ -51,26 +51,31 @@ class Runner:
         keep_freed_memory()
 
     def map(
-        self,
-        name: str,
-        step: Callable[[Item], Output],
-        items: Sequence[Item],
-        label: Callable[[Item], str] = str,
-        after: Sequence[str] = (),
+        self, name: str, step: Callable[[Item], Output], items: Sequence[Item], label: Callable[[Item], str] = str
     ) -> list[Output]:
-        """Results in the order of `items`. Of several failures the first item's is raised, whichever came first.
-
-        `after` names the steps whose results this one uses.
-        """
+        """Return the results in the order of `items`. Of several failures, raise the first item's."""
         outputs: list[Output] = []
         with progress.get().step(name, len(items)) as advance:
-            for batch in self._batches(name, step, items, label, after):
+            for batch in self._batches(name, step, items, label):
                 outputs += batch
                 advance(len(batch))
         return outputs
 
-    def call(self, name: str, step: Callable[[], Output], after: Sequence[str] = ()) -> Output:
-        return self.map(name, lambda _: step(), [""], after=after)[0]
+    def map_lists(
+        self,
+        name: str,
+        step: Callable[[Item], Output],
+        lists: Sequence[Sequence[Item]],
+        label: Callable[[Item], str] = lambda _: "",
+    ) -> list[list[Output]]:
+        """Map the items of all `lists` as one step, and return a list of results for each. No items are no step."""
+        items = [item for some in lists for item in some]
+        outputs = iter(self.map(name, step, items, label) if items else ())
+        return [[next(outputs) for _ in some] for some in lists]
+
+    def call(self, name: str, step: Callable[[], Output]) -> Output:
+        """Run a step that has a single task."""
+        return self.map(name, lambda _: step(), [""])[0]
 
     def _batches(
         self,
@@ -78,7 +83,6 @@ class Runner:
         step: Callable[[Item], Output],
         items: Sequence[Item],
         label: Callable[[Item], str],
-        after: Sequence[str],
     ) -> Iterator[list[Output]]:
         if self.workers == 1 or len(items) == 1:
             yield from ([step(item)] for item in items)
@@ -86,6 +90,22 @@ class Runner:
         with ThreadPoolExecutor(self.workers) as pool:
             contexts = [copy_context() for _ in items]  # so that a step's use of the cache is counted for its run
             yield from ([output] for output in pool.map(lambda context, item: context.run(step, item), contexts, items))
+
+
+class WithinStep(Runner):
+    """A runner for steps that are part of another. They run there, one after the other, and show no progress."""
+
+    def __init__(self) -> None:
+        super().__init__(workers=1)
+
+    def map(
+        self,
+        name: str,
+        step: Callable[[Item], Output],
+        items: Sequence[Item],
+        label: Callable[[Item], str] = str,
+    ) -> list[Output]:
+        return [step(item) for item in items]
 
 
 def direct_runner(running: RunOptions) -> Runner:

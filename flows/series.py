@@ -23,7 +23,6 @@ from discordant.stats.gate import Measurements
 from discordant.tasks.align.metrics import metric_errors_explained
 from discordant.tasks.align.user_metrics import definition_digests
 from discordant.tasks.io.cache import WorkFolder
-from discordant.tasks.measure.choices import attribute_columns
 from discordant.tasks.read.units import unit_names
 from discordant.tasks.report.history.page import OPTIONAL_FILES, history_files
 from discordant.tasks.report.night import Night
@@ -76,7 +75,7 @@ def update_dependent_nights(
             if summarise and not pool and today == max([*index.nights, *index.pending, *index.damaged], default=None):
                 history = replace(history, run=summarise(revised, None))
             write = partial(_write_history, series.store, history, nightly.view(ReportOptions))
-            series.runner.call("history", write, after=["store"])
+            series.runner.call("history", write)
             if not index.refresh():
                 index.save()
                 return revised, pool
@@ -125,7 +124,7 @@ def _look(series: Series, look: PlannedLook) -> Measurements:
     nightly, baseline = series.settings, str(series.settings.baseline)
     settings = nightly.on(look.date).model_copy(update={"slice": [], "carry": [], "interval": "auto"})
     found = [night.found_cluster for night in look.nights if night.found_cluster in unit_names(settings)]
-    columns = [*attribute_columns(settings), *filter(None, found)]
+    columns = [*settings.attribute_columns, *filter(None, found)]
     outcomes = series.outcomes.pooled(look.nights, [*look.models, baseline], columns)
     # On the run's own threads, as a year of looks would be thousands of task runs. Its work files serve no other look.
     runner, cache = Runner(series.runner.workers), WorkFolder(str(series.cache.scratch()))

@@ -23,6 +23,7 @@ from discordant.configs.errors import shareable, shared_as
 from discordant.configs.settings import RunOptions
 from discordant.configs.words import clipped
 from discordant.flows.environment import one_blas_thread
+from discordant.flows.on_prefect.graph import USES
 from discordant.flows.on_prefect.privacy import FAULTS, WithheldError
 from discordant.flows.on_prefect.runs import log_lookups
 from discordant.flows.runner import Item, Output, Runner, keep_freed_memory, worker_count
@@ -111,9 +112,10 @@ class PrefectRunner(Runner):
         step: Callable[[Item], Output],
         items: Sequence[Item],
         label: Callable[[Item], str],
-        after: Sequence[str],
     ) -> Iterator[list[Output]]:
-        upstream = [run for earlier in after for run in self._task_runs[flow_run.id, earlier][-MOST_EDGES:]]
+        upstream = [
+            run for earlier in USES.get(name, ()) for run in self._task_runs[flow_run.id, earlier][-MOST_EDGES:]
+        ]
         # Not `wait_for`: the earlier steps have ended, and Dask would fetch their results for nothing.
         edges: dict[str, set[RunInput]] = {"work": {TaskRunResult(id=run) for run in upstream}}
         size = max(1, math.ceil(len(items) / (TASKS_PER_WORKER * self.workers)))

@@ -7,26 +7,71 @@ from dataclasses import replace
 
 import numpy as np
 
-from discordant.configs import limits
-from discordant.configs.compare import CompareSettings
+from discordant.configs.compare import Gating, ScoringOptions
 from discordant.configs.errors import InputError
+from discordant.configs.reading import ReadOptions
 from discordant.configs.words import counted, listed, nearest
 from discordant.stats.arrays import Bools, Ints, count_keys
 from discordant.stats.streams import joined
-from discordant.tasks.align.attributes import categories, require_filled
+from discordant.tasks.align.direction import direction_of
 from discordant.tasks.align.models import AlignedModels, Benchmark
 from discordant.tasks.align.runs import LABEL, AlignedRun
+from discordant.tasks.align.tables import ReadTables
+from discordant.tasks.read.columns import ATTRIBUTE
+from discordant.tasks.read.suite import OwnScores, choose_own_scores, with_benchmark_in_id
 from discordant.tasks.read.values import label_of
 
 
-def find_benchmarks(settings: CompareSettings, aligned: AlignedModels) -> AlignedModels:
-    """A model ran a benchmark if it has a result for any sample of it. Its gaps in the others are none."""
-    if settings.benchmark is None:
+def column_in_models(reading: ReadOptions, read: ReadTables) -> str | None:
+    """Return the column of benchmarks, unless there is none or only the labels have it."""
+    column = reading.benchmark
+    if not column or not read.labels or any(ATTRIBUTE + column in table.columns for table in read.models):
+        return column or None
+    if any("=" in entry and entry not in read.models[0].scores for entry in reading.score_column):
+        raise InputError(f'--score-column BENCHMARK=COLUMN needs the column "{column}" in the predictions too.')
+    return None
+
+
+def as_suite(
+    reading: ReadOptions, column: str, read: ReadTables, found: Sequence[Sequence[str]]
+) -> tuple[ReadTables, OwnScores]:
+    """Return the tables with the benchmark in each id, and the own scores of the benchmarks `found` in each table.
+
+    If the labels don't name the benchmarks, ids alone must tell the samples apart.
+    """
+    names = sorted({label_of(name) for in_table in found for name in in_table})
+    scores = choose_own_scores(reading.score_column, read.models, names)
+    if read.labels is None or ATTRIBUTE + column in read.labels.columns:
+        models = [with_benchmark_in_id(table, column) for table in read.models]
+        read = replace(read, models=models, labels=read.labels and with_benchmark_in_id(read.labels, column))
+    return replace(read, own_scores=scores.columns), scores
+
+
+def with_own_direction(options: ScoringOptions, read: ReadTables, scores: OwnScores) -> ReadTables:
+    """Add the direction of the benchmarks' own scores. Refuse scores without a common one, which their mean needs."""
+    if not scores.columns or scores.name in (*options.lower_is_better, *options.higher_is_better):
+        return read
+    found = {name: direction_of(name, options, read.directions) for name in scores.columns.values()}
+    if len(set(found.values())) == 1 and None not in found.values():
+        return replace(read, directions={**read.directions, scores.name: all(found.values())})
+    if unknown := [name for name, higher in found.items() if higher is None]:
+        problem = f"nothing says whether more or less of {listed(unknown)} is better, so the mean may rank nothing."
+    else:
+        lower, higher = ([name for name in found if found[name] is side] for side in (False, True))
+        problem = f"less is better for {listed(lower)}, but more for {listed(higher)}, so their mean ranks nothing."
+    raise InputError(
+        problem,
+        f"Choose scores of one direction. If they have one, say so with --higher-is-better {scores.name} or "
+        f"--lower-is-better {scores.name}.",
+    )
+
+
+def find_benchmarks(aligned: AlignedModels) -> AlignedModels:
+    """Add who ran each benchmark: the models with a result for any sample of it. Their gaps in the others are none."""
+    if (column := aligned.benchmark_column) is None:
         return aligned
-    require_filled(aligned.index, settings.benchmark, "--benchmark")
-    parts, names = categories(aligned.index, settings.benchmark, bins=None)
-    codes = joined(parts)
-    limits.check(f'benchmarks in "{settings.benchmark}"', len(names), limits.SLICES, "Name a column with fewer values.")
+    by_span, names = column.read(aligned.index)
+    codes = joined(by_span)
     ran = {model: np.zeros(len(names), bool) for model in aligned.models}
     for run in aligned.series:
         ran[run.model_table.model] |= count_keys(codes[_has_result(run, aligned)], len(names)) > 0
@@ -36,10 +81,9 @@ def find_benchmarks(settings: CompareSettings, aligned: AlignedModels) -> Aligne
     for run in aligned.series:
         gaps = replace(run, own_gaps=None).gaps()
         series.append(replace(run, own_gaps=gaps[ran[run.model_table.model][codes[gaps]]]))
-    weights = {label_of(name): weight for name, weight in settings.benchmark_weight.items()}
     by_benchmark = [np.flatnonzero(codes == code).astype(np.int32) for code in range(len(names))]
     benchmarks = [
-        Benchmark(name, rows, [model for model, own in ran.items() if own[code]], weights.get(name, 1))
+        Benchmark(name, rows, [model for model, own in ran.items() if own[code]], column.weight(name))
         for code, (name, rows) in enumerate(zip(names, by_benchmark, strict=True))
     ]
     return replace(aligned, series=series, benchmarks=benchmarks)
@@ -55,20 +99,22 @@ def _has_result(run: AlignedRun, aligned: AlignedModels) -> Bools:
     return found
 
 
-def check_benchmarks(settings: CompareSettings, aligned: AlignedModels) -> list[str]:
-    """Refuses a suite that can't be compared as it is. Returns warnings."""
-    if not aligned.benchmarks:
-        return []
+def check_benchmarks(aligned: AlignedModels) -> AlignedModels:
+    """Refuse a suite that can't be compared as it is, and add warnings of names that look alike."""
+    if (column := aligned.benchmark_column) is None:
+        return aligned
     names = [benchmark.name for benchmark in aligned.benchmarks]
-    for name in settings.benchmark_weight:
-        if label_of(name) not in names:
+    for name in column.weights:
+        if name not in names:
             raise InputError(
                 f'there is no benchmark "{name}", which --benchmark-weight names.{nearest(name, names)}',
                 f"The benchmarks are {listed(names, most=30)}.",
             )
     for benchmark in aligned.benchmarks:
         _check_samples(benchmark, aligned)
-    return [*_spellings_of_models(aligned), *_spellings_of_benchmarks(names)]
+    return replace(
+        aligned, warnings=[*aligned.warnings, *_spellings_of_models(aligned), *_spellings_of_benchmarks(names)]
+    )
 
 
 def _check_samples(benchmark: Benchmark, aligned: AlignedModels) -> None:
@@ -117,7 +163,7 @@ def _spellings_of_benchmarks(names: Sequence[str]) -> Iterator[str]:
             yield f'"{first}" and "{name}" were taken for two benchmarks. If they are one, spell it one way.'
 
 
-def ranked_models(aligned: AlignedModels) -> list[str]:
+def _ranked_models(aligned: AlignedModels) -> list[str]:
     """Those that ran every benchmark that counts."""
     counting = [benchmark for benchmark in aligned.benchmarks if benchmark.weight]
     if aligned.benchmarks and not counting:
@@ -134,15 +180,18 @@ def ranked_models(aligned: AlignedModels) -> list[str]:
     return [model for model in aligned.models if model in models]
 
 
-def uncounted_rows(aligned: AlignedModels) -> Ints:
-    """The samples of benchmarks that have no weight."""
-    return np.concatenate([np.zeros(0, np.int32), *(each.rows for each in aligned.benchmarks if not each.weight)])
+def overall_ranking(aligned: AlignedModels) -> tuple[AlignedModels, Ints]:
+    """Return the models that have an overall rank, and the samples of the benchmarks that don't count in it."""
+    uncounted = np.concatenate([np.zeros(0, np.int32), *(each.rows for each in aligned.benchmarks if not each.weight)])
+    if not aligned.benchmarks:
+        return aligned, uncounted
+    return replace(aligned.among(_ranked_models(aligned)), suite=aligned), uncounted
 
 
-def check_baselines(settings: CompareSettings, aligned: AlignedModels, baselines: Mapping[str, str]) -> None:
+def check_baselines(gating: Gating, aligned: AlignedModels, baselines: Mapping[str, str]) -> None:
     """A gate must not pass over a candidate, and nothing can be held against a baseline without a mean."""
-    needed = {*baselines, *baselines.values()} if settings.margin else {settings.baseline}
-    ranked = ranked_models(aligned)
+    needed = {*baselines, *baselines.values()} if gating.margin else {gating.baseline}
+    ranked = _ranked_models(aligned)
     for model in aligned.models:
         if model in needed and model not in ranked:
             skipped = [each.name for each in aligned.benchmarks if each.weight and model not in each.models]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from discordant.configs.compare import CompareSettings
+from discordant.configs.compare import ScoringOptions
 from discordant.configs.errors import InputError
 from discordant.configs.words import flag, listed
 from discordant.stats.arrays import Floats, Ints
@@ -18,23 +18,23 @@ from discordant.tasks.read.table import Source
 
 
 def read_classes(
-    cache: Cache, settings: CompareSettings, costs: Source | FrameSource | None, aligned: AlignedModels
+    cache: Cache, options: ScoringOptions, costs: Source | FrameSource | None, aligned: AlignedModels
 ) -> tuple[Classes, dict[str, str]]:
     """The classes, and the digest of the table of costs if there is one."""
     if costs is None:
-        return choose_classes(settings, aligned, None), {}
-    table, content = read_costs(cache, costs, settings, aligned.index)
-    return choose_classes(settings, aligned, table), {costs.shown: content}
+        return choose_classes(options, aligned, None), {}
+    table, content = read_costs(cache, costs, options, aligned.index)
+    return choose_classes(options, aligned, table), {costs.shown: content}
 
 
-def choose_classes(settings: CompareSettings, aligned: AlignedModels, costs: Floats | None) -> Classes:
+def choose_classes(options: ScoringOptions, aligned: AlignedModels, costs: Floats | None) -> Classes:
     """What the user has said about the classes, which must be all that the metrics need."""
     vocabulary, classes = aligned.index.vocabulary, Classes()
     if vocabulary.classes:
-        scale = scale_places(settings.scale, vocabulary) if settings.scale else None
-        positive = None if aligned.index.has_tags else find_positive(vocabulary, settings.positive)
+        scale = scale_places(options.scale, vocabulary) if options.scale else None
+        positive = None if aligned.index.has_tags else find_positive(vocabulary, options.positive)
         unused = len({*aligned.index.named_tags} - {*vocabulary.classes})
-        classes = Classes(len(vocabulary.classes), positive, scale, len(settings.scale), costs, unused)
+        classes = Classes(len(vocabulary.classes), positive, scale, len(options.scale), costs, unused)
     for metric in aligned.metrics:
         if metric.needs.setting and getattr(classes, metric.needs.setting) is None:
             raise InputError(

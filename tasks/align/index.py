@@ -13,9 +13,9 @@ from discordant.configs.errors import InputError
 from discordant.configs.words import counted
 from discordant.stats.arrays import Array, Floats, Ints, count_keys, spans
 from discordant.stats.streams import Stream
-from discordant.tasks.align.ids import EXAMPLES, refuse_faults, refuse_mass_repeats, refuse_summary_row, show_ids
+from discordant.tasks.align.cuts import Cuts
+from discordant.tasks.align.ids import EXAMPLES, refuse_faults, refuse_summary_row, show_ids
 from discordant.tasks.align.labels import Vocabulary
-from discordant.tasks.align.partition import Cuts
 from discordant.tasks.align.shards import BATCH, ROW_GROUP, Shard, ShardFacts, shard_of
 from discordant.tasks.align.truth import Truth, TruthField
 from discordant.tasks.align.values import read_values, set_arrays
@@ -104,9 +104,7 @@ class SampleTable:
 class Index(SampleTable):
     """The test set."""
 
-    def __init__(
-        self, entry: CacheEntry[IndexFacts], spec: IndexSpec, shards: Sequence[Shard], cuts: Cuts | None
-    ) -> None:
+    def __init__(self, entry: CacheEntry[IndexFacts], spec: IndexSpec, shards: Sequence[Shard], cuts: Cuts) -> None:
         super().__init__(shards)
         self.entry, self.spec, self.cuts = entry, spec, cuts
         self.classes = entry.facts.classes  # or tags; none where the truth has neither
@@ -159,7 +157,7 @@ class Index(SampleTable):
 
 
 def merge_shards(
-    cache: Cache, tables: Sequence[ModelTable], spec: IndexSpec, shards: Sequence[Shard], cuts: Cuts | None
+    cache: Cache, tables: Sequence[ModelTable], spec: IndexSpec, shards: Sequence[Shard], cuts: Cuts
 ) -> Index:
     """`shards` are of `tables`."""
     refuse_faults(tables, [shard.facts.faults for shard in shards], sum(shard.facts.size for shard in shards))
@@ -168,12 +166,9 @@ def merge_shards(
     return Index(cache.run(Step(_index, shards, spec, tables[0].shown)), spec, shards, cuts)
 
 
-def index_whole(cache: Cache, tables: Sequence[ModelTable], spec: IndexSpec, only_shard: Step[ShardFacts]) -> Index:
-    if (shard := cache.find(only_shard)) is None:
-        for table in tables:
-            refuse_mass_repeats(table)
-        shard = cache.keep(only_shard, only_shard.compute())
-    return merge_shards(cache, tables, spec, [shard], None)
+def without_samples(cache: Cache, index: Index, dropped: Ints) -> Index:
+    """Return the index without the `dropped` samples, within the step that calls this."""
+    return merge_kept(cache, index, [cache.run(step) for step in steps_without(index, dropped)])
 
 
 def steps_without(index: Index, dropped: Ints) -> list[Step[ShardFacts]]:

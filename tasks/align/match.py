@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from discordant.stats.arrays import Array, Floats, Ints, sort_order, take
+from discordant.stats.metrics.tag_sets import TagSets
 from discordant.stats.streams import Stream
 from discordant.tasks.align.ids import (
     IDS_KEPT,
@@ -16,6 +17,7 @@ from discordant.tasks.align.ids import (
     first_ids,
     lookalikes,
     refuse_faults,
+    refuse_mass_repeats,
     repeated_ids,
     rounded_example,
     show_ids,
@@ -26,7 +28,7 @@ from discordant.tasks.align.shards import Shard
 from discordant.tasks.io.entries import CacheEntry, Payload
 from discordant.tasks.read.id_keys import id_key
 from discordant.tasks.read.model_table import RAW_ID, ModelTable
-from discordant.tasks.read.values import numbers_in
+from discordant.tasks.read.values import as_text, numbers_in
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ Match = CacheEntry[ShardMatch]
 
 def match_shard(table: ModelTable, shard: Shard) -> Payload[ShardMatch]:
     facts, count = shard.facts, table.length
+    if count > facts.size:
+        refuse_mass_repeats(table)
     own = None
     if count == facts.size and not table.by_position:
         # Most tables hold just the index's keys. Finding that out takes half the time of making keys.
@@ -132,6 +136,24 @@ class MatchedRows:
             return ordered
 
         return Stream.of(self._filled).map(of)
+
+    def _sources(self) -> Stream[tuple[int, Ints]]:
+        """Give each shard that has samples: its number, and each sample's row in it or -1."""
+        return Stream.of(self._filled).map(lambda number: (number, self.matches[number].array("source")))
+
+    def sets_in_order(self, column: Stream[TagSets]) -> Stream[TagSets]:
+        """Do as `in_order`, with the empty set for an absent sample."""
+
+        def ordered(shard: tuple[int, Ints]) -> TagSets:
+            sets = column[shard[0]]
+            return TagSets(np.append(sets.sizes, 0), sets.codes)[shard[1]]
+
+        return self._sources().map(ordered)
+
+    def texts_in_order(self, role: str) -> Stream[pl.Series]:
+        """Read a column as text in the index's order, with null for an absent sample."""
+        column = self.column(role, lambda name, dtype: as_text(pl.first(), dtype).alias(name))
+        return self._sources().map(lambda shard: column[shard[0]].extend_constant(None, 1).gather(shard[1]))
 
     def numbers(self, role: str, place: str) -> Stream[Floats]:
         """In the index's order, with NaN for a gap. `place` names the column in a message."""

@@ -1,9 +1,8 @@
 """The align step: a table's matched shards become its fields' values for each sample of the index."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from copy import copy
-from dataclasses import replace
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,9 @@ from discordant.stats.arrays import Array, Bools, Ints, union
 from discordant.stats.metrics.base import Kind
 from discordant.stats.streams import Stream
 from discordant.tasks.align.fields.base import Field, ModelRows, ModelSettings
-from discordant.tasks.align.ids import EXAMPLES, refuse_mass_repeats
+from discordant.tasks.align.ids import EXAMPLES
 from discordant.tasks.align.index import Index
-from discordant.tasks.align.match import Match, MatchedRows, match_shard
+from discordant.tasks.align.match import Match, MatchedRows, ShardMatch, match_shard
 from discordant.tasks.align.runs import AlignedRun, Difference, MatchFacts, RunFacts
 from discordant.tasks.align.shards import BATCH, ROW_GROUP
 from discordant.tasks.align.values import set_arrays
@@ -28,52 +27,66 @@ from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.values import as_text
 
 
+@dataclass(frozen=True)
 class Bundle:
-    """Tables that are columns of the same rows, so that their ids are matched only once."""
+    """Tables that are columns of the same rows, so that their ids are matched with the index only once."""
 
-    cache_key = None  # a step learns nothing from it that its table and the index don't settle
+    index: Index
+    fields: Sequence[Field]
+    reading: ReadOptions
+    tables: Sequence[ModelTable]
+    shards: Sequence[Sequence[ModelTable]]  # of each table
+    matched: Sequence[Match] = ()  # the results of `steps_ahead`
 
-    def __init__(
-        self,
-        tables: Sequence[ModelTable],
-        index: Index,
-        shards: Sequence[Sequence[ModelTable]] = (),
-        matches: Sequence[Match] = (),
-    ) -> None:
-        """Where the index has several shards, those of each table must be given, and their `matches`."""
-        self.tables, self.index = tables, index
-        self._shards, self._matches = shards or [[table] for table in tables], matches
-        self._facts: MatchFacts | None = None
+    cache_key = None  # a step learns nothing from it that its other arguments don't settle
 
-    def rows(self, table: ModelTable, settings: ModelSettings) -> ModelRows:
-        if not self._matches:
-            (only,) = self.index.shards
-            if table.length > self.index.size:
-                refuse_mass_repeats(table)
-            self._matches = [CacheEntry("", match_shard(table, only))]
-        return ModelRows(table, self.index, self._shards[self.tables.index(table)], self._matches, settings)
+    def steps_ahead(self, cache: Cache) -> list[Step[ShardMatch]]:
+        """Return the matching that should run as tasks of its own, before the align step.
 
-    def facts(self, rows: ModelRows) -> MatchFacts:
-        self._facts = self._facts or _match_facts(rows)
-        return self._facts
+        A single shard is matched within that step, which spares a work file several times the size of its labels.
+        """
+        if len(self.index.shards) == 1 or all(cache.find(self.align_step(table)) for table in self.tables):
+            return []
+        return self._match_steps()
+
+    def align_step(self, table: ModelTable) -> Step[RunFacts]:
+        """Return the step that aligns one of the tables."""
+        reading, model = self.reading, table.model
+        label_map = reading.label_map.get(EVERY_MODEL, {}) | reading.label_map.get(model, {})
+        settings = ModelSettings(label_map, reading.threshold_of(model), reading.class_order, reading.trust_labels)
+        return Step(_aligned, table, self.index, self.fields, settings, self)
+
+    def _match_steps(self) -> list[Step[ShardMatch]]:
+        return [Step(match_shard, *pair) for pair in zip(self.shards[0], self.index.shards, strict=True)]
+
+    @cached_property
+    def matches(self) -> Sequence[Match]:
+        """The match of each shard."""
+        return self.matched or [CacheEntry("", step.compute()) for step in self._match_steps()]
+
+    @cached_property
+    def facts(self) -> MatchFacts:
+        """How the rows match the index, and where their truth and attributes say otherwise."""
+        return _match_facts(MatchedRows(self.tables[0], self.index, self.shards[0], self.matches))
 
 
-def align_step(fields: Sequence[Field], reading: ReadOptions, bundle: Bundle, table: ModelTable) -> Step[RunFacts]:
-    label_map = reading.label_map.get(EVERY_MODEL, {}) | reading.label_map.get(table.model, {})
-    settings = ModelSettings(label_map, reading.threshold_of(table.model), reading.class_order, reading.trust_labels)
-    return Step(_aligned, table, bundle.index, fields, settings, bundle)
+def align_bundle(cache: Cache, bundle: Bundle) -> list[AlignedRun]:
+    """Align each table of a bundle."""
+    bundle = replace(bundle)  # a copy, so that its matches are let go with this call
+    return [AlignedRun(table, cache.run(bundle.align_step(table))) for table in bundle.tables]
 
 
-def align_bundle(cache: Cache, fields: Sequence[Field], reading: ReadOptions, bundle: Bundle) -> list[AlignedRun]:
-    own = copy(bundle)  # so that its matches are let go with this call
-    return [AlignedRun(table, cache.run(align_step(fields, reading, own, table))) for table in own.tables]
+def in_order_of(tables: Sequence[ModelTable], by_bundle: Iterable[Sequence[AlignedRun]]) -> list[AlignedRun]:
+    """Return the runs of all bundles in the order of their `tables`."""
+    by_name = {(run.model_table.model, run.model_table.run): run for runs in by_bundle for run in runs}
+    return [by_name[table.model, table.run] for table in tables]
 
 
 def _aligned(
     table: ModelTable, index: Index, fields: Sequence[Field], settings: ModelSettings, bundle: Bundle
 ) -> Payload[RunFacts]:
-    rows = bundle.rows(table, settings)
-    match = bundle.facts(rows)
+    match = bundle.facts
+    rows = ModelRows(table, index, bundle.shards[bundle.tables.index(table)], bundle.matches, settings)
     parsed = {field.name: field.parse(rows) for field in fields}
     gaps = reduce(union, (each.gaps for each in parsed.values()))
     arrays: dict[str, Array | Iterable[Array]] = {"gaps": gaps}
@@ -88,12 +101,12 @@ def _aligned(
     return Payload(facts, arrays, _carried(rows, own), ROW_GROUP)
 
 
-def _carried(rows: ModelRows, roles: Sequence[str]) -> Iterator[pl.DataFrame]:
+def _carried(rows: MatchedRows, roles: Sequence[str]) -> Iterator[pl.DataFrame]:
     for columns in zip(*map(rows.texts_in_order, roles), strict=True):
         yield from pl.DataFrame(columns).iter_slices(BATCH)
 
 
-def _match_facts(rows: ModelRows) -> MatchFacts:
+def _match_facts(rows: MatchedRows) -> MatchFacts:
     """How a table's rows match the index, and where its own truth and attributes say otherwise."""
     facts, index = rows.check(), rows.index
     differs = {name: _attribute_difference(rows, name) for name in index.columns if name in rows.table.columns}
@@ -113,7 +126,7 @@ def _attribute_difference(rows: MatchedRows, name: str) -> Difference | None:
     return Difference(count, index.show_ids(first, count)) if count else None
 
 
-def _truth_difference(rows: ModelRows) -> Difference | None:
+def _truth_difference(rows: MatchedRows) -> Difference | None:
     index, truth = rows.index, rows.index.spec.truths[0]
     column = rows.column(TRUTH, truth.column)
     read = truth.read_as(column, rows.table.shown, index.classes)

@@ -6,22 +6,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discordant.configs.compare import CompareSettings
+from discordant.configs.compare import ScoringOptions
 from discordant.configs.errors import InputError, checking_setup
 from discordant.configs.words import listed, nearest
 from discordant.stats.arrays import Ints
 from discordant.stats.metrics import custom
 from discordant.stats.metrics.base import ColumnRange, Kind, Metric, MetricError
-from discordant.stats.metrics.columns import ATTEMPTS, PASSES, Score, ratio_metric, score_metric
-from discordant.stats.metrics.judge import corrected_score
+from discordant.stats.metrics.columns import ATTEMPTS, PASSES, ratio_metric, score_metric
 from discordant.stats.metrics.registry import find_metric, metric_names
 from discordant.tasks.align.direction import check_directions, direction_of, has_scale
 from discordant.tasks.align.fields.choose import Holdings
+from discordant.tasks.align.judge import with_correction
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.align.user_metrics import import_metric, is_reference
 from discordant.tasks.read.columns import SCORE
-from discordant.tasks.read.suite import OwnScores
 from discordant.tasks.read.table import column_key
 
 DEFAULTS = {
@@ -30,6 +29,7 @@ DEFAULTS = {
     Kind.RANKING: ["roc_auc", "average_precision"],  # of tags
     Kind.PROBABILITIES: ["roc_auc", "log_loss"],
 }
+BY_PROBABILITY = {Kind.RANKING, Kind.PROBABILITIES}
 OTHER_NAMES = {"auc": "roc_auc", "auroc": "roc_auc", "pr_auc": "average_precision", "auprc": "average_precision"}
 
 
@@ -45,26 +45,36 @@ def metric_errors_explained() -> Iterator[None]:
 class MetricChoice:
     """The metrics as far as they are known before any file is read, which says what to look for there."""
 
-    settings: CompareSettings
-    own: Mapping[str, Metric]  # the user's, by what `--metric` calls them
+    options: ScoringOptions
+    custom_metrics: Mapping[str, Metric]  # the user's, by what `--metric` calls them
     has_costs: bool
 
     @classmethod
     @checking_setup()
-    def of(cls, settings: CompareSettings, objects: Sequence[custom.Metric], has_costs: bool) -> "MetricChoice":
+    def of(cls, options: ScoringOptions, objects: Sequence[custom.Metric], has_costs: bool) -> "MetricChoice":
         own = {each.name: each for each in objects}
-        own |= {name: import_metric(name, settings) for name in settings.metric if is_reference(name, settings)}
-        return cls(settings, {name: custom.custom_metric(each) for name, each in own.items()}, has_costs)
+        own |= {name: import_metric(name, options) for name in options.metric if is_reference(name, options)}
+        return cls(options, {name: custom.custom_metric(each) for name, each in own.items()}, has_costs)
 
     @property
     def kinds(self) -> set[Kind]:
         return {metric.needs.prediction for metric in self._named() if metric.needs.prediction}
 
     @property
+    def reads_predictions(self) -> bool:
+        """True if a named metric reads predicted labels, tags or numbers."""
+        return bool(self.kinds - BY_PROBABILITY)
+
+    @property
+    def reads_probabilities(self) -> bool:
+        """True if a named metric reads probabilities, or scores that rank."""
+        return bool(self.kinds & BY_PROBABILITY)
+
+    @property
     def columns(self) -> list[str]:
         """Those that the files must have, beside the scores."""
         needed = dict.fromkeys(name for metric in self._named() for name in metric.needs.columns)
-        return [name for name in needed if name not in (ATTEMPTS, PASSES, *self.settings.score_column)]
+        return [name for name in needed if name not in (ATTEMPTS, PASSES, *self.options.score_column)]
 
     @property
     def counts_passes(self) -> bool:
@@ -75,61 +85,54 @@ class MetricChoice:
 
     def choose(self, holdings: Holdings, declared: Mapping[str, bool]) -> list[Metric]:
         """Return the metrics. `declared` says of some scores whether their format takes higher to be better."""
-        settings, scores = self.settings, holdings.scores
-        directed = [*scores, *settings.ratio, *(metric.name for metric in self.own.values())]
-        told_lower = [name for name in settings.lower_is_better if name != "cost" or name in directed]
-        check_directions(directed, told_lower, settings.higher_is_better)
+        options, scores = self.options, holdings.scores
+        directed = [*scores, *options.ratio, *(metric.name for metric in self.custom_metrics.values())]
+        told_lower = [name for name in options.lower_is_better if name != "cost" or name in directed]
+        check_directions(directed, told_lower, options.higher_is_better)
         defaults = [*DEFAULTS.get(holdings.usual, [])] if holdings.usual else []
-        if settings.scale and holdings.usual is Kind.LABEL:
+        if options.scale and holdings.usual is Kind.LABEL:
             defaults += ["linear_kappa", "quadratic_kappa"]
         metrics = []
-        for name in self._with_implied(settings.metric or [*defaults, *scores]):
+        for name in self._with_implied(options.metric or [*defaults, *scores]):
             metric = self._find(name, scores, bool(holdings.tags))
             if metric is None:
-                offered = [*scores, *settings.ratio, *metric_names()]
+                offered = [*scores, *options.ratio, *metric_names()]
                 likely = nearest(OTHER_NAMES.get(column_key(name), name), offered)
                 raise InputError(f'the metric "{name}" is unknown.{likely}', f"Choose from {listed(offered, most=50)}.")
-            if ATTEMPTS in metric.needs.columns and not settings.attempt_column:
+            if ATTEMPTS in metric.needs.columns and not options.attempt_column:
                 raise InputError(f"{name} needs several attempts.", "Name their column with --attempt-column.")
             if metric.needs.columns:
                 # A metric of attempts is one of the first score's.
                 source = scores[0] if ATTEMPTS in metric.needs.columns else metric.name
-                known = {source: metric.higher_is_better} if name in self.own and not metric.undirected else declared
-                metric = metric.directed(direction_of(source, settings, known), source)
+                known = (
+                    {source: metric.higher_is_better}
+                    if name in self.custom_metrics and not metric.undirected
+                    else declared
+                )
+                metric = metric.directed(direction_of(source, options, known), source)
             metrics.append(metric)
-        if settings.gold_column:
-            metrics = _with_correction(metrics, scores)
+        metrics = with_correction(options, metrics, scores)
         names = [metric.name for metric in metrics]
         if twice := [name for name in names if names.count(name) > 1]:
             raise InputError(f'two metrics are called "{twice[0]}".', "Give your own another name.")
         return metrics
 
     def _with_implied(self, names: Sequence[str]) -> list[str]:
-        implied = [*self.settings.ratio, *(["cost"] if self.has_costs else [])]
+        implied = [*self.options.ratio, *(["cost"] if self.has_costs else [])]
         return list(dict.fromkeys([*names, *implied]))
 
     @checking_setup()
     def _named(self) -> list[Metric]:
-        found = (self._find(name, self.settings.score_column) for name in self._with_implied(self.settings.metric))
+        found = (self._find(name, self.options.score_column) for name in self._with_implied(self.options.metric))
         return [metric for metric in found if metric]
 
     def _find(self, name: str, scores: Collection[str], multi_label: bool = False) -> Metric | None:
-        if name in self.own:
-            return self.own[name]
-        if name in self.settings.ratio:
-            top, bottom = self.settings.ratio[name].split("/")
+        if name in self.custom_metrics:
+            return self.custom_metrics[name]
+        if name in self.options.ratio:
+            top, bottom = self.options.ratio[name].split("/")
             return ratio_metric(name, top, bottom)
         return score_metric(name, has_scale(name)) if name in scores else find_metric(name, multi_label)
-
-
-def _with_correction(metrics: Sequence[Metric], scores: Sequence[str]) -> list[Metric]:
-    """The first score is the judge's."""
-    if not any(metric.name in scores[:1] for metric in metrics):
-        raise InputError(
-            "--gold-column corrects a judge's score, but the first score is not among the metrics.",
-            "Name the judge's column first with --score-column, and with --metric if you use that.",
-        )
-    return [corrected_score(each) if isinstance(each, Score) and each.name == scores[0] else each for each in metrics]
 
 
 def fit_metrics(aligned: AlignedModels, rows: Ints | None = None) -> list[Metric]:
@@ -148,22 +151,3 @@ def _column_ranges(aligned: AlignedModels, rows: Ints | None = None) -> dict[str
     names = {name for metric in aligned.metrics for name in metric.needs.columns}
     found = {name: [own for run in aligned.series if (own := of_run(run, name))] for name in names}
     return {name: ColumnRange.over(own or [ColumnRange(0, 0, binary=True)]) for name, own in found.items()}
-
-
-def direction_of_own(scores: OwnScores, settings: CompareSettings, declared: Mapping[str, bool]) -> dict[str, bool]:
-    """Return the direction of the benchmarks' own scores, if all have the same; their mean needs that."""
-    if not scores.columns or scores.name in (*settings.lower_is_better, *settings.higher_is_better):
-        return {}
-    found = {name: direction_of(name, settings, declared) for name in scores.columns.values()}
-    if len(set(found.values())) == 1 and None not in found.values():
-        return {scores.name: all(found.values())}
-    if unknown := [name for name, higher in found.items() if higher is None]:
-        problem = f"nothing says whether more or less of {listed(unknown)} is better, so the mean may rank nothing."
-    else:
-        lower, higher = ([name for name in found if found[name] is side] for side in (False, True))
-        problem = f"less is better for {listed(lower)}, but more for {listed(higher)}, so their mean ranks nothing."
-    raise InputError(
-        problem,
-        f"Choose scores of one direction. If they have one, say so with --higher-is-better {scores.name} or "
-        f"--lower-is-better {scores.name}.",
-    )

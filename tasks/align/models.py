@@ -11,6 +11,7 @@ from discordant.stats.metrics.base import Metric
 from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.runs import AlignedRun
+from discordant.tasks.align.strata import StratumColumn
 from discordant.tasks.results.record import ModelCounts
 
 
@@ -37,6 +38,7 @@ class AlignedModels:
     verdict_warnings: Sequence[str] = ()  # those that could overturn the verdict
     units: Sequence[str] = ()  # the index's columns that may mark dependent samples
     with_gaps: "AlignedModels | None" = None  # for a gate: the same, with the dropped samples counted as wrong
+    strata: Sequence[StratumColumn] = ()  # the columns over whose values metrics are averaged, the outermost first
     benchmarks: Sequence[Benchmark] = ()  # of a suite
     own_scores: Mapping[str, str] = field(default_factory=dict)  # by benchmark: the column of the first score
     suite: "AlignedModels | None" = None  # where these are its overall ranking: all its models and benchmarks
@@ -44,6 +46,20 @@ class AlignedModels:
     @property
     def whole(self) -> "AlignedModels":
         return self.suite or self
+
+    @property
+    def benchmark_column(self) -> StratumColumn | None:
+        """The column whose strata are also compared one by one, which makes the test set a suite."""
+        return next((column for column in self.strata if column.compared_apart), None)
+
+    @property
+    def task_columns(self) -> list[StratumColumn]:
+        """The columns whose strata are only averaged over."""
+        return [column for column in self.strata if not column.compared_apart]
+
+    def with_runs(self, runs: Sequence[AlignedRun]) -> "AlignedModels":
+        """Return these models and those of further `runs`."""
+        return replace(self, series=sorted([*self.series, *runs], key=lambda run: run.model_table.model))
 
     def among(self, models: Collection[str]) -> "AlignedModels":
         return replace(self, series=[run for run in self.series if run.model_table.model in models])

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
-from discordant.configs.agreement import AgreementSettings
+from discordant.configs import limits
 from discordant.configs.errors import InputError
 from discordant.configs.fields import EVERY_MODEL
+from discordant.configs.reading import ReadOptions
 from discordant.configs.words import counted, listed, nearest
 from discordant.tasks.align.ids import RepeatedIdError
 from discordant.tasks.align.runs import AlignedRun
+from discordant.tasks.align.shards import IndexSources
 from discordant.tasks.align.validate import check_spelling
 from discordant.tasks.read.columns import ATTRIBUTE
 from discordant.tasks.read.model_table import ModelTable
@@ -18,18 +20,17 @@ NAME_THE_RATERS = (
 )
 
 
-def check_raters(model_tables: Sequence[ModelTable], settings: AgreementSettings) -> None:
+def check_raters(model_tables: Sequence[ModelTable], reading: ReadOptions, cluster: str | None) -> None:
     raters = [model_table.model for model_table in model_tables]
     if len(raters) < 2:
         found = f"there is only one rater, {model_tables[0].shown}" if model_tables else "no rater is left"
         raise InputError(f"{found}, and agreement takes two.", NAME_THE_RATERS)
-    for name in settings.label_map:
-        if name not in (EVERY_MODEL, *raters, *settings.exclude) and not settings.raters:
+    for name in reading.label_map:
+        if name not in (EVERY_MODEL, *raters, *reading.exclude) and not reading.models:
             raise InputError(f'the label map is for "{name}", but there is no such rater.{nearest(name, raters)}')
-    if settings.cluster and not any(model_table.named(ATTRIBUTE) for model_table in model_tables):
+    if cluster and not any(model_table.named(ATTRIBUTE) for model_table in model_tables):
         raise InputError(
-            f'no file has the column "{settings.cluster}", which --cluster names.'
-            f"{nearest(settings.cluster, model_tables[0].header)}"
+            f'no file has the column "{cluster}", which --cluster names.{nearest(cluster, model_tables[0].header)}'
         )
 
 
@@ -46,10 +47,19 @@ def check_candidate(candidate: str | None, raters: Sequence[str]) -> None:
         )
 
 
-def id_sources(model_tables: Sequence[ModelTable]) -> list[ModelTable]:
-    """A model table for each set of rows. Those with the cluster column go first, as an item takes it from there."""
-    distinct = {model_table.rows_key: model_table for model_table in reversed(model_tables)}
-    return sorted(distinct.values(), key=lambda model_table: (not model_table.named(ATTRIBUTE), model_table.model))
+def index_sources(tables: Sequence[ModelTable], attributes: Sequence[str]) -> list[IndexSources]:
+    """Return the sources of the items to try in turn: the first file, which often has them all, and then every file."""
+    distinct = {table.rows_key: table for table in reversed(tables)}
+    # Those with the cluster column go first, as an item takes it from there.
+    every = sorted(distinct.values(), key=lambda table: (not table.named(ATTRIBUTE), table.model))
+    first = [table for table in every if table.parts[0].shown == every[0].parts[0].shown]
+    return [IndexSources(chosen, [ATTRIBUTE + name for name in attributes]) for chosen in (first, every)]
+
+
+def check_size(raters: int, items: int) -> None:
+    """Refuse more ratings than memory holds."""
+    way_out = "Choose fewer raters with --raters or --exclude, or take a sample of the items."
+    limits.check("raters × items", raters * items, limits.RATING_CELLS, way_out)
 
 
 def check_ids(runs: Sequence[AlignedRun], reference: ModelTable) -> None:

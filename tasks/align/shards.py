@@ -1,6 +1,6 @@
 """The index step's share of one shard: its samples in the order of their ids, with the hashes that find them.
 
-A shard refuses nothing. It notes what is wrong, so that the message can be about all the samples.
+A shard only notes what is wrong with its ids, so that the message can be about all the samples.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from discordant.stats.arrays import Array, Ints, sort_order, take
-from discordant.tasks.align.ids import IdFaults, checksum, repeated_ids, sort_by_id, summary_words
+from discordant.tasks.align.ids import IdFaults, checksum, refuse_mass_repeats, repeated_ids, sort_by_id, summary_words
+from discordant.tasks.io.cache import Step
 from discordant.tasks.io.entries import CacheEntry, Payload
 from discordant.tasks.read.columns import TRUTH
 from discordant.tasks.read.id_keys import has_dashes, id_key, id_keys
@@ -19,9 +20,6 @@ from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.values import as_text
 
 BATCH, ROW_GROUP = 500_000, 65_536
-
-# A model table, and the columns that the labels file lacks, which are the same for each attribute source.
-AttributeSource = tuple[ModelTable, Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -40,15 +38,36 @@ class ShardFacts:
 Shard = CacheEntry[ShardFacts]
 
 
+@dataclass(frozen=True)
+class IndexSources:
+    """The tables from which an index is built."""
+
+    tables: Sequence[ModelTable]  # whose ids are the samples
+    columns: Sequence[str]  # which each sample takes from the first of those tables that has it
+    lenders: Sequence[ModelTable] = ()  # models' tables with the columns that the labels file lacks
+    borrowed: Sequence[str] = ()  # those columns
+    unasked: Sequence[str] = ()  # columns that no setting names, on which the files may disagree
+
+    def steps(self, shards: Sequence[Sequence[ModelTable]]) -> list[Step[ShardFacts]]:
+        """Return a step for each shard, given the shards of the tables and then those of the lenders."""
+        count = len(self.tables)
+        return [
+            Step(index_shard, tables[:count], self.columns, tables[count:], self.borrowed)
+            for tables in zip(*shards, strict=True)
+        ]
+
+
 def index_shard(
-    tables: Sequence[ModelTable], columns: Sequence[str], attribute_sources: Sequence[AttributeSource]
+    tables: Sequence[ModelTable], columns: Sequence[str], lenders: Sequence[ModelTable], borrowed: Sequence[str]
 ) -> Payload[ShardFacts]:
-    """The samples of all `tables`, each with the `columns` of the first that has it."""
+    """Sort and hash the samples of one shard. The arguments are as in `IndexSources`."""
+    for source in tables:
+        refuse_mass_repeats(source)
     frame = _scan_as_text(tables[0], columns, keep=TRUTH)
     if len(tables) > 1:
-        frame = _first_of_each_id([_scan_as_text(each, columns) for each in tables])
-    if attribute_sources:
-        lent = _first_of_each_id([_scan_as_text(each, names) for each, names in attribute_sources])
+        frame = _first_of_each_id([_scan_as_text(source, columns) for source in tables])
+    if lenders:
+        lent = _first_of_each_id([_scan_as_text(lender, borrowed) for lender in lenders])
         lent = lent.with_columns(id_key()).rename({"id": "key"})
         frame = frame.with_columns(key=id_key()).join(lent, on="key", how="left", maintain_order="left").drop("key")
     table = tables[0].collect(frame)
@@ -73,17 +92,6 @@ def shard_of(table: pl.DataFrame) -> Payload[ShardFacts]:
     ends = [*ids.head(1), *ids.tail(1)]
     facts = ShardFacts(len(ids), ends, seed, has_dashes(ids), checksum(hashes), summary_words=summary_words(ids))
     return Payload(facts, {"hashes": hashes, "places": places}, table.iter_slices(BATCH), ROW_GROUP)
-
-
-def misplaced_cuts(shards: Sequence[Shard]) -> set[int]:
-    """Shards are cut by the ids' keys. Where ids aren't their own keys, those of neighbours may not be in order."""
-    ends = [shard.facts.ends for shard in shards]
-    misplaced, latest = set[int](), ""
-    for cut, own in enumerate(ends[:-1]):
-        latest = max([latest, *own])
-        if any(later[0] < latest for later in ends[cut + 1 :] if later):
-            misplaced.add(cut)
-    return misplaced
 
 
 def _scan_as_text(table: ModelTable, columns: Sequence[str], keep: str | None = None) -> pl.LazyFrame:

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from discordant.configs.compare import CompareSettings
+from discordant.configs.compare import ScoringOptions
 from discordant.configs.errors import InputError
 from discordant.configs.words import listed
 from discordant.stats.metrics.custom import Metric
@@ -16,13 +16,13 @@ from discordant.tasks.io.digests import digest_file
 _REFERENCE = re.compile(r"[^\W\d][\w.]*:[^\W\d]\w*")
 
 
-def is_reference(name: str, settings: CompareSettings) -> bool:
-    return bool(_REFERENCE.fullmatch(name)) and name not in (*settings.score_column, *settings.ratio)
+def is_reference(name: str, options: ScoringOptions) -> bool:
+    return bool(_REFERENCE.fullmatch(name)) and name not in (*options.score_column, *options.ratio)
 
 
-def import_metric(reference: str, settings: CompareSettings) -> Metric:
+def import_metric(reference: str, options: ScoringOptions) -> Metric:
     module, _, name = reference.partition(":")
-    file = _source_file(module, settings)
+    file = _source_file(module, options)
     try:
         names = _run(module, file)
     except Exception as error:
@@ -34,15 +34,15 @@ def import_metric(reference: str, settings: CompareSettings) -> Metric:
     return found
 
 
-def definition_digests(settings: CompareSettings) -> dict[str, str]:
+def definition_digests(options: ScoringOptions) -> dict[str, str]:
     """Of the files that define the user's metrics, which are inputs like any other."""
-    references = [name for name in settings.metric if is_reference(name, settings)]
-    return {name: digest_file(_source_file(name.partition(":")[0], settings)) for name in references}
+    references = [name for name in options.metric if is_reference(name, options)]
+    return {name: digest_file(_source_file(name.partition(":")[0], options)) for name in references}
 
 
-def _source_file(module: str, settings: CompareSettings) -> Path:
+def _source_file(module: str, options: ScoringOptions) -> Path:
     """Beside the settings file, in the current folder, or installed."""
-    for folder in (settings.config_folder, ""):
+    for folder in (options.config_folder, ""):
         if (file := Path(folder, module.replace(".", "/") + ".py")).is_file():
             return file
     try:

@@ -5,7 +5,6 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 
@@ -13,21 +12,16 @@ from discordant.configs.errors import InputError
 from discordant.configs.fields import EVERY_MODEL
 from discordant.configs.reading import ReadOptions
 from discordant.configs.words import clipped, counted, listed, nearest
-from discordant.stats.arrays import Ints, union
-from discordant.stats.metrics.base import Metric
-from discordant.tasks.align.direction import require_direction
+from discordant.stats.arrays import union
 from discordant.tasks.align.ids import EXAMPLES, ROUNDED_HINT
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.runs import AlignedRun, Difference
-from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, ID, PREDICTION, PROBABILITY, TRUTH, Header, choice_of
+from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, ID, PREDICTION, PROBABILITY, TRUTH, Header
 from discordant.tasks.read.load import LoadedSource
 from discordant.tasks.read.model_table import ModelTable
-from discordant.tasks.read.tag_columns import TAG
 
 STRAY_ROWS = 3
 _PARTITION_VALUE = re.compile(r"(?<==)[^/\\]+")
-_LIKE_A_TRUTH = re.compile(r"^(answer|class|y|expected|reference|true)$|label|truth|target|gold", re.IGNORECASE)
-_LIKE_AN_ANSWER = re.compile(r"pred|model|output|prob|score", re.IGNORECASE)
 
 
 def check_kinds(model_tables: Sequence[ModelTable], reading: ReadOptions) -> None:
@@ -128,37 +122,6 @@ def check_id_columns(model_tables: Sequence[ModelTable], reference: ModelTable, 
                     f"Choose with --id-column {other}.",
                 )
     return []
-
-
-def find_reference(model_tables: Sequence[ModelTable], columns: Sequence[str], reading: ReadOptions) -> ModelTable:
-    """The model table that supplies the truth and the attributes: the first that has them all."""
-    reference = max(
-        model_tables,
-        key=lambda model_table: (TRUTH in model_table.columns, sum(name in model_table.columns for name in columns)),
-    )
-    header = Header(reference.header, reference.shown).describe()
-    for name in columns:
-        if name == TRUTH and name not in reference.columns:
-            wanted = reading.label_column
-            lack = (
-                f'no column "{wanted}".{nearest(wanted, reference.header)}' if wanted else "no column with the truth."
-            )
-            likely = [
-                each for each in reference.header if _LIKE_A_TRUTH.search(each) and not _LIKE_AN_ANSWER.search(each)
-            ]
-            likely = [each for each in likely if each != reading.prediction_column]
-            other_way = ", or give a file of ids and labels with --labels" if reference.model else ""
-            other_way += ", or a column for each tag with --tag-column" if reference.named(TAG) else ""
-            raise InputError(
-                f"{reference.parts[0].shown} has {lack} {header}",
-                f"Name the truth's column with {choice_of('label_column', likely)}{other_way}.",
-            )
-        if name not in reference.columns:
-            name = name.removeprefix(ATTRIBUTE)
-            raise InputError(
-                f'{reference.parts[0].shown} has no column "{name}".{nearest(name, reference.header)}', header
-            )
-    return reference
 
 
 def check_spelling(model: AlignedRun, reference: str) -> None:
@@ -299,39 +262,6 @@ def _truth_error(
     )
 
 
-def check_counts_missing(metrics: Sequence[Metric], what: str) -> None:
-    for metric in metrics:
-        if metric.counts_missing:
-            require_direction(metric, "--missing wrong")
-    if unable := next((metric.name for metric in metrics if not metric.counts_missing), None):
-        raise InputError(
-            f'--missing wrong counts {what} as wrong, but "{unable}" has no value that stands for wrong.',
-            "Use --missing drop, or fill in those samples.",
-        )
-
-
-def find_gaps(runs: Sequence[AlignedRun], index: Index, reading: ReadOptions, metrics: Sequence[Metric]) -> Ints:
-    """The samples that some model lacks, if the user has said what to do about them."""
-    lacking = sorted((model for model in runs if model.gap_count), key=lambda model: -model.gap_count)
-    if not lacking:
-        return np.zeros(0, np.int64)
-    gaps: Ints = reduce(union, (model.gaps() for model in lacking))
-    worst, shared = lacking[0], index.size - len(gaps)
-    if reading.missing == "wrong":
-        check_counts_missing(metrics, "a missing answer")
-    if reading.missing == "wrong" or (reading.missing == "drop" and shared):
-        return gaps
-    count = worst.gap_count
-    lacks = "lacks" if count == worst.match.absent or reading.benchmark else "has no score for"
-    others = [f"{model.model_table.model} ({model.gap_count:,})" for model in lacking[1:]]
-    more = f" Also incomplete: {listed(others, most=4)}." if others else ""
-    way_out = f"Use --missing drop to compare all models on the {shared:,} that they share"
-    if not shared:
-        way_out = "No sample is shared by all models. Use --exclude"
-    if all(metric.counts_missing and not metric.undirected for metric in metrics):
-        way_out += f", or --missing wrong to count {'those' if count > 1 else 'it'} as wrong"
-    raise InputError(
-        f"{worst.model_table.shown} {lacks} {count:,} of the {counted(index.size, 'sample')} "
-        f"(ids {index.show_ids(worst.gaps(), count)}).{more}",
-        f"{way_out}.",
-    )
+def rows_outside(runs: Sequence[AlignedRun]) -> dict[str, int]:
+    """Return the number of rows outside the test set, for each model that has any."""
+    return {run.model_table.model: run.match.outside for run in runs if run.match.outside}

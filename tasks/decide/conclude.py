@@ -18,7 +18,6 @@ from discordant.tasks.decide.tables import stack_tables
 from discordant.tasks.decide.tests import MetricTables
 from discordant.tasks.decide.warnings import find_warnings
 from discordant.tasks.io.entries import CacheEntry
-from discordant.tasks.measure.grouping import averaging_of
 from discordant.tasks.measure.plan import ComparisonPlan
 from discordant.tasks.results.conclusion import Conclusion
 from discordant.tasks.results.gate_table import gate_table
@@ -89,7 +88,7 @@ def _data(plan: ComparisonPlan, benchmarks: list[BenchmarkRecord], gold_samples:
         test_set=aligned.test_set,
         clusters=plan.subsets.clusters,
         groups=plan.subsets.groups,
-        tasks=len(plan.subsets.tasks) if averaging_of(plan.testing, plan.reading.benchmark, aligned).tasks else None,
+        tasks=len(plan.subsets.tasks) if aligned.task_columns else None,
         benchmarks=benchmarks,
         gold_samples=gold_samples,
         unused_units=list(plan.unused_units),

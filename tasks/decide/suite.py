@@ -16,7 +16,7 @@ from discordant.tasks.decide.tables import stack_tables
 from discordant.tasks.decide.tests import MetricTables
 from discordant.tasks.decide.warnings import find_warnings
 from discordant.tasks.io.cache import Cache
-from discordant.tasks.measure.grouping import Grouping, averaging_of, benchmark_subsets
+from discordant.tasks.measure.grouping import Grouping, stratum_subsets
 from discordant.tasks.measure.plan import ComparisonPlan, sample_reader
 from discordant.tasks.results.record import BenchmarkRecord
 
@@ -35,13 +35,13 @@ def plan_benchmark(
 ) -> ComparisonPlan:
     """Among the models that ran it. It has no gate: `--gate-slice` gates benchmarks, as part of the overall gate."""
     settings, own = overall.testing, overall.aligned.whole.among(benchmark.models)
-    averaging, clusters = averaging_of(settings, overall.reading.benchmark, own), overall.subsets.clusters
+    clusters = overall.subsets.clusters
     dealing = Grouping.of(settings, clusters.found if clusters else None)
     return replace(
         overall,
         aligned=own,
         reader=sample_reader(cache, own, classes, benchmark.rows),
-        subsets=benchmark_subsets(cache, own.index, dealing, averaging, benchmark.name, benchmark.rows),
+        subsets=stratum_subsets(cache, own.index, dealing, own.strata, benchmark.name, benchmark.rows),
         metrics=fit_metrics(own, benchmark.rows),
         baselines=baselines_among(baselines, own.models),
         gate_subsets=[],

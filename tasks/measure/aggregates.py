@@ -33,6 +33,12 @@ class Aggregates:
     pair_counts: Mapping[str, Array]  # of the models' first runs
     draws: Sequence[Draws] = ()
 
+    @property
+    def ranking_values(self) -> Floats:
+        """Each model's estimate of the first metric, with the sign that makes higher better."""
+        values: Floats = self.plan.metrics[0].sign * model_estimates(self.plan, self.summaries)[:, 0, 0]
+        return values
+
     def of(self, metric: Metric, subset: Subset) -> "MetricStats":
         return MetricStats(self, metric, subset)
 

@@ -1,11 +1,11 @@
-"""From the user's words to classes, margins and slices, with a refusal for each that doesn't fit the data."""
+"""From the user's words to baselines, margins and gated slices, with a refusal for each that doesn't fit the data."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from discordant.configs.compare import CompareSettings
-from discordant.configs.errors import InputError, checking_setup
+from discordant.configs.compare import Gating
+from discordant.configs.errors import InputError, SetupError, checking_setup
 from discordant.configs.fields import FIRST_METRIC
 from discordant.configs.words import flag, listed, nearest
 from discordant.stats.metrics.base import Metric
@@ -14,18 +14,18 @@ from discordant.tasks.measure.subsets import Subsets
 from discordant.tasks.read.values import label_of
 
 
-def grouping_columns(settings: CompareSettings) -> list[str]:
-    named = [*settings.slice_columns, settings.cluster, settings.average_over, settings.benchmark, settings.weight]
-    return [name for name in named if name]
-
-
-def attribute_columns(settings: CompareSettings) -> list[str]:
-    return sorted({*grouping_columns(settings), *filter(None, settings.carry)})
+def require_two_models(models: Sequence[str]) -> None:
+    """Refuse a comparison of one model."""
+    if len(models) < 2:
+        raise SetupError(
+            f"there is only one model, {models[0]}, and nothing to compare it with.",
+            "Give a file for each model, or name the column that tells them apart with --model-column.",
+        )
 
 
 @checking_setup()
-def choose_margins(settings: CompareSettings, metrics: Sequence[Metric]) -> dict[str, float]:
-    margins = _by_metric("margin", settings.margin, metrics)
+def choose_margins(gating: Gating, metrics: Sequence[Metric]) -> dict[str, float]:
+    margins = _by_metric("margin", gating.margin, metrics)
     for metric in (metric for metric in metrics if metric.name in margins):
         margin = margins[metric.name]
         if margin >= 1 and (metric.percent or np.isfinite(metric.bounds).all()):
@@ -33,16 +33,14 @@ def choose_margins(settings: CompareSettings, metrics: Sequence[Metric]) -> dict
                 f"a margin of {margin:g} on {metric.name} would pass anything.",
                 f"One point is 0.01, so try {margin / 100:g}.",
             )
-        if settings.baseline:
+        if gating.baseline:
             require_direction(metric, "the gate")
     return margins
 
 
 @checking_setup()
-def choose_max_losses(
-    settings: CompareSettings, metrics: Sequence[Metric], margins: Mapping[str, float]
-) -> dict[str, float]:
-    losses = _by_metric("max_loss", settings.max_loss, metrics)
+def choose_max_losses(gating: Gating, metrics: Sequence[Metric], margins: Mapping[str, float]) -> dict[str, float]:
+    losses = _by_metric("max_loss", gating.max_loss, metrics)
     for name, loss in losses.items():
         if name not in margins:
             raise InputError(f"--max-loss is for {name}, which the gate doesn't check.", "Write it as METRIC=X.")
@@ -74,10 +72,10 @@ def _by_metric(setting: str, values: Mapping[str, float], metrics: Sequence[Metr
     return found
 
 
-def choose_gate_subsets(settings: CompareSettings, subsets: Subsets) -> list[int]:
+def choose_gate_subsets(gating: Gating, subsets: Subsets) -> list[int]:
     """The whole test set, and the slices that must hold too."""
     chosen = {0}
-    for entry in settings.gate_slice:
+    for entry in gating.gate_slice:
         column, equals, value = entry.partition("=")
         slices = {subset.name or "": subset.number for subset in subsets if subset.by == column}
         if equals and label_of(value) not in slices:

@@ -1,4 +1,4 @@
-"""The count step: a shard of samples becomes models × models tables, which merge by addition."""
+"""The count step: a span of samples becomes models × models tables, which merge by addition."""
 
 from collections.abc import Sequence
 
@@ -15,8 +15,7 @@ from discordant.tasks.io.entries import CacheEntry, Payload
 from discordant.tasks.measure.plan import ComparisonPlan
 from discordant.tasks.measure.subsets import Subsets
 
-NUMERIC_SHARD = 32_768
-SHARD_CELLS = 8_000_000  # models × samples that one task holds
+NUMERIC_SPAN = 32_768
 
 
 def counted_metrics(plan: ComparisonPlan) -> list[Metric]:
@@ -27,26 +26,20 @@ def counted_metrics(plan: ComparisonPlan) -> list[Metric]:
     return metrics
 
 
-def plan_shards(plan: ComparisonPlan) -> list[slice]:
-    # A float sum depends on how it is split, so numeric scores get shards of a fixed size.
+def count_spans(plan: ComparisonPlan) -> list[slice]:
+    # A float sum depends on how it is split, so numeric scores get spans of a fixed size.
     numeric = any(isinstance(metric, MeanMetric) and not metric.binary for metric in plan.metrics)
-    return plan.subsets.reached(shards_of(plan, NUMERIC_SHARD if numeric else None))
+    return plan.subsets.reached(plan.pair_spans(NUMERIC_SPAN if numeric else None))
 
 
-def shards_of(plan: ComparisonPlan, size: int | None = None) -> list[slice]:
-    size = size or min(plan.shard_size, SHARD_CELLS // len(plan.aligned.models))
-    size, samples = min(size, plan.reader.spans()[0].stop), plan.aligned.index.size
-    return [slice(start, min(start + size, samples)) for start in range(0, samples, size)]
-
-
-def count_shard(cache: Cache, plan: ComparisonPlan, estimates: Floats, shard: slice) -> CacheEntry[None]:
+def count_span(cache: Cache, plan: ComparisonPlan, estimates: Floats, span: slice) -> CacheEntry[None]:
     """`estimates` (models × subsets × metrics) centre numeric scores, which keeps their Gram matrix accurate."""
     runs = [run.entry for run in plan.aligned.first_runs]
-    return cache.run(Step(_counts, plan.reader, runs, plan.subsets, counted_metrics(plan), estimates, shard))
+    return cache.run(Step(_counts, plan.reader, runs, plan.subsets, counted_metrics(plan), estimates, span))
 
 
-def add_shards(shards: Sequence[CacheEntry[None]]) -> dict[str, Array]:
-    return {name: sum(shard.array(name) for shard in shards) for name in shards[0].names}  # type: ignore[misc]
+def add_counts(spans: Sequence[CacheEntry[None]]) -> dict[str, Array]:
+    return {name: sum(span.array(name) for span in spans) for name in spans[0].names}  # type: ignore[misc]
 
 
 def _counts(
@@ -55,15 +48,15 @@ def _counts(
     subsets: Subsets,
     metrics: Sequence[Metric],
     estimates: Floats,
-    shard: slice,
+    span: slice,
 ) -> Payload[None]:
     means = {number: metric for number, metric in enumerate(metrics) if isinstance(metric, MeanMetric)}
     by_model = [
         [metric.per_sample(samples) for metric in means.values()]
-        for samples in reader.load_each(runs if means else [], shard)
+        for samples in reader.load_each(runs if means else [], span)
     ]
     tables: dict[str, Array] = {}
-    within = subsets.rows_within(shard)
+    within = subsets.rows_within(span)
     for place, (number, metric) in enumerate(means.items()):
         values = np.stack([own[place] for own in by_model])
         for subset, rows in enumerate(within):

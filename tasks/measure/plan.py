@@ -1,29 +1,27 @@
 """The plan: the aligned models and every choice about them, which is all that the steps after alignment need."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-
-import numpy as np
+from dataclasses import dataclass
 
 from discordant.configs import limits
-from discordant.configs.compare import CompareSettings, ExplainOptions, TestOptions
+from discordant.configs.compare import ExplainOptions, TestOptions
 from discordant.configs.errors import InputError
 from discordant.configs.reading import ReadOptions
-from discordant.stats.arrays import Array, Ints
+from discordant.stats.arrays import Ints
 from discordant.stats.metrics.base import Metric
-from discordant.stats.metrics.judge import DISPUTED, CorrectedScore
 from discordant.stats.metrics.samples import Classes
 from discordant.stats.metrics.sums import MeanMetric
 from discordant.stats.paired.base import PairedMethod
 from discordant.stats.paired.choose import SamplingDesign, choose_method
+from discordant.tasks.align.judge import with_shared_columns
 from discordant.tasks.align.metrics import fit_metrics
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.align.reader import SampleReader
-from discordant.tasks.align.runs import RunEntry
-from discordant.tasks.io.cache import Cache, Step
-from discordant.tasks.io.entries import Payload
+from discordant.tasks.io.cache import Cache
 from discordant.tasks.measure.choices import choose_gate_subsets, choose_margins, choose_max_losses
 from discordant.tasks.measure.subsets import Subset, Subsets
+
+PAIR_SPAN_CELLS = 8_000_000  # models × samples that one task holds
 
 
 @dataclass(frozen=True)
@@ -62,6 +60,12 @@ class ComparisonPlan:
     def spans(self) -> list[slice]:
         return self.subsets.reached(self.reader.spans())
 
+    def pair_spans(self, size: int | None = None) -> list[slice]:
+        """Return spans short enough for a task to hold all models' values at once, or spans of a fixed `size`."""
+        size = size or min(self.shard_size, PAIR_SPAN_CELLS // len(self.aligned.models))
+        size, samples = min(size, self.reader.spans()[0].stop), self.aligned.index.size
+        return [slice(start, min(start + size, samples)) for start in range(0, samples, size)]
+
     def method(self, metric: Metric, family: Sequence[Subset]) -> type[PairedMethod]:
         """The one method of a family of tests, which is on the whole test set or on all slices."""
         design = SamplingDesign(
@@ -80,14 +84,17 @@ class ComparisonPlan:
 
 
 def plan_comparison(
-    settings: CompareSettings,
+    testing: TestOptions,
+    reading: ReadOptions,
+    explaining: ExplainOptions,
+    shard_size: int,
     aligned: AlignedModels,
     reader: SampleReader,
     subsets: Subsets,
     baselines: Mapping[str, str],
     unused_units: Sequence[str],
 ) -> ComparisonPlan:
-    if aligned.repeated and (settings.interval == "bootstrap" or settings.adjust == "romano-wolf"):
+    if aligned.repeated and (testing.interval == "bootstrap" or testing.adjust == "romano-wolf"):
         raise InputError(
             "resampling covers the test set's noise but not that between runs, so with --run-column it would overstate "
             "the evidence.",
@@ -95,20 +102,20 @@ def plan_comparison(
         )
     metrics = fit_metrics(aligned)
     runs, fewer = len(aligned.series), "Use fewer slices, metrics or models."
-    draws = runs * len(metrics) * len(subsets) * settings.resamples
+    draws = runs * len(metrics) * len(subsets) * testing.resamples
     what = "resampled values (models × metrics × slices × resamples)"
     limits.check(what, draws, limits.DRAWS, f"Lower --resamples. {fewer}")
     pair_cells = len(aligned.models) ** 2 * len(subsets)
     limits.check("pair counts (models × models × slices)", pair_cells, limits.PAIR_CELLS, fewer)
     limits.check("groups", subsets.groups, limits.GROUPS, "Leave out --no-grouping.")
     limits.check("group sums (models × groups)", runs * subsets.groups, limits.GROUP_CELLS, "Leave out --no-grouping.")
-    margins, gated = choose_margins(settings, metrics), choose_gate_subsets(settings, subsets)
-    max_losses = choose_max_losses(settings, metrics, margins)
+    margins, gated = choose_margins(testing, metrics), choose_gate_subsets(testing, subsets)
+    max_losses = choose_max_losses(testing, metrics, margins)
     return ComparisonPlan(
-        settings.view(TestOptions),
-        settings.view(ReadOptions),
-        settings.view(ExplainOptions),
-        settings.shard_size,
+        testing,
+        reading,
+        explaining,
+        shard_size,
         aligned,
         reader,
         subsets,
@@ -122,18 +129,6 @@ def plan_comparison(
 
 
 def sample_reader(cache: Cache, aligned: AlignedModels, classes: Classes, rows: Ints | None = None) -> SampleReader:
-    """Return the reader for these models. A judge's metric is fitted to all samples, or to `rows`."""
+    """Return the reader for these models. The metrics are fitted to all samples, or to `rows`."""
     reader = SampleReader(aligned.index, aligned.fields, classes)
-    for metric in fit_metrics(aligned, rows):
-        if isinstance(metric, CorrectedScore):
-            disputes = cache.run(Step(_disputes, reader, [run.entry for run in aligned.series], metric))
-            return replace(reader, shared_columns=disputes)
-    return reader
-
-
-def _disputes(reader: SampleReader, runs: Sequence[RunEntry], judge: CorrectedScore) -> Payload[None]:
-    def within(rows: slice) -> Array:
-        passes = sum(judge.verdicts(samples).astype(np.int32) for samples in reader.load_each(runs, rows))
-        return np.asarray(passes % len(runs) > 0)
-
-    return Payload(None, {DISPUTED: map(within, reader.spans())})
+    return with_shared_columns(cache, reader, aligned.series, fit_metrics(aligned, rows))

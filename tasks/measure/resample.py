@@ -16,7 +16,7 @@ from discordant.tasks.measure.plan import ComparisonPlan
 from discordant.tasks.measure.subsets import Subset, Subsets
 from discordant.tasks.measure.summarise import Summary
 
-BATCH_BYTES = 100_000_000  # of per-group values that one task holds
+TASK_BYTES = 100_000_000  # of per-group values that one task holds
 WEIGHTS_AT_ONCE = 8_000_000  # resamples × groups
 RESAMPLES_PER_TASK = 10 * CHUNK
 GROUPS_AT_ONCE = 1_024  # whose signs, as floats, stay in the processor's cache
@@ -41,35 +41,46 @@ def resample(cache: Cache, plan: ComparisonPlan, job: Job) -> Draws:
     return cache.run(_step(plan, job))
 
 
-def find_draws(cache: Cache, plan: ComparisonPlan, summary: Summary) -> Draws | None:
-    return cache.find(_step(plan, Job([summary], range(plan.testing.resamples))))
+class Resampling:
+    """The jobs that give each run its resamples. A run that has them from an earlier comparison needs none."""
+
+    def __init__(self, cache: Cache, plan: ComparisonPlan, summaries: Sequence[Summary]) -> None:
+        self._cache, self._plan, self._summaries = cache, plan, summaries
+        distinct = {summary.cache_key: summary for summary in summaries}
+        self._draws = {key: found for key, summary in distinct.items() if (found := cache.find(self._whole(summary)))}
+        self.jobs = _plan_jobs(plan, [summary for key, summary in distinct.items() if key not in self._draws])
+
+    def draws(self, results: Sequence[Sequence[Draws]]) -> list[Draws]:
+        """Return each run's resamples, given the `results` of the jobs. File them by run, for later comparisons."""
+        subsets = len(self._plan.subsets)
+        for jobs, chunks in zip(self.jobs, results, strict=True):
+            for place, summary in enumerate(jobs[0].summaries):
+                rows = slice(place * subsets, (place + 1) * subsets)
+                arrays = {name: np.hstack([chunk.array(name, rows) for chunk in chunks]) for name in chunks[0].names}
+                self._draws[summary.cache_key] = self._cache.keep(self._whole(summary), Payload(None, arrays))
+        return [self._draws[summary.cache_key] for summary in self._summaries]
+
+    def _whole(self, summary: Summary) -> Step[None]:
+        return _step(self._plan, Job([summary], range(self._plan.testing.resamples)))
 
 
-def keep_draws(cache: Cache, plan: ComparisonPlan, jobs: Sequence[Job], done: Sequence[Draws]) -> Iterator[Draws]:
-    """Files the resamples of one batch by run, so that a later comparison with other models finds them."""
-    for place, summary in enumerate(jobs[0].summaries):
-        rows = slice(place * len(plan.subsets), (place + 1) * len(plan.subsets))
-        arrays = {name: np.hstack([part.array(name, rows) for part in done]) for name in done[0].names}
-        yield cache.keep(_step(plan, Job([summary], range(plan.testing.resamples))), Payload(None, arrays))
-
-
-def plan_jobs(plan: ComparisonPlan, summaries: Sequence[Summary]) -> list[list[Job]]:
-    """For each batch of runs, the jobs that together give all of its resamples."""
-    batches: list[list[Summary]] = []
+def _plan_jobs(plan: ComparisonPlan, summaries: Sequence[Summary]) -> list[list[Job]]:
+    """Return lists of jobs. Each list gives all the resamples of as many runs as one task can hold."""
+    together: list[list[Summary]] = []
     room, held = 0, set[str]()
     wild_metrics = sum(map(plan.needs_wild_bootstrap, plan.metrics))
     wild_bytes = 8 * wild_metrics * sum(len(subset.groups) for subset in plan.subsets)
     for summary in summaries:
         sizes = {name: shape.size for name, shape in summary.facts.shapes.items()}
-        if not batches or wild_bytes + sum(sizes.values()) > room:
-            batches.append([])
-            room, held = BATCH_BYTES, set()
-        batches[-1].append(summary)
+        if not together or wild_bytes + sum(sizes.values()) > room:
+            together.append([])
+            room, held = TASK_BYTES, set()
+        together[-1].append(summary)
         room -= wild_bytes + sum(size for name, size in sizes.items() if name not in held)
         held |= sizes.keys()
     every = range(plan.testing.resamples)
-    spans = [every[start : start + RESAMPLES_PER_TASK] for start in every[::RESAMPLES_PER_TASK]]
-    return [[Job(batch, span) for span in spans] for batch in batches]
+    chunks = [every[start : start + RESAMPLES_PER_TASK] for start in every[::RESAMPLES_PER_TASK]]
+    return [[Job(runs, chunk) for chunk in chunks] for runs in together]
 
 
 def _step(plan: ComparisonPlan, job: Job) -> Step[None]:
@@ -90,17 +101,17 @@ def _draws(
             continue
         values = np.empty((len(metrics), len(job.summaries), len(subsets), len(job.resamples)))
         evaluators = [prepare(job.summaries, subset, metrics) for subset in subsets]
-        for piece in _pieces(job.resamples, subsets.groups):
-            chunk, first = divmod(piece.start, CHUNK)
-            weights, start = draw(seed, chunk, len(piece), subsets.groups, first), piece.start - job.resamples.start
+        for drawn in _small_chunks(job.resamples, subsets.groups):
+            chunk, first = divmod(drawn.start, CHUNK)
+            weights, start = draw(seed, chunk, len(drawn), subsets.groups, first), drawn.start - job.resamples.start
             for subset, evaluate in enumerate(evaluators):
-                values[:, :, subset, start : start + len(piece)] = evaluate(weights)
+                values[:, :, subset, start : start + len(drawn)] = evaluate(weights)
         for number, own in zip(metrics, values, strict=True):
             arrays[f"{number}/{name}"] = own.reshape(-1, len(job.resamples))
     return Payload(None, arrays)
 
 
-def _pieces(resamples: range, groups: int) -> Iterator[range]:
+def _small_chunks(resamples: range, groups: int) -> Iterator[range]:
     """Runs of resamples from one chunk, whose weights take little memory."""
     together = max(1, WEIGHTS_AT_ONCE // groups)
     for start in range(0, len(resamples), CHUNK):

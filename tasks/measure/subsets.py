@@ -1,4 +1,4 @@
-"""Subsets: the whole test set and each slice, with their samples dealt into groups. `grouping.py` makes them.
+"""Subsets: the whole test set and each slice, with their samples in groups. `grouping.py` makes them.
 
 All subsets share one set of groups, so one draw of weights serves them all, and a cluster stays whole across slices.
 """
@@ -17,7 +17,7 @@ from discordant.tasks.results.record import Clusters
 
 @dataclass(frozen=True)
 class Stratum:
-    """Samples on which a metric is computed in one piece: a subset, or one task or benchmark of it."""
+    """Samples on which a metric is computed as a whole: a subset, or its samples in one stratum of the test set."""
 
     groups: Ints  # those of the test set's groups that have samples here
     sizes: Floats

@@ -10,7 +10,7 @@ from discordant.stats.arrays import Array
 from discordant.stats.metrics.base import Measurement, Metric
 from discordant.tasks.align.reader import SampleReader
 from discordant.tasks.align.runs import AlignedRun, RunEntry
-from discordant.tasks.io.cache import Step
+from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.entries import CacheEntry, Payload
 from discordant.tasks.measure.blocks import BlockShape, BlockWriter
 from discordant.tasks.measure.plan import ComparisonPlan
@@ -52,7 +52,13 @@ class Tallied:
     cache_key = None  # they follow from the step's other arguments
 
 
-def tally_steps(plan: ComparisonPlan, run: AlignedRun) -> list[Step[TallyFacts]]:
+def steps_ahead(cache: Cache, plan: ComparisonPlan, run: AlignedRun) -> list[Step[TallyFacts]]:
+    """Return the tallying that should run as tasks of its own, before the summary step.
+
+    A single span is measured within that step, a stratum at a time, which spares writing its tallies.
+    """
+    if len(plan.spans) == 1 or cache.find(summary_step(plan, run)):
+        return []
     return [Step(tally_span, plan.reader, run.entry, plan.subsets, plan.metrics, rows) for rows in plan.spans]
 
 

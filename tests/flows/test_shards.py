@@ -17,7 +17,7 @@ from command import refusal, run
 from contest import Contest, assert_same_tables
 from discordant.stats import arrays, groups
 from discordant.tasks.align import ids as id_rules
-from discordant.tasks.align import match, partition
+from discordant.tasks.align import match
 from every_metric import ORACLES, simulate
 from nights import Project
 
@@ -45,7 +45,7 @@ def kinds(work):
 
 def assert_same_in_shards(folder, **settings):
     whole, sharded = compare(folder, "whole", **settings), compare(folder, "sharded", **settings, **SMALL)
-    assert not kinds(folder / "whole")["pieces"] and kinds(folder / "sharded")["match_shard"] >= 4
+    assert not kinds(folder / "whole")["partition"] and kinds(folder / "sharded")["match_shard"] >= 4
     assert_same_tables(whole.tables, sharded.tables)
     assert whole.run | {"settings": None} == sharded.run | {"settings": None}
     return sharded
@@ -56,7 +56,7 @@ def assert_same_refusal(folder, expected, **settings):
         compare(folder, "whole", **settings)
     with pytest.raises(discordant.InputError) as sharded:
         compare(folder, "sharded", **settings, **SMALL)
-    assert str(sharded.value) == str(whole.value) and kinds(folder / "sharded")["pieces"]
+    assert str(sharded.value) == str(whole.value) and kinds(folder / "sharded")["partition"]
 
 
 def contest(ids):
@@ -118,7 +118,6 @@ def test_skewed_ids_give_even_shards(tmp_path):
 
 
 def test_ids_that_lie_elsewhere_get_shards_of_their_own(tmp_path, monkeypatch):
-    monkeypatch.setattr(partition, "FEWEST_BATCH_ROWS", 1)
     _, tables, labels = contest(numbered())
     moved = pl.when(pl.col("id") < "s0010").then("id").otherwise("z" + pl.col("id"))
     save(tmp_path, tables | {"c": tables["c"].with_columns(id=moved)}, labels)
@@ -262,7 +261,7 @@ def test_too_little_disk_is_said_before_anything_is_split(tmp_path, monkeypatch)
     command = ["compare", *arguments, "--direct", "--resamples", 19, "--work-dir", tmp_path / "work", "--json"]
     outcome = run(*command, "--out", tmp_path / "out", "--memory-gb", 2e-5)
     assert outcome.code == 1 and "GB of disk" in outcome.err and "--work-dir" in outcome.err
-    assert "Traceback" not in outcome.err and not kinds(tmp_path / "work")["pieces"]
+    assert "Traceback" not in outcome.err and not kinds(tmp_path / "work")["partition"]
     assert json.loads(run(*command, "--out", tmp_path / "out").out)
     assert "memory" in refusal(*command, "--memory-gb", 0)
 

@@ -250,7 +250,7 @@ def test_out_never_replaces_a_stored_night(project):
 
 def test_a_relative_store_stays_where_it_was_named_for_a_worker_in_another_folder(project, tmp_path, monkeypatch):
     class Elsewhere(Runner):
-        def call(self, name, step, after=()):
+        def call(self, name, step):
             with chdir(tmp_path):
                 return cloudpickle.loads(cloudpickle.dumps(step))() if name in ("store", "history") else step()
 

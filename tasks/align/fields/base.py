@@ -12,14 +12,12 @@ from discordant.configs.reading import ReadOptions
 from discordant.stats.arrays import Array, Floats, Ints, spans
 from discordant.stats.metrics.base import Kind, Metric
 from discordant.stats.metrics.samples import Classes
-from discordant.stats.metrics.tag_sets import TagSets
 from discordant.stats.streams import Stream, rows_where
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.match import MatchedRows
 from discordant.tasks.align.runs import AlignedRun, FieldFacts, RunEntry
 from discordant.tasks.align.truth import TruthField
 from discordant.tasks.io.digests import digest_bytes
-from discordant.tasks.read.values import as_text
 
 
 @dataclass(frozen=True)
@@ -41,24 +39,6 @@ class ModelRows(MatchedRows):
 
     def truth(self, part: int) -> Ints:
         return self.index.truth(self.spans[part])
-
-    def _sources(self) -> Stream[tuple[int, Ints]]:
-        """Give each shard that has samples: its number, and each sample's row in it or -1."""
-        return Stream.of(self._filled).map(lambda number: (number, self.matches[number].array("source")))
-
-    def sets_in_order(self, column: Stream[TagSets]) -> Stream[TagSets]:
-        """Do as `in_order`, with the empty set for an absent sample."""
-
-        def ordered(shard: tuple[int, Ints]) -> TagSets:
-            sets = column[shard[0]]
-            return TagSets(np.append(sets.sizes, 0), sets.codes)[shard[1]]
-
-        return self._sources().map(ordered)
-
-    def texts_in_order(self, role: str) -> Stream[pl.Series]:
-        """Read a column as text in the index's order, with null for an absent sample."""
-        column = self.column(role, lambda name, dtype: as_text(pl.first(), dtype).alias(name))
-        return self._sources().map(lambda shard: column[shard[0]].extend_constant(None, 1).gather(shard[1]))
 
 
 @dataclass(frozen=True)

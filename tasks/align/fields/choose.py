@@ -10,10 +10,7 @@ from discordant.configs.errors import InputError
 from discordant.configs.reading import ReadOptions
 from discordant.configs.settings import refuse_if_set
 from discordant.stats.metrics.base import Kind, Metric
-from discordant.stats.metrics.judge import GOLD
 from discordant.tasks.align.fields.base import Field
-from discordant.tasks.align.fields.columns import ColumnField
-from discordant.tasks.align.fields.gold import GoldField
 from discordant.tasks.align.fields.labels import LabelField, LabelTruth
 from discordant.tasks.align.fields.lists import LIST_CELL, without_numpy
 from discordant.tasks.align.fields.numbers import NumberField, NumberTruth
@@ -21,6 +18,7 @@ from discordant.tasks.align.fields.probabilities import ProbabilityField, Rankin
 from discordant.tasks.align.fields.scores import holds_lists
 from discordant.tasks.align.fields.tags import INDICATORS, TagField, TagTruth
 from discordant.tasks.align.index import IndexSpec
+from discordant.tasks.align.judge import column_field
 from discordant.tasks.align.labels import label_sets
 from discordant.tasks.read.columns import ATTRIBUTE, PREDICTION, PROBABILITY, ROWS_PEEKED, TRUTH
 from discordant.tasks.read.model_table import ModelTable
@@ -117,7 +115,7 @@ def choose_fields(
         by_kind = {Kind.LABEL: LabelField(truth, reading.positive), Kind.NUMBER: NumberField()}
         by_kind |= {Kind.RANKING: scores, Kind.PROBABILITIES: scores}
     columns = [*holdings.scores, *(name for metric in metrics for name in metric.needs.columns)]
-    of_columns = [GoldField() if name == GOLD else ColumnField(name) for name in columns]
+    of_columns = map(column_field, columns)
     return list(dict.fromkeys([*(by_kind[kind] for kind in kinds), *of_columns]))
 
 

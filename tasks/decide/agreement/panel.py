@@ -13,7 +13,7 @@ from discordant.stats.agreement.kappa import Weights
 from discordant.stats.agreement.rater_pairs import shared_counts
 from discordant.stats.arrays import Ints
 from discordant.stats.resampling import CHUNK
-from discordant.tasks.align.index import Index, merge_kept, steps_without
+from discordant.tasks.align.index import Index, without_samples
 from discordant.tasks.align.raters import NAME_THE_RATERS, check_candidate
 from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.decide.agreement.classes import settle_classes
@@ -85,7 +85,7 @@ def build_panel(cache: Cache, settings: AgreementSettings, index: Index, runs: S
         notes.append(f"No other rater has any of the items of {listed(names[alone])}. Check that the ids match.")
     if not rated.all():
         notes.append(f"Left out for having no rating: {counted(int(np.count_nonzero(~rated)), 'item')}.")
-        index = merge_kept(cache, index, [cache.run(step) for step in steps_without(index, np.flatnonzero(~rated))])
+        index = without_samples(cache, index, np.flatnonzero(~rated))
         codes = np.ascontiguousarray(codes[:, rated])
     check_candidate(settings.candidate, list(names))
 

@@ -21,7 +21,6 @@ from discordant.tasks.decide.explain.samples import with_ids
 from discordant.tasks.decide.explain.similarity import RELATED_Z, UNRELATED_Z, closest_z, kappa_z, misaligned_warning
 from discordant.tasks.io.cache import Step
 from discordant.tasks.io.entries import CacheEntry, Payload
-from discordant.tasks.measure.count import shards_of
 from discordant.tasks.results import schemas
 from discordant.tasks.results.schemas import named
 
@@ -66,7 +65,7 @@ class AnswerExplainer(Explainer):
     def steps(self) -> Sequence[Step[int]]:
         codes = share_codes(self.runs, len(self.index.classes))
         most = self.plan.explaining.max_examples
-        return [Step(_answers, self.index, codes, shard, most) for shard in shards_of(self.plan)]
+        return [Step(_answers, self.index, codes, shard, most) for shard in self.plan.pair_spans()]
 
     def add_to(self, findings: Findings, results: Sequence[CacheEntry[Any]]) -> None:
         n, a, b = self.index.size, self.pairing.tested.a, self.pairing.tested.b
