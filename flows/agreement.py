@@ -33,6 +33,7 @@ from discordant.tasks.results.record import record_header
 
 
 def find_ratings(settings: AgreementSettings) -> Inputs:
+    """Return the sources that the settings name."""
     scale_grades(settings.scale)  # refused before the wait for Prefect
     if not settings.ratings:
         raise SetupError("there are no ratings.", "Name their files, a folder or a pattern.")
@@ -43,11 +44,12 @@ def find_ratings(settings: AgreementSettings) -> Inputs:
 
 
 def run_agreement(settings: AgreementSettings, inputs: Inputs, runner: Runner, cache: Cache) -> Agreement:
+    """Read and align the ratings, measure their agreement, and write the result if the settings ask for it."""
     check_formats(settings, inputs.predictions)
     request = RatingsRequest(settings.reading(), [settings.cluster] if settings.cluster else [])
     loaded = runner.map("read", partial(read_source, cache, request), inputs.predictions, lambda source: source.name)
     model_tables = select_models(
-        [model_table for each in loaded for model_table in each.model_tables], request.reading, request.noun
+        [model_table for source in loaded for model_table in source.model_tables], request.reading, request.noun
     )
     validate.check_raters(model_tables, request.reading, settings.cluster)
     try:
@@ -63,7 +65,7 @@ def run_agreement(settings: AgreementSettings, inputs: Inputs, runner: Runner, c
     firsts = range(len(panel.raters) - 1 if panel.by_pairs else 0)
     by_first = runner.map("pairs", partial(measure_pairs, panel), firsts, lambda first: panel.raters[first])
     outliers = runner.call("outliers", partial(find_outliers, panel))
-    pairs = [pair for own in by_first for pair in own]
+    pairs = [pair for of_rater in by_first for pair in of_rater]
     header = record_header("agreement", settings, {source.shown: source.digest for source in loaded})
     last = partial(conclude, header, panel, loaded, inputs.notes, tallies, chunks, pairs, outliers)
     result = Agreement(*runner.call("conclude", last))

@@ -22,7 +22,7 @@ class Progress:
 
     @contextmanager
     def step(self, name: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-        """Spans a step, and gives a function to call with each number of items done."""
+        """Span a step, and give a function to call with each number of items done."""
         yield lambda done: None
 
 
@@ -30,13 +30,14 @@ progress: ContextVar[Progress] = ContextVar("progress", default=Progress())  # n
 
 
 def worker_count(running: RunOptions) -> int:
+    """Return the number of tasks to run at a time."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return running.workers or min(cores, MOST_DEFAULT_WORKERS)
 
 
 @functools.cache  # a second block would come from the heap, and have to be zeroed
 def keep_freed_memory() -> None:
-    """Has glibc reuse the memory of NumPy's temporary arrays. Faulting it in anew takes a tenth of a run's time.
+    """Make glibc reuse the memory of NumPy's temporary arrays. Faulting it in anew takes a tenth of a run's time.
 
     It keeps up to twice the largest block that was freed so far, of those below 32 MiB: see mallopt(3).
     """
@@ -105,10 +106,12 @@ class WithinStep(Runner):
         items: Sequence[Item],
         label: Callable[[Item], str] = str,
     ) -> list[Output]:
+        """Return the results in the order of `items`."""
         return [step(item) for item in items]
 
 
 def direct_runner(running: RunOptions) -> Runner:
+    """Return a runner that needs no Prefect."""
     if running.dask:
         raise InputError(
             "Dask runs the tasks of a Prefect flow, so --dask can't be used with --direct or the Python API."

@@ -21,6 +21,8 @@ from discordant.tasks.read.values import numbers_in
 
 @dataclass
 class AttemptFacts:
+    """The columns of the gathered table, and the number of attempts without a score."""
+
     roles: list[str]
     unscored: int
 
@@ -28,7 +30,7 @@ class AttemptFacts:
 def gather_attempts(
     cache: Cache, missing: str, count_passes: bool, table: ModelTable, shards: Sequence[ModelTable]
 ) -> tuple[ModelTable, int]:
-    """A table with a row for each sample, and the number of attempts without a score."""
+    """Return a table with a row for each sample, and the number of attempts without a score."""
     entry = cache.run(Step(_attempts, table, shards, missing, count_passes))
     places = {role: place for place, role in enumerate(entry.facts.roles)}
     part = replace(table.parts[0], content=entry.cache_key, data=entry, columns=places, series=None)
@@ -56,7 +58,9 @@ def _attempts(
     def batches() -> Iterator[pl.DataFrame]:
         for number, shard in enumerate(shards):
             rows = shard.collect(shard.scan("id", ATTEMPT, *others))
-            rows = rows.with_columns(pl.Series(role, own[number], nan_to_null=True) for role, own in scores.items())
+            rows = rows.with_columns(
+                pl.Series(role, values[number], nan_to_null=True) for role, values in scores.items()
+            )
             facts.unscored += rows.select(pl.any_horizontal(pl.col(*scores).is_null()).sum()).item()
             if missing == "wrong":
                 rows = rows.with_columns(pl.col(*scores).fill_null(0))

@@ -39,7 +39,7 @@ BLOCKS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo"}
 
 
 def _values(index: Index, name: str) -> Stream[pl.Series]:
-    """A column as text, with null for each gap."""
+    """Read a column as text, with null for each gap."""
     text, words = index.column(ATTRIBUTE + name).kept(), set[str]()
     for part in text:
         cells = part.unique().drop_nulls()
@@ -50,14 +50,14 @@ def _values(index: Index, name: str) -> Stream[pl.Series]:
 
 
 def _distinct(text: pl.Series, most_numbers: int) -> list[str]:
-    """Measurements are nearly all distinct, so only some of the numbers are given."""
+    """Return the distinct cells, but only some of the numbers, since measurements are nearly all distinct."""
     cells = text.unique().drop_nulls()
     is_number = cells.str.contains(f"^{NUMBER.pattern}$")
     return [*cells.filter(~is_number), *cells.filter(is_number).bottom_k(most_numbers)]
 
 
 def categories(index: Index, name: str, bins: int | None) -> tuple[Stream[Ints], list[str]]:
-    """Each sample's code, and the codes' names. With `bins`, a column of many numbers is cut at its quantiles."""
+    """Return each sample's code, and the codes' names. With `bins`, cut a column of many numbers at quantiles."""
     text, spell, place = _values(index, name), index.vocabulary.spell, f'the column "{name}"'
     empty = [EMPTY_SLICE] if any(part.has_nulls() for part in text) else []
     if bins:
@@ -82,7 +82,7 @@ def categories(index: Index, name: str, bins: int | None) -> tuple[Stream[Ints],
 def _binned(
     text: Stream[pl.Series], word_of: Mapping[str, int], words: int, place: str, bins: int
 ) -> tuple[Stream[Ints], list[str]]:
-    """A word among the numbers, such as "?" or "unknown", is a slice of its own after the bins."""
+    """Cut numbers into bins. A word among them, such as "?" or "unknown", is a slice of its own after the bins."""
     values = numbers_in(text.map(lambda part: part.replace(list(word_of), None) if word_of else part), place).kept()
     given = values.map(lambda part: np.sort(part[~np.isnan(part)])).kept()
     count = sum(np.count_nonzero(~np.isnan(part)) for part in values)
@@ -102,6 +102,7 @@ def _binned(
 
 
 def require_filled(index: Index, name: str, setting: str) -> Stream[pl.Series]:
+    """Return a column as text, and refuse it if any sample has no value."""
     column = _values(index, name)
     if len(empty := rows_where(column.map(lambda part: part.is_null().to_numpy()))):
         raise InputError(
@@ -119,6 +120,7 @@ def unit_values(index: Index, name: str) -> Stream[pl.Series]:
 
 
 def clusters(index: Index, name: str, block: str | None, gaps_alone: bool = False) -> Stream[Ints]:
+    """Return each sample's cluster. With `gaps_alone`, a sample without a value is a cluster of its own."""
     column = unit_values(index, name).kept() if gaps_alone else require_filled(index, name, "--cluster")
     cells = reduce(lambda seen, more: seen.append(more).unique(), (part.unique() for part in column)).sort()
     keys = _times(cells, name, block == "hour").dt.truncate(BLOCKS[block]) if block else cells
@@ -130,7 +132,7 @@ def clusters(index: Index, name: str, block: str | None, gaps_alone: bool = Fals
 
 
 def _times(text: pl.Series, name: str, with_hours: bool) -> pl.Series:
-    """Dates in any one spelling, by the clock as written."""
+    """Parse dates in any one spelling, by the clock as written."""
     days, clock, half, bare_half, rest = text.str.extract_groups(DAY_AND_CLOCK).struct.unnest().get_columns()
     days = days.str.replace_all(r"[/.,\s]+", "-").str.strip_chars_end("-")
     short_years = [pattern.replace("%Y", "%y") for pattern in DAY_FORMATS[:5]]

@@ -75,22 +75,22 @@ def find_benchmarks(aligned: AlignedModels) -> AlignedModels:
     ran = {model: np.zeros(len(names), bool) for model in aligned.models}
     for run in aligned.series:
         ran[run.model_table.model] |= count_keys(codes[_has_result(run, aligned)], len(names)) > 0
-    if idle := [model for model, own in ran.items() if not own.any()]:
+    if idle := [model for model, flags in ran.items() if not flags.any()]:
         raise InputError(f"there is no result on any benchmark for {listed(idle)}.", "Use --exclude to go on without.")
     series = []
     for run in aligned.series:
-        gaps = replace(run, own_gaps=None).gaps()
-        series.append(replace(run, own_gaps=gaps[ran[run.model_table.model][codes[gaps]]]))
+        gaps = replace(run, suite_gaps=None).gaps()
+        series.append(replace(run, suite_gaps=gaps[ran[run.model_table.model][codes[gaps]]]))
     by_benchmark = [np.flatnonzero(codes == code).astype(np.int32) for code in range(len(names))]
     benchmarks = [
-        Benchmark(name, rows, [model for model, own in ran.items() if own[code]], column.weight(name))
+        Benchmark(name, rows, [model for model, flags in ran.items() if flags[code]], column.weight(name))
         for code, (name, rows) in enumerate(zip(names, by_benchmark, strict=True))
     ]
     return replace(aligned, series=series, benchmarks=benchmarks)
 
 
 def _has_result(run: AlignedRun, aligned: AlignedModels) -> Bools:
-    """On the first metric. An empty answer is none, since that is how a wide table shows what a model didn't run."""
+    """Flag the samples with a result on the first metric. A wide table leaves empty what a model didn't run."""
     field = aligned.fields[0].name
     found = np.ones(aligned.index.size, bool)
     found[run.entry.array(f"gaps/{field}")] = False
@@ -122,16 +122,16 @@ def _check_samples(benchmark: Benchmark, aligned: AlignedModels) -> None:
     if not runs and benchmark.weight == 0:
         return
     held = [np.isin(benchmark.rows, run.gaps(), invert=True) for run in runs]
-    if not any(own.any() for own in held):
+    if not any(present.any() for present in held):
         fields = listed(field.title.strip() for field in aligned.fields)
         raise InputError(
             f"no model has results on the benchmark {benchmark.name} (looked for: {fields}).",
             "If it has a score of its own, name that with --score-column BENCHMARK=COLUMN. To go on without it, use "
             f"--benchmark-weight {shlex.quote(benchmark.name + '=0')}.",
         )
-    fullest = int(np.argmax([own.sum() for own in held]))
-    for run, own in zip(runs, held, strict=True):
-        if own.any() and not (own & held[fullest]).any():
+    fullest = int(np.argmax([present.sum() for present in held]))
+    for run, present in zip(runs, held, strict=True):
+        if present.any() and not (present & held[fullest]).any():
             raise InputError(
                 f"on {benchmark.name}, {run.model_table.shown} shares no id with {runs[fullest].model_table.shown}.",
                 "Check --id-column, and that both are from the same test set.",
@@ -147,7 +147,7 @@ def _spellings_of_models(aligned: AlignedModels) -> Iterator[str]:
     joins = []
     for model in aligned.models:
         first = by_letters.setdefault(_letters(model), model)
-        if first != model and not any({first, model} <= set(each.models) for each in aligned.benchmarks):
+        if first != model and not any({first, model} <= set(benchmark.models) for benchmark in aligned.benchmarks):
             joins.append(f"--rename {shlex.quote(f'{model}={first}')}")
     if joins:
         yield (
@@ -164,14 +164,14 @@ def _spellings_of_benchmarks(names: Sequence[str]) -> Iterator[str]:
 
 
 def _ranked_models(aligned: AlignedModels) -> list[str]:
-    """Those that ran every benchmark that counts."""
+    """Return the models that ran every benchmark that counts."""
     counting = [benchmark for benchmark in aligned.benchmarks if benchmark.weight]
     if aligned.benchmarks and not counting:
         raise InputError("--benchmark-weight leaves no benchmark to rank by.", "Give one a weight above 0.")
     models = set(aligned.models).intersection(*(benchmark.models for benchmark in counting))
     if not models:
         rarest = sorted(counting, key=lambda benchmark: len(benchmark.models))
-        counts = [f"{each.name} ({counted(len(each.models), 'model')})" for each in rarest]
+        counts = [f"{benchmark.name} ({counted(len(benchmark.models), 'model')})" for benchmark in rarest]
         raise InputError(
             f"no model ran every benchmark, so there is no overall ranking: {listed(counts, most=10)}.",
             "With --benchmark-weight NAME=0, a benchmark is compared on its own and left out of the mean. If a model's "
@@ -182,19 +182,21 @@ def _ranked_models(aligned: AlignedModels) -> list[str]:
 
 def overall_ranking(aligned: AlignedModels) -> tuple[AlignedModels, Ints]:
     """Return the models that have an overall rank, and the samples of the benchmarks that don't count in it."""
-    uncounted = np.concatenate([np.zeros(0, np.int32), *(each.rows for each in aligned.benchmarks if not each.weight)])
+    uncounted = np.concatenate(
+        [np.zeros(0, np.int32), *(benchmark.rows for benchmark in aligned.benchmarks if not benchmark.weight)]
+    )
     if not aligned.benchmarks:
         return aligned, uncounted
     return replace(aligned.among(_ranked_models(aligned)), suite=aligned), uncounted
 
 
 def check_baselines(gating: Gating, aligned: AlignedModels, baselines: Mapping[str, str]) -> None:
-    """A gate must not pass over a candidate, and nothing can be held against a baseline without a mean."""
+    """Refuse a baseline, or a gate's candidate, that has no overall score."""
     needed = {*baselines, *baselines.values()} if gating.margin else {gating.baseline}
     ranked = _ranked_models(aligned)
     for model in aligned.models:
         if model in needed and model not in ranked:
-            skipped = [each.name for each in aligned.benchmarks if each.weight and model not in each.models]
+            skipped = [other.name for other in aligned.benchmarks if other.weight and model not in other.models]
             is_baseline = model in baselines.values()
             raise InputError(
                 f"{model} didn't run {listed(skipped)}, so it has no overall score "
@@ -205,4 +207,5 @@ def check_baselines(gating: Gating, aligned: AlignedModels, baselines: Mapping[s
 
 
 def baselines_among(baselines: Mapping[str, str], models: Sequence[str]) -> dict[str, str]:
+    """Return the baselines of the pairs that are both among `models`."""
     return {model: baseline for model, baseline in baselines.items() if model in models and baseline in models}

@@ -17,10 +17,10 @@ def differing_columns(runs: Sequence[AlignedRun]) -> set[str]:
 def own_values(run: AlignedRun, index: Index, role: str, rows: Ints | slice) -> pl.Series:
     """Read a run's own text for some samples. It is null if the run's table has no such column."""
 
-    def scan(stretch: slice) -> pl.LazyFrame:
+    def scan(batch: slice) -> pl.LazyFrame:
         if role in run.entry.facts.carried:
-            return run.entry.table().slice(stretch.start, stretch.stop - stretch.start)
-        return index.scan(stretch)
+            return run.entry.table().slice(batch.start, batch.stop - batch.start)
+        return index.scan(batch)
 
     values = scan(rows).select(role).collect()[role] if isinstance(rows, slice) else pick_rows(scan, rows, [role])[role]
     return values if role in run.model_table.columns else values.clear(len(values))

@@ -21,7 +21,7 @@ ClassMembers = tuple[
 def refuse_other_order(
     rows: ModelRows, lists: Stream[Floats], names: Sequence[str], codes: Sequence[int | None]
 ) -> None:
-    """`names` are what the lists' places are taken for, and `codes` the classes of the truth that those mean."""
+    """Refuse lists that fit another order. Their places are taken for `names`, which are the classes `codes`."""
     place_of = np.full(len(rows.index.classes), -1)
     place_of[[code for code in codes if code is not None]] = [at for at, code in enumerate(codes) if code is not None]
 

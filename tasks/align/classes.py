@@ -20,7 +20,7 @@ from discordant.tasks.read.table import Source
 def read_classes(
     cache: Cache, options: ScoringOptions, costs: Source | FrameSource | None, aligned: AlignedModels
 ) -> tuple[Classes, dict[str, str]]:
-    """The classes, and the digest of the table of costs if there is one."""
+    """Return the classes, and the digest of the table of costs if there is one."""
     if costs is None:
         return choose_classes(options, aligned, None), {}
     table, content = read_costs(cache, costs, options, aligned.index)
@@ -28,7 +28,7 @@ def read_classes(
 
 
 def choose_classes(options: ScoringOptions, aligned: AlignedModels, costs: Floats | None) -> Classes:
-    """What the user has said about the classes, which must be all that the metrics need."""
+    """Return what the user has said about the classes, and refuse a metric that needs more."""
     vocabulary, classes = aligned.index.vocabulary, Classes()
     if vocabulary.classes:
         scale = scale_places(options.scale, vocabulary) if options.scale else None
@@ -45,7 +45,7 @@ def choose_classes(options: ScoringOptions, aligned: AlignedModels, costs: Float
 
 
 def scale_places(scale: Sequence[str], vocabulary: Vocabulary) -> Ints:
-    """Each class's place on the declared scale."""
+    """Return each class's place on the declared scale."""
     grades, classes = Vocabulary([vocabulary.spell(grade) for grade in scale]), vocabulary.classes
     if len(set(grades.classes)) < max(len(scale), 2):
         raise InputError(f"--scale needs two or more different grades, but it is {listed(scale)}.")

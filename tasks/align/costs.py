@@ -19,7 +19,7 @@ from discordant.tasks.read.values import factor, numbers
 
 
 def read_costs(cache: Cache, source: Source | FrameSource, reading: ReadOptions, index: Index) -> tuple[Floats, str]:
-    """The costs, and the digest of their source."""
+    """Return the costs, and the digest of their source."""
     if isinstance(source, FrameSource):
         table = frame_table(source.frame.lazy(), source.shown)
         return cost_matrix(table, source.shown, index.vocabulary), content_digest(source)
@@ -29,7 +29,7 @@ def read_costs(cache: Cache, source: Source | FrameSource, reading: ReadOptions,
 
 
 def cost_matrix(table: Table, shown: str, vocabulary: Vocabulary) -> Floats:
-    """Truth × prediction, with a last column for no valid answer.
+    """Return the costs as truth × prediction, with a last column for no valid answer.
 
     The table is long (label, prediction, cost), or a grid with a label column and a column per prediction.
     A right answer costs 0 unless it is listed, and no valid answer costs as much as its truth's worst mistake.

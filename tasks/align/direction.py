@@ -43,10 +43,15 @@ _KNOWN |= dict.fromkeys([*_WITH_SCALE, *map(_spelled, _LOWER.split())], False)
 
 
 class Stated(Protocol):
+    """Settings in which the user states the directions of scores."""
+
     @property
-    def lower_is_better(self) -> Collection[str]: ...
+    def lower_is_better(self) -> Collection[str]:
+        """The scores of which less is better."""
+
     @property
-    def higher_is_better(self) -> Collection[str]: ...
+    def higher_is_better(self) -> Collection[str]:
+        """The scores of which more is better."""
 
 
 def direction_of(name: str, stated: Stated, declared: Mapping[str, bool] | None = None) -> bool | None:
@@ -57,10 +62,12 @@ def direction_of(name: str, stated: Stated, declared: Mapping[str, bool] | None 
 
 
 def has_scale(name: str) -> bool:
+    """Return whether a score's name is that of a time, a price or the like, which 1 doesn't bound."""
     return _spelled(name) in _WITH_SCALE
 
 
 def require_direction(metric: Metric, purpose: str) -> None:
+    """Refuse a metric whose direction is unknown. `purpose` says what needs it."""
     if score := metric.undirected:
         raise InputError(
             f'{purpose} needs to know whether more or less of "{score}" is better.',
@@ -71,6 +78,7 @@ def require_direction(metric: Metric, purpose: str) -> None:
 def check_directions(
     scores: Collection[str], lower_is_better: Collection[str], higher_is_better: Collection[str]
 ) -> None:
+    """Refuse a stated direction for what is no score, and two for one score."""
     for setting, names in (("--lower-is-better", lower_is_better), ("--higher-is-better", higher_is_better)):
         for name in names:
             if name not in scores:

@@ -38,6 +38,7 @@ _NOT_LABELS = {
 
 
 def check_labels(runs: Sequence[AlignedRun], index: Index, reading: ReadOptions) -> None:
+    """Refuse a run whose answers are not labels in the truth's encoding."""
     for model in runs:
         problem, model_table = model.labels.problem, model.model_table
         counts = model.answer_counts()
@@ -78,7 +79,7 @@ def _map_advice(model: AlignedRun, index: Index) -> str:
 
 
 def _columns_of_classes(part: Part, index: Index, reading: ReadOptions) -> list[str]:
-    """The columns, other than the truth, that could be the predicted labels, as Weka's `predicted` is."""
+    """Return the columns, other than the truth, that could be the predicted labels, as Weka's `predicted` is."""
     truths = [column_key(reading.label_column)] if reading.label_column else USUAL_NAMES["label_column"]
     names = [name for name in part.header if name and column_key(name) not in truths]
     if all(NUMBER.fullmatch(name) or name in ("true", "false") for name in index.classes):

@@ -35,7 +35,7 @@ class RepeatedIdError(InputError):
 
 @dataclass(frozen=True)
 class IdFaults:
-    """Of one shard."""
+    """What is wrong with the ids of one shard."""
 
     empty: bool = False
     repeated: int = 0
@@ -44,6 +44,8 @@ class IdFaults:
 
 @dataclass(frozen=True)
 class Lookalikes:
+    """The ids that two tables seem only to spell differently."""
+
     count: int
     exact: bool  # else the count is from a part of the ids
     expected: str  # one such pair
@@ -51,12 +53,12 @@ class Lookalikes:
 
 
 def checksum(hashes: Array) -> list[int]:
-    """The same for the same hashes in any order. Other ids pass for them no more often than two hashes collide."""
+    """Return sums that ignore the hashes' order. Other ids match them no more often than two hashes collide."""
     return [len(hashes), int(hashes.sum()), int(hashes @ hashes)]
 
 
 def sort_by_id(table: pl.DataFrame) -> pl.DataFrame:
-    """As `table.sort("id")`, but several times faster: eight bytes as a number settle most comparisons."""
+    """Sort as `table.sort("id")` does, but several times faster: eight bytes as a number settle most comparisons."""
     ends = [str(end).encode() for end in table.lazy().select(low=pl.min("id"), high=pl.max("id")).collect().row(0)]
     shared = next((place for place, (low, high) in enumerate(zip(*ends, strict=False)) if low != high), len(ends[0]))
     telling = pl.col("id").cast(pl.Binary).bin.slice(shared, 8)
@@ -65,10 +67,12 @@ def sort_by_id(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def first_ids(ids: pl.Series) -> list[str]:
+    """Return the ids that sort first, as examples."""
     return sorted(ids.bottom_k(IDS_KEPT))
 
 
 def repeated_ids(ids: pl.Series) -> IdFaults:
+    """Count the ids that are on more than one row."""
     ids = ids.sort()
     keys = id_keys(ids, has_dashes(ids))
     repeated = ids.filter(keys.is_duplicated() & keys.is_first_distinct())
@@ -76,15 +80,15 @@ def repeated_ids(ids: pl.Series) -> IdFaults:
 
 
 def refuse_faults(model_tables: Sequence[ModelTable], faults: Sequence[IdFaults], rows: int) -> None:
-    """`faults` are of the shards of these tables, which have `rows` apart from any faulty ones."""
-    count, first = sum(each.repeated for each in faults), model_tables[0]
-    if any(each.empty for each in faults) or not (rows or count):
+    """Refuse empty or repeated ids, given the `faults` of the tables' shards and the `rows` of the sound ones."""
+    count, first = sum(shard.repeated for shard in faults), model_tables[0]
+    if any(shard.empty for shard in faults) or not (rows or count):
         for model_table in model_tables:
             refuse_empty_ids(model_table)
     if not count:
         return
     refuse_mass_repeats(first)
-    repeated = pl.Series(sorted(name for each in faults for name in each.first_repeated)[:IDS_KEPT])
+    repeated = pl.Series(sorted(name for shard in faults for name in shard.first_repeated)[:IDS_KEPT])
     problem = f"{first.shown} has {counted(count, 'id')} on more than one row ({show_ids(repeated, count)})."
     if all(map(_is_rounded, repeated)):
         raise InputError(f"{problem} They seem to have been rounded, as spreadsheets do to long numbers.", ROUNDED_HINT)
@@ -92,6 +96,7 @@ def refuse_faults(model_tables: Sequence[ModelTable], faults: Sequence[IdFaults]
 
 
 def refuse_empty_ids(model_table: ModelTable) -> None:
+    """Refuse a table without rows, or with a row that has no id."""
     if not model_table.length:
         raise InputError(f"{model_table.shown} has no rows.")
     empty = model_table.scan("id").with_row_index("row", offset=1).filter(pl.col("id").is_null()).select("row")
@@ -106,7 +111,7 @@ def refuse_empty_ids(model_table: ModelTable) -> None:
 
 
 def refuse_mass_repeats(model_table: ModelTable) -> None:
-    """A tiny compressed file can repeat one id more often than memory holds, so a large table is first streamed."""
+    """Refuse a large table of mostly repeated ids, by streaming. A tiny file can hold more than memory does."""
     if (rows := model_table.length) <= MANY_ROWS:
         return
     distinct = model_table.collect(model_table.scan("id").select(pl.col("id").hash().approx_n_unique())).item()
@@ -119,21 +124,21 @@ def refuse_mass_repeats(model_table: ModelTable) -> None:
 
 
 def rounded_example(ids: pl.Series) -> str | None:
-    """One of some ids that match nothing, if they were rounded. One or two could end in zeros by chance."""
+    """Return one of some unmatched ids if all look rounded. One or two could end in zeros by chance."""
     some = ids.head(IDS_KEPT).to_list()
     enough = len(some) > 3 or any(map(_EXPONENT.fullmatch, some))
     return some[0] if enough and all(map(_is_rounded, some)) else None
 
 
 def _is_rounded(text: str) -> bool:
-    """Whether it is what a spreadsheet's 15 digits, or a float's 53 bits, leave of a long number."""
+    """Return whether it is what a spreadsheet's 15 digits, or a float's 53 bits, leave of a long number."""
     if not re.fullmatch(r"[1-9][0-9]{15,30}", text):
         return bool(_EXPONENT.fullmatch(text))
     return not text[15:].strip("0") or 2**53 < int(text) == float(text)
 
 
 def summary_words(ids: pl.Series) -> list[str]:
-    """Those of the sorted `ids` that could name a spreadsheet's row of totals."""
+    """Return those of the sorted `ids` that could name a spreadsheet's row of totals."""
     if ids.is_empty():
         return []
     words = pl.Series([spell(word) for word in _SUMMARIES for spell in (str.lower, str.title, str.upper)])
@@ -141,7 +146,7 @@ def summary_words(ids: pl.Series) -> list[str]:
 
 
 def refuse_summary_row(model_table: ModelTable, words: Sequence[str], ids: Iterable[pl.Series]) -> None:
-    """Unless ids are words anyway."""
+    """Refuse an id such as "Total", unless ids are words anyway."""
     if 2 * sum(part.str.contains(r"\d").sum() for part in ids) > model_table.length:
         raise InputError(
             f'{model_table.shown} has a row with the id "{min(words)}", which looks like a summary and not a sample.',
@@ -150,15 +155,17 @@ def refuse_summary_row(model_table: ModelTable, words: Sequence[str], ids: Itera
 
 
 def show_ids(ids: pl.Series, total: int | None = None) -> str:
+    """Return the first few ids for a message. `total` is how many there are in all."""
     return listed(readable(ids.head(EXAMPLES)), total=total or len(ids))
 
 
 def readable(ids: pl.Series) -> pl.Series:
+    """Return the ids with a slash between their parts."""
     return ids.str.replace_all(ID_SEPARATOR, " / ", literal=True)
 
 
 def lookalikes(expected: Iterable[pl.Series], found: Iterable[pl.Series], most: int) -> Lookalikes | None:
-    """The ids that differ only in leading zeros, a `.0` or letter case. Neither side has more than `most`."""
+    """Find the ids that differ only in leading zeros, a `.0` or letter case. Neither side has over `most`."""
     loose = pl.first().str.to_lowercase().str.replace(r"[.,]0*$", "").str.replace_all(r"\b0+(\d)", "$1").alias("loose")
     one_in = math.ceil(most / MOST_LOOKED_OVER)
     sides = [

@@ -40,6 +40,8 @@ class IndexSpec:
 
 @dataclass(frozen=True)
 class IndexFacts:
+    """What is known of the test set as a whole."""
+
     classes: list[str]
     columns: list[str]
     test_set: str
@@ -50,12 +52,12 @@ class IndexFacts:
 
 
 def pick_rows(scan: Callable[[slice], pl.LazyFrame], rows: Ints, names: Sequence[str]) -> pl.DataFrame:
-    """Read columns of text for some `rows`, in the order given. Only the stretches that have any are read."""
+    """Read columns of text for some `rows`, in the order given. Only the batches that have any are read."""
     rows, places = np.unique(rows, return_inverse=True)
     picked = [scan(slice(0, 1)).select(names).clear().collect()]
-    for own in np.split(rows, np.flatnonzero(np.diff(rows // (8 * ROW_GROUP))) + 1) if len(rows) else []:
-        stretch = scan(slice(int(own[0]), int(own[-1]) + 1)).select(names)
-        picked.append(stretch.collect()[own - own[0]].select(pl.all() + ""))  # a copy lets the rest go
+    for wanted in np.split(rows, np.flatnonzero(np.diff(rows // (8 * ROW_GROUP))) + 1) if len(rows) else []:
+        batch = scan(slice(int(wanted[0]), int(wanted[-1]) + 1)).select(names)
+        picked.append(batch.collect()[wanted - wanted[0]].select(pl.all() + ""))  # a copy lets the rest go
     return pl.concat(picked)[places]
 
 
@@ -69,35 +71,41 @@ class SampleTable:
         self.size = stops[-1]
 
     def spans(self) -> list[slice]:
+        """Return the spans that cover the samples."""
         return spans(self.size)
 
     def scan(self, rows: slice) -> pl.LazyFrame:
+        """Scan a run of samples, whichever shards they are in."""
         frames = []
-        for shard, own in zip(self.shards, self.shard_rows, strict=True):
-            start, stop = max(rows.start, own.start), min(rows.stop, own.stop)
+        for shard, held in zip(self.shards, self.shard_rows, strict=True):
+            start, stop = max(rows.start, held.start), min(rows.stop, held.stop)
             if start < stop:
-                frames.append(shard.table().slice(start - own.start, stop - start))
+                frames.append(shard.table().slice(start - held.start, stop - start))
         return pl.concat(frames)
 
     @cached_property
     def schema(self) -> pl.Schema:
+        """The names and types of the columns."""
         return self.scan(slice(0, 1)).collect_schema()
 
     def read(self, column: pl.Expr, rows: slice) -> pl.Series:
+        """Read one expression for a run of samples."""
         return self.scan(rows).select(column).collect().to_series()
 
     def column(self, name: str) -> Stream[pl.Series]:
-        """A part for each span."""
+        """Read a column, a span at a time."""
         return Stream.of(self.spans()).map(lambda rows: self.read(pl.col(name), rows))
 
     def pick(self, rows: Ints, names: Sequence[str]) -> pl.DataFrame:
-        """Some samples, in the index's order."""
+        """Read some samples, in the index's order."""
         return pick_rows(self.scan, np.sort(rows), names)
 
     def ids(self, rows: Ints) -> pl.Series:
+        """Read some samples' ids, in the index's order."""
         return self.pick(rows, ["id"])["id"]
 
     def show_ids(self, rows: Ints, total: int | None = None) -> str:
+        """Return the first few of some samples' ids, for a message."""
         return show_ids(self.ids(rows[:EXAMPLES]), total or len(rows))
 
 
@@ -117,18 +125,20 @@ class Index(SampleTable):
 
     @property
     def cache_key(self) -> object:
-        """By its content, so that one test set is the same whichever file it came from, in however many shards."""
+        """Its content, so that a test set is the same whichever file it came from, in however many shards."""
         return self.entry.facts.digest, self.notes, self.spec, self.named_tags
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
+        """The truth's classes, and how labels are matched with them."""
         return Vocabulary(self.classes, self.spec.exact_labels)
 
     def truth(self, rows: Ints | slice) -> Ints:
-        """As codes of labels."""
+        """Return the codes of some samples' true labels."""
         return self.entry.array("true_label", rows)
 
     def truth_values(self, field: TruthField[Any], rows: Ints | slice) -> Any:
+        """Return some samples' truth, as one `field` reads it."""
         return read_values(self.entry, field.name, rows)
 
     def members(self, rows: slice) -> tuple[Ints, Ints]:
@@ -137,29 +147,32 @@ class Index(SampleTable):
         return first.members(self.truth_values(first, rows))
 
     def support(self) -> Ints:
-        """The samples of each class or tag."""
+        """Return the number of samples of each class or tag."""
         return self.entry.array("support")
 
     def restore_truth(self, rows: Ints | slice) -> pl.Series:
+        """Return some samples' truth as a column that parses to the same values."""
         first = self.spec.truths[0]
         return first.restore(self.truth_values(first, rows), self.classes)
 
     def show_truth(self, rows: Ints) -> pl.Series:
+        """Return some samples' truth as text."""
         column = self.restore_truth(rows)
         return column.list.join(", ") if column.dtype.is_nested() else column.cast(pl.String)
 
     def weights(self, rows: slice) -> Floats | None:
+        """Return the weights of a run of samples, or None if there are no weights."""
         return self.entry.array("weights", rows) if self.weighting else None
 
     def table(self, rows: slice) -> pl.DataFrame:
-        """The ids, and then the `columns`."""
+        """Read the ids, and then the `columns`."""
         return self.scan(rows).drop(TRUTH, strict=False).collect()
 
 
 def merge_shards(
     cache: Cache, tables: Sequence[ModelTable], spec: IndexSpec, shards: Sequence[Shard], cuts: Cuts
 ) -> Index:
-    """`shards` are of `tables`."""
+    """Return the index of the `shards` of some `tables`, and refuse faulty ids."""
     refuse_faults(tables, [shard.facts.faults for shard in shards], sum(shard.facts.size for shard in shards))
     if len(tables) == 1 and (words := [word for shard in shards for word in shard.facts.summary_words]):
         refuse_summary_row(tables[0], words, SampleTable(shards).column("id"))
@@ -172,7 +185,7 @@ def without_samples(cache: Cache, index: Index, dropped: Ints) -> Index:
 
 
 def steps_without(index: Index, dropped: Ints) -> list[Step[ShardFacts]]:
-    """For each shard, the step that leaves out its part of the `dropped` samples."""
+    """Return a step for each shard, which leaves out its part of the `dropped` samples."""
     return [
         Step(_shard_without, index, rows, dropped[(dropped >= rows.start) & (dropped < rows.stop)] - rows.start)
         for rows in index.shard_rows
@@ -180,7 +193,7 @@ def steps_without(index: Index, dropped: Ints) -> list[Step[ShardFacts]]:
 
 
 def merge_kept(cache: Cache, index: Index, shards: Sequence[Shard]) -> Index:
-    """From the results of `steps_without`."""
+    """Return the index of the results of `steps_without`."""
     step = Step(_index_of_kept, shards, index.spec, index.notes, index.named_tags)
     return Index(cache.run(step), index.spec, shards, index.cuts)
 
@@ -212,7 +225,7 @@ def _index(shards: Sequence[Shard], spec: IndexSpec, place: str) -> Payload[Inde
     if spec.weight:
         column = samples.column(ATTRIBUTE + spec.weight)
         arrays["weights"], weighting = parse_weights(column, spec.weight, samples.show_ids)
-    classes, truth_digests = list(truths[0].classes) if truths else [], [each for each, _ in surveys]
+    classes, truth_digests = list(truths[0].classes) if truths else [], [of_truth for of_truth, _ in surveys]
     texts = {name: _digest_text(samples.column(name)) for name in samples.schema if name != TRUTH}
     test_set = digest(texts["id"], texts.get(FINGERPRINT), classes, truth_digests[0] if truths else None)
     facts = IndexFacts(
@@ -228,7 +241,7 @@ def _index(shards: Sequence[Shard], spec: IndexSpec, place: str) -> Payload[Inde
 
 
 def _survey(field: TruthField[Any], truth: Truth[Any], samples: SampleTable, place: str) -> tuple[str, Ints]:
-    """The truth's digest and each class's samples, in the pass that refuses a gap in it."""
+    """Return the truth's digest and each class's support, and refuse a sample without a truth."""
     support, lacking, examples = np.zeros(len(truth.classes), np.int64), 0, []
 
     def values() -> Iterable[Array]:

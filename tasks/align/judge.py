@@ -26,6 +26,8 @@ from discordant.tasks.read.columns import GOLD_SCORE
 
 @dataclass(frozen=True)
 class GoldField(ColumnField):
+    """The gold scores."""
+
     column: str = GOLD
 
     @property
@@ -69,7 +71,10 @@ def with_correction(reading: ReadOptions, metrics: list[Metric], scores: Sequenc
             "--gold-column corrects a judge's score, but the first score is not among the metrics.",
             "Name the judge's column first with --score-column, and with --metric if you use that.",
         )
-    return [corrected_score(each) if isinstance(each, Score) and each.name == scores[0] else each for each in metrics]
+    return [
+        corrected_score(metric) if isinstance(metric, Score) and metric.name == scores[0] else metric
+        for metric in metrics
+    ]
 
 
 def with_shared_columns(

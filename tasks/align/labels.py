@@ -33,9 +33,11 @@ class Vocabulary:
         self._folded = {folded(name): code for name, code in self._exact.items() if spellings[folded(name)] == 1}
 
     def code(self, label: str) -> int | None:
+        """Return a label's code, or None if it is no class."""
         return self._exact[label] if label in self._exact else self._folded.get(folded(label))
 
     def require(self, label: str, setting: str) -> int:
+        """Return the code of a label that a `setting` names, and refuse one that is no class."""
         code = self.code(self.spell(label))
         if code is None:
             raise InputError(
@@ -47,23 +49,27 @@ class Vocabulary:
 
 @dataclass(frozen=True)
 class Encoded:
+    """A column of labels as codes."""
+
     codes: Stream[Ints]
     unknown_labels: list[str]  # the answers outside the classes, in the order of their codes
     recased: list[str]  # the spellings that matched a class only when letter case was ignored
 
 
 def code_type(codes: int) -> np.dtype[np.signedinteger]:
+    """Return the smallest signed type that holds so many codes."""
     return np.min_scalar_type(-codes - 1)
 
 
 def labels_of(column: Stream[Factor], place: str) -> set[str]:
+    """Return the distinct labels of a column."""
     return distinct((part.labels for part in column), place)
 
 
 def encode(
     column: Stream[Factor], labels: Collection[str], vocabulary: Vocabulary, meanings: Mapping[str, str]
 ) -> Encoded:
-    """The codes of a column that has these `labels`, after the user's label map `meanings`."""
+    """Return the codes of a column that has these `labels`, after the user's label map `meanings`."""
     meanings = {vocabulary.spell(answer): vocabulary.spell(meaning) for answer, meaning in meanings.items()}
     any_case = {answer.casefold(): meaning for answer, meaning in meanings.items()}
     meant = {label: meanings.get(label, any_case.get(label.casefold(), label)) for label in labels}
@@ -83,7 +89,7 @@ def encode(
 
 
 def truth_classes(labels: Collection[str], samples: int, place: str, trusted: bool) -> list[str]:
-    """The distinct labels of a truth column, which must be single classes."""
+    """Return the distinct labels of a truth column, which must be single classes."""
     classes = sorted(filter(None, labels), key=natural_order)
     seldom_repeated = len(classes) > max(10, 0.8 * samples)
     if not trusted and (len(classes) > 50 or seldom_repeated) and mostly(FRACTION, classes):
@@ -108,7 +114,7 @@ def truth_classes(labels: Collection[str], samples: int, place: str, trusted: bo
 
 
 def merged_spellings(written: Collection[str]) -> list[str]:
-    """The ways in which a column spells one number, if it has several for any. Codes such as 250 and 250.0 do."""
+    """Return the ways in which a column spells one number, if any has several, as 250 and 250.0 are."""
     spellings: dict[str, list[str]] = {}
     for text in sorted(filter(NUMBER.fullmatch, written)):
         spellings.setdefault(label_of(text), []).append(text)
@@ -117,7 +123,7 @@ def merged_spellings(written: Collection[str]) -> list[str]:
 
 
 def label_sets(classes: Sequence[str]) -> list[str]:
-    """Labels such as `[1, 2]`, or `a|b` where `a` and `b` are classes too."""
+    """Return the labels that look like sets: `[1, 2]`, or `a|b` where `a` and `b` are classes too."""
     lists = [name for name in classes if LABEL_SET.fullmatch(name)]
     if lists and all(name[0] + name[-1] in ("[]", "()", "{}") for name in classes):
         return lists
@@ -128,7 +134,7 @@ def label_sets(classes: Sequence[str]) -> list[str]:
 
 
 def tag_separator(classes: Sequence[str]) -> str | None:
-    """A sign that seems to join tags, since the same parts turn up in several classes."""
+    """Return a sign that seems to join tags, since the same parts turn up in several classes."""
     for sign in "|;,":
         parts = Counter(
             part.strip() for name in classes if not NUMBER.fullmatch(name) for part in set(name.split(sign))
@@ -140,18 +146,19 @@ def tag_separator(classes: Sequence[str]) -> str | None:
 
 
 def mostly(pattern: re.Pattern[str], labels: Sequence[str]) -> bool:
+    """Return whether more than half of the labels match a pattern."""
     return 2 * sum(1 for label in labels if pattern.fullmatch(label)) > len(labels)
 
 
 def find_positive(vocabulary: Vocabulary, positive: str | None) -> int | None:
-    """The class that the user named, or the one that convention makes positive."""
+    """Return the class that the user named, or the one that convention makes positive."""
     if positive is not None:
         return vocabulary.require(positive, "--positive")
     return 1 if vocabulary.classes in USUAL_PAIRS else None
 
 
 def with_absent_classes(vocabulary: Vocabulary, positive: str | None) -> list[str]:
-    """A truth of one class gets its other. One of several stays, so that a mistyped `positive` is still refused."""
+    """Add the other class to a truth of one. Leave any other, so that a mistyped `positive` is still refused."""
     classes = list(vocabulary.classes)
     if len(classes) != 1:
         return classes
@@ -161,7 +168,7 @@ def with_absent_classes(vocabulary: Vocabulary, positive: str | None) -> list[st
 
 
 def require_positive(vocabulary: Vocabulary, positive: str | None) -> int:
-    """The class that a single column of probabilities is about."""
+    """Return the class that a single column of probabilities is about."""
     code, classes = find_positive(vocabulary, positive), vocabulary.classes
     if code is None and len(classes) == 2:
         raise InputError(f"is the probability that of {classes[0]} or of {classes[1]}?", "Say which with --positive.")
@@ -174,7 +181,7 @@ def require_positive(vocabulary: Vocabulary, positive: str | None) -> int:
 
 
 def positive_and_negative(vocabulary: Vocabulary, positive: str | None) -> tuple[int, int]:
-    """The classes on either side of a threshold."""
+    """Return the classes on either side of a threshold."""
     classes = vocabulary.classes
     if len(classes) != 2:
         raise InputError(
@@ -194,7 +201,7 @@ class Confusions(NamedTuple):
 
 
 def encoding_problem(cells: Confusions, classes: Sequence[str], unknown_labels: Sequence[str]) -> str | None:
-    """Why these answers can't be labels in the truth's encoding, or None if they can.
+    """Return why these answers can't be labels in the truth's encoding, or None if they can.
 
     A few invalid answers are merely wrong. An encoding shows itself by answers that stand in for a class.
     """

@@ -33,6 +33,8 @@ from discordant.tasks.read.values import as_text, numbers_in
 
 @dataclass(frozen=True)
 class ShardMatch:
+    """How the rows of one shard of a table match that shard of the index."""
+
     rows: int
     absent: int = 0  # samples that the table lacks
     outside: int = 0  # rows that are not in the test set
@@ -46,27 +48,28 @@ Match = CacheEntry[ShardMatch]
 
 
 def match_shard(table: ModelTable, shard: Shard) -> Payload[ShardMatch]:
+    """Find each sample's row in one shard of a table, by the hashes of the ids."""
     facts, count = shard.facts, table.length
     if count > facts.size:
         refuse_mass_repeats(table)
-    own = None
+    row_hashes = None
     if count == facts.size and not table.by_position:
         # Most tables hold just the index's keys. Finding that out takes half the time of making keys.
-        own = table.collect(table.scan(RAW_ID).select(pl.first().hash(facts.seed))).to_series().to_numpy()
-    if own is None or checksum(own) != facts.checksum:
+        row_hashes = table.collect(table.scan(RAW_ID).select(pl.first().hash(facts.seed))).to_series().to_numpy()
+    if row_hashes is None or checksum(row_hashes) != facts.checksum:
         hashed = pl.when(pl.col("id").is_not_null()).then(id_key(facts.dashed).hash(facts.seed))
         hashes = table.collect(table.scan("id").select(hashed)).to_series()
         if hashes.has_nulls():
             return Payload(ShardMatch(count, faults=IdFaults(empty=True)))
-        own = hashes.to_numpy()
-    rows, places = sort_order(own), shard.array("places")
-    if checksum(own) == facts.checksum:
+        row_hashes = hashes.to_numpy()
+    rows, places = sort_order(row_hashes), shard.array("places")
+    if checksum(row_hashes) == facts.checksum:
         return Payload(ShardMatch(count), {"source": take(rows, places), "absent": rows[:0], "outside": rows[:0]})
-    own, known = take(own, rows), shard.array("hashes")
-    if np.any(own[1:] == own[:-1]) and (faults := repeated_ids(_ids(table))).repeated:
+    row_hashes, known = take(row_hashes, rows), shard.array("hashes")
+    if np.any(row_hashes[1:] == row_hashes[:-1]) and (faults := repeated_ids(_ids(table))).repeated:
         return Payload(ShardMatch(count, faults=faults))
-    place = np.searchsorted(known, own)
-    found = (np.append(known, known.dtype.type(0))[place] == own) & (place < len(known))
+    place = np.searchsorted(known, row_hashes)
+    found = (np.append(known, known.dtype.type(0))[place] == row_hashes) & (place < len(known))
     by_hash = np.full(len(known), -1, np.int32)
     by_hash[place[found]] = rows[found]
     source, outside = take(by_hash, places), np.sort(rows[~found])
@@ -98,6 +101,7 @@ class MatchedRows:
 
     @property
     def spans(self) -> list[slice]:
+        """The samples of each shard that has any."""
         return [self.index.shard_rows[number] for number in self._filled]
 
     @cached_property
@@ -109,12 +113,16 @@ class MatchedRows:
         )
 
     def absent_in(self, part: int) -> Ints:
+        """Return the samples that the table lacks in one of the `spans`, counted from its start."""
         return self.matches[self._filled[part]].array("absent")
 
     def dtype(self, role: str) -> pl.DataType:
+        """Return the type of a column."""
         return self.shards[0].scan(role).collect_schema()[role]
 
     def column(self, role: str, read: Callable[[str, pl.DataType], pl.Expr] | None = None) -> Stream[pl.Series]:
+        """Read a column in the table's own order, perhaps through the expression that `read` makes."""
+
         def of(shard: ModelTable) -> pl.Series:
             frame = shard.scan(role)
             if read:
@@ -124,7 +132,7 @@ class MatchedRows:
         return Stream.of(self.shards).map(of)
 
     def in_order(self, column: Stream[Array], filler: float) -> Stream[Array]:
-        """`filler` stands for the absent samples."""
+        """Put a column in the index's order, with `filler` for each absent sample."""
 
         def of(number: int) -> Array:
             values, match = column[number], self.matches[number]
@@ -142,7 +150,7 @@ class MatchedRows:
         return Stream.of(self._filled).map(lambda number: (number, self.matches[number].array("source")))
 
     def sets_in_order(self, column: Stream[TagSets]) -> Stream[TagSets]:
-        """Do as `in_order`, with the empty set for an absent sample."""
+        """Put sets of tags in the index's order, with the empty set for each absent sample."""
 
         def ordered(shard: tuple[int, Ints]) -> TagSets:
             sets = column[shard[0]]
@@ -156,18 +164,18 @@ class MatchedRows:
         return self._sources().map(lambda shard: column[shard[0]].extend_constant(None, 1).gather(shard[1]))
 
     def numbers(self, role: str, place: str) -> Stream[Floats]:
-        """In the index's order, with NaN for a gap. `place` names the column in a message."""
+        """Read numbers in the index's order, with NaN for a gap. `place` names the column in a message."""
         return self.in_order(numbers_in(self.column(role), place), np.nan)
 
     def check(self) -> MatchFacts:
-        """Refuses faulty ids, and says how the others match."""
+        """Refuse faulty ids, and return how the others match."""
         facts = [match.facts for match in self.matches]
-        refuse_faults([self.table], [each.faults for each in facts], sum(each.rows for each in facts))
-        absent, outside = sum(each.absent for each in facts), sum(each.outside for each in facts)
+        refuse_faults([self.table], [shard.faults for shard in facts], sum(shard.rows for shard in facts))
+        absent, outside = sum(shard.absent for shard in facts), sum(shard.outside for shard in facts)
         if not outside:
             return MatchFacts(absent, 0)
-        first = pl.Series(sorted(name for each in facts for name in each.first_outside)[:IDS_KEPT])
-        found = MatchFacts(absent, outside, show_ids(first, outside), sum(each.outside_sum for each in facts) % 2**64)
+        first = pl.Series(sorted(name for shard in facts for name in shard.first_outside)[:IDS_KEPT])
+        found = MatchFacts(absent, outside, show_ids(first, outside), sum(shard.outside_sum for shard in facts) % 2**64)
         if not absent:
             return found
         expected = Stream(len(self.spans), lambda part: self.index.ids(self.absent_in(part) + self.spans[part].start))

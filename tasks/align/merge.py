@@ -88,17 +88,19 @@ def _aligned(
     match = bundle.facts
     rows = ModelRows(table, index, bundle.shards[bundle.tables.index(table)], bundle.matches, settings)
     parsed = {field.name: field.parse(rows) for field in fields}
-    gaps = reduce(union, (each.gaps for each in parsed.values()))
+    gaps = reduce(union, (found.gaps for found in parsed.values()))
     arrays: dict[str, Array | Iterable[Array]] = {"gaps": gaps}
     for field in fields:
-        name, each = field.name, parsed[field.name]
-        arrays |= set_arrays(name, each.values) if field.kind is Kind.TAGS else {name: each.values}
-        arrays |= {f"gaps/{name}": each.gaps} | {f"{name}/{part}": array for part, array in each.tables.items()}
-    own = [role for role in index.spec.carried if role in match.differs]
-    differs = {role: each for role, each in match.differs.items() if role not in own or role in index.spec.grouping}
-    field_facts = {name: each.facts for name, each in parsed.items()}
-    facts = RunFacts(replace(match, differs=differs), len(gaps), field_facts, own)
-    return Payload(facts, arrays, _carried(rows, own), ROW_GROUP)
+        name, found = field.name, parsed[field.name]
+        arrays |= set_arrays(name, found.values) if field.kind is Kind.TAGS else {name: found.values}
+        arrays |= {f"gaps/{name}": found.gaps} | {f"{name}/{part}": array for part, array in found.tables.items()}
+    carried = [role for role in index.spec.carried if role in match.differs]
+    differs = {
+        role: found for role, found in match.differs.items() if role not in carried or role in index.spec.grouping
+    }
+    field_facts = {name: found.facts for name, found in parsed.items()}
+    facts = RunFacts(replace(match, differs=differs), len(gaps), field_facts, carried)
+    return Payload(facts, arrays, _carried(rows, carried), ROW_GROUP)
 
 
 def _carried(rows: MatchedRows, roles: Sequence[str]) -> Iterator[pl.DataFrame]:
@@ -107,20 +109,20 @@ def _carried(rows: MatchedRows, roles: Sequence[str]) -> Iterator[pl.DataFrame]:
 
 
 def _match_facts(rows: MatchedRows) -> MatchFacts:
-    """How a table's rows match the index, and where its own truth and attributes say otherwise."""
+    """Return how a table's rows match the index, and where its own truth and attributes say otherwise."""
     facts, index = rows.check(), rows.index
     differs = {name: _attribute_difference(rows, name) for name in index.columns if name in rows.table.columns}
     if index.spec.truths and TRUTH in rows.table.columns:
         differs[TRUTH] = _truth_difference(rows)
-    return replace(facts, differs={name: each for name, each in differs.items() if each})
+    return replace(facts, differs={name: found for name, found in differs.items() if found})
 
 
 def _attribute_difference(rows: MatchedRows, name: str) -> Difference | None:
     index = rows.index
     hashes = rows.column(name, lambda _, dtype: as_text(pl.first(), dtype).hash()).map(pl.Series.to_numpy)
     flags = (
-        own != index.read(pl.col(name).hash(), span).to_numpy()
-        for own, span in zip(rows.in_order(hashes, 0), rows.spans, strict=True)
+        given != index.read(pl.col(name).hash(), span).to_numpy()
+        for given, span in zip(rows.in_order(hashes, 0), rows.spans, strict=True)
     )
     count, first = _differing(rows, flags)
     return Difference(count, index.show_ids(first, count)) if count else None
@@ -131,7 +133,9 @@ def _truth_difference(rows: MatchedRows) -> Difference | None:
     column = rows.column(TRUTH, truth.column)
     read = truth.read_as(column, rows.table.shown, index.classes)
     theirs: Stream[Any] = rows.sets_in_order(read) if truth.has_sets else rows.in_order(read, 0)
-    flags = (truth.differs(own, index.truth_values(truth, span)) for own, span in zip(theirs, rows.spans, strict=True))
+    flags = (
+        truth.differs(given, index.truth_values(truth, span)) for given, span in zip(theirs, rows.spans, strict=True)
+    )
     count, first = _differing(rows, flags)
     if not count:
         return None
@@ -142,11 +146,11 @@ def _truth_difference(rows: MatchedRows) -> Difference | None:
 
 
 def _differing(rows: MatchedRows, flags: Iterable[Bools]) -> tuple[int, Ints]:
-    """How many samples that the table has are flagged, and the first of them."""
+    """Count the flagged samples that the table has, and return the first of them too."""
     count, first = 0, []
-    for part, (own, span) in enumerate(zip(flags, rows.spans, strict=True)):
-        own[rows.absent_in(part)] = False
-        found = np.flatnonzero(own)
+    for part, (flagged, span) in enumerate(zip(flags, rows.spans, strict=True)):
+        flagged[rows.absent_in(part)] = False
+        found = np.flatnonzero(flagged)
         count += len(found)
         first.append(found[:EXAMPLES] + span.start)
     return count, np.concatenate(first)

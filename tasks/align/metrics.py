@@ -35,6 +35,7 @@ OTHER_NAMES = {"auc": "roc_auc", "auroc": "roc_auc", "pr_auc": "average_precisio
 
 @contextmanager
 def metric_errors_explained() -> Iterator[None]:
+    """Turn an error in a user's own metric into an error of input."""
     try:
         yield
     except MetricError as error:
@@ -52,12 +53,14 @@ class MetricChoice:
     @classmethod
     @checking_setup()
     def of(cls, options: ScoringOptions, objects: Sequence[custom.Metric], has_costs: bool) -> "MetricChoice":
-        own = {each.name: each for each in objects}
-        own |= {name: import_metric(name, options) for name in options.metric if is_reference(name, options)}
-        return cls(options, {name: custom.custom_metric(each) for name, each in own.items()}, has_costs)
+        """Import the user's own metrics. `objects` are those given in Python."""
+        defined = {metric.name: metric for metric in objects}
+        defined |= {name: import_metric(name, options) for name in options.metric if is_reference(name, options)}
+        return cls(options, {name: custom.custom_metric(metric) for name, metric in defined.items()}, has_costs)
 
     @property
     def kinds(self) -> set[Kind]:
+        """The kinds of prediction that the named metrics read."""
         return {metric.needs.prediction for metric in self._named() if metric.needs.prediction}
 
     @property
@@ -72,15 +75,17 @@ class MetricChoice:
 
     @property
     def columns(self) -> list[str]:
-        """Those that the files must have, beside the scores."""
+        """The columns of numbers that the files must have, beside the scores."""
         needed = dict.fromkeys(name for metric in self._named() for name in metric.needs.columns)
         return [name for name in needed if name not in (ATTEMPTS, PASSES, *self.options.score_column)]
 
     @property
     def counts_passes(self) -> bool:
+        """True if a metric such as pass@k needs the attempts counted."""
         return any(ATTEMPTS in metric.needs.columns for metric in self._named())
 
     def scores_among(self, columns: Sequence[str]) -> list[str]:
+        """Return those of a table's columns of numbers that are scores in their own right."""
         return [name for name in columns if name not in (ATTEMPTS, PASSES, *self.columns)]
 
     def choose(self, holdings: Holdings, declared: Mapping[str, bool]) -> list[Metric]:
@@ -136,7 +141,7 @@ class MetricChoice:
 
 
 def fit_metrics(aligned: AlignedModels, rows: Ints | None = None) -> list[Metric]:
-    """The metrics, given what their columns turned out to hold, in all samples or in `rows`."""
+    """Return the metrics, given what their columns turned out to hold, in all samples or in `rows`."""
     ranges = _column_ranges(aligned, rows)
     return [metric.for_columns({name: ranges[name] for name in metric.needs.columns}) for metric in aligned.metrics]
 
@@ -149,5 +154,5 @@ def _column_ranges(aligned: AlignedModels, rows: Ints | None = None) -> dict[str
         return ColumnRange.of([run.entry.array(SCORE + name)[given]])
 
     names = {name for metric in aligned.metrics for name in metric.needs.columns}
-    found = {name: [own for run in aligned.series if (own := of_run(run, name))] for name in names}
-    return {name: ColumnRange.over(own or [ColumnRange(0, 0, binary=True)]) for name, own in found.items()}
+    found = {name: [held for run in aligned.series if (held := of_run(run, name))] for name in names}
+    return {name: ColumnRange.over(held or [ColumnRange(0, 0, binary=True)]) for name, held in found.items()}

@@ -42,6 +42,7 @@ def settle_gaps(aligned: AlignedModels, reading: ReadOptions, slices: Sequence[s
 
 
 def check_counts_missing(metrics: Sequence[Metric], what: str) -> None:
+    """Refuse `--missing wrong` for a metric that has no value which stands for wrong."""
     for metric in metrics:
         if metric.counts_missing:
             require_direction(metric, "--missing wrong")
@@ -53,7 +54,7 @@ def check_counts_missing(metrics: Sequence[Metric], what: str) -> None:
 
 
 def _find_gaps(runs: Sequence[AlignedRun], index: Index, reading: ReadOptions, metrics: Sequence[Metric]) -> Ints:
-    """The samples that some model lacks, if the user has said what to do about them."""
+    """Return the samples that some model lacks, and refuse them unless `--missing` says what to do."""
     lacking = sorted((model for model in runs if model.gap_count), key=lambda model: -model.gap_count)
     if not lacking:
         return np.zeros(0, np.int64)
@@ -91,9 +92,11 @@ def _emptied_tasks(aligned: AlignedModels, reading: ReadOptions, slices: Sequenc
                 warnings.append(f"--missing drop left nothing of {column} {listed(emptied, most=MOST_NAMED)}.{way_out}")
             warnings += _thinned(column, codes, names, gaps, aligned)
             continue
-        lacking = {run.model_table.model: own for run in aligned.series if (own := _whole(codes, names, run.gaps()))}
+        lacking = {
+            run.model_table.model: tasks for run in aligned.series if (tasks := _whole(codes, names, run.gaps()))
+        }
         if lacking:
-            emptied = sorted({name for own in lacking.values() for name in own})
+            emptied = sorted({name for tasks in lacking.values() for name in tasks})
             warnings.append(
                 f"--missing wrong counted the whole of {column} {listed(emptied, most=MOST_NAMED)} as wrong, for "
                 f"models that have no result there: {listed(lacking, most=4)}.{way_out}"
@@ -102,7 +105,7 @@ def _emptied_tasks(aligned: AlignedModels, reading: ReadOptions, slices: Sequenc
 
 
 def _thinned(column: str, codes: Ints, names: list[str], gaps: Ints, aligned: AlignedModels) -> list[str]:
-    """A warning of the task that keeps the least of its samples, if that is under half."""
+    """Return a warning of the task that keeps the least of its samples, if that is under half."""
     sizes = count_keys(codes, len(names))
     left = sizes - np.bincount(codes[gaps], minlength=len(names))
     thin = np.flatnonzero((left > 0) & (2 * left < sizes))
@@ -118,7 +121,7 @@ def _thinned(column: str, codes: Ints, names: list[str], gaps: Ints, aligned: Al
 
 
 def _whole(codes: Ints, names: list[str], rows: Ints) -> list[str]:
-    """The tasks all of whose samples are among `rows`."""
+    """Return the tasks all of whose samples are among `rows`."""
     if not len(rows):
         return []
     left = count_keys(codes, len(names)) - count_keys(codes[rows], len(names))
@@ -128,7 +131,7 @@ def _whole(codes: Ints, names: list[str], rows: Ints) -> list[str]:
 def _task_columns(
     aligned: AlignedModels, id_columns: Sequence[str], slices: Sequence[str]
 ) -> Iterator[tuple[str, Ints, list[str]]]:
-    """Those that the settings name, and the first part of an id where it is a task, as in a harness's logs."""
+    """Yield the columns of tasks that the settings name, or else the first part of an id if that is a task."""
     index = aligned.index
     slices = [name for name in slices if _LIKE_A_TASK.search(name)]
     named = dict.fromkeys([*(column.name for column in aligned.strata), *slices])

@@ -17,6 +17,8 @@ from discordant.tasks.results.record import ModelCounts
 
 @dataclass(frozen=True)
 class Benchmark:
+    """One stratum of a suite, which is also compared on its own."""
+
     name: str
     rows: Ints  # of the index
     models: Sequence[str]  # that ran it
@@ -25,6 +27,8 @@ class Benchmark:
 
 @dataclass(frozen=True)
 class AlignedModels:
+    """The test set, each run's values on it, and what was done to the rows on the way."""
+
     index: Index
     metrics: Sequence[Metric]
     fields: Sequence[Field]  # what those metrics need
@@ -45,6 +49,7 @@ class AlignedModels:
 
     @property
     def whole(self) -> "AlignedModels":
+        """All the models and samples, with those that are outside a suite's overall ranking."""
         return self.suite or self
 
     @property
@@ -62,11 +67,12 @@ class AlignedModels:
         return replace(self, series=sorted([*self.series, *runs], key=lambda run: run.model_table.model))
 
     def among(self, models: Collection[str]) -> "AlignedModels":
+        """Return only some of the models."""
         return replace(self, series=[run for run in self.series if run.model_table.model in models])
 
     @cached_property
     def runs(self) -> dict[str, list[int]]:
-        """Each model's places in `series`."""
+        """The places of each model's runs in `series`."""
         places: dict[str, list[int]] = {}
         for place, series in enumerate(self.series):
             places.setdefault(series.model_table.model, []).append(place)
@@ -74,10 +80,12 @@ class AlignedModels:
 
     @property
     def models(self) -> list[str]:
+        """The models' names, in order."""
         return list(self.runs)
 
     @property
     def repeated(self) -> bool:
+        """True if any model has several runs."""
         return len(self.series) > len(self.runs)
 
     @property
@@ -86,21 +94,21 @@ class AlignedModels:
         return [self.series[places[0]] for places in self.runs.values()]
 
     def model_counts(self) -> dict[str, ModelCounts]:
-        """What was aligned, missing and ignored, for `run.json`."""
+        """Return what was aligned, missing and ignored, for `run.json`."""
         counts = {}
         for model, places in self.runs.items():
-            facts = [each for place in places for each in self.series[place].entry.facts.fields.values()]
+            facts = [of_field for place in places for of_field in self.series[place].entry.facts.fields.values()]
             counts[model] = ModelCounts(
                 runs=len(places),
                 missing=self.lacking.get(model, 0),
                 ignored=self.ignored.get(model, 0),
-                no_answer=sum(each.no_answer for each in facts),
-                invalid=sum(each.invalid for each in facts),
+                no_answer=sum(of_field.no_answer for of_field in facts),
+                invalid=sum(of_field.invalid for of_field in facts),
             )
         return counts
 
     def notes(self) -> list[str]:
-        """Everything that was done to the user's rows, as warnings."""
+        """Return everything that was done to the user's rows, as warnings."""
         notes = list(self.warnings)
         lacking = by_size(self.lacking)
         if self.dropped:
@@ -113,7 +121,7 @@ class AlignedModels:
         if self.ignored:
             notes.append(f"Rows that are not in the labels file were ignored: {by_size(self.ignored)}.")
         notes += [*self._remarks(), *self.index.notes]
-        return notes + [note for each in self.fields for note in each.notes(self.series, self.index)]
+        return notes + [note for aligned_field in self.fields for note in aligned_field.notes(self.series, self.index)]
 
     def _remarks(self) -> Iterator[str]:
         found: dict[str, dict[str, bool | int]] = {}
@@ -130,4 +138,5 @@ class AlignedModels:
 
 
 def by_size(counts: Mapping[str, int]) -> str:
+    """List the models with the largest counts, for a message."""
     return listed([f"{model} ({count:,})" for model, count in Counter(counts).most_common()], most=4)

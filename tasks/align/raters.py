@@ -21,6 +21,7 @@ NAME_THE_RATERS = (
 
 
 def check_raters(model_tables: Sequence[ModelTable], reading: ReadOptions, cluster: str | None) -> None:
+    """Refuse fewer than two raters, and settings that name a rater or a column that isn't there."""
     raters = [model_table.model for model_table in model_tables]
     if len(raters) < 2:
         found = f"there is only one rater, {model_tables[0].shown}" if model_tables else "no rater is left"
@@ -35,6 +36,7 @@ def check_raters(model_tables: Sequence[ModelTable], reading: ReadOptions, clust
 
 
 def check_candidate(candidate: str | None, raters: Sequence[str]) -> None:
+    """Refuse a candidate that is no rater, or that has fewer than two others to be held against."""
     if candidate is not None and candidate not in raters:
         raise InputError(
             f'there are no ratings by "{candidate}", which --candidate names.{nearest(candidate, raters)}',
@@ -63,7 +65,7 @@ def check_size(raters: int, items: int) -> None:
 
 
 def check_ids(runs: Sequence[AlignedRun], reference: ModelTable) -> None:
-    """Refuses rows that would pass for ratings of other items than they are."""
+    """Refuse rows that would pass for ratings of other items than they are."""
     for rater in runs:
         absent, outside = rater.match.absent, rater.match.outside
         if rater.model_table.by_position and (absent or outside):
@@ -84,7 +86,7 @@ def check_ids(runs: Sequence[AlignedRun], reference: ModelTable) -> None:
 
 
 def repeated_rating(error: RepeatedIdError) -> InputError:
-    """The alignment's finding, with the ways out that ratings have."""
+    """Return the error of a repeated id, with the ways out that ratings have."""
     return InputError(
         error.problem,
         "A rater may rate an item once: keep one row of each. If the rows are "

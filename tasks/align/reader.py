@@ -17,6 +17,8 @@ from discordant.tasks.io.entries import CacheEntry
 
 @dataclass(frozen=True)
 class SampleReader:
+    """The way in which every step after alignment reads a run's samples."""
+
     index: Index
     fields: Sequence[Field]
     classes: Classes
@@ -24,21 +26,24 @@ class SampleReader:
 
     @property
     def weighted(self) -> bool:
+        """True if the samples have weights."""
         return self.index.weighting is not None
 
     def spans(self) -> list[slice]:
-        """Runs of samples that a task can hold."""
+        """Return spans that cover the samples, and that a task can hold."""
         by_class = any(field.kind in (Kind.RANKING, Kind.PROBABILITIES) for field in self.fields)
         return spans(self.index.size, self.classes.count if by_class else 1)
 
     def stream(self, run: RunEntry) -> Stream[Samples]:
+        """Read all of a run's samples, a span at a time."""
         return Stream.of(self.spans()).map(lambda rows: self.load(run, rows)).kept()
 
     def load(self, run: RunEntry, rows: slice) -> Samples:
-        """A run's results, not yet grouped."""
+        """Read some of a run's samples, not yet grouped."""
         return next(self.load_each([run], rows))
 
     def load_each(self, runs: Sequence[RunEntry], rows: slice) -> Iterator[Samples]:
+        """Yield the same samples of each run. The truth is read only once."""
         shared = {truth.name: self.index.truth_values(truth, rows) for truth in self.index.spec.truths}
         weights = self.index.weights(rows)
         entry = self.shared_columns

@@ -19,12 +19,14 @@ SURE_Z = 4.0  # high, since the map is the best of many
 
 @dataclass(frozen=True)
 class Relabelling:
+    """A label map under which a model's answers fit the truth."""
+
     model: str
     meanings: Mapping[str, str]
     accuracy: float  # under the map
 
     def advice(self) -> str:
-        """The whole map as flags or, where they can't spell it, as a setting. Part of it would give a wrong result."""
+        """Return the whole map as flags, or else as a setting. Part of it would give a wrong result."""
         if len(self.meanings) > MOST_FLAGS:
             pairs = listed((f"{answer} for {meaning}" for answer, meaning in self.meanings.items()), most=3)
             return f"a label_map in the settings for all {len(self.meanings):,} answers (it says {pairs})"
@@ -35,6 +37,7 @@ class Relabelling:
         return f"the setting label_map = {{ {json.dumps(self.model)} = {{ {pairs} }} }}"
 
     def warning(self) -> str:
+        """Return the warning that the model's classes seem mixed up."""
         return (
             f"{self.model} seems to have its classes mixed up: it would be {self.accuracy:.1%} right if "
             f"{len(self.meanings):,} of its answers meant other classes. If they do, use {self.advice()}"
@@ -42,7 +45,7 @@ class Relabelling:
 
 
 def find_permutation(run: AlignedRun, classes: Sequence[str]) -> Relabelling | None:
-    """A swap of valid answers under which the model is far better, as when its classes were numbered otherwise."""
+    """Find a swap of valid answers under which the model is far better, as if it numbered its classes otherwise."""
     if run.labels.mapped:  # a second map would replace the user's, and not follow it
         return None
     cells, members = run.confusions()
@@ -73,7 +76,7 @@ def find_permutation(run: AlignedRun, classes: Sequence[str]) -> Relabelling | N
 
 
 def find_translation(run: AlignedRun, index: Index) -> Relabelling | None:
-    """What the answers of a model with another encoding mean, if the data leave no doubt."""
+    """Find what the answers of a model with another encoding mean, if the data leave no doubt."""
     classes = index.classes
     if run.labels.mapped or len(classes) < 2:
         return None
@@ -101,7 +104,7 @@ def find_translation(run: AlignedRun, index: Index) -> Relabelling | None:
 
 
 def _likeliest(truth: Ints, answer: Ints, rate: Floats) -> dict[int, int]:
-    """For each answer, the class that draws it most readily. By counts alone, a large class would get them all."""
+    """Return for each answer the class that draws it most readily. By counts, a large class would get them all."""
     order = np.lexsort((-rate, answer))
     _, firsts = np.unique(answer[order], return_index=True)
     return dict(zip(answer[order[firsts]].tolist(), truth[order[firsts]].tolist(), strict=True))

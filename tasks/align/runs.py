@@ -15,7 +15,7 @@ Remarks = dict[str, bool | int]
 
 @dataclass(frozen=True)
 class Difference:
-    """Where a table's own truth or attribute is not the index's."""
+    """The samples on which a table's own truth or attribute is not the index's."""
 
     count: int
     ids: str
@@ -24,6 +24,8 @@ class Difference:
 
 @dataclass(frozen=True)
 class MatchFacts:
+    """How a table's rows match the index."""
+
     absent: int  # samples of the index that the table lacks
     outside: int  # rows of the table that the index lacks
     outside_ids: str = ""
@@ -35,6 +37,8 @@ class MatchFacts:
 
 @dataclass(frozen=True)
 class FieldFacts:
+    """What was found on parsing one field of a run."""
+
     range: ColumnRange | None = None
     unknown_labels: list[str] = field(default_factory=list)  # outside the truth's classes, in the order of their codes
     recased: list[str] = field(default_factory=list)
@@ -47,6 +51,8 @@ class FieldFacts:
 
 @dataclass(frozen=True)
 class RunFacts:
+    """What was found on aligning a run."""
+
     match: MatchFacts
     gaps: int
     fields: dict[str, FieldFacts]
@@ -58,34 +64,39 @@ RunEntry = CacheEntry[RunFacts]
 
 @dataclass(frozen=True)
 class AlignedRun:
-    """A sample that it lacks has no answer, and scores of 0."""
+    """One run of one model. A sample that it lacks has no answer, and scores of 0."""
 
     model_table: ModelTable
     entry: RunEntry
-    own_gaps: Ints | None = None  # in a suite: those in the benchmarks that its model ran
+    suite_gaps: Ints | None = None  # in a suite: those in the benchmarks that its model ran
 
     @property
     def match(self) -> MatchFacts:
+        """How its rows match the index."""
         return self.entry.facts.match
 
     @property
     def gap_count(self) -> int:
-        return self.entry.facts.gaps if self.own_gaps is None else len(self.own_gaps)
+        """The number of its `gaps`."""
+        return self.entry.facts.gaps if self.suite_gaps is None else len(self.suite_gaps)
 
     def gaps(self) -> Ints:
-        """The samples for which any of its fields has no value."""
-        return self.entry.array("gaps") if self.own_gaps is None else self.own_gaps
+        """Return the samples for which any of its fields has no value."""
+        return self.entry.array("gaps") if self.suite_gaps is None else self.suite_gaps
 
     @property
     def labels(self) -> FieldFacts:
+        """What was found on parsing its predicted labels."""
         return self.entry.facts.fields[LABEL]
 
     def codes(self, rows: slice = slice(None)) -> Ints:
+        """Return the codes of its predicted labels."""
         return self.entry.array(LABEL, rows)
 
     def answer_counts(self) -> Ints:
+        """Return the number of samples with each code."""
         return self.entry.array(f"{LABEL}/counts")
 
     def confusions(self) -> tuple[Ints, Ints]:
-        """The cells of its confusion table, as truth × (classes + 1) + prediction, and the samples in each."""
+        """Return its confusion table's cells, as truth × (classes + 1) + prediction, and the samples in each."""
         return self.entry.array(f"{LABEL}/cells"), self.entry.array(f"{LABEL}/members")

@@ -24,6 +24,8 @@ BATCH, ROW_GROUP = 500_000, 65_536
 
 @dataclass(frozen=True)
 class ShardFacts:
+    """What is known of the ids of one shard of the index."""
+
     size: int = 0
     ends: list[str] = field(default_factory=list)  # its first id and its last
     seed: int = 0  # of the ids' hashes
@@ -86,7 +88,7 @@ def index_shard(
 
 
 def shard_of(table: pl.DataFrame) -> Payload[ShardFacts]:
-    """From rows in the order of their ids, which are distinct."""
+    """Return the shard of some rows whose ids are distinct and in order."""
     ids = table["id"]
     seed, hashes, places = _hash_ids(ids)
     ends = [*ids.head(1), *ids.tail(1)]
@@ -108,7 +110,7 @@ def _first_of_each_id(frames: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
 
 
 def _hash_ids(ids: pl.Series) -> tuple[int, Array, Ints]:
-    """A seed under which the hashes are distinct, those hashes in order, and each sample's place among them."""
+    """Return a seed under which the hashes are distinct, those hashes in order, and each sample's place among them."""
     keys = id_keys(ids, has_dashes(ids))
     for seed in count():  # the first fails once in 400,000 tries at 10M ids
         hashes = keys.hash(seed).to_numpy()

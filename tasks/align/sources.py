@@ -77,9 +77,11 @@ def _find_reference(model_tables: Sequence[ModelTable], columns: Sequence[str], 
                 f'no column "{wanted}".{nearest(wanted, reference.header)}' if wanted else "no column with the truth."
             )
             likely = [
-                each for each in reference.header if _LIKE_A_TRUTH.search(each) and not _LIKE_AN_ANSWER.search(each)
+                column
+                for column in reference.header
+                if _LIKE_A_TRUTH.search(column) and not _LIKE_AN_ANSWER.search(column)
             ]
-            likely = [each for each in likely if each != reading.prediction_column]
+            likely = [column for column in likely if column != reading.prediction_column]
             other_way = ", or give a file of ids and labels with --labels" if reference.model else ""
             other_way += ", or a column for each tag with --tag-column" if reference.named(TAG) else ""
             raise InputError(

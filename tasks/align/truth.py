@@ -17,6 +17,8 @@ Values = TypeVar("Values", Array, TagSets)
 
 @dataclass(frozen=True)
 class Truth(Generic[Values]):
+    """The parsed truth of all samples."""
+
     values: Stream[Values]  # a row for each sample
     classes: Sequence[str] = ()
     notes: Sequence[str] = ()
@@ -26,17 +28,21 @@ class Truth(Generic[Values]):
 
 @dataclass(frozen=True)
 class TruthField(ABC, Generic[Values]):
+    """One way to read the truth: as labels, numbers or sets of tags."""
+
     name: ClassVar[str]  # of its array, in the index and in `Samples`
     has_sets: ClassVar[bool] = False  # whether its values are `TagSets`
 
     def column(self, name: str, dtype: pl.DataType) -> pl.Expr:
-        """How to read the column."""
+        """Return the expression that reads the column."""
         return pl.col(name)
 
     @abstractmethod
-    def parse(self, column: Stream[pl.Series], place: str) -> Truth[Values]: ...
+    def parse(self, column: Stream[pl.Series], place: str) -> Truth[Values]:
+        """Parse the test set's column. `place` names its file in a message."""
 
     def is_empty(self, values: Values, classes: Sequence[str]) -> Bools:
+        """Flag the samples that have no truth."""
         return np.zeros(len(values), bool)
 
     def members(self, values: Values) -> tuple[Ints, Ints]:
@@ -50,12 +56,12 @@ class TruthField(ABC, Generic[Values]):
 
     @abstractmethod
     def read_as(self, column: Stream[pl.Series], place: str, classes: Sequence[str]) -> Stream[Values]:
-        """Another file's `column`, by the truth's classes."""
+        """Parse another file's `column`, by the truth's classes."""
 
     @abstractmethod
     def differs(self, theirs: Values, values: Values) -> Bools:
-        """Where what `read_as` gave says otherwise than the truth's `values`."""
+        """Flag the samples on which the result of `read_as` is not the truth's `values`."""
 
     @abstractmethod
     def restore(self, values: Values, classes: Sequence[str]) -> pl.Series:
-        """A column that parses to these `values`."""
+        """Return a column that parses to these `values`."""

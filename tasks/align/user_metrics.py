@@ -17,10 +17,12 @@ _REFERENCE = re.compile(r"[^\W\d][\w.]*:[^\W\d]\w*")
 
 
 def is_reference(name: str, options: ScoringOptions) -> bool:
+    """Return whether a metric's name has the form `MODULE:NAME`, and is no column's."""
     return bool(_REFERENCE.fullmatch(name)) and name not in (*options.score_column, *options.ratio)
 
 
 def import_metric(reference: str, options: ScoringOptions) -> Metric:
+    """Run the user's module, and return the metric that it defines."""
     module, _, name = reference.partition(":")
     file = _source_file(module, options)
     try:
@@ -28,20 +30,20 @@ def import_metric(reference: str, options: ScoringOptions) -> Metric:
     except Exception as error:
         raise InputError(f"{file} raised {error!r}, so the metric {reference} is unknown.", "Mend it.") from None
     if not isinstance(found := names.get(name), Metric):
-        offered = [f"{module}:{each}" for each, value in names.items() if isinstance(value, Metric)]
+        offered = [f"{module}:{key}" for key, value in names.items() if isinstance(value, Metric)]
         hint = f"It has {listed(offered)}." if offered else f"Define it there, as {name} = discordant.Metric(...)."
         raise InputError(f'{file} has no discordant.Metric called "{name}".', hint)
     return found
 
 
 def definition_digests(options: ScoringOptions) -> dict[str, str]:
-    """Of the files that define the user's metrics, which are inputs like any other."""
+    """Return the digests of the files that define the user's metrics, which are inputs like any other."""
     references = [name for name in options.metric if is_reference(name, options)]
     return {name: digest_file(_source_file(name.partition(":")[0], options)) for name in references}
 
 
 def _source_file(module: str, options: ScoringOptions) -> Path:
-    """Beside the settings file, in the current folder, or installed."""
+    """Find a module beside the settings file, in the current folder, or among those installed."""
     for folder in (options.config_folder, ""):
         if (file := Path(folder, module.replace(".", "/") + ".py")).is_file():
             return file

@@ -25,7 +25,7 @@ _PARTITION_VALUE = re.compile(r"(?<==)[^/\\]+")
 
 
 def check_kinds(model_tables: Sequence[ModelTable], reading: ReadOptions) -> None:
-    """All models must hold the same things."""
+    """Refuse models that hold different things, and settings that name a model or a column that isn't there."""
 
     def holds(model_table: ModelTable) -> str:
         scores = [f'the score "{name}"' for name in model_table.scores]
@@ -80,11 +80,11 @@ def check_stray_models(model_tables: Sequence[ModelTable], reading: ReadOptions)
 
 
 def check_filters(loaded: Sequence[LoadedSource], reading: ReadOptions) -> list[str]:
-    """Refuses to pair scores of different filters unless the user named both, and then returns a warning."""
+    """Refuse to pair scores of different filters unless the user named both, and then return a warning."""
     users: dict[str, dict[str, str]] = {}
-    for each in loaded:
-        for task, name in each.filters.items():
-            users.setdefault(task, {}).setdefault(name, each.shown)
+    for source in loaded:
+        for task, name in source.filters.items():
+            users.setdefault(task, {}).setdefault(name, source.shown)
     mixed = {task: filters for task, filters in users.items() if len(filters) > 1}
     warnings = []
     for task, filters in mixed.items():
@@ -101,7 +101,7 @@ def check_filters(loaded: Sequence[LoadedSource], reading: ReadOptions) -> list[
 
 
 def check_id_columns(model_tables: Sequence[ModelTable], reference: ModelTable, reading: ReadOptions) -> list[str]:
-    """Refuses to match one file's row numbers with another's real ids. Returns a warning about ids left unused."""
+    """Refuse to match one file's row numbers with another's real ids. Return a warning about unused ids."""
     tables = {
         model_table.parts[0].shown: Header(model_table.header, model_table.parts[0].shown)
         for model_table in (reference, *model_tables)
@@ -125,7 +125,7 @@ def check_id_columns(model_tables: Sequence[ModelTable], reference: ModelTable, 
 
 
 def check_spelling(model: AlignedRun, reference: str) -> None:
-    """Refuses ids of which most that fail to match are the reference's, spelled another way."""
+    """Refuse ids of which most that fail to match are the reference's, spelled another way."""
     own_rounded, their_rounded = model.match.rounded
     if bool(own_rounded) != bool(their_rounded):
         culprit, other = (model.model_table.shown, reference) if own_rounded else (reference, model.model_table.shown)
@@ -145,12 +145,12 @@ def check_spelling(model: AlignedRun, reference: str) -> None:
 
 
 def _check_model_names(runs: Sequence[AlignedRun], index: Index) -> None:
-    """Refuses what looks like one model whose rows are spread over two spellings of its name."""
+    """Refuse what looks like one model whose rows are spread over two spellings of its name."""
     by_letters: dict[str, AlignedRun] = {}
     for run in runs:
         other = by_letters.setdefault(re.sub(r"[\W_]", "", run.model_table.model.casefold()), run)
         first, second = other.model_table.model, run.model_table.model
-        if first == second or not any(each.match.absent or each.match.outside for each in (run, other)):
+        if first == second or not any(spelling.match.absent or spelling.match.outside for spelling in (run, other)):
             continue
         only_case = first.casefold() == second.casefold()
         problem = (
@@ -183,7 +183,7 @@ def _check_partitions(runs: Sequence[AlignedRun], index: Index) -> None:
 
 
 def check_ids_correspond(runs: Sequence[AlignedRun], index: Index, reference: ModelTable, reading: ReadOptions) -> None:
-    """Refuses ids that fail to match for a reason that no choice of --missing would mend."""
+    """Refuse ids that fail to match for a reason that no choice of --missing would mend."""
     if not reading.benchmark:  # in a suite, models rightly differ in their samples
         _check_model_names(runs, index)
         _check_partitions(runs, index)
@@ -208,12 +208,12 @@ def check_ids_correspond(runs: Sequence[AlignedRun], index: Index, reference: Mo
 def check_same_samples(
     runs: Sequence[AlignedRun], reference: ModelTable, has_labels: bool, ignored: Sequence[str] = ()
 ) -> list[str]:
-    """Refuses files that disagree on what a sample is. Returns warnings for disagreements that the user has settled."""
+    """Refuse files that disagree on what a sample is. Return warnings for what the user has settled."""
     warnings = []
     for name in dict.fromkeys(name for model in runs for name in model.match.differs if name not in ignored):
         odd = [model for model in runs if name in model.match.differs]
         found = {_table_of(model.model_table): model.match.differs[name] for model in odd}
-        details = "; ".join(f"{file} on {_difference(each)}" for file, each in list(found.items())[:4])
+        details = "; ".join(f"{file} on {_difference(difference)}" for file, difference in list(found.items())[:4])
         details += f"; and {len(found) - 4} more" if len(found) > 4 else ""
         if name == FINGERPRINT:
             raise InputError(
@@ -230,7 +230,7 @@ def check_same_samples(
 
 
 def _table_of(model_table: ModelTable) -> str:
-    """The file, and the model too where it has rows of its own there."""
+    """Name the file, and the model too where it has rows of its own there."""
     return model_table.parts[0].shown if model_table.parts[0].series is None else model_table.shown
 
 

@@ -16,6 +16,8 @@ from discordant.tasks.read.values import numbers_in
 
 @dataclass(frozen=True)
 class Weighting:
+    """How uneven the weights are."""
+
     effective_samples: float  # as many of equal weight would be as precise (Kish)
     largest_share: float
 
@@ -23,6 +25,7 @@ class Weighting:
 def parse_weights(
     column: Stream[pl.Series], name: str, show_ids: Callable[[Ints], str]
 ) -> tuple[Stream[Floats], Weighting]:
+    """Return the weights and how uneven they are. Refuse empty or negative ones, and a sum of 0."""
     place = f'the column "{name}", which --weight names,'
     weights = numbers_in(column, place).kept()
     for fault, flags in (("empty", weights.map(np.isnan)), ("negative", weights.map(lambda part: part < 0))):

@@ -21,13 +21,15 @@ TINY_TASK = 5  # groups
 
 
 def model_estimates(plan: ComparisonPlan, summaries: Sequence[Summary]) -> Floats:
-    """Models × subsets × metrics, as means over runs."""
+    """Return the estimates as models × subsets × metrics, each a mean over the model's runs."""
     estimates = np.stack([summary.array("estimates") for summary in summaries])
     return np.stack([estimates[places].mean(axis=0) for places in plan.aligned.runs.values()])
 
 
 @dataclass(frozen=True)
 class Aggregates:
+    """All that was measured. Nothing in it grows with the number of samples."""
+
     plan: ComparisonPlan
     summaries: Sequence[Summary]  # of each run, as are the draws
     pair_counts: Mapping[str, Array]  # of the models' first runs
@@ -35,11 +37,12 @@ class Aggregates:
 
     @property
     def ranking_values(self) -> Floats:
-        """Each model's estimate of the first metric, with the sign that makes higher better."""
+        """The models' estimates of the first metric, with the sign that makes higher better."""
         values: Floats = self.plan.metrics[0].sign * model_estimates(self.plan, self.summaries)[:, 0, 0]
         return values
 
     def of(self, metric: Metric, subset: Subset) -> "MetricStats":
+        """Return the figures of one metric on one subset."""
         return MetricStats(self, metric, subset)
 
 
@@ -53,29 +56,34 @@ class MetricStats:
 
     @property
     def variant(self) -> Variant:
+        """The variant of McNemar's test."""
         return self.aggregates.plan.testing.test
 
     @property
     def counts(self) -> RightWrongCounts:
+        """The samples on which both models of each pair score 1."""
         return RightWrongCounts(self.subset.samples, self.aggregates.pair_counts[f"{self._name}/both_one"])
 
     @property
     def right_answers(self) -> RightWrongCounts:
-        """Where less is better, it is the zeros that are right."""
+        """The samples that both models of each pair get right. Where less is better, 0 is right."""
         return self.counts if self.metric.higher_is_better else self.counts.of_zeros()
 
     @property
     def moments(self) -> Moments:
+        """The sums of squares of each model's scores, and of each pair's differences."""
         tables = self.aggregates.pair_counts
         return Moments(self.subset.samples, tables[f"{self._name}/distances"], tables[f"{self._name}/squares"])
 
     @cached_property
     def run_estimates(self) -> Floats:
+        """The estimate of each run."""
         summaries = self.aggregates.summaries
         return np.array([summary.array("estimates")[self.subset.number, self._number] for summary in summaries])
 
     @cached_property
     def influences(self) -> Influences:
+        """The influence of each group on each model's estimate, and what else the jackknife needs."""
         shares = self.subset.shares
         estimates = np.array([self.run_estimates[places].mean() for places in self._runs])
         influence, outcome_hashes = np.empty((2, len(estimates), len(shares)))
@@ -108,7 +116,10 @@ class MetricStats:
         if plan.subsets.clusters is None and not plan.reader.weighted and subset.strata == 1:
             return most
         strata = map(subset.stratum, range(subset.strata))
-        parts = [(weight, own.weights, own.sizes) for weight, own in zip(subset.stratum_weights, strata, strict=True)]
+        parts = [
+            (weight, stratum.weights, stratum.sizes)
+            for weight, stratum in zip(subset.stratum_weights, strata, strict=True)
+        ]
         return min(most, round(bell_mccaffrey(parts), 6))
 
     def _leverage(self) -> Floats | None:
@@ -135,7 +146,7 @@ class MetricStats:
 
     @cached_property
     def strata(self) -> StratumFigures[Floats]:
-        """Each figure is models × strata."""
+        """The figures of the strata, each as models × strata."""
         name = f"{self.subset.number}/strata"
         by_run = np.stack([summary.array(name)[self._number] for summary in self.aggregates.summaries])
         by_model = np.stack([by_run[places].mean(axis=0) for places in self._runs])
@@ -143,6 +154,7 @@ class MetricStats:
 
     @property
     def run_spread(self) -> RunSpread:
+        """The variance between each model's runs, and the part of it that the samples explain."""
         variances = [
             run_variances(self.run_estimates[places], influence)
             for places, influence in zip(self._runs, self._by_model("influence"), strict=True)
@@ -151,10 +163,10 @@ class MetricStats:
         return RunSpread(np.array([len(places) for places in self._runs]), observed, from_samples)
 
     def resampled(self, kind: str) -> Floats:
-        """Models × resamples of the `percentile` or the `wild` bootstrap."""
+        """Return models × resamples of the `percentile` or the `wild` bootstrap."""
         draws, name = self.aggregates.draws, f"{self._number}/{kind}"
         row = slice(self.subset.number, self.subset.number + 1)
-        return np.stack([np.mean([draws[run].array(name, row)[0] for run in own], axis=0) for own in self._runs])
+        return np.stack([np.mean([draws[run].array(name, row)[0] for run in runs], axis=0) for runs in self._runs])
 
     @cached_property
     def _number(self) -> int:
@@ -169,6 +181,6 @@ class MetricStats:
         return list(self.aggregates.plan.aligned.runs.values())
 
     def _by_model(self, part: str) -> Iterator[Floats]:
-        """Runs × groups."""
+        """Yield each model's runs × groups of one array."""
         for places in self._runs:
             yield np.stack([self.aggregates.summaries[run].array(f"{self._name}/{part}") for run in places])

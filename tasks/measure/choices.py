@@ -25,6 +25,7 @@ def require_two_models(models: Sequence[str]) -> None:
 
 @checking_setup()
 def choose_margins(gating: Gating, metrics: Sequence[Metric]) -> dict[str, float]:
+    """Return each gated metric's margin, and refuse one that would pass anything."""
     margins = _by_metric("margin", gating.margin, metrics)
     for metric in (metric for metric in metrics if metric.name in margins):
         margin = margins[metric.name]
@@ -40,6 +41,7 @@ def choose_margins(gating: Gating, metrics: Sequence[Metric]) -> dict[str, float
 
 @checking_setup()
 def choose_max_losses(gating: Gating, metrics: Sequence[Metric], margins: Mapping[str, float]) -> dict[str, float]:
+    """Return the most that a unit can lose on each metric for which the user has said so."""
     losses = _by_metric("max_loss", gating.max_loss, metrics)
     for name, loss in losses.items():
         if name not in margins:
@@ -73,7 +75,7 @@ def _by_metric(setting: str, values: Mapping[str, float], metrics: Sequence[Metr
 
 
 def choose_gate_subsets(gating: Gating, subsets: Subsets) -> list[int]:
-    """The whole test set, and the slices that must hold too."""
+    """Return the numbers of the gated subsets: the whole test set, and the slices that must hold too."""
     chosen = {0}
     for entry in gating.gate_slice:
         column, equals, value = entry.partition("=")
@@ -89,7 +91,7 @@ def choose_gate_subsets(gating: Gating, subsets: Subsets) -> list[int]:
 
 @checking_setup()
 def choose_baselines(baseline: str | None, models: Sequence[str]) -> dict[str, str]:
-    """Each candidate's baseline."""
+    """Return each candidate's baseline."""
     if baseline is not None and baseline not in models:
         raise InputError(
             f'there is no model "{baseline}", which --baseline names.{nearest(baseline, models)}',

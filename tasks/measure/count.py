@@ -19,7 +19,7 @@ NUMERIC_SPAN = 32_768
 
 
 def counted_metrics(plan: ComparisonPlan) -> list[Metric]:
-    """The plan's metrics, in their places, and then the one that says which samples are right, if it isn't one."""
+    """Return the plan's metrics, and then the one that says which samples are right if it isn't among them."""
     metrics = list(plan.metrics)
     if plan.right_or_wrong and plan.right_or_wrong not in metrics:
         metrics.append(plan.right_or_wrong)
@@ -27,18 +27,20 @@ def counted_metrics(plan: ComparisonPlan) -> list[Metric]:
 
 
 def count_spans(plan: ComparisonPlan) -> list[slice]:
+    """Return the spans to count, one for each task."""
     # A float sum depends on how it is split, so numeric scores get spans of a fixed size.
     numeric = any(isinstance(metric, MeanMetric) and not metric.binary for metric in plan.metrics)
     return plan.subsets.reached(plan.pair_spans(NUMERIC_SPAN if numeric else None))
 
 
 def count_span(cache: Cache, plan: ComparisonPlan, estimates: Floats, span: slice) -> CacheEntry[None]:
-    """`estimates` (models × subsets × metrics) centre numeric scores, which keeps their Gram matrix accurate."""
+    """Count one span. `estimates` (models × subsets × metrics) centre numeric scores, for an accurate Gram matrix."""
     runs = [run.entry for run in plan.aligned.first_runs]
     return cache.run(Step(_counts, plan.reader, runs, plan.subsets, counted_metrics(plan), estimates, span))
 
 
 def add_counts(spans: Sequence[CacheEntry[None]]) -> dict[str, Array]:
+    """Add up the tables of all spans."""
     return {name: sum(span.array(name) for span in spans) for name in spans[0].names}  # type: ignore[misc]
 
 
@@ -58,13 +60,13 @@ def _counts(
     tables: dict[str, Array] = {}
     within = subsets.rows_within(span)
     for place, (number, metric) in enumerate(means.items()):
-        values = np.stack([own[place] for own in by_model])
+        values = np.stack([of_model[place] for of_model in by_model])
         for subset, rows in enumerate(within):
-            own, name = values[:, rows], f"{subset}/{number}"
+            chosen, name = values[:, rows], f"{subset}/{number}"
             if metric.binary:
-                tables[f"{name}/both_one"] = count_both(np.stack([pack(flags) for flags in own]))
+                tables[f"{name}/both_one"] = count_both(np.stack([pack(flags) for flags in chosen]))
             else:
-                centred = floats(own - np.nan_to_num(estimates[:, subset, number, None]))
+                centred = floats(chosen - np.nan_to_num(estimates[:, subset, number, None]))
                 tables[f"{name}/distances"] = squared_distances(centred)
                 tables[f"{name}/squares"] = np.einsum("mn,mn->m", centred, centred)
     return Payload(None, tables)

@@ -23,6 +23,8 @@ FEWEST_IN_ID = 20  # values of a part of the id whose name says nothing
 
 @dataclass(frozen=True)
 class Dependence:
+    """The outcome of the search for a cluster."""
+
     cluster: str | None = None
     unused: tuple[str, ...] = ()  # columns named like units whose samples showed none
 
@@ -35,7 +37,7 @@ def find_dependence(
     first, *others = aligned.models
     pairs = [(runs[model], runs[other]) for model, other in (baselines or dict.fromkeys(others, first)).items()]
     metrics = [field.sample_metric for field in reader.fields if field.sample_metric]
-    metrics += [each for each in aligned.metrics if isinstance(each, MeanMetric) or each.needs.columns]
+    metrics += [metric for metric in aligned.metrics if isinstance(metric, MeanMetric) or metric.needs.columns]
     metrics = list({metric.name: metric for metric in metrics}.values())
     return cache.run(Step(_dependence, reader, aligned.units, pairs, metrics)).facts
 
@@ -46,7 +48,7 @@ def _dependence(
     pairs: Sequence[tuple[Sequence[RunEntry], Sequence[RunEntry]]],
     metrics: Sequence[Metric],
 ) -> Payload[Dependence]:
-    """One span of samples is plenty to show it. Of several columns, the one that adds most variance is the cluster."""
+    """Search the first span, which is plenty. Of several columns, the cluster is the one that adds most variance."""
     rows, groups = reader.spans()[0], {}
     for name in columns:
         codes = unit_values(reader.index, name)[0].head(rows.stop).rank("dense").to_numpy().astype(np.intp) - 1

@@ -36,9 +36,11 @@ class Grouping:
 
     @classmethod
     def of(cls, testing: Testing, found: str | None = None) -> Self:
+        """Take the grouping from the options, or from a cluster's column that was `found`."""
         return cls(testing.seed, testing.grouping, found or testing.cluster, testing.block, found is not None)
 
     def clusters(self, index: Index) -> Stream[Ints] | None:
+        """Return each sample's cluster, or None if the samples are independent."""
         return clusters(index, self.cluster, self.block, gaps_alone=self.found) if self.cluster else None
 
 
@@ -84,10 +86,10 @@ def _subsets(
     codes, unbinned = [_zeros(index)], [column.name for column in columns]
     titles: list[tuple[str | None, str | None]] = [(None, None)]
     for column in slices:
-        own, names = categories(index, column, None if column in unbinned else bins)
+        slice_codes, names = categories(index, column, None if column in unbinned else bins)
         way_out = f'"{column}" has {len(names):,} values. Slice on a coarser column.'
         limits.check("slices", len(titles) - 1 + len(names), limits.SLICES, way_out)
-        codes.append(own.map(partial(np.add, len(titles), dtype=np.int16)).kept())
+        codes.append(slice_codes.map(partial(np.add, len(titles), dtype=np.int16)).kept())
         titles += [(column, name) for name in names]
     payload = _describe(index, assigned, strata, codes, titles, (0, index.size))
     _refuse_lone_units(payload, payload.facts.tasks, grouping, columns)
@@ -99,14 +101,14 @@ def _stratum_subset(
 ) -> Payload[SubsetsFacts]:
     if (cluster := grouping.clusters(index)) is not None:
         cluster = Stream.of([np.unique(joined(cluster)[rows], return_inverse=True)[1]])
-    own = _assign_groups(len(rows), [slice(0, len(rows))], cluster, grouping)
+    alone = _assign_groups(len(rows), [slice(0, len(rows))], cluster, grouping)
 
     def spread(values: Ints, elsewhere: int) -> Stream[Ints]:
         whole = np.full(index.size, elsewhere, values.dtype)
         whole[rows] = values
         return Stream.of([whole[span] for span in index.spans()])
 
-    assigned = _Groups(spread(own.group[0], 0), own.groups, None, own.clusters)
+    assigned = _Groups(spread(alone.group[0], 0), alone.groups, None, alone.clusters)
     inside, reach = spread(np.zeros(len(rows), np.int8), -1), (int(rows[0]), int(rows[-1]) + 1)
     strata = Strata(index, columns[1:])
     payload = _describe(index, assigned, strata, [inside], [(columns[0].name, name)], reach)
@@ -141,9 +143,9 @@ def _describe(
     titles: Sequence[tuple[str | None, str | None]],
     reach: tuple[int, int],
 ) -> Payload[SubsetsFacts]:
-    """`codes` give each sample's subsets, by their places in `titles`."""
+    """Return what each subset holds. `codes` give each sample's subsets, by their places in `titles`."""
     arrays: dict[str, Array | Iterable[Array]] = {"group": assigned.group}
-    arrays |= {f"subsets/{number}": own for number, own in enumerate(codes)}
+    arrays |= {f"subsets/{number}": by_span for number, by_span in enumerate(codes)}
     if strata.codes is not None:
         arrays["strata"] = strata.codes
     subsets, tasks = [], list[str]()
@@ -151,33 +153,37 @@ def _describe(
     for number, title in enumerate(titles):
         present = sorted(totals[number])
         stratum_weights, names = strata.describe(present)
-        own = {"stratum_codes": np.array(present), "stratum_weights": stratum_weights}
+        of_subset = {"stratum_codes": np.array(present), "stratum_weights": stratum_weights}
         sizes, shares = np.zeros((2, assigned.groups))
         for stratum, code in enumerate(present):
             groups, (counts, weights) = totals[number][code]
             sizes[groups] += counts
             shares[groups] += ratio(weights, weights.sum(), 0) * stratum_weights[stratum] / stratum_weights.sum()
-            own |= {f"{stratum}/groups": groups, f"{stratum}/sizes": counts, f"{stratum}/weights": weights}
-        own |= {"groups": np.flatnonzero(sizes), "sizes": sizes[sizes > 0], "shares": shares[sizes > 0]}
-        arrays |= {f"{number}/{name}": array for name, array in own.items()}
+            of_subset |= {f"{stratum}/groups": groups, f"{stratum}/sizes": counts, f"{stratum}/weights": weights}
+        of_subset |= {"groups": np.flatnonzero(sizes), "sizes": sizes[sizes > 0], "shares": shares[sizes > 0]}
+        arrays |= {f"{number}/{name}": array for name, array in of_subset.items()}
         samples, tasks = int(sizes.sum()), tasks if number else names
-        own_units = samples if assigned.clusters is None else units[number] if number else assigned.clusters.count
-        subsets.append(SubsetFacts(*title, samples, own_units, len(present)))
+        its_units = samples if assigned.clusters is None else units[number] if number else assigned.clusters.count
+        subsets.append(SubsetFacts(*title, samples, its_units, len(present)))
     return Payload(SubsetsFacts(subsets, assigned.groups, assigned.clusters, tasks, reach), arrays)
 
 
 def _totals(
     index: Index, assigned: _Groups, strata: Strata, codes: Sequence[Stream[Ints]]
 ) -> dict[int, dict[int, tuple[Ints, list[Floats]]]]:
-    """By subset and stratum: the groups that have samples there, how many each has, and their weight."""
+    """Return by subset and stratum the groups that have samples there, how many each has, and their weight."""
     totals: dict[int, dict[int, tuple[Ints, list[Floats]]]] = defaultdict(dict)
     for part, rows in enumerate(index.spans()):
         group, weights = assigned.group[part], index.weights(rows)
-        for each in members([own[part] for own in codes], None if strata.codes is None else strata.codes[part]):
-            own_weights = None if weights is None else weights[each.rows]
-            found = sum_by_key(group[each.rows].astype(np.int32), assigned.groups, None, own_weights)
-            earlier = totals[each.subset].get(each.stratum)
-            totals[each.subset][each.stratum] = merge_by_key([earlier, found], assigned.groups) if earlier else found
+        for found_in in members(
+            [by_span[part] for by_span in codes], None if strata.codes is None else strata.codes[part]
+        ):
+            their_weights = None if weights is None else weights[found_in.rows]
+            found = sum_by_key(group[found_in.rows].astype(np.int32), assigned.groups, None, their_weights)
+            earlier = totals[found_in.subset].get(found_in.stratum)
+            totals[found_in.subset][found_in.stratum] = (
+                merge_by_key([earlier, found], assigned.groups) if earlier else found
+            )
     return totals
 
 
@@ -185,9 +191,9 @@ def _clusters_in_slices(assigned: _Groups, codes: Sequence[Stream[Ints]]) -> Cou
     counts: Counter[int] = Counter()
     if assigned.cluster is None or assigned.clusters is None:
         return counts
-    for own in codes:
+    for slice_codes in codes:
         pairs: Ints = np.zeros(0, np.int64)
-        for subset, cluster in zip(own, assigned.cluster, strict=True):
+        for subset, cluster in zip(slice_codes, assigned.cluster, strict=True):
             pairs = union(pairs, subset.astype(np.int64) * assigned.clusters.count + cluster)
         counts.update(dict(enumerate(np.bincount(pairs // assigned.clusters.count).tolist())))
     return counts

@@ -26,6 +26,8 @@ PAIR_SPAN_CELLS = 8_000_000  # models × samples that one task holds
 
 @dataclass(frozen=True)
 class ComparisonPlan:
+    """The aligned models, their subsets and metrics, and the options of the tests."""
+
     testing: TestOptions
     reading: ReadOptions
     explaining: ExplainOptions
@@ -42,22 +44,24 @@ class ComparisonPlan:
 
     @property
     def sample_metric(self) -> Metric:
-        """By which single samples are listed as fixed or broken. No metric's own rows depend on it."""
-        own = [field.sample_metric for field in self.reader.fields if field.sample_metric]
-        return own[0] if own else self.right_or_wrong or self.metrics[0]
+        """The metric by which single samples are listed as fixed or broken."""
+        offered = [field.sample_metric for field in self.reader.fields if field.sample_metric]
+        return offered[0] if offered else self.right_or_wrong or self.metrics[0]
 
     @property
     def right_or_wrong(self) -> Metric | None:
-        """By which the models' mistakes are held against each other, if anything says which samples are mistakes."""
+        """The metric that says which samples are mistakes, if any does."""
         offered = [*(field.sample_metric for field in self.reader.fields), *self.metrics]
         return next((metric for metric in offered if metric and metric.binary), None)
 
     @property
     def gated_metrics(self) -> list[Metric]:
+        """The metrics that the gate checks."""
         return [metric for metric in self.metrics if self.baselines and metric.name in self.margins]
 
     @property
     def spans(self) -> list[slice]:
+        """The spans in which any subset has samples."""
         return self.subsets.reached(self.reader.spans())
 
     def pair_spans(self, size: int | None = None) -> list[slice]:
@@ -67,7 +71,7 @@ class ComparisonPlan:
         return [slice(start, min(start + size, samples)) for start in range(0, samples, size)]
 
     def method(self, metric: Metric, family: Sequence[Subset]) -> type[PairedMethod]:
-        """The one method of a family of tests, which is on the whole test set or on all slices."""
+        """Return the one method of a family of tests, which is on the whole test set or on all slices."""
         design = SamplingDesign(
             clustered=self.subsets.clusters is not None,
             weighted=self.reader.weighted,
@@ -77,9 +81,11 @@ class ComparisonPlan:
         return choose_method(metric, design)
 
     def needs_wild_bootstrap(self, metric: Metric) -> bool:
+        """Return whether a metric's p-values, or their adjustment, come from the wild bootstrap."""
         return not self.method(metric, self.subsets[:1]).has_test or self.testing.adjust == "romano-wolf"
 
     def needs_percentiles(self, metric: Metric) -> bool:
+        """Return whether a metric gets a percentile interval from the paired bootstrap."""
         return isinstance(metric, MeanMetric) or self.testing.interval == "bootstrap"
 
 
@@ -94,6 +100,7 @@ def plan_comparison(
     baselines: Mapping[str, str],
     unused_units: Sequence[str],
 ) -> ComparisonPlan:
+    """Return the plan, and refuse options that don't fit the data or a job that is too large."""
     if aligned.repeated and (testing.interval == "bootstrap" or testing.adjust == "romano-wolf"):
         raise InputError(
             "resampling covers the test set's noise but not that between runs, so with --run-column it would overstate "

@@ -11,7 +11,7 @@ from discordant.stats.paired.inputs import wild_values
 from discordant.stats.resampling import CHUNK, multinomial_weights, sign_flips, snap
 from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.entries import CacheEntry, Payload
-from discordant.tasks.measure.blocks import BlockStack
+from discordant.tasks.measure.group_sums import SumsStack
 from discordant.tasks.measure.plan import ComparisonPlan
 from discordant.tasks.measure.subsets import Subset, Subsets
 from discordant.tasks.measure.summarise import Summary
@@ -38,6 +38,7 @@ class Job:
 
 
 def resample(cache: Cache, plan: ComparisonPlan, job: Job) -> Draws:
+    """Draw the resamples of one job."""
     return cache.run(_step(plan, job))
 
 
@@ -106,13 +107,13 @@ def _draws(
             weights, start = draw(seed, chunk, len(drawn), subsets.groups, first), drawn.start - job.resamples.start
             for subset, evaluate in enumerate(evaluators):
                 values[:, :, subset, start : start + len(drawn)] = evaluate(weights)
-        for number, own in zip(metrics, values, strict=True):
-            arrays[f"{number}/{name}"] = own.reshape(-1, len(job.resamples))
+        for number, of_metric in zip(metrics, values, strict=True):
+            arrays[f"{number}/{name}"] = of_metric.reshape(-1, len(job.resamples))
     return Payload(None, arrays)
 
 
 def _small_chunks(resamples: range, groups: int) -> Iterator[range]:
-    """Runs of resamples from one chunk, whose weights take little memory."""
+    """Yield chunks whose weights take little memory. None reaches across a multiple of `CHUNK`."""
     together = max(1, WEIGHTS_AT_ONCE // groups)
     for start in range(0, len(resamples), CHUNK):
         chunk = resamples[start : start + CHUNK]
@@ -126,21 +127,21 @@ def _columns(weights: Array, groups: Ints) -> Array:
 def _paired_bootstrap(summaries: Sequence[Summary], subset: Subset, metrics: Mapping[int, Metric]) -> Evaluate:
     strata = []
     for part, counts_for in enumerate(subset.stratum_weights):
-        names = [[each.facts.blocks[f"{subset.number}/{part}/{number}"] for each in summaries] for number in metrics]
-        blocks = {
+        names = [[run.facts.tables[f"{subset.number}/{part}/{number}"] for run in summaries] for number in metrics]
+        tables = {
             name: (summary, summary.facts.shapes[name])
             for of_metric in names
-            for summary, own in zip(summaries, of_metric, strict=True)
-            for name in own
+            for summary, of_run in zip(summaries, of_metric, strict=True)
+            for name in of_run
         }
-        strata.append((subset.stratum_groups(part), BlockStack(blocks), names, counts_for))
+        strata.append((subset.stratum_groups(part), SumsStack(tables), names, counts_for))
 
     def evaluate(weights: Array) -> Floats:
         total, defined = np.zeros((2, len(metrics), len(summaries), len(weights)))
         for groups, stack, names, counts_for in strata:
             totals = stack.weigh(_columns(weights, groups))
             for row, (metric, of_metric) in enumerate(zip(metrics.values(), names, strict=True)):
-                values = np.array([metric.value(*(totals[name] for name in own)) for own in of_metric])
+                values = np.array([metric.value(*(totals[name] for name in of_run)) for of_run in of_metric])
                 total[row] += counts_for * np.nan_to_num(values)
                 defined[row] += counts_for * ~np.isnan(values)  # a task that a resample misses drops out
         return ratio(total, defined)

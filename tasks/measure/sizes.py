@@ -11,11 +11,11 @@ from discordant.tasks.measure.summarise import Summary
 
 
 def check_sizes(plan: ComparisonPlan, summaries: Sequence[Summary]) -> None:
-    """Refuse a metric whose tests overflows, or would take all models for equal."""
+    """Refuse a metric whose test would overflow, or would take all models for equal."""
     for number, metric in enumerate(plan.metrics):
         if np.isfinite(metric.bounds).all():
             continue
-        sizes = [float(np.nanmax(np.abs(each.array(f"0/{number}/influence")), initial=0)) for each in summaries]
+        sizes = [float(np.nanmax(np.abs(run.array(f"0/{number}/influence")), initial=0)) for run in summaries]
         if max(sizes) > LARGEST:
             model = plan.aligned.series[int(np.argmax(sizes))].model_table.model
             raise InputError(f"{model} has values so large that the test of {metric.title} overflows.", "Cap them.")

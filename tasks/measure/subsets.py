@@ -26,6 +26,8 @@ class Stratum:
 
 @dataclass(frozen=True)
 class SubsetFacts:
+    """The name and the size of a subset."""
+
     by: str | None  # the slice's column; None for the whole test set
     name: str | None
     samples: int
@@ -35,6 +37,8 @@ class SubsetFacts:
 
 @dataclass(frozen=True)
 class SubsetsFacts:
+    """What is known of all subsets."""
+
     subsets: list[SubsetFacts]
     groups: int
     clusters: Clusters | None
@@ -44,6 +48,8 @@ class SubsetsFacts:
 
 @dataclass(frozen=True)
 class Subset(SubsetFacts):
+    """The whole test set, or one slice."""
+
     entry: CacheEntry[SubsetsFacts]
     number: int
 
@@ -52,14 +58,17 @@ class Subset(SubsetFacts):
 
     @property
     def groups(self) -> Ints:
+        """The groups that have samples here."""
         return self._array("groups")
 
     @property
     def sizes(self) -> Floats:
+        """The number of samples here in each of the `groups`."""
         return self._array("sizes")
 
     @property
     def shares(self) -> Floats:
+        """The share that each of the `groups` has in the subset's mean."""
         return self._array("shares")
 
     @property
@@ -68,12 +77,15 @@ class Subset(SubsetFacts):
         return self._array("stratum_weights")
 
     def stratum(self, number: int) -> Stratum:
+        """Return one of its strata."""
         return Stratum(*(self._array(f"{number}/{name}") for name in ("groups", "sizes", "weights")))
 
     def stratum_groups(self, number: int) -> Ints:
+        """Return the groups that have samples in one of its strata."""
         return self._array(f"{number}/groups")
 
     def stratum_of(self, code: int) -> int:
+        """Return the number that a stratum of the test set has in this subset."""
         return int(np.flatnonzero(self._array("stratum_codes") == code)[0])
 
 
@@ -86,15 +98,15 @@ class Members(NamedTuple):
 
 
 def members(subset_codes: Sequence[Ints], stratum_codes: Ints | None) -> Iterator[Members]:
-    """Each of `subset_codes` gives every sample a subset's number, or -1 for none."""
+    """Yield the samples of each subset and stratum. Each of `subset_codes` gives all samples a subset, or -1."""
     for codes in subset_codes:
         for subset, rows in _split(slice(None), codes):
             strata = [(0, rows)] if stratum_codes is None else _split(rows, stratum_codes[rows])
-            yield from (Members(subset, stratum, own) for stratum, own in strata)
+            yield from (Members(subset, stratum, in_stratum) for stratum, in_stratum in strata)
 
 
 def _split(rows: Ints | slice, codes: Ints) -> list[tuple[int, Ints | slice]]:
-    """`rows` by their `codes`, without those that have -1."""
+    """Split `rows` by their `codes`, without those that have -1."""
     if codes.min() == codes.max():
         return [(int(codes[0]), rows)] if codes[0] >= 0 else []
     order = np.argsort(codes, kind="stable")
@@ -119,38 +131,38 @@ class Subsets(Sequence[Subset]):
     def __getitem__(self, number: slice) -> list[Subset]: ...
     def __getitem__(self, number: int | slice) -> Subset | list[Subset]:
         if isinstance(number, slice):
-            return [self[each] for each in range(len(self))[number]]
+            return [self[place] for place in range(len(self))[number]]
         return Subset(**vars(self.entry.facts.subsets[number]), entry=self.entry, number=number)
 
     def reached(self, spans: Sequence[slice]) -> list[slice]:
-        """Without those in which no subset can have a sample."""
+        """Return the spans in which any subset can have a sample."""
         start, stop = self.entry.facts.reach
         return [rows for rows in spans if rows.start < stop and start < rows.stop]
 
     def group(self, rows: slice) -> Ints:
-        """Each sample's group."""
+        """Return each sample's group."""
         return self.entry.array("group", rows)
 
     def _subset_codes(self, rows: slice) -> list[Ints]:
         return [self.entry.array(name, rows) for name in self.entry.names if name.startswith("subsets/")]
 
     def rows_within(self, rows: slice) -> list[Ints | slice]:
-        """Each subset's samples among `rows`, counted from the first of those."""
-        found = {each.subset: each.rows for each in members(self._subset_codes(rows), None)}
+        """Return each subset's samples among `rows`, counted from the first of those."""
+        found = {within.subset: within.rows for within in members(self._subset_codes(rows), None)}
         return [found.get(number, slice(0)) for number in range(len(self))]
 
     def split(self, samples: Samples, rows: slice) -> Iterator[tuple[Subset, int, Samples]]:
-        """The `samples` of a span, in their groups, for each subset and each of its strata that has any."""
+        """Yield the `samples` of a span, in their groups, for each subset and each of its strata that has any."""
         strata = self.entry.array("strata", rows) if "strata" in self.entry.names else None
         group = self.group(rows)
-        for each in members(self._subset_codes(rows), strata):
-            subset = self[each.subset]
-            number = subset.stratum_of(each.stratum)
-            stratum, own = subset.stratum(number), group[each.rows]
+        for within in members(self._subset_codes(rows), strata):
+            subset = self[within.subset]
+            number = subset.stratum_of(within.stratum)
+            stratum, their_group = subset.stratum(number), group[within.rows]
             if len(stratum.groups) < self.groups:
-                places = np.zeros(self.groups, own.dtype)
+                places = np.zeros(self.groups, their_group.dtype)
                 places[stratum.groups] = np.arange(len(stratum.groups))
-                own = take(places, own)
-            whole = len(own) == stratum.sizes.sum()
-            sizes = stratum.sizes if whole else floats(count_keys(own, len(stratum.groups)))
-            yield subset, number, samples.within(each.rows, own, sizes)
+                their_group = take(places, their_group)
+            whole = len(their_group) == stratum.sizes.sum()
+            sizes = stratum.sizes if whole else floats(count_keys(their_group, len(stratum.groups)))
+            yield subset, number, samples.within(within.rows, their_group, sizes)

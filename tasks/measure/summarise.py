@@ -12,7 +12,7 @@ from discordant.tasks.align.reader import SampleReader
 from discordant.tasks.align.runs import AlignedRun, RunEntry
 from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.entries import CacheEntry, Payload
-from discordant.tasks.measure.blocks import BlockShape, BlockWriter
+from discordant.tasks.measure.group_sums import SumsShape, SumsWriter
 from discordant.tasks.measure.plan import ComparisonPlan
 from discordant.tasks.measure.subsets import Stratum, Subsets
 from discordant.tasks.measure.tally import SpanTallies, TallyFacts, stored_tallies, tally_span
@@ -36,17 +36,21 @@ class StratumFigures(NamedTuple, Generic[Figure]):
 
 @dataclass(frozen=True)
 class SummaryFacts:
-    blocks: dict[str, list[str]]  # by "subset/stratum/metric", the names of the blocks that the bootstrap weights
-    shapes: dict[str, BlockShape]
+    """The names and shapes of a summary's tables of sums."""
+
+    tables: dict[str, list[str]]  # by "subset/stratum/metric", the names of the tables that the bootstrap weights
+    shapes: dict[str, SumsShape]
 
 
 # Its arrays are "estimates", of subsets × metrics; "subset/metric/NAME" for the influence, the outcome_hashes and any
-# leverage; the blocks; and "subset/strata", of metrics × strata × `StratumFigures`.
+# leverage; the tables of sums; and "subset/strata", of metrics × strata × `StratumFigures`.
 Summary = CacheEntry[SummaryFacts]
 
 
 @dataclass(frozen=True)
 class Tallied:
+    """A run's tallies, in a wrapper that keeps them out of the summary's key. So a summary is found without them."""
+
     spans: Sequence[SpanTallies] = ()  # none, where all samples are in one span
 
     cache_key = None  # they follow from the step's other arguments
@@ -63,7 +67,7 @@ def steps_ahead(cache: Cache, plan: ComparisonPlan, run: AlignedRun) -> list[Ste
 
 
 def summary_step(plan: ComparisonPlan, run: AlignedRun, spans: Sequence[SpanTallies] = ()) -> Step[SummaryFacts]:
-    """Where there are several spans, it can be computed only from the results of `tally_steps`."""
+    """Return the step that summarises a run. To compute it takes the results of `steps_ahead`."""
     bootstrapped = [plan.needs_percentiles(metric) for metric in plan.metrics]
     return Step(_summary, plan.reader, run.entry, plan.subsets, plan.metrics, bootstrapped, Tallied(spans))
 
@@ -71,7 +75,7 @@ def summary_step(plan: ComparisonPlan, run: AlignedRun, spans: Sequence[SpanTall
 def _measurements(
     reader: SampleReader, run: RunEntry, subsets: Subsets, metrics: Sequence[Metric], tallied: Tallied
 ) -> Iterator[list[Measurement]]:
-    """Of each metric, for each stratum of each subset in turn."""
+    """Yield the measurement of every metric, for each stratum of each subset in turn."""
     if not tallied.spans:
         (rows,) = subsets.reached(reader.spans())
         for _, _, samples in subsets.split(reader.load(run, rows), rows):
@@ -93,10 +97,10 @@ def _summary(
     bootstrapped: Sequence[bool],
     tallied: Tallied,
 ) -> Payload[SummaryFacts]:
-    measurements, writer = _measurements(reader, run, subsets, metrics, tallied), BlockWriter()
+    measurements, writer = _measurements(reader, run, subsets, metrics, tallied), SumsWriter()
     estimates = np.zeros((len(subsets), len(metrics)))
     arrays: dict[str, Array] = {"estimates": estimates}
-    blocks: dict[str, list[str]] = {}
+    tables: dict[str, list[str]] = {}
     for subset in subsets:
         groups = subset.groups
         influence, outcome_hashes = np.zeros((2, len(metrics), len(groups)))
@@ -116,12 +120,12 @@ def _summary(
                     leverage[places] += weight * measured.leverage / weights.sum()
                 figures[number, part] = _figures(measured, stratum, weight / weights.sum())
                 if bootstrapped[number]:
-                    blocks[f"{subset.number}/{part}/{number}"] = [writer.add(block) for block in measured.blocks]
+                    tables[f"{subset.number}/{part}/{number}"] = [writer.add(sums) for sums in measured.blocks]
         estimates[subset.number] /= weights.sum()
         for number in range(len(metrics)):
             arrays[f"{subset.number}/{number}/influence"] = influence[number]
             arrays[f"{subset.number}/{number}/outcome_hashes"] = outcome_hashes[number]
-    return Payload(SummaryFacts(blocks, writer.shapes), arrays | writer.arrays)
+    return Payload(SummaryFacts(tables, writer.shapes), arrays | writer.arrays)
 
 
 def _figures(measured: Measurement, stratum: Stratum, share: float) -> StratumFigures[float]:

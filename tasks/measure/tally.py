@@ -13,6 +13,8 @@ from discordant.tasks.measure.subsets import Subsets
 
 @dataclass(frozen=True)
 class TallyFacts:
+    """Where a span's tallies are among its arrays."""
+
     places: dict[str, int]  # by "subset/stratum/metric", that of its tally, which several metrics may share
     names: list[list[str]]  # of each tally's arrays
 
@@ -23,6 +25,7 @@ SpanTallies = CacheEntry[TallyFacts]
 def tally_span(
     reader: SampleReader, run: RunEntry, subsets: Subsets, metrics: Sequence[Metric], rows: slice
 ) -> Payload[TallyFacts]:
+    """Tally each metric on each subset and stratum, within one span of a run."""
     tallies: dict[int, tuple[int, Tally]] = {}
     places = {}
     for subset, stratum, samples in subsets.split(reader.load(run, rows), rows):
@@ -34,12 +37,13 @@ def tally_span(
 
 
 def stored_tallies(spans: Sequence[SpanTallies], subset: int, stratum: int, metric: int) -> list[Tally]:
+    """Return one metric's tally on one stratum, from each span that has any."""
     name = f"{subset}/{stratum}/{metric}"
     return [_StoredTally(span, span.facts.places[name]) for span in spans if name in span.facts.places]
 
 
 class _StoredTally(Mapping[str, Array]):
-    """Those of all spans wouldn't fit in memory, so each array is fetched when it is asked for."""
+    """A tally whose arrays are fetched when they are asked for, since all spans' wouldn't fit in memory."""
 
     def __init__(self, span: SpanTallies, place: int) -> None:
         self._span, self._place = span, place

@@ -309,6 +309,8 @@ def test_a_judged_suite_in_shards_and_spans(tmp_path, monkeypatch):
 
 def test_groups_are_even_past_one_deal(monkeypatch):
     monkeypatch.setattr(groups, "DEAL", 64)
-    dealt = np.concatenate(list(groups.deal_in_parts(210, 0, 8, [slice(0, 50), slice(50, 200), slice(200, 210)])))
-    assert np.array_equal(dealt[:64], groups.deal_samples(64, 0, 8)) and np.ptp(np.bincount(dealt)) == 1
-    assert np.array_equal(dealt, groups.deal_in_parts(210, 0, 8, [slice(0, 210)])[0])
+    dealt = np.concatenate(
+        list(groups.assign_groups_in_parts(210, 0, 8, [slice(0, 50), slice(50, 200), slice(200, 210)]))
+    )
+    assert np.array_equal(dealt[:64], groups.assign_random_groups(64, 0, 8)) and np.ptp(np.bincount(dealt)) == 1
+    assert np.array_equal(dealt, groups.assign_groups_in_parts(210, 0, 8, [slice(0, 210)])[0])

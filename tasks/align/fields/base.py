@@ -32,17 +32,23 @@ class ModelSettings:
 
 @dataclass(frozen=True)
 class ModelRows(MatchedRows):
+    """A model's matched rows, and how its answers are to be understood."""
+
     settings: ModelSettings
 
     def numbers_of(self, role: str, shown: str) -> Stream[Floats]:
+        """Read a column of numbers in the index's order. A message calls it `shown`."""
         return self.numbers(role, f'the column "{shown}" of {self.table.shown}')
 
     def truth(self, part: int) -> Ints:
+        """Return the codes of the true labels in one shard that has samples."""
         return self.index.truth(self.spans[part])
 
 
 @dataclass(frozen=True)
 class Parsed:
+    """One field of one run, in the index's order."""
+
     values: Stream[Any]  # an array, or for tags `TagSets`, with a row for each sample of the index
     gaps: Ints  # the samples for which it has no value
     facts: FieldFacts = field(default_factory=FieldFacts)
@@ -59,44 +65,48 @@ class Field(ABC):
     @property
     @abstractmethod
     def name(self) -> str:
-        """Of its array in an aligned run."""
+        """The name of its array in an aligned run."""
 
     @property
     def title(self) -> str:
+        """What a message calls it."""
         return self.name
 
     @property
     def truth(self) -> TruthField[Any] | None:
+        """The kind of truth that it is held against, if any."""
         return None
 
     @abstractmethod
-    def parse(self, rows: ModelRows) -> Parsed: ...
+    def parse(self, rows: ModelRows) -> Parsed:
+        """Read its value for each sample from a model's rows."""
 
     def check(self, runs: Sequence[AlignedRun], index: Index, reading: ReadOptions) -> None:
-        """Refuses what can be judged only once the ids are known to be right."""
+        """Refuse what can be judged only once the ids are known to be right."""
         return
 
     def notes(self, runs: Sequence[AlignedRun], index: Index) -> list[str]:
+        """Return warnings about the runs' values."""
         return []
 
     def load(self, values: Any, classes: Classes, into: dict[str, Any]) -> None:
-        """Adds its values to the keywords of `Samples`."""
+        """Add its values to the keywords of `Samples`."""
         into[self.name] = values
 
     @abstractmethod
     def show(self, run: RunEntry, index: Index, rows: Ints) -> pl.Series:
-        """Some samples' values as a reader would write them."""
+        """Return some samples' values as a reader would write them."""
 
     @abstractmethod
     def store(self, run: RunEntry, index: Index, rows: slice) -> dict[str, pl.Series]:
-        """Columns that parse to the same values, by their roles in a model table. The caller empties the gaps."""
+        """Return columns that parse to the same values, by their roles in a table. The caller empties the gaps."""
 
     @abstractmethod
     def is_among(self, roles: Collection[str]) -> bool:
-        """Whether stored columns of these roles hold it."""
+        """Return whether stored columns of these roles hold it."""
 
     def digest(self, run: RunEntry) -> object:
-        """Stored nights hold it, so it must stay the same in every release."""
+        """Return a digest of a run's values. Stored nights hold it, so it must be the same in every release."""
         return digest_bytes(part.astype("<f8") for part in self._stored(run))
 
     def _stored(self, run: RunEntry) -> Iterator[Array]:
@@ -105,5 +115,5 @@ class Field(ABC):
 
 
 def with_zeros(values: Stream[Floats]) -> tuple[Stream[Floats], Ints]:
-    """With 0 for each gap, and the gaps."""
+    """Return the values with 0 for each gap, and the gaps."""
     return values.map(lambda part: np.where(np.isnan(part), 0.0, part)), rows_where(values.map(np.isnan))

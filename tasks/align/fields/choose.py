@@ -39,7 +39,7 @@ class Holdings:
 
 
 def find_holdings(reading: ReadOptions, table: ModelTable, truth: ModelTable, scores: Sequence[str]) -> Holdings:
-    """`truth` is the table that has the truth, if any does."""
+    """Return what the models offer, judging by one `table`. `truth` is the table with the truth, if any has it."""
     if not table.has_predictions:
         return Holdings(frozenset(), None, scores)
     probabilities, in_lists = table.named(PROBABILITY), holds_lists(table)
@@ -91,7 +91,7 @@ def _holds_flags(table: ModelTable) -> bool:
 def choose_fields(
     reading: ReadOptions, metrics: Sequence[Metric], holdings: Holdings, part_of_pool: bool
 ) -> list[Field]:
-    """Those of the first metric come first. Labels and scores that no metric needs are still shown and stored."""
+    """Return the fields, the first metric's first. Labels and scores that no metric needs are still kept."""
     for metric in metrics:
         other_truth = metric.needs.truth and (metric.needs.truth is Kind.TAGS) != bool(holdings.tags)
         if other_truth or metric.needs.prediction not in (None, *holdings.kinds):
@@ -120,7 +120,7 @@ def choose_fields(
 
 
 def _label_truth(reading: ReadOptions, metrics: Sequence[Metric], holdings: Holdings, part_of_pool: bool) -> LabelTruth:
-    """A truth of one class gets its other wherever it would else be refused."""
+    """Return how to read a truth of labels. One of a single class gets its other where it would else be refused."""
     of_positive = any(metric.needs.setting == "positive" for metric in metrics)
     needs_positive = of_positive or (holdings.single and not holdings.in_lists)
     needs_both = part_of_pool or reading.threshold is not None or (holdings.in_lists and not reading.class_order)
@@ -130,7 +130,7 @@ def _label_truth(reading: ReadOptions, metrics: Sequence[Metric], holdings: Hold
 def index_spec(
     fields: Sequence[Field], weight: str | None, exact_labels: bool, carried: Sequence[str], grouping: Sequence[str]
 ) -> IndexSpec:
-    """A truth of classes comes first, so that a test set is the same whether or not it is read as numbers too."""
+    """Return how the index is read. A truth of classes comes first, so reading numbers too keeps its digest."""
     truths = dict.fromkeys(field.truth for field in fields if field.truth)
     roles = [ATTRIBUTE + name for name in carried], [ATTRIBUTE + name for name in grouping if name in carried]
     return IndexSpec(sorted(truths, key=lambda truth: isinstance(truth, NumberTruth)), weight, exact_labels, *roles)

@@ -22,6 +22,8 @@ from discordant.tasks.read.values import numbers_in
 
 @dataclass(frozen=True)
 class ColumnField(Field):
+    """A named column of numbers."""
+
     column: str
 
     @property
@@ -39,7 +41,7 @@ class ColumnField(Field):
         return Parsed(values.map(lambda part: part.astype(np.int8)) if held.binary else values, gaps, FieldFacts(held))
 
     def _of_test_set(self, rows: ModelRows) -> Stream[Floats]:
-        """A column that is the same for all models, such as a reference's length, may be in the labels file."""
+        """Read the column from the labels file, where one that all models share may be."""
         place, read = f'the column "{self.column}" of the labels', pl.col(ATTRIBUTE + self.column)
         column = numbers_in(Stream.of(rows.spans).map(lambda span: rows.index.read(read, span)), place).kept()
         if empty := sum(int(np.isnan(part).sum()) for part in column):

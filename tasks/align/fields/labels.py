@@ -56,6 +56,8 @@ def _named(codes: Array, names: Sequence[str]) -> pl.Series:
 
 @dataclass(frozen=True)
 class LabelTruth(TruthField[Array]):
+    """A truth with one class for each sample."""
+
     trusted: bool
     exact: bool
     positive: str | None = None
@@ -177,7 +179,7 @@ class LabelField(Field):
         return Parsed(codes, absent, facts, tables)
 
     def _answers(self, rows: ModelRows) -> tuple[Encoded, Remarks]:
-        """In the index's order. An empty probability is no answer."""
+        """Encode the answers, in the index's order. An empty probability is no answer."""
         table, vocabulary, meanings = rows.table, rows.index.vocabulary, rows.settings.label_map
         if PREDICTION in table.columns:
             column = rows.column(PREDICTION, compact).map(lambda part: factor(part, vocabulary.spell)).kept()
@@ -241,7 +243,7 @@ class LabelField(Field):
 
 
 def _confusions(rows: ModelRows, codes: Stream[Ints], width: int) -> tuple[dict[str, Array], Confusions]:
-    """The run's tables, and the cells of the samples that it has. Its codes lie below `width`."""
+    """Return the run's tables, and the cells of the samples that it has. Its codes lie below `width`."""
     size = len(rows.index.classes)
 
     def count(part: int) -> tuple[Ints, list[Floats]]:
@@ -262,7 +264,7 @@ def _confusions(rows: ModelRows, codes: Stream[Ints], width: int) -> tuple[dict[
 
 
 def _odd_classes(runs: Sequence[AlignedRun], index: Index) -> Iterator[str]:
-    """Warnings of classes that may only mark samples without a truth."""
+    """Yield warnings of classes that may only mark samples without a truth."""
     classes = index.classes
     odd = [name for name in classes if not NUMBER.fullmatch(name)]
     if not len(odd) <= 2 <= len(classes) - len(odd):  # else they are a word or two among numbers

@@ -16,6 +16,7 @@ _QUOTED = re.compile(r"'(?:[^'\\]|\\.)*'|\"(?:[^\"\\]|\\.)*\"")
 
 
 def without_numpy(text: str) -> str:
+    """Return a cell without the names of types that NumPy and PyTorch print."""
     if "np." not in text and not text.endswith(")"):
         return text
     text = re.sub(NUMPY_SCALAR, r"\1", re.sub(NUMPY_WRAPPER, r"\1", text))
@@ -23,6 +24,7 @@ def without_numpy(text: str) -> str:
 
 
 def split_cell(text: str, separator: str | None) -> list[str]:
+    """Return the items of a cell."""
     if not LIST_CELL.fullmatch(text) or (separator and separator != "," and separator in text and text[0] != "["):
         return text.split(separator) if separator else [text]
     if text[0] == "{" and (flags := _as_dict(text)):

@@ -20,6 +20,8 @@ from discordant.tasks.read.values import numbers_in
 
 @dataclass(frozen=True)
 class NumberTruth(TruthField[Array]):
+    """A truth with one number for each sample."""
+
     name = "true_number"
 
     def parse(self, column: Stream[pl.Series], place: str) -> Truth[Array]:
@@ -42,6 +44,8 @@ class NumberTruth(TruthField[Array]):
 
 @dataclass(frozen=True)
 class NumberField(Field):
+    """A predicted number."""
+
     kind = Kind.NUMBER
     sample_metric = MAE
 

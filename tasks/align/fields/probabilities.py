@@ -44,6 +44,8 @@ _UPSIDE_DOWN = (
 
 @dataclass(frozen=True)
 class RankingField(Field):
+    """Scores by which samples are ranked. They need not be probabilities."""
+
     label_truth: TruthField[Any]
     positive: str | None
 
@@ -93,7 +95,7 @@ class RankingField(Field):
         return {_ARE_LABELS: are_labels, _UPSIDE_DOWN: bool(lead < -3 * np.sqrt(variance * np.sum(1 / counts)))}
 
     def show(self, run: RunEntry, index: Index, rows: Ints) -> pl.Series:
-        """The one column, or else the true class's."""
+        """Return the one column, or else the true class's."""
         values = run.array(self.name, rows)
         return pl.Series(values[:, 0] if values.shape[1] == 1 else values[np.arange(len(rows)), index.truth(rows)])
 

@@ -31,6 +31,8 @@ _ALREADY_LABELS = (
 
 @dataclass(frozen=True)
 class Scores:
+    """A model's probabilities or scores, and the class that each column is for."""
+
     values: Stream[Floats]  # samples × `labels`, in the index's order, with NaN for a gap
     names: list[str]  # what each column is the probability of; just "" for the positive class
     labels: list[str]  # the same, after the label map
@@ -38,6 +40,7 @@ class Scores:
 
     @property
     def is_single(self) -> bool:
+        """True if there is one column, the positive class's."""
         return self.names == [""]
 
     def by_class(self, rows: ModelRows) -> tuple[Stream[Floats], list[str]]:
@@ -65,6 +68,7 @@ def holds_lists(table: ModelTable) -> bool:
 
 
 def read_scores(rows: ModelRows) -> Scores:
+    """Read a model's probabilities from one column, from a column for each class, or from lists."""
     place = f"the column of probabilities in {rows.table.shown}"
     names = sorted(rows.table.named(PROBABILITY), key=natural_order)  # so that a tie never hangs on the columns' order
     are_lists = holds_lists(rows.table)
@@ -115,7 +119,7 @@ def _from_lists(rows: ModelRows, length: int, place: str) -> Stream[Floats]:
         return plain.str.extract_all(r"[^\[\](),\s]+")
 
     lists = rows.column(PROBABILITY).map(items).kept()
-    lengths = sorted({own for part in lists for own in part.list.len().drop_nulls().unique()})
+    lengths = sorted({count for part in lists for count in part.list.len().drop_nulls().unique()})
     if lengths != [length]:
         nouns = ("tag", "tags") if rows.index.has_tags else ("class", "classes")
         source = "--class-order names" if rows.settings.class_order else "the truth has"
@@ -146,9 +150,11 @@ def empty_rows(rows: ModelRows, scores: Stream[Floats]) -> Ints:
 
 
 def look_like_labels(scores: Floats) -> bool:
+    """Return whether all the scores are -1, 0 or 1."""
     return not np.any((scores != 0) & (np.abs(scores) != 1) & ~np.isnan(scores))
 
 
 def threshold_remarks(scores: Stream[Floats], threshold: float) -> Remarks:
+    """Return the warnings about scores that a threshold doesn't suit."""
     beyond = 0 < threshold < 1 and any(np.any(np.abs(part - 0.5) > 0.5001) for part in scores)
     return {_BEYOND_PROBABILITY: beyond, _ALREADY_LABELS: all(map(look_like_labels, scores))}

@@ -43,6 +43,8 @@ _THRESHOLD_OR_RANKING = "Use --threshold 0.5 to turn them into tags, or --metric
 
 @dataclass(frozen=True)
 class TagColumn:
+    """A column whose cells are sets of tags."""
+
     cells: Stream[Factor]
     tags_of: Callable[[str], list[str]]  # a cell's
     tags: set[str]  # of all cells
@@ -65,6 +67,7 @@ class TagColumn:
         return self.cells.map(coded)
 
     def outside(self, vocabulary: Vocabulary) -> list[str]:
+        """Return the tags that the vocabulary lacks, in order."""
         return sorted((tag for tag in self.tags if vocabulary.code(tag) is None), key=natural_order)
 
 
@@ -96,9 +99,9 @@ def read_tags(
 
     tags, width = set[str](), 1
     for part in cells:
-        for own in map(tags_of, part.labels):
-            tags.update(own)
-            width = max(width, len(own))
+        for in_cell in map(tags_of, part.labels):
+            tags.update(in_cell)
+            width = max(width, len(in_cell))
     return TagColumn(cells, tags_of, tags, width, flagged)
 
 
@@ -128,6 +131,8 @@ def _lists(sets: TagSets, names: Sequence[str]) -> pl.Series:
 
 @dataclass(frozen=True)
 class TagTruth(TruthField[TagSets]):
+    """A truth with a set of tags for each sample."""
+
     separator: str | None
     exact: bool
     order: tuple[str, ...] = ()  # the tags of the places in lists of 0 and 1
@@ -174,6 +179,8 @@ class TagTruth(TruthField[TagSets]):
 
 @dataclass(frozen=True)
 class TagAnswers:
+    """A model's sets of tags, and what was found on reading them."""
+
     sets: Stream[TagSets]  # in the index's order
     unknown: list[str]
     gaps: Ints
@@ -204,11 +211,11 @@ class TagField(Field):
         invalid = sum(len(np.unique(part.rows[part.codes >= classes])) for part in sets) if answers.unknown else 0
 
         def marked(part: int) -> TagSets:
-            own, span = sets[part], rows.spans[part]
+            given, span = sets[part], rows.spans[part]
             gaps = answers.gaps[slice(*np.searchsorted(answers.gaps, [span.start, span.stop]))] - span.start
-            sizes = own.sizes.copy()
+            sizes = given.sizes.copy()
             sizes[gaps] = 1
-            return TagSets(sizes, np.insert(own.codes, own.starts[gaps], classes + len(answers.unknown)))
+            return TagSets(sizes, np.insert(given.codes, given.starts[gaps], classes + len(answers.unknown)))
 
         facts = FieldFacts(unknown_labels=answers.unknown, remarks={_UNKNOWN: invalid} | answers.remarks)
         return Parsed(Stream(len(sets), marked), answers.gaps, facts, {"width": np.array([answers.width])})
