@@ -59,7 +59,8 @@ class Tallied:
 def steps_ahead(cache: Cache, plan: ComparisonPlan, run: AlignedRun) -> list[Step[TallyFacts]]:
     """Return the tallying that should run as tasks of its own, before the summary step.
 
-    A single span is measured within that step, a stratum at a time, which spares writing its tallies.
+    A single span is measured within that step, a stratum at a time. With many classes and slices, holding all of its
+    tallies at once would double the memory.
     """
     if len(plan.spans) == 1 or cache.find(summary_step(plan, run)):
         return []
