@@ -22,7 +22,7 @@ class Progress:
 
     @contextmanager
     def step(self, name: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
-        """Spans a step, and gives a function to call with each number of items done."""
+        """Span a step, and give a function to call with each number of items done."""
         yield lambda done: None
 
 
@@ -30,13 +30,14 @@ progress: ContextVar[Progress] = ContextVar("progress", default=Progress())  # n
 
 
 def worker_count(running: RunOptions) -> int:
+    """Return the number of tasks to run at a time."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return running.workers or min(cores, MOST_DEFAULT_WORKERS)
 
 
 @functools.cache  # a second block would come from the heap, and have to be zeroed
 def keep_freed_memory() -> None:
-    """Has glibc reuse the memory of NumPy's temporary arrays. Faulting it in anew takes a tenth of a run's time.
+    """Make glibc reuse the memory of NumPy's temporary arrays. Faulting it in anew takes a tenth of a run's time.
 
     It keeps up to twice the largest block that was freed so far, of those below 32 MiB: see mallopt(3).
     """
@@ -51,26 +52,31 @@ class Runner:
         keep_freed_memory()
 
     def map(
-        self,
-        name: str,
-        step: Callable[[Item], Output],
-        items: Sequence[Item],
-        label: Callable[[Item], str] = str,
-        after: Sequence[str] = (),
+        self, name: str, step: Callable[[Item], Output], items: Sequence[Item], label: Callable[[Item], str] = str
     ) -> list[Output]:
-        """Results in the order of `items`. Of several failures the first item's is raised, whichever came first.
-
-        `after` names the steps whose results this one uses.
-        """
+        """Return the results in the order of `items`. Of several failures, raise the first item's."""
         outputs: list[Output] = []
         with progress.get().step(name, len(items)) as advance:
-            for batch in self._batches(name, step, items, label, after):
+            for batch in self._batches(name, step, items, label):
                 outputs += batch
                 advance(len(batch))
         return outputs
 
-    def call(self, name: str, step: Callable[[], Output], after: Sequence[str] = ()) -> Output:
-        return self.map(name, lambda _: step(), [""], after=after)[0]
+    def map_lists(
+        self,
+        name: str,
+        step: Callable[[Item], Output],
+        lists: Sequence[Sequence[Item]],
+        label: Callable[[Item], str] = lambda _: "",
+    ) -> list[list[Output]]:
+        """Map the items of all `lists` as one step, and return a list of results for each. No items are no step."""
+        items = [item for some in lists for item in some]
+        outputs = iter(self.map(name, step, items, label) if items else ())
+        return [[next(outputs) for _ in some] for some in lists]
+
+    def call(self, name: str, step: Callable[[], Output]) -> Output:
+        """Run a step that has a single task."""
+        return self.map(name, lambda _: step(), [""])[0]
 
     def _batches(
         self,
@@ -78,7 +84,6 @@ class Runner:
         step: Callable[[Item], Output],
         items: Sequence[Item],
         label: Callable[[Item], str],
-        after: Sequence[str],
     ) -> Iterator[list[Output]]:
         if self.workers == 1 or len(items) == 1:
             yield from ([step(item)] for item in items)
@@ -88,7 +93,25 @@ class Runner:
             yield from ([output] for output in pool.map(lambda context, item: context.run(step, item), contexts, items))
 
 
+class WithinStep(Runner):
+    """A runner for steps that are part of another. They run there, one after the other, and show no progress."""
+
+    def __init__(self) -> None:
+        super().__init__(workers=1)
+
+    def map(
+        self,
+        name: str,
+        step: Callable[[Item], Output],
+        items: Sequence[Item],
+        label: Callable[[Item], str] = str,
+    ) -> list[Output]:
+        """Return the results in the order of `items`."""
+        return [step(item) for item in items]
+
+
 def direct_runner(running: RunOptions) -> Runner:
+    """Return a runner that needs no Prefect."""
     if running.dask:
         raise InputError(
             "Dask runs the tasks of a Prefect flow, so --dask can't be used with --direct or the Python API."

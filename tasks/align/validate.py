@@ -5,7 +5,6 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 
@@ -13,25 +12,20 @@ from discordant.configs.errors import InputError
 from discordant.configs.fields import EVERY_MODEL
 from discordant.configs.reading import ReadOptions
 from discordant.configs.words import clipped, counted, listed, nearest
-from discordant.stats.arrays import Ints, union
-from discordant.stats.metrics.base import Metric
-from discordant.tasks.align.direction import require_direction
+from discordant.stats.arrays import union
 from discordant.tasks.align.ids import EXAMPLES, ROUNDED_HINT
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.runs import AlignedRun, Difference
-from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, ID, PREDICTION, PROBABILITY, TRUTH, Header, choice_of
+from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, ID, PREDICTION, PROBABILITY, TRUTH, Header
 from discordant.tasks.read.load import LoadedSource
 from discordant.tasks.read.model_table import ModelTable
-from discordant.tasks.read.tag_columns import TAG
 
 STRAY_ROWS = 3
 _PARTITION_VALUE = re.compile(r"(?<==)[^/\\]+")
-_LIKE_A_TRUTH = re.compile(r"^(answer|class|y|expected|reference|true)$|label|truth|target|gold", re.IGNORECASE)
-_LIKE_AN_ANSWER = re.compile(r"pred|model|output|prob|score", re.IGNORECASE)
 
 
 def check_kinds(model_tables: Sequence[ModelTable], reading: ReadOptions) -> None:
-    """All models must hold the same things."""
+    """Refuse models that hold different things, and settings that name a model or a column that isn't there."""
 
     def holds(model_table: ModelTable) -> str:
         scores = [f'the score "{name}"' for name in model_table.scores]
@@ -86,11 +80,11 @@ def check_stray_models(model_tables: Sequence[ModelTable], reading: ReadOptions)
 
 
 def check_filters(loaded: Sequence[LoadedSource], reading: ReadOptions) -> list[str]:
-    """Refuses to pair scores of different filters unless the user named both, and then returns a warning."""
+    """Refuse to pair scores of different filters unless the user named both, and then return a warning."""
     users: dict[str, dict[str, str]] = {}
-    for each in loaded:
-        for task, name in each.filters.items():
-            users.setdefault(task, {}).setdefault(name, each.shown)
+    for source in loaded:
+        for task, name in source.filters.items():
+            users.setdefault(task, {}).setdefault(name, source.shown)
     mixed = {task: filters for task, filters in users.items() if len(filters) > 1}
     warnings = []
     for task, filters in mixed.items():
@@ -107,7 +101,7 @@ def check_filters(loaded: Sequence[LoadedSource], reading: ReadOptions) -> list[
 
 
 def check_id_columns(model_tables: Sequence[ModelTable], reference: ModelTable, reading: ReadOptions) -> list[str]:
-    """Refuses to match one file's row numbers with another's real ids. Returns a warning about ids left unused."""
+    """Refuse to match one file's row numbers with another's real ids. Return a warning about unused ids."""
     tables = {
         model_table.parts[0].shown: Header(model_table.header, model_table.parts[0].shown)
         for model_table in (reference, *model_tables)
@@ -130,39 +124,8 @@ def check_id_columns(model_tables: Sequence[ModelTable], reference: ModelTable, 
     return []
 
 
-def find_reference(model_tables: Sequence[ModelTable], columns: Sequence[str], reading: ReadOptions) -> ModelTable:
-    """The model table that supplies the truth and the attributes: the first that has them all."""
-    reference = max(
-        model_tables,
-        key=lambda model_table: (TRUTH in model_table.columns, sum(name in model_table.columns for name in columns)),
-    )
-    header = Header(reference.header, reference.shown).describe()
-    for name in columns:
-        if name == TRUTH and name not in reference.columns:
-            wanted = reading.label_column
-            lack = (
-                f'no column "{wanted}".{nearest(wanted, reference.header)}' if wanted else "no column with the truth."
-            )
-            likely = [
-                each for each in reference.header if _LIKE_A_TRUTH.search(each) and not _LIKE_AN_ANSWER.search(each)
-            ]
-            likely = [each for each in likely if each != reading.prediction_column]
-            other_way = ", or give a file of ids and labels with --labels" if reference.model else ""
-            other_way += ", or a column for each tag with --tag-column" if reference.named(TAG) else ""
-            raise InputError(
-                f"{reference.parts[0].shown} has {lack} {header}",
-                f"Name the truth's column with {choice_of('label_column', likely)}{other_way}.",
-            )
-        if name not in reference.columns:
-            name = name.removeprefix(ATTRIBUTE)
-            raise InputError(
-                f'{reference.parts[0].shown} has no column "{name}".{nearest(name, reference.header)}', header
-            )
-    return reference
-
-
 def check_spelling(model: AlignedRun, reference: str) -> None:
-    """Refuses ids of which most that fail to match are the reference's, spelled another way."""
+    """Refuse ids of which most that fail to match are the reference's, spelled another way."""
     own_rounded, their_rounded = model.match.rounded
     if bool(own_rounded) != bool(their_rounded):
         culprit, other = (model.model_table.shown, reference) if own_rounded else (reference, model.model_table.shown)
@@ -182,12 +145,12 @@ def check_spelling(model: AlignedRun, reference: str) -> None:
 
 
 def _check_model_names(runs: Sequence[AlignedRun], index: Index) -> None:
-    """Refuses what looks like one model whose rows are spread over two spellings of its name."""
+    """Refuse what looks like one model whose rows are spread over two spellings of its name."""
     by_letters: dict[str, AlignedRun] = {}
     for run in runs:
         other = by_letters.setdefault(re.sub(r"[\W_]", "", run.model_table.model.casefold()), run)
         first, second = other.model_table.model, run.model_table.model
-        if first == second or not any(each.match.absent or each.match.outside for each in (run, other)):
+        if first == second or not any(spelling.match.absent or spelling.match.outside for spelling in (run, other)):
             continue
         only_case = first.casefold() == second.casefold()
         problem = (
@@ -220,7 +183,7 @@ def _check_partitions(runs: Sequence[AlignedRun], index: Index) -> None:
 
 
 def check_ids_correspond(runs: Sequence[AlignedRun], index: Index, reference: ModelTable, reading: ReadOptions) -> None:
-    """Refuses ids that fail to match for a reason that no choice of --missing would mend."""
+    """Refuse ids that fail to match for a reason that no choice of --missing would mend."""
     if not reading.benchmark:  # in a suite, models rightly differ in their samples
         _check_model_names(runs, index)
         _check_partitions(runs, index)
@@ -245,12 +208,12 @@ def check_ids_correspond(runs: Sequence[AlignedRun], index: Index, reference: Mo
 def check_same_samples(
     runs: Sequence[AlignedRun], reference: ModelTable, has_labels: bool, ignored: Sequence[str] = ()
 ) -> list[str]:
-    """Refuses files that disagree on what a sample is. Returns warnings for disagreements that the user has settled."""
+    """Refuse files that disagree on what a sample is. Return warnings for what the user has settled."""
     warnings = []
     for name in dict.fromkeys(name for model in runs for name in model.match.differs if name not in ignored):
         odd = [model for model in runs if name in model.match.differs]
         found = {_table_of(model.model_table): model.match.differs[name] for model in odd}
-        details = "; ".join(f"{file} on {_difference(each)}" for file, each in list(found.items())[:4])
+        details = "; ".join(f"{file} on {_difference(difference)}" for file, difference in list(found.items())[:4])
         details += f"; and {len(found) - 4} more" if len(found) > 4 else ""
         if name == FINGERPRINT:
             raise InputError(
@@ -267,7 +230,7 @@ def check_same_samples(
 
 
 def _table_of(model_table: ModelTable) -> str:
-    """The file, and the model too where it has rows of its own there."""
+    """Name the file, and the model too where it has rows of its own there."""
     return model_table.parts[0].shown if model_table.parts[0].series is None else model_table.shown
 
 
@@ -299,39 +262,6 @@ def _truth_error(
     )
 
 
-def check_counts_missing(metrics: Sequence[Metric], what: str) -> None:
-    for metric in metrics:
-        if metric.counts_missing:
-            require_direction(metric, "--missing wrong")
-    if unable := next((metric.name for metric in metrics if not metric.counts_missing), None):
-        raise InputError(
-            f'--missing wrong counts {what} as wrong, but "{unable}" has no value that stands for wrong.',
-            "Use --missing drop, or fill in those samples.",
-        )
-
-
-def find_gaps(runs: Sequence[AlignedRun], index: Index, reading: ReadOptions, metrics: Sequence[Metric]) -> Ints:
-    """The samples that some model lacks, if the user has said what to do about them."""
-    lacking = sorted((model for model in runs if model.gap_count), key=lambda model: -model.gap_count)
-    if not lacking:
-        return np.zeros(0, np.int64)
-    gaps: Ints = reduce(union, (model.gaps() for model in lacking))
-    worst, shared = lacking[0], index.size - len(gaps)
-    if reading.missing == "wrong":
-        check_counts_missing(metrics, "a missing answer")
-    if reading.missing == "wrong" or (reading.missing == "drop" and shared):
-        return gaps
-    count = worst.gap_count
-    lacks = "lacks" if count == worst.match.absent or reading.benchmark else "has no score for"
-    others = [f"{model.model_table.model} ({model.gap_count:,})" for model in lacking[1:]]
-    more = f" Also incomplete: {listed(others, most=4)}." if others else ""
-    way_out = f"Use --missing drop to compare all models on the {shared:,} that they share"
-    if not shared:
-        way_out = "No sample is shared by all models. Use --exclude"
-    if all(metric.counts_missing and not metric.undirected for metric in metrics):
-        way_out += f", or --missing wrong to count {'those' if count > 1 else 'it'} as wrong"
-    raise InputError(
-        f"{worst.model_table.shown} {lacks} {count:,} of the {counted(index.size, 'sample')} "
-        f"(ids {index.show_ids(worst.gaps(), count)}).{more}",
-        f"{way_out}.",
-    )
+def rows_outside(runs: Sequence[AlignedRun]) -> dict[str, int]:
+    """Return the number of rows outside the test set, for each model that has any."""
+    return {run.model_table.model: run.match.outside for run in runs if run.match.outside}

@@ -1,4 +1,4 @@
-"""The count step: a shard of samples becomes models × models tables, which merge by addition."""
+"""The count step: a span of samples becomes models × models tables, which merge by addition."""
 
 from collections.abc import Sequence
 
@@ -15,38 +15,33 @@ from discordant.tasks.io.entries import CacheEntry, Payload
 from discordant.tasks.measure.plan import ComparisonPlan
 from discordant.tasks.measure.subsets import Subsets
 
-NUMERIC_SHARD = 32_768
-SHARD_CELLS = 8_000_000  # models × samples that one task holds
+NUMERIC_SPAN = 32_768
 
 
 def counted_metrics(plan: ComparisonPlan) -> list[Metric]:
-    """The plan's metrics, in their places, and then the one that says which samples are right, if it isn't one."""
+    """Return the plan's metrics, and then the one that says which samples are right if it isn't among them."""
     metrics = list(plan.metrics)
     if plan.right_or_wrong and plan.right_or_wrong not in metrics:
         metrics.append(plan.right_or_wrong)
     return metrics
 
 
-def plan_shards(plan: ComparisonPlan) -> list[slice]:
-    # A float sum depends on how it is split, so numeric scores get shards of a fixed size.
+def count_spans(plan: ComparisonPlan) -> list[slice]:
+    """Return the spans to count, one for each task."""
+    # A float sum depends on how it is split, so numeric scores get spans of a fixed size.
     numeric = any(isinstance(metric, MeanMetric) and not metric.binary for metric in plan.metrics)
-    return plan.subsets.reached(shards_of(plan, NUMERIC_SHARD if numeric else None))
+    return plan.subsets.reached(plan.pair_spans(NUMERIC_SPAN if numeric else None))
 
 
-def shards_of(plan: ComparisonPlan, size: int | None = None) -> list[slice]:
-    size = size or min(plan.shard_size, SHARD_CELLS // len(plan.aligned.models))
-    size, samples = min(size, plan.reader.spans()[0].stop), plan.aligned.index.size
-    return [slice(start, min(start + size, samples)) for start in range(0, samples, size)]
-
-
-def count_shard(cache: Cache, plan: ComparisonPlan, estimates: Floats, shard: slice) -> CacheEntry[None]:
-    """`estimates` (models × subsets × metrics) centre numeric scores, which keeps their Gram matrix accurate."""
+def count_span(cache: Cache, plan: ComparisonPlan, estimates: Floats, span: slice) -> CacheEntry[None]:
+    """Count one span. `estimates` (models × subsets × metrics) centre numeric scores, for an accurate Gram matrix."""
     runs = [run.entry for run in plan.aligned.first_runs]
-    return cache.run(Step(_counts, plan.reader, runs, plan.subsets, counted_metrics(plan), estimates, shard))
+    return cache.run(Step(_counts, plan.reader, runs, plan.subsets, counted_metrics(plan), estimates, span))
 
 
-def add_shards(shards: Sequence[CacheEntry[None]]) -> dict[str, Array]:
-    return {name: sum(shard.array(name) for shard in shards) for name in shards[0].names}  # type: ignore[misc]
+def add_counts(spans: Sequence[CacheEntry[None]]) -> dict[str, Array]:
+    """Add up the tables of all spans."""
+    return {name: sum(span.array(name) for span in spans) for name in spans[0].names}  # type: ignore[misc]
 
 
 def _counts(
@@ -55,23 +50,23 @@ def _counts(
     subsets: Subsets,
     metrics: Sequence[Metric],
     estimates: Floats,
-    shard: slice,
+    span: slice,
 ) -> Payload[None]:
     means = {number: metric for number, metric in enumerate(metrics) if isinstance(metric, MeanMetric)}
     by_model = [
         [metric.per_sample(samples) for metric in means.values()]
-        for samples in reader.load_each(runs if means else [], shard)
+        for samples in reader.load_each(runs if means else [], span)
     ]
     tables: dict[str, Array] = {}
-    within = subsets.rows_within(shard)
+    within = subsets.rows_within(span)
     for place, (number, metric) in enumerate(means.items()):
-        values = np.stack([own[place] for own in by_model])
+        values = np.stack([of_model[place] for of_model in by_model])
         for subset, rows in enumerate(within):
-            own, name = values[:, rows], f"{subset}/{number}"
+            chosen, name = values[:, rows], f"{subset}/{number}"
             if metric.binary:
-                tables[f"{name}/both_one"] = count_both(np.stack([pack(flags) for flags in own]))
+                tables[f"{name}/both_one"] = count_both(np.stack([pack(flags) for flags in chosen]))
             else:
-                centred = floats(own - np.nan_to_num(estimates[:, subset, number, None]))
+                centred = floats(chosen - np.nan_to_num(estimates[:, subset, number, None]))
                 tables[f"{name}/distances"] = squared_distances(centred)
                 tables[f"{name}/squares"] = np.einsum("mn,mn->m", centred, centred)
     return Payload(None, tables)
