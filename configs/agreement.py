@@ -10,7 +10,23 @@ from discordant.configs.reading import Matching, ReadOptions
 from discordant.configs.settings import PATH, Ordering, RunOptions, Testing
 
 
-class AgreementSettings(RunOptions, ReportOptions, Ordering, Testing, Matching):
+class PanelOptions(Ordering, Testing, Matching):
+    """How the raters' agreement is measured."""
+
+    trust_labels: bool = False
+    """Take labels as they are, even where they differ only in case or look like gaps, measurements or free text."""
+
+    weights: Literal["linear", "quadratic"] = "quadratic"
+    """How weighted kappa counts the distance between two grades of the scale."""
+    candidate: Text | None = None
+    """A rater, such as a model, to hold against the others: does it agree with them as they do with each other?"""
+    max_examples: int = Field(1_000, ge=0, le=10_000_000)
+    """The most items listed as disputed."""
+
+
+class AgreementSettings(RunOptions, ReportOptions, PanelOptions):
+    """All settings of an agreement run. Only the flows see them whole."""
+
     ratings: Texts = Field([], json_schema_extra=PATH)
     """Files, folders or patterns of ratings."""
     out: Text | None = Field(None, json_schema_extra=PATH)
@@ -26,15 +42,6 @@ class AgreementSettings(RunOptions, ReportOptions, Ordering, Testing, Matching):
     """Leave these raters out."""
     label_map: LabelMaps = {}
     """What a rater's label means: `RATER:FROM=TO`, or `FROM=TO` for every rater. An empty `TO` is no rating."""
-    trust_labels: bool = False
-    """Take labels as they are, even where they differ only in case or look like gaps, measurements or free text."""
-
-    weights: Literal["linear", "quadratic"] = "quadratic"
-    """How weighted kappa counts the distance between two grades of the scale."""
-    candidate: Text | None = None
-    """A rater, such as a model, to hold against the others: does it agree with them as they do with each other?"""
-    max_examples: int = Field(1_000, ge=0, le=10_000_000)
-    """The most items listed as disputed."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -41,11 +41,8 @@ class ScoreReadOptions(Decoding):
         return ReadOptions(**shared, id_column=keys)
 
 
-class ScoresSettings(ReportOptions, Significance, ScoreReadOptions):
-    file: Text | list[Text] | None = Field(None, json_schema_extra=PATH)
-    """The table of scores, or several: files, folders or patterns."""
-    out: Text | None = Field(None, json_schema_extra=PATH)
-    """Folder for the tables and the report."""
+class ScoreTestOptions(Significance, ScoreReadOptions):
+    """How summary scores are tested."""
 
     lower_is_better: Texts = []
     """Scores of which less is better. The usual names of losses, errors, costs and times need no flag."""
@@ -63,10 +60,6 @@ class ScoresSettings(ReportOptions, Significance, ScoreReadOptions):
     baseline: Text | None = None
     """The model that the others are held against."""
 
-    @property
-    def files(self) -> list[str]:
-        return [self.file] if isinstance(self.file, str) else self.file or []
-
     @field_validator("test_train_ratio", mode="before")
     @classmethod
     def _divided(cls, value: Any) -> Any:
@@ -77,3 +70,16 @@ class ScoresSettings(ReportOptions, Significance, ScoreReadOptions):
             return test / train
         except (ValueError, ZeroDivisionError):
             raise ValueError("write it as a number, or as TEST/TRAIN with the sizes of a split") from None
+
+
+class ScoresSettings(ReportOptions, ScoreTestOptions):
+    """All settings of `scores`. Only the flow sees them whole."""
+
+    file: Text | list[Text] | None = Field(None, json_schema_extra=PATH)
+    """The table of scores, or several: files, folders or patterns."""
+    out: Text | None = Field(None, json_schema_extra=PATH)
+    """Folder for the tables and the report."""
+
+    @property
+    def files(self) -> list[str]:
+        return [self.file] if isinstance(self.file, str) else self.file or []

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from discordant.configs.agreement import AgreementSettings
+from discordant.configs.agreement import AgreementSettings, PanelOptions
 from discordant.configs.errors import SetupError
 from discordant.flows.aligning import align, build_index
 from discordant.flows.inputs import Inputs
@@ -56,7 +56,7 @@ def run_agreement(settings: AgreementSettings, inputs: Inputs, runner: Runner, c
         index, runs = _align_raters(request, model_tables, runner, cache)
     except RepeatedIdError as error:
         raise validate.repeated_rating(error) from None
-    panel = runner.call("code", partial(build_panel, cache, settings, index, runs))
+    panel = runner.call("code", partial(build_panel, cache, settings.view(PanelOptions), index, runs))
 
     plan = plan_tallies(panel)
     tallies = runner.map("tally", lambda name: plan[name](), list(plan))

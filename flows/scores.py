@@ -1,7 +1,7 @@
 """The scores pipeline: from a table of summary scores to a ranked, tested result. It is too quick to need Prefect."""
 
 from discordant.configs.errors import InputError
-from discordant.configs.scores import ScoreReadOptions, ScoresSettings
+from discordant.configs.scores import ScoreReadOptions, ScoresSettings, ScoreTestOptions
 from discordant.tasks.decide.scores.conclude import conclude
 from discordant.tasks.decide.scores.design import check_settings, choose_design
 from discordant.tasks.decide.scores.tests import compare_on_score
@@ -17,7 +17,8 @@ from discordant.tasks.results.record import record_header
 
 def run_scores(settings: ScoresSettings) -> ScoresResult:
     """Read tables of summary scores, rank the models, and test their pairs."""
-    check_settings(settings)
+    testing = settings.view(ScoreTestOptions)
+    check_settings(testing)
     if not settings.files:
         raise InputError("there are no scores to compare.", "Name their file.")
     options = settings.view(ScoreReadOptions)
@@ -26,8 +27,8 @@ def run_scores(settings: ScoresSettings) -> ScoresResult:
     rows, inputs = read_scores(WorkFolder(None), sources, options)
     rows = one_row_each(rows)
     sheet = complete_sheet(rows)
-    design = choose_design(settings, sheet)
+    design = choose_design(testing, sheet)
     baselines = choose_baselines(settings.baseline, sheet.models)
-    compared = [compare_on_score(settings, sheet, design, baselines, name) for name in sheet.scores]
+    compared = [compare_on_score(testing, sheet, design, baselines, name) for name in sheet.scores]
     header = record_header("scores", settings, inputs)
     return ScoresResult(*conclude(header, sheet, design, baselines, compared, [*notes, *rows.notes]))

@@ -46,6 +46,19 @@ def test_every_folder_of_tasks_has_its_place_in_that_order():
     assert {file.parent.name for file in ROOT.glob("tasks/*/__init__.py")} == set(STEPS)
 
 
+def test_only_the_record_of_a_run_has_all_the_settings():
+    whole = {"CompareSettings", "NightlySettings", "AgreementSettings", "ScoresSettings"}
+    for step in set(STEPS) - {"results"}:
+        assert not whole & {parts[-1] for parts in imports_of(f"tasks/{step}")}, step
+
+
+def test_the_steps_after_measure_know_nothing_of_shards():
+    for step in "decide", "store", "report":
+        assert not {"streams", "shards", "partition", "cuts"} & {
+            name for parts in imports_of(f"tasks/{step}") for name in parts
+        }
+
+
 def test_no_two_types_have_the_same_name():
     files = [file for folder in MAY_IMPORT for file in (ROOT / folder).glob("**/*.py")]
     trees = [ast.parse(file.read_text(encoding="utf-8")) for file in files]

@@ -168,6 +168,14 @@ class AgreementKeywords(TypedDict, total=False):
     """Cut the dates of the cluster column into blocks of this length."""
     scale: hints.Names | None
     """The classes in order, separated by commas, which makes weighted kappa available."""
+    trust_labels: bool | None
+    """Take labels as they are, even where they differ only in case or look like gaps, measurements or free text."""
+    weights: Literal["linear", "quadratic"] | None
+    """How weighted kappa counts the distance between two grades of the scale."""
+    candidate: hints.Name | None
+    """A rater, such as a model, to hold against the others: does it agree with them as they do with each other?"""
+    max_examples: int | None
+    """The most items listed as disputed."""
     format: hints.Names | None
     """Also write a page, the tables for spreadsheets, or a table for papers."""
     top: int | Literal["all"] | None
@@ -198,11 +206,3 @@ class AgreementKeywords(TypedDict, total=False):
     """Leave these raters out."""
     label_map: hints.Names | Mapping[Any, Any] | None
     """What a rater's label means: `RATER:FROM=TO`, or `FROM=TO` for every rater. An empty `TO` is no rating."""
-    trust_labels: bool | None
-    """Take labels as they are, even where they differ only in case or look like gaps, measurements or free text."""
-    weights: Literal["linear", "quadratic"] | None
-    """How weighted kappa counts the distance between two grades of the scale."""
-    candidate: hints.Name | None
-    """A rater, such as a model, to hold against the others: does it agree with them as they do with each other?"""
-    max_examples: int | None
-    """The most items listed as disputed."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from discordant.configs import limits
-from discordant.configs.agreement import AgreementSettings
+from discordant.configs.agreement import PanelOptions
 from discordant.configs.errors import InputError
 from discordant.configs.words import counted, listed
 from discordant.stats.arrays import Floats, Ints
@@ -46,7 +46,7 @@ def scale_values(grades: Sequence[str]) -> Floats:
     return np.arange(len(grades), dtype=np.float64)
 
 
-def settle_classes(runs: Sequence[AlignedRun], settings: AgreementSettings) -> RatingClasses:
+def settle_classes(runs: Sequence[AlignedRun], settings: PanelOptions) -> RatingClasses:
     """Return the classes that the raters use, and each rater's codes for them."""
     used = [_label_counts(rater) for rater in runs]
     total: Counter[str] = Counter()

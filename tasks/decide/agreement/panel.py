@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from discordant.configs import limits
-from discordant.configs.agreement import AgreementSettings
+from discordant.configs.agreement import PanelOptions
 from discordant.configs.errors import InputError
 from discordant.configs.words import counted, listed
 from discordant.stats.agreement.kappa import Weights
@@ -27,7 +27,7 @@ MANY_CLASSES, GROUPS_FOR_MANY_CLASSES = 100, 2_048
 
 @dataclass(frozen=True)
 class Panel:
-    settings: AgreementSettings
+    settings: PanelOptions
     index: Index
     raters: list[str]
     classes: list[str]
@@ -64,7 +64,7 @@ class Panel:
         return all(size <= limit for _, size, limit in self.pair_loads())
 
 
-def build_panel(cache: Cache, settings: AgreementSettings, index: Index, runs: Sequence[AlignedRun]) -> Panel:
+def build_panel(cache: Cache, settings: PanelOptions, index: Index, runs: Sequence[AlignedRun]) -> Panel:
     """Return all ratings as one matrix of class codes, with the items' resampling groups."""
     classes = settle_classes(runs, settings)
     codes = np.stack([lookup[rater.codes()] for rater, lookup in zip(runs, classes.lookups, strict=True)])

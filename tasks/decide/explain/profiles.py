@@ -1,55 +1,36 @@
 """A small table for each model, behind a figure: its curves, its reliability, its errors, or its tags."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
-from operator import itemgetter
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 
-from discordant.stats.arrays import Array, Floats, floats, ratio
 from discordant.stats.metrics.base import Kind
 from discordant.stats.metrics.class_counts import ClassCounts
-from discordant.stats.metrics.probability import scaled
-from discordant.stats.metrics.ranking import class_scores, ranked_classes, support_of
-from discordant.stats.metrics.regression import errors
-from discordant.stats.metrics.samples import Samples
-from discordant.stats.metrics.tags import tag_events
-from discordant.stats.streams import Stream, at_ranks
-from discordant.tasks.align.reader import SampleReader
-from discordant.tasks.align.runs import RunEntry
 from discordant.tasks.decide.explain.base import Explainer, Findings
 from discordant.tasks.decide.explain.classes import class_columns
 from discordant.tasks.io.cache import Step
-from discordant.tasks.io.entries import CacheEntry, Payload
+from discordant.tasks.io.entries import CacheEntry
+from discordant.tasks.measure.profiles import (
+    Profile,
+    curve_points,
+    error_bins,
+    measure_profile,
+    reliability_bins,
+    tag_counts,
+)
 from discordant.tasks.results import schemas
 from discordant.tasks.results.schemas import Schema, build_table, named
-
-CURVE_POINTS = 100  # of each class's scores, and as many of the rest's
-CURVE_CLASSES = 20  # the commonest
-BINS = 10
-
-ProfileColumns = dict[str, Array]
-
-
-def _profile(
-    reader: SampleReader, run: RunEntry, columns: Callable[[Stream[Samples]], ProfileColumns]
-) -> Payload[None]:
-    return Payload(None, columns(reader.stream(run)))
 
 
 class ProfileExplainer(Explainer):
     table: ClassVar[str]
     schema: ClassVar[Schema]
-
-    @staticmethod
-    def columns(parts: Stream[Samples]) -> ProfileColumns:
-        """Return one model's rows. A column `class` holds codes."""
-        raise NotImplementedError
+    profile: Profile
 
     def steps(self) -> Sequence[Step[None]]:
-        return [Step(_profile, self.plan.reader, run.entry, self.columns) for run in self.runs]
+        return [Step(measure_profile, self.plan.reader, run.entry, self.profile) for run in self.runs]
 
     def add_to(self, findings: Findings, results: Sequence[CacheEntry[None]]) -> None:
         parts = []
@@ -61,64 +42,12 @@ class ProfileExplainer(Explainer):
         findings.tables[self.table] = pl.concat(parts)
 
 
-def _ranked_classes(parts: Stream[Samples]) -> list[int]:
-    first = parts[0]
-    return ranked_classes(first.classes, first.probabilities.shape[1], np.sum(list(map(support_of, parts)), axis=0))
-
-
-def _side(code: int, is_positive: bool, samples: Samples) -> tuple[Floats, Floats]:
-    """Return the scores of a class's samples, or of the rest, negated and sorted; and the weight before each place."""
-    on_side = samples.of_class(code) == is_positive
-    scores, weights = (
-        class_scores(samples, code)[on_side],
-        None if samples.weights is None else samples.weights[on_side],
-    )
-    if weights is None:
-        return np.sort(-scores), np.arange(len(scores) + 1.0)
-    order = np.argsort(-scores, kind="stable")
-    return -scores[order], np.append(0, np.cumsum(weights[order]))
-
-
 class CurveExplainer(ProfileExplainer):
     """Points of the ROC and precision-recall curves, from the highest threshold down."""
 
     reads = (Kind.RANKING, Kind.PROBABILITIES)
     table, schema = "curves", schemas.CURVES
-
-    @staticmethod
-    def columns(parts: Stream[Samples]) -> ProfileColumns:
-        support, points = np.sum([part.class_sums(None) for part in parts], axis=0), []
-        samples = sum(len(part.probabilities) for part in parts)
-        for code in sorted(sorted(_ranked_classes(parts), key=lambda code: -support[code])[:CURVE_CLASSES]):
-            sides = [parts.map(partial(_side, code, is_positive)).kept() for is_positive in (True, False)]
-            # Denser among the highest scores, where thresholds are usually set.
-            spread = np.linspace(0, 1, CURVE_POINTS) ** np.array([[1], [2]])
-            sizes = support[code], samples - support[code]
-            picked = [
-                at_ranks(side.map(itemgetter(0)), np.round(at * (size - 1)).astype(int))
-                for side, at, size in zip(sides, spread, sizes, strict=True)
-                if size
-            ]
-            bars = np.unique(np.concatenate(picked))
-            hits, false_alarms = (
-                np.sum([before[np.searchsorted(scores, bars, side="right")] for scores, before in side], axis=0)
-                for side in sides
-            )
-            rates = ratio(false_alarms, false_alarms[-1]), ratio(hits, hits[-1]), ratio(hits, hits + false_alarms)
-            points.append(np.column_stack([np.full(len(bars), code), 0.0 - bars, *rates]))
-        names = ("class", "threshold", "false_positive_rate", "recall", "precision")
-        return dict(zip(names, np.concatenate(points).T, strict=True))
-
-
-def _bin_sums(bins: Array, weights: Floats | None, *values: Array) -> Floats:
-    weighted = [column if weights is None else column * weights for column in values]
-    return floats([np.bincount(bins, column, BINS) for column in (None, weights, *weighted)])
-
-
-def _bin_means(sums: Stream[Floats], *names: str) -> ProfileColumns:
-    counts, mass, *totals = np.sum(list(sums), axis=0)
-    means = {name: ratio(total, mass)[counts > 0] for name, total in zip(names, totals, strict=True)}
-    return {"n": counts[counts > 0].astype(np.int64)} | means
+    profile = staticmethod(curve_points)
 
 
 class Reliability(ProfileExplainer):
@@ -126,22 +55,7 @@ class Reliability(ProfileExplainer):
 
     reads = (Kind.PROBABILITIES,)
     table, schema = "reliability", schemas.RELIABILITY
-
-    @staticmethod
-    def columns(parts: Stream[Samples]) -> ProfileColumns:
-        codes = _ranked_classes(parts)
-        code = codes[0] if len(codes) == 1 else -1
-
-        def sums(samples: Samples) -> Floats:
-            if code >= 0:
-                stated, true = class_scores(samples, code), samples.true_label == code
-            else:
-                stated = samples.probabilities.max(axis=1)
-                true = samples.probabilities.argmax(axis=1) == samples.true_label
-            return _bin_sums(np.minimum((stated * BINS).astype(np.intp), BINS - 1), samples.weights, stated, true)
-
-        means = _bin_means(parts.map(scaled).map(sums), "probability", "observed")
-        return means | {"class": np.full(len(means["n"]), code)}
+    profile = staticmethod(reliability_bins)
 
 
 class Errors(ProfileExplainer):
@@ -149,32 +63,14 @@ class Errors(ProfileExplainer):
 
     reads = (Kind.NUMBER,)
     table, schema = "errors", schemas.ERRORS
-
-    @staticmethod
-    def columns(parts: Stream[Samples]) -> ProfileColumns:
-        ranks = -(-np.arange(1, BINS + 1) * sum(len(samples.true_number) for samples in parts) // BINS) - 1
-        tops = np.unique(at_ranks(parts.map(lambda samples: np.sort(samples.true_number)), ranks))
-
-        def sums(samples: Samples) -> Floats:
-            truth, error = samples.true_number, errors(samples)
-            return _bin_sums(np.searchsorted(tops, truth), samples.weights, truth, error, np.abs(error))
-
-        means = _bin_means(parts.map(sums), "truth", "mean_error", "mean_absolute_error")
-        return means | {"truth_high": tops}
+    profile = staticmethod(error_bins)
 
 
 class Tags(ProfileExplainer):
     """Each sample counts once, whatever its weight."""
 
     reads = (Kind.TAGS,)
-
-    @staticmethod
-    def columns(parts: Stream[Samples]) -> ProfileColumns:
-        def counts(samples: Samples) -> Floats:
-            size = samples.classes.count
-            return floats([np.bincount(tags, minlength=size + 1)[:size] for _, tags in tag_events(samples)])
-
-        return {"counts": np.sum(list(map(counts, parts)), axis=0)}
+    profile = staticmethod(tag_counts)
 
     def add_to(self, findings: Findings, results: Sequence[CacheEntry[None]]) -> None:
         tags = self.index.classes

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from discordant.configs.errors import InputError
-from discordant.configs.scores import ScoresSettings
+from discordant.configs.scores import ScoreTestOptions
 from discordant.configs.words import counted, flag
 from discordant.stats import designs
 from discordant.stats.arrays import Floats, Interval
@@ -75,7 +75,7 @@ def _informative(low: Floats, high: Floats) -> Interval:
     return np.where(known, low, np.nan), np.where(known, high, np.nan)
 
 
-def check_settings(settings: ScoresSettings) -> None:
+def check_settings(settings: ScoreTestOptions) -> None:
     """Refuse a missing design, and settings that belong to another."""
     if settings.design is None:
         raise InputError(
@@ -90,7 +90,7 @@ def check_settings(settings: ScoresSettings) -> None:
     check_directions(settings.metrics, settings.lower_is_better, settings.higher_is_better)
 
 
-def choose_design(settings: ScoresSettings, sheet: Sheet) -> Design:
+def choose_design(settings: ScoreTestOptions, sheet: Sheet) -> Design:
     """Return the test for the stated design. Refuse a sheet whose shape doesn't fit it."""
     test, level = settings.test or TESTS[str(settings.design)], 1 - settings.alpha
     repeats, folds = sheet.shape.get("repeat"), sheet.shape.get("fold")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from discordant.configs.scores import ScoresSettings
+from discordant.configs.scores import ScoreTestOptions
 from discordant.stats.adjust import raise_to_intervals
 from discordant.stats.arrays import Interval, Ints
 from discordant.stats.rank_tests import FriedmanResult, friedman
@@ -31,7 +31,7 @@ class ComparedScore:
 
 
 def compare_on_score(
-    settings: ScoresSettings, sheet: Sheet, design: Design, baselines: Mapping[str, str], name: str
+    settings: ScoreTestOptions, sheet: Sheet, design: Design, baselines: Mapping[str, str], name: str
 ) -> ComparedScore:
     """Rank the models on one score, and test their pairs."""
     scores, models = sheet.scores[name], sheet.models
