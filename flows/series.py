@@ -11,8 +11,10 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from discordant.configs.compare import TestOptions
 from discordant.configs.errors import InputError
 from discordant.configs.presenting import ReportOptions
+from discordant.configs.reading import ReadOptions
 from discordant.flows.inputs import Inputs, find_one
 from discordant.flows.loading import apply_missing
 from discordant.flows.measuring import aggregate
@@ -23,7 +25,6 @@ from discordant.stats.gate import Measurements
 from discordant.tasks.align.metrics import metric_errors_explained
 from discordant.tasks.align.user_metrics import definition_digests
 from discordant.tasks.io.cache import WorkFolder
-from discordant.tasks.measure.choices import attribute_columns
 from discordant.tasks.read.units import unit_names
 from discordant.tasks.report.history.page import OPTIONAL_FILES, history_files
 from discordant.tasks.report.night import Night
@@ -76,7 +77,7 @@ def update_dependent_nights(
             if summarise and not pool and today == max([*index.nights, *index.pending, *index.damaged], default=None):
                 history = replace(history, run=summarise(revised, None))
             write = partial(_write_history, series.store, history, nightly.view(ReportOptions))
-            series.runner.call("history", write, after=["store"])
+            series.runner.call("history", write)
             if not index.refresh():
                 index.save()
                 return revised, pool
@@ -124,8 +125,9 @@ def _pool(series: Series, problems: Mapping[dt.date, str], today: dt.date | None
 def _look(series: Series, look: PlannedLook) -> Measurements:
     nightly, baseline = series.settings, str(series.settings.baseline)
     settings = nightly.on(look.date).model_copy(update={"slice": [], "carry": [], "interval": "auto"})
-    found = [night.found_cluster for night in look.nights if night.found_cluster in unit_names(settings)]
-    columns = [*attribute_columns(settings), *filter(None, found)]
+    units = unit_names(settings.view(ReadOptions), settings.view(TestOptions))
+    found = [night.found_cluster for night in look.nights if night.found_cluster in units]
+    columns = [*settings.attribute_columns, *filter(None, found)]
     outcomes = series.outcomes.pooled(look.nights, [*look.models, baseline], columns)
     # On the run's own threads, as a year of looks would be thousands of task runs. Its work files serve no other look.
     runner, cache = Runner(series.runner.workers), WorkFolder(str(series.cache.scratch()))

@@ -147,6 +147,14 @@ class CompareKeywords(CommonKeywords, total=False):
 
 
 class AgreementKeywords(CommonKeywords, total=False):
+    trust_labels: bool | None
+    """Take labels as they are, even where they differ only in case or look like gaps, measurements or free text."""
+    weights: Literal["linear", "quadratic"] | None
+    """How weighted kappa counts the distance between two grades of the scale."""
+    candidate: hints.Name | None
+    """A rater, such as a model, to hold against the others: does it agree with them as they do with each other?"""
+    max_examples: int | None
+    """The most items listed as disputed."""
     rater_column: hints.Name | None
     """Column that names the rater, in a long table. Default: `rater`, or a usual name such as `annotator`."""
     label_column: hints.Name | None
@@ -157,11 +165,3 @@ class AgreementKeywords(CommonKeywords, total=False):
     """Leave these raters out."""
     label_map: hints.Names | Mapping[Any, Any] | None
     """What a rater's label means: `RATER:FROM=TO`, or `FROM=TO` for every rater. An empty `TO` is no rating."""
-    trust_labels: bool | None
-    """Take labels as they are, even where they differ only in case or look like gaps, measurements or free text."""
-    weights: Literal["linear", "quadratic"] | None
-    """How weighted kappa counts the distance between two grades of the scale."""
-    candidate: hints.Name | None
-    """A rater, such as a model, to hold against the others: does it agree with them as they do with each other?"""
-    max_examples: int | None
-    """The most items listed as disputed."""

@@ -16,7 +16,7 @@ from discordant.tasks.decide.tables import stack_tables
 from discordant.tasks.decide.tests import MetricTables
 from discordant.tasks.decide.warnings import find_warnings
 from discordant.tasks.io.cache import Cache
-from discordant.tasks.measure.grouping import Grouping, averaging_of, benchmark_subsets
+from discordant.tasks.measure.grouping import Grouping, stratum_subsets
 from discordant.tasks.measure.plan import ComparisonPlan, sample_reader
 from discordant.tasks.results.record import BenchmarkRecord
 
@@ -37,16 +37,15 @@ def plan_benchmark(
 
     It has no gate: `--gate-slice` gates benchmarks, as part of the overall gate.
     """
-    settings, among = overall.testing, overall.aligned.whole.among(benchmark.models)
-    averaging, clusters = averaging_of(settings, overall.reading.benchmark, among), overall.subsets.clusters
-    dealing = Grouping.of(settings, clusters.found if clusters else None)
+    aligned, clusters = overall.aligned.whole.among(benchmark.models), overall.subsets.clusters
+    grouping = Grouping.of(overall.testing, clusters.found if clusters else None)
     return replace(
         overall,
-        aligned=among,
-        reader=sample_reader(cache, among, classes, benchmark.rows),
-        subsets=benchmark_subsets(cache, among.index, dealing, averaging, benchmark.name, benchmark.rows),
-        metrics=fit_metrics(among, benchmark.rows),
-        baselines=baselines_among(baselines, among.models),
+        aligned=aligned,
+        reader=sample_reader(cache, aligned, classes, benchmark.rows),
+        subsets=stratum_subsets(cache, aligned.index, grouping, aligned.strata, benchmark.name, benchmark.rows),
+        metrics=fit_metrics(aligned, benchmark.rows),
+        baselines=baselines_among(baselines, aligned.models),
         gate_subsets=[],
     )
 

@@ -11,12 +11,12 @@ from discordant.stats.paired.inputs import wild_values
 from discordant.stats.resampling import CHUNK, multinomial_weights, sign_flips, snap
 from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.entries import CacheEntry, Payload
-from discordant.tasks.measure.blocks import BlockStack
+from discordant.tasks.measure.group_sums import SumsStack
 from discordant.tasks.measure.plan import ComparisonPlan
 from discordant.tasks.measure.subsets import Subset, Subsets
 from discordant.tasks.measure.summarise import Summary
 
-BATCH_BYTES = 100_000_000  # of per-group values that one task holds
+TASK_BYTES = 100_000_000  # of per-group values that one task holds
 WEIGHTS_AT_ONCE = 8_000_000  # resamples × groups
 RESAMPLES_PER_TASK = 10 * CHUNK
 GROUPS_AT_ONCE = 1_024  # whose signs, as floats, stay in the processor's cache
@@ -38,38 +38,50 @@ class Job:
 
 
 def resample(cache: Cache, plan: ComparisonPlan, job: Job) -> Draws:
+    """Draw the resamples of one job."""
     return cache.run(_step(plan, job))
 
 
-def find_draws(cache: Cache, plan: ComparisonPlan, summary: Summary) -> Draws | None:
-    return cache.find(_step(plan, Job([summary], range(plan.testing.resamples))))
+class Resampling:
+    """The jobs that give each run its resamples. A run that has them from an earlier comparison needs none."""
+
+    def __init__(self, cache: Cache, plan: ComparisonPlan, summaries: Sequence[Summary]) -> None:
+        self._cache, self._plan, self._summaries = cache, plan, summaries
+        distinct = {summary.cache_key: summary for summary in summaries}
+        self._draws = {key: found for key, summary in distinct.items() if (found := cache.find(self._whole(summary)))}
+        self.jobs = _plan_jobs(plan, [summary for key, summary in distinct.items() if key not in self._draws])
+
+    def draws(self, results: Sequence[Sequence[Draws]]) -> list[Draws]:
+        """Return each run's resamples, given the `results` of the jobs. File them by run, for later comparisons."""
+        subsets = len(self._plan.subsets)
+        for jobs, chunks in zip(self.jobs, results, strict=True):
+            for place, summary in enumerate(jobs[0].summaries):
+                rows = slice(place * subsets, (place + 1) * subsets)
+                arrays = {name: np.hstack([chunk.array(name, rows) for chunk in chunks]) for name in chunks[0].names}
+                self._draws[summary.cache_key] = self._cache.keep(self._whole(summary), Payload(None, arrays))
+        return [self._draws[summary.cache_key] for summary in self._summaries]
+
+    def _whole(self, summary: Summary) -> Step[None]:
+        return _step(self._plan, Job([summary], range(self._plan.testing.resamples)))
 
 
-def keep_draws(cache: Cache, plan: ComparisonPlan, jobs: Sequence[Job], done: Sequence[Draws]) -> Iterator[Draws]:
-    """Files the resamples of one batch by run, so that a later comparison with other models finds them."""
-    for place, summary in enumerate(jobs[0].summaries):
-        rows = slice(place * len(plan.subsets), (place + 1) * len(plan.subsets))
-        arrays = {name: np.hstack([part.array(name, rows) for part in done]) for name in done[0].names}
-        yield cache.keep(_step(plan, Job([summary], range(plan.testing.resamples))), Payload(None, arrays))
-
-
-def plan_jobs(plan: ComparisonPlan, summaries: Sequence[Summary]) -> list[list[Job]]:
-    """For each batch of runs, the jobs that together give all of its resamples."""
-    batches: list[list[Summary]] = []
+def _plan_jobs(plan: ComparisonPlan, summaries: Sequence[Summary]) -> list[list[Job]]:
+    """Return lists of jobs. Each list gives all the resamples of as many runs as one task can hold."""
+    together: list[list[Summary]] = []
     room, held = 0, set[str]()
     wild_metrics = sum(map(plan.needs_wild_bootstrap, plan.metrics))
     wild_bytes = 8 * wild_metrics * sum(len(subset.groups) for subset in plan.subsets)
     for summary in summaries:
         sizes = {name: shape.size for name, shape in summary.facts.shapes.items()}
-        if not batches or wild_bytes + sum(sizes.values()) > room:
-            batches.append([])
-            room, held = BATCH_BYTES, set()
-        batches[-1].append(summary)
+        if not together or wild_bytes + sum(sizes.values()) > room:
+            together.append([])
+            room, held = TASK_BYTES, set()
+        together[-1].append(summary)
         room -= wild_bytes + sum(size for name, size in sizes.items() if name not in held)
         held |= sizes.keys()
     every = range(plan.testing.resamples)
-    spans = [every[start : start + RESAMPLES_PER_TASK] for start in every[::RESAMPLES_PER_TASK]]
-    return [[Job(batch, span) for span in spans] for batch in batches]
+    chunks = [every[start : start + RESAMPLES_PER_TASK] for start in every[::RESAMPLES_PER_TASK]]
+    return [[Job(runs, chunk) for chunk in chunks] for runs in together]
 
 
 def _step(plan: ComparisonPlan, job: Job) -> Step[None]:
@@ -90,18 +102,18 @@ def _draws(
             continue
         values = np.empty((len(metrics), len(job.summaries), len(subsets), len(job.resamples)))
         evaluators = [prepare(job.summaries, subset, metrics) for subset in subsets]
-        for piece in _pieces(job.resamples, subsets.groups):
-            chunk, first = divmod(piece.start, CHUNK)
-            weights, start = draw(seed, chunk, len(piece), subsets.groups, first), piece.start - job.resamples.start
+        for drawn in _small_chunks(job.resamples, subsets.groups):
+            chunk, first = divmod(drawn.start, CHUNK)
+            weights, start = draw(seed, chunk, len(drawn), subsets.groups, first), drawn.start - job.resamples.start
             for subset, evaluate in enumerate(evaluators):
-                values[:, :, subset, start : start + len(piece)] = evaluate(weights)
-        for number, own in zip(metrics, values, strict=True):
-            arrays[f"{number}/{name}"] = own.reshape(-1, len(job.resamples))
+                values[:, :, subset, start : start + len(drawn)] = evaluate(weights)
+        for number, of_metric in zip(metrics, values, strict=True):
+            arrays[f"{number}/{name}"] = of_metric.reshape(-1, len(job.resamples))
     return Payload(None, arrays)
 
 
-def _pieces(resamples: range, groups: int) -> Iterator[range]:
-    """Runs of resamples from one chunk, whose weights take little memory."""
+def _small_chunks(resamples: range, groups: int) -> Iterator[range]:
+    """Yield chunks whose weights take little memory. None reaches across a multiple of `CHUNK`."""
     together = max(1, WEIGHTS_AT_ONCE // groups)
     for start in range(0, len(resamples), CHUNK):
         chunk = resamples[start : start + CHUNK]
@@ -115,21 +127,21 @@ def _columns(weights: Array, groups: Ints) -> Array:
 def _paired_bootstrap(summaries: Sequence[Summary], subset: Subset, metrics: Mapping[int, Metric]) -> Evaluate:
     strata = []
     for part, counts_for in enumerate(subset.stratum_weights):
-        names = [[each.facts.blocks[f"{subset.number}/{part}/{number}"] for each in summaries] for number in metrics]
-        blocks = {
+        names = [[run.facts.tables[f"{subset.number}/{part}/{number}"] for run in summaries] for number in metrics]
+        tables = {
             name: (summary, summary.facts.shapes[name])
             for of_metric in names
-            for summary, own in zip(summaries, of_metric, strict=True)
-            for name in own
+            for summary, of_run in zip(summaries, of_metric, strict=True)
+            for name in of_run
         }
-        strata.append((subset.stratum_groups(part), BlockStack(blocks), names, counts_for))
+        strata.append((subset.stratum_groups(part), SumsStack(tables), names, counts_for))
 
     def evaluate(weights: Array) -> Floats:
         total, defined = np.zeros((2, len(metrics), len(summaries), len(weights)))
         for groups, stack, names, counts_for in strata:
             totals = stack.weigh(_columns(weights, groups))
             for row, (metric, of_metric) in enumerate(zip(metrics.values(), names, strict=True)):
-                values = np.array([metric.value(*(totals[name] for name in own)) for own in of_metric])
+                values = np.array([metric.value(*(totals[name] for name in of_run)) for of_run in of_metric])
                 total[row] += counts_for * np.nan_to_num(values)
                 defined[row] += counts_for * ~np.isnan(values)  # a task that a resample misses drops out
         return ratio(total, defined)

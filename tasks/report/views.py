@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 from discordant.configs.words import capital, level
 from discordant.tasks.report.phrases import Units
-from discordant.tasks.results.ranking import MetricRanking, Ranking, RecordT, Row
+from discordant.tasks.results.ranking import MetricRanking, ModelRanking, RecordT, Row
 from discordant.tasks.results.record import ComparisonRecord, ScoresRecord
 
 
@@ -53,7 +53,7 @@ class MetricView(MetricRanking):
         return self.units.gap_range(row["ci_low"], row["ci_high"])
 
 
-class RankingView(Ranking[RecordT]):
+class RankingView(ModelRanking[RecordT]):
     """A ranking, with the words that the report's sections share."""
 
     _metric_type = MetricView

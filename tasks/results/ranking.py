@@ -86,7 +86,7 @@ class MetricRanking:
         return {row["model_a"]: row for row in turned}
 
 
-class Ranking(Generic[RecordT]):
+class ModelRanking(Generic[RecordT]):
     """What `compare` and `scores` share: a leaderboard and pairs for each metric."""
 
     _metric_type = MetricRanking

@@ -12,14 +12,12 @@ from discordant.configs.reading import ReadOptions
 from discordant.stats.arrays import Array, Floats, Ints, spans
 from discordant.stats.metrics.base import Kind, Metric
 from discordant.stats.metrics.samples import Classes
-from discordant.stats.metrics.tag_sets import TagSets
 from discordant.stats.streams import Stream, rows_where
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.match import MatchedRows
 from discordant.tasks.align.runs import AlignedRun, FieldFacts, RunEntry
 from discordant.tasks.align.truth import TruthField
 from discordant.tasks.io.digests import digest_bytes
-from discordant.tasks.read.values import as_text
 
 
 @dataclass(frozen=True)
@@ -34,35 +32,23 @@ class ModelSettings:
 
 @dataclass(frozen=True)
 class ModelRows(MatchedRows):
+    """A model's matched rows, and how its answers are to be understood."""
+
     settings: ModelSettings
 
     def numbers_of(self, role: str, shown: str) -> Stream[Floats]:
+        """Read a column of numbers in the index's order. A message calls it `shown`."""
         return self.numbers(role, f'the column "{shown}" of {self.table.shown}')
 
     def truth(self, part: int) -> Ints:
+        """Return the codes of the true labels in one shard that has samples."""
         return self.index.truth(self.spans[part])
-
-    def _sources(self) -> Stream[tuple[int, Ints]]:
-        """Give each shard that has samples: its number, and each sample's row in it or -1."""
-        return Stream.of(self._filled).map(lambda number: (number, self.matches[number].array("source")))
-
-    def sets_in_order(self, column: Stream[TagSets]) -> Stream[TagSets]:
-        """Do as `in_order`, with the empty set for an absent sample."""
-
-        def ordered(shard: tuple[int, Ints]) -> TagSets:
-            sets = column[shard[0]]
-            return TagSets(np.append(sets.sizes, 0), sets.codes)[shard[1]]
-
-        return self._sources().map(ordered)
-
-    def texts_in_order(self, role: str) -> Stream[pl.Series]:
-        """Read a column as text in the index's order, with null for an absent sample."""
-        column = self.column(role, lambda name, dtype: as_text(pl.first(), dtype).alias(name))
-        return self._sources().map(lambda shard: column[shard[0]].extend_constant(None, 1).gather(shard[1]))
 
 
 @dataclass(frozen=True)
 class Parsed:
+    """One field of one run, in the index's order."""
+
     values: Stream[Any]  # an array, or for tags `TagSets`, with a row for each sample of the index
     gaps: Ints  # the samples for which it has no value
     facts: FieldFacts = field(default_factory=FieldFacts)
@@ -79,44 +65,48 @@ class Field(ABC):
     @property
     @abstractmethod
     def name(self) -> str:
-        """Of its array in an aligned run."""
+        """The name of its array in an aligned run."""
 
     @property
     def title(self) -> str:
+        """What a message calls it."""
         return self.name
 
     @property
     def truth(self) -> TruthField[Any] | None:
+        """The kind of truth that it is held against, if any."""
         return None
 
     @abstractmethod
-    def parse(self, rows: ModelRows) -> Parsed: ...
+    def parse(self, rows: ModelRows) -> Parsed:
+        """Read its value for each sample from a model's rows."""
 
     def check(self, runs: Sequence[AlignedRun], index: Index, reading: ReadOptions) -> None:
-        """Refuses what can be judged only once the ids are known to be right."""
+        """Refuse what can be judged only once the ids are known to be right."""
         return
 
     def notes(self, runs: Sequence[AlignedRun], index: Index) -> list[str]:
+        """Return warnings about the runs' values."""
         return []
 
     def load(self, values: Any, classes: Classes, into: dict[str, Any]) -> None:
-        """Adds its values to the keywords of `Samples`."""
+        """Add its values to the keywords of `Samples`."""
         into[self.name] = values
 
     @abstractmethod
     def show(self, run: RunEntry, index: Index, rows: Ints) -> pl.Series:
-        """Some samples' values as a reader would write them."""
+        """Return some samples' values as a reader would write them."""
 
     @abstractmethod
     def store(self, run: RunEntry, index: Index, rows: slice) -> dict[str, pl.Series]:
-        """Columns that parse to the same values, by their roles in a model table. The caller empties the gaps."""
+        """Return columns that parse to the same values, by their roles in a table. The caller empties the gaps."""
 
     @abstractmethod
     def is_among(self, roles: Collection[str]) -> bool:
-        """Whether stored columns of these roles hold it."""
+        """Return whether stored columns of these roles hold it."""
 
     def digest(self, run: RunEntry) -> object:
-        """Stored nights hold it, so it must stay the same in every release."""
+        """Return a digest of a run's values. Stored nights hold it, so it must be the same in every release."""
         return digest_bytes(part.astype("<f8") for part in self._stored(run))
 
     def _stored(self, run: RunEntry) -> Iterator[Array]:
@@ -125,5 +115,5 @@ class Field(ABC):
 
 
 def with_zeros(values: Stream[Floats]) -> tuple[Stream[Floats], Ints]:
-    """With 0 for each gap, and the gaps."""
+    """Return the values with 0 for each gap, and the gaps."""
     return values.map(lambda part: np.where(np.isnan(part), 0.0, part)), rows_where(values.map(np.isnan))

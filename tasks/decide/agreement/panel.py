@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from discordant.configs import limits
-from discordant.configs.agreement import AgreementSettings
+from discordant.configs.agreement import PanelOptions
 from discordant.configs.errors import InputError
 from discordant.configs.words import counted, listed
 from discordant.stats.agreement.kappa import Weights
 from discordant.stats.agreement.rater_pairs import shared_counts
 from discordant.stats.arrays import Ints
 from discordant.stats.resampling import CHUNK
-from discordant.tasks.align.index import Index, merge_kept, steps_without
+from discordant.tasks.align.index import Index, without_samples
 from discordant.tasks.align.raters import NAME_THE_RATERS, check_candidate
 from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.decide.agreement.classes import settle_classes
@@ -27,7 +27,7 @@ MANY_CLASSES, GROUPS_FOR_MANY_CLASSES = 100, 2_048
 
 @dataclass(frozen=True)
 class Panel:
-    settings: AgreementSettings
+    settings: PanelOptions
     index: Index
     raters: list[str]
     classes: list[str]
@@ -64,7 +64,7 @@ class Panel:
         return all(size <= limit for _, size, limit in self.pair_loads())
 
 
-def build_panel(cache: Cache, settings: AgreementSettings, index: Index, runs: Sequence[AlignedRun]) -> Panel:
+def build_panel(cache: Cache, settings: PanelOptions, index: Index, runs: Sequence[AlignedRun]) -> Panel:
     """Return all ratings as one matrix of class codes, with the items' resampling groups."""
     classes = settle_classes(runs, settings)
     codes = np.stack([lookup[rater.codes()] for rater, lookup in zip(runs, classes.lookups, strict=True)])
@@ -86,7 +86,7 @@ def build_panel(cache: Cache, settings: AgreementSettings, index: Index, runs: S
         notes.append(f"No other rater has any of the items of {listed(names[alone])}. Check that the ids match.")
     if not rated.all():
         notes.append(f"Left out for having no rating: {counted(int(np.count_nonzero(~rated)), 'item')}.")
-        index = merge_kept(cache, index, [cache.run(step) for step in steps_without(index, np.flatnonzero(~rated))])
+        index = without_samples(cache, index, np.flatnonzero(~rated))
         codes = np.ascontiguousarray(codes[:, rated])
     check_candidate(settings.candidate, list(names))
 

@@ -10,7 +10,7 @@ from discordant.configs.errors import InputError
 from discordant.configs.words import listed, nearest
 from discordant.tasks.io.output import RUN_FILE
 from discordant.tasks.results.power import Pilot
-from discordant.tasks.results.ranking import Ranking
+from discordant.tasks.results.ranking import ModelRanking
 from discordant.tasks.results.record import FORMAT_VERSION, ComparisonRecord
 
 COUNTING_TESTS = ("mcnemar", "obuchowski")
@@ -44,7 +44,7 @@ def read_pilot(folder: Path, models: Sequence[str]) -> Pilot:
     return Pilot((first, second), metric.title, row["n"], disagreements, len(metric.pairs), design_effect)
 
 
-def _open(folder: Path) -> Ranking[ComparisonRecord]:
+def _open(folder: Path) -> ModelRanking[ComparisonRecord]:
     way_out = "Give --pilot the folder that `discordant compare --out` wrote, or a stored night."
     try:
         run = json.loads((folder / RUN_FILE).read_bytes())
@@ -52,7 +52,7 @@ def _open(folder: Path) -> Ranking[ComparisonRecord]:
             tables = {
                 name: pl.read_parquet(folder / f"{name}.parquet", glob=False) for name in ("leaderboard", "pairs")
             }
-            return Ranking(tables, ComparisonRecord.model_validate(run))
+            return ModelRanking(tables, ComparisonRecord.model_validate(run))
     except (OSError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError):
         raise InputError(f"{folder} doesn't hold a whole comparison.", way_out) from None
     raise InputError(f"{folder} was written by a newer version of Discordant.", "Upgrade to read it.")

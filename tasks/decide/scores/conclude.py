@@ -8,7 +8,7 @@ from discordant.tasks.decide.scores.warnings import find_warnings
 from discordant.tasks.decide.tables import stack_tables
 from discordant.tasks.read.scores.sheet import Sheet
 from discordant.tasks.results.conclusion import Conclusion
-from discordant.tasks.results.ranking import Ranking
+from discordant.tasks.results.ranking import ModelRanking
 from discordant.tasks.results.record import Record, RecordHeader, ScoresData, ScoresRecord
 
 
@@ -39,5 +39,5 @@ def conclude(
         summary=Record(),
         warnings=[],
     )
-    warnings = [*notes, *find_warnings(Ranking(tables, record))]
+    warnings = [*notes, *find_warnings(ModelRanking(tables, record))]
     return Conclusion(tables, record.model_copy(update={"warnings": warnings}))

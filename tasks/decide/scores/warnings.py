@@ -9,11 +9,11 @@ import polars as pl
 from discordant.configs.words import counted, joined, level
 from discordant.stats.adjust import adjust_pvalues
 from discordant.tasks.decide.warnings import adjustment_warning
-from discordant.tasks.results.ranking import MetricRanking, Ranking
+from discordant.tasks.results.ranking import MetricRanking, ModelRanking
 from discordant.tasks.results.record import ScoresRecord
 
 
-def find_warnings(ranking: Ranking[ScoresRecord]) -> list[str]:
+def find_warnings(ranking: ModelRanking[ScoresRecord]) -> list[str]:
     """Return the warnings of all scores."""
     found = list(_too_few_datasets(ranking))
     for metric in ranking.metrics:
@@ -23,13 +23,13 @@ def find_warnings(ranking: Ranking[ScoresRecord]) -> list[str]:
     return [*found, *adjustment_warning(ranking.record.settings.adjust, len(ranking.first.pairs))]
 
 
-def _datasets_needed(pairs: int, ranking: Ranking[ScoresRecord]) -> int:
+def _datasets_needed(pairs: int, ranking: ModelRanking[ScoresRecord]) -> int:
     """Return the fewest data sets n at which Wilcoxon's least p, 2 / 2ⁿ, survives the adjustment."""
     method, alpha = ranking.record.settings.adjust, ranking.record.settings.alpha
     return next(n for n in count(2) if adjust_pvalues(np.full(pairs, 2.0 ** (1 - n)), method)[0] <= alpha)
 
 
-def _too_few_datasets(ranking: Ranking[ScoresRecord]) -> Iterator[str]:
+def _too_few_datasets(ranking: ModelRanking[ScoresRecord]) -> Iterator[str]:
     if ranking.record.settings.design != "datasets":
         return
     datasets, pairs = ranking.record.data.units, len(ranking.first.pairs)
@@ -44,7 +44,7 @@ def _too_few_datasets(ranking: Ranking[ScoresRecord]) -> Iterator[str]:
         yield f"Below {needed} data sets, a difference has no {level(1 - ranking.record.settings.alpha)} interval."
 
 
-def _no_spread(ranking: Ranking[ScoresRecord], metric: MetricRanking) -> Iterator[str]:
+def _no_spread(ranking: ModelRanking[ScoresRecord], metric: MetricRanking) -> Iterator[str]:
     flat = metric.pairs.filter(pl.col("ci_low").is_null())
     if ranking.record.settings.design == "datasets":
         if len(flat) and ranking.record.data.units >= _datasets_needed(1, ranking):
