@@ -35,7 +35,7 @@ class ScoreReadOptions(Decoding):
         return self.score_column or ["score"]
 
     def reading(self) -> ReadOptions:
-        """The same settings in the words of the readers, to which a split or a data set is a sample."""
+        """Return the same settings in the words of the readers, to which a split or a data set is a sample."""
         keys = [name for name in (self.dataset_column, self.repeat_column, self.fold_column) if name]
         shared = self.model_dump(include={*Decoding.model_fields, "model_column", "score_column"})
         return ReadOptions(**shared, id_column=keys)
