@@ -16,7 +16,7 @@ import numpy as np
 from discordant.stats.agreement.coefficients import Coefficients
 from discordant.stats.agreement.kappa import Weights
 from discordant.stats.arrays import Floats, Ints, floats, ratio
-from discordant.stats.metrics.base import Cells, Measurement, Metric
+from discordant.stats.metrics.base import BaseMetric, Cells, Measurement
 from discordant.stats.metrics.classification import KAPPA, WEIGHTED_KAPPAS
 from discordant.stats.metrics.samples import Classes, Samples
 from discordant.stats.resampling import CHUNK, snap
@@ -73,12 +73,12 @@ def partners(by_rater: Ints, first: int) -> Iterator[tuple[int, Ints | slice]]:
         yield first + 1 + place, slice(None) if complete and rated[place].all() else items[rated[place]]
 
 
-def _kappa(weights: Weights | None) -> Metric:
+def _kappa(weights: Weights | None) -> BaseMetric:
     return WEIGHTED_KAPPAS[weights] if weights else KAPPA
 
 
 def _measure(
-    metric: Metric, ratings: Ints, group: Ints, groups: int, classes: int, *joining: Ints
+    metric: BaseMetric, ratings: Ints, group: Ints, groups: int, classes: int, *joining: Ints
 ) -> Iterator[list[Measurement]]:
     """Yield, for each team whose kappas are all defined, those of each two members on the whole team's items.
 
@@ -104,7 +104,7 @@ def _measure(
 
 
 def _means(
-    metric: Metric, measured: Iterator[list[Measurement]], groups: int, kappas: int
+    metric: BaseMetric, measured: Iterator[list[Measurement]], groups: int, kappas: int
 ) -> tuple[list[Floats], Callable[..., Floats]]:
     """Return sums by group, and the function of their totals that averages each of the `kappas` over the teams."""
     teams, estimates, influence = 0, np.zeros(kappas), np.zeros((groups, kappas))

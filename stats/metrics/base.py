@@ -113,7 +113,7 @@ class Measurement:
     estimate: float
     influence: Floats  # of each group on the estimate; the squares add up to its variance
     outcome_hashes: Floats  # of each group: on this metric, two models fare differently where these differ
-    group_sums: Sequence[GroupSums]  # which the bootstrap weights and `Metric.value` turns into the metric
+    group_sums: Sequence[GroupSums]  # which the bootstrap weights and `BaseMetric.value` turns into the metric
     rarest_class: RarestClass = RarestClass()
     drift: float = 0.0  # how far the estimate moves, on average, when a group is left out
     # The share of the metric's range that each group decides, where that isn't just its share of the weight.
@@ -147,7 +147,7 @@ class Measurement:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Metric:
+class BaseMetric:
     """A metric's definition. Its subclass says how it is computed."""
 
     name: str

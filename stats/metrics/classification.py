@@ -11,7 +11,7 @@ import numpy as np
 
 from discordant.stats.agreement.kappa import disagreement_weights
 from discordant.stats.arrays import Array, Bools, Floats, ratio
-from discordant.stats.metrics.base import UNBOUNDED, Kind, Measurement, Metric, Needs, Tally, add_up, hash_codes
+from discordant.stats.metrics.base import UNBOUNDED, BaseMetric, Kind, Measurement, Needs, Tally, add_up, hash_codes
 from discordant.stats.metrics.class_counts import ClassCounts, f1, label_cells, precision, recall
 from discordant.stats.metrics.samples import Classes, Samples
 from discordant.stats.metrics.sums import ClassMetric, MeanMetric, SumMetric
@@ -86,7 +86,7 @@ def _range_of_costs(classes: Classes) -> float:
 
 
 @dataclass(frozen=True, kw_only=True)
-class WeightedKappa(Metric):
+class WeightedKappa(BaseMetric):
     """Kappa against the truth, in which an error costs its distance on the scale, to some `power`."""
 
     needs: Needs = Needs(Kind.LABEL, Kind.LABEL, setting="scale")

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from discordant.stats.arrays import Floats, floats, ratio
-from discordant.stats.metrics.base import UNBOUNDED, ColumnRange, Metric, MetricError, Needs
+from discordant.stats.metrics.base import UNBOUNDED, BaseMetric, ColumnRange, MetricError, Needs
 from discordant.stats.metrics.samples import Samples
 from discordant.stats.metrics.sums import MeanMetric, SumMetric
 
@@ -21,7 +21,7 @@ ATTEMPTS, PASSES = " attempts", " passes"
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoreRange(Metric):
+class ScoreRange(BaseMetric):
     """A metric of the user's scores, whose range is judged by the values that they take."""
 
     has_scale: bool = False  # as a time or a price has, which may pass 1 though no value does
@@ -51,7 +51,7 @@ def score_metric(name: str, has_scale: bool = False) -> Score:
     )
 
 
-def ratio_metric(name: str, top: str, bottom: str) -> Metric:
+def ratio_metric(name: str, top: str, bottom: str) -> BaseMetric:
     """Return the metric that is the sum of the column `top` over that of `bottom`."""
     return SumMetric(
         name=name,
@@ -81,7 +81,7 @@ class PassAtK(MeanMetric):
         return self
 
 
-def pass_at_k(parameter: str) -> Metric:
+def pass_at_k(parameter: str) -> BaseMetric:
     """Return the metric `pass@parameter`."""
     if not parameter.isdecimal() or not (k := int(parameter)):
         raise MetricError("pass needs a whole number of attempts.", "Write it as in pass@5.")

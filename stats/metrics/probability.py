@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from discordant.stats.arrays import Bools, Floats, ratio
-from discordant.stats.metrics.base import Kind, Metric, MetricError, Needs
+from discordant.stats.metrics.base import BaseMetric, Kind, MetricError, Needs
 from discordant.stats.metrics.samples import Samples
 from discordant.stats.metrics.sums import MeanMetric
 
@@ -54,7 +54,7 @@ def _brier(samples: Samples) -> Floats:
     return squares - 2 * of_truth + 1
 
 
-def top_k_accuracy(parameter: str) -> Metric:
+def top_k_accuracy(parameter: str) -> BaseMetric:
     """Return the metric `accuracy@parameter`: the share of samples whose truth is among the highest scores."""
     if not parameter.isdecimal() or not (k := int(parameter)):
         raise MetricError(f"accuracy@{parameter} needs a whole number of classes.", "Write it as in accuracy@5.")

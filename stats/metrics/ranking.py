@@ -15,7 +15,7 @@ from functools import partial, reduce
 import numpy as np
 
 from discordant.stats.arrays import Array, Floats, floats, ratio
-from discordant.stats.metrics.base import Kind, Measurement, Metric, MetricError, Needs, RarestClass, Tally
+from discordant.stats.metrics.base import BaseMetric, Kind, Measurement, MetricError, Needs, RarestClass, Tally
 from discordant.stats.metrics.levels import LevelBatch, LevelValues, Ranking, SortedSpan, sort_span
 from discordant.stats.metrics.samples import Classes, Samples
 from discordant.stats.resampling import snap
@@ -59,7 +59,7 @@ def _against_the_rest(classes: Classes) -> str | None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RankMetric(Metric):
+class RankMetric(BaseMetric):
     """The mean, over the ranked classes, of a metric of one class's ranking."""
 
     needs: Needs = Needs(Kind.LABEL, Kind.RANKING)
@@ -194,7 +194,7 @@ def _recall_at_fpr(rate: float, ranking: Ranking) -> OfClass:
     return recall, of_batch
 
 
-def recall_at_fpr(parameter: str) -> Metric:
+def recall_at_fpr(parameter: str) -> BaseMetric:
     """Return the metric `recall_at_fpr@parameter`."""
     try:
         rate = float(parameter)

@@ -3,19 +3,19 @@
 from collections.abc import Callable
 
 from discordant.stats.metrics import classification, columns, probability, ranking, regression, tags
-from discordant.stats.metrics.base import Kind, Metric
+from discordant.stats.metrics.base import BaseMetric, Kind
 
-METRICS: list[Metric] = [
+METRICS: list[BaseMetric] = [
     *classification.METRICS,
     *ranking.METRICS,
     *probability.METRICS,
     *regression.METRICS,
     *tags.METRICS,
 ]
-FAMILIES: dict[str, Callable[[str], Metric]] = {**ranking.FAMILIES, **probability.FAMILIES, **columns.FAMILIES}
+FAMILIES: dict[str, Callable[[str], BaseMetric]] = {**ranking.FAMILIES, **probability.FAMILIES, **columns.FAMILIES}
 
 
-def find_metric(name: str, multi_label: bool = False) -> Metric | None:
+def find_metric(name: str, multi_label: bool = False) -> BaseMetric | None:
     """Return the built-in metric of this name, or None. Of two, the one for tags serves multi-label data."""
     named = [metric for metric in METRICS if metric.name == name]
     family, _, parameter = name.partition("@")

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from discordant.stats.arrays import Array, Floats, batches, floats, ratio
-from discordant.stats.metrics.base import Cells, Kind, Measurement, Metric, RarestClass, Tally, add_up, hash_codes
+from discordant.stats.metrics.base import BaseMetric, Cells, Kind, Measurement, RarestClass, Tally, add_up, hash_codes
 from discordant.stats.metrics.class_counts import ClassCounts, class_tally, label_cells, merged_cells
 from discordant.stats.metrics.samples import Classes, Samples, size_biased_mean
 from discordant.stats.resampling import snap
@@ -26,7 +26,7 @@ def _shares(values: Floats) -> Floats:
 
 
 @dataclass(frozen=True, kw_only=True)
-class MeanMetric(Metric):
+class MeanMetric(BaseMetric):
     """The mean of one number per sample. A group's outcome hash is its sum."""
 
     per_sample: Callable[[Samples], Array]
@@ -59,7 +59,7 @@ class MeanMetric(Metric):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SumMetric(Metric):
+class SumMetric(BaseMetric):
     """`combine` of the sums of some `terms`. A term is a number for each sample, or 1 to count the samples."""
 
     terms: Callable[[Samples], Sequence[Array | int]]
@@ -105,7 +105,7 @@ class SumMetric(Metric):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ClassMetric(Metric):
+class ClassMetric(BaseMetric):
     """`combine` of some `terms` of a class's counts, each summed over the classes.
 
     Leaving a group out changes only the terms of the classes in it, so the jackknife's cost doesn't grow with classes.

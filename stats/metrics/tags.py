@@ -6,7 +6,7 @@ Exact match, micro and macro averages and Hamming loss are those of `sklearn.met
 from dataclasses import replace
 
 from discordant.stats.arrays import Floats, Ints, ratio
-from discordant.stats.metrics.base import Cells, Kind, Metric, Needs
+from discordant.stats.metrics.base import BaseMetric, Cells, Kind, Needs
 from discordant.stats.metrics.class_counts import event_cells
 from discordant.stats.metrics.classification import MACRO_METRICS
 from discordant.stats.metrics.samples import Samples
@@ -46,7 +46,7 @@ def tag_cells(samples: Samples) -> tuple[Cells, Cells, Cells]:
     return event_cells(samples, *tag_events(samples))
 
 
-def for_each_tag(metric: Metric) -> Metric:
+def for_each_tag(metric: BaseMetric) -> BaseMetric:
     """Turn a metric of ranking into its mean over the tags."""
     return replace(
         metric,

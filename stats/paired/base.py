@@ -10,7 +10,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from discordant.stats.arrays import Array, Bools, Floats, Interval, Ints
-from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.base import BaseMetric
 from discordant.stats.paired.inputs import MethodInputs
 from discordant.stats.paired.observed import Observed
 from discordant.stats.tails import Tests
@@ -28,7 +28,7 @@ class ThinTest:
 class PairedMethod(ABC):
     """A way to compare models on one metric and the same samples."""
 
-    metric: Metric
+    metric: BaseMetric
 
     test_name: ClassVar[str]
     interval_name: ClassVar[str]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.base import BaseMetric
 from discordant.stats.metrics.judge import CorrectedScore
 from discordant.stats.metrics.ranking import RankMetric
 from discordant.stats.metrics.sums import MeanMetric
@@ -26,7 +26,7 @@ class SamplingDesign:
     repeated: bool = False  # whether any model has several runs
 
 
-def choose_method(metric: Metric, design: SamplingDesign) -> type[PairedMethod]:
+def choose_method(metric: BaseMetric, design: SamplingDesign) -> type[PairedMethod]:
     """Return the method for this metric and design, as the table in `docs/methods.md` has it."""
     if isinstance(metric, CorrectedScore):
         return CorrectedJudge

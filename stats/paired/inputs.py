@@ -8,7 +8,7 @@ import numpy as np
 
 from discordant.stats.arrays import Floats, Ints, floats, ratio
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS, Variant
-from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.base import BaseMetric
 from discordant.stats.pair_counts import count_differing, higher_powers, squared_distances
 from discordant.stats.unseen import HeavyUnits, heavy_units
 
@@ -172,7 +172,7 @@ class MethodInputs(Protocol):
     """The inputs of all methods, of which each asks for those that it needs."""
 
     @property
-    def metric(self) -> Metric: ...
+    def metric(self) -> BaseMetric: ...
     @property
     def variant(self) -> Variant: ...
     @property

@@ -14,7 +14,7 @@ import numpy as np
 
 from discordant.stats.evidence import Evidence
 from discordant.stats.gate import Basis, Criterion, Measured
-from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.base import BaseMetric
 from discordant.stats.metrics.sums import MeanMetric
 from discordant.stats.paired.inputs import Influences
 from discordant.stats.paired.rare_classes import Reach
@@ -54,7 +54,7 @@ def observe_counts(wins: int, losses: int, samples: int) -> Observed:
     return Observed(gain, variance, df, cubes, samples, 1, -(losses > 0), wins > 0, wins=wins, losses=losses)
 
 
-def observe_influences(metric: Metric, influences: Influences, candidate: int, baseline: int) -> Observed:
+def observe_influences(metric: BaseMetric, influences: Influences, candidate: int, baseline: int) -> Observed:
     """Observe any metric by its influences. The method may then refine the variance and its degrees of freedom."""
     pair = np.array([candidate, baseline])
     gain = metric.sign * influences.difference(pair[:1], pair[1:]).item()
@@ -82,7 +82,7 @@ def observe_influences(metric: Metric, influences: Influences, candidate: int, b
 
 
 def weigh(
-    criterion: Criterion, basis: Basis, observed: Observed, metric: Metric, widest: float, max_loss: float | None
+    criterion: Criterion, basis: Basis, observed: Observed, metric: BaseMetric, widest: float, max_loss: float | None
 ) -> Measured:
     """Settle the most that a unit can lose, and return the check's evidence.
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from discordant.stats.arrays import Bools, Floats, Ints, ratio
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS
-from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.base import BaseMetric
 from discordant.stats.paired.inputs import Influences
 from discordant.stats.paired.spread import Spread, notable_skew, variance_slope
 
@@ -21,13 +21,13 @@ class PairSpread(Spread):
     overlooked: Bools  # whether the two agree on all the heaviest samples, one of which would outweigh the rest
 
 
-def one_unit(metric: Metric, influences: Influences) -> float:
+def one_unit(metric: BaseMetric, influences: Influences) -> float:
     """Return how far one unit can move a metric that runs up to 1, and 0 for any other metric."""
     return 1 / influences.units if metric.percent or np.isfinite(metric.bounds[1]) else 0.0
 
 
 def measure_spread(
-    metric: Metric, influences: Influences, a: Ints, b: Ints, variance: Floats, df: Floats, few: Bools
+    metric: BaseMetric, influences: Influences, a: Ints, b: Ints, variance: Floats, df: Floats, few: Bools
 ) -> PairSpread:
     """Return the spread of each pair's difference. `few` flags the pairs that differ on few units."""
     steps, unit = influences.of_models(influences.steps), one_unit(metric, influences)

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from discordant.stats.arrays import Floats, Interval, Ints, floats
-from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.base import BaseMetric
 from discordant.stats.metrics.sums import ClassMetric
 from discordant.stats.pair_counts import squared_distances
 from discordant.stats.paired.inputs import Influences
@@ -46,7 +46,7 @@ class RareClasses:
     influence: Floats  # models × the other groups
 
     @classmethod
-    def of(cls, metric: Metric, influences: Influences) -> Self | None:
+    def of(cls, metric: BaseMetric, influences: Influences) -> Self | None:
         """Return None unless the metric is a macro average of which a few samples decide a part."""
         if not (isinstance(metric, ClassMetric) and metric.divides_by_class):
             return None

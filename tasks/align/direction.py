@@ -10,7 +10,7 @@ from typing import Protocol
 
 from discordant.configs.errors import InputError
 from discordant.configs.words import listed, nearest
-from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.base import BaseMetric
 
 # Names are compared without case or punctuation. Times, prices and the like have a scale, so 1 is no bound of theirs.
 _LOWER_WITH_SCALE = (
@@ -66,7 +66,7 @@ def has_scale(name: str) -> bool:
     return _spelled(name) in _WITH_SCALE
 
 
-def require_direction(metric: Metric, purpose: str) -> None:
+def require_direction(metric: BaseMetric, purpose: str) -> None:
     """Refuse a metric whose direction is unknown. `purpose` says what needs it."""
     if score := metric.undirected:
         raise InputError(

@@ -10,7 +10,7 @@ from discordant.configs.errors import InputError
 from discordant.configs.reading import ReadOptions
 from discordant.configs.words import listed
 from discordant.stats.arrays import Array
-from discordant.stats.metrics.base import ColumnRange, Metric
+from discordant.stats.metrics.base import BaseMetric, ColumnRange
 from discordant.stats.metrics.columns import Score
 from discordant.stats.metrics.judge import DISPUTED, GOLD, CorrectedScore, corrected_score
 from discordant.tasks.align.fields.base import ModelRows, Parsed
@@ -62,7 +62,7 @@ def column_field(name: str) -> ColumnField:
     return GoldField() if name == GOLD else ColumnField(name)
 
 
-def with_correction(reading: ReadOptions, metrics: list[Metric], scores: Sequence[str]) -> list[Metric]:
+def with_correction(reading: ReadOptions, metrics: list[BaseMetric], scores: Sequence[str]) -> list[BaseMetric]:
     """Return the metrics with the first score, the judge's, corrected if there is a gold column."""
     if not reading.gold_column:
         return metrics
@@ -78,7 +78,7 @@ def with_correction(reading: ReadOptions, metrics: list[Metric], scores: Sequenc
 
 
 def with_shared_columns(
-    cache: Cache, reader: SampleReader, runs: Sequence[AlignedRun], metrics: Sequence[Metric]
+    cache: Cache, reader: SampleReader, runs: Sequence[AlignedRun], metrics: Sequence[BaseMetric]
 ) -> SampleReader:
     """Return the reader with the column that a corrected score needs: where the judge tells any two runs apart."""
     for metric in metrics:

@@ -11,7 +11,7 @@ from discordant.configs.errors import InputError, checking_setup
 from discordant.configs.words import listed, nearest
 from discordant.stats.arrays import Ints
 from discordant.stats.metrics import custom
-from discordant.stats.metrics.base import ColumnRange, Kind, Metric, MetricError
+from discordant.stats.metrics.base import BaseMetric, ColumnRange, Kind, MetricError
 from discordant.stats.metrics.columns import ATTEMPTS, PASSES, ratio_metric, score_metric
 from discordant.stats.metrics.registry import find_metric, metric_names
 from discordant.tasks.align.direction import check_directions, direction_of, has_scale
@@ -47,7 +47,7 @@ class MetricChoice:
     """The metrics as far as they are known before any file is read, which says what to look for there."""
 
     options: ScoringOptions
-    custom_metrics: Mapping[str, Metric]  # the user's, by what `--metric` calls them
+    custom_metrics: Mapping[str, BaseMetric]  # the user's, by what `--metric` calls them
     has_costs: bool
 
     @classmethod
@@ -88,7 +88,7 @@ class MetricChoice:
         """Return those of a table's columns of numbers that are scores in their own right."""
         return [name for name in columns if name not in (ATTEMPTS, PASSES, *self.columns)]
 
-    def choose(self, holdings: Holdings, declared: Mapping[str, bool]) -> list[Metric]:
+    def choose(self, holdings: Holdings, declared: Mapping[str, bool]) -> list[BaseMetric]:
         """Return the metrics. `declared` says of some scores whether their format takes higher to be better."""
         options, scores = self.options, holdings.scores
         directed = [*scores, *options.ratio, *(metric.name for metric in self.custom_metrics.values())]
@@ -127,11 +127,11 @@ class MetricChoice:
         return list(dict.fromkeys([*names, *implied]))
 
     @checking_setup()
-    def _named(self) -> list[Metric]:
+    def _named(self) -> list[BaseMetric]:
         found = (self._find(name, self.options.score_column) for name in self._with_implied(self.options.metric))
         return [metric for metric in found if metric]
 
-    def _find(self, name: str, scores: Collection[str], multi_label: bool = False) -> Metric | None:
+    def _find(self, name: str, scores: Collection[str], multi_label: bool = False) -> BaseMetric | None:
         if name in self.custom_metrics:
             return self.custom_metrics[name]
         if name in self.options.ratio:
@@ -140,7 +140,7 @@ class MetricChoice:
         return score_metric(name, has_scale(name)) if name in scores else find_metric(name, multi_label)
 
 
-def fit_metrics(aligned: AlignedModels, rows: Ints | None = None) -> list[Metric]:
+def fit_metrics(aligned: AlignedModels, rows: Ints | None = None) -> list[BaseMetric]:
     """Return the metrics, given what their columns turned out to hold, in all samples or in `rows`."""
     ranges = _column_ranges(aligned, rows)
     return [metric.for_columns({name: ranges[name] for name in metric.needs.columns}) for metric in aligned.metrics]

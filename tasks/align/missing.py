@@ -14,7 +14,7 @@ from discordant.configs.errors import InputError
 from discordant.configs.reading import ReadOptions
 from discordant.configs.words import counted, listed
 from discordant.stats.arrays import Ints, count_keys, union
-from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.base import BaseMetric
 from discordant.stats.streams import joined
 from discordant.tasks.align.attributes import categories
 from discordant.tasks.align.direction import require_direction
@@ -41,7 +41,7 @@ def settle_gaps(aligned: AlignedModels, reading: ReadOptions, slices: Sequence[s
     return aligned, gaps if reading.missing == "drop" else gaps[:0]
 
 
-def check_counts_missing(metrics: Sequence[Metric], what: str) -> None:
+def check_counts_missing(metrics: Sequence[BaseMetric], what: str) -> None:
     """Refuse `--missing wrong` for a metric that has no value which stands for wrong."""
     for metric in metrics:
         if metric.counts_missing:
@@ -53,7 +53,7 @@ def check_counts_missing(metrics: Sequence[Metric], what: str) -> None:
         )
 
 
-def _find_gaps(runs: Sequence[AlignedRun], index: Index, reading: ReadOptions, metrics: Sequence[Metric]) -> Ints:
+def _find_gaps(runs: Sequence[AlignedRun], index: Index, reading: ReadOptions, metrics: Sequence[BaseMetric]) -> Ints:
     """Return the samples that some model lacks, and refuse them unless `--missing` says what to do."""
     lacking = sorted((model for model in runs if model.gap_count), key=lambda model: -model.gap_count)
     if not lacking:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from discordant.configs.words import counted, listed
 from discordant.stats.arrays import Ints
-from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.base import BaseMetric
 from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.runs import AlignedRun
@@ -30,7 +30,7 @@ class AlignedModels:
     """The test set, each run's values on it, and what was done to the rows on the way."""
 
     index: Index
-    metrics: Sequence[Metric]
+    metrics: Sequence[BaseMetric]
     fields: Sequence[Field]  # what those metrics need
     series: Sequence[AlignedRun]  # in order of model, then of run
     inputs: Mapping[str, str]  # the digest of each source

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from discordant.configs.compare import ScoringOptions
 from discordant.configs.fields import EVERY_MODEL
 from discordant.configs.reading import ReadOptions
-from discordant.stats.metrics.base import Kind, Metric
+from discordant.stats.metrics.base import BaseMetric, Kind
 from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.fields.choose import check_tag_order, choose_fields, find_holdings
 from discordant.tasks.align.metrics import MetricChoice
@@ -86,7 +86,7 @@ def with_attempts(read: ReadTables, gathered: Sequence[tuple[ModelTable, int]], 
     return read
 
 
-def choose_metrics_and_fields(choice: MetricChoice, read: ReadTables) -> tuple[list[Metric], list[Field]]:
+def choose_metrics_and_fields(choice: MetricChoice, read: ReadTables) -> tuple[list[BaseMetric], list[Field]]:
     """Return the metrics that these tables allow, and the fields that must be aligned for them."""
     options, first = choice.options, read.models[0]
     with_truth = read.labels or max(read.models, key=lambda table: TRUTH in table.columns)

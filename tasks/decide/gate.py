@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from discordant.stats.gate import Basis, Check, Criterion, Decision, Measured
-from discordant.stats.metrics.base import Kind, Metric
+from discordant.stats.metrics.base import BaseMetric, Kind
 from discordant.stats.metrics.sums import ClassMetric, SumMetric
 from discordant.stats.paired.observed import weigh
 from discordant.tasks.measure.aggregates import Aggregates
@@ -28,7 +28,7 @@ def measure_checks(aggregates: Aggregates) -> list[Measured]:
     ]
 
 
-def _measure(aggregates: Aggregates, metric: Metric, subset: Subset) -> Iterator[Measured]:
+def _measure(aggregates: Aggregates, metric: BaseMetric, subset: Subset) -> Iterator[Measured]:
     plan = aggregates.plan
     method = plan.method(metric, [subset]).of(aggregates.of(metric, subset))
     places = {model: place for place, model in enumerate(plan.aligned.models)}
@@ -49,7 +49,7 @@ def _measure(aggregates: Aggregates, metric: Metric, subset: Subset) -> Iterator
         yield weigh(criterion, basis, method.observe(places[model], places[baseline]), metric, widest, max_loss)
 
 
-def _counts_answers(metric: Metric) -> bool:
+def _counts_answers(metric: BaseMetric) -> bool:
     """Return whether it is like recall or F1, in which a sample that loses anything loses all."""
     return isinstance(metric, ClassMetric | SumMetric) and metric.needs.truth is Kind.LABEL
 

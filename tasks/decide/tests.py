@@ -9,7 +9,7 @@ import polars as pl
 
 from discordant.configs.words import counted, sentences
 from discordant.stats.arrays import Ints
-from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.base import BaseMetric
 from discordant.tasks.decide.doubts import Doubt, doubts_as_text, find_doubts
 from discordant.tasks.decide.estimates import model_columns, pair_columns, settled_columns, simultaneous_columns
 from discordant.tasks.decide.family import Family, WildNull, adjust_family
@@ -44,7 +44,7 @@ class _Tested:
     outdone: Ints  # the models that a one-sided comparison shows not to be the best
 
 
-def compare_on_metric(aggregates: Aggregates, pairing: Pairing, metric: Metric) -> MetricTables:
+def compare_on_metric(aggregates: Aggregates, pairing: Pairing, metric: BaseMetric) -> MetricTables:
     """Rank the models on one metric, and test their pairs on the whole test set and on each slice."""
     plan, models = aggregates.plan, aggregates.plan.aligned.models
     [whole] = _test_family(aggregates, pairing, metric, plan.subsets[:1], pairing.tested)
@@ -68,7 +68,7 @@ def compare_on_metric(aggregates: Aggregates, pairing: Pairing, metric: Metric) 
 
 
 def _test_family(
-    aggregates: Aggregates, pairing: Pairing, metric: Metric, subsets: Sequence[Subset], pairs: Pairs
+    aggregates: Aggregates, pairing: Pairing, metric: BaseMetric, subsets: Sequence[Subset], pairs: Pairs
 ) -> list[_Tested]:
     if not subsets:
         return []
@@ -99,7 +99,7 @@ def _test_family(
     return tested
 
 
-def _adjustment(plan: ComparisonPlan, metric: Metric, subsets: Sequence[Subset]) -> str:
+def _adjustment(plan: ComparisonPlan, metric: BaseMetric, subsets: Sequence[Subset]) -> str:
     return plan.testing.adjust or ("holm" if plan.method(metric, subsets).has_test else "romano-wolf")
 
 

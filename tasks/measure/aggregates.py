@@ -8,7 +8,7 @@ import numpy as np
 
 from discordant.stats.arrays import Array, Floats
 from discordant.stats.mcnemar import Variant
-from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.base import BaseMetric
 from discordant.stats.paired.freedom import bell_mccaffrey
 from discordant.stats.paired.inputs import Influences, Moments, RightWrongCounts, RunSpread, run_variances
 from discordant.tasks.measure.count import counted_metrics
@@ -41,7 +41,7 @@ class Aggregates:
         values: Floats = self.plan.metrics[0].sign * model_estimates(self.plan, self.summaries)[:, 0, 0]
         return values
 
-    def of(self, metric: Metric, subset: Subset) -> "MetricStats":
+    def of(self, metric: BaseMetric, subset: Subset) -> "MetricStats":
         """Return the figures of one metric on one subset."""
         return MetricStats(self, metric, subset)
 
@@ -51,7 +51,7 @@ class MetricStats:
     """One metric on one subset, as the paired methods' inputs. Each is read only when it is asked for."""
 
     aggregates: Aggregates
-    metric: Metric
+    metric: BaseMetric
     subset: Subset
 
     @property

@@ -8,7 +8,7 @@ from discordant.configs.compare import Gating
 from discordant.configs.errors import InputError, SetupError, checking_setup
 from discordant.configs.fields import FIRST_METRIC
 from discordant.configs.words import flag, listed, nearest
-from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.base import BaseMetric
 from discordant.tasks.align.direction import require_direction
 from discordant.tasks.measure.subsets import Subsets
 from discordant.tasks.read.values import label_of
@@ -24,7 +24,7 @@ def require_two_models(models: Sequence[str]) -> None:
 
 
 @checking_setup()
-def choose_margins(gating: Gating, metrics: Sequence[Metric]) -> dict[str, float]:
+def choose_margins(gating: Gating, metrics: Sequence[BaseMetric]) -> dict[str, float]:
     """Return each gated metric's margin, and refuse one that would pass anything."""
     margins = _by_metric("margin", gating.margin, metrics)
     for metric in (metric for metric in metrics if metric.name in margins):
@@ -40,7 +40,7 @@ def choose_margins(gating: Gating, metrics: Sequence[Metric]) -> dict[str, float
 
 
 @checking_setup()
-def choose_max_losses(gating: Gating, metrics: Sequence[Metric], margins: Mapping[str, float]) -> dict[str, float]:
+def choose_max_losses(gating: Gating, metrics: Sequence[BaseMetric], margins: Mapping[str, float]) -> dict[str, float]:
     """Return the most that a unit can lose on each metric for which the user has said so."""
     losses = _by_metric("max_loss", gating.max_loss, metrics)
     for name, loss in losses.items():
@@ -54,7 +54,7 @@ def choose_max_losses(gating: Gating, metrics: Sequence[Metric], margins: Mappin
     return losses
 
 
-def _by_metric(setting: str, values: Mapping[str, float], metrics: Sequence[Metric]) -> dict[str, float]:
+def _by_metric(setting: str, values: Mapping[str, float], metrics: Sequence[BaseMetric]) -> dict[str, float]:
     """Return a setting's values by their metrics' names. A bare value is the first metric's."""
     names = [metric.name for metric in metrics]
     found: dict[str, float] = {}

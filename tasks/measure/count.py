@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from discordant.stats.arrays import Array, Floats, floats
-from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.base import BaseMetric
 from discordant.stats.metrics.sums import MeanMetric
 from discordant.stats.pair_counts import count_both, pack, squared_distances
 from discordant.tasks.align.reader import SampleReader
@@ -18,7 +18,7 @@ from discordant.tasks.measure.subsets import Subsets
 NUMERIC_SPAN = 32_768
 
 
-def counted_metrics(plan: ComparisonPlan) -> list[Metric]:
+def counted_metrics(plan: ComparisonPlan) -> list[BaseMetric]:
     """Return the plan's metrics, and then the one that says which samples are right if it isn't among them."""
     metrics = list(plan.metrics)
     if plan.right_or_wrong and plan.right_or_wrong not in metrics:
@@ -48,7 +48,7 @@ def _counts(
     reader: SampleReader,
     runs: Sequence[RunEntry],
     subsets: Subsets,
-    metrics: Sequence[Metric],
+    metrics: Sequence[BaseMetric],
     estimates: Floats,
     span: slice,
 ) -> Payload[None]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from discordant.stats.arrays import Floats, floats
 from discordant.stats.dependence import group_effect
-from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.base import BaseMetric
 from discordant.stats.metrics.sums import MeanMetric
 from discordant.tasks.align.attributes import unit_values
 from discordant.tasks.align.models import AlignedModels
@@ -46,7 +46,7 @@ def _dependence(
     reader: SampleReader,
     columns: Sequence[str],
     pairs: Sequence[tuple[Sequence[RunEntry], Sequence[RunEntry]]],
-    metrics: Sequence[Metric],
+    metrics: Sequence[BaseMetric],
 ) -> Payload[Dependence]:
     """Search the first span, which is plenty. Of several columns, the cluster is the one that adds most variance."""
     rows, groups = reader.spans()[0], {}

@@ -8,7 +8,7 @@ from discordant.configs.compare import ExplainOptions, TestOptions
 from discordant.configs.errors import InputError
 from discordant.configs.reading import ReadOptions
 from discordant.stats.arrays import Ints
-from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.base import BaseMetric
 from discordant.stats.metrics.samples import Classes
 from discordant.stats.metrics.sums import MeanMetric
 from discordant.stats.paired.base import PairedMethod
@@ -35,7 +35,7 @@ class ComparisonPlan:
     aligned: AlignedModels
     reader: SampleReader
     subsets: Subsets
-    metrics: Sequence[Metric]
+    metrics: Sequence[BaseMetric]
     margins: Mapping[str, float]
     max_losses: Mapping[str, float]
     baselines: Mapping[str, str]  # each candidate's
@@ -43,19 +43,19 @@ class ComparisonPlan:
     unused_units: Sequence[str] = ()  # columns such as `user_id` within which the samples showed no dependence
 
     @property
-    def sample_metric(self) -> Metric:
+    def sample_metric(self) -> BaseMetric:
         """The metric by which single samples are listed as fixed or broken."""
         offered = [field.sample_metric for field in self.reader.fields if field.sample_metric]
         return offered[0] if offered else self.right_or_wrong or self.metrics[0]
 
     @property
-    def right_or_wrong(self) -> Metric | None:
+    def right_or_wrong(self) -> BaseMetric | None:
         """The metric that says which samples are mistakes, if any does."""
         offered = [*(field.sample_metric for field in self.reader.fields), *self.metrics]
         return next((metric for metric in offered if metric and metric.binary), None)
 
     @property
-    def gated_metrics(self) -> list[Metric]:
+    def gated_metrics(self) -> list[BaseMetric]:
         """The metrics that the gate checks."""
         return [metric for metric in self.metrics if self.baselines and metric.name in self.margins]
 
@@ -70,7 +70,7 @@ class ComparisonPlan:
         size, samples = min(size, self.reader.spans()[0].stop), self.aligned.index.size
         return [slice(start, min(start + size, samples)) for start in range(0, samples, size)]
 
-    def method(self, metric: Metric, family: Sequence[Subset]) -> type[PairedMethod]:
+    def method(self, metric: BaseMetric, family: Sequence[Subset]) -> type[PairedMethod]:
         """Return the one method of a family of tests, which is on the whole test set or on all slices."""
         design = SamplingDesign(
             clustered=self.subsets.clusters is not None,
@@ -80,11 +80,11 @@ class ComparisonPlan:
         )
         return choose_method(metric, design)
 
-    def needs_wild_bootstrap(self, metric: Metric) -> bool:
+    def needs_wild_bootstrap(self, metric: BaseMetric) -> bool:
         """Return whether a metric's p-values, or their adjustment, come from the wild bootstrap."""
         return not self.method(metric, self.subsets[:1]).has_test or self.testing.adjust == "romano-wolf"
 
-    def needs_percentiles(self, metric: Metric) -> bool:
+    def needs_percentiles(self, metric: BaseMetric) -> bool:
         """Return whether a metric gets a percentile interval from the paired bootstrap."""
         return isinstance(metric, MeanMetric) or self.testing.interval == "bootstrap"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from discordant.stats.arrays import Array, Floats, Ints, ratio
-from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.base import BaseMetric
 from discordant.stats.paired.inputs import wild_values
 from discordant.stats.resampling import CHUNK, multinomial_weights, sign_flips, snap
 from discordant.tasks.io.cache import Cache, Step
@@ -91,7 +91,7 @@ def _step(plan: ComparisonPlan, job: Job) -> Step[None]:
 
 
 def _draws(
-    job: Job, subsets: Subsets, seed: int, percentile: Mapping[int, Metric], wild: Mapping[int, Metric]
+    job: Job, subsets: Subsets, seed: int, percentile: Mapping[int, BaseMetric], wild: Mapping[int, BaseMetric]
 ) -> Payload[None]:
     arrays: dict[str, Array] = {}
     for name, metrics, draw, prepare in (
@@ -124,7 +124,7 @@ def _columns(weights: Array, groups: Ints) -> Array:
     return weights if len(groups) == weights.shape[1] else weights.take(groups, axis=1)
 
 
-def _paired_bootstrap(summaries: Sequence[Summary], subset: Subset, metrics: Mapping[int, Metric]) -> Evaluate:
+def _paired_bootstrap(summaries: Sequence[Summary], subset: Subset, metrics: Mapping[int, BaseMetric]) -> Evaluate:
     strata = []
     for part, counts_for in enumerate(subset.stratum_weights):
         names = [[run.facts.tables[f"{subset.number}/{part}/{number}"] for run in summaries] for number in metrics]
@@ -149,7 +149,7 @@ def _paired_bootstrap(summaries: Sequence[Summary], subset: Subset, metrics: Map
     return evaluate
 
 
-def _wild_bootstrap(summaries: Sequence[Summary], subset: Subset, metrics: Mapping[int, Metric]) -> Evaluate:
+def _wild_bootstrap(summaries: Sequence[Summary], subset: Subset, metrics: Mapping[int, BaseMetric]) -> Evaluate:
     groups, shares = subset.groups, subset.shares
     values = np.empty((len(metrics), len(summaries), len(groups)))
     for place, summary in enumerate(summaries):

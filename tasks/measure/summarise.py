@@ -7,7 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from discordant.stats.arrays import Array
-from discordant.stats.metrics.base import Measurement, Metric
+from discordant.stats.metrics.base import BaseMetric, Measurement
 from discordant.tasks.align.reader import SampleReader
 from discordant.tasks.align.runs import AlignedRun, RunEntry
 from discordant.tasks.io.cache import Cache, Step
@@ -74,7 +74,7 @@ def summary_step(plan: ComparisonPlan, run: AlignedRun, spans: Sequence[SpanTall
 
 
 def _measurements(
-    reader: SampleReader, run: RunEntry, subsets: Subsets, metrics: Sequence[Metric], tallied: Tallied
+    reader: SampleReader, run: RunEntry, subsets: Subsets, metrics: Sequence[BaseMetric], tallied: Tallied
 ) -> Iterator[list[Measurement]]:
     """Yield the measurement of every metric, for each stratum of each subset in turn."""
     if not tallied.spans:
@@ -94,7 +94,7 @@ def _summary(
     reader: SampleReader,
     run: RunEntry,
     subsets: Subsets,
-    metrics: Sequence[Metric],
+    metrics: Sequence[BaseMetric],
     bootstrapped: Sequence[bool],
     tallied: Tallied,
 ) -> Payload[SummaryFacts]:

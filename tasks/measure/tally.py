@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from discordant.stats.arrays import Array
-from discordant.stats.metrics.base import Metric, Tally
+from discordant.stats.metrics.base import BaseMetric, Tally
 from discordant.tasks.align.reader import SampleReader
 from discordant.tasks.align.runs import RunEntry
 from discordant.tasks.io.entries import CacheEntry, Payload
@@ -23,7 +23,7 @@ SpanTallies = CacheEntry[TallyFacts]
 
 
 def tally_span(
-    reader: SampleReader, run: RunEntry, subsets: Subsets, metrics: Sequence[Metric], rows: slice
+    reader: SampleReader, run: RunEntry, subsets: Subsets, metrics: Sequence[BaseMetric], rows: slice
 ) -> Payload[TallyFacts]:
     """Tally each metric on each subset and stratum, within one span of a run."""
     tallies: dict[int, tuple[int, Tally]] = {}

@@ -7,7 +7,7 @@ from discordant.configs.errors import SetupError
 from discordant.configs.reading import Decoding, ReadOptions
 from discordant.configs.settings import refuse_if_set
 from discordant.configs.words import joined, listed, nearest
-from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.base import BaseMetric
 from discordant.tasks.read.columns import PROBABILITY, TRUTH, Header
 from discordant.tasks.read.formats.base import FileFormat
 from discordant.tasks.read.load import FrameSource, LoadedSource
@@ -25,7 +25,7 @@ def check_examples(explaining: ExplainOptions) -> None:
         refuse_if_set(explaining, ["carry", "max_examples"], "--no-explain lists no samples")
 
 
-def check_test(testing: TestOptions, metrics: Iterable[Metric | None]) -> None:
+def check_test(testing: TestOptions, metrics: Iterable[BaseMetric | None]) -> None:
     """Refuse a variant of McNemar's test where nothing is right or wrong."""
     if not any(metric and metric.binary for metric in metrics):
         refuse_if_set(testing, ["test"], "no metric is right or wrong on each sample", "It is for McNemar's test.")

@@ -10,7 +10,7 @@ import polars as pl
 
 from discordant.configs.reading import ReadOptions
 from discordant.stats.arrays import Array, Floats, Ints, spans
-from discordant.stats.metrics.base import Kind, Metric
+from discordant.stats.metrics.base import BaseMetric, Kind
 from discordant.stats.metrics.samples import Classes
 from discordant.stats.streams import Stream, rows_where
 from discordant.tasks.align.index import Index
@@ -60,7 +60,7 @@ class Field(ABC):
     """One thing that a model says of each sample."""
 
     kind: ClassVar[Kind | None] = None
-    sample_metric: ClassVar[Metric | None] = None  # by which one sample can be called better or worse
+    sample_metric: ClassVar[BaseMetric | None] = None  # by which one sample can be called better or worse
 
     @property
     @abstractmethod

@@ -9,7 +9,7 @@ import polars as pl
 from discordant.configs.errors import InputError
 from discordant.configs.reading import ReadOptions
 from discordant.configs.settings import refuse_if_set
-from discordant.stats.metrics.base import Kind, Metric
+from discordant.stats.metrics.base import BaseMetric, Kind
 from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.fields.labels import LabelField, LabelTruth
 from discordant.tasks.align.fields.lists import LIST_CELL, without_numpy
@@ -89,7 +89,7 @@ def _holds_flags(table: ModelTable) -> bool:
 
 
 def choose_fields(
-    reading: ReadOptions, metrics: Sequence[Metric], holdings: Holdings, part_of_pool: bool
+    reading: ReadOptions, metrics: Sequence[BaseMetric], holdings: Holdings, part_of_pool: bool
 ) -> list[Field]:
     """Return the fields, the first metric's first. Labels and scores that no metric needs are still kept."""
     for metric in metrics:
@@ -119,7 +119,9 @@ def choose_fields(
     return list(dict.fromkeys([*(by_kind[kind] for kind in kinds), *of_columns]))
 
 
-def _label_truth(reading: ReadOptions, metrics: Sequence[Metric], holdings: Holdings, part_of_pool: bool) -> LabelTruth:
+def _label_truth(
+    reading: ReadOptions, metrics: Sequence[BaseMetric], holdings: Holdings, part_of_pool: bool
+) -> LabelTruth:
     """Return how to read a truth of labels. One of a single class gets its other where it would else be refused."""
     of_positive = any(metric.needs.setting == "positive" for metric in metrics)
     needs_positive = of_positive or (holdings.single and not holdings.in_lists)
@@ -136,7 +138,7 @@ def index_spec(
     return IndexSpec(sorted(truths, key=lambda truth: isinstance(truth, NumberTruth)), weight, exact_labels, *roles)
 
 
-def _not_held(metric: Metric, holdings: Holdings) -> InputError:
+def _not_held(metric: BaseMetric, holdings: Holdings) -> InputError:
     needed = metric.needs.prediction
     assert needed is not None
     if holdings.tags and metric.needs.truth is not Kind.TAGS:

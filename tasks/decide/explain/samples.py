@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from discordant.stats.arrays import Array, Ints, floats
-from discordant.stats.metrics.base import Metric
+from discordant.stats.metrics.base import BaseMetric
 from discordant.tasks.align.carried import own_values
 from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.ids import readable
@@ -71,7 +71,7 @@ class ChangedSamples(Explainer):
         return pl.concat([field.show(run, self.index, chosen) for run, chosen in zip(runs, rows, strict=True)])
 
 
-def _changes(reader: SampleReader, pair: Sequence[RunEntry], metric: Metric, most: int) -> Payload[None]:
+def _changes(reader: SampleReader, pair: Sequence[RunEntry], metric: BaseMetric, most: int) -> Payload[None]:
     fixed = broken = np.zeros((0, 3))  # each has a row's number, and the two models' values there
     for span in reader.spans():
         first, other = (metric.sample_values(samples) for samples in reader.load_each(pair, span))
