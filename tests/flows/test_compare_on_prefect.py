@@ -106,7 +106,7 @@ import errno, json
 from collections import Counter
 from contextlib import suppress
 import discordant
-from discordant.configs.settings import Running
+from discordant.configs.settings import RunOptions
 from discordant.flows.on_prefect import runner
 from prefect import flow
 
@@ -130,7 +130,7 @@ def step(kind):
 
 @flow
 def each_kind():
-    with runner.prefect_runner(Running()) as steps:
+    with runner.prefect_runner(RunOptions()) as steps:
         for kind, error in ERRORS.items():
             with suppress(type(error)):
                 recovered.extend(steps.map("try", step, [kind]))
