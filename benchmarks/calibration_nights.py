@@ -54,9 +54,7 @@ def checks(won, lost, samples, margin: float | None) -> list[Gap]:
 
 
 def summaries(nightly: Sequence[Gap]) -> list[NightSummary]:
-    blank = NightSummary(
-        FIRST, "", "", "", "", 0, 0, None, ALPHA, "old", {}, {}, None, {}, [], [], [], {}, {}, None, None
-    )
+    blank = NightSummary(*[None] * len(NightSummary._fields))._replace(alpha=ALPHA, baseline="old")
     return [blank._replace(date=FIRST + dt.timedelta(day), checks=[check]) for day, check in enumerate(nightly)]
 
 

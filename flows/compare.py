@@ -26,6 +26,7 @@ from discordant.tasks.results.conclusion import Conclusion
 from discordant.tasks.results.record import ComparisonRecord, record_header
 
 
+@metric_errors_explained()
 def run_comparison(settings: CompareSettings, inputs: Inputs, runner: Runner, cache: Cache) -> Comparison:
     """Read, align, measure and decide; then write the result if the settings ask for it."""
     check_settings(settings)

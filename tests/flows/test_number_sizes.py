@@ -178,7 +178,7 @@ def test_a_fault_in_rendering_is_named_and_loses_no_night(tmp_path, monkeypatch,
 
 def test_a_night_whose_report_cant_be_worded_is_stored(tmp_path, monkeypatch):
     project = Project(tmp_path).add(1, production=20, new=80)
-    monkeypatch.setattr("discordant.tasks.store.night.comparison_report", broken)
+    monkeypatch.setattr("discordant.tasks.report.night.comparison_report", broken)
     outcome = project.backfill(1, 1)
     assert outcome.code == 0 and statuses(outcome) == {1: "stored: new"} and "couldn't be worded" in outcome.err
     assert "Verdict: fail." in (project.night(1) / "report.md").read_text()

@@ -51,6 +51,8 @@ def prefect(monkeypatch):
 
     def call_flow(*arguments):
         seen.state = nightly_flow.fn(*arguments)
+        if seen.state.is_failed():  # as Prefect's engine does
+            raise seen.state.data
         return seen.state.data
 
     monkeypatch.setitem(vars(flows), "nightly_flow", call_flow)
@@ -130,7 +132,7 @@ def test_every_output_tells_the_right_decision(tmp_path, prefect, pooled, late, 
         verdict = world.right_verdict(number)
 
         if world.has("bad labels", number):  # the flow fails, so there is no result
-            assert outcome.code == 2 and prefect.state is None
+            assert outcome.code == 2 and prefect.state.is_failed()
         else:
             answer, result = json.loads(outcome.out), prefect.state.data
             assert (outcome.code, answer["verdict"], answer["outcome"]) == (CODES[verdict], verdict, verdict)
