@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from statsmodels.tsa.stattools import acf
 
 from command import run
 from compat.pools import write_night
@@ -91,7 +92,8 @@ def test_one_large_night_decides_nothing_and_days_that_differ_widen_the_limits(s
     scored.backfill(2, 6)
     assert tonight(scored, 7)["verdict"] == "inconclusive"
     q = (0.1**2 / 8) ** (1 / 7)  # Wang and Ramdas
-    half = np.std(losses) / 100 * np.sqrt(8 * (1 - q) / (8 * q - 1))
+    r = (7 * acf(losses, nlags=1)[1] + 1) / (7 - 3)  # Kendall's correction; these days foretell the next
+    half = np.std(losses) / 100 * np.sqrt(8 * (1 - q) / (8 * q - 1) * (1 + r) / (1 - r))
     assert scored.cumulative()["ci_low"][-1] == pytest.approx(-half)
 
 
