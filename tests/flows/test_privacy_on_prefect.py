@@ -167,7 +167,9 @@ def test_a_python_caller_gets_the_error_itself(tmp_path, prefect_server):
 
 
 def test_a_scheduled_run_shows_safe_causes_and_leaves_the_others_to_its_worker(tmp_path, prefect_server):
-    project = Project(tmp_path, name="unseen", expected_models=["production", "new"], **{"schedule.cron": "0 0 29 2 *"})
+    project = Project(
+        tmp_path, name="unseen", expected_models=["production", "new"], retries=0, **{"schedule.cron": "0 0 29 2 *"}
+    )
     LABELS.write_parquet(tmp_path / "labels.parquet")
     project.add(1, production=model(20), new=repeated(model(20))).add(2, production=model(20))
     runs = [{"date": day(1)}, {"date": day(2)}, {"date": day(3), "settings": {"bins": 3}}]
