@@ -164,12 +164,19 @@ class BaseMetric:
     largest_value: float = 0  # of a score that is never negative, and so can lose that much by falling to 0
     sample_range: Callable[[Classes], float] | None = None  # where the classes say more of it than `bounds` do
     counts_missing: bool = True  # whether it takes no answer, or a score of 0, as wrong
-    undefined_when: str = "the truth lacks a class that it needs"
+    undefined_when: str = ""  # completes "it is undefined, because", where `why_undefined` would guess wrong
     note: Callable[[Classes], str | None] = lambda _: None  # a sentence on its definition, for the report
 
     @property
     def sign(self) -> int:
         return 1 if self.higher_is_better else -1
+
+    @property
+    def why_undefined(self) -> str:
+        """What leaves it without a value."""
+        if self.needs.truth in (Kind.LABEL, Kind.TAGS):
+            return self.undefined_when or "the truth lacks a class that it needs"
+        return self.undefined_when or "some sample gives it no finite value"
 
     def directed(self, higher_is_better: bool | None, score: str) -> Self:
         """Return this metric with the direction of the `score` that it is of, which is None if that is unknown."""

@@ -1,4 +1,4 @@
-"""The align step's share of one shard: which of a table's rows is each sample. And what all shards then say."""
+"""The align step's share of one shard: which of a table's rows is each sample. `MatchedRows` joins the shards."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""The test step: one metric's leaderboard, pairs, slices and gate."""
+"""The test step: one metric's leaderboard, pairs and slices."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

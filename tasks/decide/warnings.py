@@ -116,7 +116,7 @@ def _undefined(plan: ComparisonPlan, tables: Mapping[str, pl.DataFrame]) -> Iter
         undefined = (pl.col("metric") == metric.name) & pl.col("estimate").is_null()
         within = " in some task" if plan.subsets.tasks else ""
         if models := tables["leaderboard"].filter(undefined)["model"].to_list():
-            yield f"{metric.name} is undefined for {joined(models)}, because {metric.undefined_when}{within}."
+            yield f"{metric.name} is undefined for {joined(models)}, because {metric.why_undefined}{within}."
         elif "slice_metrics" in tables and len(rows := tables["slice_metrics"].filter(undefined)):
             slices = joined(_slice_names(rows))
-            yield f"{metric.name} is undefined where {slices}, because there {metric.undefined_when}{within}."
+            yield f"{metric.name} is undefined where {slices}, because there {metric.why_undefined}{within}."
