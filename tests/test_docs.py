@@ -43,7 +43,8 @@ def run_line(line):
         if arguments[0] in ON_PREFECT and "--direct" not in arguments:
             arguments.append("--direct")
         outcome = run(*arguments)
-        assert outcome.code == 0, (line, outcome)
+        stated = re.search(r"# exits with (\d)", line)
+        assert outcome.code == (int(stated[1]) if stated else 0), (line, outcome)
     else:
         assert program == "make", f"nothing runs {line}"
 
