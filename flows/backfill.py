@@ -138,6 +138,8 @@ def run_backfill(
             failed = {
                 outcome.date: " ".join(outcome.detail.split("\n")) for outcome in outcomes if outcome.status == "failed"
             }
+            if settings.accumulate:
+                series.index.note_refused(failed)
             revised, pool = update_dependent_nights(series, failed)
             for night in revised:
                 outcomes.append(Outcome(night.date, "stored", "baseline changed", night.record.night.verdict))

@@ -13,8 +13,8 @@ from discordant.flows.runner import Runner
 from discordant.stats.arrays import Ints
 from discordant.tasks.align import benchmarks, validate
 from discordant.tasks.align.fields.choose import index_spec
-from discordant.tasks.align.metrics import MetricChoice, metric_errors_explained
-from discordant.tasks.align.missing import settle_gaps
+from discordant.tasks.align.metrics import MetricChoice, fit_metrics, metric_errors_explained
+from discordant.tasks.align.missing import check_counts_missing, settle_gaps
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.align.sources import find_sources, widen_sources
 from discordant.tasks.align.strata import stratum_columns
@@ -95,7 +95,7 @@ def align_models(
         index = build_index(wider, spec, cuts, runner, cache)
         runs = align(index, fields, reading, read.models, runner, cache)
     notes += validate.check_same_samples(runs, reference, has_labels, ignored=sources.unasked)
-    return AlignedModels(
+    aligned = AlignedModels(
         index,
         metrics,
         fields,
@@ -108,6 +108,9 @@ def align_models(
         strata=stratum_columns(settings.benchmark, settings.benchmark_weight, settings.average_over),
         own_scores=read.own_scores,
     )
+    if read.counted_as_zero:  # only now is it known whether 0 is the worst score
+        check_counts_missing(fit_metrics(aligned), "an unscored attempt or epoch")
+    return aligned
 
 
 def apply_missing(

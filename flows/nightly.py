@@ -113,11 +113,15 @@ def run_nightly(settings: NightlySettings, date: dt.date, runner: Runner, force:
 
 
 def _withhold_pass(series: Series, error: InputError) -> None:
-    """Rewrite a pool's summary when its newest night is refused, or it would go on saying what it did yesterday."""
+    """Note a pool's refused night, and rewrite the summary if it is the newest, or that would still say to ship."""
+    index = series.index
     with suppress(InputError, OSError):  # the night's own fault is the one to report
         if series.settings.accumulate and series.store.check():
-            series.index.refresh()
-            if series.today >= max([*series.index.nights, *series.index.pending], default=dt.date.max):
+            index.refresh()
+            if not isinstance(error, EmptyNightError):
+                index.note_refused([series.today])
+                index.note_dates()
+            if series.today >= max([*index.nights, *index.pending], default=dt.date.max):
                 update_dependent_nights(series, {series.today: f"{error.problem} {error.hint}".strip()}, series.today)
 
 

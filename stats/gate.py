@@ -30,6 +30,7 @@ ReasonKind = Literal[
     "damaged",
     "other settings",
     "bad input",  # of some night
+    "refused",  # by an earlier run, and not stored since
     "absent",
     "labels stopped",
     "not comparable",
@@ -119,7 +120,7 @@ class Reason:
     models: tuple[str, ...]  # the candidates that it concerns
     dates: tuple[dt.date, ...] = ()  # of the nights concerned
     detail: str = ""  # the settings that differ, or the cause in words
-    criterion: Criterion | None = None  # of a fall, as is the gain
+    criterion: Criterion | None = None  # of a fall, as is the gain; or of a check that gets no samples
     gain: float | None = None
 
 

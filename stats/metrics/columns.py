@@ -26,12 +26,16 @@ class ScoreRange(BaseMetric):
 
     has_scale: bool = False  # as a time or a price has, which may pass 1 though no value does
 
+    def is_right_or_wrong(self, values: ColumnRange) -> bool:
+        """Return whether 0 and 1 are all that it can be. A time or a price isn't so, but the zero-one loss is."""
+        return values.binary and (not self.has_scale or self.name.lower() == "loss")
+
     def for_columns(self, ranges: Mapping[str, ColumnRange]) -> Self:
         values = ColumnRange.over(ranges.values())
-        if values.binary or (values.low >= 0 and values.high <= 1 and not self.has_scale):
+        if self.is_right_or_wrong(values) or (values.low >= 0 and values.high <= 1 and not self.has_scale):
             return replace(self, bounds=(0, 1), percent=values.binary or self.higher_is_better)
         if values.low < 0:
-            return replace(self, bounds=UNBOUNDED, percent=False)
+            return replace(self, bounds=UNBOUNDED, percent=False, counts_missing=False)  # 0 isn't the worst score
         return replace(self, bounds=(0, np.inf), percent=False, largest_value=values.high * self.higher_is_better)
 
 
@@ -40,7 +44,7 @@ class Score(ScoreRange, MeanMetric):
     """The mean of a score. Where less is better, a 0/1 score marks an error, so it is the zeros that are right."""
 
     def for_columns(self, ranges: Mapping[str, ColumnRange]) -> Self:
-        return replace(super().for_columns(ranges), binary=ranges[self.name].binary)
+        return replace(super().for_columns(ranges), binary=self.is_right_or_wrong(ranges[self.name]))
 
 
 def score_metric(name: str, has_scale: bool = False) -> Score:

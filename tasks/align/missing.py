@@ -18,9 +18,8 @@ from discordant.stats.metrics.base import BaseMetric
 from discordant.stats.streams import joined
 from discordant.tasks.align.attributes import categories
 from discordant.tasks.align.direction import require_direction
-from discordant.tasks.align.index import Index
+from discordant.tasks.align.metrics import fit_metrics
 from discordant.tasks.align.models import AlignedModels
-from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.read.model_table import ID_SEPARATOR
 
 _LIKE_A_TASK = re.compile(r"task|bench|data_?set|subset|subject", re.IGNORECASE)
@@ -29,7 +28,7 @@ MOST_NAMED = 20
 
 def settle_gaps(aligned: AlignedModels, reading: ReadOptions, slices: Sequence[str]) -> tuple[AlignedModels, Ints]:
     """Return the models with their gaps counted and warned of, and the samples that must be dropped."""
-    gaps = _find_gaps(aligned.series, aligned.index, reading, aligned.metrics)
+    gaps = _find_gaps(aligned, reading)
     if not len(gaps):
         return aligned, gaps
     lacking = {model: sum(aligned.series[run].gap_count for run in runs) for model, runs in aligned.runs.items()}
@@ -53,15 +52,16 @@ def check_counts_missing(metrics: Sequence[BaseMetric], what: str) -> None:
         )
 
 
-def _find_gaps(runs: Sequence[AlignedRun], index: Index, reading: ReadOptions, metrics: Sequence[BaseMetric]) -> Ints:
+def _find_gaps(aligned: AlignedModels, reading: ReadOptions) -> Ints:
     """Return the samples that some model lacks, and refuse them unless `--missing` says what to do."""
-    lacking = sorted((model for model in runs if model.gap_count), key=lambda model: -model.gap_count)
+    lacking = sorted((model for model in aligned.series if model.gap_count), key=lambda model: -model.gap_count)
     if not lacking:
         return np.zeros(0, np.int64)
     gaps: Ints = reduce(union, (model.gaps() for model in lacking))
+    index = aligned.index
     worst, shared = lacking[0], index.size - len(gaps)
     if reading.missing == "wrong":
-        check_counts_missing(metrics, "a missing answer")
+        check_counts_missing(fit_metrics(aligned), "a missing answer")
     if reading.missing == "wrong" or (reading.missing == "drop" and shared):
         return gaps
     count = worst.gap_count
@@ -71,7 +71,7 @@ def _find_gaps(runs: Sequence[AlignedRun], index: Index, reading: ReadOptions, m
     way_out = f"Use --missing drop to compare all models on the {shared:,} that they share"
     if not shared:
         way_out = "No sample is shared by all models. Use --exclude"
-    if all(metric.counts_missing and not metric.undirected for metric in metrics):
+    if all(metric.counts_missing and not metric.undirected for metric in fit_metrics(aligned)):
         way_out += f", or --missing wrong to count {'those' if count > 1 else 'it'} as wrong"
     raise InputError(
         f"{worst.model_table.shown} {lacks} {count:,} of the {counted(index.size, 'sample')} "

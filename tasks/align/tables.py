@@ -10,7 +10,6 @@ from discordant.stats.metrics.base import BaseMetric, Kind
 from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.fields.choose import check_tag_order, choose_fields, find_holdings
 from discordant.tasks.align.metrics import MetricChoice
-from discordant.tasks.align.missing import check_counts_missing
 from discordant.tasks.align.models import by_size
 from discordant.tasks.align.user_metrics import definition_digests
 from discordant.tasks.align.validate import check_filters, check_kinds
@@ -94,8 +93,6 @@ def choose_metrics_and_fields(choice: MetricChoice, read: ReadTables) -> tuple[l
     if holdings.tags:
         check_tag_order(options, [with_truth, *read.models])
     metrics = choice.choose(holdings, read.directions)
-    if read.counted_as_zero:
-        check_counts_missing(metrics, "an unscored attempt or epoch")
     return metrics, choose_fields(options, metrics, holdings, read.part_of_pool)
 
 

@@ -22,10 +22,16 @@ def reason_words(reason: Reason, decision: Decision) -> str:
             first = "add the labels that are lacking and " if "min_label_coverage" in reason.detail else ""
             mend = f"{first}backfill {them} with today's settings"
             return f"The {nights} {judged}: {mend}, or {anew} to begin a new pool."
+        case "refused":
+            return f"The {nights} had files that couldn't be stored: mend and backfill {them}, or {anew}."
         case "bad input":
             return f"The {nights} can't be counted until this is mended: {reason.detail}"
         case "absent" if not dates:
             return "There is no candidate beside the baseline: check the job that writes its predictions."
+        case "absent" if reason.criterion:
+            words = CheckWords(next(check for check in decision.checks if check.criterion == reason.criterion))
+            stopped = f"{models} has had no new samples for {words.subject} after {dates[0]}"
+            return f"{stopped}: bring them back or, if that is meant, {anew}."
         case "absent":
             has = verb(reason.models, "has", "have")
             return f"{models} {has} had no predictions after {dates[0]}: bring them back or, if that is meant, {anew}."

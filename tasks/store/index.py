@@ -6,7 +6,7 @@ The file is only a cache: if it is lost, damaged or another version's, the night
 import datetime as dt
 import threading
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from discordant.stats.gate import Measurements
 from discordant.tasks.results.history import Gap, MetricScale, NightSummary, Point
 from discordant.tasks.results.night import Pending
 from discordant.tasks.results.record import ComparisonRecord
-from discordant.tasks.store.ledger import extend_ledger, read_ledger
+from discordant.tasks.store.ledger import extend_ledger, read_ledger, read_refused
 from discordant.tasks.store.record import OUTCOMES_FILE, TableReader
 from discordant.tasks.store.series import DamagedNightError, NightReplacedError, Store, StoredNight
 
@@ -48,6 +48,7 @@ class SeriesIndex:
         self.looks: dict[str, Measurements] = {}  # of the pool, each by a digest of all that it rests on
         self._pending: dict[str, Pending] = {}  # by the name and version of its file
         self._ever_stored: set[dt.date] = set()
+        self._refused: set[dt.date] = set()
         self._checked: set[tuple[dt.date, str]] = set()
         self._seen: object = None
         self._lock = threading.Lock()
@@ -55,6 +56,15 @@ class SeriesIndex:
     @property
     def pending(self) -> dict[dt.date, Pending]:
         return {note.date: note for note in self._pending.values() if note.date not in self.nights}
+
+    @property
+    def refused(self) -> set[dt.date]:
+        """The dates whose files a run refused, and that have been neither stored nor left pending since."""
+        return self._refused - self._ever_stored - self.pending.keys()
+
+    def note_refused(self, dates: Iterable[dt.date]) -> None:
+        """Note nights that had files but couldn't be stored. `note_dates` records them."""
+        self._refused.update(dates)
 
     def refresh(self) -> bool:
         """Catch up with the store. Return whether anything in it has changed since the last call."""
@@ -75,7 +85,7 @@ class SeriesIndex:
 
     def note_dates(self) -> None:
         """Record every date that was ever stored, so that a night that is removed shows as lost."""
-        extend_ledger(self.store, self._ever_stored)
+        extend_ledger(self.store, self._ever_stored, self._refused)
 
     def save(self) -> None:
         """Save the index, for the next run."""
@@ -84,6 +94,7 @@ class SeriesIndex:
 
     def _load(self) -> None:
         self._ever_stored = read_ledger(self.store)  # before the nights are listed, or a new one could seem lost
+        self._refused |= read_refused(self.store)
         checksum, _, content = (self.store.read_aside(INDEX_FILE) or b"").partition(b"\n")
         with suppress(ValueError):
             if int(checksum) == zlib.crc32(content) and (saved := _FORMAT.validate_json(content)).release == VERSION:

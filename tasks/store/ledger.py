@@ -1,4 +1,7 @@
-"""The dates that a series has ever stored. Without it, a night that is removed would look like one that never was."""
+"""The dates that a series has ever stored, and those whose files it refused.
+
+Without it, a night that is removed or refused would look like one that never was.
+"""
 
 import datetime as dt
 import json
@@ -23,8 +26,17 @@ def read_ledger(store: Store) -> set[dt.date]:
     return set()
 
 
-def extend_ledger(store: Store, dates: Set[dt.date]) -> None:
+def read_refused(store: Store) -> set[dt.date]:
+    """Return the dates that had files, but have never been stored."""
+    with suppress(ValueError, KeyError, TypeError):
+        return set(map(dt.date.fromisoformat, json.loads(store.read(LEDGER_FILE) or b"")["refused"]))
+    return set()
+
+
+def extend_ledger(store: Store, stored: Set[dt.date], refused: Set[dt.date]) -> None:
     """Add dates to the ledger."""
-    content = json.dumps({"dates": sorted(map(str, dates | read_ledger(store)))}, indent=0).encode() + b"\n"
+    stored = read_ledger(store).union(stored)
+    ledger = {"dates": stored, "refused": read_refused(store).union(refused) - stored}
+    content = json.dumps({key: sorted(map(str, dates)) for key, dates in ledger.items()}, indent=0).encode() + b"\n"
     if content != store.read(LEDGER_FILE):
         store.backend.write({f"{store.name}/{LEDGER_FILE}": content})

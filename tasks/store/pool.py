@@ -10,6 +10,7 @@ from math import isnan
 
 import numpy as np
 
+from discordant.stats.evidence import WEEK
 from discordant.stats.gate import Criterion, Decision, GateOptions, Measured, Measurements, Reason, gate
 from discordant.stats.sequential import deviation_between_nights, recent_fall
 from discordant.tasks.io.digests import digest
@@ -76,6 +77,11 @@ class Track:
         )
         return measured._replace(evidence=of_nights)
 
+    def absence(self, criterion: Criterion, latest: dt.date) -> Iterator[Reason]:
+        """Yield a reason to withhold a pass, if the check gained no sample in the week up to the `latest` night."""
+        if self._dates and (latest - self._dates[-1]).days >= WEEK:
+            yield Reason("absent", (criterion.model,), (self._dates[-1],), criterion=criterion)
+
     def fall(self, criterion: Criterion) -> Iterator[Reason]:
         """Yield a reason to withhold a pass, if the latest nights are clearly beyond the margin."""
         if self._figures:
@@ -90,6 +96,7 @@ class Standings:
 
     def __init__(self) -> None:
         self._latest: dict[str, Measurements] = {}
+        self._seen: dict[str, dt.date] = {}
         self._tracks: dict[Criterion, Track] = {}
 
     def add(self, date: dt.date, look: Measurements) -> None:
@@ -105,6 +112,7 @@ class Standings:
                 for measured in look.if_gaps_wrong
                 if measured.criterion in of_nights
             ]
+            self._seen[model] = date
             self._latest[model] = Measurements(checks, look.dropped, if_gaps_wrong)
 
     def _follow_bins(self, now: Sequence[Measured], before: Sequence[Measured]) -> None:
@@ -130,6 +138,8 @@ class Standings:
         # A fall that the history has dated, or a night that fails alone, says the same more exactly.
         told = {reason.models for reason in reasons if reason.kind in ("regression", "fails alone")}
         reasons = [*reasons, *(fall for models, fall in falls.items() if models not in told)]
+        for criterion in (measured.criterion for measured in checks):
+            reasons += self._tracks[criterion].absence(criterion, self._seen[criterion.model])
         dropped = max((look.dropped for look in latest), default=0)
         return gate(Measurements(checks, dropped, if_gaps_wrong), options, reasons)
 

@@ -31,6 +31,7 @@ class PoolNights:
     pending: Mapping[dt.date, Pending]
     damaged: Sequence[dt.date]
     lost: Sequence[dt.date]
+    refused: Sequence[dt.date]
     problems: Mapping[dt.date, str] = field(default_factory=dict)  # bad input that kept a night out
 
     @classmethod
@@ -40,10 +41,10 @@ class PoolNights:
         stored = [night for night in index.nights.values() if night.date >= since]
         dates = (
             [date for date in sorted(dates_of_kind) if date >= since]
-            for dates_of_kind in (index.pending, index.damaged, index.lost)
+            for dates_of_kind in (index.pending, index.damaged, index.lost, index.refused)
         )
-        pending, damaged, lost = dates
-        return cls(settings, stored, {date: index.pending[date] for date in pending}, damaged, lost)
+        pending, damaged, lost, refused = dates
+        return cls(settings, stored, {date: index.pending[date] for date in pending}, damaged, lost, refused)
 
     @property
     def dates(self) -> set[dt.date]:
@@ -119,6 +120,8 @@ class PoolNights:
         for day, problem in self.problems.items():
             if (self.settings.since or day) <= day <= date:
                 yield Reason("bad input", models, (day,), problem)
+        if refused := tuple(day for day in self.refused if day <= date and day not in self.problems):
+            yield Reason("refused", models, refused)
 
     def stopped_labels(self, models: tuple[str, ...], date: dt.date) -> Iterator[Reason]:
         """Yield a reason to withhold a pass, if nights have waited longer for labels than `revisit_days`."""

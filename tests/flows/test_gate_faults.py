@@ -378,3 +378,29 @@ def test_few_models_could_be_the_best_of_a_real_leaderboard(shared_data, file, m
 def test_an_example_runs_without_a_warning(tmp_path, example):
     outcome = run("compare", "--config", ROOT / "examples" / example / "compare.toml", "--direct", "--out", tmp_path)
     assert outcome.code in (0, 3) and not json.loads((tmp_path / "run.json").read_text(encoding="utf-8"))["warnings"]
+
+
+def test_a_gap_is_not_counted_as_0_where_scores_are_negative():
+    old = pl.DataFrame({"id": range(2_000), "score": [-1.0, -2.0] * 1_000})
+    models, gated = {"old": old, "new": old[:1_000]}, {"baseline": "old", "margin": 0.01}
+    with pytest.raises(discordant.InputError, match="no value that stands for wrong"):
+        discordant.compare(models, missing="wrong", **gated)
+    with pytest.raises(discordant.InputError, match="--missing drop") as refusal:
+        discordant.compare(models, **gated)
+    assert "wrong" not in refusal.value.hint
+    assert "wrong" not in discordant.compare(models, missing="drop", **gated).verdict
+
+
+@pytest.mark.parametrize("threshold", [50, 0, -1])
+def test_a_threshold_that_no_probability_can_cross_is_refused(threshold):
+    table = pl.DataFrame({"id": range(400), "label": [0, 1] * 200, "probability": [0.2, 0.9] * 200})
+    models = {"old": table, "new": table.with_columns(probability=1 - pl.col("probability"))}
+    with pytest.raises(discordant.InputError, match="all lie in 0 to 1"):
+        discordant.compare(models, threshold=threshold, baseline="old", margin=0.01)
+    assert discordant.compare(models, threshold=0.5, baseline="old", margin=0.01).decision.verdict == "fail"
+
+
+def test_a_latency_that_happens_to_be_0_or_1_has_no_bound():
+    table = pl.DataFrame({"id": range(400), "latency": [0.0, 1.0] * 200})
+    settings = {"score_column": "latency", "baseline": "old", "margin": 0.01}
+    assert not discordant.compare({"old": table, "new": table}, max_loss=100, **settings).passed

@@ -355,3 +355,29 @@ def test_two_checks_split_alpha_for_a_fail(tmp_path):
     traffic.set(metric=["accuracy", "macro_f1"], margin=[f"accuracy={traffic.settings['margin']}", "macro_f1=0.5"])
     assert "\nDon't ship yet. " in traffic.backfill(1, 6).out
     assert tonight(traffic, 6, "--alpha", 0.1)["verdict"] == "fail"
+
+
+@pytest.mark.parametrize("by_backfill", [False, True])
+def test_a_refused_night_withholds_later_passes_until_it_is_stored(scored, by_backfill):
+    for number in (*WEEK, 8, 9):
+        add_scores(scored, number, 1_000, 5, 40)
+    assert "\nShip it. " in scored.backfill(1, 7).out
+    file = next((scored.folder / "runs" / day(8)).glob("shadow.*"))
+    whole = file.read_bytes()
+    pl.concat([pl.read_parquet(file), pl.read_parquet(file).head(1)]).write_parquet(file)
+    assert (scored.backfill(8, 8) if by_backfill else scored.nightly(8)).code == 2
+    assert day(8) in withheld(scored, 9, "refused")
+    file.write_bytes(whole)
+    scored.backfill(8, 8)
+    assert passes(scored, 9)
+
+
+def test_a_gated_slice_that_gets_no_samples_for_a_week_withholds_the_pass(scored):
+    scored.set(gate_slice="lang", margin=0.05)
+    for number in WEEK:
+        add_scores(scored, number, 1_000, 4, 40, lang=["de", "en"] * 500)
+    for number in 13, 14:
+        add_scores(scored, number, 1_000, 4, 40, lang=["en"] * 1_000)
+    scored.backfill(1, 7)
+    assert passes(scored, 13)
+    assert f"where lang is de after {day(7)}" in withheld(scored, 14, "absent")

@@ -155,6 +155,12 @@ def look_like_labels(scores: Floats) -> bool:
 
 
 def threshold_remarks(scores: Stream[Floats], threshold: float) -> Remarks:
-    """Return the warnings about scores that a threshold doesn't suit."""
-    beyond = 0 < threshold < 1 and any(np.any(np.abs(part - 0.5) > 0.5001) for part in scores)
+    """Return the warnings about scores that a threshold doesn't suit. Refuse one that no probability can cross."""
+    are_probabilities = not any(np.any(np.abs(part - 0.5) > 0.5001) for part in scores)
+    if are_probabilities and not 0 < threshold <= 1:
+        raise InputError(
+            f"--threshold {threshold:g} gives every sample one answer, as a model's values all lie in 0 to 1.",
+            "Give the threshold on that scale, as in --threshold 0.5, or each model's own with --threshold MODEL=X.",
+        )
+    beyond = 0 < threshold < 1 and not are_probabilities
     return {_BEYOND_PROBABILITY: beyond, _ALREADY_LABELS: all(map(look_like_labels, scores))}
