@@ -239,9 +239,9 @@ def _merged(model_tables: Sequence[ModelTable], noun: str, is_suite: bool) -> Mo
     alike = is_suite or all(table.columns == first.columns for table in model_tables)
     if whole_tables and not (joined and alike):
         role = "prediction" if noun == "model" else "label"
-        hint = f"Give table {noun} a name of its own."
+        hint = f"Give each {noun} a name of its own."
         if first.guessed and not joined:
-            hint += f" If that column holds table file's {role}s, use --{role}-column {shlex.quote(first.model)}."
-            hint += " If table column is a tag's, use --tag-column '*'." if noun == "model" else ""
-        raise InputError(f'{listed([part.shown for part in parts], most=3)} table have a {noun} "{first.model}".', hint)
+            hint += f" If that column holds each file's {role}s, use --{role}-column {shlex.quote(first.model)}."
+            hint += " If each column is a tag's, use --tag-column '*'." if noun == "model" else ""
+        raise InputError(f'{listed([part.shown for part in parts], most=3)} each have a {noun} "{first.model}".', hint)
     return replace(first, parts=parts)
