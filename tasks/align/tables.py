@@ -44,7 +44,7 @@ def labels_request(request: PredictionsRequest) -> PredictionsRequest:
 
 def with_tags_of(labels: LoadedSource, request: PredictionsRequest) -> PredictionsRequest:
     """Return the request with the tags for which the labels file has columns."""
-    return replace(request, tags=labels.model_tables[0].named(TAG))
+    return replace(request, tags=labels.model_tables[0].named(TAG), truth_or_tags=labels.truth_or_tags)
 
 
 def collect_tables(

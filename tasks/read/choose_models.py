@@ -89,6 +89,8 @@ def read_model_source(
 ) -> LoadedSource | None:
     """Read one source. Return None for an excluded file that can't be read, and for a file of only the labels."""
     is_labels = isinstance(source, Source) and isinstance(labels, Source) and set(source.files) <= set(labels.files)
+    if is_labels:  # that it has its own columns says nothing about tags
+        request = replace(request, truth_or_tags=())
     try:
         loaded = read_source(cache, request, source)
     except InputError as error:

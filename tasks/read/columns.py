@@ -69,6 +69,7 @@ class Request:
     has_labels: bool = False  # whether the truth comes from a labels file
     is_labels: bool = False  # whether this is that file
     columns: Sequence[str] = ()  # of numbers that metrics need, from the labels file if they aren't here
+    truth_or_tags: Sequence[str] = ()  # the labels' truth and their other columns, if all those could be tags
     noun: ClassVar[str] = "model"  # whose answers the table holds
 
     def layout(self, table: Table, shown: str) -> "Layout":
@@ -105,6 +106,7 @@ class Layout:
     run: int | None = None
     guessed: bool = False  # whether spare columns were taken for models, which their values have yet to bear out
     notes: list[str] = field(default_factory=list)
+    truth_or_tags: Sequence[str] = ()  # of the labels, as in `Request`
 
 
 class MissingColumnError(InputError):

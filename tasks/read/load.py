@@ -51,6 +51,7 @@ class LoadedSource:
     directions: Mapping[str, bool]
     filters: Mapping[str, str]  # of each task of an evaluation harness
     counted_as_zero: bool
+    truth_or_tags: Sequence[str] = ()  # of the labels, as in `Request`
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,14 @@ def read_source(cache: Cache, request: Request, source: Source | FrameSource) ->
         entry = cache.run(Step(_read, request, opened))
     tables, facts = _model_tables(entry, opened, request.read_options()), entry.facts
     return LoadedSource(
-        source.shown, opened.content, tables, facts.notes, facts.directions, facts.filters, facts.counted_as_zero
+        source.shown,
+        opened.content,
+        tables,
+        facts.notes,
+        facts.directions,
+        facts.filters,
+        facts.counted_as_zero,
+        facts.layout.truth_or_tags,
     )
 
 

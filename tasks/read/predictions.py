@@ -1,6 +1,7 @@
 """The layout of a table of predictions or labels: its truth, its tags, and the columns that tell models apart."""
 
 import fnmatch
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -57,7 +58,7 @@ def _resolve_layout(table: Table, shown: str, request: PredictionsRequest) -> La
         return layout
 
     # Only the file that supplies the truth must have it; prediction files that have it too are checked against it.
-    truth = header.find(reading.label_column) if reading.label_column else header.usual("label_column")
+    truth = header.find(reading.label_column) if reading.label_column else _usual_truth(header, table, request)
     if truth is not None and not request.is_labels and _names_the_predictions(header, truth, request):
         truth = None
     if truth is not None and _is_a_tag(header, table, truth, request):
@@ -71,6 +72,8 @@ def _resolve_layout(table: Table, shown: str, request: PredictionsRequest) -> La
             header.require(reading.label_column, "label_column")
         if truth is None:
             layout.shared |= {TAG + name: place for name, place in _truth_tags(layout, header, table, reading).items()}
+        elif not (reading.label_column or reading.tag_column):
+            layout.truth_or_tags = _truth_or_tags(layout, header, table)
         return layout
 
     layout.model = header.role(reading.model_column, "model_column")
@@ -78,6 +81,7 @@ def _resolve_layout(table: Table, shown: str, request: PredictionsRequest) -> La
     if tags := _predicted_tags(layout, header, table, request):
         layout.shared |= {PROBABILITY + name: place for name, place in tags.items()} | named_scores(header, reading)
         return layout
+    _ask_truth_or_tags(header, request)
     try:
         add_values(layout, header, request)
     except MissingColumnError:
@@ -94,6 +98,40 @@ def _resolve_layout(table: Table, shown: str, request: PredictionsRequest) -> La
     if "score" in header.keys and header.columns == column_numbers(len(header.columns)):
         layout.notes.append(read_as_scores(shown))
     return layout
+
+
+def _usual_truth(header: Header, table: Table, request: PredictionsRequest) -> int | None:
+    """Return the place of the column with a usual name of the truth. Tags of such names are no rivals for it."""
+    first, *others = USUAL_NAMES["label_column"]
+    tags = {key for place, key in enumerate(header.keys) if key in others and _is_a_tag(header, table, place, request)}
+    return header.usual("label_column", [first, *(name for name in others if name not in tags)])
+
+
+def _truth_or_tags(layout: Layout, header: Header, table: Table) -> list[str]:
+    """Return the truth's column and then the others that look like tags, if the truth could be one of them."""
+    truth = layout.shared[TRUTH]
+    if header.keys[truth] == "label" or not likely_tag_columns(table, {"": truth}, if_empty=False):
+        return []
+    others = likely_tag_columns(table, spare_columns(header, layout.shared.values()), if_empty=False)
+    return [header.columns[truth], *others] if others else []
+
+
+def _ask_truth_or_tags(header: Header, request: PredictionsRequest) -> None:
+    """Refuse to guess a model's answers where it has the labels' columns of 0 and 1, and none that is plainly them."""
+    reading = request.reading
+    named = reading.prediction_column or reading.probability_column or reading.score_column or request.columns
+    if not request.truth_or_tags or named or any(header.find(name) is not None for name in reading.model_columns()):
+        return
+    truth, *others = request.truth_or_tags
+    shared = [name for name in others if column_key(name) in header.keys]
+    usual = {*USUAL_NAMES["prediction_column"], *USUAL_NAMES["probability_column"]} - {*map(column_key, shared)}
+    if shared and usual.isdisjoint(header.keys):
+        raise InputError(
+            f'the labels\' column "{truth}" could be the truth, or one tag beside {listed(shared)}, which '
+            f"{header.shown} has too.",
+            f"If they are tags, use {tag_flags([truth, *shared])}\n"
+            f"If it is the truth, use --label-column {shlex.quote(truth)}",
+        )
 
 
 def _names_the_predictions(header: Header, truth: int, request: PredictionsRequest) -> bool:
