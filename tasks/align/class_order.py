@@ -1,4 +1,4 @@
-"""Lists of probabilities don't name their classes. Those that fit another order far better are refused."""
+"""Lists of probabilities or flags name no classes. Those that fit another order far better are refused."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ ClassMembers = tuple[
 
 
 def refuse_other_order(
-    rows: ModelRows, lists: Stream[Floats], names: Sequence[str], codes: Sequence[int | None]
+    rows: ModelRows, lists: Stream[Floats], names: Sequence[str], codes: Sequence[int | None], are_flags: bool = False
 ) -> None:
     """Refuse lists that fit another order. Their places are taken for `names`, which are the classes `codes`."""
     place_of = np.full(len(rows.index.classes), -1)
@@ -37,9 +37,9 @@ def refuse_other_order(
     z = np.sqrt(SURE_Z**2 + 2 * moved * np.log(len(names)))
     as_text = np.argsort(np.argsort(names))  # scikit-learn's order, where classes are text
     if not np.array_equal(best, as_text) and _fits_better(parts, best, z):
-        raise _refusal(rows, names, best, "another order far better")
+        raise _refusal(rows, names, best, "another order far better", are_flags)
     if _fits_better(parts, as_text, SURE_Z):
-        raise _refusal(rows, names, as_text, "far better when sorted as text")
+        raise _refusal(rows, names, as_text, "far better when sorted as text", are_flags)
 
 
 def _best_places(parts: Stream[ClassMembers], size: int) -> Ints:
@@ -66,21 +66,25 @@ def _fits_better(parts: Stream[ClassMembers], other: Ints, z: float) -> bool:
     return bool(gained - lost > z * np.sqrt(gained + lost))
 
 
-def _refusal(rows: ModelRows, names: Sequence[str], places: Ints, fit: str) -> InputError:
+def _refusal(rows: ModelRows, names: Sequence[str], places: Ints, fit: str, are_flags: bool) -> InputError:
     order = [names[place] for place in np.argsort(places)]
+    values = "0 and 1" if are_flags else "probabilities"
     return InputError(
-        f"the lists of probabilities in {rows.table.shown} were read as {listed(names)}, but fit {fit}: "
-        f"{listed(order)}.",
-        "\n".join(_ways_out(rows, names, order)),
+        f"the lists of {values} in {rows.table.shown} were read as {listed(names)}, but fit {fit}: {listed(order)}.",
+        "\n".join(_ways_out(rows, names, order, are_flags)),
     )
 
 
-def _ways_out(rows: ModelRows, names: Sequence[str], order: Sequence[str]) -> Iterator[str]:
-    if len(order) > MOST_FLAGS or any("," in name for name in order):
+def _ways_out(rows: ModelRows, names: Sequence[str], order: Sequence[str], are_flags: bool) -> Iterator[str]:
+    if rows.index.named_tags and not rows.index.spec.truths[0].has_tag_columns:
+        # The truth is lists of 0 and 1, whose places --class-order would rename along with the model's.
+        yield "Save each model's lists in the order of the truth's."
+    elif len(order) > MOST_FLAGS or any("," in name for name in order):
         yield "Name the classes in the models' own order, as the list class_order in the settings."
     else:
         yield f"If that is the order of all models' lists, use {shlex.quote('--class-order=' + ','.join(order))}"
-    if PREDICTION not in rows.table.columns and not rows.settings.label_map:  # a map would reach its labels too
+    has_other_labels = PREDICTION in rows.table.columns and not are_flags  # which a map would reach too
+    if not has_other_labels and not rows.settings.label_map:
         meanings = {name: meaning for name, meaning in zip(names, order, strict=True) if name != meaning}
         yield f"If it is only this model's, use {Relabelling(rows.table.model, meanings, np.nan).advice()}"
     yield "If the lists were read right, and the model is that bad, use --trust-labels."

@@ -37,6 +37,11 @@ class TruthField(ABC, Generic[Values]):
         """Return the expression that reads the column."""
         return pl.col(name)
 
+    @property
+    def has_tag_columns(self) -> bool:
+        """True if it was given as a column for each tag."""
+        return False
+
     @abstractmethod
     def parse(self, column: Stream[pl.Series], place: str) -> Truth[Values]:
         """Parse the test set's column. `place` names its file in a message."""

@@ -195,6 +195,75 @@ def test_lists_of_flags_get_their_names():
     assert found("micro_f1", *flags, "--class-order", ",".join(TAGS)) == approx(MICRO_F1)
 
 
+def test_lists_of_flags_in_another_order():
+    save(table(label=joined(TRUTH)), FLAGS, lambda flags: table(prediction=cells(flags.astype(int))).reverse())
+    separator, wrong = ("--label-separator", "|"), ("--class-order", ",".join(np.roll(TAGS, 1)))
+    order = advice(refused(*separator, *wrong), "--class-order")
+    assert found("micro_f1", *separator, *order) == approx(MICRO_F1)
+    as_read = {model: sk.f1_score(TRUTH, np.roll(flags, -1, 1), average="micro") for model, flags in FLAGS.items()}
+    assert found("micro_f1", *separator, *wrong, "--trust-labels") == approx(as_read)
+
+
+@pytest.mark.parametrize(("column", "answers"), [("prediction", FLAGS), ("probability", CHANCES)])
+def test_one_model_orders_its_lists_unlike_those_of_the_truth(column, answers):
+    answers = answers | {"a": np.roll(answers["a"], 1, 1)}
+    save(table(label=cells(TRUTH.astype(int))), answers, lambda values: table(**{column: cells(values * 1)}))
+    flags = ("--threshold", 0.5) if column == "probability" else ()
+    message = refused(*flags)
+    assert "--class-order" not in message  # it would rename the truth's places too
+    assert found("micro_f1", *flags, *advice(message, "--label-map")) == approx(MICRO_F1)
+
+
+def test_a_class_order_for_probabilities_of_tags_asks_for_a_threshold():
+    save(table(label=joined(TRUTH)), CHANCES, lambda values: table(prediction=cells(values)))
+    flags = ("--label-separator", "|", "--class-order", ",".join(TAGS))
+    assert re.search("no threshold.\n.*--threshold 0.5 .* --metric roc_auc", refused(*flags))
+    assert found("micro_f1", *flags, "--threshold", 0.5) == approx(MICRO_F1)
+    assert found("roc_auc", *flags, "--metric", "roc_auc") == approx(AUC)
+
+
+@pytest.mark.parametrize(
+    ("names", "answers", "flags"),
+    [(["gold", "silver"], FLAGS, ()), (["target", "score", "oil"], CHANCES, ("--threshold", 0.5))],
+)
+def test_a_tag_with_a_usual_name_of_the_truth_is_asked_about(names, answers, flags):
+    def make(values):
+        return table(**dict(zip(names, values.T * 1, strict=False)))
+
+    save(make(TRUTH), answers, make)
+    tags = slice(len(names))
+    expected = {model: sk.f1_score(TRUTH[:, tags], FLAGS[model][:, tags], average="micro") for model in FLAGS}
+    assert found("micro_f1", *flags, *advice(refused(*flags), "--tag-column")) == approx(expected)
+
+
+def test_two_tags_with_usual_names_of_the_truth():
+    names = {"glad": "gold", "calm": "target"}
+    save(by_tag(TRUTH).rename(names), FLAGS, lambda flags: by_tag(flags).rename(names))
+    assert found("micro_f1", "--tag-column", "*") == approx(MICRO_F1)
+
+
+@pytest.mark.parametrize("name", ["label", "target"])
+def test_a_truth_beside_an_attribute_of_0_and_1_is_no_tag(name):
+    labels = table(**{name: TRUTH[:, 0] * 1}, member=TRUTH[:, 1] * 1)
+    expected = {model: sk.accuracy_score(TRUTH[:, 0], flags[:, 0]) for model, flags in FLAGS.items()}
+    save(labels, FLAGS, lambda flags: labels.with_columns(prediction=flags[:, 0] * 1))
+    assert found("accuracy") == approx(expected)
+    assert found("accuracy", files=("*.csv", "--labels", "y.csv")) == approx(expected)
+
+
+def test_a_column_that_could_be_a_tag_is_named_as_the_truth():
+    save(table(gold=TRUTH[:, 0] * 1, guess=TRUTH[:, 1] * 1), FLAGS, lambda flags: table(guess=flags[:, 0] * 1))
+    expected = {model: sk.accuracy_score(TRUTH[:, 0], flags[:, 0]) for model, flags in FLAGS.items()}
+    assert found("accuracy", *advice(refused(), "--label-column")) == approx(expected)
+
+
+def test_the_message_for_files_whose_columns_name_the_same_models():
+    save(table(label=TRUTH[:, 0]), FLAGS, by_tag)
+    message = refused()
+    assert 'each have a model "calm".\nGive each model a name of its own.' in message
+    assert "holds each file's predictions" in message and "If each column is a tag's" in message
+
+
 def test_tags_under_other_names_are_mapped_or_trusted():
     save(
         table(label=joined(TRUTH)),

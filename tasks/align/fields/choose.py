@@ -12,14 +12,14 @@ from discordant.configs.settings import refuse_if_set
 from discordant.stats.metrics.base import BaseMetric, Kind
 from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.fields.labels import LabelField, LabelTruth
-from discordant.tasks.align.fields.lists import LIST_CELL, without_numpy
+from discordant.tasks.align.fields.lists import LIST_CELL, split_cell, without_numpy
 from discordant.tasks.align.fields.numbers import NumberField, NumberTruth
 from discordant.tasks.align.fields.probabilities import ProbabilityField, RankingField, TagScoreField
 from discordant.tasks.align.fields.scores import holds_lists
-from discordant.tasks.align.fields.tags import INDICATORS, TagField, TagTruth
+from discordant.tasks.align.fields.tags import INDICATORS, THRESHOLD_OR_RANKING, TagField, TagTruth
 from discordant.tasks.align.index import IndexSpec
 from discordant.tasks.align.judge import column_field
-from discordant.tasks.align.labels import label_sets
+from discordant.tasks.align.labels import FRACTION, label_sets, mostly
 from discordant.tasks.read.columns import ATTRIBUTE, PREDICTION, PROBABILITY, ROWS_PEEKED, TRUTH
 from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.tag_columns import TagLabels
@@ -58,7 +58,7 @@ def find_holdings(reading: ReadOptions, table: ModelTable, truth: ModelTable, sc
 
 
 def check_tag_order(reading: ReadOptions, tables: Sequence[ModelTable]) -> None:
-    """Refuse --class-order where the truth and all models name their tags."""
+    """Refuse --class-order where the truth and all models name their tags, or where a threshold is lacking."""
 
     def may_hold_places(table: ModelTable, role: str) -> bool:
         cells = (without_numpy(cell) for cell in _first_cells(table, role))
@@ -66,7 +66,20 @@ def check_tag_order(reading: ReadOptions, tables: Sequence[ModelTable]) -> None:
 
     columns = [(table, role) for table in tables for role in (TRUTH, PREDICTION) if role in table.columns]
     if reading.class_order and not any(map(holds_lists, tables)) and not any(starmap(may_hold_places, columns)):
+        for table, role in columns:
+            if role == PREDICTION and _holds_fractions(table):
+                raise InputError(
+                    f"{table.shown} has lists of probabilities or scores for its tags, and no threshold.",
+                    THRESHOLD_OR_RANKING,
+                )
         refuse_if_set(reading, ["class_order"], "the tags are written by name")
+
+
+def _holds_fractions(table: ModelTable) -> bool:
+    """Tell whether its predictions begin with lists of one length that mostly hold fractions."""
+    lists = [split_cell(without_numpy(cell), None) for cell in _first_cells(table, PREDICTION)]
+    values = sorted({value for items in lists for value in items})
+    return len({len(items) for items in lists if items}) == 1 and mostly(FRACTION, values)
 
 
 def _is_multi_label(reading: ReadOptions, truth: ModelTable) -> bool:

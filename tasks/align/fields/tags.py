@@ -22,6 +22,7 @@ from discordant.stats.metrics.samples import Classes
 from discordant.stats.metrics.tag_sets import TagSets
 from discordant.stats.metrics.tags import EXACT_MATCH
 from discordant.stats.streams import Stream
+from discordant.tasks.align.class_order import refuse_other_order
 from discordant.tasks.align.fields.base import Field, ModelRows, Parsed
 from discordant.tasks.align.fields.lists import split_cell, without_numpy
 from discordant.tasks.align.fields.scores import empty_rows, read_scores, threshold_remarks
@@ -38,7 +39,7 @@ from discordant.tasks.read.values import Factor, as_written, factor, natural_ord
 INDICATORS = re.compile(r"\[\s*(([01](\.0*)?|true|false)[,\s]+)+([01](\.0*)?|true|false)\s*\]", re.IGNORECASE)
 CELLS_REMEMBERED = 262_144
 _UNKNOWN = "Tags that the truth never has count as wrong. Samples with any: {}."
-_THRESHOLD_OR_RANKING = "Use --threshold 0.5 to turn them into tags, or --metric roc_auc to rank by them."
+THRESHOLD_OR_RANKING = "Use --threshold 0.5 to turn them into tags, or --metric roc_auc to rank by them."
 
 
 @dataclass(frozen=True)
@@ -141,6 +142,10 @@ class TagTruth(TruthField[TagSets]):
     name = "true_tags"
     has_sets = True
 
+    @property
+    def has_tag_columns(self) -> bool:
+        return bool(self.columns)
+
     def parse(self, column: Stream[pl.Series], place: str) -> Truth[TagSets]:
         spell = Vocabulary([], self.exact).spell
         tags = read_tags(column, self.separator, spell, {}, self.order, place)
@@ -188,6 +193,23 @@ class TagAnswers:
     remarks: Remarks
 
 
+def _check_order(rows: ModelRows, sets: Stream[TagSets], names: Sequence[str], unknown: Sequence[str]) -> None:
+    """Refuse sets that were read from lists of 0 and 1 for the tags `names`, if the lists fit another order."""
+    vocabulary, meanings = rows.index.vocabulary, rows.settings.label_map
+    tags = [meanings.get(name, name) for name in names]
+    codes = [vocabulary.code(tag) for tag in tags]
+    further = {tag: len(vocabulary.classes) + number for number, tag in enumerate(unknown)}
+    never_given = len(vocabulary.classes) + len(unknown)
+    columns = [further.get(tag, never_given) if code is None else code for tag, code in zip(tags, codes, strict=True)]
+
+    def as_lists(part: TagSets) -> Array:
+        flags = np.zeros((len(part), never_given + 1), np.int8)
+        flags[part.rows, part.codes] = 1
+        return flags[:, columns]
+
+    refuse_other_order(rows, sets.map(as_lists), names, codes, are_flags=True)
+
+
 @dataclass(frozen=True)
 class TagField(Field):
     """An empty cell is the empty set. A sample that the model lacks has one wrong tag, so that it never matches."""
@@ -233,7 +255,7 @@ class TagField(Field):
         if strays > 0 and not settings.trust_labels:
             way_out = "Say what they mean with --label-map MODEL:FROM=TO, or count them as wrong with --trust-labels."
             if mostly(FRACTION, unknown):
-                way_out = f"They look like probabilities. {_THRESHOLD_OR_RANKING}"
+                way_out = f"They look like probabilities. {THRESHOLD_OR_RANKING}"
             elif tags.flagged:
                 way_out = "Name the tag of each 0 or 1, as in --class-order FIRST,SECOND,THIRD."
             raise InputError(
@@ -241,7 +263,10 @@ class TagField(Field):
                 way_out,
             )
         limits.check(f"different tags in {shown}", len(unknown), limits.CLASSES, "Check --label-separator.")
-        return TagAnswers(rows.sets_in_order(encoded), unknown, rows.absent, tags.width, {})
+        sets = rows.sets_in_order(encoded).kept()
+        if tags.flagged and not settings.trust_labels:
+            _check_order(rows, sets, tags.flagged, unknown)
+        return TagAnswers(sets, unknown, rows.absent, tags.width, {})
 
     def _from_scores(self, rows: ModelRows) -> TagAnswers:
         scores, unknown = read_scores(rows).by_class(rows)
@@ -249,7 +274,7 @@ class TagField(Field):
         if threshold is None and not all(np.all((part == 0) | (part == 1) | np.isnan(part)) for part in scores):
             raise InputError(
                 f"{rows.table.shown} has probabilities or scores for its tags, not 0 and 1, and no threshold.",
-                _THRESHOLD_OR_RANKING,
+                THRESHOLD_OR_RANKING,
             )
 
         def chosen(part: Floats) -> TagSets:
