@@ -15,6 +15,7 @@ import numpy as np
 from discordant.stats.evidence import Evidence
 from discordant.stats.gate import Basis, Criterion, Measured
 from discordant.stats.metrics.base import BaseMetric
+from discordant.stats.metrics.columns import ScoreRange
 from discordant.stats.metrics.sums import MeanMetric
 from discordant.stats.paired.inputs import Influences
 from discordant.stats.paired.rare_classes import Reach
@@ -88,6 +89,9 @@ def weigh(
 
     `widest` is the metric's range, and `max_loss` the user's own bound, which counts unless the samples refute it.
     """
+    if isinstance(metric, ScoreRange) and max_loss is not None and max_loss > widest:
+        # A score's range was only judged by its values, and the user knows it to be wider.
+        widest, observed = math.inf, replace(observed, wins=0, losses=0, reach=None)
     largest_gap = max(-observed.worst_unit, observed.best_unit) or observed.largest_deviation
     bound = widest if math.isfinite(widest) else max(UNSEEN_FACTOR * largest_gap, metric.largest_value)
     # A sample that is right or wrong can only lose all.

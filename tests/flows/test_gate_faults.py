@@ -404,3 +404,12 @@ def test_a_latency_that_happens_to_be_0_or_1_has_no_bound():
     table = pl.DataFrame({"id": range(400), "latency": [0.0, 1.0] * 200})
     settings = {"score_column": "latency", "baseline": "old", "margin": 0.01}
     assert not discordant.compare({"old": table, "new": table}, max_loss=100, **settings).passed
+
+
+@pytest.mark.parametrize("step", [0.5, 1])
+def test_a_stated_loss_beyond_the_scores_seen_counts(step):
+    old = pl.DataFrame({"id": range(400), "score": [0.0, step] * 200})
+    models = {"old": old, "new": old.with_columns(score=pl.lit(float(step)))}
+    assert discordant.compare(models, baseline="old", margin=0.01).passed
+    # One sample in 400 that loses 1,000 could well be unseen, and would cost 2.5.
+    assert not discordant.compare(models, baseline="old", margin=0.01, max_loss=1_000).passed
