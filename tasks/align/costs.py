@@ -11,7 +11,8 @@ from discordant.stats.arrays import Floats
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.labels import Vocabulary
 from discordant.tasks.io.cache import Cache
-from discordant.tasks.read.columns import USUAL_NAMES, Header
+from discordant.tasks.read.column_search import Header
+from discordant.tasks.read.columns import USUAL_NAMES
 from discordant.tasks.read.load import FrameSource, read_table
 from discordant.tasks.read.table import FormatOptions, Source, Table
 from discordant.tasks.read.values import factor, numbers

@@ -10,7 +10,8 @@ from discordant.configs.words import listed
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.relabelling import find_translation
 from discordant.tasks.align.runs import AlignedRun
-from discordant.tasks.read.columns import USUAL_NAMES, choice_of, first_rows
+from discordant.tasks.read.column_search import choice_of, first_rows
+from discordant.tasks.read.columns import USUAL_NAMES
 from discordant.tasks.read.model_table import Part
 from discordant.tasks.read.sources.registry import open_table
 from discordant.tasks.read.table import column_key

@@ -11,7 +11,8 @@ from discordant.tasks.align.index import IndexSpec
 from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.align.shards import IndexSources
 from discordant.tasks.align.tables import ReadTables
-from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, TRUTH, Header, choice_of
+from discordant.tasks.read.column_search import Header, choice_of
+from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, TRUTH
 from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.tag_columns import TAG
 from discordant.tasks.read.units import spare_among

@@ -15,7 +15,8 @@ from discordant.configs.words import clipped, counted, listed, nearest
 from discordant.tasks.align.ids import EXAMPLES, ROUNDED_HINT
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.runs import AlignedRun, Difference
-from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, ID, PREDICTION, PROBABILITY, TRUTH, Header
+from discordant.tasks.read.column_search import Header
+from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, ID, PREDICTION, PROBABILITY, TRUTH
 from discordant.tasks.read.load import LoadedSource
 from discordant.tasks.read.model_table import ModelTable
 

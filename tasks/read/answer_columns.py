@@ -3,35 +3,16 @@
 import fnmatch
 import os
 import re
-from dataclasses import dataclass
 
 from discordant.configs import limits
 from discordant.configs.reading import ReadOptions
-from discordant.tasks.read.columns import (
-    PREDICTION,
-    PROBABILITY,
-    SCORE,
-    TRUTH,
-    Header,
-    Layout,
-    MissingColumnError,
-    Request,
-)
+from discordant.tasks.read.column_search import Header, MissingColumnError
+from discordant.tasks.read.columns import PREDICTION, PROBABILITY, SCORE, TRUTH, Layout, Request
 from discordant.tasks.read.sources.registry import READERS
 from discordant.tasks.read.table import column_key
-from discordant.tasks.read.tag_columns import spare_columns
 
 
-@dataclass(frozen=True)
-class AnswersRequest(Request):
-    """A request for the kinds of answer that the metrics need."""
-
-    # What the metrics that were asked for by name need:
-    wants_predictions: bool = False  # labels, numbers or tags
-    wants_probabilities: bool = False
-
-
-def add_values(layout: Layout, header: Header, request: AnswersRequest) -> None:
+def add_values(layout: Layout, header: Header, request: Request) -> None:
     """Add the predictions or scores to a layout. Where a guess could give a wrong ranking, ask instead."""
     reading, columns = request.reading, layout.shared
     has_truth = request.has_labels or TRUTH in columns
@@ -65,7 +46,7 @@ def add_values(layout: Layout, header: Header, request: AnswersRequest) -> None:
     elif has_truth and not reading.models and (place := header.usual("probability_column")) is not None:
         columns[PROBABILITY] = place
     else:
-        _add_model_columns(layout, header, reading, request.has_labels, by_probability)
+        _add_model_columns(layout, header, request, by_probability)
 
 
 def _prediction_column(layout: Layout, header: Header, reading: ReadOptions) -> int | None:
@@ -87,14 +68,14 @@ def read_as_scores(shown: str) -> str:
     )
 
 
-def _add_model_columns(
-    layout: Layout, header: Header, reading: ReadOptions, has_labels: bool, by_probability: bool
-) -> None:
+def _add_model_columns(layout: Layout, header: Header, request: Request, by_probability: bool) -> None:
+    """Read the table as a wide one, with a column for each model."""
+    reading, has_labels = request.reading, request.has_labels
     has_truth = has_labels or TRUTH in layout.shared
     unused_id = header.find(header.likely_id()) if reading.align == "position" else None
     taken = {*layout.shared.values(), layout.run, unused_id}
-    named = {name: place for name in reading.model_columns() if (place := header.find(name)) is not None}
-    spare = named or spare_columns(header, taken)
+    named = header.find_all(reading.model_columns())
+    spare = named or header.spare(taken)
     if layout.model is not None or not spare or not (has_truth or named):
         if reading.label_column and not has_truth:
             header.require(reading.label_column, "label_column")
@@ -104,8 +85,7 @@ def _add_model_columns(
             way_out += " If this file is the truth, give it with --labels."
         raise MissingColumnError(f"{header.shown} has no column of predictions or scores. {header.describe()}", way_out)
     limits.check(f"columns of models in {header.shown}", len(spare), limits.MODELS, "Choose among them with --models.")
-    for name in spare:
-        header.find(name)  # refuses two columns of one name
+    header.find_all(spare)  # refuses two columns of one name
     if by_probability:
         role = PROBABILITY
     elif has_truth:
@@ -117,7 +97,7 @@ def _add_model_columns(
     layout.guessed = not named
 
 
-def _probabilities(header: Header, request: AnswersRequest) -> dict[str, int]:
+def _probabilities(header: Header, request: Request) -> dict[str, int]:
     reading = request.reading
     places: list[int] = []
     for pattern in reading.probability_column:
@@ -131,7 +111,7 @@ def _probabilities(header: Header, request: AnswersRequest) -> dict[str, int]:
     return {PROBABILITY + name: place for name, place in zip(classes, places, strict=True)}
 
 
-def _unnamed_probability(header: Header, request: AnswersRequest) -> dict[str, int]:
+def _unnamed_probability(header: Header, request: Request) -> dict[str, int]:
     """Return the column of a usual name, or else that of the predictions. A wide table has neither."""
     reading, place = request.reading, None
     # A threshold on the column of predicted labels would leave them as they are, so a probability comes first.
@@ -142,7 +122,7 @@ def _unnamed_probability(header: Header, request: AnswersRequest) -> dict[str, i
         place = header.role(reading.prediction_column, "prediction_column")
     if place is not None:
         return {PROBABILITY: place}
-    if any(header.find(name) is not None for name in reading.model_columns()):
+    if header.find_all(reading.model_columns()):
         return {}
     raise MissingColumnError(
         f"{header.shown} has no column of probabilities. {header.describe()}",
@@ -172,7 +152,7 @@ def named_scores(header: Header, reading: ReadOptions) -> dict[str, int]:
         return {SCORE + name: header.require(name, "score_column") for name in entries}
     unheld = [entry for entry in entries if header.find(entry) is None]
     names = [*entries, *(column for entry in unheld for _, column in score_readings(entry))]
-    found = {SCORE + name: place for name in names if name and (place := header.find(name)) is not None}
+    found = {SCORE + name: place for name, place in header.find_all(filter(None, names)).items()}
     if not found:
         raise MissingColumnError(
             f"{header.shown} has none of the columns that --score-column names.", header.describe()

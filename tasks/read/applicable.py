@@ -8,7 +8,8 @@ from discordant.configs.reading import Decoding, ReadOptions
 from discordant.configs.settings import refuse_if_set
 from discordant.configs.words import joined, listed, nearest
 from discordant.stats.metrics.base import BaseMetric
-from discordant.tasks.read.columns import PROBABILITY, TRUTH, Header
+from discordant.tasks.read.column_search import Header
+from discordant.tasks.read.columns import PROBABILITY, TRUTH
 from discordant.tasks.read.formats.base import FileFormat
 from discordant.tasks.read.load import FrameSource, LoadedSource
 from discordant.tasks.read.model_table import ModelTable

@@ -10,7 +10,8 @@ from discordant.configs.reading import ReadOptions
 from discordant.configs.words import listed, nearest
 from discordant.tasks.io.cache import Cache
 from discordant.tasks.read.applicable import check_filter
-from discordant.tasks.read.columns import TRUTH, MissingColumnError, Request
+from discordant.tasks.read.column_search import MissingColumnError
+from discordant.tasks.read.columns import TRUTH, Request
 from discordant.tasks.read.load import FrameSource, LoadedSource, read_source
 from discordant.tasks.read.model_table import ModelTable, rename_models, select_models
 from discordant.tasks.read.table import Source

@@ -8,25 +8,12 @@ import polars as pl
 
 from discordant.configs.errors import InputError
 from discordant.tasks.io.entries import CacheEntry
-from discordant.tasks.read.columns import ATTRIBUTE, ID, SPARE, Header, Layout, MissingColumnError, Request
+from discordant.tasks.read.columns import ATTRIBUTE, ID, SPARE
 from discordant.tasks.read.id_keys import id_keys
 from discordant.tasks.read.model_table import ID_SEPARATOR, Part
 from discordant.tasks.read.units import UNIT_NAMES
 
 SAMPLE = "sample"  # the number of a row's sample
-
-
-def sample_layout(header: Header, request: Request, usual_ids: Sequence[str], noun: str) -> Layout:
-    """Return a layout with the attributes and the id, which is the first of `usual_ids` unless the user names it."""
-    names = request.reading.id_column or [name for name in usual_ids if name in header.keys][:1]
-    if not names:
-        raise MissingColumnError(
-            f"{header.shown} has no column that names the {noun}. {header.describe()}", "Name it with --id-column."
-        )
-    found = {f"{ID}{number}": header.require(name, "id_column") for number, name in enumerate(names)}
-    return Layout(
-        found | {ATTRIBUTE + name: at for name in request.attributes if (at := header.find(name)) is not None}
-    )
 
 
 def number_samples(rows: pl.DataFrame, shown: str, within: Sequence[str] = ()) -> pl.DataFrame:

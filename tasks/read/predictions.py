@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from discordant.configs.errors import InputError
 from discordant.configs.reading import ReadOptions
 from discordant.configs.words import listed, nearest
-from discordant.tasks.read.answer_columns import AnswersRequest, add_values, named_scores, read_as_scores
+from discordant.tasks.read.answer_columns import add_values, named_scores, read_as_scores
+from discordant.tasks.read.column_search import Header, MissingColumnError, header_of, refuse_data_as_header
 from discordant.tasks.read.columns import (
     ATTEMPT,
     FINGERPRINT,
@@ -17,21 +18,18 @@ from discordant.tasks.read.columns import (
     SCORE,
     TRUTH,
     USUAL_NAMES,
-    Header,
     Layout,
-    MissingColumnError,
-    header_of,
-    ids_and_attributes,
-    refuse_data_as_header,
+    Request,
 )
 from discordant.tasks.read.formats.header import column_numbers
+from discordant.tasks.read.id_columns import ids_and_attributes
 from discordant.tasks.read.preferences import battle_layout
-from discordant.tasks.read.table import Table, column_key
-from discordant.tasks.read.tag_columns import TAG, likely_tag_columns, named_tag_columns, spare_columns, tag_flags
+from discordant.tasks.read.table import KnownColumns, Table, column_key
+from discordant.tasks.read.tag_columns import TAG, likely_tag_columns, named_tag_columns, tag_flags
 
 
 @dataclass(frozen=True)
-class PredictionsRequest(AnswersRequest):
+class PredictionsRequest(Request):
     """A request for a model's answers, or for the labels."""
 
     tags: Sequence[str] = ()  # the columns of the labels that may be tags
@@ -57,32 +55,21 @@ def _resolve_layout(table: Table, shown: str, request: PredictionsRequest) -> La
     if request.columns and not request.is_labels:
         layout.shared |= _metric_columns(header, request)
     if table.known:
-        if table.known.model:
-            layout.find_model(header, reading.model_column or [table.known.model])
-        layout.run = header.require(reading.run_column, "run_column") if reading.run_column else None
-        _add_harness_scores(layout, header, table, request)
+        _add_known_columns(layout, header, table.known, request)
         return layout
 
     # Only the file that supplies the truth must have it; prediction files that have it too are checked against it.
     truth = header.find(reading.label_column) if reading.label_column else _usual_truth(header, table, request)
-    if truth is not None and not request.is_labels and _names_the_predictions(header, truth, request):
-        truth = None
-    if truth is not None and _is_a_tag(header, table, truth, request):
-        truth = None
-    if truth is not None:
+    if truth is not None and not (_is_the_answer(header, truth, request) or _is_a_tag(header, table, truth, request)):
         layout.shared[TRUTH] = truth
     if request.is_labels:
-        if truth is None and reading.align == "position":
-            refuse_data_as_header(header, table, reading)
-        if truth is None and reading.label_column:
-            header.require(reading.label_column, "label_column")
-        if truth is None:
+        if TRUTH not in layout.shared:
             layout.shared |= {TAG + name: place for name, place in _truth_tags(layout, header, table, reading).items()}
         elif not (reading.label_column or reading.tag_column):
             layout.truth_or_tags = _truth_or_tags(layout, header, table)
         return layout
 
-    layout.find_model(header, reading.model_column)
+    layout.model, layout.factors = header.find_model(reading.model_column)
     layout.run = header.find(reading.run_column) if reading.run_column else None
     if tags := _predicted_tags(layout, header, table, request):
         layout.shared |= {PROBABILITY + name: place for name, place in tags.items()} | named_scores(header, reading)
@@ -118,7 +105,7 @@ def _truth_or_tags(layout: Layout, header: Header, table: Table) -> list[str]:
     truth = layout.shared[TRUTH]
     if header.keys[truth] == "label" or not likely_tag_columns(table, {"": truth}, if_empty=False):
         return []
-    others = likely_tag_columns(table, spare_columns(header, layout.shared.values()), if_empty=False)
+    others = likely_tag_columns(table, header.spare(layout.shared.values()), if_empty=False)
     return [header.columns[truth], *others] if others else []
 
 
@@ -126,7 +113,7 @@ def _ask_truth_or_tags(header: Header, request: PredictionsRequest) -> None:
     """Refuse to guess a model's answers where it has the labels' columns of 0 and 1, and none that is plainly them."""
     reading = request.reading
     named = reading.prediction_column or reading.probability_column or reading.score_column or request.columns
-    if not request.truth_or_tags or named or any(header.find(name) is not None for name in reading.model_columns()):
+    if not request.truth_or_tags or named or header.find_all(reading.model_columns()):
         return
     truth, *others = request.truth_or_tags
     shared = [name for name in others if column_key(name) in header.keys]
@@ -140,10 +127,11 @@ def _ask_truth_or_tags(header: Header, request: PredictionsRequest) -> None:
         )
 
 
-def _names_the_predictions(header: Header, truth: int, request: PredictionsRequest) -> bool:
+def _is_the_answer(header: Header, truth: int, request: PredictionsRequest) -> bool:
     """Tell whether what looks like the truth is the model's answer, as `label` is in a contest's submission."""
     reading = request.reading
-    if truth not in [header.find(name) for name in (reading.prediction_column, *reading.probability_column) if name]:
+    answers = filter(None, [reading.prediction_column, *reading.probability_column])
+    if request.is_labels or truth not in header.find_all(answers).values():
         return False
     if not request.has_labels:
         raise InputError(
@@ -164,7 +152,11 @@ def _is_a_tag(header: Header, table: Table, truth: int, request: PredictionsRequ
 
 def _truth_tags(layout: Layout, header: Header, table: Table, reading: ReadOptions) -> dict[str, int]:
     """Find the columns that may be tags, in labels that have no column of the truth."""
-    spare = spare_columns(header, layout.shared.values())
+    if reading.align == "position":
+        refuse_data_as_header(header, table, reading)
+    if reading.label_column:
+        header.require(reading.label_column, "label_column")
+    spare = header.spare(layout.shared.values())
     if reading.tag_column:
         return named_tag_columns(header, reading.tag_column, spare)
     found = likely_tag_columns(table, spare, if_empty=True)
@@ -179,14 +171,14 @@ def _predicted_tags(layout: Layout, header: Header, table: Table, request: Predi
     if not (request.tags or reading.tag_column) or reading.prediction_column or reading.probability_column:
         return {}
     has_scores = reading.score_column or request.columns or reading.gold_column or reading.attempt_column
-    is_wide = any(header.find(name) is not None for name in reading.model_columns())
+    is_wide = header.find_all(reading.model_columns())
     usual = [*USUAL_NAMES["prediction_column"], *USUAL_NAMES["probability_column"]]
     if not reading.tag_column and (
         is_wide or (has_scores and not (request.wants_predictions or request.wants_probabilities))
     ):
         return {}
-    spare = spare_columns(header, [*layout.shared.values(), *layout.naming, *named_scores(header, reading).values()])
-    tags = {name: place for name in request.tags if (place := header.find(name)) is not None}
+    spare = header.spare([*layout.shared.values(), *layout.naming, *named_scores(header, reading).values()])
+    tags = header.find_all(request.tags)
     others = {name: place for name, place in spare.items() if place not in tags.values()}
     if any(column_key(name) in usual for name in others) and not (tags and reading.tag_column):
         return {}
@@ -207,30 +199,31 @@ def _predicted_tags(layout: Layout, header: Header, table: Table, request: Predi
 
 
 def _metric_columns(header: Header, request: PredictionsRequest) -> dict[str, int]:
-    found = {name: place for name in request.columns if (place := header.find(name)) is not None}
-    if not (found or request.reading.score_column) or not request.has_labels:
-        for name in request.columns:
-            if name not in found:
-                raise MissingColumnError(
-                    f'{header.shown} has no column "{name}", which a metric needs.{nearest(name, header.columns)}',
-                    header.describe(),
-                )
+    """Find the columns of numbers that the metrics need. The labels may supply some of them."""
+    found = header.find_all(request.columns)
+    lacking = [name for name in request.columns if name not in found]
+    if lacking and not (request.has_labels and (found or request.reading.score_column)):
+        problem = f'{header.shown} has no column "{lacking[0]}", which a metric needs.'
+        raise MissingColumnError(problem + nearest(lacking[0], header.columns), header.describe())
     return {SCORE + name: place for name, place in found.items()}
 
 
-def _add_harness_scores(layout: Layout, header: Header, table: Table, request: PredictionsRequest) -> None:
-    assert table.known
+def _add_known_columns(layout: Layout, header: Header, known: KnownColumns, request: PredictionsRequest) -> None:
+    """Add the columns whose roles a tool's format fixes, and the scores that are chosen among them."""
     reading = request.reading
-    if request.quantiles and (repeat := table.known.averaged):
-        ids = " ".join(f"--id-column {name}" for name in (*table.known.id, repeat))
+    if known.model:
+        layout.model, layout.factors = header.find_model(reading.model_column or [known.model])
+    layout.run = header.require(reading.run_column, "run_column") if reading.run_column else None
+    if request.quantiles and (repeat := known.averaged):
+        ids = " ".join(f"--id-column {name}" for name in (*known.id, repeat))
         raise InputError(
             f"{header.shown} has several {repeat}s of a sample, whose mean hides the tail of {request.quantiles[0]}.",
-            f"Keep them apart with {ids} --cluster {table.known.id[-1]}.",
+            f"Keep them apart with {ids} --cluster {known.id[-1]}.",
         )
-    offered = [name for name in table.known.usual or table.known.scores if name != reading.gold_column]
+    offered = [name for name in known.usual or known.scores if name != reading.gold_column]
     if request.columns or reading.score_column:
         offered = []
-    if len(offered) > 1 and not table.known.usual:
+    if len(offered) > 1 and not known.usual:
         by_benchmark = " A benchmark's own score is given as BENCHMARK=COLUMN." if reading.benchmark else ""
         raise InputError(
             f"{header.shown} has several scores: {listed(offered, most=20)}.",
@@ -238,5 +231,5 @@ def _add_harness_scores(layout: Layout, header: Header, table: Table, request: P
         )
     layout.shared |= named_scores(header, reading)
     layout.shared |= {SCORE + name: header.require(name, "score_column") for name in offered}
-    if table.known.fingerprint:
-        layout.shared[FINGERPRINT] = header.require(table.known.fingerprint, "id_column")
+    if known.fingerprint:
+        layout.shared[FINGERPRINT] = header.require(known.fingerprint, "id_column")

@@ -13,8 +13,10 @@ from discordant.configs.words import clipped, counted, listed, share
 from discordant.stats.position_bias import PositionBias, position_bias
 from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.entries import Payload
-from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, SCORE, USUAL_NAMES, Header, Layout, Request
-from discordant.tasks.read.derived import SAMPLE, derived_part, number_samples, one_row_each, sample_layout
+from discordant.tasks.read.column_search import Header
+from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, SCORE, USUAL_NAMES, Layout, Request
+from discordant.tasks.read.derived import SAMPLE, derived_part, number_samples, one_row_each
+from discordant.tasks.read.id_columns import sample_layout
 from discordant.tasks.read.load import LoadedSource
 from discordant.tasks.read.model_table import SERIES, ModelTable
 from discordant.tasks.read.table import column_key

@@ -5,17 +5,10 @@ from typing import ClassVar
 
 from discordant.configs.errors import InputError
 from discordant.configs.reading import ReadOptions
-from discordant.tasks.read.columns import (
-    PANDAS_INDEX,
-    PREDICTION,
-    USUAL_NAMES,
-    Header,
-    Layout,
-    Request,
-    header_of,
-    ids_and_attributes,
-)
+from discordant.tasks.read.column_search import Header, header_of
+from discordant.tasks.read.columns import PREDICTION, USUAL_NAMES, Layout, Request
 from discordant.tasks.read.formats.header import no_header_error
+from discordant.tasks.read.id_columns import ids_and_attributes
 from discordant.tasks.read.table import Table
 
 RATER_NAMES = ("rater", "rater_id", "annotator", "annotator_id", "worker", "worker_id", "workerid", "coder")
@@ -37,7 +30,7 @@ class RatingsRequest(Request):
             )
         header, reading = header_of(table, shown, self, "rating"), self.reading
         layout = ids_and_attributes(header, table, self)
-        named = {name: place for name in reading.models if (place := header.find(name)) is not None}
+        named = header.find_all(reading.models)
         if named and not reading.model_column and not reading.label_column:
             layout.wide = {name: {PREDICTION: place} for name, place in named.items()}
             return layout
@@ -48,11 +41,7 @@ class RatingsRequest(Request):
             layout.shared[PREDICTION] = label
             return layout
 
-        spare = [
-            name
-            for place, name in enumerate(header.columns)
-            if place not in layout.shared.values() and not PANDAS_INDEX.fullmatch(name)
-        ]
+        spare = header.spare(layout.shared.values())
         if layout.model is not None or not spare:
             raise InputError(f"{shown} has no column of ratings. {header.describe()}", "Name it with --label-column.")
         if table.header_is_data and len(header.columns) == 1:

@@ -16,19 +16,10 @@ from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.digests import digest
 from discordant.tasks.io.entries import CacheEntry, Payload
 from discordant.tasks.read.applicable import OF_CLASSES
-from discordant.tasks.read.columns import (
-    ATTRIBUTE,
-    FINGERPRINT,
-    PREDICTION,
-    SCORE,
-    SPARE,
-    TRUTH,
-    Header,
-    Layout,
-    MissingColumnError,
-    first_rows,
-)
-from discordant.tasks.read.derived import SAMPLE, derived_part, number_samples, one_row_each, sample_layout
+from discordant.tasks.read.column_search import Header, MissingColumnError, first_rows
+from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, PREDICTION, SCORE, SPARE, TRUTH, Layout
+from discordant.tasks.read.derived import SAMPLE, derived_part, number_samples, one_row_each
+from discordant.tasks.read.id_columns import sample_layout
 from discordant.tasks.read.id_keys import KEY, id_keys
 from discordant.tasks.read.load import FrameSource
 from discordant.tasks.read.model_table import ModelTable
@@ -94,7 +85,7 @@ class RetrievalRequest(PredictionsRequest):
         layout = sample_layout(header, self, _QUERIES, "query")
         role, setting = (TRUTH, "label_column") if self.is_labels else (PREDICTION, "prediction_column")
         if not self.is_labels:
-            layout.find_model(header, reading.model_column)
+            layout.model, layout.factors = header.find_model(reading.model_column)
             layout.run = header.require(reading.run_column, "run_column") if reading.run_column else None
         named = header.require(name, setting) if (name := getattr(reading, setting)) else None
         lists = _list_columns(table, [named] if named is not None else _spare(header, layout))

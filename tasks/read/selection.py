@@ -19,7 +19,8 @@ from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.digests import digest
 from discordant.tasks.io.entries import CacheEntry, Payload
 from discordant.tasks.io.location import Location
-from discordant.tasks.read.columns import ROWS_PEEKED, Header, Request
+from discordant.tasks.read.column_search import Header
+from discordant.tasks.read.columns import ROWS_PEEKED, Request
 from discordant.tasks.read.conditions import columns_in, on_day, unreadable_time, where_condition
 from discordant.tasks.read.formats.columnar import batch_rows, damage_reported, flattened, lazy_table
 from discordant.tasks.read.sources.base import local_copy

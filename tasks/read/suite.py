@@ -10,7 +10,8 @@ from discordant.configs.words import counted, listed, nearest
 from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.entries import Payload
 from discordant.tasks.read.answer_columns import score_readings
-from discordant.tasks.read.columns import ATTRIBUTE, ID, SCORE, Header
+from discordant.tasks.read.column_search import Header
+from discordant.tasks.read.columns import ATTRIBUTE, ID, SCORE
 from discordant.tasks.read.model_table import ModelTable, Part
 from discordant.tasks.read.values import as_text, label_of, numbers
 

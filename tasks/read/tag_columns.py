@@ -2,7 +2,7 @@
 
 import fnmatch
 import shlex
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,10 +13,11 @@ from discordant.configs.words import listed
 from discordant.stats.arrays import Ints, spans
 from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.entries import Payload
-from discordant.tasks.read.columns import PANDAS_INDEX, PROBABILITY, TRUTH, Header, first_rows
+from discordant.tasks.read.column_search import Header, first_rows
+from discordant.tasks.read.columns import PROBABILITY, TRUTH
 from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.table import Table, column_key
-from discordant.tasks.read.values import MISSING_WORDS, numbers
+from discordant.tasks.read.values import filled_cells, numbers
 
 TAG = "tag:"  # the role of a column of the labels that may be a tag's, and then its name
 MOST_FLAGS = 30
@@ -27,15 +28,6 @@ class TagLabels(ModelTable):
     """Labels whose truth is known to be lists of tags."""
 
     tags: Sequence[str] = ()  # the names of the columns that were joined
-
-
-def spare_columns(header: Header, taken: Collection[int | None]) -> dict[str, int]:
-    """Return the places of the columns that aren't `taken`, apart from a pandas index."""
-    return {
-        name: place
-        for place, name in enumerate(header.columns)
-        if place not in taken and not PANDAS_INDEX.fullmatch(name)
-    }
 
 
 def named_tag_columns(header: Header, patterns: Sequence[str], spare: Mapping[str, int]) -> dict[str, int]:
@@ -51,8 +43,7 @@ def likely_tag_columns(table: Table, spare: Mapping[str, int], if_empty: bool) -
     """Find the columns of flags or probabilities. A stray value or a mark of -1 must not hide a tag."""
     found = {}
     for (name, place), column in zip(spare.items(), first_rows(table, list(spare.values())), strict=True):
-        cells = column.drop_nulls().str.to_lowercase().replace({"true": "1", "false": "0"})
-        cells = cells.filter(~cells.is_in(MISSING_WORDS))
+        cells = filled_cells(column).replace({"true": "1", "false": "0"})
         values = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         are_flags = 2 * values.is_in([-1.0, 0.0, 1.0]).sum() > len(cells)
         if are_flags or (values.is_between(0, 1).sum() == len(cells) and (if_empty or len(cells))):

@@ -7,7 +7,8 @@ import polars as pl
 
 from discordant.configs.compare import TestOptions
 from discordant.configs.reading import ReadOptions
-from discordant.tasks.read.columns import ATTRIBUTE, ID, PANDAS_INDEX, SPARE, TRUTH, Layout, first_rows
+from discordant.tasks.read.column_search import first_rows
+from discordant.tasks.read.columns import ATTRIBUTE, ID, PANDAS_INDEX, SPARE, TRUTH, Layout
 from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.table import Table, column_key
 from discordant.tasks.read.tag_columns import TAG

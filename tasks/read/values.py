@@ -45,6 +45,12 @@ def missing_words(labels: Collection[str]) -> list[str]:
     return []
 
 
+def filled_cells(text: pl.Series) -> pl.Series:
+    """Return the cells that hold a value, in lower case and without surrounding spaces."""
+    cells = text.drop_nulls().str.strip_chars().str.to_lowercase()
+    return cells.filter(~cells.is_in(["", *MISSING_WORDS]))
+
+
 def may_be_missing(label: str) -> bool:
     """Tell whether a label among words could be a gap, as `NA` could. `None` is ordinary beside mild and severe."""
     return label.casefold() in MISSING_WORDS and label.casefold() != "none"

@@ -10,7 +10,7 @@ from discordant.configs.errors import InputError
 from discordant.configs.scores import ScoreReadOptions
 from discordant.configs.settings import refuse_if_set
 from discordant.configs.words import counted, flag, listed
-from discordant.tasks.read.columns import Header, text_batches
+from discordant.tasks.read.column_search import Header, text_batches
 from discordant.tasks.read.table import FormatOptions, Source, Table, column_key
 
 KEY_NAMES = {

@@ -15,7 +15,7 @@ from discordant.configs.reading import ReadOptions
 from discordant.tasks.io.cache import Cache, WorkFolder
 from discordant.tasks.io.listing import Found, differing_parts
 from discordant.tasks.io.location import Location
-from discordant.tasks.read.columns import Header
+from discordant.tasks.read.column_search import Header
 from discordant.tasks.read.table import FormatOptions, Source, Table
 
 # A source under its first name, with the path whose parts can tell it from others of that name.

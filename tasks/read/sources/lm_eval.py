@@ -19,7 +19,7 @@ from discordant.configs.errors import InputError
 from discordant.configs.reading import ReadOptions
 from discordant.configs.words import listed, nearest
 from discordant.tasks.io.listing import Found, siblings
-from discordant.tasks.read.columns import Header, MissingColumnError
+from discordant.tasks.read.column_search import Header, MissingColumnError
 from discordant.tasks.read.formats.json_values import JsonObject, json_text, line_records
 from discordant.tasks.read.formats.text import open_text
 from discordant.tasks.read.sources.base import Detected, Search

@@ -11,7 +11,8 @@ import polars as pl
 
 from discordant.configs.errors import InputError
 from discordant.tasks.io.digests import digest
-from discordant.tasks.read.columns import USUAL_NAMES, Header, Request, text_batches
+from discordant.tasks.read.column_search import Header, text_batches
+from discordant.tasks.read.columns import USUAL_NAMES, Request
 from discordant.tasks.read.conditions import columns_in
 from discordant.tasks.read.id_keys import id_keys
 from discordant.tasks.read.model_table import ID_SEPARATOR
