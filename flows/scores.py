@@ -9,8 +9,7 @@ from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.measure.choices import choose_baselines
 from discordant.tasks.read.applicable import check_formats
 from discordant.tasks.read.discover import discover
-from discordant.tasks.read.scores.join import read_scores
-from discordant.tasks.read.scores.sheet import complete_sheet, one_row_each
+from discordant.tasks.read.scores.sheet import read_sheet
 from discordant.tasks.report.result import ScoresResult
 from discordant.tasks.results.record import record_header
 
@@ -24,11 +23,9 @@ def run_scores(settings: ScoresSettings) -> ScoresResult:
     options = settings.view(ScoreReadOptions)
     sources, notes = discover(settings.files, reading=options.reading())
     check_formats(options, sources)
-    rows, inputs = read_scores(WorkFolder(None), sources, options)
-    rows = one_row_each(rows)
-    sheet = complete_sheet(rows)
+    sheet, inputs = read_sheet(WorkFolder(None), sources, options, notes)
     design = choose_design(testing, sheet)
     baselines = choose_baselines(settings.baseline, sheet.models)
     compared = [compare_on_score(testing, sheet, design, baselines, name) for name in sheet.scores]
     header = record_header("scores", settings, inputs)
-    return ScoresResult(*conclude(header, sheet, design, baselines, compared, [*notes, *rows.notes]))
+    return ScoresResult(*conclude(header, sheet, design, baselines, compared, notes))

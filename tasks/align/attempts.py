@@ -14,6 +14,7 @@ from discordant.tasks.align.ids import first_ids, refuse_empty_ids, show_ids
 from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.entries import Payload
 from discordant.tasks.read.columns import ATTEMPT, ID, SCORE
+from discordant.tasks.read.derived import derived_part
 from discordant.tasks.read.id_keys import KEY, with_keys
 from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.values import numbers_in
@@ -49,9 +50,7 @@ def gather_attempts(
 ) -> tuple[ModelTable, int]:
     """Return a table with a row for each sample, and the number of attempts without a score."""
     entry = cache.run(Step(_attempts, table, shards, missing, count_passes))
-    places = {role: place for place, role in enumerate(entry.facts.roles)}
-    part = replace(table.parts[0], content=entry.cache_key, data=entry, columns=places, series=None)
-    return replace(table, parts=(part,)), entry.facts.unscored
+    return replace(table, parts=(derived_part(table.parts[0], entry, entry.facts.roles),)), entry.facts.unscored
 
 
 def _attempts(

@@ -1,4 +1,4 @@
-"""What the inputs with several rows for each sample share: ranked documents, and a judge's preferences."""
+"""Tables that a step derives from others, mostly from several rows for each sample, such as ranked documents."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,10 +7,11 @@ from typing import Any
 import polars as pl
 
 from discordant.configs.errors import InputError
+from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.entries import CacheEntry
 from discordant.tasks.read.columns import ATTRIBUTE, ID, SPARE
 from discordant.tasks.read.id_keys import id_keys
-from discordant.tasks.read.model_table import ID_SEPARATOR, Part
+from discordant.tasks.read.model_table import ID_SEPARATOR, ModelTable, Part
 from discordant.tasks.read.units import UNIT_NAMES
 
 SAMPLE = "sample"  # the number of a row's sample
@@ -49,3 +50,9 @@ def derived_part(part: Part, entry: CacheEntry[Any], roles: Sequence[str], serie
     """Return the part with the rows of a step, whose columns are `roles`, in place of its own."""
     places = {ID + "0" if role == "id" else role: place for place, role in enumerate(roles)}
     return replace(part, content=entry.cache_key, data=entry, columns=places, series=series)
+
+
+def derived_table(cache: Cache, table: ModelTable, step: Step[list[str]]) -> ModelTable:
+    """Return the table with the rows of a step whose facts are its columns' roles."""
+    entry = cache.run(step)
+    return replace(table, parts=(derived_part(table.parts[0], entry, entry.facts),))

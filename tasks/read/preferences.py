@@ -29,14 +29,8 @@ _PROMPTS = ("question_id", "prompt_id", "instruction", "prompt", "question", *US
 # The first side's score, by a winner's spelling in lower case and without "model".
 _OUTCOMES = {"1": 1.0, "a": 1.0, "2": 0.0, "b": 0.0, "draw": 0.5, "tie": 0.5, "tiebothbad": 0.5, "bothbad": 0.5}
 # Roles. AlpacaEval's `PREFERENCE` runs from 1 to 2, and its sides don't say which answer was shown first.
-FIRST, SECOND, WINNER, SWAPPED, PREFERENCE, ANNOTATOR = (
-    "first",
-    "second",
-    "winner",
-    "swapped",
-    "preference",
-    "annotator",
-)
+FIRST, SECOND, ANNOTATOR = "first", "second", "annotator"
+WINNER, SWAPPED, PREFERENCE = "winner", "swapped", "preference"
 
 
 @dataclass(frozen=True)
@@ -155,20 +149,7 @@ def _win_rates(tables: Sequence[ModelTable], reading: ReadOptions, options: Batt
     scores = one_row_each(sides, options.fixed, shown, by=["model"])
     scores = scores.join(_means(orders, ["model", SAMPLE]), on=["model", SAMPLE], maintain_order="left")
     if opponent:
-        called = reading.rename.get(opponent, opponent)
-        if (
-            options.has_bars
-            and called in (reading.models or [called])
-            and called not in (options.baseline, *reading.exclude)
-        ):
-            raise InputError(
-                f"{called} is every model's opponent, so it stands at 50% and can't be held against a bar.",
-                "Name it with --baseline, or leave it out with --exclude.",
-            )
-        name = pl.col("model").replace(reading.rename)
-        chosen = scores.filter(name.is_in(reading.models or name.unique().implode()), ~name.is_in(reading.exclude))
-        half = chosen.unique(SAMPLE, keep="first", maintain_order=True).with_columns(model=pl.lit(opponent), score=0.5)
-        scores = pl.concat([scores, half])
+        scores = pl.concat([scores, _opponent_scores(scores, opponent, reading, options)])
         sources[opponent], opponents[opponent] = 0, None
     else:  # the second model's scores are the first's again
         orders = orders.filter(model=min(opponents))
@@ -184,6 +165,20 @@ def _win_rates(tables: Sequence[ModelTable], reading: ReadOptions, options: Batt
     scores = scores.with_columns(pl.lit(opponent or " and ".join(opponents)).alias(FINGERPRINT), series.alias(SERIES))
     scores = scores.drop("model", SAMPLE).rename({"score": WIN_RATE})
     return Payload(BattleFacts(scores.columns[:-1], opponents, sources, bias, notes, doubts), batches=[scores])
+
+
+def _opponent_scores(scores: pl.DataFrame, opponent: str, reading: ReadOptions, options: BattleOptions) -> pl.DataFrame:
+    """Return the shared opponent's rows: a half on each prompt that some chosen model has."""
+    called = reading.rename.get(opponent, opponent)
+    is_candidate = called in (reading.models or [called]) and called not in (options.baseline, *reading.exclude)
+    if options.has_bars and is_candidate:
+        raise InputError(
+            f"{called} is every model's opponent, so it stands at 50% and can't be held against a bar.",
+            "Name it with --baseline, or leave it out with --exclude.",
+        )
+    name = pl.col("model").replace(reading.rename)
+    chosen = scores.filter(name.is_in(reading.models or name.unique().implode()), ~name.is_in(reading.exclude))
+    return chosen.unique(SAMPLE, keep="first", maintain_order=True).with_columns(model=pl.lit(opponent), score=0.5)
 
 
 def _judgements(table: ModelTable) -> pl.DataFrame:
@@ -203,11 +198,8 @@ def _judgements(table: ModelTable) -> pl.DataFrame:
             number = cell.cast(pl.Float64, strict=False).replace(0, 1.5)  # early releases wrote 0 for a tie
             score, allowed = pl.when(number.is_between(1, 2)).then(2 - number).otherwise(None), "a number from 1 to 2"
         else:
-            word = (
-                cell.str.to_lowercase()
-                .str.replace_all(r"model|[\s_()]|\.0$", "")
-                .replace_strict(_OUTCOMES, default=None)
-            )
+            spelling = cell.str.to_lowercase().str.replace_all(r"model|[\s_()]|\.0$", "")
+            word = spelling.replace_strict(_OUTCOMES, default=None)
             score = pl.when(cell == pl.col(FIRST)).then(1.0).when(cell == pl.col(SECOND)).then(0.0).otherwise(word)
             if len(odd := rows.filter(score != word)):
                 raise InputError(

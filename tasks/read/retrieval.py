@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,7 @@ import polars as pl
 from discordant.configs.errors import InputError, SetupError
 from discordant.configs.reading import ReadOptions
 from discordant.configs.settings import refuse_if_set
-from discordant.configs.words import clipped
+from discordant.configs.words import clipped, flag
 from discordant.stats.retrieval import NAME, USUAL, Hits, places, query_scores
 from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.digests import digest
@@ -18,7 +18,7 @@ from discordant.tasks.io.entries import CacheEntry, Payload
 from discordant.tasks.read.applicable import OF_CLASSES
 from discordant.tasks.read.column_search import Header, MissingColumnError, first_rows
 from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, PREDICTION, SCORE, SPARE, TRUTH, Layout
-from discordant.tasks.read.derived import SAMPLE, derived_part, number_samples, one_row_each
+from discordant.tasks.read.derived import SAMPLE, derived_table, number_samples, one_row_each
 from discordant.tasks.read.id_columns import sample_layout
 from discordant.tasks.read.id_keys import KEY, id_keys
 from discordant.tasks.read.load import FrameSource
@@ -72,10 +72,9 @@ class RetrievalRequest(PredictionsRequest):
 
     def read_options(self) -> FormatOptions:
         """Return the options for its reader, which knows the header by the query's column."""
-        options = super().read_options()
-        return (
-            options if self.reading.id_column or not self.reading.header else replace(options, needs={"id": _QUERIES})
-        )
+        if self.reading.id_column or not self.reading.header:
+            return super().read_options()
+        return FormatOptions({"id": _QUERIES}, self.reading)
 
     def layout(self, table: Table, shown: str) -> Layout:
         """Return where the table has its queries, its documents, and their order or their grades."""
@@ -94,7 +93,7 @@ class RetrievalRequest(PredictionsRequest):
         if len(documents) != 1:
             raise MissingColumnError(
                 f"{shown} has no column that is plainly the documents. {header.describe()}",
-                f"Call it doc_id, or name a column of lists with --{setting.replace('_', '-')}.",
+                f"Call it doc_id, or name a column of lists with {flag(setting)}.",
             )
         layout.shared[role] = documents[0]
         if documents[0] in lists:
@@ -148,8 +147,7 @@ class Judgements:
 
 def read_judgements(cache: Cache, fixed: Sequence[str], table: ModelTable) -> Judgements:
     """Return the judgements by query. `fixed` are the columns that must have one value for each."""
-    queries = cache.run(Step(_judged_queries, table, fixed))
-    labels = replace(table, parts=(derived_part(table.parts[0], queries, queries.facts),))
+    labels = derived_table(cache, table, Step(_judged_queries, table, fixed))
     return Judgements(labels, cache.run(Step(_relevant_documents, table)))
 
 
@@ -157,8 +155,7 @@ def score_run(
     cache: Cache, metrics: Sequence[str], fixed: Sequence[str], judgements: Judgements, table: ModelTable
 ) -> ModelTable:
     """Return a table with a row for each of a run's queries, and a score for each metric."""
-    entry = cache.run(Step(_scores, table, judgements.labels, judgements.relevant, metrics, fixed))
-    return replace(table, parts=(derived_part(table.parts[0], entry, entry.facts),))
+    return derived_table(cache, table, Step(_scores, table, judgements.labels, judgements.relevant, metrics, fixed))
 
 
 def _documents(table: ModelTable, role: str) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from discordant.tasks.io.entries import Payload
 from discordant.tasks.read.answer_columns import score_readings
 from discordant.tasks.read.column_search import Header
 from discordant.tasks.read.columns import ATTRIBUTE, ID, SCORE
+from discordant.tasks.read.derived import derived_table
 from discordant.tasks.read.model_table import ModelTable, Part
 from discordant.tasks.read.values import as_text, label_of, numbers
 
@@ -99,10 +100,7 @@ def with_own_scores(
     cache: Cache, benchmark: str, scores: OwnScores, needed: Sequence[str], table: ModelTable
 ) -> ModelTable:
     """Join the benchmarks' scores into one column. `needed` are further columns to keep, such as a ratio's terms."""
-    entry = cache.run(Step(_own_scores, table, benchmark, scores, needed))
-    places = {role: place for place, role in enumerate(entry.facts)}
-    part = replace(table.parts[0], content=entry.cache_key, data=entry, columns=places, series=None)
-    return replace(table, parts=(part,))
+    return derived_table(cache, table, Step(_own_scores, table, benchmark, scores, needed))
 
 
 def _own_scores(table: ModelTable, benchmark: str, scores: OwnScores, needed: Sequence[str]) -> Payload[list[str]]:

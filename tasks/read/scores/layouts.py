@@ -1,8 +1,6 @@
 """The layouts of a table of summary scores: long, a column for each model, and scikit-learn's `cv_results_`."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -11,6 +9,7 @@ from discordant.configs.scores import ScoreReadOptions
 from discordant.configs.settings import refuse_if_set
 from discordant.configs.words import counted, flag, listed
 from discordant.tasks.read.column_search import Header, text_batches
+from discordant.tasks.read.columns import SCORE
 from discordant.tasks.read.table import FormatOptions, Source, Table, column_key
 
 KEY_NAMES = {
@@ -30,15 +29,6 @@ _INDEX = re.compile(r"|unnamed: 0|__index_level_0__", re.IGNORECASE)  # as panda
 _SPLIT_SCORE = re.compile(r"split(?P<split>\d+)_test_(?P<metric>.+)")
 
 
-@dataclass(frozen=True)
-class ScoreCells:
-    """One table's scores, a row for each model and split or data set, all as text."""
-
-    names: pl.DataFrame  # the column `model`, then those that place a score in the design
-    scores: dict[str, pl.Series]  # by metric
-    notes: list[str] = field(default_factory=list)
-
-
 def format_options(options: ScoreReadOptions) -> FormatOptions:
     """Return the options under which a table is opened. Its header is the row that names the design's columns."""
     needs = {role: [column_key(name)] if name else KEY_NAMES[role] for role, name in _given_keys(options).items()}
@@ -51,20 +41,27 @@ def _given_keys(options: ScoreReadOptions) -> dict[str, str | None]:
     return {"repeat": options.repeat_column, "fold": options.fold_column}
 
 
-def read_cells(table: Table, source: Source, options: ScoreReadOptions, is_alone: bool) -> ScoreCells:
-    """Return a table's scores. One of several tables, if it doesn't name its models, is the model of its own name."""
+def read_cells(
+    table: Table, source: Source, options: ScoreReadOptions, is_alone: bool, notes: list[str]
+) -> pl.DataFrame:
+    """Return the column `model`, those that place a row in the design, and one for each score, all as text.
+
+    One of several tables, if it doesn't name its models, is the model of its own name. Warnings are added to `notes`.
+    """
     header = Header(table.columns, source.shown, table)
+    notes += table.notes
     if options.design != "datasets" and "fold" not in header.keys and any(map(_SPLIT_SCORE.fullmatch, header.keys)):
         return _search_results(table, header, options)
 
     model = header.role(options.model_column, "model_column")
-    keys = _key_columns(header, _given_keys(options), options, may_use_index=model is None)
+    keys = _key_columns(header, options, may_use_index=model is None)
     if model is not None:
-        return _long(table, header, {"model": model} | keys, options)
-    if is_alone or (options.models and all(header.find(name) is not None for name in options.models)):
-        return _wide(table, header, keys, options)
-    cells = _long(table, header, keys, options)
-    return ScoreCells(cells.names.select(pl.lit(source.name).alias("model"), pl.all()), cells.scores, cells.notes)
+        return _read(table, header, {"model": model} | keys, _score_columns(header, options))
+    if is_alone or (options.models and list(header.find_all(options.models)) == options.models):
+        return _wide(table, header, keys, options, notes)
+    return _read(table, header, keys, _score_columns(header, options)).select(
+        pl.lit(source.name).alias("model"), pl.all()
+    )
 
 
 def is_summary(name: str) -> bool:
@@ -72,9 +69,9 @@ def is_summary(name: str) -> bool:
     return column_key(name).rstrip(".") in SUMMARIES
 
 
-def _key_columns(
-    header: Header, given: dict[str, str | None], options: ScoreReadOptions, may_use_index: bool
-) -> dict[str, int]:
+def _key_columns(header: Header, options: ScoreReadOptions, may_use_index: bool) -> dict[str, int]:
+    """Find the columns that place a row in the design. Without any, the rows' own names may do."""
+    given = _given_keys(options)
     keys = _find_roles(header, given, KEY_NAMES)
     index = next((place for place, name in enumerate(header.columns) if _INDEX.fullmatch(name)), None)
     if not keys and may_use_index and index is not None and (index == 0 or header.columns[index]):
@@ -105,20 +102,19 @@ def _find_roles(header: Header, given: dict[str, str | None], usual: dict[str, t
     return {role: place for role, place in places.items() if place is not None}
 
 
-def _long(table: Table, header: Header, keys: dict[str, int], options: ScoreReadOptions) -> ScoreCells:
-    places = [header.require(name, "score_column") for name in options.score_column]
-    if not places:
-        if (usual := header.usual("score_column")) is None:
-            raise InputError(
-                f'{header.shown} has no column "score".', f"Name it with --score-column. {header.describe()}"
-            )
-        places = [usual]
-    names, cells = _read(table, header, keys, places)
-    return ScoreCells(names, dict(zip(options.metrics, cells, strict=True)), list(table.notes))
+def _score_columns(header: Header, options: ScoreReadOptions) -> dict[str, int]:
+    if options.score_column:
+        return {name: header.require(name, "score_column") for name in options.score_column}
+    if (usual := header.usual("score_column")) is None:
+        raise InputError(f'{header.shown} has no column "score".', f"Name it with --score-column. {header.describe()}")
+    return {"score": usual}
 
 
-def _wide(table: Table, header: Header, keys: dict[str, int], options: ScoreReadOptions) -> ScoreCells:
-    models, notes = options.models, list(table.notes)
+def _wide(
+    table: Table, header: Header, keys: dict[str, int], options: ScoreReadOptions, notes: list[str]
+) -> pl.DataFrame:
+    """Read a table with a column for each model."""
+    models = options.models
     # Any numbers would pass for scores, a column of sample sizes too. Only a matrix with named rows is taken whole.
     is_matrix = any(_INDEX.fullmatch(header.columns[place]) for place in keys.values())
     if not models and not is_matrix:
@@ -138,73 +134,61 @@ def _wide(table: Table, header: Header, keys: dict[str, int], options: ScoreRead
         raise InputError(f"{header.shown} has a column per model, and so only one score.", "Give --score-column once.")
     if not models:
         raise InputError(f"{header.shown} has no column of scores.", "Write it again, with a column for each model.")
-    names, cells = _read(table, header, keys, [header.require(model, "models") for model in models])
-    if not options.models:
-        _check_guessed_models(dict(zip(models, cells, strict=True)), next(iter(keys)), header, options)
-    stacked = pl.concat(names.select(pl.lit(model).alias("model"), pl.all()) for model in models)
-    return ScoreCells(stacked, {options.metrics[0]: pl.concat(cells)}, notes)
-
-
-def _check_guessed_models(columns: dict[str, pl.Series], role: str, header: Header, options: ScoreReadOptions) -> None:
-    for name, cells in columns.items():
-        is_text = not cells.str.contains(r"^[-+−.,]*\d").any()
-        if name not in options.exclude and (is_text or is_summary(name)):
+    cells = _read(table, header, keys, {model: header.require(model, "models") for model in models})
+    for model in () if options.models else models:
+        is_text = not cells[SCORE + model].str.contains(r"^[-+−.,]*\d").any()
+        if model not in options.exclude and (is_text or is_summary(model)):
             raise InputError(
-                f"the column \"{name}\" of {header.shown} doesn't look like one model's scores.",
-                f"Name each model's column with --models, and any that names the rows with {flag(f'{role}_column')}.",
+                f"the column \"{model}\" of {header.shown} doesn't look like one model's scores.",
+                "Name each model's column with --models, and any that names the rows with "
+                f"--{next(iter(keys))}-column.",
             )
+    score = SCORE + options.metrics[0]
+    stacked = cells.unpivot(index=list(keys), variable_name="model", value_name="value")
+    return stacked.select(pl.col("model").str.strip_prefix(SCORE), *keys, pl.col("value").alias(score))
 
 
-def _search_results(table: Table, header: Header, options: ScoreReadOptions) -> ScoreCells:
+def _search_results(table: Table, header: Header, options: ScoreReadOptions) -> pl.DataFrame:
     """Read `cv_results_`, which has a row for each candidate and a column for each split and metric."""
     refuse_if_set(options, ["repeat_column", "fold_column"], f"{header.shown} has a column for each split")
-    places: dict[str, dict[int, int]] = {}
-    for place, key in enumerate(header.keys):
-        if match := _SPLIT_SCORE.fullmatch(key):
-            places.setdefault(match["metric"], {})[int(match["split"])] = place
+    found = list(filter(None, map(_SPLIT_SCORE.fullmatch, header.keys)))
+    metrics = dict.fromkeys(match["metric"] for match in found)
     wanted = {name: column_key(name).removeprefix("test_") for name in options.metrics}
-    if lacking := [name for name, key in wanted.items() if key not in places]:
+    if lacking := [name for name, key in wanted.items() if key not in metrics]:
         raise InputError(
-            f'{header.shown} has no metric "{lacking[0]}", only {listed(places)}.', "Choose with --score-column."
+            f'{header.shown} has no metric "{lacking[0]}", only {listed(metrics)}.', "Choose with --score-column."
         )
     model = header.require(options.model_column or "params", "model_column")
-    splits = sorted({split for key in wanted.values() for split in places[key]})
-    # A split that one metric lacks is refused by name.
-    columns = [
-        places[key].get(split) or header.require(f"split{split}_test_{key}", "score_column")
-        for key in wanted.values()
+    splits = sorted({int(match["split"]) for match in found if match["metric"] in wanted.values()})
+    columns = {
+        f"{split} {name}": header.require(f"split{split}_test_{key}", "score_column")
+        for name, key in wanted.items()
         for split in splits
-    ]
-    candidates, cells = _read(table, header, {"model": model}, columns)
-    if options.design == "5x2cv":  # RepeatedKFold yields one repeat's folds, and then the next's
-        units = [{"repeat": split // 2, "fold": split % 2} for split in splits]
-    else:
-        units = [{"fold": split} for split in splits]
-    names = pl.DataFrame(units).cast(pl.String).join(candidates, how="cross", maintain_order="left_right")
-    scores = {
-        name: pl.concat(cells[order * len(splits) : (order + 1) * len(splits)]) for order, name in enumerate(wanted)
     }
-    return ScoreCells(names.select("model", *units[0]), scores, list(table.notes))
+    cells, by_split = _read(table, header, {"model": model}, columns), []
+    for split in splits:
+        # RepeatedKFold yields one repeat's folds, and then the next's.
+        unit = {"repeat": split // 2, "fold": split % 2} if options.design == "5x2cv" else {"fold": split}
+        scores = {SCORE + name: f"{SCORE}{split} {name}" for name in wanted}
+        by_split.append(cells.select("model", **{role: pl.lit(str(at)) for role, at in unit.items()}, **scores))
+    return pl.concat(by_split)
 
 
-def _read(
-    table: Table, header: Header, keys: dict[str, int], scores: Sequence[int]
-) -> tuple[pl.DataFrame, list[pl.Series]]:
-    """Return the key columns, and the columns of scores, all as text."""
-    places = [*keys.values(), *scores]
+def _read(table: Table, header: Header, keys: dict[str, int], scores: dict[str, int]) -> pl.DataFrame:
+    """Return the key columns, and the columns of scores under the prefix `SCORE`, all as text."""
+    places = [*keys.values(), *scores.values()]
     if twice := [place for place in places if places.count(place) > 1]:
         raise InputError(
             f'the column "{header.columns[twice[0]]}" of {header.shown} is named for two roles.', "Name one for each."
         )
     frame = pl.concat(text_batches(table, places))
-    names = pl.DataFrame(dict(zip(keys, frame.get_columns(), strict=False))).select(pl.all().str.normalize("NFC"))
-    if "dataset" in keys:  # a model that has no seed may leave it empty
-        names = names.with_columns(pl.exclude("model", "dataset").fill_null(""))
+    frame.columns = [*keys, *(SCORE + name for name in scores)]
     for role in keys:
-        if lacking := names[role].null_count():
-            first = frame.filter(names[role].is_null()).row(0)
+        may_be_empty = "dataset" in keys and role in WITHIN_DATASET  # a model may have no seed
+        if not may_be_empty and len(lacking := frame.filter(pl.col(role).is_null())):
+            first = listed(filter(None, lacking.row(0)))
             raise InputError(
-                f"{header.shown} has {counted(lacking, 'row')} without a {role} ({listed(filter(None, first))}).",
+                f"{header.shown} has {counted(len(lacking), 'row')} without a {role} ({first}).",
                 "Fill that in, or remove the row if it holds totals or units.",
             )
-    return names, frame.get_columns()[len(keys) :]
+    return frame.with_columns(pl.col(*keys).str.normalize("NFC"))

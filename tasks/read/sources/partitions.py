@@ -23,6 +23,9 @@ _FOLDER = re.compile(r"(?<![^/])([^/=]+)=([^/=]*)(?![^/])")  # all that Polars t
 _TIME = re.compile(r"(\w+_)?(date|dt|ds|year|month|week|day|hour)", re.IGNORECASE)
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
+# A table's folder, its name there, and its source. Part files that fill a folder have no name but the folder's.
+FolderTable = tuple[str, str, Source]
+
 
 def folder_values(files: Sequence[str]) -> dict[str, list[str | None]]:
     """Return each file's value of each column that the folders of all of them have."""
@@ -63,8 +66,8 @@ def without_folders(path: str, keys: Collection[str]) -> list[str]:
     return [part for part, folder in named if not (folder and (folder[1] in keys or _TIME.fullmatch(folder[1])))]
 
 
-def keys_to_join(reader: Reader, tables: Mapping[str, Source], search: Search) -> list[str]:
-    """Return the columns whose folders hold parts of one table. `tables` has the sources by their paths.
+def keys_to_join(reader: Reader, tables: Sequence[FolderTable], search: Search) -> list[str]:
+    """Return the columns whose folders hold parts of one table.
 
     Those are the ones that a setting names, and those that hold different samples. Any others tell models apart.
     """
@@ -72,32 +75,35 @@ def keys_to_join(reader: Reader, tables: Mapping[str, Source], search: Search) -
     named = [*reading.id_column, reading.run_column, reading.attempt_column, reading.benchmark, search.time_column]
     named += columns_in(reading.where) if reading.where else []
     models = reading.model_column or USUAL_NAMES["model_column"]
-    folders = {path: dict(_FOLDER.findall(path)) for path in tables}
+    folders = {folder: dict(_FOLDER.findall(folder)) for folder, _, _ in tables}
     keys = []
     for key in dict.fromkeys(key for values in folders.values() for key in values):
         # Best are two tables whose paths differ in nothing else.
         for wild in ([key], None):
-            alike: dict[str, dict[str, Source]] = defaultdict(dict)
-            for path, source in tables.items():
-                alike[any_value(path, wild)].setdefault(folders[path].get(key, ""), source)
+            alike: dict[tuple[str, str], dict[str, Source]] = defaultdict(dict)
+            for folder, name, source in tables:
+                alike[any_value(folder, wild), name].setdefault(folders[folder].get(key, ""), source)
             if pair := next((list(group.values())[:2] for group in alike.values() if len(group) > 1), None):
                 break
         if pair and (
             column_key(key) in map(column_key, filter(None, named))
             or (search.time_column and _TIME.fullmatch(key))
-            or (column_key(key) not in map(column_key, models) and _are_parts(reader, pair, search))
+            or (column_key(key) not in map(column_key, models) and _hold_different_samples(reader, pair, search))
         ):
             keys.append(key)
     return keys
 
 
-def _are_parts(reader: Reader, pair: Sequence[Source], search: Search) -> bool:
+def _hold_different_samples(reader: Reader, pair: Sequence[Source], search: Search) -> bool:
     """Tell whether a table's first ids are all absent from another, whose rows may be in any order.
 
     Long tables are joined by model anyway. They count only under a condition, which may leave some of them empty.
     """
     try:
-        with closing(_keys(reader, pair[0], search)) as batches, closing(_keys(reader, pair[1], search)) as others:
+        with (
+            closing(_id_batches(reader, pair[0], search)) as batches,
+            closing(_id_batches(reader, pair[1], search)) as others,
+        ):
             if (first := next(batches, None)) is None:
                 return False
             shares_ids = (keys.is_in(first.implode()).any() for keys in others)
@@ -112,15 +118,14 @@ class _LongTableError(Exception):
     """A table names its models itself."""
 
 
-def _keys(reader: Reader, source: Source, search: Search) -> Generator[pl.Series, None, None]:
+def _id_batches(reader: Reader, source: Source, search: Search) -> Generator[pl.Series, None, None]:
     reading = search.reading
     for file in source.files:
         with local_copy(search.work, replace(source, files=(file,))) as local:
             table = reader.open(local, Request(reading).read_options())
             header = Header(table.columns, source.shown)
-            if (
-                header.find(reading.model_column[0]) if reading.model_column else header.usual("model_column")
-            ) is not None:
+            model = header.find(reading.model_column[0]) if reading.model_column else header.usual("model_column")
+            if model is not None:
                 raise _LongTableError
             # A part of the id that a folder holds is the same in all rows.
             places = [header.find(name) for name in reading.id_column] or [header.usual("id_column")]

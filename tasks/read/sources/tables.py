@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -14,6 +14,7 @@ from discordant.tasks.io.listing import Found, numeric_order
 from discordant.tasks.read.formats.base import FileFormat
 from discordant.tasks.read.sources.base import Candidate, Detected, Reader, Search, named_apart, shown_files
 from discordant.tasks.read.sources.partitions import (
+    FolderTable,
     any_value,
     folder_values,
     keys_to_join,
@@ -21,6 +22,7 @@ from discordant.tasks.read.sources.partitions import (
     without_folders,
 )
 from discordant.tasks.read.sources.parts import joined_parts
+from discordant.tasks.read.sources.runs import grouped
 from discordant.tasks.read.table import FormatOptions, Source, Table
 
 # As Spark, Dask, PyArrow, DuckDB and Polars name their part files.
@@ -47,12 +49,19 @@ class TableFiles(Reader):
         ]
         if len(beside) == len(files) and not search.earlier:  # opening them says why they are no tables
             beside = []
-        candidates = self._joined_by_folders(self._candidates([file for file in files if file not in beside]), search)
+        files = [file for file in files if file not in beside]
+        tables = [
+            table
+            for in_folder in grouped(files, [file.folder for file in files]).values()
+            for table in _tables_in_folder({file: self._stem(file.name) for file in in_folder})
+        ]
         warning = (
             f"Passed over {counted(len(beside), 'file')} with a single object, such as settings, in place of a "
             f"table: {listed((file.shown for file in beside), most=4)}."
         )
-        sources = [replace(source, folders=folder_values(source.files)) for source in named_apart(candidates)]
+        sources = [
+            replace(source, folders=folder_values(source.files)) for source in named_apart(self._joined(tables, search))
+        ]
         return Detected(sources, beside, [warning] if beside else [])
 
     def open(self, source: Source, options: FormatOptions) -> Table:
@@ -87,45 +96,24 @@ class TableFiles(Reader):
         partition = re.fullmatch(r"\w+=([^=]+)", name)
         return unquote(partition[1]) if partition else self._stem(name)
 
-    def _candidates(self, files: Sequence[Found]) -> list[Candidate]:
-        by_folder = defaultdict(list)
-        for file in files:
-            by_folder[file.folder].append(file)
-        return [
-            candidate
-            for folder, held in by_folder.items()
-            for candidate in _tables_in_folder(
-                tuple(map(self._folder_name, folder.split("/"))), {file: self._stem(file.name) for file in held}
-            )
-        ]
-
-    def _joined_by_folders(self, candidates: list[Candidate], search: Search) -> list[Candidate]:
-        """Join the tables whose paths differ only in folders such as region=eu, where those hold parts of one."""
-        paths = []
-        for source, path in candidates:
-            folder = source.files[0].rpartition("/")[0]
-            paths.append((folder, path[len(folder.split("/")) :]))  # part files are named by their folder alone
-        by_path = {
-            f"{folder}/{quote(str(name))}": source
-            for (folder, name), (source, _) in zip(paths, candidates, strict=True)
-        }
+    def _joined(self, tables: Sequence[FolderTable], search: Search) -> list[Candidate]:
+        """Name the tables. Join those whose paths differ only in folders such as region=eu that hold parts of one."""
+        places = [(folder, name) for folder, name, _ in tables]
         # Two in one folder, which differ only in their format, are rivals for a name.
-        if len(by_path) < len(candidates) or not (keys := keys_to_join(self, by_path, search)):
-            return candidates
-        tables = defaultdict(list)
-        for (folder, file_name), source in zip(paths, by_path.values(), strict=True):
-            tables[any_value(folder, keys), file_name].append(source)
-        joined = []
-        for (folder, file_name), (first, *others) in tables.items():
-            path = (*map(self._folder_name, without_folders(folder, keys)), *file_name)
-            files = tuple(file for source in (first, *others) for file in source.files)
-            joined.append((replace(first, name=path[-1], shown=any_value(first.shown, keys), files=files), path))
-        return joined
+        keys = keys_to_join(self, tables, search) if len(set(places)) == len(places) else []
+        alike = [(any_value(folder, keys), name) for folder, name in places] if keys else range(len(tables))
+        candidates = []
+        for group in grouped(tables, alike).values():
+            folder, name, first = group[0]
+            folders = without_folders(folder, keys) if keys else folder.split("/")
+            path = (*map(self._folder_name, folders), *filter(None, [name]))
+            files = tuple(file for _, _, source in group for file in source.files)
+            candidates.append((replace(first, name=path[-1], shown=any_value(first.shown, keys), files=files), path))
+        return candidates
 
 
-def _tables_in_folder(path: tuple[str, ...], stems: dict[Found, str]) -> list[Candidate]:
-    """Return a table for each of a folder's files, and one for each set of part files."""
-    candidates: list[Candidate] = []
+def _tables_in_folder(stems: dict[Found, str]) -> Iterator[FolderTable]:
+    """Yield a table for each of a folder's files, and one for each set of part files."""
     by_prefix = defaultdict(list)
     for file, stem in stems.items():
         if numbered := _PART_OF_TOTAL.fullmatch(stem):
@@ -134,7 +122,7 @@ def _tables_in_folder(path: tuple[str, ...], stems: dict[Found, str]) -> list[Ca
         elif _PART.fullmatch(stem) and (not stem.startswith("data_") or "data_0" in stems.values()):
             by_prefix[""].append(file)
         else:
-            candidates.append((Source(stem, file.shown, (file.location,), named=file.named), (*path, stem)))
+            yield file.folder, stem, Source(stem, file.shown, (file.location,), named=file.named)
     for prefix, parts in by_prefix.items():
         parts.sort(key=lambda file: numeric_order(file.name))
         numbered = _PART_OF_TOTAL.fullmatch(stems[parts[0]])
@@ -143,8 +131,7 @@ def _tables_in_folder(path: tuple[str, ...], stems: dict[Found, str]) -> list[Ca
                 f"{parts[0].shown} is one of {counted(total, 'part')}, but {len(parts):,} of them were found.",
                 "Give the folder with all of its parts, and none from an earlier run.",
             )
-        table_path = (*path, prefix) if prefix and len(parts) < len(stems) else path
+        name = prefix if len(parts) < len(stems) else ""
         shown = parts[0].shown_folder if len(parts) > 1 else parts[0].shown
         locations, named = tuple(file.location for file in parts), all(file.named for file in parts)
-        candidates.append((Source(table_path[-1], shown, locations, named=named), table_path))
-    return candidates
+        yield parts[0].folder, name, Source(name, shown, locations, named=named)
