@@ -11,7 +11,7 @@ import polars as pl
 from discordant.configs.errors import InputError, SetupError
 from discordant.configs.words import clipped, joined
 from discordant.tasks.read.table import Day
-from discordant.tasks.read.values import MISSING_WORDS
+from discordant.tasks.read.values import DECIMAL_COMMA, MISSING_WORDS, THOUSANDS_COMMA, filled_cells
 
 MOST_TRIES = 1_000  # of ways to read a condition's columns
 # A text, a comment, a function, a type; or else, as the only group, what may name a column.
@@ -46,7 +46,7 @@ def where_condition(where: str, starts: Mapping[str, pl.Series], shown: str, com
     """
     empty, reasons = pl.DataFrame(schema={start.name: start.dtype for start in starts.values()}), []
     ways = [
-        [way.format(f'"{start.name}"') for way in _ways_to_read(start, name in complete)]
+        [way.format(f'"{start.name}"') for way in _sql_readings(start, name in complete)]
         for name, start in starts.items()
     ]
     for chosen in itertools.islice(itertools.product(*ways), MOST_TRIES):
@@ -61,7 +61,7 @@ def where_condition(where: str, starts: Mapping[str, pl.Series], shown: str, com
         if not condition.meta.is_row_separable(schema=empty.schema):  # a mean would be that of each batch
             raise _refusal(_BY_ROW)
         return condition
-    kinds = joined([f'"{name}" as {_kind(start)}' for name, start in starts.items()], most=len(starts))
+    kinds = joined([f'"{name}" as {_described(start)}' for name, start in starts.items()], most=len(starts))
     raise _refusal(f"--where doesn't fit {shown}, which holds {kinds} ({reasons[0]}).", InputError)
 
 
@@ -72,7 +72,8 @@ def _parsed(where: str, spell: Callable[[str], str | None], as_floats: bool = Fa
     return pl.sql_expr(f"({text}\n)")  # without brackets, a stray last word would be an alias
 
 
-def _ways_to_read(start: pl.Series, is_complete: bool) -> list[str]:
+def _sql_readings(start: pl.Series, is_complete: bool) -> list[str]:
+    """Return SQL templates for a column that begins with these values, the likeliest type first."""
     if start.dtype in (pl.Date, pl.Categorical, pl.Enum):
         return ["{0}", "CAST({0} AS VARCHAR)"]
     if isinstance(start.dtype, pl.Datetime) and start.dtype.time_zone:
@@ -81,11 +82,14 @@ def _ways_to_read(start: pl.Series, is_complete: bool) -> list[str]:
         return ["(CASE WHEN {0} <> CAST('NaN' AS REAL) THEN {0} END)"]
     if start.dtype != pl.String:
         return ["{0}"]
-    cells = start.drop_nulls().str.strip_chars().str.to_lowercase()
-    cells = cells.filter(~cells.is_in(["", *MISSING_WORDS]))
-    is_long = (cells.str.contains(r"^-?\d{16,}$")).any()  # a float would round it
+    cells, text = filled_cells(start), _PRESENT
+    has_decimal_commas = (cells.str.contains(DECIMAL_COMMA) & ~cells.str.contains(THOUSANDS_COMMA)).any()
+    if has_decimal_commas and not cells.str.contains(".", literal=True).any():
+        # A later point could mark thousands, so it is made to fail the cast.
+        cells, text = cells.str.replace(",", "."), f"REPLACE(REPLACE({text}, '.', '_'), ',', '.')"
+    is_long = (cells.str.contains(r"^-?\d{16,}$")).any() and not has_decimal_commas  # a float would round it
     # A cast that may fail on a later row keeps the condition out of the scan.
-    number = f"{'TRY_' * is_complete}CAST({_PRESENT} AS {'BIGINT' if is_long else 'DOUBLE'})"
+    number = f"{'TRY_' * is_complete}CAST({text} AS {'BIGINT' if is_long else 'DOUBLE'})"
     if not cells.is_empty() and cells.is_in(["true", "false"]).all():
         return [f"(CASE {_PRESENT} WHEN 'true' THEN TRUE WHEN 'false' THEN FALSE END)", "{0}"]
     if not cells.is_empty() and not cells.cast(pl.Float64, strict=False).has_nulls():
@@ -95,7 +99,7 @@ def _ways_to_read(start: pl.Series, is_complete: bool) -> list[str]:
     return ["{0}"]
 
 
-def _kind(start: pl.Series) -> str:
+def _described(start: pl.Series) -> str:
     """Describe a column. Of text, quote a cell that keeps it from being numbers."""
     if start.dtype != pl.String:
         return str(start.dtype)

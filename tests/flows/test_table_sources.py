@@ -203,6 +203,17 @@ def test_spaces_around_text_do_not_count():
     assert selected("t.csv", "region = 'eu'") == [0, 1]
 
 
+def test_a_condition_reads_decimal_commas_unless_they_could_mark_thousands(monkeypatch):
+    Path("t.csv").write_text("id;share\n0;0,5\n1;10\n2;\n3;2,125\n4;-1,5\n")
+    assert selected("t.csv", "share > 0.75") == [1, 3]
+    assert selected("t.csv", "share = '0,5'") == [0]
+    monkeypatch.setattr(selection, "ROWS_PEEKED", 2)
+    for cells in (["1,250", "2,500"], ["0,5", "1.250"], ["0,5", "2", "1.250"]):
+        pl.DataFrame({"id": range(len(cells)), "share": cells}).write_csv("t.csv", separator=";")
+        with pytest.raises(InputError, match="--where"):
+            selected("t.csv", "share > 0.75")
+
+
 def test_a_time_in_a_condition_is_in_utc():
     times = pl.Series([dt.datetime(2026, 3, 1, hour, tzinfo=dt.UTC) for hour in range(4)])
     pl.DataFrame({"id": range(4), "at": times.dt.convert_time_zone("Asia/Tokyo")}).write_parquet("t.parquet")
