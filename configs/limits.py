@@ -22,13 +22,11 @@ RATING_CELLS = 250_000_000  # raters × items, rated or not
 RATER_PAIRS = 20_000  # past this or either of the next two, agreement leaves out what is measured pair by pair
 RATING_PAIRS = 5_000_000_000
 CONFUSION_CELLS = 20_000_000
+# The sizes of numbers within which the tests hold: they take fourth powers, which must stay floats.
+SMALLEST, LARGEST = 1e-70, 1e76
 
 
 def check(what: str, size: int, limit: int, way_out: str) -> None:
     """Refuse a `size` above the `limit`, and name the way out."""
     if size > limit:
         raise InputError(f"{size:,} {what} are more than the limit of {limit:,}.", way_out)
-
-
-# The sizes of numbers within which the tests hold: they take fourth powers, which must stay floats.
-SMALLEST, LARGEST = 1e-70, 1e76

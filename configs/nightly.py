@@ -95,7 +95,7 @@ class SeriesOptions:
     chosen: Mapping[str, Any]  # `CompareSettings.chosen`, by which a stored night is told to be under the same
 
     def on(self, date: dt.date) -> Self:
-        """Return them with the baseline of a date. A promotion also begins a new pool."""
+        """Return these options with the baseline of a date. A promotion also begins a new pool."""
         if not (promoted := max((day for day in self.promotions if day <= date), default=None)):
             return self
         baseline, since = self.promotions[promoted], max(promoted, self.since or promoted) if self.accumulate else None
@@ -145,13 +145,9 @@ class NightlySettings(CompareSettings):
         return name
 
     @model_validator(mode="after")
-    def _one_folder(self) -> Self:
+    def _fit_together(self) -> Self:
         if self.is_dated(self.store):
             raise ValueError("the store holds all nights, each in a folder of its own, so leave {date} out of it")
-        return self
-
-    @model_validator(mode="after")
-    def _fit_together(self) -> Self:
         if self.accumulate and not (self.baseline and self.has_gate):
             raise ValueError("accumulate pools the evidence for a gate, so it needs a baseline and a margin or a bar")
         gated = {name or "".join(self.metric[:1]) for name in (*self.margin, *self.at_least, *self.at_most)}

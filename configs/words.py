@@ -5,6 +5,8 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 
+SMALL, LARGE = 1e-7, 1e15  # beyond these, a number is written with an exponent
+
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
     """Return a number with its noun: '1 sample', '12,032 samples'."""
@@ -90,6 +92,3 @@ def level(confidence: float) -> str:
 def as_sentence(text: str) -> str:
     """End the text with a full stop, unless it is a question."""
     return text + ("." if not text.endswith("?") else "")
-
-
-SMALL, LARGE = 1e-7, 1e15  # beyond these, a number is written with an exponent

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar, Unpack
 
+import polars as pl
+
 from discordant.configs.agreement import AgreementSettings
 from discordant.configs.compare import CompareSettings
 from discordant.configs.errors import InputError
@@ -16,16 +18,14 @@ from discordant.flows.environment import one_blas_thread
 from discordant.flows.inputs import Inputs, find_inputs, find_one
 from discordant.flows.runner import Runner, direct_runner
 from discordant.frames import (
-    array_source,
     check_class_order,
     check_positions,
-    dict_source,
     has_ids,
-    has_rows_of_floats,
     is_array,
     is_path,
     is_paths,
     is_table,
+    memory_source,
     table_source,
 )
 from discordant.hints import Answers, Array, Location, Table
@@ -84,12 +84,12 @@ def compare(
     >>> result.pairs["difference"].item(), result.pairs["significant"].item()
     (0.5, False)
     """
-    keywords = _lasting(settings)
+    keywords = _with_lists(settings)
     costs = keywords.pop("costs") if is_table(keywords.get("costs")) else None
     keywords["metric"], own_metrics = _split_metrics(keywords.get("metric"))
     if is_path(labels):
         keywords["labels"] = labels
-    keywords |= _implied_by(predictions, "predictions", "models")
+    keywords |= _implied_settings(predictions, "predictions", "models")
     chosen = _load_without_arrays(CompareSettings, keywords, config)
 
     if is_paths(predictions):
@@ -140,7 +140,7 @@ def agreement(ratings: Answers, *, config: Location | None = None, **settings: U
     >>> result.pairs["agreement"].item(), result.pairs["kappa"].item()
     (0.75, 0.5)
     """
-    keywords = _lasting(settings) | _implied_by(ratings, "ratings", "raters")
+    keywords = _with_lists(settings) | _implied_settings(ratings, "ratings", "raters")
     chosen = _load_without_arrays(AgreementSettings, keywords, config)
     inputs = find_ratings(chosen) if is_paths(ratings) else Inputs([])
     raters = _given_answers(
@@ -178,7 +178,7 @@ def power(*, pilot: Location | Comparison | None = None, **settings: Any) -> Pow
     return Power(**vars(plan), verdict=power_report(chosen, plan).verdict)
 
 
-def _lasting(settings: Mapping[str, Any]) -> dict[str, Any]:
+def _with_lists(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Return the settings with each iterator as a list, since they are read twice."""
     return {name: list(value) if isinstance(value, Iterator) else value for name, value in settings.items()}
 
@@ -201,7 +201,7 @@ def _split_metrics(given: Any) -> tuple[Any, list[Metric]]:
     return names, custom
 
 
-def _implied_by(answers: Any, setting: str, whose: str) -> dict[str, Any]:
+def _implied_settings(answers: Any, setting: str, whose: str) -> dict[str, Any]:
     """Return the settings that follow from the form of the predictions or ratings."""
     if is_paths(answers):
         return {setting: answers}
@@ -223,17 +223,13 @@ def _load_without_arrays(kind: type[Chosen], keywords: Mapping[str, Any], config
 def _given_labels(labels: Any, inputs: Inputs, chosen: CompareSettings) -> Given | None:
     if labels is None or is_path(labels):
         return Given(labels, inputs.labels) if inputs.labels else None
-    if is_table(labels):
-        return Given(labels, table_source(labels, "labels", "the labels"))
-    if isinstance(labels, Mapping):
-        return Given(
-            labels, dict_source(labels, "labels", "the labels", chosen.label_column or "label", chosen.id_column)
-        )
-    if chosen.align != "position":
+    if not has_ids(labels) and chosen.align != "position":
         raise InputError(
             "an array of labels has no ids to match.", 'Pass a table of ids and labels, or align="position".'
         )
-    return Given(labels, array_source(labels, "the labels", chosen.label_column or "label"))
+    return Given(
+        labels, memory_source(labels, "labels", "the labels", chosen.label_column or "label", chosen.id_column)
+    )
 
 
 def _given_answers(
@@ -248,12 +244,8 @@ def _given_answers(
 
 
 def _given_by_name(name: str, value: Any, column: str, reading: ReadOptions, work_dir: str | None) -> Given:
-    if is_table(value):
-        return Given(value, table_source(value, name, name))
-    if isinstance(value, Mapping):
-        return Given(value, dict_source(value, name, name, column, reading.id_column))
     if not is_path(value):
-        return Given(value, array_source(value, name, column))
+        return Given(value, memory_source(value, name, name, column, reading.id_column))
     found = find_one(str(value), f'the model "{name}"', reading, work_dir)
     assert found
     return Given(value, replace(found, name=name))
@@ -264,12 +256,12 @@ def _with_probabilities(model: Given, truth: Given, chosen: CompareSettings) -> 
     if not (is_array(model.value) and is_array(truth.value)):
         return model
     rows, classes = model.frame.to_series(), truth.frame.to_series()
-    if not has_rows_of_floats(rows) or classes.dtype.is_nested():
+    if not (isinstance(rows.dtype, pl.List) and rows.dtype.inner.is_float()) or classes.dtype.is_nested():
         return model
     check_class_order(truth.value, classes, model.source.shown)
     if chosen.prediction_column or chosen.probability_column:
         return model
-    return Given(model.value, array_source(rows, model.source.name, "probability"))
+    return Given(model.value, table_source(rows.to_frame("probability"), model.source.name, model.source.shown))
 
 
 def _run(

@@ -58,6 +58,15 @@ def is_array(value: Any) -> bool:
     return hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
 
 
+def memory_source(value: Any, name: str, shown: str, column: str, id_columns: Sequence[str]) -> FrameSource:
+    """Return a table, a dict by id or an array as a source. Bare values become `column`."""
+    if is_table(value):
+        return table_source(value, name, shown)
+    if isinstance(value, Mapping):
+        return _dict_source(value, name, shown, column, id_columns)
+    return FrameSource(shown, shown, as_column(value, shown).alias(column).to_frame())
+
+
 def table_source(table: Any, name: str, shown: str) -> FrameSource:
     """Return a table in memory as a source for the readers, or refuse what is no table."""
     if not is_table(table):
@@ -87,7 +96,7 @@ def _fields(row: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any
             yield f"{prefix}{key}", value
 
 
-def dict_source(
+def _dict_source(
     values: Mapping[Any, Any], name: str, shown: str, column: str, id_columns: Sequence[str]
 ) -> FrameSource:
     """Read a dict by id of values, which become `column`, or of rows. A dict of columns is known by its id column."""
@@ -112,11 +121,6 @@ def dict_source(
     return table_source(rows, name, shown)
 
 
-def array_source(values: Any, name: str, column: str) -> FrameSource:
-    """Return a source whose rows pair by position."""
-    return FrameSource(name, name, as_column(values, name).alias(column).to_frame())
-
-
 def check_positions(given: Mapping[str, Any]) -> None:
     """Refuse to pair pandas objects by position if their indexes differ."""
     indexed = [
@@ -132,11 +136,6 @@ def check_positions(given: Mapping[str, Any]) -> None:
                 "different samples.",
                 "Reindex one to the other, or pass tables with an id column.",
             )
-
-
-def has_rows_of_floats(column: pl.Series) -> bool:
-    """Return whether each cell is a list of floats."""
-    return isinstance(column.dtype, pl.List) and column.dtype.inner.is_float()
 
 
 def check_class_order(labels: Any, column: pl.Series, shown: str) -> None:

@@ -22,7 +22,7 @@ from discordant.tasks.report.decision import decision_paragraphs
 FIRST_LOOK = 100  # samples: the sequence is tuned to it, and so is tightest at several hundred
 
 
-class _Asked(Significance):
+class _MonitorSettings(Significance):
     margin: Finite
     bounds: tuple[Finite, Finite]
     higher_is_better: bool = Field(strict=True)
@@ -56,7 +56,7 @@ class Monitor:
         if isinstance(margin, str) and "%" in margin:
             raise InputError("a Monitor's margin is in the scores' own unit, and no share.", "One point is 0.01.")
         given = {"margin": margin, "bounds": bounds, "higher_is_better": higher_is_better, "alpha": alpha}
-        asked = load_settings(_Asked, given)
+        asked = load_settings(_MonitorSettings, given)
         self._bounds, self._range, self._alpha = asked.bounds, asked.bounds[1] - asked.bounds[0], asked.alpha
         if not 1e-70 < self._range < 1e70:
             raise InputError(f"the bounds can't be {bounds}.", "Give the lowest score, and then the highest.")

@@ -93,7 +93,7 @@ class Tables:
             check_positions({setting: array, holders[0].source.shown: holders[0].value})
             return column.name  # it is that table's own column
 
-        tables = self._followed(setting, array, len(column))
+        tables = self._tables_for(setting, array, len(column))
         column = column.alias(self._free_name(column.name))
         for table in tables:
             assert isinstance(table.source, FrameSource)
@@ -111,7 +111,7 @@ class Tables:
     def _labels_are_a_file(self) -> bool:
         return self.labels is not None and isinstance(self.labels.source, Source)
 
-    def _followed(self, setting: str, array: Any, length: int) -> list[Given]:
+    def _tables_for(self, setting: str, array: Any, length: int) -> list[Given]:
         """Return the tables to which an array is added."""
         in_memory = [table for table in self.all if isinstance(table.source, FrameSource)]
         if not in_memory:

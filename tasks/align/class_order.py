@@ -13,9 +13,8 @@ from discordant.tasks.align.fields.base import ModelRows
 from discordant.tasks.align.relabelling import MOST_FLAGS, SURE_Z, Relabelling
 from discordant.tasks.read.columns import PREDICTION
 
-ClassMembers = tuple[
-    Floats, Ints, Ints
-]  # some lists; and for each true class or tag, its row and its place in the list
+# Some lists; and for each true class or tag, its row and its place in the list.
+ClassMembers = tuple[Floats, Ints, Ints]
 
 
 def refuse_other_order(

@@ -110,25 +110,27 @@ class MetricChoice:
                 raise InputError(f'the metric "{name}" is unknown.{likely}', way_out)
             if ATTEMPTS in metric.needs.columns and not options.attempt_column:
                 raise InputError(f"{name} needs several attempts.", "Name their column with --attempt-column.")
-            if metric.needs.columns:
-                # A metric of attempts is one of the first score's.
-                source = scores[0] if ATTEMPTS in metric.needs.columns else metric.name
-                source = metric.needs.columns[0] if isinstance(metric, Quantile) else source
-                known = (
-                    {source: metric.higher_is_better}
-                    if name in self.custom_metrics and not metric.undirected
-                    else declared
-                )
-                direction = direction_of(source, options, known)
-                if direction is None:
-                    direction = _direction_of_bar(options, [metric.name, *([] if metrics else [FIRST_METRIC])])
-                metric = metric.directed(direction, source)
-            metrics.append(metric)
+            metrics.append(self._directed(name, metric, scores, declared, is_first=not metrics))
         metrics = with_correction(options, metrics, scores)
         names = [metric.name for metric in metrics]
         if twice := [name for name in names if names.count(name) > 1]:
             raise InputError(f'two metrics are called "{twice[0]}".', "Give your own another name.")
         return metrics
+
+    def _directed(
+        self, name: str, metric: BaseMetric, scores: Sequence[str], declared: Mapping[str, bool], is_first: bool
+    ) -> BaseMetric:
+        """Say of a metric of columns whether higher is better: by the settings, the format, its name, or a bar."""
+        if not (columns := metric.needs.columns):
+            return metric
+        # A metric of attempts has the first score's direction, and a quantile that of its column.
+        source = columns[0] if isinstance(metric, Quantile) else scores[0] if ATTEMPTS in columns else metric.name
+        if name in self.custom_metrics and not metric.undirected:
+            declared = {source: metric.higher_is_better}
+        direction = direction_of(source, self.options, declared)
+        if direction is None:
+            direction = _direction_of_bar(self.options, [metric.name, FIRST_METRIC] if is_first else [metric.name])
+        return metric.directed(direction, source)
 
     def _with_implied(self, names: Sequence[str]) -> list[str]:
         implied = [*self.options.ratio, *(["cost"] if self.has_costs else [])]
@@ -165,11 +167,7 @@ def _direction_of_bar(options: ScoringOptions, names: Sequence[str]) -> bool | N
 
 def fit_metrics(aligned: AlignedModels, rows: Ints | None = None) -> list[BaseMetric]:
     """Return the metrics, given what their columns turned out to hold, in all samples or in `rows`."""
-    ranges = _column_ranges(aligned, rows)
-    return [metric.for_columns({name: ranges[name] for name in metric.needs.columns}) for metric in aligned.metrics]
 
-
-def _column_ranges(aligned: AlignedModels, rows: Ints | None = None) -> dict[str, ColumnRange]:
     def of_run(run: AlignedRun, name: str) -> ColumnRange | None:
         if rows is None:
             return run.entry.facts.fields[SCORE + name].range
@@ -178,4 +176,5 @@ def _column_ranges(aligned: AlignedModels, rows: Ints | None = None) -> dict[str
 
     names = {name for metric in aligned.metrics for name in metric.needs.columns}
     found = {name: [held for run in aligned.series if (held := of_run(run, name))] for name in names}
-    return {name: ColumnRange.over(held or [ColumnRange(0, 0, binary=True)]) for name, held in found.items()}
+    ranges = {name: ColumnRange.over(held or [ColumnRange(0, 0, binary=True)]) for name, held in found.items()}
+    return [metric.for_columns({name: ranges[name] for name in metric.needs.columns}) for metric in aligned.metrics]

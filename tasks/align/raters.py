@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 from discordant.configs import limits
 from discordant.configs.errors import InputError
-from discordant.configs.fields import EVERY_MODEL
 from discordant.configs.reading import ReadOptions
 from discordant.configs.words import counted, listed, nearest
 from discordant.tasks.align.ids import RepeatedIdError
 from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.align.shards import IndexSources
-from discordant.tasks.align.validate import check_spelling
+from discordant.tasks.align.validate import check_named_models, check_spelling
 from discordant.tasks.read.columns import ATTRIBUTE
 from discordant.tasks.read.model_table import ModelTable
 
@@ -22,13 +21,10 @@ NAME_THE_RATERS = (
 
 def check_raters(model_tables: Sequence[ModelTable], reading: ReadOptions, cluster: str | None) -> None:
     """Refuse fewer than two raters, and settings that name a rater or a column that isn't there."""
-    raters = [model_table.model for model_table in model_tables]
-    if len(raters) < 2:
+    if len(model_tables) < 2:
         found = f"there is only one rater, {model_tables[0].shown}" if model_tables else "no rater is left"
         raise InputError(f"{found}, and agreement takes two.", NAME_THE_RATERS)
-    for name in reading.label_map:
-        if name not in (EVERY_MODEL, *raters, *reading.exclude) and not reading.models:
-            raise InputError(f'the label map is for "{name}", but there is no such rater.{nearest(name, raters)}')
+    check_named_models(model_tables, reading, "rater")
     if cluster and not any(model_table.named(ATTRIBUTE) for model_table in model_tables):
         raise InputError(
             f'no file has the column "{cluster}", which --cluster names.{nearest(cluster, model_tables[0].header)}'

@@ -41,16 +41,20 @@ def check_kinds(model_tables: Sequence[ModelTable], reading: ReadOptions) -> Non
                 f"but {model_table.shown} holds {holds(model_table)}.",
                 "Name the column that all have with --prediction-column or --score-column, or use --exclude.",
             )
-    models = [model_table.model for model_table in model_tables]
-    for name in reading.label_map:
-        if name not in (EVERY_MODEL, *models, *reading.exclude) and not reading.models:
-            raise InputError(f'the label map is for "{name}", but there is no such model.{nearest(name, models)}')
-    for name in reading.threshold if isinstance(reading.threshold, dict) else ():
-        if name not in (EVERY_MODEL, *models, *reading.exclude) and not reading.models:
-            raise InputError(f'a threshold is for "{name}", but there is no such model.{nearest(name, models)}')
+    check_named_models(model_tables, reading)
     if reading.run_column and all(model_table.run is None for model_table in model_tables):
         hint = nearest(reading.run_column, model_tables[0].header)
         raise InputError(f'no file has the column "{reading.run_column}", which --run-column names.{hint}')
+
+
+def check_named_models(model_tables: Sequence[ModelTable], reading: ReadOptions, noun: str = "model") -> None:
+    """Refuse a label map or a threshold for a model that isn't there."""
+    models = [model_table.model for model_table in model_tables]
+    thresholds = reading.threshold if isinstance(reading.threshold, dict) else {}
+    for setting, names in (("the label map", reading.label_map), ("a threshold", thresholds)):
+        for name in names:
+            if name not in (EVERY_MODEL, *models, *reading.exclude) and not reading.models:
+                raise InputError(f'{setting} is for "{name}", but there is no such {noun}.{nearest(name, models)}')
 
 
 def check_stray_models(model_tables: Sequence[ModelTable], reading: ReadOptions) -> None:

@@ -34,55 +34,37 @@ def choose_models(
 
     `read` has what `read_model_source` gave for each source, and `skipped` the notes on files that were passed over.
     """
-    read, notes = _named_by_file(sources, read)
-    names = [table.model for loaded in read if loaded for table in loaded.model_tables]
+    loaded = list(filter(None, read))
+    by_file = [(source.name, list(found.model_tables)) for source, found in zip(sources, read, strict=True) if found]
+    notes = _name_by_file(by_file)
+    names = [table.model for _, tables in by_file for table in tables]
     for old in reading.rename:  # no refusal, as a nightly file may list spellings that only some nights have
         if old not in names and not reading.models:
             notes.append(f'There is no model "{old}", which --rename names.{nearest(old, names)}')
-    read = [
-        loaded and replace(loaded, model_tables=rename_models(loaded.model_tables, reading.rename)) for loaded in read
-    ]
-    found = [table for loaded in read if loaded for table in loaded.model_tables]
     # An excluded name may be that of a file, whatever models it holds.
-    files = {source.name for source in sources} - {table.model for table in found}
-    found = [
-        table
-        for source, loaded in zip(sources, read, strict=True)
-        if loaded and not (source.name in files and source.name in reading.exclude)
-        for table in loaded.model_tables
-    ]
-    tables = select_models(
-        found, reading.model_copy(update={"exclude": [n for n in reading.exclude if n not in files]})
-    )
+    files = {source.name for source in sources} - {reading.rename.get(name, name) for name in names}
+    kept = [table for file, tables in by_file if not (file in files and file in reading.exclude) for table in tables]
+    of_models = reading.model_copy(update={"exclude": [name for name in reading.exclude if name not in files]})
+    tables = select_models(rename_models(kept, reading.rename), of_models)
     if not tables:
         raise SetupError(
             " ".join(["no model is left to compare.", *skipped]),
             "Check the predictions, --models and --exclude.",
         )
-    check_filter(reading, [loaded for loaded in read if loaded])
+    check_filter(reading, loaded)
     used = {part.shown for table in tables for part in table.parts}
-    return [loaded for loaded in read if loaded and (loaded.shown in used or not loaded.model_tables)], tables, notes
+    return [source for source in loaded if source.shown in used or not source.model_tables], tables, notes
 
 
-def _named_by_file(
-    sources: Sequence[Source | FrameSource], read: Sequence[LoadedSource | None]
-) -> tuple[list[LoadedSource | None], list[str]]:
-    """Name models after their files where two files' only spare columns have one name, as in a contest."""
-    single = {
-        place: loaded.model_tables[0]
-        for place, loaded in enumerate(read)
-        if loaded and len(loaded.model_tables) == 1 and loaded.model_tables[0].guessed
-    }
-    columns = sorted({table.model for table in single.values()})
+def _name_by_file(by_file: Sequence[tuple[str, list[ModelTable]]]) -> list[str]:
+    """Name models after their files where two files' only spare columns have one name, as in a contest. Say so."""
+    single = [(file, tables) for file, tables in by_file if len(tables) == 1 and tables[0].guessed]
+    columns = sorted({tables[0].model for _, tables in single})
     if len(columns) == len(single):
-        return list(read), []
-    named = [
-        replace(loaded, model_tables=[replace(single[place], model=source.name, guessed_column=single[place].model)])
-        if loaded and place in single
-        else loaded
-        for place, (source, loaded) in enumerate(zip(sources, read, strict=True))
-    ]
-    return named, [f"Each file's only other column ({listed(columns, most=4)}) was taken for its predictions."]
+        return []
+    for file, tables in single:
+        tables[0] = replace(tables[0], model=file, guessed_column=tables[0].model)
+    return [f"Each file's only other column ({listed(columns, most=4)}) was taken for its predictions."]
 
 
 def read_model_source(

@@ -119,9 +119,9 @@ def _selected_batches(given: _Input, reading: ReadOptions, facts: Selection) -> 
         facts.notes, facts.gap_notes = list(table.notes), list(table.gap_notes)
         facts.optional = [*table.optional, *([] if time is None else [table.columns[time]])]
         if day and time is not None:
-            frames = _of_day(frames, day, f"c{time}", shown)
+            frames = _rows_of_day(frames, day, f"c{time}", shown)
         if reading.where and places:
-            frames = _meeting(frames, reading.where, places, source, facts)
+            frames = _rows_where(frames, reading.where, places, source, facts)
         hashes = 0
         for batch in chain.from_iterable(_batches(frame, shown) for frame in frames):
             hashes += _sum_of_hashes(batch, facts.kept if reading.align == "position" else None)
@@ -159,7 +159,7 @@ def _time_column(header: Header, day: Day | None) -> int | None:
     return header.require(day.column, "time_column") if day.required else header.find(day.column)
 
 
-def _of_day(frames: Frames, day: Day, name: str, shown: str) -> Frames:
+def _rows_of_day(frames: Frames, day: Day, name: str, shown: str) -> Frames:
     """Yield the day's rows, and refuse any that has no day."""
     for frame in frames:
         dtype = frame.collect_schema()[name]
@@ -172,7 +172,7 @@ def _of_day(frames: Frames, day: Day, name: str, shown: str) -> Frames:
             yield batch.lazy()
 
 
-def _meeting(frames: Frames, where: str, places: Mapping[str, int], source: AnySource, facts: Selection) -> Frames:
+def _rows_where(frames: Frames, where: str, places: Mapping[str, int], source: AnySource, facts: Selection) -> Frames:
     """Yield the rows that meet the condition, and count those that it judged."""
     condition, folders = None, source.folders if isinstance(source, Source) else {}
     titles = {name: facts.columns[place] for name, place in places.items()}
@@ -180,7 +180,9 @@ def _meeting(frames: Frames, where: str, places: Mapping[str, int], source: AnyS
     for frame in frames:
         if condition is None:
             starts = {
-                name: pl.Series(f"c{place}", listed[name], pl.String) if name in listed else _start(frame, f"c{place}")
+                name: pl.Series(f"c{place}", listed[name], pl.String)
+                if name in listed
+                else _first_values(frame, f"c{place}")
                 for name, place in places.items()
             }
             condition = where_condition(where, starts, source.shown, complete=listed)
@@ -188,7 +190,7 @@ def _meeting(frames: Frames, where: str, places: Mapping[str, int], source: AnyS
         yield frame.filter(condition)
 
 
-def _start(frame: pl.LazyFrame, name: str) -> pl.Series:
+def _first_values(frame: pl.LazyFrame, name: str) -> pl.Series:
     rows = ROWS_PEEKED if frame.collect_schema()[name] == pl.String else 0
     return frame.select(name).drop_nulls().head(rows).collect().to_series()
 

@@ -46,16 +46,10 @@ class NumberTruth(TruthField[Array]):
 class NumberField(Field):
     """A predicted number."""
 
+    name = "number"
     kind = Kind.NUMBER
+    truth = NumberTruth()
     sample_metric = MAE
-
-    @property
-    def name(self) -> str:
-        return "number"
-
-    @property
-    def truth(self) -> NumberTruth:
-        return NumberTruth()
 
     def parse(self, rows: ModelRows) -> Parsed:
         return Parsed(*with_zeros(rows.numbers_of(PREDICTION, "prediction").kept()))

@@ -49,12 +49,9 @@ class RankingField(Field):
     label_truth: TruthField[Any]
     positive: str | None
 
+    name = "probabilities"
     kind = Kind.RANKING
     sample_metric = SCORE_OF_TRUTH
-
-    @property
-    def name(self) -> str:
-        return "probabilities"
 
     @property
     def truth(self) -> TruthField[Any]:
@@ -72,11 +69,11 @@ class RankingField(Field):
             given = ~np.isnan(values[:, 0]) if len(gaps) else slice(None)
             return Samples(classes=classes, true_label=rows.truth(part)[given], probabilities=values[given])
 
-        remarks = self._examine(rows, scores, Stream(len(scores), answered))
+        remarks = self._remarks(rows, scores, Stream(len(scores), answered))
         values = scores.map(np.nan_to_num) if len(gaps) else scores
         return Parsed(values, gaps, FieldFacts(unknown_labels=unknown, remarks=remarks))
 
-    def _examine(self, rows: ModelRows, values: Stream[Floats], given: Stream[Samples]) -> Remarks:
+    def _remarks(self, rows: ModelRows, values: Stream[Floats], given: Stream[Samples]) -> Remarks:
         sums, centre, are_labels = np.zeros((3, 2)), None, True  # of the negatives' and the positives' powers
         for samples in given:
             if samples.probabilities.shape[1] > 1:
@@ -116,7 +113,7 @@ class ProbabilityField(RankingField):
     kind = Kind.PROBABILITIES
     sample_metric = PROBABILITY_OF_TRUTH
 
-    def _examine(self, rows: ModelRows, values: Stream[Floats], given: Stream[Samples]) -> Remarks:
+    def _remarks(self, rows: ModelRows, values: Stream[Floats], given: Stream[Samples]) -> Remarks:
         faults = {
             "values outside 0 to 1": values.map(lambda part: ((part < -1e-6) | (part > 1 + 1e-6)).any(axis=1)),
             "probabilities that don't add up to 1": values.map(
@@ -131,7 +128,7 @@ class ProbabilityField(RankingField):
                     "If they are logits or other scores, choose only metrics of ranking, such as --metric roc_auc.",
                 )
         certain = sum(int(np.count_nonzero(score_of_truth(samples) < SMALLEST_PROBABILITY)) for samples in given)
-        return super()._examine(rows, values, given) | {_CERTAIN_AND_WRONG: certain}
+        return super()._remarks(rows, values, given) | {_CERTAIN_AND_WRONG: certain}
 
 
 @dataclass(frozen=True)
@@ -140,7 +137,7 @@ class TagScoreField(RankingField):
 
     sample_metric = SCORE_OF_TAGS
 
-    def _examine(self, rows: ModelRows, values: Stream[Floats], given: Stream[Samples]) -> Remarks:
+    def _remarks(self, rows: ModelRows, values: Stream[Floats], given: Stream[Samples]) -> Remarks:
         return {_ARE_LABELS: all(map(look_like_labels, values))}
 
     def show(self, run: RunEntry, index: Index, rows: Ints) -> pl.Series:

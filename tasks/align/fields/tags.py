@@ -216,12 +216,9 @@ class TagField(Field):
 
     tag_truth: TagTruth
 
+    name = "tags"
     kind = Kind.TAGS
     sample_metric = EXACT_MATCH
-
-    @property
-    def name(self) -> str:
-        return "tags"
 
     @property
     def truth(self) -> TagTruth:

@@ -26,10 +26,10 @@ from discordant.tasks.read.formats.header import (
     column_numbers,
     extent,
     find_header,
-    header_or_numbers,
     looks_like_data,
     repeated_header_error,
     repeated_header_row,
+    starts_with_header,
 )
 from discordant.tasks.read.formats.text import joined_batches, line_batches, open_text, with_gzip
 from discordant.tasks.read.table import FormatOptions, Table
@@ -48,7 +48,7 @@ class _Dialect:
     encoding: str
     separator: str
     header: list[str]
-    lines_before_rows: int
+    top_lines: int  # before the first row
     width: int  # of every row; it differs from the header's where only one of them ends with separators
     quoting: str = "auto"
     numbered: bool = False  # the file has no header
@@ -74,14 +74,15 @@ class Delimited(FileFormat):
 def _find_dialect(path: Path, shown: str, options: FormatOptions) -> tuple[_Dialect, bool]:
     """Return how the file is written, and whether the row taken for its header looks like data."""
     csv.field_size_limit(LONGEST_FIELD)
-    with open_text(path, shown, options.reading.encoding) as stream:
+    encoding, quoting = options.reading.encoding, options.reading.quoting
+    with open_text(path, shown, encoding) as stream:
         lines = [line if line.strip(SEPARATORS + " \n") else "\n" for line in islice(stream, ROWS_SEARCHED)]
     separators = SEPARATORS
     if lines and (declared := re.match(r'"?sep=([\t -~])"?\1*\s*$', lines[0], re.IGNORECASE)):  # Excel's convention
         separators, lines[0] = declared[1], "\n"
 
     # Each line is tried as a start of its own, so that a quote in a title can't swallow the header.
-    reader = partial(csv.reader, skipinitialspace=True, quoting=_quote_style(options.reading.quoting))
+    reader = partial(csv.reader, skipinitialspace=True, quoting=_quote_style(quoting))
     splits = [
         [next(reader(lines[start:], delimiter=separator)) for start in range(len(lines))] for separator in separators
     ]
@@ -90,7 +91,7 @@ def _find_dialect(path: Path, shown: str, options: FormatOptions) -> tuple[_Dial
         raise EmptyTableError(f"{shown} is empty.", "Write it again, or leave it out.")
     separator, start = separators[found[0]], found[1]
     opening, *later = filter(extent, splits[found[0]])
-    _, has_header = header_or_numbers(opening, later, options)
+    has_header = starts_with_header([opening, *later], options)
     if not has_header:  # no row may then be passed over as a title, and commas may mark decimals
         filled = [line for line in lines if line != "\n"]
         separator = next((mark for mark in separators[::-1] if all(mark in line for line in filled)), separator)
@@ -98,22 +99,12 @@ def _find_dialect(path: Path, shown: str, options: FormatOptions) -> tuple[_Dial
 
     rows = reader(lines[start:], delimiter=separator)
     top = next(rows)
-    lines_before_rows = start + rows.line_num if has_header else int(bool(declared))
+    top_lines = start + rows.line_num if has_header else int(bool(declared))
     below = list(filter(extent, rows))
     header = [name.strip() for name in top] if has_header else column_numbers(len(top))
     first = below[0] if below else header
     width = len(first) if extent(first) <= len(header) and extent(header) <= len(first) else len(header)
-    dialect = _Dialect(
-        path,
-        shown,
-        options.reading.encoding,
-        separator,
-        header[:width],
-        lines_before_rows,
-        width,
-        options.reading.quoting,
-        not has_header,
-    )
+    dialect = _Dialect(path, shown, encoding, separator, header[:width], top_lines, width, quoting, not has_header)
     is_data = has_header and (looks_like_data(top, below) or (width == 1 and looks_like_data(opening, later)))
     return dialect, is_data
 
@@ -124,7 +115,7 @@ def _quote_style(quoting: str) -> Literal[0, 3]:
 
 def _frames(dialect: _Dialect, positions: Sequence[int]) -> Iterator[pl.DataFrame]:
     with open_text(dialect.path, dialect.shown, dialect.encoding) as stream:
-        lines_read = sum(1 for _ in islice(stream, dialect.lines_before_rows))
+        lines_read = sum(1 for _ in islice(stream, dialect.top_lines))
         for batch in line_batches(stream):
             rows, lines = _parse_regular(batch, dialect) or _parse_by_line(batch, stream, lines_read, dialect)
             if dialect.quoting == "auto" and rows.height < lines and '"' in batch:
@@ -203,7 +194,7 @@ def _well_quoted(batch: str, separator: str) -> bool:
 
 
 def _parse_by_line(batch: str, rest: TextIO, lines_read: int, dialect: _Dialect) -> tuple[pl.DataFrame, int]:
-    """Return the same for any batch, by the csv module. Read on into `rest` if the batch ends inside quotes."""
+    """Return any batch's rows and lines, by the csv module. Read on into `rest` if the batch ends inside quotes."""
     lines, width, named = batch.count("\n"), dialect.width, len(dialect.header)
     source = chain(io.StringIO(batch), rest)
     reader = csv.reader(

@@ -11,17 +11,19 @@ from discordant.configs.words import counted, listed
 from discordant.tasks.read.formats.base import FileFormat
 from discordant.tasks.read.formats.header import (
     ROWS_SEARCHED,
+    column_numbers,
     extent,
     find_header,
-    header_or_numbers,
     looks_like_data,
     repeated_header_error,
     repeated_header_row,
     roles_filled,
+    starts_with_header,
 )
 from discordant.tasks.read.table import FormatOptions, Table
 
 ErrorCells = list[tuple[int, int]]  # the row and column of each cell with an error, such as #DIV/0!
+SheetCells = tuple[pl.DataFrame, ErrorCells]
 
 
 class Excel(FileFormat):
@@ -33,12 +35,12 @@ class Excel(FileFormat):
 
     def open(self, path: Path, shown: str, options: FormatOptions) -> Table:
         """Read the whole workbook, and return the sheet that holds the table."""
-        sheets, errors = _read_sheets(path, shown)
-        sheet, start = _find_table(sheets, shown, options)
-        return _sheet_table(sheet, sheets[sheet], errors[sheet], start, shown, options)
+        sheets = _read_sheets(path, shown)
+        name, start = _find_table(sheets, shown, options)
+        return _sheet_table(*sheets[name], start, f'{shown}, sheet "{name}"', options)
 
 
-def _read_sheets(path: Path, shown: str) -> tuple[dict[str, pl.DataFrame], dict[str, ErrorCells]]:
+def _read_sheets(path: Path, shown: str) -> dict[str, SheetCells]:
     try:
         import fastexcel
     except ImportError:
@@ -48,21 +50,17 @@ def _read_sheets(path: Path, shown: str) -> tuple[dict[str, pl.DataFrame], dict[
         ) from None
     try:
         workbook = fastexcel.read_excel(path.read_bytes())
-        sheets, errors = {}, {}
-        for name in workbook.sheet_names:
-            sheets[name], errors[name] = _cells(workbook, name)
+        return {name: _cells(workbook, name) for name in workbook.sheet_names}
     except fastexcel.FastExcelError:
         raise InputError(
             f"{shown} is damaged, protected by a password, or not an Excel workbook.", "Save it again, or as CSV."
         ) from None
 
-    return sheets, errors
 
-
-def _find_table(sheets: Mapping[str, pl.DataFrame], shown: str, options: FormatOptions) -> tuple[str, int]:
+def _find_table(sheets: Mapping[str, SheetCells], shown: str, options: FormatOptions) -> tuple[str, int]:
     """Return the sheet that fits best, and the row of its header."""
     headers = {}
-    for name, cells in sheets.items():
+    for name, (cells, _) in sheets.items():
         top = _top(cells)
         if found := find_header([top], options.needs):
             headers[name] = found[1], top[found[1]]
@@ -78,24 +76,20 @@ def _find_table(sheets: Mapping[str, pl.DataFrame], shown: str, options: FormatO
     return sheet, headers[sheet][0]
 
 
-def _sheet_table(
-    sheet: str, cells: pl.DataFrame, errors: ErrorCells, start: int, shown: str, options: FormatOptions
-) -> Table:
+def _sheet_table(cells: pl.DataFrame, errors: ErrorCells, start: int, shown: str, options: FormatOptions) -> Table:
     top = _top(cells)
-    header = top[start]
-    opening, *later = filter(extent, top)
-    column_numbers, has_header = header_or_numbers(opening, later, options)
+    header, filled = top[start], list(filter(extent, top))
+    has_header = starts_with_header(filled, options)
     header_is_data = has_header and looks_like_data(header, top[start + 1 :])
     if not has_header:
-        start, header = top.index(opening) - 1, column_numbers
+        start, header = top.index(filled[0]) - 1, column_numbers(cells.width)
     rows = cells.slice(start + 1)
     if has_header and (repeat := repeated_header_row(rows, header)) is not None:
-        raise repeated_header_error(f'{shown}, sheet "{sheet}", row {start + repeat + 2:,}')
+        raise repeated_header_error(f"{shown}, row {start + repeat + 2:,}")
     blank = rows.select(pl.all_horizontal(pl.all().is_null())).to_series()
     if sum(map(bool, header)) == 1 and (gaps := (blank & ~blank.shift(-1, fill_value=True)).arg_true()).len():
         raise InputError(
-            f'{shown}, sheet "{sheet}", row {start + gaps[0] + 2:,}, is blank, which in a table of one column may be a '
-            "missing value.",
+            f"{shown}, row {start + gaps[0] + 2:,}, is blank, which in a table of one column may be a missing value.",
             "Remove the row, or add an id column.",
         )
     rows = rows.filter(~blank)
@@ -104,7 +98,7 @@ def _sheet_table(
         for place in positions:
             if failed := [row + 1 for row, column in errors if column == place and row > start]:
                 raise InputError(
-                    f'{shown}, sheet "{sheet}", has {counted(len(failed), "cell")} with an error, such as #N/A or '
+                    f"{shown}, has {counted(len(failed), 'cell')} with an error, such as #N/A or "
                     f'#DIV/0!, in the column "{header[place]}" (rows {listed(failed, most=3)}).',
                     "Mend those formulas, or empty the cells to mean that the value is missing.",
                 )
@@ -117,7 +111,7 @@ def _top(cells: pl.DataFrame) -> list[list[str]]:
     return [[cell or "" for cell in row] for row in cells.head(ROWS_SEARCHED).iter_rows()]
 
 
-def _cells(workbook: Any, name: str) -> tuple[pl.DataFrame, ErrorCells]:
+def _cells(workbook: Any, name: str) -> SheetCells:
     """Return a sheet's cells as text, and the places of those with an error; none if it is hidden."""
     sheet = workbook.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
     if sheet.visible != "visible":

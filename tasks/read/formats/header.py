@@ -49,13 +49,10 @@ def _is_sample(row: Sequence[str], table: Sequence[Sequence[str]], needs: Header
     return looks_like_data(["" if place in places else cell for place, cell in enumerate(row)], others)
 
 
-def header_or_numbers(
-    first: Sequence[str], below: Sequence[Sequence[str]], options: FormatOptions
-) -> tuple[list[str], bool]:
-    """Return the columns' names, and whether the `first` row gave them, as it still may under --no-header."""
-    if options.reading.header or (roles_filled(first, options.needs) and not looks_like_data(first, below)):
-        return [name.strip() for name in first], True
-    return column_numbers(len(first)), False
+def starts_with_header(rows: Sequence[Sequence[str]], options: FormatOptions) -> bool:
+    """Tell whether the first of these rows names the columns, as it still may under --no-header."""
+    first, *below = rows
+    return options.reading.header or (roles_filled(first, options.needs) > 0 and not looks_like_data(first, below))
 
 
 def column_numbers(width: int) -> list[str]:

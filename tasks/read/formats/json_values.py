@@ -7,7 +7,6 @@ from decimal import Decimal
 from typing import Any
 
 from discordant.configs.errors import InputError
-from discordant.configs.words import clipped
 from discordant.tasks.read.formats.pointers import refuse_pointer_content
 
 JsonObject = dict[str, Any]
@@ -55,28 +54,23 @@ def line_records(lines: Iterable[tuple[int, str]], shown: str) -> Iterator[tuple
     """Yield the number and the object of each numbered line that isn't blank."""
     for number, line in lines:
         if line := line.strip().removeprefix("\ufeff"):
-            try:
-                record = RECORD_DECODER.decode(line)
-            except json.JSONDecodeError as error:
-                raise invalid_json(shown, number, f"{error.msg.removesuffix(' at')}: {clipped(line)}") from None
-            except RecursionError:
-                raise nested_too_deeply(f"{shown}, line {number:,},") from None
+            record = parse_json(line, shown, RECORD_DECODER, number)
             if not isinstance(record, dict):
                 raise not_an_object(f"{shown}, line {number:,},")
             yield number, record
 
 
-def parse_json(text: str, shown: str, decoder: json.JSONDecoder = DOCUMENT_DECODER) -> Any:
-    """Parse a text that is one JSON value."""
+def parse_json(text: str, shown: str, decoder: json.JSONDecoder = DOCUMENT_DECODER, line: int | None = None) -> Any:
+    """Parse a text that is one JSON value: a whole file, or the `line` of that number."""
     try:
         return decoder.decode(text)
     except json.JSONDecodeError as error:
         near = text[max(error.pos - 20, 0) : error.pos + 20]  # such a file is often one long line
         cause = "it goes on after its array or object has ended" if error.msg == "Extra data" else error.msg
         reason = f"{cause.removesuffix(' at').removesuffix(' starting')}, near {near!r}"
-        raise invalid_json(shown, error.lineno, reason) from None
+        raise invalid_json(shown, line or error.lineno, reason) from None
     except RecursionError:
-        raise nested_too_deeply(shown) from None
+        raise nested_too_deeply(f"{shown}, line {line:,}," if line else shown) from None
 
 
 def parse_document(content: bytes, shown: str) -> Any:

@@ -54,7 +54,7 @@ class Queries(Reader):
 
     def open(self, source: Source, options: FormatOptions) -> Table:
         """Run the query. Its rows can be read once, which `select_rows` does."""
-        batches = _explained(source, options.reading.database or "")
+        batches = _run_query(source, options.reading.database or "")
         columns, first = next(batches)
         frames = chain([first], (frame for _, frame in batches))
         return Table(columns, lambda places: (frame[:, list(places)] for frame in frames))
@@ -65,7 +65,8 @@ def _shown(sql: str) -> str:
     return f'the query "{clipped(line, LONGEST_SHOWN)}"' + (f" ({digest(line)[:6]})" * (len(line) > LONGEST_SHOWN))
 
 
-def _explained(source: Source, database: str) -> Iterator[Batch]:
+def _run_query(source: Source, database: str) -> Iterator[Batch]:
+    """Yield the query's rows. Any failure becomes an InputError that holds no secret."""
     from sqlalchemy import make_url
 
     assert source.query
@@ -77,7 +78,7 @@ def _explained(source: Source, database: str) -> Iterator[Batch]:
     except Exception:  # its message may quote the password
         raise InputError(f"{database} is no valid URL.", "Check its host and port.") from None
     try:
-        yield from (_from_duckdb if url.drivername == "duckdb" else _from_sqlalchemy)(url, _narrowed(source), date)
+        yield from (_from_duckdb if url.drivername == "duckdb" else _from_sqlalchemy)(url, _near_night(source), date)
     except ImportError as error:
         extra = _EXTRAS.get(error.name or "")
         way_out = f'In the checkout, run: pip install ".[{extra}]".' if extra else "Install it."
@@ -92,7 +93,7 @@ def _explained(source: Source, database: str) -> Iterator[Batch]:
         raise InputError(f"{source.shown} failed on {database}: {reason}", way_out) from None
 
 
-def _narrowed(source: Source) -> str:
+def _near_night(source: Source) -> str:
     """Return the query, for only the days around its night. Whatever the zones, the night's rows lie among those."""
     assert source.query
     if not ((day := source.day) and day.column and day.required):

@@ -188,13 +188,15 @@ def _read_task(path: Path, name: str, results: JsonObject) -> _Task:
             metrics.update(dict.fromkeys(logged))
             row = {"task": name, "doc_id": doc_id, "doc_hash": _fingerprint(sample)}
             scores = {metric: _score(sample.get(metric)) for metric in logged}
-            rows[filter_name].append(row | _exchange(sample) | scores | scalar_fields("doc", sample.get("doc")))
+            rows[filter_name].append(
+                row | _prompt_and_response(sample) | scores | scalar_fields("doc", sample.get("doc"))
+            )
     if not rows:
         raise InputError(f"{path.name} is empty.", "Run its task again, or leave it out.")
     return _Task(name, path.name, results, rows, list(metrics))
 
 
-def _exchange(sample: JsonObject) -> JsonObject:
+def _prompt_and_response(sample: JsonObject) -> JsonObject:
     """Return the first request's prompt, the response, and the answer that the filter took from it."""
     prompt = sample.get("arguments")
     while prompt and isinstance(prompt, dict | list):  # older releases log lists

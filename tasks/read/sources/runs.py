@@ -39,7 +39,7 @@ def model_sources(runs: Sequence[Run]) -> tuple[list[Source], list[str]]:
     """Return a source for each model, and warnings. Runs that repeat a task stay apart, under different names."""
     sources, warnings = [], []
     for model, model_runs in grouped(runs, [run.model for run in runs]).items():
-        by_label = _told_apart(model_runs)
+        by_label = _labelled_runs(model_runs)
         names = [f"{model} ({label})" if label else model for label in by_label]
         if len(by_label) > 1:
             warnings.append(f"{model} was run more than once on a task, so it appears as {listed(names)}.")
@@ -65,14 +65,14 @@ def spelled(value: Any) -> str:
     return text if len(text) <= 40 else f"{clipped(text, 30)} #{digest(text)[:6]}"
 
 
-def _told_apart(runs: Sequence[Run]) -> dict[str, list[Run]]:
+def _labelled_runs(runs: Sequence[Run]) -> dict[str, list[Run]]:
     """Return one model's runs under the plainest labels that leave no task twice under a label."""
     folders = differing_parts([tuple(run.files[0].folder.split("/")) for run in runs])
     settings = differing_settings([run.settings for run in runs])
     by_folder = grouped(runs, folders)
-    variants = _side_by_side(settings, [run.variant for run in runs])
+    variants = _joined_labels(settings, [run.variant for run in runs])
     times, files = [run.time for run in runs], [run.files[0].shown for run in runs]
-    for labels in ([""] * len(runs), settings, variants, folders, _side_by_side(variants, folders), times, files):
+    for labels in ([""] * len(runs), settings, variants, folders, _joined_labels(variants, folders), times, files):
         by_label = grouped(runs, labels)
         if not any(map(_repeats_a_task, by_label.values())):
             break
@@ -82,7 +82,7 @@ def _told_apart(runs: Sequence[Run]) -> dict[str, list[Run]]:
     return by_label
 
 
-def _side_by_side(first: Sequence[str], second: Sequence[str]) -> list[str]:
+def _joined_labels(first: Sequence[str], second: Sequence[str]) -> list[str]:
     return [", ".join(filter(None, pair)) for pair in zip(first, second, strict=True)]
 
 

@@ -58,7 +58,7 @@ class ToolLogs(Reader):
 
     id: tuple[str, ...] = ("task", "id")  # the column `task` is added to every row
     repeat = "repeat"  # the column that numbers a sample's repeats. They are averaged, unless a setting names it
-    fingerprint: str | None = None  # this and the next two are as in `KnownColumns`
+    fingerprint: str | None = None  # `KnownColumns` explains this and the next two
     usual: tuple[str, ...] = ()
     model: str | None = None
 
@@ -101,7 +101,7 @@ class ToolLogs(Reader):
                     raise InputError(f"{shown} is {self.title} that holds no {what}.", "Leave it out.")
                 of_log = [{"task": task} | row for row in log.rows]
                 means, gaps = self._averaged(of_log, log.scores, as_zero)
-                notes += [*log.notes, *_unlike_reported(means, log, shown)]
+                notes += [*log.notes, *_mismatch_warning(means, log, shown)]
             logs.append(log)
             rows += of_log if self.keeps_repeats(reading) else means
             if gaps and not self.keeps_repeats(reading):
@@ -187,7 +187,8 @@ def mean_of(rows: Sequence[JsonObject], name: str) -> float | None:
     return math.fsum(values) / len(values) if values and all(number(value) is not None for value in values) else None
 
 
-def _unlike_reported(rows: Sequence[JsonObject], log: LogRows, shown: str) -> Iterator[str]:
+def _mismatch_warning(rows: Sequence[JsonObject], log: LogRows, shown: str) -> Iterator[str]:
+    """Yield a warning if the mean of some score is not the figure that the tool reports."""
     for name in log.scores:
         reported, mean = number(log.reported.get(name)), mean_of(rows, name)
         if reported is not None and mean is not None and abs(reported - mean) > 1.1e-4:  # some tools give 4 decimals

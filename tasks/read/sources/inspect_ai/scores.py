@@ -28,7 +28,7 @@ def read_samples(log: LogFile, averaged: bool) -> LogRows:
     with open_log(str(log.path), log.shown) as (header, samples):
         _check_finished(header, log.shown)
         rows, graded = _read_epochs(header["eval"]["model"], samples, log.shown, notes)
-    notes += _shortfall(rows, header, log.shown)
+    notes += _missing_sample_warnings(rows, header, log.shown)
     reducers = header["eval"].get("config", {}).get("epochs_reducer") or ["mean"]
     if averaged and "mean" not in reducers and len({row["id"] for row in rows}) < len(rows):
         notes.append(f"The epochs of {log.shown} were averaged, where Inspect reports {listed(reducers)}.")
@@ -66,7 +66,7 @@ def _read_epochs(
     troubles: Counter[str] = Counter()
     for sample in samples:
         row = {"id": str(sample["id"]), "epoch": str(sample.get("epoch", 1)), "sample_hash": _fingerprint(sample)}
-        rows.append(row | _exchange(sample, model) | scalar_fields("metadata", sample.get("metadata")))
+        rows.append(row | _prompt_and_response(sample, model) | scalar_fields("metadata", sample.get("metadata")))
         values.append(dict(_score_values(sample)))
         troubles.update(trouble for trouble in ("error", "invalidation") if sample.get(trouble))
     if not rows:
@@ -105,7 +105,7 @@ def _score_values(sample: JsonObject) -> Iterator[tuple[str, Any]]:
                 yield column, part
 
 
-def _shortfall(epochs: list[JsonObject], header: JsonObject, shown: str) -> Iterator[str]:
+def _missing_sample_warnings(epochs: list[JsonObject], header: JsonObject, shown: str) -> Iterator[str]:
     """Yield a warning if a log was trimmed, or its run stopped early. Its status may still be "success"."""
     planned = (header.get("results") or {}).get("total_samples") or 0  # samples × epochs
     samples = planned // (header["eval"].get("config", {}).get("epochs") or 1)
@@ -126,7 +126,7 @@ def shared_questions(rows: Sequence[JsonObject]) -> Iterator[str]:
             )
 
 
-def _exchange(sample: JsonObject, model: str) -> JsonObject:
+def _prompt_and_response(sample: JsonObject, model: str) -> JsonObject:
     """Return the input, the last response, and what they took. Another model's tokens, a grader's, don't count."""
     output = sample.get("output") or {}
     usage = (sample.get("model_usage") or {}).get(model) or output.get("usage") or {}
