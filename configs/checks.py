@@ -15,7 +15,7 @@ def check_settings(settings: CompareSettings) -> None:
         raise InputError("--no-cluster can't be used with --cluster.", "Keep one.")
     if not settings.has_gate:
         way_out = "A gate needs --baseline and --margin, or a bar: --at-least or --at-most."
-        refuse_if_set(settings, ["on_inconclusive", "max_loss"], "there is no gate", way_out)
+        refuse_if_set(settings, ["on_inconclusive", "max_loss", "trust_gaps"], "there is no gate", way_out)
     elif settings.margin and not settings.baseline:
         raise InputError("the gate can't check --margin without --baseline.", "Name one, or keep only the bars.")
     if not settings.slice_columns:

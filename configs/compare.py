@@ -61,6 +61,8 @@ class Gating(BarOptions):
     """The most that one sample or cluster can lose, as `X` or `METRIC=X`. Default: the metric's range."""
     gate_slice: Texts = []
     """Slices on which the gate must hold too: `COLUMN=VALUE`, or `COLUMN` for all of its slices."""
+    trust_gaps: bool = False
+    """Let a candidate pass though `--missing drop` left out samples that it lacks. For gaps by design, not failures."""
     on_inconclusive: Literal["pass", "fail"] | None = None
     """Exit as if an inconclusive gate had passed or failed. Default: exit with 4."""
 

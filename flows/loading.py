@@ -145,11 +145,16 @@ def apply_missing(
         field.check(aligned.series, aligned.index, reading)
     aligned = benchmarks.check_benchmarks(benchmarks.find_benchmarks(aligned))
     aligned, dropped = settle_gaps(aligned, reading, settings.slice)
-    if len(dropped):
-        with_gaps = _overall(aligned, reading, runner, cache) if settings.has_gate else None
-        aligned = benchmarks.find_benchmarks(_without(dropped, aligned, reading, runner, cache))
-        aligned = replace(aligned, dropped=len(dropped), with_gaps=with_gaps)
-    return _overall(aligned, reading, runner, cache)
+    return leave_out(dropped, aligned, reading, runner, cache)
+
+
+def leave_out(rows: Ints, aligned: AlignedModels, reading: ReadOptions, runner: Runner, cache: Cache) -> AlignedModels:
+    """Drop the samples at `rows`, and return the models and the samples that count in the overall ranking."""
+    if len(rows):
+        kept = benchmarks.find_benchmarks(_without(rows, aligned, reading, runner, cache))
+        aligned = replace(kept, dropped=len(rows), with_gaps=aligned)
+    ranked, uncounted = benchmarks.overall_ranking(aligned)
+    return _without(uncounted, ranked, reading, runner, cache) if len(uncounted) else ranked
 
 
 def _read_suite(choice: MetricChoice, read: ReadTables, runner: Runner, cache: Cache) -> ReadTables:
@@ -174,12 +179,6 @@ def _score_rankings(
     models = runner.map("score rankings", score, read.models, lambda table: table.model)
     notes, directions = [*read.notes, *without_hits(models)], dict.fromkeys(metrics, True)
     return replace(read, models=models, labels=judgements.labels, notes=notes, directions=directions)
-
-
-def _overall(aligned: AlignedModels, reading: ReadOptions, runner: Runner, cache: Cache) -> AlignedModels:
-    """Return the models and the samples that count in the overall ranking."""
-    ranked, uncounted = benchmarks.overall_ranking(aligned)
-    return _without(uncounted, ranked, reading, runner, cache) if len(uncounted) else ranked
 
 
 def _without(rows: Ints, aligned: AlignedModels, reading: ReadOptions, runner: Runner, cache: Cache) -> AlignedModels:

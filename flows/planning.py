@@ -1,17 +1,19 @@
 """The steps from aligned models to a plan, and those that measure its gate. A comparison and a pool share them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
 from discordant.configs.compare import CompareSettings, ExplainOptions, ScoringOptions, TestOptions
 from discordant.configs.reading import ReadOptions
 from discordant.flows.inputs import Inputs
+from discordant.flows.loading import leave_out
 from discordant.flows.measuring import aggregate
 from discordant.flows.runner import Runner
-from discordant.stats.gate import Measurements
+from discordant.stats.gate import Measured, Measurements
 from discordant.tasks.align.benchmarks import baselines_among, check_baselines
 from discordant.tasks.align.classes import read_classes
+from discordant.tasks.align.missing import own_gaps
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.decide.gate import measure_checks
 from discordant.tasks.io.cache import Cache
@@ -47,14 +49,22 @@ def make_plan(
 
 
 def measure_gate(
-    settings: CompareSettings, aggregates: Aggregates, inputs: Inputs, runner: Runner, cache: Cache
+    settings: CompareSettings,
+    aggregates: Aggregates,
+    inputs: Inputs,
+    runner: Runner,
+    cache: Cache,
+    measure: Callable[[Aggregates], list[Measured]] = measure_checks,
 ) -> Measurements:
-    """Measure every check. If samples were dropped, measure them again with those counted as wrong."""
+    """Measure every check. If a candidate's own gaps were dropped, measure them again with those counted as wrong."""
     plan = aggregates.plan
-    checks = runner.call("gate", partial(measure_checks, aggregates))
-    with_gaps = plan.aligned.with_gaps
-    if with_gaps is None or not all(metric.counts_missing for metric in plan.gated_metrics):
-        return Measurements(checks, plan.aligned.dropped)
-    other = aggregate(make_plan(settings, inputs, with_gaps, plan.baselines, runner, cache), runner, cache)
-    if_gaps_wrong = runner.call("gate", partial(measure_checks, other))
-    return Measurements(checks, plan.aligned.dropped, if_gaps_wrong)
+    measured = Measurements(runner.call("gate", partial(measure, aggregates)), plan.aligned.dropped)
+    if (with_gaps := plan.aligned.with_gaps) is None:
+        return measured
+    has_bars = bool(settings.at_least or settings.at_most)
+    lacking, others = own_gaps(with_gaps, dict.fromkeys(plan.candidates) if has_bars else plan.baselines)
+    if lacking and all(metric.counts_missing for metric in plan.gated_metrics):
+        aligned = leave_out(others, with_gaps, plan.reading, runner, cache)
+        if_wrong = aggregate(make_plan(settings, inputs, aligned, plan.baselines, runner, cache), runner, cache)
+        measured = replace(measured, if_gaps_wrong=runner.call("gate", partial(measure, if_wrong)))
+    return measured if settings.trust_gaps else replace(measured, own_gaps=lacking)

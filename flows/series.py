@@ -25,6 +25,7 @@ from discordant.tasks.align.metrics import metric_errors_explained
 from discordant.tasks.align.user_metrics import definition_digests
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.faults import reported
+from discordant.tasks.measure.plan import ComparisonPlan
 from discordant.tasks.read.units import unit_names
 from discordant.tasks.report.history.page import OPTIONAL_FILES, history_files
 from discordant.tasks.report.night import Night
@@ -34,7 +35,7 @@ from discordant.tasks.results.run_summary import RunSummary
 from discordant.tasks.store.baselines import outdated_nights
 from discordant.tasks.store.changes import has_same_settings
 from discordant.tasks.store.erasure import without_samples
-from discordant.tasks.store.looks import PlannedLook, add_night, as_look, plan_looks
+from discordant.tasks.store.looks import PlannedLook, add_night, as_look, measure_with_sums, plan_looks, without_counts
 from discordant.tasks.store.pool import decide_pool
 from discordant.tasks.store.pool_nights import PoolNights
 from discordant.tasks.store.retention import expired_dates
@@ -130,6 +131,8 @@ def _pool(series: Series, problems: Mapping[dt.date, str], today: dt.date | None
                 problem = InputError(f"the pool stops before {look.date}: {error.problem}", error.hint)
                 problems = {**problems, look.date: f"{error.problem} {error.hint}"}
                 break
+            if look.before in looks and (series.today - look.date).days > series.settings.revisit_days:
+                looks[look.before] = without_counts(looks[look.before])
             advance(1)
     # The looks beyond a break are good again once that is mended.
     index.looks = (index.looks if len(nights.unbroken) < len(nights.stored) else {}) | looks
@@ -138,18 +141,18 @@ def _pool(series: Series, problems: Mapping[dt.date, str], today: dt.date | None
 
 
 def _look(series: Series, look: PlannedLook, before: Look | None) -> Look:
-    """Add the latest night to the look `before` if counts will do, and else measure all the nights."""
+    """Add the latest night to the look `before` if sums will do, and else measure all the nights."""
     *earlier, latest = look.nights
     series.outcomes.refuse_repeats(latest.date, series.outcomes.ids(latest), series.outcomes.hashes(latest), earlier)
     if before and before.kind:
         with suppress(InputError):  # a night alone may lack a slice or a class that the pool has
-            if added := add_night(before, _measure(series, look, [latest])):
+            if added := add_night(before, *_measure(series, look, [latest])):
                 return added
-    return _measure(series, look, look.nights)
+    return _measure(series, look, look.nights)[0]
 
 
 @metric_errors_explained()
-def _measure(series: Series, look: PlannedLook, nights: Sequence[NightSummary]) -> Look:
+def _measure(series: Series, look: PlannedLook, nights: Sequence[NightSummary]) -> tuple[Look, ComparisonPlan]:
     baseline = str(series.options.on(look.date).baseline)
     settings = series.settings.on(look.date).model_copy(update={"slice": [], "carry": [], "interval": "auto"})
     found = look.found_clusters(unit_names(settings.view(ReadOptions), settings.view(TestOptions)))
@@ -161,6 +164,7 @@ def _measure(series: Series, look: PlannedLook, nights: Sequence[NightSummary]) 
         aligned = apply_missing(as_stored(settings), aligned, runner, cache)
         inputs = Inputs([], costs=find_one(settings.costs, "--costs"))
         plan = make_plan(settings, inputs, aligned, dict.fromkeys(look.models, baseline), runner, cache)
-        return as_look(measure_gate(settings, aggregate(plan, runner, cache), inputs, runner, cache), plan, outcomes)
+        measured = measure_gate(settings, aggregate(plan, runner, cache), inputs, runner, cache, measure_with_sums)
+        return as_look(measured, plan, outcomes), plan
     finally:
         shutil.rmtree(cache.folder, ignore_errors=True)

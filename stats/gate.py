@@ -9,7 +9,7 @@ Sources: Berger (1982), "Multiparameter hypothesis testing and acceptance sampli
 
 import datetime as dt
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
@@ -19,6 +19,7 @@ from scipy import special
 
 from discordant.stats.arrays import Floats, Interval, floats
 from discordant.stats.evidence import Evidence, growth_to_settle, limits, stack, unseen_loss
+from discordant.stats.pair_sums import AnswerCounts, ScoreSums
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 SEVERITY: tuple[Verdict, ...] = ("fail", "inconclusive", "pass")  # the worst first
@@ -35,6 +36,7 @@ ReasonKind = Literal[
     "absent",
     "labels stopped",
     "not comparable",
+    "gaps",  # of its own, which `--missing drop` left out
     "order",  # in which a judge saw the answers
     "pending",  # nothing has been judged yet
 ]
@@ -83,6 +85,7 @@ class Measured(NamedTuple):
     evidence: Evidence[float]
     # The limits at a level, where they don't follow from the evidence. That then serves only to plan more samples.
     own_limits: Callable[[float], tuple[float, float]] | None = None
+    sums: ScoreSums | AnswerCounts | None = None  # in a pool: those that it follows from
 
 
 @dataclass(frozen=True)
@@ -90,9 +93,9 @@ class Measurements:
     """All that a gate is given."""
 
     checks: Sequence[Measured] = ()
-    # Where samples that some model lacks were dropped: their number, and the checks with those counted as wrong.
-    dropped: int = 0
-    if_gaps_wrong: Sequence[Measured] = ()
+    dropped: int = 0  # the samples that some model lacks
+    if_gaps_wrong: Sequence[Measured] = ()  # with the candidates' own gaps as wrong answers, if the metrics allow that
+    own_gaps: dict[str, int] = field(default_factory=dict)  # by candidate, unless the user trusts them
 
 
 @dataclass(frozen=True)
@@ -149,6 +152,7 @@ class Decision:
     dropped: int = 0  # as in `Measurements`
     if_gaps_wrong: tuple[Check, ...] = ()
     decided_on: dict[str, dt.date] = field(default_factory=dict)  # in a pool: since when a verdict has stood
+    own_gaps: dict[str, int] = field(default_factory=dict)
 
     @cached_property
     def candidates(self) -> dict[str, Verdict]:
@@ -207,7 +211,16 @@ def gate(measurements: Measurements, options: GateOptions, reasons: Iterable[Rea
     checks, if_gaps_wrong = (
         _checks(measured, options) for measured in (measurements.checks, measurements.if_gaps_wrong)
     )
-    return Decision(checks, tuple(reasons), options, measurements.dropped, if_gaps_wrong)
+    reasons = (*reasons, *_gap_reasons(checks, if_gaps_wrong, measurements.own_gaps))
+    return Decision(checks, reasons, options, measurements.dropped, if_gaps_wrong, own_gaps=measurements.own_gaps)
+
+
+def _gap_reasons(checks: Sequence[Check], if_wrong: Sequence[Check], lacking: Container[str]) -> Iterator[Reason]:
+    """Yield the candidates whose own gaps could worsen their verdict. Where no value is the worst, any gap could."""
+    at_worst = verdicts_by_model(if_wrong)
+    for model, verdict in verdicts_by_model(checks).items():
+        if model in lacking and worst([verdict, at_worst.get(model, "fail")]) != verdict:
+            yield Reason("gaps", (model,))
 
 
 def _checks(measurements: Sequence[Measured], options: GateOptions) -> tuple[Check, ...]:

@@ -128,6 +128,8 @@ class CompareKeywords(CommonKeywords, total=False):
     """The most that one sample or cluster can lose, as `X` or `METRIC=X`. Default: the metric's range."""
     gate_slice: hints.Names | None
     """Slices on which the gate must hold too: `COLUMN=VALUE`, or `COLUMN` for all of its slices."""
+    trust_gaps: bool | None
+    """Let a candidate pass though `--missing drop` left out samples that it lacks. For gaps by design, not failures."""
     on_inconclusive: Literal["pass", "fail"] | None
     """Exit as if an inconclusive gate had passed or failed. Default: exit with 4."""
     slice: hints.Columns | None

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -38,6 +38,22 @@ def settle_gaps(aligned: AlignedModels, reading: ReadOptions, slices: Sequence[s
         verdict_warnings=_emptied_tasks(aligned, reading, slices, gaps),
     )
     return aligned, gaps if reading.missing == "drop" else gaps[:0]
+
+
+def own_gaps(aligned: AlignedModels, baselines: Mapping[str, str | None]) -> tuple[dict[str, int], Ints]:
+    """Count the samples that each candidate lacks though its baseline has them. Return all other gaps too.
+
+    A candidate without a baseline answers for all its gaps. A benchmark outside the overall mean counts for nothing.
+    """
+    none: Ints = np.zeros(0, np.int64)
+    gaps = {model: reduce(union, (run.gaps() for run in aligned.among([model]).series)) for model in aligned.models}
+    uncounted = reduce(union, (benchmark.rows for benchmark in aligned.benchmarks if not benchmark.weight), none)
+    own = {
+        model: np.setdiff1d(gaps[model], union(uncounted, gaps[baseline] if baseline else none))
+        for model, baseline in baselines.items()
+    }
+    others = np.setdiff1d(reduce(union, gaps.values()), reduce(union, own.values(), none))
+    return {model: len(rows) for model, rows in own.items() if len(rows)}, others
 
 
 def check_counts_missing(metrics: Sequence[BaseMetric], what: str) -> None:

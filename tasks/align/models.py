@@ -42,7 +42,7 @@ class AlignedModels:
     dropped: int = 0
     verdict_warnings: Sequence[str] = ()  # those that could overturn the verdict
     units: Sequence[str] = ()  # the index's columns that may mark dependent samples
-    with_gaps: "AlignedModels | None" = None  # for a gate: the same, with the dropped samples counted as wrong
+    with_gaps: "AlignedModels | None" = None  # the same before any sample was dropped
     strata: Sequence[StratumColumn] = ()  # the columns over whose values metrics are averaged, the outermost first
     benchmarks: Sequence[Benchmark] = ()  # of a suite
     own_scores: Mapping[str, str] = field(default_factory=dict)  # by benchmark: the column of the first score

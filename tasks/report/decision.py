@@ -13,7 +13,7 @@ from discordant.stats.paired.quantile import fewest_samples
 from discordant.stats.unseen import unseen_share
 from discordant.tasks.report.document import Paragraph
 from discordant.tasks.report.gate import CheckWords
-from discordant.tasks.report.reasons import reason_words
+from discordant.tasks.report.reasons import if_gaps_were_wrong, reason_words
 from discordant.tasks.results.gate_table import gate_rows
 
 HOPELESS = 1_000  # times the present samples, beyond which asking for more is no advice
@@ -95,7 +95,7 @@ def _finding(decision: Decision, model: str) -> str:
     since = decision.decided_on.get(model)
     return sentences(
         claim,
-        _if_gaps_were_wrong(decision, deciding),
+        _dropped(decision, deciding),
         words.seen(),
         rest if len(checks) > 1 else "",
         f"It was decided on {since}." if since else "",
@@ -212,21 +212,11 @@ def _more(checks: Sequence[Check]) -> str:
     )
 
 
-def _if_gaps_were_wrong(decision: Decision, check: Check) -> str:
+def _dropped(decision: Decision, check: Check) -> str:
     if not decision.dropped or check.verdict == "fail":
         return ""
-    gaps, model = f"the {counted(decision.dropped, 'dropped sample')}", check.criterion.model
-    checks = [check for check in decision.if_gaps_wrong if check.criterion.model == model and check.gain is not None]
-    if not checks:
-        return f"That says nothing of {gaps}, which may be those on which it fails."
-    verdict = verdicts_by_model(checks)[model]
-    words = CheckWords(
-        min((check for check in checks if check.verdict == verdict), key=lambda check: CheckWords(check).room)
-    )
-    results = {"pass": "passes", "fail": "fails", "inconclusive": "is undecided"}
-    result = f"still {results[verdict]}" if verdict == check.verdict == "pass" else results[verdict]
-    gap = f"{words.gap(words.check.gain)} on {words.subject}"
-    return f"With the gaps in {gaps} counted as wrong, it is {gap}, and {result}."
+    unknown = f"That says nothing of the {counted(decision.dropped, 'dropped sample')}, on which it may fail."
+    return if_gaps_were_wrong(decision, check.criterion.model) or unknown
 
 
 def _set_aside(check: Check) -> str:

@@ -3,7 +3,7 @@
 import datetime as dt
 
 from discordant.configs.words import counted, joined, listed, verb
-from discordant.stats.gate import Decision, Reason
+from discordant.stats.gate import Decision, Reason, verdicts_by_model
 from discordant.tasks.report.gate import CheckWords
 
 
@@ -52,9 +52,25 @@ def reason_words(reason: Reason, decision: Decision) -> str:
             return f"{fall}: find the cause, and then set since to the first night after the repair."
         case "not comparable":
             return f"{models} can't be held against the baseline, as {reason.detail}"
+        case "gaps":
+            lacks = f"{models} lacks {counted(decision.own_gaps[models], 'sample')}, which --missing drop left out."
+            unknown = "Those may be its worst, and no value stands for the worst on what the gate checks."
+            mend = "Fill them in or, if they are missing by design and not as failures, use --trust-gaps."
+            return f"{lacks} {if_gaps_were_wrong(decision, models) or unknown} {mend}"
         case "order" if dates:
             return f"The order may matter on the {nights}, as {reason.detail} Then backfill {them}, or {anew}."
         case "order":
             return f"The order of the answers may matter, as {reason.detail}"
         case "pending":
             return reason.detail
+
+
+def if_gaps_were_wrong(decision: Decision, model: str) -> str:
+    """Say how a candidate fares if the samples that it lacks count as wrong, or nothing if that isn't known."""
+    checks = [check for check in decision.if_gaps_wrong if check.criterion.model == model and check.gain is not None]
+    if not checks:
+        return ""
+    verdict = verdicts_by_model(checks)[model]
+    words = min((CheckWords(check) for check in checks if check.verdict == verdict), key=lambda words: words.room)
+    result = {"pass": "passes", "fail": "fails", "inconclusive": "is undecided"}[verdict]
+    return f"With its gaps counted as wrong, it is {words.gap(words.check.gain)} on {words.subject}, and {result}."

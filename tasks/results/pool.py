@@ -28,7 +28,7 @@ class Look(NamedTuple):
     """The checks on some nights together."""
 
     measured: Measurements
-    kind: str | None  # equal for looks whose counts can be added, and None where the checks take more than counts
+    kind: str | None  # equal for looks whose sums can be added, and None where the checks take more than sums
     slices: list[tuple[str, str]]
 
 

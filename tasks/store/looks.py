@@ -1,18 +1,26 @@
 """A pool's looks: which there are, and how one follows from the one before without reading the pool again.
 
-A check on independent samples that are right or wrong rests on three counts, so a night's are added to the pool's.
-Any other rests on groups, clusters or bins that span the nights, and is measured on all samples.
+A margin on a mean or on a metric of labels rests on small sums, so a night's are added to the pool's. Any other check
+rests on ranks, clusters, bins or extremes that span the nights, and is measured on all samples.
 """
 
 import datetime as dt
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from discordant.stats.gate import Measured, Measurements
-from discordant.stats.paired.mcnemar import McNemar
-from discordant.stats.paired.observed import observe_counts
+from discordant.stats.metrics.base import BaseMetric, Kind, Needs
+from discordant.stats.metrics.sums import ClassMetric, MeanMetric, SumMetric
+from discordant.stats.pair_sums import AnswerCounts, ScoreSums
+from discordant.stats.paired.from_sums import from_sums
 from discordant.tasks.align.attributes import MOST_UNBINNED
+from discordant.tasks.align.metrics import fit_metrics
+from discordant.tasks.align.models import AlignedModels
+from discordant.tasks.decide.gate import measure_checks
 from discordant.tasks.io.digests import digest
+from discordant.tasks.measure.aggregates import Aggregates
 from discordant.tasks.measure.plan import ComparisonPlan
 from discordant.tasks.read.values import NUMBER
 from discordant.tasks.results.history import NightSummary
@@ -20,7 +28,8 @@ from discordant.tasks.results.pool import Look
 from discordant.tasks.store.copies import Outcomes
 from discordant.tasks.store.pool_nights import PoolNights
 
-FROM_COUNTS = ("gain", "variance", "df", "cubes", "heavy_units", "wins", "losses")  # the fields of `Evidence`
+MOST_CLASSES = 100  # whose answers are counted; with more, the counts are nearly as many as the samples
+OF_LABELS = Needs(Kind.LABEL, Kind.LABEL)
 
 
 @dataclass(frozen=True)
@@ -62,51 +71,103 @@ def plan_looks(nights: PoolNights, definitions: Mapping[str, str]) -> Iterator[P
             yield PlannedLook(digest(chain, models), digest(before, models), models, theirs, len(theirs))
 
 
-def as_look(measured: Measurements, plan: ComparisonPlan, outcomes: Outcomes) -> Look:
-    """Note with the measurements whether they are counts, to which others of their kind can be added."""
-    slices = [(subset.by or "", subset.name or "") for subset in plan.subsets]
-    numbers = [(by, name) for by, name in slices if NUMBER.fullmatch(name.partition(" to ")[0])]
-    may_be_bins = any(" to " in name for _, name in numbers) or len(numbers) > MOST_UNBINNED
-    methods = {plan.method(metric, plan.subsets[:1]) for metric in plan.gated_metrics}
+def measure_with_sums(aggregates: Aggregates) -> list[Measured]:
+    """Measure the checks, and give them their sums if all can have some."""
+    plan, checks = aggregates.plan, measure_checks(aggregates)
+    if not _adds_up(plan):
+        return checks
+    metrics, runs = {metric.name: metric for metric in plan.metrics}, plan.aligned.first_runs
+    numbers = {(subset.by, subset.name): subset.number for subset in plan.subsets}
+    for span in plan.spans:
+        loaded = dict(zip(plan.aligned.models, plan.reader.load_each([run.entry for run in runs], span), strict=True))
+        within = plan.subsets.rows_within(span)
+        for place, check in enumerate(checks):
+            asked = check.criterion
+            metric, rows = metrics[asked.metric], within[numbers[asked.slice_by, asked.slice]]
+            if isinstance(rows, slice) and rows.stop == 0:
+                continue
+            pair = loaded[asked.model], loaded[str(asked.baseline)]
+            if isinstance(metric, MeanMetric):
+                candidate, baseline = (metric.sample_values(samples)[rows] for samples in pair)
+                checks[place] = _plus(check, ScoreSums.of(candidate, baseline, metric.largest_value))
+            else:
+                labels = pair[0].true_label[rows], pair[0].label[rows], pair[1].label[rows]
+                checks[place] = _plus(check, AnswerCounts.of(*labels, plan.reader.classes.count + 1))
+    return [_from_sums(check, plan) or check for check in checks]
+
+
+def _adds_up(plan: ComparisonPlan) -> bool:
+    def has_sums(metric: BaseMetric) -> bool:
+        of_labels = isinstance(metric, SumMetric | ClassMetric) and replace(metric.needs, setting=None) == OF_LABELS
+        return isinstance(metric, MeanMetric) or (of_labels and plan.reader.classes.count <= MOST_CLASSES)
+
+    aligned, names = plan.aligned, [subset.name or "" for subset in plan.subsets]
+    numbers = [name for name in names if NUMBER.fullmatch(name.partition(" to ")[0])]
+    may_be_bins = any(" to " in name for name in numbers) or len(numbers) > MOST_UNBINNED
     # A column such as `user_id` may turn out to be a cluster only as the nights add up.
-    plain = methods == {McNemar} and not any(asked.relative or asked.bar is not None for asked in plan.requirements)
-    if not plain or may_be_bins or plan.aligned.units or plan.aligned.suite or plan.max_losses:
-        return Look(measured, None, [])
+    unequal = aligned.units or plan.subsets.clusters or aligned.strata or aligned.repeated or plan.reader.weighted
+    margins = not any(asked.relative or asked.bar is not None for asked in plan.requirements)
+    return margins and all(map(has_sums, plan.gated_metrics)) and not (may_be_bins or unequal)
+
+
+def as_look(measured: Measurements, plan: ComparisonPlan, outcomes: Outcomes) -> Look:
+    """Note with the measurements what another look must share for their sums to be added."""
+    slices = [(subset.by or "", subset.name or "") for subset in plan.subsets]
+    gated = {metric.name for metric in plan.gated_metrics}
+    scoring = {_scoring(aligned, gated) for aligned in (plan.aligned, plan.aligned.with_gaps or plan.aligned)}
+    if len(scoring) > 1 or not all(check.sums for check in (*measured.checks, *measured.if_gaps_wrong)):
+        return Look(measured, None, slices)
     types = sorted({(name, str(night.schema[name])) for night in outcomes.nights for name in outcomes.columns})
-    return Look(measured, digest(types), slices)
+    return Look(measured, digest(types, *scoring), slices)
 
 
-def add_night(pool: Look, night: Look) -> Look | None:
-    """Return the look at the pool and one more night, or None if that takes more than their counts."""
+def _scoring(aligned: AlignedModels, gated: Container[str]) -> str:
+    """Return a digest of what the metrics take from the samples: a score's range, and the classes."""
+    metrics = [metric for metric in fit_metrics(aligned) if metric.name in gated]
+    ranges = [(metric.binary, metric.sign, metric.percent, str(metric.bounds)) for metric in metrics]
+    return digest(ranges, [] if all(metric.binary for metric in metrics) else list(aligned.index.classes))
+
+
+def add_night(pool: Look, night: Look, plan: ComparisonPlan) -> Look | None:
+    """Return the look at the pool and one more night, whose `plan` this is, or None if sums won't do."""
     if night.kind is None or night.kind != pool.kind or not set(night.slices) <= set(pool.slices):
         return None
     before, more = pool.measured, night.measured
-    checks = _add_checks(before.checks, more.checks)
-    if_gaps_wrong = _add_checks(before.if_gaps_wrong or before.checks, more.if_gaps_wrong or more.checks)
+    checks = _add_checks(before.checks, more.checks, plan)
+    if_gaps_wrong: list[Measured] | None = []
+    if before.if_gaps_wrong or more.if_gaps_wrong:
+        if_gaps_wrong = _add_checks(before.if_gaps_wrong or before.checks, more.if_gaps_wrong or more.checks, plan)
     if checks is None or if_gaps_wrong is None:
         return None
-    has_gaps = before.if_gaps_wrong or more.if_gaps_wrong
-    return pool._replace(
-        measured=Measurements(checks, before.dropped + more.dropped, if_gaps_wrong if has_gaps else ())
+    own_gaps = dict(Counter(before.own_gaps) + Counter(more.own_gaps))
+    return pool._replace(measured=Measurements(checks, before.dropped + more.dropped, if_gaps_wrong, own_gaps))
+
+
+def without_counts(look: Look) -> Look:
+    """Return a look without its counts of answers, which take room and can be had again from its nights."""
+    measured = look.measured
+    if not any(isinstance(check.sums, AnswerCounts) for check in measured.checks):
+        return look
+    checks, if_gaps_wrong = (
+        [check._replace(sums=None) for check in part] for part in (measured.checks, measured.if_gaps_wrong)
     )
+    return Look(replace(measured, checks=checks, if_gaps_wrong=if_gaps_wrong), None, look.slices)
 
 
-def _add_checks(before: Sequence[Measured], more: Sequence[Measured]) -> list[Measured] | None:
+def _add_checks(before: Sequence[Measured], more: Sequence[Measured], plan: ComparisonPlan) -> list[Measured] | None:
     checks = {check.criterion: check for check in before}
-    for criterion, basis, evidence, _ in more:
-        if criterion not in checks:
+    for check in more:
+        earlier = checks.get(check.criterion)
+        if not (earlier and (added := _from_sums(_plus(earlier, check.sums), plan))):
             return None
-        _, earlier, sums, _ = checks[criterion]
-        assert basis.estimates and earlier.estimates
-        samples = earlier.samples + basis.samples
-        candidate, baseline = (
-            (round(share * earlier.samples) + round(other * basis.samples)) / samples
-            for share, other in zip(earlier.estimates, basis.estimates, strict=True)
-        )
-        seen = observe_counts(int(sums.wins + evidence.wins), int(sums.losses + evidence.losses), samples)
-        figures = {name: getattr(seen, name) for name in FROM_COUNTS}
-        sums = sums._replace(**figures, max_gain=max(sums.max_gain, evidence.max_gain))
-        checks[criterion] = Measured(
-            criterion, replace(earlier, samples=samples, estimates=(candidate, baseline)), sums
-        )
+        checks[check.criterion] = added
     return list(checks.values())
+
+
+def _plus(check: Measured, sums: Any) -> Measured:
+    return check._replace(sums=check.sums + sums if check.sums else sums)
+
+
+def _from_sums(check: Measured, plan: ComparisonPlan) -> Measured | None:
+    metric = next(metric for metric in plan.metrics if metric.name == check.criterion.metric)
+    return from_sums(check, metric, plan.reader.classes, plan.max_losses.get(metric.name))

@@ -79,7 +79,7 @@ class Standings:
                 if measured.criterion in of_nights
             ]
             self._seen[model] = date
-            self._latest[model] = Measurements(checks, look.dropped, if_gaps_wrong)
+            self._latest[model] = replace(look, checks=checks, if_gaps_wrong=if_gaps_wrong)
 
     def _follow_bins(self, now: Sequence[Measured], before: Sequence[Measured]) -> None:
         """Keep the nights of a numeric column's bins, whose names change as the pool grows."""
@@ -107,7 +107,8 @@ class Standings:
         for criterion in (measured.criterion for measured in checks):
             reasons += self._tracks[criterion].absence(criterion, self._seen[criterion.model])
         dropped = max((look.dropped for look in latest), default=0)
-        return gate(Measurements(checks, dropped, if_gaps_wrong), options, reasons)
+        own_gaps = {model: look.own_gaps[model] for model, look in self._latest.items() if model in look.own_gaps}
+        return gate(Measurements(checks, dropped, if_gaps_wrong, own_gaps), options, reasons)
 
 
 def decide_pool(

@@ -21,7 +21,7 @@ OF_THE_GATE = {
     *("at_least", "at_most"),
 }
 APPLIED_ANEW = OF_THE_GATE | {
-    *("slice", "carry", "max_examples", "explain", "models", "exclude", "on_inconclusive"),
+    *("slice", "carry", "max_examples", "explain", "models", "exclude", "on_inconclusive", "trust_gaps"),
     *("test", "interval", "adjust", "pairs", "resamples", "seed", "grouping"),
 }
 

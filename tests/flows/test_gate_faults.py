@@ -194,12 +194,39 @@ def test_a_result_has_no_truth_value():
             bool(result)
 
 
-def test_a_pass_on_dropped_gaps_says_what_counting_them_as_wrong_would_give():
-    right = 1.0 * (np.arange(1_000) % 10 > 0)
-    table = long_table({"old": right, "new": right}).filter((pl.col("model") == "old") | (pl.col("id") >= 100))
-    result = discordant.compare(table, baseline="old", margin=0.01, missing="drop", **QUICK)
-    assert result.passed
-    assert "100 dropped samples counted as wrong, it is 9.0 points worse on score, and fails." in result.verdict
+def with_gaps(name, values, lacking, **settings):
+    table = long_table({"old": values, "new": values}, name)
+    for model, rows in lacking.items():
+        table = table.filter((pl.col("model") != model) | ~pl.col("id").is_in(list(rows)))
+    return discordant.compare(table, missing="drop", **QUICK, **settings)
+
+
+def reasons(result):
+    return [reason["kind"] for reason in result.run["gate"]["decision"]["reasons"]]
+
+
+def test_gaps_that_would_fail_a_candidate_withhold_its_pass():
+    right, gate = 1.0 * (np.arange(1_000) % 10 > 0), {"baseline": "old", "margin": 0.01}
+    counted = "With its gaps counted as wrong, it is 9.0 points worse on score, and fails."
+    for lacking in {"new": range(100)}, {"new": range(100), "old": range(100, 300)}:  # the baseline's don't offset them
+        result = with_gaps("score", right, lacking, on_inconclusive="pass", **gate)
+        assert not result.passed and reasons(result) == ["gaps"] and "new lacks 100 samples" in result.verdict
+        assert "old" in lacking or counted in result.verdict
+    trusted = with_gaps("score", right, {"new": range(100)}, trust_gaps=True, **gate)
+    assert trusted.passed and counted in trusted.verdict
+    assert with_gaps("score", right, {"new": range(2)}, **gate).passed
+
+
+@pytest.mark.parametrize("scoring", [{"metric": "latency@p95"}, {"score_column": "latency"}])
+def test_any_own_gap_withholds_a_pass_where_no_value_is_the_worst(scoring):
+    times, gate = np.linspace(100, 200, 2_000), {"baseline": "old", "margin": 20} | scoring
+    slowest = range(1_800, 2_000)
+    result = with_gaps("latency", times, {"new": slowest}, **gate)
+    assert not result.passed and reasons(result) == ["gaps"] and "--trust-gaps" in result.verdict
+    assert with_gaps("latency", times, {"new": slowest}, trust_gaps=True, **gate).passed
+    assert with_gaps("latency", times, {"old": slowest}, **gate).passed
+    bar = {"at_most": {next(iter(scoring.values())): 195}, "baseline": "old"} | scoring
+    assert reasons(with_gaps("latency", times, {"new": slowest}, **bar)) == ["gaps"]
 
 
 def test_an_interval_of_attempts_stays_within_its_range():

@@ -1,4 +1,4 @@
-"""A pool of right-or-wrong samples grows by counts, with the looks that reading all its nights again would give."""
+"""A pool grows by sums, with the looks that reading all its nights again would give."""
 
 import shutil
 
@@ -8,6 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from discordant.flows import series
+from discordant.tasks.decide.gate import measure_checks
 from discordant.tasks.store.index import SeriesIndex
 from discordant.tasks.store.pool_samples import OutcomeReader
 from discordant.tasks.store.series import Store
@@ -22,6 +23,7 @@ def add_night(traffic, number, rng, parts="ab", gaps=0, **columns):
     (folder := traffic.folder / f"runs/{day(number)}").mkdir(parents=True)
     for model, errs in {"production": 0.1, "a": 0.1, "b": 0.3}.items():
         table = pl.DataFrame({"id": ids, "prediction": (truth + (rng.random(size) < errs)) % 3})
+        table = table.with_columns(latency=rng.lognormal(errs, 1, size), stars=1.0 + rng.integers(5, size=size))
         table.slice(gaps if model == "a" else 0).write_parquet(folder / f"{model}.parquet")
 
 
@@ -29,6 +31,13 @@ def looks(traffic):
     index = SeriesIndex(Store(str(traffic.folder / "results"), "demo"))
     index.refresh()
     return [look.measured for look in index.looks.values()]
+
+
+def figures(look):
+    found = [look.dropped, *look.own_gaps.values()]
+    for _, basis, evidence, *_ in (*look.checks, *look.if_gaps_wrong):
+        found += [*evidence, basis.samples, *basis.estimates, basis.assumed_loss or 0, basis.larger_loss or 0]
+    return found
 
 
 @pytest.mark.parametrize(
@@ -41,12 +50,24 @@ def looks(traffic):
             [1, 1, 1, 3, 1],
         ),
         ({"gate_slice": ["part=b"]}, [{}, {"parts": "a"}], [1, 1, 2]),
-        ({"metric": "macro_f1"}, [{}, {}], [1, 2]),
+        (
+            {"metric": ["macro_f1", "kappa", "recall"], "positive": "1", "gate_slice": ["part"]}
+            | {"margin": ["macro_f1=0.02", "kappa=0.02", "recall=0.02"], "missing": "drop"},
+            [{}, {"gaps": 5}, {}],
+            [1, 1, 1],
+        ),
+        (
+            {"metric": ["latency", "stars"], "score_column": ["latency", "stars"], "higher_is_better": ["stars"]}
+            | {"margin": ["latency=0.2", "stars=0.2"], "max_loss": ["latency=5"]},
+            [{}, {}, {}],
+            [1, 1, 1],
+        ),
+        ({"margin": "2%rel"}, [{}, {}], [1, 2]),
         ({"gate_slice": ["age"]}, [{"age": np.arange}] * 2, [1, 2]),
         ({}, [{"user_id": lambda size: np.arange(size) // 2}] * 2, [1, 2]),
     ],
 )
-def test_counts_give_what_a_full_reading_gives(tmp_path, monkeypatch, settings, nights, read):
+def test_sums_give_what_a_full_reading_gives(tmp_path, monkeypatch, settings, nights, read):
     traffic, rng, sizes, measure = Traffic(tmp_path, **settings), np.random.default_rng(0), [], series._measure
     by_night = settings.get("gate_slice") == ["part=b"]
     traffic.set(**({"gate_slice": None, "slice": ["part"]} if by_night else {}))  # or such a night is refused
@@ -61,10 +82,12 @@ def test_counts_give_what_a_full_reading_gives(tmp_path, monkeypatch, settings, 
     quick, table = looks(traffic), traffic.cumulative()
 
     shutil.rmtree(tmp_path / "results/.discordant")
-    monkeypatch.setattr(series, "add_night", lambda *_: None)
+    monkeypatch.setattr(series, "measure_with_sums", measure_checks)
     traffic.backfill(1, len(nights))
-    assert len(quick) == len(nights) and quick == looks(traffic)
-    assert_frame_equal(table, traffic.cumulative(), check_exact=True)
+    assert len(quick) == len(nights)
+    for added, read_again in zip(quick, looks(traffic), strict=True):
+        assert figures(added) == pytest.approx(figures(read_again), rel=1e-5, abs=1e-14)
+    assert_frame_equal(table, traffic.cumulative())
 
 
 def test_a_night_opens_no_earlier_samples_and_still_finds_repeats(tmp_path, monkeypatch):

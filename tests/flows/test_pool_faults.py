@@ -323,15 +323,18 @@ def test_gated_bins_keep_their_nights_though_their_edges_move(scored, lost, verd
     assert sum(len(points.split()) == 4 for points in bands) == len(last)
 
 
-def test_a_pool_that_drops_gaps_says_what_counting_them_would_give(tmp_path):
+def test_a_pool_that_drops_a_candidates_gaps_passes_only_if_they_are_trusted(tmp_path):
     traffic = add_good(Traffic(tmp_path, missing="drop"), WEEK)
     for file in tmp_path.glob("runs/*/shadow.parquet"):
         table = pl.read_parquet(file)
         table.filter(~pl.col("id").str.extract(r"-(\d+)").cast(int).is_between(100, 199)).write_parquet(file)
     traffic.backfill(1, 5)
     answer = tonight(traffic, 7)
-    assert answer["verdict"] == "pass" and answer["checks"][0]["difference"] == pytest.approx(28 / 300)
-    assert "400 dropped samples counted as wrong, it is 18.0 points worse on accuracy, and fails" in answer["text"]
+    assert answer["verdict"] == "inconclusive" and answer["checks"][0]["difference"] == pytest.approx(28 / 300)
+    assert [reason["kind"] for reason in answer["reasons"]] == ["gaps"] and "lacks 400 samples" in answer["text"]
+    assert "counted as wrong, it is 18.0 points worse on accuracy, and fails" in answer["text"]
+    traffic.set(trust_gaps=True)
+    assert tonight(traffic, 7)["verdict"] == "pass"
 
 
 def test_several_candidates_share_alpha_and_a_night_never_says_to_ship_one(passed):
