@@ -11,7 +11,7 @@ from functools import partial
 from discordant.configs.errors import InputError, shareable
 from discordant.configs.nightly import UNDATED, NightlySettings
 from discordant.configs.words import listed, share
-from discordant.flows.night import EmptyNightError, NightFiles, Series, find_night, run_night
+from discordant.flows.night import EmptyNightError, Series, find_night, run_night
 from discordant.flows.nightly import open_series
 from discordant.flows.runner import Progress, Runner, progress, worker_count
 from discordant.flows.series import update_dependent_nights
@@ -45,19 +45,22 @@ def plan_backfill(settings: NightlySettings, dates: Sequence[dt.date], force: bo
 
     It writes nothing, so it can't tell whether a rerun will change a stored baseline.
     """
+
+    def plan(date: dt.date) -> Outcome:
+        files = find_night(series.settings, date, series.store)
+        return plan_night(series.index, series.options, date, files.digests, force)
+
+    plans = []
     with (
         open_series(settings, dates[-1], Runner(1), force) as series,
         progress.get().step("check", len(dates)) as advance,
     ):
-        plans = []
         for date in dates:
-            plans.append(
-                _attempt(date, lambda date: _plan(series, date, find_night(series.settings, date, series.store)))
-            )
+            plans.append(_attempt(date, plan))
             advance(1)
     plans = with_dependents(series.store, series.options, plans)
-    for plan in plans:
-        listener.get()(plan)
+    for outcome in plans:
+        listener.get()(outcome)
     raise_failures(plans)
     return plans
 
@@ -72,15 +75,17 @@ def run_backfill(
 ) -> list[Outcome]:
     """Store the nights that are new or have changed. An error names those that failed, once the rest are stored."""
     with open_series(settings, dates[-1], shared_runner or Runner(worker_count(settings)), force) as series:
-        return _backfill(series, dates, launch, shared_runner, announce)
+        outcomes = _store_nights(series, dates, launch, shared_runner)
+        try:
+            if series.store.check():
+                _follow(series, outcomes, announce)
+        finally:
+            raise_failures(outcomes)  # on a full disk the history fails too, but the user must hear of the nights
+    return sorted({outcome.date: outcome for outcome in outcomes}.values(), key=lambda outcome: outcome.date)
 
 
-def _backfill(
-    series: Series,
-    dates: Sequence[dt.date],
-    launch: Launch,
-    shared_runner: Runner | None,
-    announce: Callable[[Pool], None],
+def _store_nights(
+    series: Series, dates: Sequence[dt.date], launch: Launch, shared_runner: Runner | None
 ) -> list[Outcome]:
     settings = series.settings
 
@@ -88,7 +93,7 @@ def _backfill(
         progress.set(Progress())  # the nights are counted, and not each one's steps
         with series.cache.part(settings.work_limit_gb) as cache:
             files = find_night(settings, date, series.store, cache)
-            plan = _plan(series, date, files)
+            plan = plan_night(series.index, series.options, date, files.digests, series.force)
             if plan.status != "to run":
                 files.digests.remember()
                 return plan
@@ -115,32 +120,23 @@ def _backfill(
                     listener.get()(outcomes[-1])
     finally:
         threads.shutdown(cancel_futures=True)
-    outcomes.sort(key=lambda outcome: outcome.date)
-    try:
-        if series.store.check():
-            failed = {
-                outcome.date: " ".join(outcome.detail.split("\n")) for outcome in outcomes if outcome.status == "failed"
-            }
-            if settings.accumulate:
-                series.index.note_refused(failed)
-            revised, pool, fault = update_dependent_nights(series, failed)
-            for night in revised:
-                outcomes.append(Outcome(night.date, "stored", "baseline changed", night.record.night.verdict))
-                listener.get()(outcomes[-1])
-            if fault:
-                raise fault
-            if pool and pool.problem:
-                raise pool.problem
-            if pool:
-                announce(pool)
-                pool_listener.get()(pool.latest)
-    finally:
-        raise_failures(outcomes)  # on a full disk the history fails too, but the nights are what the user must hear of
-    return sorted({outcome.date: outcome for outcome in outcomes}.values(), key=lambda outcome: outcome.date)
+    return sorted(outcomes, key=lambda outcome: outcome.date)
 
 
-def _plan(series: Series, date: dt.date, files: NightFiles) -> Outcome:
-    return plan_night(series.index, series.options, date, files.digests, series.force)
+def _follow(series: Series, outcomes: list[Outcome], announce: Callable[[Pool], None]) -> None:
+    """Update what depends on the nights, and add those that were judged again to the `outcomes`."""
+    failed = {outcome.date: outcome.detail.replace("\n", " ") for outcome in outcomes if outcome.status == "failed"}
+    if series.settings.accumulate:
+        series.index.note_refused(failed)
+    revised, pool, fault = update_dependent_nights(series, failed)
+    for night in revised:
+        outcomes.append(Outcome(night.date, "stored", "baseline changed", night.record.night.verdict))
+        listener.get()(outcomes[-1])
+    if problem := fault or (pool and pool.problem):
+        raise problem
+    if pool:
+        announce(pool)
+        pool_listener.get()(pool.latest)
 
 
 def _attempt(date: dt.date, step: Callable[[dt.date], Outcome]) -> Outcome:

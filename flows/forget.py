@@ -6,7 +6,6 @@ What is forgotten is noted first, so that no run brings it back. Then it is remo
 import datetime as dt
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 import polars as pl
 
@@ -105,8 +104,8 @@ def _follow(settings: NightlySettings, dates: Sequence[dt.date]) -> list[dt.date
         index = series.index
         index.refresh()
         for night in [night for night in index.nights.values() if night.erased and can_be_judged(night, index.nights)]:
-            with suppress(InputError), series.cache.part(settings.work_limit_gb) as cache:  # it then keeps its figures
-                rejudge(replace(series, cache=cache), night.date)
+            with suppress(InputError):  # it then keeps its figures
+                rejudge(series, night.date)
         if fault := update_dependent_nights(series, {})[2]:
             raise fault
         return [night.date for night in index.nights.values() if night.erased]

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from pathlib import Path
 
 from discordant.configs.compare import CompareSettings, ScoringOptions
 from discordant.configs.errors import EmptyTableError, InputError, SetupError
@@ -18,6 +19,7 @@ from discordant.tasks.align.metrics import MetricChoice, metric_errors_explained
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.align.tables import ReadTables
 from discordant.tasks.align.user_metrics import definition_digests
+from discordant.tasks.io.backend import OUTCOMES_FILE
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.digests import digest_file
 from discordant.tasks.io.listing import list_pattern
@@ -28,7 +30,6 @@ from discordant.tasks.report.files import render_files
 from discordant.tasks.report.night import Night, PendingNight
 from discordant.tasks.report.result import document_of
 from discordant.tasks.results.night import Alert, Pending
-from discordant.tasks.results.record import ModelCounts
 from discordant.tasks.store.admission import (
     check_expected,
     check_fresh,
@@ -40,7 +41,7 @@ from discordant.tasks.store.admission import (
 from discordant.tasks.store.baselines import load_baselines
 from discordant.tasks.store.changes import InputDigests
 from discordant.tasks.store.copies import Outcomes
-from discordant.tasks.store.erasure import Trimmed, check_unchanged, remove_hashes, without_forgotten
+from discordant.tasks.store.erasure import Trimmed, check_unchanged, without_forgotten
 from discordant.tasks.store.index import SeriesIndex
 from discordant.tasks.store.late_labels import keep_labelled
 from discordant.tasks.store.night import Origin, as_night
@@ -50,7 +51,6 @@ from discordant.tasks.store.outcomes import (
     write_outcomes,
 )
 from discordant.tasks.store.pool_samples import OutcomeReader
-from discordant.tasks.store.record import OUTCOMES_FILE
 from discordant.tasks.store.series import Store, StoredNight
 from discordant.tasks.store.versions import read_versions
 
@@ -172,8 +172,7 @@ def rejudge_from_store(series: Series, stored: StoredNight) -> Night:
     inputs = Inputs([], costs=costs, stored_versions=record.table_versions)
     forgotten = series.store.forgotten().ids
     outcomes = fetch_outcomes(series.cache, stored)
-    directions = {metric.name: metric.higher_is_better for metric in record.metrics if metric.direction_known}
-    tonight = restore(series, settings, outcomes, directions, record.data.models)
+    tonight = restore(series, settings, outcomes, stored.directions, stored)
     tonight = replace(
         tonight, inputs=record.inputs, test_set=tonight.test_set if facts.erased else record.data.test_set
     )
@@ -196,10 +195,13 @@ def restore(
     settings: CompareSettings,
     outcomes: Outcomes,
     directions: Mapping[str, bool],
-    recorded: Mapping[str, ModelCounts],
+    night: StoredNight | None = None,
 ) -> AlignedModels:
-    """Align stored samples anew. `directions` say of some metrics whether higher is better."""
-    tables = restore_tables(series.cache, outcomes, recorded)
+    """Align stored samples anew. `directions` say of some metrics whether higher is better.
+
+    `night` is the one that they are all from, if they are no pool's.
+    """
+    tables = restore_tables(series.cache, outcomes, night)
     read = ReadTables(*tables, directions=directions, part_of_pool=series.settings.accumulate)
     settings = as_stored(settings)
     choice = MetricChoice.of(settings.view(ScoringOptions), (), has_costs=settings.costs is not None)
@@ -248,12 +250,10 @@ def _leave_pending(series: Series, date: dt.date, coverage: float, tables: Seque
 
 def store_trimmed(stored: StoredNight, trimmed: Trimmed) -> None:
     """Replace a night by what is left of it, with its report made anew."""
-    night, outcomes = Night(trimmed.tables, trimmed.run), {OUTCOMES_FILE: trimmed.outcomes} if trimmed.outcomes else {}
-    digests = {name: digest_file(path) for name, path in outcomes.items()}
-    files = render_files(night.tables, night.run, document_of(night), digests)
+    files = _files(Night(trimmed.tables, trimmed.run), trimmed.outcomes)
     stored.store.upgrade()
-    remove_hashes(stored.store, [stored.date])
-    stored.store.put_night(stored.date, {**files, **outcomes}, partial(check_unchanged, stored))
+    stored.store.remove_aside([f"ids/{stored.date}"])
+    stored.store.put_night(stored.date, files, partial(check_unchanged, stored))
 
 
 def _store(
@@ -263,7 +263,12 @@ def _store(
     outcomes = work.scratch() / OUTCOMES_FILE
     try:
         write_outcomes(tonight, outcomes)
-        files = render_files(night.tables, night.run, document_of(night), {OUTCOMES_FILE: digest_file(outcomes)})
-        return store.put_night(night.date, {**files, OUTCOMES_FILE: outcomes}, check)
+        return store.put_night(night.date, _files(night, outcomes), check)
     finally:
         shutil.rmtree(outcomes.parent, ignore_errors=True)
+
+
+def _files(night: Night, outcomes: Path | None) -> dict[str, bytes | Path]:
+    samples = {OUTCOMES_FILE: outcomes} if outcomes else {}
+    digests = {name: digest_file(path) for name, path in samples.items()}
+    return {**render_files(night.tables, night.run, document_of(night), digests), **samples}

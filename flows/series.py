@@ -67,8 +67,7 @@ def update_dependent_nights(
                 for date in due:
                     attempts[date] += 1
                     try:
-                        with series.cache.part(nightly.work_limit_gb) as cache:
-                            revised.append(rejudge(replace(series, cache=cache), date))
+                        revised.append(rejudge(series, date))
                     except InputError:  # the history names it
                         attempts[date] = MOST_ATTEMPTS
                 index.refresh()
@@ -107,16 +106,16 @@ def _write_history(store: Store, history: History, asked: ReportOptions) -> None
 
 def rejudge(series: Series, date: dt.date) -> Night:
     """Judge a night again: from its files while those are unchanged, as only they give all notes; else as stored."""
-    series, stored = replace(series, force=False), series.store.night(date)
-    if stored is None:
+    if not (stored := series.store.night(date)):
         raise NightReplacedError(f"the night of {date} was removed while it was being read")
-    with suppress(InputError):
-        files = find_night(series.settings, date, series.store)
-        if files.digests.whole == stored.facts.inputs and has_same_settings(stored, series.options):
-            night = run_night(series, date, files)
-            if isinstance(night, Night):
+    with series.cache.part(series.settings.work_limit_gb) as cache:
+        series = replace(series, force=False, cache=cache)
+        with suppress(InputError):
+            files = find_night(series.settings, date, series.store)
+            is_unchanged = files.digests.whole == stored.facts.inputs and has_same_settings(stored, series.options)
+            if is_unchanged and isinstance(night := run_night(series, date, files), Night):
                 return night
-    return rejudge_from_store(series, stored)
+        return rejudge_from_store(series, stored)
 
 
 def _pool(series: Series, problems: Mapping[dt.date, str], today: dt.date | None) -> Pool:
@@ -160,7 +159,7 @@ def _measure(series: Series, look: PlannedLook, nights: Sequence[NightSummary]) 
     # On the run's own threads, as a year of looks would be thousands of task runs. Its work files serve no other look.
     runner, cache = Runner(series.runner.workers), WorkFolder(str(series.cache.scratch()))
     try:
-        aligned = restore(replace(series, runner=runner, cache=cache), settings, outcomes, nights[-1].directions, {})
+        aligned = restore(replace(series, runner=runner, cache=cache), settings, outcomes, nights[-1].directions)
         aligned = apply_missing(as_stored(settings), aligned, runner, cache)
         inputs = Inputs([], costs=find_one(settings.costs, "--costs"))
         plan = make_plan(settings, inputs, aligned, dict.fromkeys(look.models, baseline), runner, cache)

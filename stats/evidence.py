@@ -16,6 +16,7 @@ import numpy as np
 from scipy import special
 
 from discordant.stats.arrays import Floats, Interval, floats, ratio
+from discordant.stats.bisection import furthest
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS
 from discordant.stats.power import POWER
 from discordant.stats.proportions import tango_at
@@ -125,13 +126,9 @@ def growth_to_settle(evidence: Evidence[Floats], margin: Floats, to_pass: Floats
         luck = np.where(evidence.growth > 0, 0, special.ndtri(POWER) * np.sqrt(grown.variance))
         return np.where(passing, low - luck > -margin, high + luck < -margin)
 
-    too_little, enough = np.ones(len(margin)), np.full(len(margin), MOST_GROWTH)
-    possible = is_settled(enough)
-    for _ in range(20):
-        middle = np.sqrt(too_little * enough)
-        settled = is_settled(middle)
-        too_little, enough = np.where(settled, too_little, middle), np.where(settled, middle, enough)
-    return np.where(possible, enough, np.nan)
+    most = np.full(len(margin), MOST_GROWTH)
+    least = np.exp(furthest(lambda log_growth: is_settled(np.exp(log_growth)), np.log(most), 0, halvings=20))
+    return np.where(is_settled(most), least, np.nan)
 
 
 def _grown(evidence: Evidence[Floats], growth: Floats) -> Evidence[Floats]:

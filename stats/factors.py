@@ -10,7 +10,7 @@ from itertools import combinations
 
 import numpy as np
 
-from discordant.stats.arrays import Bools, Floats, Ints, floats
+from discordant.stats.arrays import Bools, Floats, Ints, floats, ratio
 from discordant.stats.paired.inputs import Influences, RunSpread
 
 
@@ -77,7 +77,5 @@ def mean_run_spread(spread: RunSpread, means: Floats) -> RunSpread:
     """Return the variance between runs of some `means` over the models, whose runs are independent of each other's."""
     observed = means**2 @ spread.observed
     terms = means**4 @ (spread.observed**2 / np.maximum(spread.runs - 1, 1))
-    runs = 1 + np.floor(
-        np.divide(observed**2, terms, out=np.zeros(len(means)), where=terms > 0) + 1e-9
-    )  # Satterthwaite
+    runs = 1 + np.floor(ratio(observed**2, terms, otherwise=0) + 1e-9)  # Satterthwaite
     return RunSpread(runs.astype(int), observed, observed - means**2 @ spread.added)

@@ -8,10 +8,12 @@ Source: Miller (2024), "Adding error bars to evals", for the parts of the varian
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import exp, log
 
 from scipy import special
 
 from discordant.stats.arrays import floats
+from discordant.stats.bisection import furthest
 from discordant.stats.unseen import worst_shortfall
 
 MOST_GROWTH = 1e9
@@ -42,13 +44,9 @@ class Noise:
 
     def growth_for(self, wanted: float, reached: Callable[[float], float]) -> float | None:
         """Return the growth of the units at which `reached` falls to `wanted`, or None if the runs' noise bars that."""
-        too_little, enough = 2 / self.units, MOST_GROWTH
-        if reached(enough) > wanted:
+        if reached(MOST_GROWTH) > wanted:
             return None
-        for _ in range(50):
-            middle = (too_little * enough) ** 0.5
-            too_little, enough = (middle, enough) if reached(middle) > wanted else (too_little, middle)
-        return enough
+        return exp(furthest(lambda growth: reached(exp(growth)) <= wanted, log(MOST_GROWTH), log(2 / self.units), 50))
 
     def _grown(self, growth: float, more_trials: float) -> tuple[float, float]:
         """Return the variance, and Satterthwaite's degrees of freedom."""

@@ -10,6 +10,9 @@ Source: Connor (1987), "Sample size for testing differences in proportions for t
 import numpy as np
 from scipy import special
 
+from discordant.stats.arrays import Floats
+from discordant.stats.bisection import furthest
+
 POWER = 0.8
 
 
@@ -26,16 +29,13 @@ def detectable_gap(samples: float, discordance: float, alpha: float, power: floa
 
     A gap can't exceed the discordance, so where the models hardly disagree, the discordance grows with the gap.
     """
-    too_small, enough = 0.0, 1.0
-    if samples_for_gap(enough, 1.0, alpha, power) > samples:
+    if samples_for_gap(1.0, 1.0, alpha, power) > samples:
         return None
-    for _ in range(50):
-        gap = (too_small + enough) / 2
-        if samples_for_gap(gap, max(discordance, gap), alpha, power) > samples:
-            too_small = gap
-        else:
-            enough = gap
-    return enough
+
+    def shows(gap: Floats) -> bool:
+        return samples_for_gap(float(gap), max(discordance, float(gap)), alpha, power) <= samples
+
+    return float(furthest(shows, 1, 0, halvings=50))
 
 
 def detectable_difference(standard_error: float, alpha: float, power: float = POWER) -> float:

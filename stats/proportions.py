@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from discordant.stats.arrays import Floats, Interval, floats, ratio
+from discordant.stats.arrays import Bools, Floats, Interval, floats, ratio
+from discordant.stats.bisection import furthest
 from discordant.stats.tails import normal_quantile
 
 
@@ -35,16 +36,12 @@ def tango_at(b: Floats, c: Floats, n: Floats, z: Floats) -> Interval:
 
 
 def _tango_upper(b: Floats, c: Floats, n: Floats, z: Floats) -> Floats:
-    inside = (b - c) / n
-    step = 1 - inside
-    for _ in range(42):
-        step = step / 2
-        gap = inside + step
-        w = -b - c + (2 * n - b + c) * gap
-        spread = gap * (1 - gap)
+    def is_accepted(gap: Floats) -> Bools:
+        w, spread = -b - c + (2 * n - b + c) * gap, gap * (1 - gap)
         q = (np.sqrt(np.maximum(w**2 + 8 * n * c * spread, 0)) - w) / (4 * n)
-        inside = np.where((b - c - n * gap) ** 2 <= z**2 * n * (2 * q + spread), gap, inside)
-    return inside
+        return np.less_equal((b - c - n * gap) ** 2, z**2 * n * (2 * q + spread))
+
+    return furthest(is_accepted, (b - c) / n, 1)
 
 
 def odds_ratio(only_a: ArrayLike, only_b: ArrayLike, confidence_level: float) -> tuple[Floats, Floats, Floats]:
@@ -66,11 +63,9 @@ def newcombe_auc(auc: Floats, positives: Floats, negatives: Floats, confidence_l
     Part 2", method 5.
     """
     z, pairs, half = normal_quantile(confidence_level), positives * negatives, (positives + negatives) / 2 - 1
-    inside = np.stack([auc, auc])
-    step = np.stack([-auc, 1 - auc])
-    for _ in range(42):
-        step = step / 2
-        area = inside + step
+
+    def is_accepted(area: Floats) -> Bools:
         variance = area * (1 - area) * (1 + half * (1 - area) / (2 - area) + half * area / (1 + area)) / pairs
-        inside = np.where((auc - area) ** 2 <= z**2 * variance, area, inside)
-    return inside[0], inside[1]
+        return np.less_equal((auc - area) ** 2, z**2 * variance)
+
+    return furthest(is_accepted, auc, 0), furthest(is_accepted, auc, 1)

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 
 from command import run
-from discordant.tasks.store.index import check_files
 
 SAMPLES = 400
 IDS = [f"s{row:04}" for row in range(SAMPLES)]
@@ -87,7 +86,7 @@ class Project:
 def whole_night(store, date):
     """The stored night, once every file of it is checked."""
     night = store.night(date)
-    check_files(night)
+    night.check_files()
     return night
 
 

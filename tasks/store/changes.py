@@ -21,7 +21,7 @@ from discordant.tasks.read.selection import NO_ROWS, is_selected, select_rows, s
 from discordant.tasks.read.sources.partitions import folder_digests
 from discordant.tasks.read.table import Source
 from discordant.tasks.store.baselines import describe_sources, find_sources
-from discordant.tasks.store.index import SeriesIndex, check_files
+from discordant.tasks.store.index import SeriesIndex
 from discordant.tasks.store.retention import needed_dates
 from discordant.tasks.store.series import DamagedNightError, Store, StoredNight
 
@@ -97,7 +97,7 @@ def reason_to_run(index: SeriesIndex, date: dt.date, options: SeriesOptions, inp
     try:
         if not (night := index.store.night(date)):
             return "new"
-        check_files(night)
+        night.check_files()
     except DamagedNightError:
         return "damaged in the store"
     if night.facts.inputs != inputs.whole:

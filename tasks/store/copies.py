@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from discordant.stats.arrays import spans
+from discordant.tasks.io.backend import OUTCOMES_FILE
 from discordant.tasks.io.cache import WorkFolder
-from discordant.tasks.store.record import OUTCOMES_FILE
 
 
 class NightCopy:

@@ -16,15 +16,14 @@ from discordant.configs.errors import InputError
 from discordant.configs.words import counted, listed
 from discordant.tasks.align.ids import readable
 from discordant.tasks.align.tables import ReadTables
-from discordant.tasks.io.backend import ASIDE, OUTCOMES_FILE, RUN_FILE
+from discordant.tasks.io.backend import OUTCOMES_FILE, RUN_FILE
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.read.id_keys import id_keys
-from discordant.tasks.read.model_table import ID_SEPARATOR, ModelTable
-from discordant.tasks.store.ledger import read_ledger, read_refused
+from discordant.tasks.read.model_table import ID_SEPARATOR
+from discordant.tasks.store.ledger import read_ledger
 from discordant.tasks.store.narrowing import KEY, KeyFilter, distinct_keys, narrow
 from discordant.tasks.store.outcomes import fetch_outcomes
-from discordant.tasks.store.record import CHECKSUM
-from discordant.tasks.store.series import DamagedNightError, NightReplacedError, Store, StoredNight
+from discordant.tasks.store.series import CHECKSUM, DamagedNightError, NightReplacedError, Store, StoredNight
 
 QUOTED_IDS = re.compile(r" \(ids? ([^)]*)\)")  # in a warning
 OWN_FILES = r"\w+\.(parquet|csv|tex)|run\.json|(report|summary)\.(md|html)|junit\.xml|figures/[\w-]+\.svg"
@@ -64,7 +63,7 @@ def without_forgotten(
     if found.is_empty():
         return read
     others = KeyFilter(found.lazy(), ("forgotten", sorted(found[KEY])), "anti")
-    models: list[ModelTable] = [narrow(work, table, others) for table in read.models]
+    models = [narrow(work, table, others) for table in read.models]
     return replace(read, models=models, labels=read.labels and narrow(work, read.labels, others))
 
 
@@ -76,8 +75,8 @@ def require_ids(night: StoredNight) -> None:
 
 def require_known(store: Store, dates: Iterable[dt.date]) -> None:
     """Refuse a date of which the store has never heard, which is likelier a slip than a wish."""
-    known = {*store.dates(), *read_ledger(store), *read_refused(store), *store.forgotten().dates}
-    if unknown := [date for date in dates if date not in known and not store.pending(f"{date}.json")]:
+    known = {*store.dates(), *store.pending_versions(), *store.forgotten().dates}.union(*read_ledger(store))
+    if unknown := [date for date in dates if date not in known]:
         raise InputError(f"{store.location} has no night of {listed(unknown)}.", "Check the date. Nothing was removed.")
 
 
@@ -145,14 +144,9 @@ def remove_night(store: Store, date: dt.date) -> None:
     """Remove a night with all that was noted of it."""
     if commit := store.backend.find(date):
         store.backend.withdraw(date, commit, files_of(store, date))
-    store.backend.remove([f"{store.name}/pending/{date}.json", f"{ASIDE}/{store.name}/etags/{date}.json"])
-    remove_hashes(store, [date])
+    store.backend.remove([f"{store.name}/pending/{date}.json"])
+    store.remove_aside([f"etags/{date}.json", f"ids/{date}"])
     store.backend.sweep(rf"date={date}/\w+/({OWN_FILES})")
-
-
-def remove_hashes(store: Store, dates: Iterable[dt.date]) -> None:
-    """Remove the hashes that a pool keeps of some nights' ids."""
-    store.backend.remove([f"{ASIDE}/{store.name}/ids/{date}" for date in dates])
 
 
 def remove_leftovers(store: Store) -> None:

@@ -15,15 +15,13 @@ import polars as pl
 from pydantic import ConfigDict, TypeAdapter
 
 from discordant.configs.version import VERSION
+from discordant.tasks.io.backend import OUTCOMES_FILE
 from discordant.tasks.io.digests import digest
 from discordant.tasks.results.history import Gap, MetricScale, NightSummary, Point
 from discordant.tasks.results.night import Pending
 from discordant.tasks.results.pool import Look
-from discordant.tasks.results.record import ComparisonRecord
-from discordant.tasks.store.ledger import extend_ledger, read_ledger, read_refused
-from discordant.tasks.store.record import OUTCOMES_FILE, TableReader
+from discordant.tasks.store.ledger import extend_ledger, read_ledger
 from discordant.tasks.store.seen import SEEN_FILE, note_seen
-from discordant.tasks.store.seen import check_files as check_files
 from discordant.tasks.store.series import DamagedNightError, Forgotten, NightReplacedError, Store, StoredNight
 
 INDEX_FILE = "index"
@@ -53,7 +51,7 @@ class SeriesIndex:
         self.forgotten = Forgotten()
         self.looks: dict[str, Look] = {}  # of the pool, each by a digest of all that it rests on
         self.checksums: dict[str, tuple[int, int]] = {}  # of test sets, as `spelling.py` takes them
-        self._pending: dict[str, Pending] = {}  # by the name and version of its file
+        self._pending: dict[str, Pending] = {}  # by the date and version of its file
         self._ever_stored: set[dt.date] = set()
         self._refused: set[dt.date] = set()
         self._checked: dict[str, str] = {}  # for a night's folder, a digest of its files' tags when it was whole
@@ -81,14 +79,16 @@ class SeriesIndex:
             if self._seen is None:
                 self._load()
             while True:
-                versions, waiting = self.store.backend.versions(), self.store.pending_files()
+                versions, waiting = self.store.backend.versions(), self.store.pending_versions()
                 self.forgotten = self.store.forgotten()
                 versions = {date: version for date, version in versions.items() if date not in self.forgotten.dates}
                 if (versions, waiting, self.forgotten) == self._seen:
                     return False
                 with suppress(NightReplacedError):
                     self._read_nights(versions)
-                    self._read_pending(waiting)
+                    notes = {f"{date} {version}": date for date, version in waiting.items()}
+                    found = {key: self._pending.get(key) or self.store.pending(date) for key, date in notes.items()}
+                    self._pending = {key: note for key, note in found.items() if note}
                     self._ever_stored |= versions.keys()
                     self.lost = sorted(self._ever_stored - versions.keys() - self.forgotten.dates)
                     self._seen = versions, waiting, self.forgotten
@@ -107,8 +107,8 @@ class SeriesIndex:
         self.store.write_aside({INDEX_FILE: b"%d\n%s" % (zlib.crc32(content), content), SEEN_FILE: seen})
 
     def _load(self) -> None:
-        self._ever_stored = read_ledger(self.store)  # before the nights are listed, or a new one could seem lost
-        self._refused |= read_refused(self.store)
+        self._ever_stored, refused = read_ledger(self.store)  # before any listing, or a new night could seem lost
+        self._refused |= refused
         checksum, _, content = (self.store.read_aside(INDEX_FILE) or b"").partition(b"\n")
         with suppress(ValueError):
             if int(checksum) == zlib.crc32(content) and (saved := _FORMAT.validate_json(content)).release == VERSION:
@@ -132,7 +132,7 @@ class SeriesIndex:
                     raise NightReplacedError(f"the night of {date} was removed while it was being read")
                 if date >= self._whole_since:
                     before = listing(night.commit.folder)
-                    check_files(night)
+                    night.check_files()
                     self._checked[night.commit.folder] = before
                     self._listed.add((date, night.commit.version))
                 return known if known and known.version == night.commit.version else _summarise(night)
@@ -148,14 +148,6 @@ class SeriesIndex:
             found |= zip(due, threads.map(read, due), strict=True)
         self.nights = {date: night for date, night in found.items() if night}
         self.damaged = [date for date, night in found.items() if not night]
-
-    def _read_pending(self, files: Mapping[str, str]) -> None:
-        pending = {}
-        for name, version in sorted(files.items()):
-            key = f"{name} {version}"
-            if note := self._pending.get(key) or self.store.pending(name):
-                pending[key] = note
-        self._pending = pending
 
 
 def _summarise(night: StoredNight) -> NightSummary:
@@ -180,9 +172,9 @@ def _summarise(night: StoredNight) -> NightSummary:
             MetricScale(metric.name, metric.title, metric.percent, metric.higher_is_better) for metric in record.metrics
         ],
         points=[Point(*row) for row in board.iter_rows() if row[1] in facts.models],
-        checks=_gaps(record, night.table),
+        checks=_gaps(night),
         settings=facts.chosen_settings,
-        directions={metric.name: metric.higher_is_better for metric in record.metrics if metric.direction_known},
+        directions=night.directions,
         found_cluster=record.data.clusters.found if record.data.clusters else None,
         in_pool=facts.looks > 1,
         decision=record.gate.decision if record.gate and facts.looks == 1 else None,
@@ -193,7 +185,8 @@ def _summarise(night: StoredNight) -> NightSummary:
     )
 
 
-def _gaps(record: ComparisonRecord, table: TableReader) -> list[Gap]:
+def _gaps(night: StoredNight) -> list[Gap]:
+    record, table = night.record, night.table
     if not record.baselines or not (record.gate or record.metrics[0].is_directed):
         return []
     pairs = table("pairs").rename({"model_a": "model", "model_b": "baseline"})

@@ -8,7 +8,7 @@ import polars as pl
 
 from discordant.configs.nightly import PREVIOUS, Pin
 from discordant.configs.words import as_sentence
-from discordant.stats.gate import Basis, Check, Criterion, GateOptions, Measurements, Reason, gate
+from discordant.stats.gate import Basis, Check, Criterion, GateOptions, Measurements, Reason, Verdict, gate, worst
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.io.backend import Commit
 from discordant.tasks.results.conclusion import Conclusion
@@ -18,7 +18,6 @@ from discordant.tasks.results.record import ComparisonRecord, GateRecord
 from discordant.tasks.results.schemas import PICKED
 from discordant.tasks.store.baselines import Baselines
 from discordant.tasks.store.outcomes import model_digests
-from discordant.tasks.store.record import night_verdicts
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def as_night(
         checks = (*decision.checks, *_unchecked(record, reasons))
         decision = replace(decision, checks=checks, reasons=(*reasons, *decision.reasons))
         tables["gate"], record = gate_table(decision), record.model_copy(update={"gate": GateRecord.of(decision)})
-    verdict, verdicts = night_verdicts(record, tables.__getitem__, baselines.not_comparable)
+    verdict, verdicts = _verdicts(record, tables, baselines.not_comparable)
     facts = NightFacts(
         name=origin.name,
         date=origin.date,
@@ -71,6 +70,26 @@ def as_night(
         versions=dict(origin.versions),
     )
     return Conclusion(tables, NightRecord.model_validate(record.as_dict() | {"command": "nightly", "night": facts}))
+
+
+def _verdicts(
+    record: ComparisonRecord, tables: Mapping[str, pl.DataFrame], not_comparable: Mapping[str, str]
+) -> tuple[str | None, dict[str, str]]:
+    """Return the night's verdict and each candidate's: the gate's or, without one, its standing on the first metric."""
+    verdicts: dict[str, str] = {}
+    overall = NOT_COMPARABLE if not_comparable and not record.baselines else None
+    if record.gate:
+        by_model: dict[str, Verdict] = {}
+        for model, verdict in tables["gate"].select("model", "verdict").iter_rows():
+            by_model[model] = worst([verdict, by_model.get(model, verdict)])
+        overall, verdicts = worst(by_model.values() or ["inconclusive"]), {**by_model}
+    elif record.baselines:
+        pairs = tables["pairs"].filter(metric=record.metrics[0].name)
+        for model, baseline, winner in pairs.select("model_a", "model_b", "winner").iter_rows():
+            if record.baselines.get(model) == baseline:
+                words = ("ahead", "behind") if record.metrics[0].is_directed else ("higher", "lower")
+                verdicts[model] = {model: words[0], baseline: words[1]}.get(winner, "can't be told apart")
+    return overall, verdicts | dict.fromkeys(not_comparable, NOT_COMPARABLE)
 
 
 def _reasons(record: ComparisonRecord, tonight: AlignedModels, baselines: Baselines) -> Iterator[Reason]:

@@ -20,26 +20,26 @@ import polars as pl
 
 from discordant.configs.nightly import Pin
 from discordant.stats.arrays import Ints, spans
+from discordant.stats.position_bias import PositionBias
 from discordant.tasks.align.carried import differing_columns, own_values
 from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.align.runs import LABEL, AlignedRun
+from discordant.tasks.io.backend import OUTCOMES_FILE
 from discordant.tasks.io.cache import Cache, Step, WorkFolder
 from discordant.tasks.io.digests import digest, digest_bytes
 from discordant.tasks.io.entries import CacheEntry, Payload
 from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, ID, PREDICTION, TRUTH
 from discordant.tasks.read.model_table import ModelTable, Part
+from discordant.tasks.read.preferences import WinRates
 from discordant.tasks.read.tag_columns import TagLabels
-from discordant.tasks.results.record import ModelCounts
 from discordant.tasks.store.copies import NightCopy, Outcomes
-from discordant.tasks.store.record import OUTCOMES_FILE
 from discordant.tasks.store.series import DamagedNightError, Store, StoredNight
 
 ROW_GROUP = 2**18
 CARRIED = "carried:"
 Owner = tuple[str, str | None]  # a model and its run
-Recorded = Mapping[str, ModelCounts]  # what a night's record adds to each model's outcomes
 
 
 def write_outcomes(aligned: AlignedModels, path: Path) -> None:
@@ -192,24 +192,38 @@ def stored_tables(cache: Cache, outcomes: Outcomes, night: StoredNight, models: 
     shared = _attribute_columns(outcomes) if len(held) == 1 else {}
     wanted = {owner: roles | shared for owner, roles in held.items() if owner[0] in models}
     columns = dict.fromkeys(["id", *(name for roles in wanted.values() for name in roles.values())])
-    tables = _model_tables(cache, replace(outcomes, columns=list(columns)), wanted, night.record.data.models)
+    tables = _model_tables(cache, replace(outcomes, columns=list(columns)), wanted, night)
     return [replace(table, model=str(Pin(table.model, night.date)), levels=()) for table in tables]
 
 
-def restore_tables(cache: Cache, outcomes: Outcomes, recorded: Recorded) -> tuple[list[ModelTable], ModelTable]:
+def restore_tables(cache: Cache, outcomes: Outcomes, night: StoredNight | None) -> tuple[list[ModelTable], ModelTable]:
     """Return the outcomes' models in order, and their ids, truth and attributes as a labels file would give them."""
     shared = {role: name for role, name in ((TRUTH, "label"), (FINGERPRINT, FINGERPRINT)) if name in outcomes.columns}
     columns = _attribute_columns(outcomes) | shared
     has_tags = any(night.schema.get("label") == pl.List for night in outcomes.nights)
     part = _part(cache.run(Step(_stored, outcomes)), outcomes.shown, columns, sparse=False)
     labels = (TagLabels if has_tags else ModelTable)("", None, (part,))
-    return _model_tables(cache, outcomes, model_columns(outcomes.columns), recorded), labels
+    models = _model_tables(cache, outcomes, model_columns(outcomes.columns), night)
+    return _with_opponents(models, night) if night else models, labels
+
+
+def _with_opponents(tables: list[ModelTable], night: StoredNight) -> list[ModelTable]:
+    """Give win rates their opponent, and the judge's bias as it was measured: the single judgements aren't stored."""
+    opponents, bias = {}, None
+    if "preferences.parquet" in night.record.files:
+        opponents = dict(night.table("preferences").select("model", "opponent").rows())
+    if "position_bias.parquet" in night.record.files:
+        bias = PositionBias(**night.table("position_bias").row(0, named=True))
+    return [
+        WinRates(**vars(table), opponent=opponents[table.model], bias=bias) if table.model in opponents else table
+        for table in tables
+    ]
 
 
 def _model_tables(
-    cache: Cache, outcomes: Outcomes, held: Mapping[Owner, Mapping[str, str]], recorded: Recorded
+    cache: Cache, outcomes: Outcomes, held: Mapping[Owner, Mapping[str, str]], night: StoredNight | None
 ) -> list[ModelTable]:
-    entry = cache.run(Step(_stored, outcomes))
+    entry, recorded = cache.run(Step(_stored, outcomes)), night.record.data.models if night else {}
     tables = []
     for owner, roles in held.items():
         table, facts = ModelTable(*owner, (_part(entry, outcomes.shown, roles, sparse=True),)), recorded.get(owner[0])

@@ -13,7 +13,7 @@ from discordant.configs.version import VERSION
 from discordant.configs.words import counted, listed
 from discordant.stats.arrays import Array
 from discordant.tasks.align.ids import first_ids, show_ids
-from discordant.tasks.io.backend import Commit
+from discordant.tasks.io.backend import OUTCOMES_FILE, Commit
 from discordant.tasks.io.cache import WorkFolder
 from discordant.tasks.io.digests import digest
 from discordant.tasks.read.id_keys import KEY, id_key, with_keys
@@ -21,7 +21,6 @@ from discordant.tasks.read.units import UNIT_NAMES
 from discordant.tasks.results.history import NightSummary
 from discordant.tasks.store.copies import NightCopy, Outcomes
 from discordant.tasks.store.outcomes import attribute_column, of_models
-from discordant.tasks.store.record import OUTCOMES_FILE
 from discordant.tasks.store.series import Store
 
 DOWNLOADS = 8

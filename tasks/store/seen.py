@@ -6,19 +6,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from discordant.tasks.io.digests import digest
-from discordant.tasks.store.series import DamagedNightError, NightReplacedError, Store, StoredNight
+from discordant.tasks.store.series import DamagedNightError, NightReplacedError, Store
 
 SEEN_FILE = "seen"
 MOST_CHECKED = 3  # of the changed nights, the latest. In a store that was copied, all have changed
 
 Versions = Mapping[dt.date, str]
-
-
-def check_files(night: StoredNight) -> None:
-    """Raise `DamagedNightError` unless every file is as it was written."""
-    for name in night.record.files:
-        for _ in night.blocks(name):
-            pass
 
 
 def damaged_since_seen(store: Store, versions: Versions) -> list[dt.date]:
@@ -58,7 +51,7 @@ def _damaged(store: Store, keys: list[str]) -> list[dt.date]:
         try:
             with suppress(NightReplacedError):
                 if night := store.night(date):
-                    check_files(night)
+                    night.check_files()
         except DamagedNightError:
             damaged.append(date)
     return damaged

@@ -17,17 +17,17 @@ import polars as pl
 
 from discordant.configs.errors import InputError, SetupError
 from discordant.configs.words import listed
-from discordant.tasks.io.backend import ASIDE, Commit
+from discordant.tasks.io.backend import ASIDE, OUTCOMES_FILE, Commit
 from discordant.tasks.io.digests import digest
 from discordant.tasks.io.faults import reported
 from discordant.tasks.io.location import Location
 from discordant.tasks.io.output import HISTORY_FILE, MARK, REPORT_FILE, RUN_FILE, STORE_FILE
 from discordant.tasks.results.night import NightFacts, NightRecord, Pending
 from discordant.tasks.results.record import FORMAT_VERSION
-from discordant.tasks.store.record import OUTCOMES_FILE, is_whole, sealed
 
 Checked = TypeVar("Checked")
 
+CHECKSUM = "checksum"  # the key in a night's `run.json` by which that is known to be whole
 STORE_VERSION = 2  # a store has 1 until something is dropped or forgotten, which an earlier release would bring back
 # If a night's record can't say which files are its own, these are: a stale one would pass for the new night's.
 OPTIONAL_TABLES = (
@@ -78,6 +78,11 @@ class StoredNight:
         """False once `keep_days` has dropped them."""
         return OUTCOMES_FILE in self.record.files
 
+    @property
+    def directions(self) -> dict[str, bool]:
+        """Whether higher is better, for the metrics of which that is known."""
+        return {metric.name: metric.higher_is_better for metric in self.record.metrics if metric.direction_known}
+
     def location(self, name: str) -> str:
         """Return the path or URI of one of its files."""
         return f"{self.store.backend.root}/{self.commit.folder}/{name}"
@@ -85,6 +90,12 @@ class StoredNight:
     def blocks(self, name: str) -> Iterator[bytes]:
         """Yield one of its files. Only at their end is it known to be still as it was written."""
         return self.store.checked_blocks(self.date, self.commit, name, self.record.files.get(name))
+
+    def check_files(self) -> None:
+        """Raise `DamagedNightError` unless every file is as it was written."""
+        for name in self.record.files:
+            for _ in self.blocks(name):
+                pass
 
     def table(self, name: str) -> pl.DataFrame:
         """Read one of its tables, and check it."""
@@ -148,11 +159,9 @@ class Store:
 
     def forgotten(self) -> Forgotten:
         """Return what must never be stored again."""
-        names, dates = self.backend.files(f"{self.name}/forgotten"), set()
-        for name in names:
-            with suppress(ValueError):
-                dates.add(dt.datetime.strptime(name, "%Y-%m-%d").date())
-        return Forgotten(frozenset(dates), frozenset(name for name in names if re.fullmatch("[0-9a-f]{64}", name)))
+        names = self.backend.files(f"{self.name}/forgotten")
+        marks = (name for name in names if re.fullmatch("[0-9a-f]{64}", name))
+        return Forgotten(frozenset(_by_date(names, "%Y-%m-%d")), frozenset(marks))
 
     def forget(self, marks: Iterable[dt.date | str]) -> None:
         """Note dates, or the marks of ids. Each is a file, so that two runs never overwrite each other's."""
@@ -184,7 +193,11 @@ class Store:
             raise
         except (ValueError, KeyError, TypeError, RecursionError):
             raise DamagedNightError(location) from None
-        if not is_whole(night.record, values) or night.date != date:
+        if CHECKSUM in values:
+            is_whole = values.pop(CHECKSUM) == digest(values)
+        else:  # The first release wrote none. A key that is unknown here may be that of one, damaged.
+            is_whole = not night.record.model_extra and night.has_samples
+        if not is_whole or night.date != date:
             raise DamagedNightError(location)
         return night
 
@@ -208,7 +221,8 @@ class Store:
         self.create()
         record = files[RUN_FILE]
         assert isinstance(record, bytes)
-        files = {**files, RUN_FILE: sealed(record)}
+        values = json.loads(record)
+        files = {**files, RUN_FILE: json.dumps(values | {CHECKSUM: digest(values)}, indent=2).encode() + b"\n"}
         while True:
             replaces = self.backend.find(date)
             try:
@@ -220,26 +234,21 @@ class Store:
             if self.backend.commit(date, files, replaces, obsolete):
                 break
         with reported(f"The night of {date} is stored, but a note that it waited for labels may stay"):
-            if self.pending(f"{date}.json"):
+            if self.pending(date):
                 self.backend.remove([f"{self.name}/pending/{date}.json"])
         return checked
 
-    def pending_files(self) -> dict[str, str]:
-        """Return the names of the notes of pending nights, each with a version."""
-        return self.backend.files(f"{self.name}/pending")
+    def pending_versions(self) -> dict[dt.date, str]:
+        """Return the version of each pending night's note."""
+        return _by_date(self.backend.files(f"{self.name}/pending"), "%Y-%m-%d.json")
 
-    def pending(self, name: str) -> Pending | None:
-        """Return None for a file that is no such note. A damaged one still says that its night wants another look."""
-        if (content := self.read(f"pending/{name}")) is None:
+    def pending(self, date: dt.date) -> Pending | None:
+        """Return a pending night's note. A damaged one still says that its night wants another look."""
+        if (content := self.read(f"pending/{date}.json")) is None:
             return None
         try:
-            date = dt.datetime.strptime(name, "%Y-%m-%d.json").date()
-        except ValueError:
-            return None
-        try:
-            note = json.loads(content)
-            models = tuple(map(str, note["models"])) if "models" in note else ()
-            versions = dict(note["versions"]) if "versions" in note else {}
+            note = dict(json.loads(content))
+            models, versions = tuple(map(str, note.get("models", ()))), dict(note.get("versions", {}))
             return Pending(date, float(note["label_coverage"]), bool(note["final"]), models, versions)
         except (ValueError, KeyError, TypeError):
             return Pending(date, 0.0, final=False)
@@ -264,6 +273,10 @@ class Store:
         with reported("The next run will take longer, as a cache wasn't saved"):
             self.backend.write({f"{ASIDE}/{self.name}/{name}": content for name, content in files.items()})
 
+    def remove_aside(self, names: Iterable[str]) -> None:
+        """Remove files that only save time."""
+        self.backend.remove([f"{ASIDE}/{self.name}/{name}" for name in names])
+
     def put_files(self, files: Mapping[str, bytes], optional: Sequence[str]) -> None:
         """Replace the history and its figures. A file is Discordant's if it has the mark, or the page shows it."""
         self.create()
@@ -280,3 +293,12 @@ class Store:
         stale += [name for name in optional if name not in files and MARK.encode() in (self.read(name) or b"")]
         with reported(f"{listed(stale)} of {self.location} no longer belong to its history, but stay"):
             self.backend.remove([f"{self.name}/{name}" for name in stale])
+
+
+def _by_date(files: Mapping[str, str], pattern: str) -> dict[dt.date, str]:
+    """Return the versions of those files whose names are dates."""
+    found = {}
+    for name, version in sorted(files.items()):
+        with suppress(ValueError):
+            found[dt.datetime.strptime(name, pattern).date()] = version
+    return found

@@ -44,13 +44,10 @@ def store_status(root: str, today: dt.date | None, stale_after: int | None) -> l
 
 
 def _status(store: Store, today: dt.date | None, stale_after: int | None) -> SeriesStatus:
-    ever_stored, forgotten = read_ledger(store), store.forgotten().dates  # first, or a new night could seem lost
+    ever_stored, _ = read_ledger(store)  # first, or a new night could seem lost
+    forgotten = store.forgotten().dates
     versions = {date: version for date, version in store.backend.versions().items() if date not in forgotten}
-    waiting = set()
-    for name in store.pending_files():
-        with suppress(ValueError):
-            waiting.add(dt.datetime.strptime(name, "%Y-%m-%d.json").date())
-    dates, last = sorted({*versions, *waiting} - forgotten), max(versions, default=None)
+    dates, last = sorted({*versions, *store.pending_versions()} - forgotten), max(versions, default=None)
     stale, damaged = [], []
     try:
         standing = Standing.model_validate_json(store.read(STATUS_FILE) or b"")

@@ -116,7 +116,12 @@ def judged_again(tables, settings):
         file.unlink()
     path = Path(f"s/n/date={file.stem}/run.json")
     before = json.loads(path.read_text())
+    counted = pl.read_parquet(path.with_name("preferences.parquet"))
     run("forget", "n.toml", "--id", "0")
+    assert json.loads(path.read_text())["files"].keys() == before["files"].keys()
+    is_new = pl.col("model") == "new"  # which won the first prompt
+    left = counted.with_columns(pl.col("wins") - is_new.cast(int), pl.col("losses") - (~is_new).cast(int))
+    assert pl.read_parquet(path.with_name("preferences.parquet")).rows() == left.rows()
     after = json.loads(path.read_text())
     assert after["data"]["samples"] == before["data"]["samples"] - 1
     return [[reason["kind"] for reason in record["gate"]["decision"]["reasons"]] for record in (before, after)]
