@@ -4,91 +4,95 @@ from collections.abc import Iterator, Sequence
 
 from discordant.configs.words import counted, joined, sentences, share, verb
 from discordant.tasks.report import suite
-from discordant.tasks.report.document import Block, Board, Explorer, Grid, Numeric, PaperTable, Paragraph
+from discordant.tasks.report.columns import Column, counts, grid_of, numbers
+from discordant.tasks.report.document import Block, Board, Explorer, Grid, Limit, PaperTable, Paragraph
 from discordant.tasks.report.methods import caption, test_words
-from discordant.tasks.report.pairs import first_pair, p_title, pooled
+from discordant.tasks.report.outline import warning_paragraphs
+from discordant.tasks.report.page_data import board
+from discordant.tasks.report.pairs import pooled
 from discordant.tasks.report.scopes import MOST_BENCHMARKS
 from discordant.tasks.report.slices import slice_figures
-from discordant.tasks.report.standings import LEADERBOARD_ROWS, OTHER_METRICS, forest, leaderboard_grid, reading_aid
+from discordant.tasks.report.standings import OTHER_METRICS, forest, leaderboard_grid, reading_aid
 from discordant.tasks.report.tradeoff import tradeoff
 from discordant.tasks.report.views import ComparisonView, MetricView
 from discordant.tasks.results.record import BenchmarkRecord
 
+IN_BRACKETS = "In brackets is the rank on a benchmark, among all models that ran it; in bold, who could be first there."
+CORRECTED = "Figures, intervals and ranks are corrected by the trusted scores. The judge's raw figure decides nothing."
 
-class Leaderboards:
-    def __init__(self, view: ComparisonView) -> None:
-        self.view = view
 
-    def explorer(self) -> Explorer:
-        """Return the leaderboards to choose from.
+def explorer(view: ComparisonView) -> Explorer:
+    """Return the leaderboards to choose from.
 
-        Without a script there is only the first, with a second metric only where the two pull apart.
-        """
-        view = self.view
-        opposed = [other for other in view.others(view.first) if other.sign != view.first.sign]
-        blocks = list(self._overall(view.first, opposed[:1] if len(view.models) > 2 else []))
-        return Explorer(blocks, self._boards, view.confidence, p_title(view))
+    Without a script there is only the first, with a second metric only where the two pull apart.
+    """
+    opposed = [other for other in view.others(view.first) if other.sign != view.first.sign]
+    blocks = list(_overall(view, view.first, opposed[:1] if len(view.models) > 2 else []))
+    return Explorer(blocks, lambda: _boards(view))
 
-    def _boards(self) -> Iterator[Board]:
-        view = self.view
-        for metric in view.metrics:
-            blocks = list(self._overall(metric, view.others(metric)[: OTHER_METRICS if metric is view.first else 1]))
-            yield Board(metric, blocks, None, first_pair(view), pooled(view), slice_figures(view, metric))
-        note = pooled(view, within_benchmark=True)
-        for benchmark in view.record.data.benchmarks:
-            metrics = view.benchmarks[benchmark.name]
-            for metric in metrics.values():
-                others = [other for other in metrics.values() if other is not metric]
-                yield Board(metric, list(self._benchmark(benchmark, metric, others)), benchmark.name, counts_note=note)
 
-    def grid(self, metric: MetricView, most: int = LEADERBOARD_ROWS) -> Grid:
-        """Return one metric's leaderboard, with a column for each other metric and each benchmark."""
-        grid = leaderboard_grid(self.view, metric, self.view.others(metric), most)
-        return suite.with_benchmarks(grid, self.view, metric, list(metric.by_model))
+def _boards(view: ComparisonView) -> Iterator[Board]:
+    for metric in view.metrics:
+        blocks = _overall(view, metric, view.others(metric)[: OTHER_METRICS if metric is view.first else 1])
+        yield board(view, metric, blocks, "", pooled(view), slice_figures(view, metric))
+    note = pooled(view, within_benchmark=True)
+    for benchmark in view.record.data.benchmarks:
+        for metric in view.benchmarks[benchmark.name].values():
+            yield board(view, metric, _benchmark(view, benchmark, metric), benchmark.name, note)
 
-    def paper_tables(self) -> Iterator[PaperTable]:
-        """Yield the leaderboards for a paper, with their captions."""
-        view, metric = self.view, self.view.first
-        subject = f"{metric.column} on {counted(view.record.data.samples, 'sample')}."
-        notes = sentences(averaging(view), _in_brackets(view), _correction(metric))
-        yield PaperTable("leaderboard", sentences(subject, notes, caption(view)), self.grid(metric))
-        for block in suite.unranked(view, metric):
-            if isinstance(block, Grid):
-                subject = "Models that didn't run every benchmark, and so have no overall rank."
-                yield PaperTable("unranked", sentences(subject, _in_brackets(view), suite.family_words(view)), block)
 
-    def _overall(self, metric: MetricView, plotted: Sequence[MetricView]) -> Iterator[Block]:
-        view = self.view
-        grid, unanswered = _with_unanswered(view, self.grid(metric), list(metric.by_model))
-        yield grid
-        notes = sentences(
-            averaging(view),
-            _in_brackets(view),
-            _correction(metric),
-            reading_aid(metric, view.others(metric)),
-            unanswered,
-            _detectable_gap(view) if metric is view.first else "",
-        )
-        if notes:
-            yield Paragraph(notes)
-        yield from suite.unranked(view, metric)
-        yield from forest(view, metric)
-        for other in plotted:
+def paper_tables(view: ComparisonView) -> Iterator[PaperTable]:
+    """Yield the leaderboards for a paper, with their captions."""
+    metric = view.first
+    subject = f"{metric.column} on {counted(view.record.data.samples, 'sample')}."
+    grid = leaderboard_grid(view, metric, suite.benchmark_columns(view, metric))
+    yield PaperTable("leaderboard", sentences(subject, _notes(view, metric), caption(view)), grid)
+    for block in suite.unranked(view, metric):
+        if isinstance(block, Grid):
+            subject = "Models that didn't run every benchmark, and so have no overall rank."
+            yield PaperTable("unranked", sentences(subject, IN_BRACKETS, suite.family_words(view)), block)
+
+
+def figures_alone(view: ComparisonView) -> Grid:
+    """Return a single model's figures, on all samples and then on each slice. It has no pairs to show them in."""
+    rows = [row for metric in view.metrics for row in metric.standings] + view.rows("slice_metrics")
+    metrics = {metric.name: metric for metric in view.metrics}
+    columns = [
+        Column("Metric", lambda row: metrics[row["metric"]].column),
+        Column("Samples", lambda row: f"{row['slice_by']}: {row['slice']}" if "slice" in row else "all"),
+        counts("Number", "n"),
+        numbers("Value", lambda row: metrics[row["metric"]].units.value(row["estimate"])),
+        numbers(view.interval, lambda row: metrics[row["metric"]].units.value_range(row["ci_low"], row["ci_high"])),
+    ]
+    return grid_of(rows, columns, Limit(40, "first", "figures", "slice_metrics" if len(rows) > len(metrics) else ""))
+
+
+def _overall(view: ComparisonView, metric: MetricView, plotted: Sequence[MetricView]) -> Iterator[Block]:
+    columns, unanswered = _unanswered(view, metric)
+    yield leaderboard_grid(view, metric, [*suite.benchmark_columns(view, metric), *columns])
+    gap = _detectable_gap(view) if metric is view.first else ""
+    if notes := sentences(_notes(view, metric), reading_aid(view, metric), unanswered, gap):
+        yield Paragraph(notes)
+    yield from suite.unranked(view, metric)
+    yield from forest(view, metric)
+    for other in plotted:
+        yield from tradeoff(view, metric, other)
+
+
+def _benchmark(view: ComparisonView, benchmark: BenchmarkRecord, metric: MetricView) -> Iterator[Block]:
+    yield leaderboard_grid(view, metric)
+    models, samples = counted(len(metric.standings), "model"), counted(metric.standings[0]["n"], "sample")
+    size = f"{models} ran the {samples} of {benchmark.name}."
+    test = f"Pairs were tested with {test_words(view, metric)}." if len(metric.pairs) else ""
+    yield Paragraph(sentences(size, CORRECTED if metric.is_corrected else "", reading_aid(view, metric), test))
+    yield from warning_paragraphs(benchmark.warnings)
+    if len(view.benchmarks) <= MOST_BENCHMARKS:
+        for other in view.others(metric)[:1]:
             yield from tradeoff(view, metric, other)
 
-    def _benchmark(
-        self, benchmark: BenchmarkRecord, metric: MetricView, others: Sequence[MetricView]
-    ) -> Iterator[Block]:
-        view = self.view
-        yield leaderboard_grid(view, metric, others)
-        models, samples = counted(len(metric.standings), "model"), counted(metric.standings[0]["n"], "sample")
-        size = f"{models} ran the {samples} of {benchmark.name}."
-        test = f"Pairs were tested with {test_words(view, metric)}." if len(metric.pairs) else ""
-        yield Paragraph(sentences(size, _correction(metric), reading_aid(metric, others), test))
-        yield from (Paragraph(f" {warning}", "Warning:") for warning in benchmark.warnings)
-        if len(view.benchmarks) <= MOST_BENCHMARKS:
-            for other in others[:1]:
-                yield from tradeoff(view, metric, other)
+
+def _notes(view: ComparisonView, metric: MetricView) -> str:
+    return sentences(averaging(view), IN_BRACKETS if view.benchmarks else "", CORRECTED if metric.is_corrected else "")
 
 
 def averaging(view: ComparisonView) -> str:
@@ -118,28 +122,16 @@ def averaging(view: ComparisonView) -> str:
     return sentences(*said)
 
 
-def _in_brackets(view: ComparisonView) -> str:
-    if not view.benchmarks:
-        return ""
-    return "In brackets is the rank on a benchmark, among all models that ran it; in bold, who could be first there."
-
-
-def _correction(metric: MetricView) -> str:
-    if not metric.is_corrected:
-        return ""
-    return "Figures, intervals and ranks are corrected by the trusted scores. The judge's raw figure decides nothing."
-
-
-def _with_unanswered(view: ComparisonView, grid: Grid, names: Sequence[str]) -> tuple[Grid, str]:
-    """Return the grid with columns for the answers that were none, and a sentence on them."""
-    models, kinds = [view.record.data.models[name] for name in names], []
-    if empty := sum(model.no_answer for model in models):
-        grid = grid.with_column(Numeric("No answer"), (f"{model.no_answer:,}" for model in models))
+def _unanswered(view: ComparisonView, metric: MetricView) -> tuple[list[Column], str]:
+    """Return columns for the answers that were empty or invalid, and a sentence on them."""
+    models, columns, kinds = view.record.data.models, [], []
+    if empty := sum(models[name].no_answer for name in metric.by_model):
+        columns.append(numbers("No answer", lambda name: f"{models[name].no_answer:,}", "model"))
         kinds.append(counted(empty, "empty prediction"))
-    if invalid := sum(model.invalid for model in models):
-        grid = grid.with_column(Numeric("Invalid answer"), (f"{model.invalid:,}" for model in models))
+    if invalid := sum(models[name].invalid for name in metric.by_model):
+        columns.append(numbers("Invalid answer", lambda name: f"{models[name].invalid:,}", "model"))
         kinds.append(f"{counted(invalid, 'answer')} outside the classes")
-    return grid, f"In all, {' and '.join(kinds)} counted as wrong." if kinds else ""
+    return columns, f"In all, {' and '.join(kinds)} counted as wrong." if kinds else ""
 
 
 def _detectable_gap(view: ComparisonView) -> str:

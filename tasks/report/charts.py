@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from discordant.tasks.report.document import Chart
+from discordant.tasks.report.document import Figure
 from discordant.tasks.report.svg import (
     BLUE,
     INK,
@@ -72,7 +72,7 @@ class _Rows:
 
 
 @dataclass(frozen=True)
-class Intervals(Chart[Estimate]):
+class Intervals(Figure[Estimate]):
     """A forest plot."""
 
     tick: Callable[[float], str]
@@ -80,11 +80,11 @@ class Intervals(Chart[Estimate]):
     totals: Sequence[Estimate] = ()  # below the rows, and never cut
     long_labels: bool = False
 
-    def svg(self) -> str:
+    def draw(self, narrow: bool) -> Canvas:
         rows = [*self.rows, *self.totals]
         top = Canvas.TOP + (14 if any(rule.label for rule in self.rules) else 0)
         right = 24 + widest(row.note for row in rows)
-        layout = _Rows([row.label for row in rows], top, right, self.narrow, self.long_labels)
+        layout = _Rows([row.label for row in rows], top, right, narrow, self.long_labels)
         bottom = layout.bottom
         marks = [mark for row in rows for mark in (row.low, row.value, row.high) if mark is not None]
         axis = Axis.around([*marks, *(rule.value for rule in self.rules)], layout.start, layout.end)
@@ -102,9 +102,7 @@ class Intervals(Chart[Estimate]):
                 canvas.line([(axis(row.low), y), (axis(row.high), y)], row.colour, 2)
             canvas.dot(axis(row.value), y, row.colour)
             canvas.text(axis.end + 12, y, row.note, colour=MUTED)
-        canvas.add_legend([entry for entry in self.legend if any(row.colour == entry[0] for row in rows)])
-        canvas.add_note(self.left_out)
-        return canvas.svg()
+        return canvas
 
 
 @dataclass(frozen=True)
@@ -115,14 +113,14 @@ class Change:
 
 
 @dataclass(frozen=True)
-class OpposedBars(Chart[Change]):
+class OpposedBars(Figure[Change]):
     """For each label, the samples broken to the left, and those fixed to the right."""
 
-    def svg(self) -> str:
+    def draw(self, narrow: bool) -> Canvas:
         most_broken, most_fixed = max(row.broken for row in self.rows), max(row.fixed for row in self.rows)
         room = 8 + text_width(f"{max(most_broken, most_fixed):,}")
         top = Canvas.TOP + 16
-        layout = _Rows([row.label for row in self.rows], top, 2 * room + 24, self.narrow)
+        layout = _Rows([row.label for row in self.rows], top, 2 * room + 24, narrow)
         axis = Axis(-max(most_broken, 1), max(most_fixed, 1), layout.start + room, layout.end + room)
         canvas = Canvas(axis.end + room + 24, layout.bottom + 14, self.title, self.subtitle)
         zero = axis(0)
@@ -135,8 +133,7 @@ class OpposedBars(Chart[Change]):
             canvas.box(zero, y - 7, axis(row.fixed) - zero, 14, BLUE)
             canvas.text(axis(-row.broken) - 5, y, f"{row.broken:,}", "end", MUTED, 11)
             canvas.text(axis(row.fixed) + 5, y, f"{row.fixed:,}", "start", MUTED, 11)
-        canvas.add_note(self.left_out)
-        return canvas.svg()
+        return canvas
 
 
 @dataclass(frozen=True)
@@ -147,13 +144,13 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Matrix(Chart[str]):
+class Matrix(Figure[str]):
     """A square of names against names. Cells show their text while there is room for it."""
 
     cells: Mapping[tuple[str, str], Cell]
     scale: Sequence[Cell] = ()  # the steps of a colour scale
 
-    def svg(self) -> str:
+    def draw(self, narrow: bool) -> Canvas:
         labels, roomy = [shortened(name) for name in self.rows], len(self.rows) <= ROOMY_MATRIX
         cells = {
             (row, column): self.cells[a, b]
@@ -175,9 +172,7 @@ class Matrix(Chart[str]):
             y = canvas.add_room(16 + 36 * len(self.scale), 28)
             for number, step in enumerate(self.scale):
                 _draw_cell(canvas, step, 16 + 36 * number, y, (37, 19), with_text=True)
-        canvas.add_legend(self.legend)
-        canvas.add_note(self.left_out)
-        return canvas.svg()
+        return canvas
 
 
 def _draw_cell(canvas: Canvas, cell: Cell, x: float, y: float, size: tuple[float, float], *, with_text: bool) -> None:

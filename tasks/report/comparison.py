@@ -1,6 +1,6 @@
 """The report of a comparison: its opening, and its sections in order."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -8,8 +8,7 @@ import polars as pl
 
 from discordant.configs.words import about, counted, joined, sentences, verb
 from discordant.tasks.report import suite, verdict
-from discordant.tasks.report.alone import figures_grid
-from discordant.tasks.report.boards import Leaderboards, averaging
+from discordant.tasks.report.boards import averaging, explorer, figures_alone, paper_tables
 from discordant.tasks.report.decision import decision_details, decision_paragraphs
 from discordant.tasks.report.differences import differences, label_errors
 from discordant.tasks.report.document import Block, Document, Paragraph, section
@@ -17,12 +16,13 @@ from discordant.tasks.report.factors import factors, factors_verdict
 from discordant.tasks.report.found import found_verdict
 from discordant.tasks.report.gate import check_figures, checks_grid
 from discordant.tasks.report.methods import comparison_methods
+from discordant.tasks.report.outline import Answer, run_report
 from discordant.tasks.report.pairs import all_pairs, dependence, fixed_and_broken, focus_pairs, focus_title
 from discordant.tasks.report.phrases import p_equals
 from discordant.tasks.report.preferences import preferences
 from discordant.tasks.report.profiles import profiles
 from discordant.tasks.report.relations import direction
-from discordant.tasks.report.scopes import by_metric, overall, subject
+from discordant.tasks.report.scopes import by_metric, overall
 from discordant.tasks.report.similarity import similarity
 from discordant.tasks.report.slices import models_by_slice
 from discordant.tasks.report.standings import GLANCE_ROWS, leaderboard_grid
@@ -33,30 +33,23 @@ from discordant.tasks.results.record import ComparisonRecord
 def comparison_report(tables: Mapping[str, pl.DataFrame], record: ComparisonRecord) -> Document:
     """Build the report of a comparison. It opens with the gate's decision, or else the ranking's verdict."""
     view = RankingView(tables, record)
-    wording = verdict.Wording(
-        leader_has=verdict.score_words(view.first, view.models[0]),
-        measured=_measured(view),
-        more="test on more samples",
-    )
-    ranking = _with_unranked_rivals(view, verdict.ranking_verdict(view, wording))
-    details, boards = verdict.details(view), Leaderboards(view)
-    further = [*factors_verdict(view), *found_verdict(view)]
+    wording = verdict.Wording(verdict.score_words(view.first, view.models[0]), _measured(view), "test on more samples")
+    answer, details = _with_unranked_rivals(view, verdict.ranking_verdict(view, wording)), verdict.details(view)
+    grounds = [*factors_verdict(view), *found_verdict(view)]
     if decision := record.gate and record.gate.decision:
-        essential = sorted(view.essential)
-        gated = {check.criterion.metric for check in decision.checks}
+        essential, gated = sorted(view.essential), {check.criterion.metric for check in decision.checks}
         directions = direction(*(metric for metric in view.metrics if metric.name in gated))
-        rest: list[Block] = [checks_grid(decision, "gate", essential), Paragraph(sentences(directions, _basis(view)))]
-        opening = verdict.opening(view, decision_paragraphs(decision), "", [*further, *rest])
+        grounds += [checks_grid(decision, "gate", essential), Paragraph(sentences(directions, _basis(view)))]
         details = decision_details(decision) | {"checks": tables["gate"].to_dicts()} | details
         body = section("The gate", check_figures(decision, essential))
-        body += section("Leaderboard", [ranking.answer, boards.explorer()])
-        glance = []
+        body += section("Leaderboard", [*answer.paragraphs, explorer(view)])
+        answer, glance = Answer(decision.verdict, decision_paragraphs(decision)), []
     else:
-        opening = verdict.opening(view, [ranking.answer], ranking.advice, [*further, Paragraph(_basis(view))])
-        body = section("Leaderboard", [boards.explorer()])
-        glance = [leaderboard_grid(view, view.first, view.others(view.first), GLANCE_ROWS)]
+        grounds.append(Paragraph(_basis(view)))
+        body = section("Leaderboard", [explorer(view)])
+        glance = [leaderboard_grid(view, view.first, most=GLANCE_ROWS)]
     if len(view.models) == 1 and (len(view.metrics) > 1 or "slice_metrics" in tables):
-        figures = list(figures_grid(view))
+        figures = [figures_alone(view)]
         body, glance = [*body, *section("Each figure", figures)], glance and figures
     body += [
         *differences(view),
@@ -69,18 +62,20 @@ def comparison_report(tables: Mapping[str, pl.DataFrame], record: ComparisonReco
         overall(view, list(profiles(view))),
         overall(view, section("Likely label errors", label_errors(view))),
         *similarity(view),
-        *section("Methods", comparison_methods(view)),
     ]
-    outcome = record.gate.verdict if record.gate else ranking.outcome
-    warnings, paper_tables = verdict.other_warnings(view), list(boards.paper_tables())
-    title = "Model comparison"
-    return Document(title, opening, warnings, body, glance, outcome, details, paper_tables, subject=_subject(view))
-
-
-def _subject(view: ComparisonView) -> str:
     who = joined(view.models) if len(view.models) < 3 else counted(len(view.models), "model")
-    data = joined(list(view.benchmarks)) or counted(view.record.data.samples, "sample")
-    return subject(view.record.inputs, f"{who} on {data}")
+    return run_report(
+        record,
+        "Model comparison",
+        f"{who} on {joined(list(view.benchmarks)) or counted(record.data.samples, 'sample')}",
+        replace(answer, outcome=record.gate.verdict) if record.gate else answer,  # an earlier release kept no decision
+        grounds=grounds,
+        glance=glance,
+        body=body,
+        methods=comparison_methods(view),
+        details=details,
+        paper_tables=list(paper_tables(view)),
+    )
 
 
 def _against_reference(whole: ComparisonView, view: ComparisonView) -> list[Block]:
@@ -94,7 +89,7 @@ def _all_pairs(whole: ComparisonView, view: ComparisonView) -> list[Block]:
     return section("All pairs", all_pairs(view, _cochran_q(view) if view is whole else ""))
 
 
-def _with_unranked_rivals(view: ComparisonView, ranking: verdict.RankingVerdict) -> verdict.RankingVerdict:
+def _with_unranked_rivals(view: ComparisonView, ranking: Answer) -> Answer:
     if not (view.first.record.is_directed and (rivals := suite.unranked_ahead(view))):
         return ranking
     model, names = next(iter(rivals.items()))
@@ -102,7 +97,7 @@ def _with_unranked_rivals(view: ComparisonView, ranking: verdict.RankingVerdict)
     if others := list(rivals)[1:]:
         text += f" So {verb(others, 'is', 'are')} {joined(others)}, on at least one."
     advice = f"Have {joined(list(rivals))} run the other benchmarks before you name a winner."
-    return replace(ranking, text=sentences(ranking.text, text), advice=advice)
+    return verdict.amended(ranking, advice, text)
 
 
 def _measured(view: ComparisonView) -> str:
@@ -128,50 +123,32 @@ def _basis(view: ComparisonView) -> str:
         text += f"; {data.dropped:,} more {'was' if data.dropped == 1 else 'were'} dropped"
     elif lacking:
         text += "; missing ones count as wrong"
-    return sentences(
-        f"{text}.", _units(view), _weights(view), _gold(view), averaging(view), _unranked(view), _runs(view)
-    )
+    return sentences(f"{text}.", *_caveats(view))
 
 
-def _units(view: ComparisonView) -> str:
+def _caveats(view: ComparisonView) -> Iterator[str]:
+    """Yield how the samples count, and what the verdict leaves out."""
     data = view.record.data
     if data.clusters and (column := data.clusters.found):
-        return f"Samples with the same {column} go together, so each {column} counts as one; --no-cluster undoes that."
-    if data.unused_units:
+        yield f"Samples with the same {column} go together, so each {column} counts as one; --no-cluster undoes that."
+    elif data.unused_units:
         column = data.unused_units[0]
-        return (
+        yield (
             f"They count as independent, as those with the same {column} showed no dependence. To rule out rare "
             f"failures for a whole {column} too, use --cluster {column}."
         )
-    return ""
-
-
-def _weights(view: ComparisonView) -> str:
-    worth, column = view.record.data.effective_samples, view.record.settings.weight
-    if worth is None:
-        return ""
-    return f"They are weighted by {column}, which makes them worth about {about(worth)} of equal weight."
-
-
-def _gold(view: ComparisonView) -> str:
-    gold = view.record.data.gold_samples
-    if gold is None:
-        return ""
-    return f"The judge's scores are corrected by trusted ones, of which every model has at least {gold:,}."
-
-
-def _unranked(view: ComparisonView) -> str:
-    if not (models := suite.unranked_models(view, view.first)):
-        return ""
-    return f"It leaves out {counted(len(models), 'model')} that didn't run them all."
-
-
-def _runs(view: ComparisonView) -> str:
-    runs = [model.runs for model in view.record.data.models.values()]
-    if max(runs) == 1:
-        return ""
-    some = ", for the models that have several" if min(runs) == 1 else ""
-    return f"It covers the noise of the test set and that between runs{some}."
+    if data.effective_samples is not None:
+        worth, weight = about(data.effective_samples), view.record.settings.weight
+        yield f"They are weighted by {weight}, which makes them worth about {worth} of equal weight."
+    if (gold := data.gold_samples) is not None:
+        yield f"The judge's scores are corrected by trusted ones, of which every model has at least {gold:,}."
+    yield averaging(view)
+    if models := suite.unranked_models(view, view.first):
+        yield f"It leaves out {counted(len(models), 'model')} that didn't run them all."
+    runs = [model.runs for model in data.models.values()]
+    if max(runs) > 1:
+        some = ", for the models that have several" if min(runs) == 1 else ""
+        yield f"It covers the noise of the test set and that between runs{some}."
 
 
 def _cochran_q(view: ComparisonView) -> str:

@@ -6,22 +6,11 @@ import polars as pl
 
 from discordant.configs.words import clipped, counted, joined, sentences, share, verb
 from discordant.tasks.report.charts import Change, OpposedBars
-from discordant.tasks.report.document import (
-    Block,
-    Bullets,
-    Figure,
-    Grid,
-    Heading,
-    Limit,
-    Numeric,
-    Paragraph,
-    Scoped,
-    rows_to_build,
-    section,
-)
-from discordant.tasks.report.examples import examples_grid
+from discordant.tasks.report.columns import Column, counts, grid_of, names, numbers
+from discordant.tasks.report.document import Block, Bullets, Heading, Limit, Paragraph, Scoped, rows_to_build, section
+from discordant.tasks.report.examples import cell_text, examples_grid
 from discordant.tasks.report.found import found_slices
-from discordant.tasks.report.pairs import among, p_title, pooled
+from discordant.tasks.report.pairs import among, pooled
 from discordant.tasks.report.phrases import Units, p_equals, pvalue
 from discordant.tasks.report.scopes import by_pair
 from discordant.tasks.report.slices import slices
@@ -30,27 +19,24 @@ from discordant.tasks.report.views import ComparisonView
 from discordant.tasks.results import schemas
 from discordant.tasks.results.ranking import Row
 
-FEW, SOME, MOST_EXAMPLES = 5, 20, 100
+LABEL_ERROR_TITLES = {"Id": "id", "Truth": "label", "Common answer": "prediction"}
+FEW, SOME = 5, 20
 EXAMPLES = 3  # of each kind of change
 
 
 def differences(view: ComparisonView) -> list[Block]:
     """Return the sections on where a pair differs. On a page they follow the visitor's pair, and need no heading."""
-    parts = [by_pair(view, _found), by_pair(view, _slices, metrics=True), by_pair(view, _classes_and_samples)]
+    parts = [
+        by_pair(view, lambda view: section("Slices that the search found", found_slices(view), 3)),
+        by_pair(view, lambda view: _titled("Slices", view, slices(view)), metrics=True),
+        by_pair(view, _classes_and_samples),
+    ]
     heading = [Heading("Where the models differ")] if any(part.blocks for part in parts) else []
     return [Scoped(heading, list), *parts]
 
 
 def _titled(title: str, view: ComparisonView, blocks: Iterable[Block]) -> list[Block]:
     return section(f"{title}: {' against '.join(view.focus[0])}", blocks, 3)
-
-
-def _found(view: ComparisonView) -> list[Block]:
-    return section("Slices that the search found", found_slices(view), 3)
-
-
-def _slices(view: ComparisonView) -> list[Block]:
-    return _titled("Slices", view, slices(view))
 
 
 def _classes_and_samples(view: ComparisonView) -> Iterator[Block]:
@@ -78,28 +64,22 @@ def _classes(view: ComparisonView, model: str, reference: str) -> Iterator[Block
         if (won := [row["class"] for row in found if row["winner"] == name])
     ]
     yield Paragraph(f"At telling one class from the rest, {'; '.join(sides)}.")
-    yield Grid(
-        ["Class", *map(Numeric, (f"F1 of {model}", f"F1 of {reference}", "Fixed", "Broken", p_title(view)))],
-        [
-            [
-                clipped(row["class"]),
-                share(row["f1_a"]),
-                share(row["f1_b"]),
-                f"{row['only_a_correct']:,}",
-                f"{row['only_b_correct']:,}",
-                pvalue(row["pvalue_adjusted"]),
-            ]
-            for row in found
-        ],
-        Limit(FEW, "clearest", "classes that differ", "class_pairs"),
-    )
-    chart = OpposedBars(
+    columns = [
+        names("Class", "class"),
+        numbers(f"F1 of {model}", share, "f1_a"),
+        numbers(f"F1 of {reference}", share, "f1_b"),
+        counts("Fixed", "only_a_correct"),
+        counts("Broken", "only_b_correct"),
+        numbers(view.p_title, pvalue, "pvalue_adjusted"),
+    ]
+    yield grid_of(found, columns, Limit(FEW, "clearest", "classes that differ", "class_pairs"))
+    yield OpposedBars(
+        "classes",
         f"Classes on which {shortened(model)} differs from {shortened(reference)}",
         "Samples, on the question of whether each is of this class.",
         [Change(row["class"], broken=row["only_b_correct"], fixed=row["only_a_correct"]) for row in found],
         limit=Limit(SOME, "clearest", "classes that differ", "class_pairs"),
     )
-    yield Figure("classes", chart.title, chart)
 
 
 def _tags(view: ComparisonView, model: str, reference: str) -> Iterator[Block]:
@@ -111,24 +91,20 @@ def _tags(view: ComparisonView, model: str, reference: str) -> Iterator[Block]:
     both = both.sort(pl.col("gap").abs(), descending=True, nulls_last=True, maintain_order=True)
     untested = "The largest gaps come first. They are not tested, and those of rare tags are mostly noise."
     yield Paragraph(sentences(untested, pooled(view)))
-    yield Grid(
-        ["Tag", *map(Numeric, ("Samples", f"F1 of {model}", f"F1 of {reference}", "Gap, in points"))],
-        [
-            [clipped(tag), f"{support:,}", share(f1), share(other_f1), Units(percent=True).gap(gap)]
-            for tag, support, f1, other_f1, gap in both.head(rows_to_build(view.record.settings.top, MOST_EXAMPLES))
-            .select("tag", "support", "f1", "other_f1", "gap")
-            .rows()
-        ],
-        Limit(SOME, "first", "tags", "tags", total=len(both)),
-    )
+    columns = [
+        names("Tag", "tag"),
+        counts("Samples", "support"),
+        numbers(f"F1 of {model}", share, "f1"),
+        numbers(f"F1 of {reference}", share, "other_f1"),
+        numbers("Gap, in points", Units(percent=True).gap, "gap"),
+    ]
+    yield grid_of(both, columns, Limit(SOME, "first", "tags", "tags"), rows_to_build(view.record.settings.top))
 
 
 def _confusions(view: ComparisonView, model: str, reference: str) -> Iterator[Block]:
-    if "confusions" not in view.tables:
-        return
-    changes = view.tables["confusions"].filter(pl.col("model") == model, pl.col("change").abs() >= 3).to_dicts()
-    grown = [row for row in changes if row["change"] > 0]
-    shrunk = [row for row in reversed(changes) if row["change"] < 0]
+    changes = view.rows("confusions", model=model)
+    grown = [row for row in changes if row["change"] >= 3]
+    shrunk = [row for row in reversed(changes) if row["change"] <= -3]
     items = [
         f"{word}: {'; '.join(map(_confusion, rows[:EXAMPLES]))}."
         for word, rows in (("More", grown), ("Fewer", shrunk))
@@ -165,18 +141,12 @@ def _samples(view: ComparisonView, model: str) -> Iterator[Block]:
             yield examples_grid(view, listed, Limit(EXAMPLES, "first", f"listed as {change}", total=len(listed)))
     scored = of_model["score"].is_not_null().any() or of_model["baseline_score"].is_not_null().any()
     most = view.record.settings.max_examples
-    moved = (
-        f"These are the samples that moved most. Here fixed means that {model} does better on one, and broken worse."
-    )
-    yield Paragraph(
-        f"{moved if scored else 'These are examples.'} "
-        f"For each model, samples.parquet lists up to {counted(most, 'sample')} of each kind."
-        + (
-            " A sample has its trusted score if there is one, and else the judge's."
-            if view.record.data.gold_samples
-            else ""
-        )
-    )
+    moved = f"the samples that moved most. Here fixed means that {model} does better on one, and broken worse"
+    text = f"These are {moved if scored else 'examples'}. "
+    text += f"For each model, samples.parquet lists up to {counted(most, 'sample')} of each kind."
+    if view.record.data.gold_samples:
+        text += " A sample has its trusted score if there is one, and else the judge's."
+    yield Paragraph(text)
 
 
 def label_errors(view: ComparisonView) -> Iterator[Block]:
@@ -184,7 +154,6 @@ def label_errors(view: ComparisonView) -> Iterator[Block]:
     table = view.tables.get("label_errors")
     if table is None or table.is_empty():
         return
-    carried = [name for name in table.columns if name not in schemas.LABEL_ERRORS]
     total = view.record.summary.label_errors
     yield Paragraph(
         sentences(
@@ -193,21 +162,8 @@ def label_errors(view: ComparisonView) -> Iterator[Block]:
             f"label_errors.parquet lists the first {len(table):,}." if len(table) < total else "",
         )
     )
-    yield Grid(
-        ["Id", "Truth", "Common answer", Numeric("Models"), *carried],
-        [
-            [
-                *(_cell(row[name]) for name in ("id", "label", "prediction")),
-                f"{row['models_agreeing']} of {row['models']}",
-                *(_cell(row[name]) for name in carried),
-            ]
-            for row in table.head(rows_to_build(view.record.settings.top, MOST_EXAMPLES)).to_dicts()
-        ],
-        Limit(FEW, "first", "samples", "label_errors" if len(table) == total else "", total=total),
-    )
-
-
-def _cell(value: str | float | None) -> str:
-    if value is None:
-        return "(none)"
-    return clipped(value) if isinstance(value, str) else f"{value:.4g}"
+    columns = [Column(title, cell_text, [key]) for title, key in LABEL_ERROR_TITLES.items()]
+    columns.append(numbers("Models", "{} of {}".format, "models_agreeing", "models"))
+    columns += [Column(name, cell_text, [name]) for name in table.columns if name not in schemas.LABEL_ERRORS]
+    limit = Limit(FEW, "first", "samples", "label_errors" if len(table) == total else "", total=total)
+    yield grid_of(table, columns, limit, rows_to_build(view.record.settings.top))

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from discordant.configs.words import joined
 
-if TYPE_CHECKING:  # the command line's help needs this module, and must not wait for Polars
-    from discordant.tasks.report.views import MetricView
+if TYPE_CHECKING:
+    from discordant.tasks.report.svg import Canvas
 
 Top: TypeAlias = int | Literal["all"] | None  # rows to show; None leaves it to each table
 RowT = TypeVar("RowT")
@@ -41,7 +41,7 @@ class Limit:
         return places, f"Shown: {shown}" + (f"; {self.table}.parquet has all." if self.table else ".")
 
 
-def rows_to_build(top: Top, usual: int) -> int:
+def rows_to_build(top: Top, usual: int = 100) -> int:
     """Return how many rows to build of a table that can be far longer than anyone reads."""
     return sys.maxsize if top == "all" else max(top or 0, usual)
 
@@ -115,69 +115,35 @@ class Grid:
     left_out: str = ""
     cards: bool = False  # whether a page gives each row a card, as long texts need
 
-    def cut(self, top: Top) -> "Grid":
-        """Return it with the rows that `top` and its limit allow."""
-        if self.limit is None:
-            return self
-        places, left_out = self.limit.cut(len(self.rows), top)
-        return replace(self, rows=[self.rows[place] for place in places], limit=None, left_out=left_out)
-
-    def with_column(self, title: str, cells: Iterable[str], place: int | None = None) -> "Grid":
-        """Return it with one more column, at `place` or at the end."""
-        at = len(self.header) if place is None else place
-        rows = [[*row[:at], cell, *row[at:]] for row, cell in zip(self.rows, cells, strict=True)]
-        return replace(self, header=[*self.header[:at], title, *self.header[at:]], rows=rows)
-
 
 @dataclass(frozen=True)
-class Chart(Generic[RowT]):
-    """What a figure shows. Each kind of chart says how it is drawn."""
+class Figure(Generic[RowT]):
+    """What a figure shows. Each kind of figure says how it is drawn."""
 
+    name: str  # of its file; never from a user's text
     title: str
     subtitle: str
     rows: Sequence[RowT]
     legend: Sequence[tuple[str, str]] = field(default=(), kw_only=True)  # colours and their meanings
     limit: Limit | None = field(default=None, kw_only=True)
     left_out: str = field(default="", kw_only=True)
-    narrow: bool = field(default=False, kw_only=True)  # laid out for a phone
 
-    def cut(self, top: Top) -> Self:
-        """Return it with the rows that `top` and its limit allow."""
-        if self.limit is None:
-            return self
-        places, left_out = self.limit.cut(len(self.rows), top)
-        return replace(self, rows=[self.rows[place] for place in places], limit=None, left_out=left_out)
-
-    def svg(self) -> str:
-        """Draw it as a whole SVG file."""
+    def draw(self, narrow: bool) -> "Canvas":
+        """Draw the rows."""
         raise NotImplementedError
 
-
-@dataclass(frozen=True)
-class Figure:
-    name: str  # of its file; never from a user's text
-    description: str
-    chart: Chart[Any]
-
-    @property
-    def svg(self) -> str:
-        return self.chart.svg()
-
-    @property
-    def narrow_svg(self) -> str:
-        return replace(self.chart, narrow=True).svg()
+    def svg(self, narrow: bool = False) -> str:
+        """Return it as a whole SVG file. A `narrow` one is laid out for a phone."""
+        return self.draw(narrow).svg(self.legend, self.left_out)
 
 
 @dataclass(frozen=True)
 class Board:
     """One metric on one benchmark, as a visitor of the page can choose it."""
 
-    metric: "MetricView"
     blocks: Sequence["Block"]  # its leaderboard first
-    benchmark: str | None = None
-    pair: tuple[str, str] | None = None  # to compare at first, if not the best two
-    counts_note: str = ""  # below a pair's 2×2 table
-    slices: Mapping[str, Any] | None = None  # each model's figures, for a pair that wasn't tested on them
+    facts: str  # JSON, for the page's script
+    pairs: bytes  # as `page_data.py` packs them
 
 
 @dataclass(frozen=True)
@@ -186,8 +152,6 @@ class Explorer:
 
     blocks: Sequence["Block"]
     boards: Callable[[], Iterable[Board]]
-    confidence: str
-    p_title: str
 
 
 @dataclass(frozen=True)
@@ -216,12 +180,13 @@ class PaperTable:
     grid: Grid
 
 
-Block: TypeAlias = Heading | Paragraph | Bullets | Grid | Figure | Explorer | Scoped
+Block: TypeAlias = Heading | Paragraph | Bullets | Grid | Figure[Any] | Explorer | Scoped
+WithRows = TypeVar("WithRows", bound=Grid | Figure[Any])
 
 
 @dataclass(frozen=True)
 class Document:
-    title: str
+    title: str  # names no data, so that Prefect may show it and a CI system knows it again
     opening: Sequence[Block]  # the answer
     warnings: Sequence[str] = ()  # but for those that the opening holds
     body: Sequence[Block] = ()
@@ -229,8 +194,8 @@ class Document:
     outcome: str | None = None  # the answer in a word, for programs
     details: Mapping[str, Any] = field(default_factory=dict)  # and the numbers behind it
     paper_tables: Sequence[PaperTable] = ()
+    subject: str = ""  # the data, which a report has as its heading
     faults: Sequence[str] = ()  # that kept it from being built in full
-    subject: str = ""  # the data, which a page has as its title
     night: str = ""  # its date, by which a page leads to the history and to the nights around it
     nights: Mapping[str, str] = field(default_factory=dict)  # the path to which a page links each date
 
@@ -241,25 +206,29 @@ class Document:
 
     @property
     def blocks(self) -> list[Block]:
-        return [Heading(self.title, 1), *self.opening, *self.warning_blocks, *self.body]
+        warnings = section("Warnings", [Bullets(self.warnings)] if self.warnings else [])
+        return [Heading(self.heading, 1), *self.opening, *warnings, *self.body]
 
     @property
-    def warning_blocks(self) -> list[Block]:
-        return section("Warnings", [Bullets(self.warnings)] if self.warnings else [])
+    def heading(self) -> str:
+        return self.subject or self.title
 
 
 def cut(blocks: Iterable[Block], top: Top = None) -> Iterator[Block]:
     """Yield the blocks as a format without a script shows them."""
     for block in blocks:
-        match block:
-            case Explorer() | Scoped():
-                yield from cut(block.blocks, top)
-            case Grid():
-                yield block.cut(top)
-            case Figure():
-                yield replace(block, chart=block.chart.cut(top))
-            case _:
-                yield block
+        if isinstance(block, Explorer | Scoped):
+            yield from cut(block.blocks, top)
+        else:
+            yield cut_rows(block, top) if isinstance(block, Grid | Figure) else block
+
+
+def cut_rows(block: WithRows, top: Top) -> WithRows:
+    """Return a table or a figure with the rows that `top` and its limit allow."""
+    if block.limit is None:
+        return block
+    places, left_out = block.limit.cut(len(block.rows), top)
+    return replace(block, rows=[block.rows[place] for place in places], limit=None, left_out=left_out)
 
 
 def section(title: str, blocks: Iterable[Block], level: int = 2) -> list[Block]:

@@ -72,9 +72,12 @@ def _passage(parts: Sequence[tuple[str, bool]]) -> Passage:
     return passage
 
 
-def _text(value: object) -> str:
+def cell_text(value: object, most: int = 70) -> str:
+    """Write a sample's value, in at `most` so many characters."""
     if value is None:
         return "(none)"
-    return (
-        clipped(value, LONGEST_TEXT).replace("\r\n", "\n").expandtabs(4) if isinstance(value, str) else f"{value:.4g}"
-    )
+    return clipped(value, most) if isinstance(value, str) else f"{value:.4g}"
+
+
+def _text(value: object) -> str:
+    return cell_text(value, LONGEST_TEXT).replace("\r\n", "\n").expandtabs(4)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from discordant.configs.words import joined, sentences
-from discordant.tasks.report.document import Block, Grid, Limit, Numeric, Paragraph
-from discordant.tasks.report.phrases import pvalue
+from discordant.tasks.report.columns import Column, grid_of, names
+from discordant.tasks.report.document import Block, Limit, Paragraph
+from discordant.tasks.report.pairs import gap_columns
 from discordant.tasks.report.relations import amount, better_or_worse, outcome
 from discordant.tasks.report.views import ComparisonView
 from discordant.tasks.results.ranking import Row, swapped
@@ -14,20 +15,14 @@ MOST_ROWS = 15
 
 def _level_pairs(view: ComparisonView) -> list[Row]:
     """Return the first metric's pairs of levels, with the better as `a`, from the widest gap down."""
-    rows = view.tables["factors"].filter(metric=view.first.name).to_dicts() if "factors" in view.tables else []
-    turned = [
-        row if view.first.sign * row["difference"] >= 0 else swapped(row)
-        for row in rows
-        if row["difference"] is not None
-    ]
+    rows = [row for row in view.rows("factors", metric=view.first.name) if row["difference"] is not None]
+    turned = [row if view.first.sign * row["difference"] >= 0 else swapped(row) for row in rows]
     return sorted(turned, key=lambda row: -abs(row["difference"]))
 
 
 def _interactions(view: ComparisonView) -> list[Row]:
-    rows = (
-        view.tables["interactions"].filter(metric=view.first.name).to_dicts() if "interactions" in view.tables else []
-    )
-    return sorted((row for row in rows if row["significant"]), key=lambda row: row["log10_pvalue"])
+    rows = view.rows("interactions", metric=view.first.name, significant=True)
+    return sorted(rows, key=lambda row: row["log10_pvalue"])
 
 
 def factors_verdict(view: ComparisonView) -> list[Block]:
@@ -59,18 +54,10 @@ def factors(view: ComparisonView) -> Iterator[Block]:
         f"A level's {metric.title} is its mean over all levels of the other factors, which were run with each. It says "
         "nothing of levels that weren't tried."
     )
-    numbers = (f"Difference{metric.units.in_unit}", view.interval, "Adjusted p")
-    yield Grid(
-        ["Factor", "Level", "Against", *map(Numeric, numbers), "Verdict"],
-        [
-            [
-                *(row["factor"], row["model_a"], row["model_b"], metric.gap(row), metric.gap_range(row)),
-                *(pvalue(row["pvalue_adjusted"]), outcome(metric, row, len(rows))),
-            ]
-            for row in rows
-        ],
-        Limit(MOST_ROWS, "widest", "pairs of levels", "factors"),
-    )
+    columns = [names("Factor", "factor"), names("Level", "model_a"), names("Against", "model_b")]
+    columns += gap_columns(view, "Difference", "Adjusted p")
+    columns.append(Column("Verdict", lambda row: outcome(metric, row, len(rows))))
+    yield grid_of(rows, columns, Limit(MOST_ROWS, "widest", "pairs of levels", "factors"))
     if "interactions" in view.tables:
         said = [_interaction(view, row) for row in _interactions(view)[:3]]
         yield Paragraph(sentences(*said) or "No factor's effect is shown to depend on another's level.")

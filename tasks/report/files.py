@@ -65,7 +65,7 @@ def page_files(
     files = {}
     for figure in (block for block in cut(document.blocks, asked.top) if isinstance(block, Figure)):
         with reported(f"figures/{figure.name}.svg is left out", faults):
-            files[f"figures/{figure.name}.svg"] = figure.svg.encode()
+            files[f"figures/{figure.name}.svg"] = figure.svg().encode()
     html = {}
     if "html" in asked.format:
         with reported(f"{page} is left out", faults):

@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from discordant.configs.words import counted, joined, level, sentences, share
 from discordant.stats.metrics.registry import find_metric
 from discordant.tasks.report.charts import Estimate, Intervals, Rule
-from discordant.tasks.report.document import Block, Figure, Grid, Heading, Limit, Numeric, Paragraph
+from discordant.tasks.report.columns import Column, counts, grid_of, numbers
+from discordant.tasks.report.document import Block, Heading, Limit, Paragraph
 from discordant.tasks.report.examples import examples_grid
 from discordant.tasks.report.phrases import Units
 from discordant.tasks.report.svg import BLUE, LONGEST_LABEL, ORANGE, shortened
 from discordant.tasks.report.views import ComparisonView
 from discordant.tasks.results.ranking import Row
 
-IN_VERDICT, MOST_ROWS, EXAMPLES = 3, 20, 2
+IN_VERDICT, EXAMPLES = 3, 2
+LIMIT = Limit(20, "first", "findings", "found_slices")
 
 
 def _findings(view: ComparisonView) -> list[Row]:
@@ -70,26 +72,16 @@ def found_slices(view: ComparisonView) -> Iterator[Block]:
         yield Paragraph(f"None, for {joined([model for model, _ in view.focus])} against {view.reference}.")
         return
     title, units = _units(view, rows[0]["metric"])
-    numbers = (
-        "Samples",
-        f"Difference in {title}{units.in_unit}",
-        "Allowing for the search",
-        "Share of its losses or gains",
-    )
+    columns = [
+        Column("Model", str, ["model_a"]),
+        Column("Where", str, ["description"]),
+        counts("Samples", "n"),
+        numbers(f"Difference in {title}{units.in_unit}", units.gap, "difference", "ci_low", "ci_high"),
+        numbers("Allowing for the search", units.gap_range, "simultaneous_low", "simultaneous_high"),
+        numbers("Share of its losses or gains", share, "share_of_change"),
+    ]
     yield _figure(view, rows, title, units)
-    yield Grid(
-        ["Model", "Where", *map(Numeric, numbers)],
-        [
-            [
-                *(row["model_a"], row["description"], f"{row['n']:,}"),
-                units.gap(row["difference"], row["ci_low"], row["ci_high"]),
-                units.gap_range(row["simultaneous_low"], row["simultaneous_high"]),
-                share(row["share_of_change"]),
-            ]
-            for row in rows
-        ],
-        Limit(MOST_ROWS, "first", "findings", "found_slices"),
-    )
+    yield grid_of(rows, columns, LIMIT)
     yield Paragraph(
         f"Each is against {view.reference}. The chance that any of them is mere luck is at most "
         f"{level(view.record.settings.alpha)}. A slice that was picked for its gap looks more extreme than it is, "
@@ -106,7 +98,7 @@ def found_slices(view: ComparisonView) -> Iterator[Block]:
             yield examples_grid(view, own, Limit(EXAMPLES, "clearest", "examples", "found_examples", total=len(own)))
 
 
-def _figure(view: ComparisonView, rows: list[Row], title: str, units: Units) -> Figure:
+def _figure(view: ComparisonView, rows: list[Row], title: str, units: Units) -> Intervals:
     models, words = {row["model_a"] for row in rows}, view.first.words
     estimates = [
         Estimate(
@@ -118,7 +110,8 @@ def _figure(view: ComparisonView, rows: list[Row], title: str, units: Units) -> 
         for row in rows
     ]
     who = shortened(rows[0]["model_a"]) if len(models) == 1 else "each model"
-    chart = Intervals(
+    return Intervals(
+        "found_slices",
         f"Where {who} differs from {shortened(view.reference)}",
         f"Difference in {title}{units.in_unit}, with {view.interval}s that allow for the search.",
         estimates,
@@ -126,6 +119,5 @@ def _figure(view: ComparisonView, rows: list[Row], title: str, units: Units) -> 
         [Rule(0)],
         long_labels=any(len(row.label) > LONGEST_LABEL for row in estimates),
         legend=[(ORANGE, words.worse), (BLUE, words.better)],
-        limit=Limit(MOST_ROWS, "first", "findings", "found_slices"),
+        limit=LIMIT,
     )
-    return Figure("found_slices", chart.title, chart)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from discordant.configs.words import capital
 from discordant.stats.gate import SEVERITY, Check, Decision
 from discordant.tasks.report.charts import MOST_ROWS, Estimate, Intervals, Rule
-from discordant.tasks.report.document import Figure, Grid, Limit, Numeric
+from discordant.tasks.report.document import Grid, Limit, Numeric
 from discordant.tasks.report.phrases import UNDEFINED, Units
 from discordant.tasks.report.relations import SAME
 from discordant.tasks.report.svg import BLUE, GREY, MUTED, ORANGE, shortened
@@ -168,7 +168,7 @@ def by_limit(decision: Decision, checks: Sequence[Check]) -> list[list[Check]]:
     return list(groups.values())
 
 
-def check_figures(decision: Decision, essential: Sequence[str]) -> Iterator[Figure]:
+def check_figures(decision: Decision, essential: Sequence[str]) -> Iterator[Intervals]:
     """Yield one for each margin and bar, since each has its own unit and limit."""
     for number, checks in enumerate(by_limit(decision, _telling_first(decision)), 1):
         if not checks:
@@ -177,7 +177,8 @@ def check_figures(decision: Decision, essential: Sequence[str]) -> Iterator[Figu
         baselines = {check.criterion.baseline for check in checks}
         reference = CheckWords(checks[0]).reference if len(baselines) == 1 else "its baseline"
         gap = "change" if asked.bar is None else "distance"
-        chart = Intervals(
+        yield Intervals(
+            "gate" if number == 1 else f"gate_{number}",
             f"{title if title == asked.metric else capital(title)}{units.in_unit}: {gap} from {reference}",
             f"To pass, an interval must lie wholly {'right' if asked.sign > 0 else 'left'} of the limit.",
             list(map(_estimate, checks)),
@@ -186,9 +187,6 @@ def check_figures(decision: Decision, essential: Sequence[str]) -> Iterator[Figu
             legend=[(COLOURS[word], WORDS[word]) for word in SEVERITY],
             limit=_limit(checks, MOST_ROWS, "gate", essential),
         )
-        yield Figure(
-            "gate" if number == 1 else f"gate_{number}", f"Each difference in {title} against its limit", chart
-        )
 
 
 def _estimate(check: Check) -> Estimate:
@@ -196,6 +194,5 @@ def _estimate(check: Check) -> Estimate:
     difference, low, high = check.differences
     assert difference is not None
     name = asked.model + (f", {asked.slice_by}: {asked.slice}" if asked.slice_by else "")
-    return Estimate(
-        name, difference, low, high, COLOURS[check.verdict], CheckWords(check).units.gap(difference, low, high)
-    )
+    note = CheckWords(check).units.gap(difference, low, high)
+    return Estimate(name, difference, low, high, COLOURS[check.verdict], note)

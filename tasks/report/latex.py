@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from discordant.tasks.report.document import Best, Numeric, PaperTable, Top, printable
+from discordant.tasks.report.document import Best, Numeric, PaperTable, Top, cut_rows, printable
 
 ROWS_PER_PAGE = 40
 SPECIAL = {character: f"\\{character}" for character in "#$%&_{}"} | {
@@ -41,7 +41,7 @@ FALLBACK = r"""% XeLaTeX and LuaLaTeX set any character that their font has. pdf
 
 def latex_table(table: PaperTable, top: Top = None) -> str:
     """Write a table with every row, unless `top` says otherwise. One too long for a page takes several floats."""
-    grid = table.grid.cut(top or "all")
+    grid = cut_rows(table.grid, top or "all")
     columns = "".join("r" if isinstance(title, Numeric) else "l" for title in grid.header)
     floats = []
     for start in range(0, len(grid.rows), ROWS_PER_PAGE):

@@ -44,7 +44,7 @@ def report_markdown(document: Document, top: Top = None, *, figures: bool = True
 
 def summary_markdown(document: Document) -> str:
     """Write the opening: short enough for a comment on a pull request, and with no image."""
-    blocks = [Heading(document.title, 3), *document.opening]
+    blocks = [Heading(document.heading, 3), *document.opening]
     if warnings := list(document.warnings[:SUMMARY_WARNINGS]):
         if more := len(document.warnings) - len(warnings):
             warnings.append(f"The full report has {counted(more, 'more warning')}.")
@@ -78,7 +78,7 @@ def _block(block: Block) -> str:
         case Bullets():
             return "\n".join(f"- {escape(item)}" for item in block.items)
         case Figure():
-            return f"![{escape(block.description)}](figures/{block.name}.svg)"
+            return f"![{escape(block.title)}](figures/{block.name}.svg)"
         case Grid():
             return _table(block)
     raise TypeError(f"{type(block).__name__} must be cut first")

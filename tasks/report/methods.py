@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from discordant.configs.words import counted, joined, sentences
-from discordant.tasks.report.document import Block, Paragraph
 from discordant.tasks.report.relations import direction
 from discordant.tasks.report.standings import is_ranged
 from discordant.tasks.report.suite import family_words
@@ -94,11 +93,6 @@ def caption(view: AnyRanking) -> str:
     )
 
 
-def signature(view: AnyRanking) -> Paragraph:
-    """Return the line that lets a reader reproduce the run."""
-    return Paragraph(f"Signature: {view.record.signature}")
-
-
 def _benchmark_methods(view: ComparisonView) -> Iterator[str]:
     by_method: dict[str, list[str]] = {}
     for name, metrics in view.benchmarks.items():
@@ -109,8 +103,8 @@ def _benchmark_methods(view: ComparisonView) -> Iterator[str]:
         yield f"Within {joined(names, most=6)} we used {method}."
 
 
-def comparison_methods(view: ComparisonView) -> Iterator[Block]:
-    """Yield the methods section of a comparison."""
+def comparison_methods(view: ComparisonView) -> str:
+    """Return the methods of a comparison."""
     settings, data = view.record.settings, view.record.data
     said = [
         f"We compared {counted(len(view.models), 'model')} on the same {counted(data.samples, 'sample')}, paired by "
@@ -151,5 +145,4 @@ def comparison_methods(view: ComparisonView) -> Iterator[Block]:
             "The results cover the choice of samples together with any chance in each answer, such as from sampling "
             "it, which a single run can't separate. They don't cover training a model again."
         )
-    yield Paragraph(sentences(*said))
-    yield signature(view)
+    return sentences(*said)

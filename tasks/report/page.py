@@ -4,16 +4,14 @@ import base64
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from discordant.tasks.report.document import (
     Block,
-    Board,
     Document,
-    Explorer,
     Figure,
     Grid,
     Heading,
@@ -22,10 +20,9 @@ from discordant.tasks.report.document import (
     Top,
     Variant,
     cut,
+    cut_rows,
     printable,
 )
-from discordant.tasks.report.page_data import pack_pairs
-from discordant.tasks.report.relations import direction
 from discordant.tasks.report.standings import OVERLAP
 from discordant.tasks.report.svg import PALETTE
 
@@ -35,28 +32,16 @@ if TYPE_CHECKING:
 TEMPLATES = Path(__file__).with_name("templates")
 
 
-@dataclass(frozen=True)
-class ShownBoard:
-    facts: str  # JSON, for the script
-    pairs: str
-    blocks: list[Block]
-
-
 def page_html(document: Document) -> str:
     """Write the report as one page.
 
     Its tables are whole. Its figures are cut as in the Markdown, since a longer one is no longer read.
     """
-    body = list(_for_page(document.body))
-    boards = [board for block in body if isinstance(block, Explorer) for board in block.boards()]
-    is_suite = any(board.benchmark for board in boards)
     script = (TEMPLATES / "page.js").read_text(encoding="utf-8")
     template = _environment().get_template("page.html")
     return template.render(
         document=document,
-        opening=list(_for_page(_advice_first(document.opening))),
-        body=body,
-        boards=[_shown(board, is_suite) for board in boards],
+        opening=_advice_first(document.opening),
         overlap=OVERLAP,
         palette=PALETTE,
         script=script,
@@ -83,9 +68,9 @@ def _advice_first(opening: Iterable[Block]) -> list[Block]:
 def _for_page(blocks: Iterable[Block]) -> Iterator[Block]:
     for block in blocks:
         if isinstance(block, Grid):
-            yield _verdict_first(block.cut("all"))
+            yield _verdict_first(cut_rows(block, "all"))
         else:
-            yield from [block] if isinstance(block, Explorer | Scoped) else cut([block])
+            yield cut_rows(block, None) if isinstance(block, Figure) else block
 
 
 def _verdict_first(grid: Grid) -> Grid:
@@ -93,8 +78,8 @@ def _verdict_first(grid: Grid) -> Grid:
     place = {"Candidate": 1, "Model": 1, "Factor": 3}.get(grid.header[0])
     if place is None or grid.header[-1] != "Verdict":
         return grid
-    rest = replace(grid, header=grid.header[:-1], rows=[row[:-1] for row in grid.rows])
-    return rest.with_column("Verdict", (row[-1] for row in grid.rows), place)
+    header, *rows = ([*row[:place], row[-1], *row[place:-1]] for row in (grid.header, *grid.rows))
+    return replace(grid, header=header, rows=rows)
 
 
 def _variants(block: Scoped) -> Iterator[tuple[Variant, str, bool]]:
@@ -105,29 +90,6 @@ def _variants(block: Scoped) -> Iterator[tuple[Variant, str, bool]]:
             choice = json.dumps({"benchmark": variant.benchmark, "metric": variant.metric, "pair": pair})
             scope = variant.scope if isinstance(variant.blocks[0], Heading) else ""
             yield replace(variant, blocks=list(_for_page(variant.blocks)), scope=scope), choice, number == 0
-
-
-def _shown(board: Board, is_suite: bool) -> ShownBoard:
-    metric = board.metric
-    # The rows of the leaderboard draw what the forest plot does.
-    blocks = [block for block in _for_page(board.blocks) if not (isinstance(block, Figure) and block.name == "forest")]
-    where = board.benchmark or ("all benchmarks together" if is_suite else "")
-    scope = printable(" on ".join(filter(None, [metric.column, where])))
-    models = list(metric.by_model)
-    facts = {
-        "benchmark": board.benchmark or "",
-        "metric": metric.name,
-        "title": printable(metric.title),
-        "unit": metric.units.in_unit,
-        "direction": printable(direction(metric)),
-        "scope": scope,
-        "sign": metric.sign,
-        "slices": board.slices,
-        "countsNote": board.counts_note,
-        "models": [printable(model) for model in models],
-        "pair": [printable(model) for model in board.pair or models[:2]],
-    }
-    return ShownBoard(json.dumps(facts), _base64(pack_pairs(metric)), blocks)
 
 
 def _base64(content: bytes | str) -> str:
@@ -151,5 +113,6 @@ def _environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"base64": _base64, "variants": _variants, "kind": lambda value: type(value).__name__}
+    environment.filters |= {"base64": _base64, "variants": _variants, "for_page": _for_page}
+    environment.filters["kind"] = lambda value: type(value).__name__
     return environment

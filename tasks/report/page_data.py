@@ -1,4 +1,4 @@
-"""Every pair of a leaderboard, packed for the page's script to look up.
+"""A leaderboard and its every pair, packed for the page's script to look up.
 
 300 models have 44,850 pairs on each metric and benchmark. So numbers are kept as whole multiples of their last printed
 digit, and each column as its steps from row to row, which compress to a few bytes a pair. The rare pair
@@ -8,13 +8,16 @@ whose numbers are too large or too small for that, or differ in their digits, is
 import gzip
 import json
 import math
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
 from discordant.configs.words import LARGE, SMALL
+from discordant.tasks.report.document import Block, Board, printable
 from discordant.tasks.report.phrases import pvalue
-from discordant.tasks.report.relations import needs_explaining, outcome
-from discordant.tasks.report.views import MetricView
+from discordant.tasks.report.relations import direction, needs_explaining, outcome
+from discordant.tasks.report.views import AnyRanking, MetricView
 from discordant.tasks.results.ranking import Row, swapped
 
 INTERVALS = ("ci", "simultaneous")
@@ -31,8 +34,38 @@ COLUMNS = (
 NO_GAP = [0] * (3 + 3 * len(INTERVALS))
 
 
-def pack_pairs(metric: MetricView) -> bytes:
-    """Pack a metric's pairs for the page's script, which shows any one of them."""
+def board(
+    view: AnyRanking,
+    metric: MetricView,
+    blocks: Iterable[Block],
+    benchmark: str = "",
+    counts_note: str = "",
+    slices: Mapping[str, Any] | None = None,
+) -> Board:
+    """Return a leaderboard with what the script needs to compare any two of its models."""
+    models = [printable(model) for model in metric.by_model]
+    pair = models[:2]
+    if view.focus and not benchmark:  # the verdict's pair, in the verdict's order
+        pair = [printable(model) for model in view.focus[0][:: 1 if view.baselines else -1]]
+    facts = {
+        "benchmark": benchmark,
+        "metric": metric.name,
+        "title": printable(metric.title),
+        "unit": metric.units.in_unit,
+        "intervalTitle": view.interval,
+        "pTitle": view.p_title,
+        "direction": printable(direction(metric)),
+        "scope": printable(view.scope(metric, benchmark)),
+        "sign": metric.sign,
+        "slices": slices,  # each model's figures, for a pair that wasn't tested on them
+        "countsNote": counts_note,  # below a pair's 2×2 table
+        "models": models,
+        "pair": pair,
+    }
+    return Board(list(blocks), json.dumps(facts), _pack_pairs(metric))
+
+
+def _pack_pairs(metric: MetricView) -> bytes:
     places = {model: place for place, model in enumerate(metric.by_model)}
     pvalues: dict[str, int] = {}
     codes: dict[str, int] = {}

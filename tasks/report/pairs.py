@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
 from discordant.configs.words import about, capital, counted, joined, sentences
 from discordant.tasks.report.charts import MOST_IN_MATRIX, MOST_ROWS, Cell, Change, Matrix, OpposedBars
-from discordant.tasks.report.document import Block, Figure, Grid, Limit, Numeric, Paragraph, places_of
+from discordant.tasks.report.columns import Column, counts, grid_of, numbers
+from discordant.tasks.report.document import Block, Limit, Paragraph
 from discordant.tasks.report.phrases import UNDEFINED, pvalue
 from discordant.tasks.report.relations import Relation, family_size, needs_explaining, outcome, relation
-from discordant.tasks.report.standings import LEADERBOARD_ROWS, model_limit
+from discordant.tasks.report.standings import LEADERBOARD_ROWS
 from discordant.tasks.report.svg import BLUE, ORANGE, PALE, shortened
 from discordant.tasks.report.views import AnyRanking, ComparisonView, MetricView
 from discordant.tasks.results.ranking import Row, swapped
@@ -32,17 +34,14 @@ def focus_title(view: AnyRanking) -> str:
     return f"Each model against the {'baseline' if view.baselines else leader}, {view.reference}"
 
 
-def first_pair(view: AnyRanking) -> tuple[str, str] | None:
-    """Return the verdict's pair, as the verdict names them."""
-    if not view.focus:
-        return None
-    model, reference = view.focus[0]
-    return (model, reference) if view.baselines else (reference, model)
-
-
-def p_title(view: AnyRanking) -> str:
-    """Return the title of a column of p-values."""
-    return "p" if view.first.record.adjustment == "none" else "Adjusted p"
+def gap_columns(view: AnyRanking, title: str, p_title: str = "") -> list[Column]:
+    """Return the columns of a pair's difference on the first metric, its interval and its p-value."""
+    metric = view.first
+    return [
+        numbers(f"{title}{metric.units.in_unit}", metric.gap),
+        numbers(view.interval, metric.units.gap_range, "ci_low", "ci_high"),
+        numbers(p_title or view.p_title, pvalue, "pvalue_adjusted"),
+    ]
 
 
 def pooled(view: ComparisonView, *, within_benchmark: bool = False) -> str:
@@ -60,30 +59,13 @@ def pooled(view: ComparisonView, *, within_benchmark: bool = False) -> str:
     )
 
 
-def _focus_limit(view: AnyRanking, rows: Sequence[Row], most: int, table: str) -> Limit:
-    return Limit(most, "first", "models", table, places_of(view.essential, (row["model_a"] for row in rows)))
-
-
 def focus_pairs(view: AnyRanking) -> Iterator[Block]:
     """Yield each model against its baseline, or against the leader."""
     metric, rows = view.first, view.focus_pairs
     if not rows:
         return
-    difference = f"Difference in {metric.title}{metric.units.in_unit}"
-    grid = Grid(
-        ["Model", *map(Numeric, (difference, view.interval, p_title(view))), "Verdict"],
-        [
-            [
-                row["model_a"],
-                metric.gap(row),
-                metric.gap_range(row),
-                pvalue(row["pvalue_adjusted"]),
-                outcome(metric, row),
-            ]
-            for row in rows
-        ],
-        _focus_limit(view, rows, FOCUS_ROWS, "pairs"),
-    )
+    columns = [Column("Model", str, ["model_a"]), *gap_columns(view, f"Difference in {metric.title}")]
+    columns.append(Column("Verdict", partial(outcome, metric)))
     notes = []
     if family_size(metric) > 1:
         notes.append(
@@ -91,13 +73,13 @@ def focus_pairs(view: AnyRanking) -> Iterator[Block]:
         )
         if any(map(needs_explaining, rows)):
             notes.append("Among that many, some intervals leave out zero by luck.")
-            if any(widened := [_simultaneous(metric, row) for row in rows]):
-                grid = grid.with_column(Numeric("Allowing for all pairs"), widened, place=3)
+            if any(_simultaneous(metric, row) for row in rows):
+                columns.insert(3, numbers("Allowing for all pairs", partial(_simultaneous, metric)))
     if any(relation(row) is Relation.OPEN for row in rows):
         notes.append(
             "Models that can't be told apart need not be equal: the interval shows how far apart they could be."
         )
-    yield grid
+    yield grid_of(rows, columns, view.limit((row["model_a"] for row in rows), FOCUS_ROWS, "pairs", "first"))
     if notes:
         yield Paragraph(sentences(*notes))
 
@@ -147,30 +129,27 @@ def fixed_and_broken(view: ComparisonView) -> Iterator[Block]:
     if "ensembles" not in view.tables or not view.focus:
         return
     rows = view.focus_rows(view.tables["ensembles"])
-    grid = Grid(
-        ["Model", *map(Numeric, TWO_BY_TWO.values())],
-        [[row["model_a"], *(f"{row[name]:,}" for name in TWO_BY_TWO)] for row in rows],
-        _focus_limit(view, rows, FOCUS_ROWS, "ensembles"),
-    )
+    columns = [Column("Model", str, ["model_a"]), *(counts(title, key) for key, title in TWO_BY_TWO.items())]
     subject = "A sample"
     for metric in view.metrics:
         if _counts(tested := view.focus_rows(metric.pairs)) == _counts(rows):  # the metric that these counts are of
-            subject = f"For {metric.title}, a sample"
-            grid = grid.with_column(Numeric(f"Fixed per broken ({view.interval})"), map(_odds, tested))
+            subject, rows = f"For {metric.title}, a sample", tested
+            columns.append(numbers(f"Fixed per broken ({view.interval})", _odds))
             break
     meaning = (
         f"{subject} is fixed where the model is right and {view.reference} is wrong, and broken where it is the other "
         "way round."
     )
     yield Paragraph(sentences(meaning, pooled(view)))
-    yield grid
-    chart = OpposedBars(
+    limit = view.limit((row["model_a"] for row in rows), FOCUS_ROWS, "ensembles", "first")
+    yield grid_of(rows, columns, limit)
+    yield OpposedBars(
+        "fixed_broken",
         f"Samples broken and fixed, against {shortened(view.reference)}",
         "Only the samples on which two models differ can tell them apart.",
         [Change(row["model_a"], broken=row["only_b_correct"], fixed=row["only_a_correct"]) for row in rows],
-        limit=_focus_limit(view, rows, LEADERBOARD_ROWS, "ensembles"),
+        limit=replace(limit, most=LEADERBOARD_ROWS),
     )
-    yield Figure("fixed_broken", chart.title, chart)
 
 
 def _counts(rows: Sequence[Row]) -> list[list[int | None]]:
@@ -189,7 +168,7 @@ def _ratio(value: float | None) -> str:
 def matrix_models(view: AnyRanking, table: str) -> tuple[list[str], Limit]:
     """Return the models that a matrix shows, and the limit that cuts it."""
     names = [model for place, model in enumerate(view.models) if place < MOST_IN_MATRIX or model in view.essential]
-    return names, replace(model_limit(view, names, MOST_ROWS, table), total=len(view.models))
+    return names, replace(view.limit(names, MOST_ROWS, table), total=len(view.models))
 
 
 def among(table: pl.DataFrame, models: Sequence[str]) -> pl.DataFrame:
@@ -211,9 +190,9 @@ def all_pairs(view: AnyRanking, overall_test: str = "") -> Iterator[Block]:
     colours, cells = {Relation.AHEAD: BLUE, Relation.BEHIND: ORANGE}, {}
     for pair in among(metric.pairs, names).select(columns).iter_rows(named=True):
         for row in (pair, swapped(pair)):
-            text = metric.gap(row)
-            cells[row["model_a"], row["model_b"]] = Cell(colours.get(relation(row), PALE), text=text)
-    chart = Matrix(
+            cells[row["model_a"], row["model_b"]] = Cell(colours.get(relation(row), PALE), text=metric.gap(row))
+    yield Matrix(
+        "pair_matrix",
         f"Every pair on {metric.title}",
         f"{capital(words.best)} first. Any numbers are row minus column{metric.units.in_unit}.",
         names,
@@ -221,4 +200,3 @@ def all_pairs(view: AnyRanking, overall_test: str = "") -> Iterator[Block]:
         legend=[(BLUE, f"row is {words.ahead}"), (PALE, "can't be told apart"), (ORANGE, f"row is {words.behind}")],
         limit=limit,
     )
-    yield Figure("pair_matrix", f"Which model of each pair is {words.ahead}", chart)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from discordant.tasks.report.document import Chart
+from discordant.tasks.report.document import Figure
 from discordant.tasks.report.svg import (
     FARTHEST,
     GREY,
@@ -41,13 +41,13 @@ class AxisScale:
 
 
 def _frame(
-    chart: Chart[Any], scales: tuple[AxisScale, AxisScale], points: Sequence[Coordinates]
+    figure: Figure[Any], scales: tuple[AxisScale, AxisScale], points: Sequence[Coordinates], narrow: bool
 ) -> tuple[Canvas, Axis, Axis]:
     across, up = scales
     y = up.axis([point[1] for point in points], Canvas.TOP + 8 + HEIGHT, Canvas.TOP + 8)
     left = 44 + widest(map(up.tick, y.ticks()), 11)
-    x = across.axis([point[0] for point in points], left, PHONE - 24 if chart.narrow else left + WIDTH)
-    canvas = Canvas(x.end + 24, y.start + 46, chart.title, chart.subtitle)
+    x = across.axis([point[0] for point in points], left, PHONE - 24 if narrow else left + WIDTH)
+    canvas = Canvas(x.end + 24, y.start + 46, figure.title, figure.subtitle)
     canvas.x_grid(x, y.end, y.start, across.tick)
     canvas.y_grid(y, x.start, x.end, up.tick)
     spacing = " (logarithmic)" if isinstance(x, LogAxis) else ""
@@ -64,14 +64,14 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Curves(Chart[Curve]):
+class Curves(Figure[Curve]):
     scales: tuple[AxisScale, AxisScale]
     guide: Sequence[Coordinates] = ()  # a dashed line, such as that of chance
     dotted: bool = False
 
-    def svg(self) -> str:
+    def draw(self, narrow: bool) -> Canvas:
         points = [*self.guide, *(point for curve in self.rows for point in curve.points)]
-        canvas, x, y = _frame(self, self.scales, points)
+        canvas, x, y = _frame(self, self.scales, points, narrow)
         if self.guide:
             canvas.line([(x(across), y(up)) for across, up in self.guide], MUTED, dashed=True)
         for curve in reversed(self.rows):  # the first on top
@@ -80,9 +80,7 @@ class Curves(Chart[Curve]):
             if self.dotted:
                 for point in placed:
                     canvas.dot(*point, curve.colour, 2.8)
-        canvas.add_legend([(curve.colour, shortened(curve.label)) for curve in self.rows])
-        canvas.add_note(self.left_out)
-        return canvas.svg()
+        return canvas
 
 
 @dataclass(frozen=True)
@@ -94,13 +92,13 @@ class Spot:
 
 
 @dataclass(frozen=True)
-class Scatter(Chart[Spot]):
+class Scatter(Figure[Spot]):
     """The spots of the front are joined. Those and the coloured ones are named, in order, where there is room."""
 
     scales: tuple[AxisScale, AxisScale]
 
-    def svg(self) -> str:
-        canvas, x, y = _frame(self, self.scales, [spot.point for spot in self.rows])
+    def draw(self, narrow: bool) -> Canvas:
+        canvas, x, y = _frame(self, self.scales, [spot.point for spot in self.rows], narrow)
         placed = [(spot, x(spot.point[0]), y(spot.point[1])) for spot in self.rows]
         canvas.line(sorted((across, up) for spot, across, up in placed if spot.on_front), MUTED, dashed=True)
         for spot, across, up in reversed(placed):
@@ -109,7 +107,7 @@ class Scatter(Chart[Spot]):
         for spot, across, up in placed:
             if spot.colour == GREY and not spot.on_front:
                 continue
-            label = shortened(spot.label, 26) if self.narrow else shortened(spot.label)
+            label = shortened(spot.label, 26) if narrow else shortened(spot.label)
             width = text_width(label, 11)
             middle = min(max(across - width / 2, x.start), canvas.width - width)
             for start, line in ((across + 7, up), (across - 7 - width, up), (middle, up - 12), (middle, up + 12)):
@@ -118,9 +116,7 @@ class Scatter(Chart[Spot]):
                 if x.start <= start and end <= canvas.width and not covers:
                     taken.append((start, end, line))
                     anchor = "start" if start > across else "end" if end < across else "middle"
-                    canvas.text(
-                        {"start": start, "end": end}.get(anchor, start + width / 2), line, label, anchor, size=11
-                    )
+                    at = {"start": start, "end": end, "middle": start + width / 2}[anchor]
+                    canvas.text(at, line, label, anchor, size=11)
                     break
-        canvas.add_legend(self.legend)
-        return canvas.svg()
+        return canvas

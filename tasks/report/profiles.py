@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from discordant.configs.words import clipped, sentences
-from discordant.tasks.report.document import Block, Figure, Paragraph, section
+from discordant.tasks.report.document import Block, Paragraph, section
 from discordant.tasks.report.phrases import Units
 from discordant.tasks.report.plots import AxisScale, Coordinates, Curve, Curves
 from discordant.tasks.report.svg import SERIES, shortened
@@ -37,14 +37,22 @@ def _points(view: ComparisonView, table: pl.DataFrame, across: str, up: str) -> 
     return {model: curve for model, curve in points.items() if curve}
 
 
-def _lines(points: dict[str, list[Coordinates]]) -> list[Curve]:
-    return [Curve(model, curve, colour) for (model, curve), colour in zip(points.items(), cycle(SERIES), strict=False)]
-
-
-def _left_out(view: ComparisonView, shown: int, table: str) -> str:
-    if shown == len(view.models):
-        return ""
-    return f"Shown: {shown} of {len(view.models):,} models, the best and those of the verdict; {table}.parquet has all."
+def _figure(
+    view: ComparisonView,
+    name: str,
+    titles: tuple[str, str],
+    points: dict[str, list[Coordinates]],
+    scales: tuple[AxisScale, AxisScale],
+    guide: list[Coordinates],
+    table: str = "curves",
+) -> Curves:
+    """Return a figure of each model's `points`, which come from `table`."""
+    curves = [Curve(*curve, colour) for curve, colour in zip(points.items(), cycle(SERIES), strict=False)]
+    legend, left_out = [(curve.colour, shortened(curve.label)) for curve in curves], ""
+    if len(curves) < len(view.models):
+        shown = f"{len(curves)} of {len(view.models):,} models, the best and those of the verdict"
+        left_out = f"Shown: {shown}; {table}.parquet has all."
+    return Curves(name, *titles, curves, scales, guide, dotted=table != "curves", legend=legend, left_out=left_out)
 
 
 def _basis(view: ComparisonView) -> str:
@@ -72,31 +80,16 @@ def _curves(view: ComparisonView) -> Iterator[Block]:
             _basis(view),
         )
     )
-    roc = {
-        model: [(0.0, 0.0), *curve] for model, curve in _points(view, table, "false_positive_rate", "recall").items()
-    }
-    left_out = _left_out(view, len(roc), "curves")
-    chart = Curves(
-        f'ROC curves of "{shortened(name)}"',
-        "The top left is best, and the dashed line is chance.",
-        _lines(roc),
-        (_share("False-positive rate"), _share("Recall")),
-        guide=DIAGONAL,
-        left_out=left_out,
-    )
-    yield Figure("roc", chart.title, chart)
+    roc = _points(view, table, "false_positive_rate", "recall")
+    roc = {model: [(0.0, 0.0), *curve] for model, curve in roc.items()}
+    titles = f'ROC curves of "{shortened(name)}"', "The top left is best, and the dashed line is chance."
+    yield _figure(view, "roc", titles, roc, (_share("False-positive rate"), _share("Recall")), DIAGONAL)
 
-    precision = _points(view, table, "recall", "precision")
-    base_rate = next(iter(precision.values()))[-1][1]  # the precision of flagging every sample
-    chart = Curves(
-        f'Precision and recall of "{shortened(name)}"',
-        "The top right is best, and the dashed line is chance.",
-        _lines({model: _steps(curve) for model, curve in precision.items()}),
-        (_share("Recall"), _share("Precision")),
-        guide=[(0.0, base_rate), (1.0, base_rate)],
-        left_out=left_out,
-    )
-    yield Figure("precision_recall", chart.title, chart)
+    steps = {model: _steps(curve) for model, curve in _points(view, table, "recall", "precision").items()}
+    base_rate = next(iter(steps.values()))[-1][1]  # the precision of flagging every sample
+    titles = f'Precision and recall of "{shortened(name)}"', "The top right is best, and the dashed line is chance."
+    scales = _share("Recall"), _share("Precision")
+    yield _figure(view, "precision_recall", titles, steps, scales, [(0.0, base_rate), (1.0, base_rate)])
 
 
 def _telling_class(view: ComparisonView, table: pl.DataFrame) -> str:
@@ -139,16 +132,9 @@ def _reliability(view: ComparisonView) -> Iterator[Block]:
             _basis(view),
         )
     )
-    chart = Curves(
-        "Reliability of the probabilities",
-        "On the dashed line, a probability comes true as often as it says.",
-        _lines(points),
-        (_share(f"Probability given to {subject}"), _share("How often it was the truth")),
-        guide=DIAGONAL,
-        dotted=True,
-        left_out=_left_out(view, len(points), "reliability"),
-    )
-    yield Figure("reliability", chart.title, chart)
+    titles = "Reliability of the probabilities", "On the dashed line, a probability comes true as often as it says."
+    scales = _share(f"Probability given to {subject}"), _share("How often it was the truth")
+    yield _figure(view, "reliability", titles, points, scales, DIAGONAL, "reliability")
 
 
 def _errors(view: ComparisonView) -> Iterator[Block]:
@@ -168,13 +154,5 @@ def _errors(view: ComparisonView) -> Iterator[Block]:
     ):
         if points := _points(view, view.tables["errors"], "truth", column):
             truths = [truth for curve in points.values() for truth, _ in curve]
-            chart = Curves(
-                f"{title}, by the truth",
-                subtitle,
-                _lines(points),
-                (AxisScale("Truth", tick), AxisScale(title, tick)),
-                guide=[(min(truths), 0.0), (max(truths), 0.0)],
-                dotted=True,
-                left_out=_left_out(view, len(points), "errors"),
-            )
-            yield Figure(name, chart.title, chart)
+            scales, zero = (AxisScale("Truth", tick), AxisScale(title, tick)), [(min(truths), 0.0), (max(truths), 0.0)]
+            yield _figure(view, name, (f"{title}, by the truth", subtitle), points, scales, zero, "errors")

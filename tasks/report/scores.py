@@ -1,30 +1,19 @@
 """The report on summary scores. It shares its verdict, tables and figures with that of a comparison."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from functools import partial
 
 import polars as pl
 
 from discordant.configs.words import counted, sentences
 from discordant.tasks.report import standings, verdict
 from discordant.tasks.report.charts import MOST_ROWS, Estimate, Intervals, Rule
-from discordant.tasks.report.document import (
-    Block,
-    Board,
-    Document,
-    Explorer,
-    Figure,
-    Grid,
-    Numeric,
-    PaperTable,
-    Paragraph,
-    section,
-)
-from discordant.tasks.report.methods import caption, levels, signature, test_words
-from discordant.tasks.report.pairs import all_pairs, first_pair, focus_pairs, focus_title, p_title
+from discordant.tasks.report.document import Block, Board, Document, Explorer, PaperTable, Paragraph, section
+from discordant.tasks.report.methods import caption, levels, test_words
+from discordant.tasks.report.outline import run_report
+from discordant.tasks.report.page_data import board
+from discordant.tasks.report.pairs import all_pairs, focus_pairs, focus_title
 from discordant.tasks.report.phrases import p_equals
-from discordant.tasks.report.scopes import by_metric, subject
+from discordant.tasks.report.scopes import by_metric
 from discordant.tasks.report.tradeoff import tradeoff
 from discordant.tasks.report.views import MetricView, RankingView, ScoresView
 from discordant.tasks.results.record import ScoresRecord
@@ -35,43 +24,30 @@ MEASURED = {"dietterich-t": "On the first split", "wilcoxon": "On a typical data
 def scores_report(tables: Mapping[str, pl.DataFrame], record: ScoresRecord) -> Document:
     """Build the report of a comparison of summary scores."""
     view = RankingView(tables, record)
-    ranking = verdict.ranking_verdict(view, _wording(view))
-    basis = Paragraph(sentences(f"This rests on {_layout(view)}.", _friedman(view)))
-    opening = verdict.opening(view, [ranking.answer], ranking.advice, [basis])
-    explorer = Explorer(_leaderboard(view, view.first), partial(_boards, view), view.confidence, p_title(view))
-    about = f"{view.first.column} over {_layout(view)}."
-    body = [
-        *section("Leaderboard", [explorer]),
-        by_metric(view, lambda view: section(focus_title(view), [*_what_differs(view), *focus_pairs(view)])),
-        by_metric(view, lambda view: section("All pairs", all_pairs(view))),
-        *section("Methods", _methods(view)),
-    ]
-    return Document(
+    caption_text = sentences(f"{view.first.column} over {_layout(view)}.", caption(view))
+    return run_report(
+        record,
         "Model comparison from summary scores",
-        opening,
-        verdict.other_warnings(view),
-        body,
-        glance=[_grid(view, view.first, standings.GLANCE_ROWS)],
-        outcome=ranking.outcome,
+        f"{counted(len(view.models), 'model')} on {_layout(view)}",
+        verdict.ranking_verdict(view, _wording(view)),
+        grounds=[Paragraph(sentences(f"This rests on {_layout(view)}.", _friedman(view)))],
+        glance=[standings.leaderboard_grid(view, view.first, most=standings.GLANCE_ROWS)],
+        body=[
+            *section("Leaderboard", [Explorer(list(_leaderboard(view, view.first)), lambda: _boards(view))]),
+            by_metric(view, lambda view: section(focus_title(view), [*_what_differs(view), *focus_pairs(view)])),
+            by_metric(view, lambda view: section("All pairs", all_pairs(view))),
+        ],
+        methods=_methods(view),
         details=verdict.details(view),
-        subject=subject(record.inputs, f"{counted(len(view.models), 'model')} on {_layout(view)}"),
-        paper_tables=[PaperTable("leaderboard", sentences(about, caption(view)), _grid(view, view.first))],
+        paper_tables=[PaperTable("leaderboard", caption_text, standings.leaderboard_grid(view, view.first))],
     )
-
-
-def _over_datasets(view: ScoresView) -> bool:
-    return view.record.settings.design == "datasets"
-
-
-def _mean_ranks(view: ScoresView, metric: MetricView) -> dict[str, float]:
-    return dict(view.tables["mean_ranks"].filter(metric=metric.name).select("model", "mean_rank").iter_rows())
 
 
 def _wording(view: ScoresView) -> verdict.Wording:
     metric, leader = view.first, view.models[0]
     measured = MEASURED.get(metric.record.test, "On these splits")
-    if _over_datasets(view):
-        mean_rank = f"a mean rank of {_mean_ranks(view, metric)[leader]:.2f}"
+    if "mean_ranks" in view.tables:
+        mean_rank = f"a mean rank of {view.mean_ranks(metric)[leader]:.2f}"
         return verdict.Wording(mean_rank, measured, more="compare on more data sets")
     # More repeats on the same data hardly narrow these tests.
     return verdict.Wording(f"a mean {metric.title} of {metric.value(leader)}", measured, more="compare on more data")
@@ -96,29 +72,16 @@ def _layout(view: ScoresView) -> str:
     return counted(units, "train/test split")
 
 
-def _grid(view: ScoresView, metric: MetricView, most: int = standings.LEADERBOARD_ROWS) -> Grid:
-    grid = standings.leaderboard_grid(view, metric, view.others(metric), most)
-    if not _over_datasets(view):
-        return grid
-    rank, model, _, *rest = grid.header
-    grid = replace(grid, header=[rank, model, metric.header(f"Mean {metric.title}"), *rest])
-    mean_ranks = _mean_ranks(view, metric)
-    return grid.with_column(Numeric("Mean rank"), (f"{mean_ranks[model]:.2f}" for model in metric.by_model), place=2)
-
-
-def _leaderboard(view: ScoresView, metric: MetricView) -> list[Block]:
-    return [_grid(view, metric), *_below_grid(view, metric)]
-
-
 def _boards(view: ScoresView) -> Iterator[Board]:
     for metric in view.metrics:
         plots = [block for other in view.others(metric)[:1] for block in tradeoff(view, metric, other)]
-        yield Board(metric, [*_leaderboard(view, metric), *plots], pair=first_pair(view))
+        yield board(view, metric, [*_leaderboard(view, metric), *plots])
 
 
-def _below_grid(view: ScoresView, metric: MetricView) -> Iterator[Block]:
-    aid = standings.reading_aid(metric, view.others(metric))
-    if not _over_datasets(view):
+def _leaderboard(view: ScoresView, metric: MetricView) -> Iterator[Block]:
+    yield standings.leaderboard_grid(view, metric)
+    aid = standings.reading_aid(view, metric)
+    if "mean_ranks" not in view.tables:
         if aid:
             yield Paragraph(aid)
         yield from standings.forest(view, metric)
@@ -128,22 +91,22 @@ def _below_grid(view: ScoresView, metric: MetricView) -> Iterator[Block]:
         f"The mean {metric.title} decides nothing, since data sets differ in scale."
     )
     yield Paragraph(sentences(order, aid))
-    mean_ranks, models, marks = _mean_ranks(view, metric), len(view.models), []
+    mean_ranks, models, marks = view.mean_ranks(metric), len(view.models), []
     for model, row in metric.by_model.items():
         note = f"{mean_ranks[model]:.2f}"
         if standings.is_ranged(metric):
             note += f": ranks above {models - row['rank_high']} and below {row['rank_low'] - 1}"
         marks.append(Estimate(model, mean_ranks[model], None, None, standings.colour(view, row), note))
-    chart = Intervals(
+    yield Intervals(
+        "mean_ranks",
         f"Mean rank over {_layout(view)}",
         "1 is first. Models that were all alike would lie near the dashed line.",
         marks,
         "{:g}".format,
         [Rule((models + 1) / 2)],
         legend=standings.legend(metric),
-        limit=standings.model_limit(view, list(metric.by_model), MOST_ROWS, "mean_ranks"),
+        limit=view.limit(metric.by_model, MOST_ROWS, "mean_ranks"),
     )
-    yield Figure("mean_ranks", "Each model's mean rank over the data sets", chart)
 
 
 def _what_differs(view: ScoresView) -> Iterator[Block]:
@@ -160,7 +123,7 @@ def _what_differs(view: ScoresView) -> Iterator[Block]:
         )
 
 
-def _methods(view: ScoresView) -> Iterator[Block]:
+def _methods(view: ScoresView) -> str:
     models = counted(len(view.models), "model")
     said = [f"We compared {models} on the same {_layout(view)} with {test_words(view, view.first)}."]
     if ratio := view.record.data.test_train_ratio:
@@ -172,7 +135,7 @@ def _methods(view: ScoresView) -> Iterator[Block]:
             f"{p_equals(test.pvalue)}), and no adjusted p-value is below its own."
         )
     said.append(levels(view))
-    if _over_datasets(view):
+    if "mean_ranks" in view.tables:
         said.append(
             "The results speak of further data sets like these, taken to be independent, and not of any one of them."
         )
@@ -181,5 +144,4 @@ def _methods(view: ScoresView) -> Iterator[Block]:
             "Every model is taken to have had the same splits. The results speak of the methods when trained on this "
             "much data of this kind, and not of one trained model."
         )
-    yield Paragraph(sentences(*said))
-    yield signature(view)
+    return sentences(*said)

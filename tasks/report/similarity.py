@@ -6,14 +6,15 @@ import polars as pl
 
 from discordant.configs.words import sentences, share
 from discordant.tasks.report.charts import Cell, Matrix
-from discordant.tasks.report.document import Block, Figure, Grid, Heading, Limit, Numeric, Paragraph, rows_to_build
+from discordant.tasks.report.columns import Column, grid_of, numbers
+from discordant.tasks.report.document import Block, Heading, Limit, Paragraph, rows_to_build
 from discordant.tasks.report.pairs import among, matrix_models, pooled
 from discordant.tasks.report.phrases import Units, coefficient
 from discordant.tasks.report.scopes import by_pair, overall
 from discordant.tasks.report.svg import GOLD, PURPLE
 from discordant.tasks.report.views import ComparisonView
 
-ENSEMBLE_ROWS, MOST_ENSEMBLES = 3, 100
+ENSEMBLE_ROWS = 3
 
 
 def similarity(view: ComparisonView) -> list[Block]:
@@ -56,7 +57,7 @@ def _matrix(view: ComparisonView) -> Iterator[Block]:
 
 def kappa_matrix(
     title: str, names: Sequence[str], kappas: Iterable[tuple[str, str, float | None]], limit: Limit
-) -> Figure:
+) -> Matrix:
     """Draw a matrix of kappas. `kappas` has two names and their kappa for each pair."""
     cells = {}
     for a, b, kappa in kappas:
@@ -65,7 +66,7 @@ def kappa_matrix(
     lowest = -5 if any(cell.colour == GOLD for cell in cells.values()) else 0
     scale = [_kappa_cell(step / 5) for step in range(lowest, 6)]
     subtitle = "A stronger colour is more alike: 1 is identical, and 0 is chance."
-    return Figure("kappa_matrix", title, Matrix(title, subtitle, names, cells, scale, limit=limit))
+    return Matrix("kappa_matrix", title, subtitle, names, cells, scale, limit=limit)
 
 
 def _kappa_cell(kappa: float) -> Cell:
@@ -78,22 +79,16 @@ def _ensembles(view: ComparisonView) -> Iterator[Block]:
     table = view.tables["ensembles"].filter(pl.col("gain") > 0)
     if table.is_empty():
         return
-    most = rows_to_build(view.record.settings.top, MOST_ENSEMBLES)
-    best = table.sort("oracle_accuracy", descending=True, maintain_order=True).head(most)
+    best = table.sort("oracle_accuracy", descending=True, maintain_order=True)
     yield Paragraph(
         "The most complementary pairs, by the share of samples that either gets right. "
         "That is a ceiling, which a real ensemble will fall short of."
     )
-    yield Grid(
-        ["Pair", *map(Numeric, ("Better alone", "Either right", "Gain, in points"))],
-        [
-            [
-                f"{row['model_a']} and {row['model_b']}",
-                share(row["best_accuracy"]),
-                share(row["oracle_accuracy"]),
-                Units(percent=True).gap(row["gain"]),
-            ]
-            for row in best.to_dicts()
-        ],
-        Limit(ENSEMBLE_ROWS, "best", "pairs", "ensembles", total=len(table)),
-    )
+    columns = [
+        Column("Pair", "{} and {}".format, ["model_a", "model_b"]),
+        numbers("Better alone", share, "best_accuracy"),
+        numbers("Either right", share, "oracle_accuracy"),
+        numbers("Gain, in points", Units(percent=True).gap, "gain"),
+    ]
+    limit = Limit(ENSEMBLE_ROWS, "best", "pairs", "ensembles")
+    yield grid_of(best, columns, limit, rows_to_build(view.record.settings.top))

@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from discordant.configs.words import counted, joined, sentences
 from discordant.tasks.report.charts import MOST_ROWS, Estimate, Intervals, Rule
-from discordant.tasks.report.document import Block, Figure, Grid, Limit, Numeric, Paragraph, printable, section
-from discordant.tasks.report.pairs import among, p_title
-from discordant.tasks.report.phrases import pvalue
+from discordant.tasks.report.columns import Column, counts, grid_of
+from discordant.tasks.report.document import Block, Grid, Limit, Paragraph, printable, section
+from discordant.tasks.report.pairs import among, gap_columns
 from discordant.tasks.report.relations import Relation, family_size, outcome, relation
-from discordant.tasks.report.standings import model_limit
 from discordant.tasks.report.svg import BLUE, GREY, ORANGE, shortened
 from discordant.tasks.report.views import ComparisonView, MetricView
 from discordant.tasks.results.ranking import Row, swapped
@@ -80,25 +80,15 @@ def _differences(view: ComparisonView, rows: list[Row], count: int, tests: int) 
 
 
 def _grid(view: ComparisonView, rows: list[Row], tests: int) -> Grid:
-    metric, better = view.first, view.first.words.better.capitalize()
-    numbers = map(Numeric, (f"Gap{metric.units.in_unit}", view.interval, p_title(view)))
-    return Grid(
-        ["Slice", f"{better} here", "Than", *numbers, Numeric("Samples"), "Verdict"],
-        [
-            [
-                _name(view, row),
-                row["model_a"],
-                row["model_b"],
-                metric.gap(row),
-                metric.gap_range(row),
-                pvalue(row["pvalue_adjusted"]),
-                f"{row['n']:,}",
-                outcome(metric, row, tests),
-            ]
-            for row in rows
-        ],
-        Limit(MOST_DIFFERENCES, "first", "differences", "slices"),
-    )
+    columns = [
+        Column("Slice", partial(_name, view)),
+        Column(f"{view.first.words.better.capitalize()} here", str, ["model_a"]),
+        Column("Than", str, ["model_b"]),
+        *gap_columns(view, "Gap"),
+        counts("Samples", "n"),
+        Column("Verdict", lambda row: outcome(view.first, row, tests)),
+    ]
+    return grid_of(rows, columns, Limit(MOST_DIFFERENCES, "first", "differences", "slices"))
 
 
 def _name(view: ComparisonView, row: Row) -> str:
@@ -144,13 +134,11 @@ def models_by_slice(view: ComparisonView) -> list[Block]:
         return []
     metric, (sizes, figures, left_out) = view.first, _by_slice(view, view.first)
     rows = [[model, *map(metric.units.value, values)] for model, values in figures.items()]
-    grid = Grid(
-        ["Model", *map(metric.header, sizes)], rows, model_limit(view, view.models, FEW_MODELS, "slice_metrics")
-    )
+    grid = Grid(["Model", *map(metric.header, sizes)], rows, view.limit(view.models, FEW_MODELS, "slice_metrics"))
     return section("Each model by slice", [grid, *([Paragraph(left_out)] if left_out else [])])
 
 
-def _figure(view: ComparisonView, rows: list[Row], model: str, reference: str) -> Figure:
+def _figure(view: ComparisonView, rows: list[Row], model: str, reference: str) -> Intervals:
     metric, overall = view.first, view.focus_pairs[0]
 
     def estimate(label: str, row: Row) -> Estimate:
@@ -158,7 +146,8 @@ def _figure(view: ComparisonView, rows: list[Row], model: str, reference: str) -
         return Estimate(label, row["difference"], row["ci_low"], row["ci_high"], relation(row).colour, note)
 
     whole = "All samples" if view.record.data.tasks is None else "Mean over tasks"
-    chart = Intervals(
+    return Intervals(
+        "slices",
         f"{shortened(model)} minus {shortened(reference)}, by slice",
         f"{metric.column}{metric.units.in_unit}, with {view.interval}s. Colours allow for the number of comparisons.",
         [estimate(_name(view, row), row) for row in sorted(rows, key=lambda row: -metric.sign * row["difference"])],
@@ -172,4 +161,3 @@ def _figure(view: ComparisonView, rows: list[Row], model: str, reference: str) -
         ],
         limit=Limit(MOST_ROWS, "most extreme", "slices", "slices", both_ends=True),
     )
-    return Figure("slices", chart.title, chart)

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from discordant.configs.words import joined, sentences
 from discordant.tasks.report.charts import MOST_ROWS, Estimate, Intervals
-from discordant.tasks.report.document import Best, Block, Figure, Grid, Limit, Numeric, Plotted, places_of
+from discordant.tasks.report.columns import Column, grid_of, numbers
+from discordant.tasks.report.document import Best, Block, Grid, Plotted
 from discordant.tasks.report.phrases import UNDEFINED
 from discordant.tasks.report.relations import direction
 from discordant.tasks.report.svg import BLUE, GREY, INK, Axis
@@ -18,43 +19,34 @@ OTHER_METRICS = 3
 INTERVAL = ("ci_low", "estimate", "ci_high")
 
 
-def model_limit(view: AnyRanking, models: Sequence[str], most: int, table: str = "leaderboard") -> Limit:
-    """Return the limit for rows of `models`, best first, which keeps the verdict's models."""
-    return Limit(most, view.first.words.best, "models", table, places_of(view.essential, models))
-
-
 def leaderboard_grid(
-    view: AnyRanking, metric: MetricView, others: Sequence[MetricView], most: int = LEADERBOARD_ROWS
+    view: AnyRanking, metric: MetricView, further: Sequence[Column] = (), most: int = LEADERBOARD_ROWS
 ) -> Grid:
-    """Return a metric's ranking, with a column for each of the `others`."""
+    """Return a metric's ranking, with a column for each other metric and then the `further` ones."""
     rows, baselines = metric.standings, set(view.baselines.values())
-    names = [row["model"] + (" (baseline)" if row["model"] in baselines else "") for row in rows]
     axis = Axis.around((row[name] for row in rows for name in INTERVAL if row[name] is not None), 0, 100)
-    grid = Grid(
-        [
-            Numeric("Rank"),
-            "Model",
-            metric.header(view.heading(metric)),
-            Numeric(view.interval),
-        ],
-        [
-            [
-                str(row["rank"] or UNDEFINED),
-                Best(name) if row["could_be_best"] else name,
-                metric.units.value(row["estimate"]),
-                _interval(view, metric, row, axis),
-            ]
-            for row, name in zip(rows, names, strict=True)
-        ],
-        model_limit(view, list(metric.by_model), most),
-    )
+
+    def name(row: Row) -> str:
+        text: str = row["model"] + (" (baseline)" if row["model"] in baselines else "")
+        return Best(text) if row["could_be_best"] else text
+
+    columns = [numbers("Rank", lambda rank: str(rank or UNDEFINED), "rank"), Column("Model", name)]
+    heading = view.heading(metric)
+    if mean_ranks := view.mean_ranks(metric):
+        heading = f"Mean {metric.title}"
+        columns.append(numbers("Mean rank", lambda model: f"{mean_ranks[model]:.2f}", "model"))
+    columns += [figures(metric, heading), numbers(view.interval, lambda row: _interval(view, metric, row, axis))]
     if is_ranged(metric):
-        grid = grid.with_column(Numeric("Rank range"), map(_rank_range, rows))
+        columns.append(numbers("Rank range", _rank_range, "rank_low", "rank_high"))
     if metric.is_corrected:
-        grid = grid.with_column(Numeric("Raw, by the judge"), (metric.units.value(row["raw_estimate"]) for row in rows))
-    for other in others[:OTHER_METRICS]:
-        grid = grid.with_column(other.header(), map(other.value, metric.by_model))
-    return grid
+        columns.append(numbers("Raw, by the judge", metric.units.value, "raw_estimate"))
+    columns += map(figures, view.others(metric)[:OTHER_METRICS])
+    return grid_of(rows, [*columns, *further], view.limit(metric.by_model, most, "leaderboard"))
+
+
+def figures(metric: MetricView, title: str = "") -> Column:
+    """Return the column of the models' figures on a metric."""
+    return Column(metric.header(title), metric.value, ["model"])
 
 
 def _interval(view: AnyRanking, metric: MetricView, row: Row, axis: Axis) -> str:
@@ -71,18 +63,17 @@ def is_ranged(metric: MetricView) -> bool:
     return len(metric.standings) > 1 and metric.standings[0]["rank_low"] is not None
 
 
-def _rank_range(row: Row) -> str:
-    low, high = row["rank_low"], row["rank_high"]
+def _rank_range(low: int | None, high: int | None) -> str:
     if low is None:
         return UNDEFINED
     return str(low) if low == high else f"{low}–{high}"
 
 
-def reading_aid(metric: MetricView, others: Sequence[MetricView] = ()) -> str:
+def reading_aid(view: AnyRanking, metric: MetricView) -> str:
     """Return how to read a leaderboard."""
     contenders = [row["model"] for row in metric.standings if row["could_be_best"]]
     return sentences(
-        direction(metric, *others[:OTHER_METRICS]),
+        direction(metric, *view.others(metric)[:OTHER_METRICS]),
         "A rank range holds the ranks that the tests can't rule out." if is_ranged(metric) else "",
         f"Any of {joined(contenders, most=8)}, in bold, could be the {metric.words.best}."
         if len(contenders) > 1
@@ -101,15 +92,15 @@ def forest(view: AnyRanking, metric: MetricView) -> Iterator[Block]:
         )
         for row in rows
     ]
-    chart = Intervals(
+    yield Intervals(
+        "forest",
         f"{view.heading(metric)}, with {view.interval}s",
         sentences("Lower is better." if metric.sign < 0 else "", OVERLAP),
         estimates,
         metric.units.tick,
         legend=legend(metric),
-        limit=model_limit(view, [row["model"] for row in rows], MOST_ROWS),
+        limit=view.limit([row["model"] for row in rows], MOST_ROWS, "leaderboard"),
     )
-    yield Figure("forest", f"{metric.column} of each model, with its interval", chart)
 
 
 def colour(view: AnyRanking, row: Row) -> str:

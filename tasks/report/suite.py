@@ -1,13 +1,16 @@
 """The report's part on a suite: each model on each benchmark, and the models that didn't run them all."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import partial
 
 from discordant.configs.words import counted, joined, share, verb
-from discordant.tasks.report.document import Best, Block, Bullets, Grid, Limit, Numeric, Paragraph
+from discordant.tasks.report.columns import Column, grid_of, names, numbers
+from discordant.tasks.report.document import Best, Block, Bullets, Limit, Paragraph
 from discordant.tasks.report.phrases import UNDEFINED
 from discordant.tasks.report.relations import Relation, relation
 from discordant.tasks.report.standings import LEADERBOARD_ROWS
 from discordant.tasks.report.views import ComparisonView, MetricView
+from discordant.tasks.results.record import BenchmarkRecord
 
 
 def _on_benchmarks(view: ComparisonView, metric: MetricView) -> dict[str, MetricView]:
@@ -16,11 +19,10 @@ def _on_benchmarks(view: ComparisonView, metric: MetricView) -> dict[str, Metric
     }
 
 
-def with_benchmarks(grid: Grid, view: ComparisonView, metric: MetricView, models: Sequence[str]) -> Grid:
-    """Add a column for each benchmark to the rows of `models`."""
-    for name, on_benchmark in _on_benchmarks(view, metric).items():
-        grid = grid.with_column(on_benchmark.header(name), (_cell(on_benchmark, model) for model in models))
-    return grid
+def benchmark_columns(view: ComparisonView, metric: MetricView) -> list[Column]:
+    """Return a column for each benchmark, with each model's figure and rank there."""
+    boards = _on_benchmarks(view, metric)
+    return [Column(board.header(name), partial(_cell, board), ["model"]) for name, board in boards.items()]
 
 
 def _cell(benchmark: MetricView, model: str) -> str:
@@ -59,10 +61,13 @@ def unranked(view: ComparisonView, metric: MetricView) -> Iterator[Block]:
             f" {counted(len(models), 'model')} didn't run every benchmark, and {verb(models, 'has', 'have')} no mean.",
             "Not ranked overall.",
         )
-        grid = Grid(["Model"], [[model] for model in models], Limit(LEADERBOARD_ROWS, "first", "models", "benchmarks"))
         boards = _on_benchmarks(view, metric)
-        skipped = (joined([name for name in boards if model not in boards[name].by_model]) for model in models)
-        yield with_benchmarks(grid, view, metric, models).with_column("Didn't run", skipped)
+        rows = [
+            {"model": model, "skipped": [name for name in boards if model not in boards[name].by_model]}
+            for model in models
+        ]
+        columns = [names("Model", "model"), *benchmark_columns(view, metric), Column("Didn't run", joined, ["skipped"])]
+        yield grid_of(rows, columns, Limit(LEADERBOARD_ROWS, "first", "models", "benchmarks"))
 
 
 def benchmarks_grid(view: ComparisonView) -> Iterator[Block]:
@@ -71,30 +76,25 @@ def benchmarks_grid(view: ComparisonView) -> Iterator[Block]:
     records = [record for record in view.record.data.benchmarks if record.name in by_benchmark]
     if not records:
         return
-    rows = []
-    for record in records:
+
+    def leader(record: BenchmarkRecord) -> str:
         metric = by_benchmark[record.name]
-        leader = metric.standings[0]["model"]
-        contenders = [row["model"] for row in metric.standings if row["could_be_best"] and row["model"] != leader]
-        rows.append(
-            [
-                record.name,
-                record.score or metric.title,
-                f"{record.samples:,}",
-                share(record.weight),
-                f"{len(metric.standings):,}",
-                f"{leader} ({metric.value(leader)})",
-                joined(contenders, most=2) or UNDEFINED,
-            ]
-        )
-    header = [
-        "Benchmark",
-        "Measure",
-        *map(Numeric, ("Samples", "Weight", "Models")),
-        "Leader" if view.first.record.is_directed else "Highest",
-        f"Could also be the {view.first.words.best}",
+        return f"{metric.standings[0]['model']} ({metric.value(metric.standings[0]['model'])})"
+
+    def contenders(record: BenchmarkRecord) -> str:
+        others = by_benchmark[record.name].standings[1:]
+        return joined([row["model"] for row in others if row["could_be_best"]], most=2) or UNDEFINED
+
+    columns = [
+        Column("Benchmark", lambda record: record.name),
+        Column("Measure", lambda record: record.score or by_benchmark[record.name].title),
+        numbers("Samples", lambda record: f"{record.samples:,}"),
+        numbers("Weight", lambda record: share(record.weight)),
+        numbers("Models", lambda record: f"{len(by_benchmark[record.name].standings):,}"),
+        Column("Leader" if view.first.record.is_directed else "Highest", leader),
+        Column(f"Could also be the {view.first.words.best}", contenders),
     ]
-    yield Grid(header, rows, Limit(LEADERBOARD_ROWS, "first", "benchmarks", "benchmarks"))
+    yield grid_of(records, columns, Limit(LEADERBOARD_ROWS, "first", "benchmarks", "benchmarks"))
     yield Paragraph(family_words(view))
     said = (f"On {record.name}: {warning}" for record in records for warning in record.warnings)
     if unsaid := [warning for warning in said if warning not in view.record.warnings]:

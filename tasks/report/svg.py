@@ -98,7 +98,7 @@ class Canvas:
 
     def __init__(self, width: float, height: float, title: str, subtitle: str) -> None:
         self.width, self.height = max(width, PHONE), height
-        self._title, self._parts = title, list[str]()
+        self._title, self._parts, self._dot_colours = title, list[str](), set[str]()
         titles, subtitles = self._lines(title, 15), self._lines(subtitle, FONT_SIZE)
         self._top = -17 * max(len(titles) + len(subtitles) - 2, 0)  # further lines grow upwards
         for number, line in enumerate(titles):
@@ -148,6 +148,7 @@ class Canvas:
 
     def dot(self, x: float, y: float, colour: str, radius: float = 3.5, tooltip: str = "") -> None:
         """Draw a dot."""
+        self._dot_colours.add(colour)
         end = f"><title>{html.escape(printable(tooltip))}</title></circle>" if tooltip else "/>"
         self._parts.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="{radius:g}" fill="{colour}"{end}')
 
@@ -170,7 +171,7 @@ class Canvas:
         self.width, self.height = max(self.width, width + 16), self.height + height
         return self.height - height
 
-    def add_legend(self, entries: Sequence[tuple[str, str]]) -> None:
+    def _add_legend(self, entries: Sequence[tuple[str, str]]) -> None:
         """Add colours and their meanings at the bottom, in as many rows as they need."""
         x, y = self.width, 0.0
         for colour, meaning in entries:
@@ -181,13 +182,12 @@ class Canvas:
             self.text(x + 15, y, meaning, size=11)
             x += width
 
-    def add_note(self, note: str) -> None:
-        """Add small text at the bottom."""
+    def svg(self, legend: Sequence[tuple[str, str]], note: str) -> str:
+        """Add the legend and a note in small text, and return the whole SVG file."""
+        # Where there are dots, only their colours need explaining.
+        self._add_legend([entry for entry in legend if entry[0] in self._dot_colours or not self._dot_colours])
         for line in self._lines(note, 11):
             self.text(16, self.add_room(0, 18) + 6, line, colour=MUTED, size=11)
-
-    def svg(self) -> str:
-        """Return the whole SVG file."""
         width, height = math.ceil(self.width), math.ceil(self.height - self._top)
         head = (
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '

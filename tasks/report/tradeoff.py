@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from discordant.configs.words import joined, sentences
-from discordant.tasks.report.document import Block, Figure, Paragraph
+from discordant.tasks.report.document import Block, Paragraph
 from discordant.tasks.report.plots import AxisScale, Scatter, Spot
 from discordant.tasks.report.relations import Relation, amount, gain_limits, relation
 from discordant.tasks.report.standings import colour, legend
@@ -66,14 +66,14 @@ def tradeoff(view: AnyRanking, main: MetricView, other: MetricView) -> Iterator[
         points, key=lambda model: (not main.by_model[model]["could_be_best"], -other.sign * points[model][0])
     )
     spots = [Spot(model, points[model], model in front, colour(view, main.by_model[model])) for model in order]
-    chart = Scatter(
+    yield Scatter(
+        "tradeoff",
         f"{shortened(main.column)} against {shortened(other.title)}",
         f"The {corner} is best. The dashed line joins the models that none beats on both.",
         spots,
         (AxisScale(other.column, other.units.tick, may_be_logarithmic=True), AxisScale(main.column, main.units.tick)),
-        legend=[entry for entry in legend(main) if any(spot.colour == entry[0] for spot in spots)],
+        legend=legend(main),
     )
-    yield Figure("tradeoff", chart.title, chart)
     yield Paragraph(
         f"No model beats {joined(front, most=8, word='or')} on both {main.title} and {other.title}. "
         "This goes by the estimates alone, so a model just off the front may belong on it."

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from discordant.configs.words import counted, joined, sentences, verb
-from discordant.tasks.report.document import Block, Paragraph
+from discordant.tasks.report.document import Paragraph
+from discordant.tasks.report.outline import Answer
 from discordant.tasks.report.relations import Relation, direction, how_far, importance, relation, said_of
 from discordant.tasks.report.tradeoff import cheapest, is_cost
 from discordant.tasks.report.views import AnyRanking, MetricView
@@ -27,34 +28,14 @@ class Wording:
     more: str  # "test on more samples"
 
 
-@dataclass(frozen=True)
-class RankingVerdict:
-    outcome: str  # for programs
-    lead: str
-    text: str
-    advice: str = ""
-    evidence: str = ""  # the one sentence of the text that matters most
-
-    @property
-    def answer(self) -> Paragraph:
-        return Paragraph(f" {self.text}", self.lead, self.evidence)
+def _answer(outcome: str, lead: str, text: str, advice: str = "", evidence: str = "") -> Answer:
+    return Answer(outcome, [Paragraph(f" {text}", lead, evidence)], advice)
 
 
-def opening(view: AnyRanking, lead: Sequence[Block], advice: str, rest: Sequence[Block]) -> list[Block]:
-    """Return the answer, then the warnings that could overturn it, then what to do."""
-    warnings = view.record.verdict_warnings
-    if advice and warnings:
-        caution = f"Hold off until you have looked into the {verb(warnings, 'warning', 'warnings')} above."
-        advice = f"{caution} If you can accept {verb(warnings, 'it', 'them')}: {advice}"
-    blocks = [*lead, *(Paragraph(f" {warning}", "Warning:") for warning in warnings)]
-    if advice:
-        blocks.append(Paragraph(f" {advice}", "What to do:"))
-    return [*blocks, *rest]
-
-
-def other_warnings(view: AnyRanking) -> list[str]:
-    """Return the warnings that don't stand beside the verdict."""
-    return [warning for warning in view.record.warnings if warning not in view.record.verdict_warnings]
+def amended(answer: Answer, advice: str, *further: str) -> Answer:
+    """Return a ranking's answer with other advice, and `further` sentences."""
+    (paragraph,) = answer.paragraphs
+    return Answer(answer.outcome, [replace(paragraph, text=sentences(paragraph.text, *further))], advice)
 
 
 def details(view: AnyRanking) -> dict[str, Any]:
@@ -78,21 +59,17 @@ def score_words(metric: MetricView, model: str) -> str:
     return f"{metric.title} {metric.value(model)}"
 
 
-def ranking_verdict(view: AnyRanking, wording: Wording) -> RankingVerdict:
+def ranking_verdict(view: AnyRanking, wording: Wording) -> Answer:
     """Say who leads, how surely, and what to do."""
     metric, leader = view.first, view.first.standings[0]
     if leader["estimate"] is None:
-        return RankingVerdict(
-            "undefined", f"No model has a value for {metric.title}.", "It is undefined on this test set."
-        )
+        return _answer("undefined", f"No model has a value for {metric.title}.", "It is undefined on this test set.")
     if len(view.models) == 1:
         interval = metric.units.value_range(leader["ci_low"], leader["ci_high"])
         text = (
             f"With {view.confidence} confidence, the true value is {interval}." if leader["ci_low"] is not None else ""
         )
-        return RankingVerdict(
-            "one model", f"{leader['model']} has {wording.leader_has}.", sentences(text, direction(metric))
-        )
+        return _answer("one model", f"{leader['model']} has {wording.leader_has}.", sentences(text, direction(metric)))
     if not metric.record.is_directed:
         return _by_size(view, wording)
     verdict = _against_baseline(view, wording) if view.baselines else _among_all(view, wording)
@@ -103,8 +80,7 @@ def ranking_verdict(view: AnyRanking, wording: Wording) -> RankingVerdict:
     if saving and not view.baselines:
         advice = f"Don't name a winner on {metric.title}."
     advice = sentences(advice, saving, "Decide first which metric matters more to you." if objections else "")
-    text = sentences(verdict.text, _if_picked(view), direction(metric), *objections)
-    return replace(verdict, text=text, advice=advice)
+    return amended(verdict, advice, _if_picked(view), direction(metric), *objections)
 
 
 def _if_picked(view: AnyRanking) -> str:
@@ -124,7 +100,7 @@ def _if_picked(view: AnyRanking) -> str:
     )
 
 
-def _by_size(view: AnyRanking, wording: Wording) -> RankingVerdict:
+def _by_size(view: AnyRanking, wording: Wording) -> Answer:
     """Say which is higher, and ask for the direction. The pair is the highest model's, or the highest candidate's."""
     metric, row = view.first, view.focus_pairs[0] if view.baselines else swapped(view.focus_pairs[0])
     found, (model, other) = relation(row), (row["model_a"], row["model_b"])
@@ -134,10 +110,10 @@ def _by_size(view: AnyRanking, wording: Wording) -> RankingVerdict:
     score = shlex.quote(metric.record.undirected or metric.name)
     advice = f"To be told which model to choose, add --higher-is-better {score} or --lower-is-better {score}."
     text = sentences(how_far(metric, row, view.confidence, wording.measured), direction(metric))
-    return RankingVerdict(word, lead, text, advice)
+    return _answer(word, lead, text, advice)
 
 
-def _among_all(view: AnyRanking, wording: Wording) -> RankingVerdict:
+def _among_all(view: AnyRanking, wording: Wording) -> Answer:
     metric, (leader, *others) = view.first, view.models
     rows = {model: swapped(row) for model, row in metric.against(leader).items()}
     groups = {
@@ -172,7 +148,7 @@ def _among_all(view: AnyRanking, wording: Wording) -> RankingVerdict:
         found = Relation.OPEN
     elif row["exceeds_margin"] is False:
         advice = f"Choose {leader} or {rivals[0]} on other grounds, such as cost or speed."
-    return RankingVerdict(found.word, lead, sentences(gap, _limit(metric, row), *later), advice, gap)
+    return _answer(found.word, lead, sentences(gap, _limit(metric, row), *later), advice, gap)
 
 
 def _relates(found: Relation, models: Sequence[str]) -> str:
@@ -188,7 +164,7 @@ def _limit(metric: MetricView, row: Row) -> str:
     return f"A gap matters from {metric.units.amount(margin)}." if margin and importance(metric, row) else ""
 
 
-def _against_baseline(view: AnyRanking, wording: Wording) -> RankingVerdict:
+def _against_baseline(view: AnyRanking, wording: Wording) -> Answer:
     metric = view.first
     rows = sorted(view.focus_pairs, key=lambda row: view.models.index(row["model_a"]))
     best = rows[0]
@@ -226,7 +202,7 @@ def _against_baseline(view: AnyRanking, wording: Wording) -> RankingVerdict:
     else:
         found = Relation.OPEN
         advice = f"Don't claim a gain or a loss for {model}. If a gap of that size would matter, {wording.more}."
-    return RankingVerdict(found.word, lead, text, advice, evidence if len(rows) > 1 else "")
+    return _answer(found.word, lead, text, advice, evidence if len(rows) > 1 else "")
 
 
 def _other_metrics(view: AnyRanking, costs: bool) -> list[str]:

@@ -1,12 +1,12 @@
 """A ranking's tables and record, arranged for the report's sections. The report is built from these alone."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 from discordant.configs.words import capital, level
-from discordant.tasks.report.document import Numeric
+from discordant.tasks.report.document import Limit, Numeric, places_of
 from discordant.tasks.report.phrases import Units
 from discordant.tasks.results.ranking import MetricRanking, ModelRanking, RecordT, Row
 from discordant.tasks.results.record import ComparisonRecord, ScoresRecord
@@ -56,10 +56,6 @@ class MetricView(MetricRanking):
         """Write a pair's difference."""
         return self.units.gap(row["difference"], row["ci_low"], row["ci_high"])
 
-    def gap_range(self, row: Row) -> str:
-        """Write a pair's interval."""
-        return self.units.gap_range(row["ci_low"], row["ci_high"])
-
 
 class RankingView(ModelRanking[RecordT]):
     """A ranking, with the words that the report's sections share."""
@@ -76,9 +72,23 @@ class RankingView(ModelRanking[RecordT]):
     def interval(self) -> str:
         return f"{self.confidence} interval"
 
-    def metric(self, name: str) -> MetricView:
-        """Return the metric of that name."""
-        return next(metric for metric in self.metrics if metric.name == name)
+    @property
+    def p_title(self) -> str:
+        """The title of a column of p-values."""
+        return "p" if self.first.record.adjustment == "none" else "Adjusted p"
+
+    def rows(self, table: str, **values: Any) -> list[Row]:
+        """Return the rows of a table that have these values; none if the run has no such table."""
+        return self.tables[table].filter(True, **values).to_dicts() if table in self.tables else []
+
+    def scope(self, metric: MetricView | None = None, benchmark: str = "") -> str:
+        """Say which metric and benchmark a section is about."""
+        where = benchmark or ("all benchmarks together" if self.benchmarks else "")
+        return " on ".join(filter(None, [metric.column, where])) if metric else capital(where)
+
+    def limit(self, models: Iterable[str], most: int, table: str, which: str = "") -> Limit:
+        """Return the limit for rows of `models`, which keeps the verdict's models. By default the best come first."""
+        return Limit(most, which or self.first.words.best, "models", table, places_of(self.essential, models))
 
     def on(self, metric: MetricView, benchmark: str = "", pair: tuple[str, str] | None = None) -> Self:
         """Return the view in which `metric` is the first, and `pair` the only focus pair.
@@ -112,8 +122,7 @@ class RankingView(ModelRanking[RecordT]):
         """Return the title over a leaderboard's figures, which tells them from plain pooled ones."""
         words = [metric.column]
         if isinstance(self.record, ComparisonRecord):
-            overall = any(metric is other for other in self.metrics)
-            if overall and sum(benchmark.weight > 0 for benchmark in self.record.data.benchmarks) > 1:
+            if metric in self.metrics and sum(benchmark.weight > 0 for benchmark in self.record.data.benchmarks) > 1:
                 words.append("mean over benchmarks")
             elif self.record.settings.average_over:
                 words.append("mean over tasks")
@@ -125,8 +134,13 @@ class RankingView(ModelRanking[RecordT]):
         return all(metric.record.is_directed for metric in self.metrics)
 
     def others(self, metric: MetricView) -> list[MetricView]:
-        """Return all metrics but this one."""
-        return [other for other in self.metrics if other is not metric]
+        """Return the other metrics, of the same benchmark if it is one's."""
+        groups = [self.metrics, *(metrics.values() for metrics in self.benchmarks.values())]
+        return [other for other in next(group for group in groups if metric in group) if other is not metric]
+
+    def mean_ranks(self, metric: MetricView) -> dict[str, float]:
+        """Return each model's mean rank, if they are compared over data sets."""
+        return {row["model"]: row["mean_rank"] for row in self.rows("mean_ranks", metric=metric.name)}
 
     @property
     def reference(self) -> str:

@@ -9,8 +9,8 @@ import discordant
 from contest import Contest, from_counts
 from discordant.tasks.report.document import Figure, cut
 from discordant.tasks.report.examples import side_by_side
+from discordant.tasks.report.outline import subject
 from discordant.tasks.report.result import document_of
-from discordant.tasks.report.scopes import subject
 from discordant.tasks.report.svg import Axis
 from discordant.tasks.report.tradeoff import pareto_front
 
@@ -18,7 +18,7 @@ WAVE = np.sin(np.arange(400))
 
 
 def charts(result):
-    return {block.name: block.chart for block in cut(document_of(result).blocks) if isinstance(block, Figure)}
+    return {block.name: block for block in cut(document_of(result).blocks) if isinstance(block, Figure)}
 
 
 def meaning(chart, colour):

@@ -64,9 +64,7 @@ def compare(family, **settings):
 
 
 def curves(result, name):
-    chart = next(
-        each.chart for each in cut(document_of(result).blocks) if isinstance(each, Figure) and each.name == name
-    )
+    chart = next(each for each in cut(document_of(result).blocks) if isinstance(each, Figure) and each.name == name)
     return {curve.label: np.array(curve.points) for curve in chart.rows}
 
 
@@ -77,7 +75,7 @@ def test_a_family_is_reported_in_every_format(family, weighted, tmp_path):
     result = compare(family, format=["html", "csv", "latex"], out=tmp_path, **settings)
     text = (tmp_path / "report.md").read_text(encoding="utf-8")
     assert (
-        text.startswith("# Model comparison\n\n**Ship it.** good is no worse than poor")
+        text.startswith(f"# good and poor on {N} samples\n\n**Ship it.** good is no worse than poor")
         and "good is ahead of the baseline poor" in text
     )
     assert FIGURES[family] <= set(re.findall(r"figures/(\w+)\.svg", text))

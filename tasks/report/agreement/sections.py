@@ -1,43 +1,23 @@
 """The report on agreement, from its tables and the record of the run alone."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import polars as pl
 
 from discordant.configs.words import capital, clipped, counted, joined, sentences, share
-from discordant.tasks.report.agreement.wording import (
-    TITLES,
-    AgreementView,
-    confused_classes,
-    decimal,
-    estimate,
-    limits,
-    opening,
-    share_limits,
-)
+from discordant.tasks.report.agreement import opening
+from discordant.tasks.report.agreement.view import TITLES, AgreementView, decimal, estimate, limits, share_limits
 from discordant.tasks.report.charts import MOST_IN_MATRIX, MOST_ROWS, Estimate, Intervals
-from discordant.tasks.report.document import (
-    Block,
-    Document,
-    Figure,
-    Grid,
-    Limit,
-    Numeric,
-    PaperTable,
-    Paragraph,
-    places_of,
-    rows_to_build,
-    section,
-)
+from discordant.tasks.report.columns import counts, grid_of, names, numbers
+from discordant.tasks.report.document import Block, Document, Grid, Limit, Numeric, PaperTable, Paragraph, section
+from discordant.tasks.report.outline import run_report
 from discordant.tasks.report.phrases import Units, p_equals, pvalue
-from discordant.tasks.report.scopes import subject
 from discordant.tasks.report.similarity import kappa_matrix
 from discordant.tasks.report.svg import GREY, INK
 from discordant.tasks.results.record import AgreementRecord
 
 FEW_ROWS, SOME_ROWS = 5, 12
-LONGEST_LIST = 100  # of pairs, classes or items, whose tables can be far longer than anyone reads
 SUITS = {
     "krippendorff_alpha_ordinal": "the classes are ordered, so a near miss should count for less than a far one",
     "mean_pairwise_kappa": "there are two raters, and the classes have no order",
@@ -49,30 +29,25 @@ SUITS = {
 def agreement_report(tables: Mapping[str, pl.DataFrame], record: AgreementRecord) -> Document:
     """Build the report of an agreement run."""
     view, summary = AgreementView(tables, record), record.summary
-    body = [
-        *section("Coefficients", _coefficients(view)),
-        *section("Classes", _classes(view)),
-        *section("Raters", [*_raters(view), *_leanings(view)]),
-        *section("Pairs of raters", _pairs(view)),
-        *section("Most disputed items", _disputed(view)),
-        *section("Methods", [Paragraph(_methods(view)), Paragraph(f"Signature: {record.signature}")]),
-    ]
-    glance = [_coefficient_grid(view)]
-    if summary.dominant_class is not None:
-        glance.append(_class_grid(view))
-    chosen = view.coefficients[summary.coefficient]
+    chosen, grid = view.coefficients[summary.coefficient], _coefficient_grid(view)
     details = {name: chosen[name] for name in ("coefficient", "estimate", "ci_low", "ci_high")}
-    details["candidate"] = view.coefficients.get("candidate_difference")
-    return Document(
+    return run_report(
+        record,
         "Agreement between raters",
-        list(opening(view)),
-        record.warnings,
-        body,
-        glance,
-        outcome=summary.candidate or chosen["landis_koch"] or "undefined",
-        details=details,
-        subject=subject(record.inputs, f"agreement of {counted(len(view.raters), 'rater')}"),
-        paper_tables=[PaperTable("coefficients", _methods(view), _coefficient_grid(view))],
+        f"agreement of {counted(len(view.raters), 'rater')}",
+        opening.answer(view),
+        grounds=list(opening.grounds(view)),
+        glance=[grid] if summary.dominant_class is None else [grid, _class_grid(view)],
+        body=[
+            *section("Coefficients", _coefficients(view)),
+            *section("Classes", _classes(view)),
+            *section("Raters", [*_raters(view), *_leanings(view)]),
+            *section("Pairs of raters", _pairs(view)),
+            *section("Most disputed items", _disputed(view)),
+        ],
+        methods=_methods(view),
+        details=details | {"candidate": view.coefficients.get("candidate_difference")},
+        paper_tables=[PaperTable("coefficients", _methods(view), grid)],
     )
 
 
@@ -100,36 +75,23 @@ def _coefficients(view: AgreementView) -> Iterator[Block]:
             notes.setdefault(row["note"], []).append(view.title(name))
     for note, titles in notes.items():
         yield Paragraph(f"{capital(joined(titles, most=len(TITLES)))}: {note}.")
-    marks = [
-        Estimate(
-            capital(view.title(name)),
-            row["estimate"],
-            row["ci_low"],
-            row["ci_high"],
-            INK if name == chosen else GREY,
-            estimate(row),
-        )
-        for name, row in rows.items()
-        if name in TITLES and name != "agreement" and row["ci_low"] is not None
-    ]
+    marks = []
+    for name, row in rows.items():
+        if name in TITLES and name != "agreement" and row["ci_low"] is not None:
+            figures, colour = (row["estimate"], row["ci_low"], row["ci_high"]), INK if name == chosen else GREY
+            marks.append(Estimate(capital(view.title(name)), *figures, colour, estimate(row)))
     if marks:
-        title, legend = "Agreement beyond chance", [(INK, "suits these ratings")]
-        chart = Intervals(title, f"Estimates with {view.interval}s.", marks, Units(percent=False).tick, legend=legend)
-        yield Figure("coefficients", title, chart)
+        heads = "Agreement beyond chance", f"Estimates with {view.interval}s."
+        yield Intervals("coefficients", *heads, marks, Units(False).tick, legend=[(INK, "suits these ratings")])
 
 
 def _class_grid(view: AgreementView) -> Grid:
     table = view.tables["class_agreement"]
     if len(table) > SOME_ROWS:
         table = table.sort("agreement", nulls_last=True, maintain_order=True)
-    return Grid(
-        ["Class", Numeric("Ratings"), Numeric("Share"), Numeric("Agreement"), Numeric(view.interval)],
-        [
-            [clipped(name), f"{ratings:,}", share(part), share(agreement), share_limits(low, high)]
-            for name, ratings, part, agreement, low, high in table.rows()
-        ],
-        Limit(SOME_ROWS, "lowest", "classes", "class_agreement"),
-    )
+    columns = [names("Class", "class"), counts("Ratings", "ratings"), numbers("Share", share, "share")]
+    columns += [numbers("Agreement", share, "agreement"), numbers(view.interval, share_limits, "ci_low", "ci_high")]
+    return grid_of(table, columns, Limit(SOME_ROWS, "lowest", "classes", "class_agreement"))
 
 
 def _classes(view: AgreementView) -> Iterator[Block]:
@@ -137,16 +99,11 @@ def _classes(view: AgreementView) -> Iterator[Block]:
         return
     yield Paragraph("When one rater gives a class, its agreement is how often another gives that item the same.")
     yield _class_grid(view)
-    mixed = confused_classes(view)
+    mixed = view.confused_classes()
     if len(mixed) > 1:
-        yield Grid(
-            ["Confused classes", Numeric("Pairs of ratings"), Numeric("Share of disagreements")],
-            [
-                [f"{clipped(a)} and {clipped(b)}", f"{count:,}", share(part)]
-                for a, b, count, part in mixed.head(rows_to_build(view.settings.top, LONGEST_LIST)).rows()
-            ],
-            Limit(FEW_ROWS, "most frequent", "confusions", "rater_confusions", total=len(mixed)),
-        )
+        columns = [names("Confused classes", "first", "second"), counts("Pairs of ratings", "count")]
+        columns.append(numbers("Share of disagreements", share, "share"))
+        yield grid_of(mixed, columns, Limit(FEW_ROWS, "most frequent", "confusions", "rater_confusions"), view.longest)
 
 
 def _raters(view: AgreementView) -> Iterator[Block]:
@@ -158,44 +115,23 @@ def _raters(view: AgreementView) -> Iterator[Block]:
     yield Paragraph(
         "Each rater against the others, the lowest first. The gaps between them are not tested, and may be luck."
     )
-    yield Grid(
-        ["Rater", Numeric("Ratings"), Numeric("Shared items"), Numeric("Raw agreement"), Numeric(f"Mean {view.kappa}")],
-        [
-            [
-                clipped(row["rater"]),
-                f"{row['ratings']:,}",
-                f"{row['n']:,}",
-                share(row["agreement"]),
-                decimal(row[kappa]),
-            ]
-            for row in table.to_dicts()
-        ],
-        Limit(MOST_ROWS, "lowest", "raters", "raters", _candidate_among(view, table["rater"])),
-    )
-
-
-def _candidate_among(view: AgreementView, raters: Iterable[str]) -> dict[int, str]:
-    return places_of([] if view.settings.candidate is None else [view.settings.candidate], raters)
+    columns = [names("Rater", "rater"), counts("Ratings", "ratings"), counts("Shared items", "n")]
+    columns += [numbers("Raw agreement", share, "agreement"), numbers(f"Mean {view.kappa}", decimal, kappa)]
+    yield grid_of(table, columns, Limit(MOST_ROWS, "lowest", "raters", "raters", view.candidate_among(table["rater"])))
 
 
 def _leanings(view: AgreementView) -> Iterator[Block]:
     found = view.leanings()
     if found:
         yield Paragraph("Classes that a rater gives significantly more often than others do on the same items.")
-        yield Grid(
-            ["Rater", "Leans towards", Numeric("Its share"), Numeric("Others' share"), Numeric("Adjusted p")],
-            [
-                [
-                    clipped(row["rater"]),
-                    clipped(row["class"]),
-                    share(row["share"]),
-                    share(row["others_share"]),
-                    pvalue(row["pvalue_adjusted"]),
-                ]
-                for row in found[: rows_to_build(view.settings.top, LONGEST_LIST)]
-            ],
-            Limit(FEW_ROWS, "largest", "leanings", "leanings", total=len(found)),
-        )
+        columns = [
+            names("Rater", "rater"),
+            names("Leans towards", "class"),
+            numbers("Its share", share, "share"),
+            numbers("Others' share", share, "others_share"),
+            numbers("Adjusted p", pvalue, "pvalue_adjusted"),
+        ]
+        yield grid_of(found, columns, Limit(FEW_ROWS, "largest", "leanings", "leanings"), view.longest)
     elif view.data.disputed_items:
         yield Paragraph("No rater gives any class significantly more often than the others do.")
 
@@ -207,42 +143,24 @@ def _pairs(view: AgreementView) -> Iterator[Block]:
     if not ranked or len(view.raters) == 2:
         return
     busiest = view.tables["raters"].sort("n", descending=True, maintain_order=True)["rater"]
-    names = [name for place, name in enumerate(busiest) if place < MOST_IN_MATRIX or name == view.settings.candidate]
-    limit = Limit(MOST_ROWS, "busiest", "raters", "rater_pairs", _candidate_among(view, names), total=len(busiest))
-    shown = table.filter(pl.col("rater_a").is_in(names), pl.col("rater_b").is_in(names))
+    raters = [name for place, name in enumerate(busiest) if place < MOST_IN_MATRIX or name == view.settings.candidate]
+    limit = Limit(MOST_ROWS, "busiest", "raters", "rater_pairs", view.candidate_among(raters), total=len(busiest))
+    shown = table.filter(pl.col("rater_a").is_in(raters), pl.col("rater_b").is_in(raters))
     kappas = shown.select("rater_a", "rater_b", kappa).rows()
-    yield kappa_matrix(f"{capital(view.kappa)} between raters", names, kappas, limit)
+    yield kappa_matrix(f"{capital(view.kappa)} between raters", raters, kappas, limit)
     yield Paragraph("Each pair on the items that both rated. The intervals are per pair.")
-    yield Grid(
-        [
-            "Pair",
-            Numeric("Items"),
-            Numeric("Raw agreement"),
-            Numeric(capital(view.kappa)),
-            Numeric(view.interval),
-        ],
-        [
-            [
-                f"{clipped(row['rater_a'])} and {clipped(row['rater_b'])}",
-                f"{row['n']:,}",
-                share(row["agreement"]),
-                decimal(row[kappa], row[f"{weighted}ci_low"], row[f"{weighted}ci_high"]),
-                limits(row[f"{weighted}ci_low"], row[f"{weighted}ci_high"]),
-            ]
-            for row in ranked[: rows_to_build(view.settings.top, LONGEST_LIST)]
-        ],
-        Limit(SOME_ROWS, "lowest", "pairs", "rater_pairs", total=len(ranked)),
-    )
+    interval = f"{weighted}ci_low", f"{weighted}ci_high"
+    columns = [names("Pair", "rater_a", "rater_b"), counts("Items", "n"), numbers("Raw agreement", share, "agreement")]
+    columns += [numbers(capital(view.kappa), decimal, kappa, *interval), numbers(view.interval, limits, *interval)]
+    yield grid_of(ranked, columns, Limit(SOME_ROWS, "lowest", "pairs", "rater_pairs"), view.longest)
     if ranked[0]["agreement"] < 1 and not view.record.summary.thin_pairs:
         yield from section("The lowest pair", _one_pair(view, ranked[0]), level=3)
 
 
 def _one_pair(view: AgreementView, pair: Mapping[str, Any]) -> Iterator[Block]:
     is_pair = (pl.col("rater_a") == pair["rater_a"]) & (pl.col("rater_b") == pair["rater_b"])
-    shift, margins = (
-        view.tables["rater_shift"].filter(is_pair).to_dicts()[0],
-        view.tables["rater_margins"].filter(is_pair),
-    )
+    shift = view.tables["rater_shift"].row(by_predicate=is_pair, named=True)
+    margins = view.tables["rater_margins"].filter(is_pair)
     a, b, error = clipped(pair["rater_a"]), clipped(pair["rater_b"]), pair[f"{view.weighted}standard_error"]
     kappa = f"{view.kappa} is {decimal(pair[f'{view.weighted}kappa'])}, with a standard error of {error or 0:.2g}"
     text = f"{a} and {b} agree on {share(pair['agreement'])} of {counted(pair['n'], 'item')}"
@@ -276,7 +194,7 @@ def _disputed(view: AgreementView) -> Iterator[Block]:
         f"disputed.parquet ranks {table['rank'][-1]:,} of them by {order}."
     )
     rows = []
-    for item in table.filter(pl.col("rank") <= rows_to_build(view.settings.top, LONGEST_LIST)).partition_by("rank"):
+    for item in table.filter(pl.col("rank") <= view.longest).partition_by("rank"):
         camps = sorted(item.partition_by("label"), key=len, reverse=True)
         votes = [f"{clipped(camp['label'][0])} ({joined(camp['rater'].to_list())})" for camp in camps[:FEW_ROWS]]
         if len(camps) > FEW_ROWS:

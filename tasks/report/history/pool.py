@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from discordant.configs.words import capital, counted, listed, sentences
 from discordant.stats.gate import Check, Decision
-from discordant.tasks.report.document import Block, Figure, Paragraph, Top, rows_to_build
+from discordant.tasks.report.document import Block, Paragraph, Top, rows_to_build
 from discordant.tasks.report.gate import COLOURS, CheckWords, by_limit, checks_grid
-from discordant.tasks.report.history.closing import Approach, Closing, NightInterval
+from discordant.tasks.report.history.timeline import CHART_NIGHTS, Closing, Mark, Track
 from discordant.tasks.report.svg import shortened
 from discordant.tasks.results.pool import Pool
 
-MOST_PANELS, CHART_NIGHTS = 8, 366
+MOST_PANELS = 8
 
 
 def pool_extent(pool: Pool, date: dt.date) -> list[Paragraph]:
@@ -39,7 +39,7 @@ def pool_blocks(pool: Pool, top: Top) -> Iterator[Block]:
         yield checks_grid(decision, "cumulative")
 
 
-def _figure(number: int, pool: Pool, checks: Sequence[Check], top: Top) -> Figure:
+def _figure(number: int, pool: Pool, checks: Sequence[Check], top: Top) -> Closing:
     panels, decision = [], pool.latest
     most, most_nights = rows_to_build(top, 0) or MOST_PANELS, rows_to_build(top, CHART_NIGHTS)
     for check in checks[:most]:
@@ -48,18 +48,16 @@ def _figure(number: int, pool: Pool, checks: Sequence[Check], top: Top) -> Figur
             for then in _same_check(check, decision, pool.decisions[date]) if asked.model in models else ():
                 difference, low, high = then.differences
                 if difference is not None:
-                    bands.append(NightInterval(date, difference, low, high))
+                    bands.append(Mark(date, difference, low, high, COLOURS[check.verdict]))
         where = shortened(CheckWords(check).subject.removeprefix(check.basis.title))
         name = f"{shortened(asked.model)} − {CheckWords(check).reference}{where}"
-        limit = -asked.sign * asked.margin
-        panels.append(
-            Approach(name, bands[-most_nights:], limit, decision.decided_on.get(asked.model), COLOURS[check.verdict])
-        )
+        decided = decision.decided_on.get(asked.model)
+        panels.append(Track(name, bands[-most_nights:], -asked.sign * asked.margin, decided))
     units, side = CheckWords(checks[0]).units, "above" if checks[0].criterion.sign > 0 else "below"
     title = f"{capital(checks[0].basis.title)} on all nights so far{units.in_unit}"
     subtitle = f"The gate passes once the whole band is {side} the limit."
     left_out = f"Shown: {most:,} of {len(checks):,} checks." if len(checks) > most else ""
-    return Figure(f"cumulative-{number}", title, Closing(title, subtitle, panels, units.gap_tick, left_out=left_out))
+    return Closing(f"cumulative-{number}", title, subtitle, panels, units.gap_tick, left_out=left_out)
 
 
 def _same_check(check: Check, now: Decision, then: Decision) -> list[Check]:

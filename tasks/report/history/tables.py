@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from discordant.configs.words import capital, counted, joined, share
-from discordant.tasks.report.document import Block, Figure, Grid, Numeric, Paragraph, Top, rows_to_build
-from discordant.tasks.report.history.timeline import Mark, Timeline
+from discordant.tasks.report.document import Block, Grid, Numeric, Paragraph, Top, rows_to_build
+from discordant.tasks.report.history.timeline import CHART_NIGHTS, Mark, Timeline, Track
 from discordant.tasks.report.phrases import UNDEFINED, Units
-from discordant.tasks.report.svg import BLUE, GREY, INK, ORANGE
+from discordant.tasks.report.svg import BLUE, GREY, INK, ORANGE, shortened
 from discordant.tasks.results.history import MetricScale, NightSummary
 from discordant.tasks.results.night import PENDING, Pending
 from discordant.tasks.results.pool import Pool
 
-TABLE_NIGHTS, CHART_NIGHTS, MOST_MODELS, MOST_METRICS = 100, 366, 12, 4
+TABLE_NIGHTS, MOST_MODELS, MOST_METRICS = 100, 12, 4
 MODELS_PER_TABLE = 4
 LONGEST_GAP = 3  # more missing nights than these share a row
 COLOURS = {"fail": ORANGE, "behind": ORANGE, "inconclusive": GREY, "pass": BLUE, "ahead": BLUE}
@@ -56,21 +56,21 @@ def over_time(nights: Sequence[NightSummary], pooled: bool, top: Top) -> Iterato
     """Yield a figure of the models' nights for each metric."""
     nights = nights[-rows_to_build(top, CHART_NIGHTS) :]
     (models, note), breaks = _shown_models(nights, top), _breaks(nights, pooled)
+    colours, legend = COLOURS, LEGEND
+    if pooled:  # a night that would pass alone is no pass of the pool
+        colours, legend = COLOURS | {"pass": GREY}, [LEGEND[1], (GREY, "decides nothing alone")]
     for number, metric in enumerate(nights[-1].metrics[: rows_to_build(top, MOST_METRICS)], 1):
         marks: dict[str, list[Mark]] = {model: [] for model in models}
-        stretch = 0
         for night in nights:
-            if night.date in breaks:
-                stretch += 1
             for point in night.points:
                 if point.metric == metric.name and point.model in marks:
-                    colour = COLOURS.get(night.verdicts.get(point.model, ""), INK)
-                    marks[point.model].append(Mark(night.date, point.estimate, point.low, point.high, colour, stretch))
-        if panels := [(model, of_model) for model, of_model in marks.items() if of_model]:
+                    colour = colours.get(night.verdicts.get(point.model, ""), INK)
+                    marks[point.model].append(Mark(night.date, point.estimate, point.low, point.high, colour))
+        if panels := [Track(shortened(model), of_model) for model, of_model in marks.items() if of_model]:
             title = f"{capital(metric.title)} over time{'' if metric.higher_is_better else ' (lower is better)'}"
             subtitle = f"With each night's interval.{' The test set changed at each dashed line.' if breaks else ''}"
-            chart = Timeline(title, subtitle, panels, breaks, units_of(metric, nights).tick, legend=LEGEND)
-            yield Figure(f"history-{number}", title, chart)
+            tick = units_of(metric, nights).tick
+            yield Timeline(f"history-{number}", title, subtitle, panels, tick, breaks, legend=legend)
     yield from note
 
 

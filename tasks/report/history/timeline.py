@@ -1,69 +1,127 @@
-"""A figure of values over dates: a panel for each model, all on the same axes."""
+"""The figures over dates, with a panel for each model or check."""
 
 import datetime as dt
+from bisect import bisect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import ClassVar
 
-from discordant.tasks.report.document import Chart
-from discordant.tasks.report.svg import GRID, INK, MUTED, PHONE, Axis, Canvas, shortened, widest
+from discordant.tasks.report.document import Figure
+from discordant.tasks.report.svg import GRID, INK, MUTED, PHONE, Axis, Canvas, widest
 
-PLOT_WIDTH, PANEL, PANEL_GAP = 680, 110, 32
+PLOT_WIDTH, PANEL_GAP = 680, 32
+CHART_NIGHTS = 366
 
 
 @dataclass(frozen=True)
 class Mark:
     date: dt.date
     value: float
-    low: float | None
+    low: float | None  # None where there is no interval, as while a pool's nights are too few
     high: float | None
     colour: str
-    stretch: int  # only marks of one stretch are joined
 
 
 @dataclass(frozen=True)
-class Timeline(Chart[tuple[str, Sequence[Mark]]]):
-    """Its rows are the panels, each with its name."""
+class Track:
+    """One panel."""
 
-    breaks: Sequence[dt.date]  # a dashed line stands before each
+    name: str
+    marks: Sequence[Mark]
+    limit: float = 0  # of a check
+    decided: dt.date | None = None
+
+
+@dataclass(frozen=True)
+class _Panels(Figure[Track]):
     tick: Callable[[float], str]
+    height: ClassVar[int]  # of a panel
 
-    def svg(self) -> str:
-        marks = [mark for _, of_model in self.rows for mark in of_model]
-        values = [value for mark in marks for value in (mark.low, mark.value, mark.high) if value is not None]
-        first, last = min(mark.date for mark in marks).toordinal(), max(mark.date for mark in marks).toordinal()
-        ticks = Axis.around(values, 0, 1).ticks()
-        left = 26 + widest(map(self.tick, ticks), 11)
-        x = Axis(first - 0.5, last + 0.5, left, PHONE - 36 if self.narrow else left + PLOT_WIDTH)
-        end = Canvas.TOP + (PANEL + PANEL_GAP) * len(self.rows)
-        canvas = Canvas(x.end + 36, end + 24, self.title, self.subtitle)
-        days = date_ticks(first, last, self.narrow)
+    def _values(self, track: Track) -> list[float]:
+        """Return the values that a panel's vertical axis must hold."""
+        raise NotImplementedError
 
-        for number, (name, of_model) in enumerate(self.rows):
-            bottom = Canvas.TOP + (PANEL + PANEL_GAP) * (number + 1) - 8
-            y = Axis.around(values, bottom, bottom - PANEL)
-            canvas.text(left, y.end - 11, shortened(name), bold=True)
+    def _plot(self, canvas: Canvas, track: Track, x: Axis, y: Axis, days: range, narrow: bool) -> None:
+        raise NotImplementedError
+
+    def draw(self, narrow: bool) -> Canvas:
+        dates = [mark.date.toordinal() for track in self.rows for mark in track.marks]
+        bottoms = [Canvas.TOP + (self.height + PANEL_GAP) * (number + 1) - 8 for number in range(len(self.rows))]
+        axes = [
+            Axis.around(self._values(track), bottom, bottom - self.height)
+            for track, bottom in zip(self.rows, bottoms, strict=True)
+        ]
+        left = 26 + widest((self.tick(tick) for y in axes for tick in y.ticks()), 11)
+        x = Axis(min(dates) - 0.5, max(dates) + 0.5, left, PHONE - 40 if narrow else left + PLOT_WIDTH)
+        canvas = Canvas(x.end + 40, bottoms[-1] + 32, self.title, self.subtitle)
+        days = _date_ticks(min(dates), max(dates), narrow)
+        for track, y in zip(self.rows, axes, strict=True):
+            canvas.text(left, y.end - 11, track.name, bold=True)
             canvas.y_grid(y, x.start, x.end, self.tick)
-            for day in days:
-                canvas.line([(x(day), y.start), (x(day), y.end)], GRID)
-            for day in (date.toordinal() for date in self.breaks if first < date.toordinal() <= last):
-                canvas.line([(x(day - 0.5), y.start), (x(day - 0.5), y.end)], INK, dashed=True)
-            for _, joined in groupby(of_model, key=lambda mark: mark.stretch):
-                canvas.line([(x(mark.date.toordinal()), y(mark.value)) for mark in joined], MUTED, 0.75)
-            crowded = last - first > (30 if self.narrow else 90)
-            for mark in of_model:
-                across = x(mark.date.toordinal())
-                if mark.low is not None and mark.high is not None:
-                    canvas.box(across - 1, y(mark.high), 2, y(mark.low) - y(mark.high), mark.colour, 0.45)
-                canvas.dot(across, y(mark.value), mark.colour, 1.8 if crowded else 3.2)
+            self._plot(canvas, track, x, y, days, narrow)
         for day in days:
-            canvas.text(x(day), end + 6, str(dt.date.fromordinal(day)), "middle", MUTED, 11)
-        canvas.add_legend([entry for entry in self.legend if any(mark.colour == entry[0] for mark in marks)])
-        canvas.add_note(self.left_out)
-        return canvas.svg()
+            canvas.text(x(day), bottoms[-1] + 14, str(dt.date.fromordinal(day)), "middle", MUTED, 11)
+        return canvas
 
 
-def date_ticks(first: int, last: int, narrow: bool) -> range:
+@dataclass(frozen=True)
+class Timeline(_Panels):
+    """Each night's value with its interval. All panels have the same axes."""
+
+    breaks: Sequence[dt.date]  # a dashed line stands before each, and no line joins the marks across it
+    height = 110
+
+    def _values(self, track: Track) -> list[float]:
+        marks = (mark for other in self.rows for mark in other.marks)
+        return [value for mark in marks for value in (mark.low, mark.value, mark.high) if value is not None]
+
+    def _plot(self, canvas: Canvas, track: Track, x: Axis, y: Axis, days: range, narrow: bool) -> None:
+        for day in days:
+            canvas.line([(x(day), y.start), (x(day), y.end)], GRID)
+        for edge in (date.toordinal() - 0.5 for date in self.breaks):
+            if x.low < edge < x.high:
+                canvas.line([(x(edge), y.start), (x(edge), y.end)], INK, dashed=True)
+        for _, joined in groupby(track.marks, key=lambda mark: bisect(self.breaks, mark.date)):
+            canvas.line([(x(mark.date.toordinal()), y(mark.value)) for mark in joined], MUTED, 0.75)
+        crowded = x.high - x.low > (31 if narrow else 91)
+        for mark in track.marks:
+            across = x(mark.date.toordinal())
+            if mark.low is not None and mark.high is not None:
+                canvas.box(across - 1, y(mark.high), 2, y(mark.low) - y(mark.high), mark.colour, 0.45)
+            canvas.dot(across, y(mark.value), mark.colour, 1.8 if crowded else 3.2)
+
+
+class Closing(_Panels):
+    """An interval that narrows night by night, and the limit that it must clear."""
+
+    height = 170
+
+    def _values(self, track: Track) -> list[float]:
+        # The first nights' intervals may run off the axis, or they would flatten all the later ones.
+        intervals = [(mark.low, mark.high) for mark in track.marks[len(track.marks) // 8 :]]
+        limits = [limit or 0 for interval in intervals if None not in interval for limit in interval]
+        return [0, track.limit, *(mark.value for mark in track.marks), *limits]
+
+    def _plot(self, canvas: Canvas, track: Track, x: Axis, y: Axis, days: range, narrow: bool) -> None:
+        marks, colour = track.marks, track.marks[-1].colour
+        shifts = (-0.1, 0.1) if len(marks) == 1 else (0.0,)
+        placed = [(x(mark.date.toordinal() + shift), mark) for mark in marks for shift in shifts]
+        upper = [(across, y(y.high if mark.high is None else mark.high)) for across, mark in placed]
+        lower = [(across, y(y.low if mark.low is None else mark.low)) for across, mark in placed]
+        canvas.area([*upper, *reversed(lower)], colour)
+        values = [(x(mark.date.toordinal()), y(mark.value)) for mark in marks]
+        canvas.line(values, colour, 1.5)
+        canvas.dot(*values[-1], colour)
+        canvas.line([(x.start, y(track.limit)), (x.end, y(track.limit))], INK, 1.5)
+        canvas.text(x.end + 6, y(track.limit), "limit", colour=INK, size=11)
+        if track.decided and track.decided >= marks[0].date:
+            across = x(track.decided.toordinal())
+            canvas.line([(across, y.start), (across, y.end)], INK, dashed=True)
+            canvas.text(across - 5, y.end + 10, "decided", "end", size=11)
+
+
+def _date_ticks(first: int, last: int, narrow: bool) -> range:
     """Return at most 8 days to write out, or 3 on a phone: whole weeks apart, where a week has no room for more."""
     span = last - first
     step = 7 * (span // 49 + 1) if span >= 15 else 1 if span < 8 else 2

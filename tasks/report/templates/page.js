@@ -283,9 +283,9 @@ function explore(explorer) {
     if (!pair) return [element("p", a === b ? "Choose two different models." : "This pair was not tested.")];
     const facts = [
       [`Difference in ${board.title}${board.unit}`, pair.difference ?? "undefined"],
-      [`${explorer.dataset.confidence} interval`, pair.interval],
+      [board.intervalTitle, pair.interval],
       ["Allowing for all pairs", pair.simultaneous],
-      [explorer.dataset.pTitle, pair.pvalue],
+      [board.pTitle, pair.pvalue],
     ];
     const note = Object.assign(element("p", board.countsNote), { className: "note" });
     const known = facts.filter(([, value]) => value !== null);

@@ -1,101 +1,29 @@
-"""The opening of an agreement report, and the names and numbers that all its parts share."""
+"""The opening of an agreement report: how well the raters agree, and what to do."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
-import polars as pl
-
-from discordant.configs.words import capital, clipped, counted, joined, level, sentences, share, verb
+from discordant.configs.words import capital, clipped, counted, joined, sentences, share, verb
 from discordant.stats.agreement.kappa import landis_koch
+from discordant.tasks.report.agreement.view import AgreementView, decimal, estimate, limits
 from discordant.tasks.report.document import Block, Paragraph
-from discordant.tasks.report.phrases import UNDEFINED, Units
-from discordant.tasks.results.record import AgreementRecord
+from discordant.tasks.report.outline import Answer
+from discordant.tasks.report.phrases import Units
 
-Row = Mapping[str, Any]
-
-TITLES = {
-    "agreement": "raw agreement",
-    "fleiss_kappa": "Fleiss' kappa",
-    "gwet_ac1": "Gwet's AC1",
-    "krippendorff_alpha_nominal": "Krippendorff's nominal alpha",
-    "krippendorff_alpha_ordinal": "Krippendorff's ordinal alpha",
-    "krippendorff_alpha_interval": "Krippendorff's interval alpha",
-    "mean_pairwise_kappa": "mean pairwise kappa",
-    "mean_pairwise_weighted_kappa": "mean pairwise weighted kappa",
-}
-TITLES_FOR_TWO = {"mean_pairwise_kappa": "Cohen's kappa", "mean_pairwise_weighted_kappa": "Cohen's weighted kappa"}
 RELIABLE = 0.6  # where the Landis-Koch words turn from moderate to substantial
 
 
-class AgreementView:
-    def __init__(self, tables: Mapping[str, pl.DataFrame], record: AgreementRecord) -> None:
-        self.tables, self.record = tables, record
-        self.settings, self.data = record.settings, record.data
-        self.raters: list[str] = tables["raters"]["rater"].to_list()
-        self.coefficients: dict[str, Row] = {row["coefficient"]: row for row in tables["coefficients"].to_dicts()}
-        self.confidence = level(1 - self.settings.alpha)
-
-    @property
-    def interval(self) -> str:
-        return f"{self.confidence} interval"
-
-    @property
-    def weighted(self) -> str:
-        """The prefix of the columns of the kappa that is shown for pairs."""
-        return "weighted_" if self.settings.scale else ""
-
-    @property
-    def kappa(self) -> str:
-        return f"{self.settings.weights} weighted kappa" if self.weighted else "kappa"
-
-    def title(self, name: str) -> str:
-        """Return a coefficient's name in words."""
-        return (TITLES | (TITLES_FOR_TWO if len(self.raters) == 2 else {}))[name]
-
-    def leanings(self) -> list[Row]:
-        """Return the significant leanings, largest first.
-
-        Of two raters, one leans to a class just as the other leans from it.
-        """
-        found = self.tables["leanings"].filter(pl.col("significant") & (pl.col("difference") > 0))
-        return list(found.sort("difference", descending=True, maintain_order=True).to_dicts())
-
-
-def decimal(value: float | None, low: float | None = None, high: float | None = None) -> str:
-    """Write two decimals, and more where they would hide the interval or pass a value off as 0 or 1."""
-    if value is None:
-        return UNDEFINED
-    digits = 2
-    while digits < 5 and (
-        (low is not None and high is not None and high - low < 2 * 10**-digits)
-        or (round(value, digits) in (0, 1) and abs(value - round(value)) > 1e-9)
-    ):
-        digits += 1
-    return f"{round(value, digits) + 0:.{digits}f}".replace("-", "−")
-
-
-def estimate(row: Row) -> str:
-    """Write a row's estimate, to the digits that its interval warrants."""
-    return decimal(row["estimate"], row["ci_low"], row["ci_high"])
-
-
-def limits(low: float | None, high: float | None) -> str:
-    """Write an interval of a coefficient."""
-    return UNDEFINED if low is None else f"{decimal(low, low, high)} to {decimal(high, low, high)}"
-
-
-def share_limits(low: float | None, high: float | None) -> str:
-    """Write an interval of a share, in per cent."""
-    return UNDEFINED if low is None or high is None else Units(True, high - low).value_range(low, high)
-
-
-def opening(view: AgreementView) -> Iterator[Block]:
-    """Yield the report's first lines: how well the raters agree, and what to do."""
+def answer(view: AgreementView) -> Answer:
+    """Say how well the candidate agrees with the others or, without one, how well they all agree."""
     if view.settings.candidate is not None:
-        yield from _candidate(view, clipped(view.settings.candidate))
-    yield _overall(view)
-    if view.settings.candidate is None:
-        yield Paragraph(f" {_advice(view)}", "What to do:")
+        return _candidate(view, clipped(view.settings.candidate))
+    word = view.coefficients[view.record.summary.coefficient]["landis_koch"]
+    return Answer(word or "undefined", [_overall(view)], _advice(view))
+
+
+def grounds(view: AgreementView) -> Iterator[Block]:
+    """Yield what stands out, and what the answer rests on."""
+    if view.settings.candidate is not None:
+        yield _overall(view)
     single = view.data.items - view.data.shared_items
     basis = f"This rests on {counted(view.data.ratings, 'rating')} of {counted(view.data.items, 'item')}"
     basis += f", of which {single:,} {verb(single, 'has', 'have')} only one." if single else "."
@@ -147,7 +75,7 @@ def _advice(view: AgreementView) -> str:
     return f"By the usual convention, these ratings are fit for use. To improve them, {review}."
 
 
-def _candidate(view: AgreementView, name: str) -> Iterator[Block]:
+def _candidate(view: AgreementView, name: str) -> Answer:
     verdict, gap = view.record.summary.candidate, view.coefficients["candidate_difference"]
     low, high = gap["ci_low"], gap["ci_high"]
     if verdict == "worse":
@@ -177,8 +105,7 @@ def _candidate(view: AgreementView, name: str) -> Iterator[Block]:
             f"reach {theirs} with each other. The difference is {estimate(gap)}"
             + (f" ({gap['note']})." if low is None else f"{doubt}.")
         )
-    yield Paragraph(text, lead)
-    yield Paragraph(f" {advice}", "What to do:")
+    return Answer(verdict or "unknown", [Paragraph(text, lead)], advice)
 
 
 def _findings(view: AgreementView) -> Iterator[str]:
@@ -196,7 +123,7 @@ def _findings(view: AgreementView) -> Iterator[str]:
             f"{clipped(last['rater'])} agrees least with the others: {measure} "
             f"{written(last[column])} on {counted(last['n'], 'item')}, where the rest have {' to '.join(rest)}."
         )
-    mixed = confused_classes(view, rater)
+    mixed = view.confused_classes(rater)
     if view.data.classes > 2 and len(mixed):
         first, second, _, part = mixed.row(0)
         whose = "the disagreements" if rater is None else "its disagreements"
@@ -208,18 +135,3 @@ def _findings(view: AgreementView) -> Iterator[str]:
             f"against {share(row['others_share'])} from the {'others' if len(view.raters) > 2 else 'other'} "
             "on the same items, which is more than luck."
         )
-
-
-def confused_classes(view: AgreementView, rater: str | None = None) -> pl.DataFrame:
-    """Return two classes, how many pairs of ratings differ so, and their share of all that differ.
-
-    The most frequent come first. With a `rater`, only the pairs of ratings count of which it gave one.
-    """
-    classes = pl.Enum(view.tables["class_agreement"]["class"])
-    a, b = pl.col("label_a").cast(classes), pl.col("label_b").cast(classes)
-    apart = view.tables["rater_confusions"].filter(pl.col("label_a") != pl.col("label_b"))
-    if rater is not None:
-        apart = apart.filter((pl.col("rater_a") == rater) | (pl.col("rater_b") == rater))
-    mixed = apart.group_by(first=pl.when(a < b).then(a).otherwise(b), second=pl.when(a < b).then(b).otherwise(a))
-    counts = mixed.agg(pl.col("count").sum()).with_columns(share=pl.col("count") / pl.col("count").sum())
-    return counts.sort("count", "first", "second", descending=[True, False, False])
