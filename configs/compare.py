@@ -68,7 +68,7 @@ class Gating(BarOptions):
 
     @field_validator("margin", "max_loss", "at_least", "at_most")
     @classmethod
-    def _stays_a_float(cls, amounts: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+    def _not_too_large(cls, amounts: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
         # A stored record has no context, and must open.
         if any(abs(Amount.of(value).size) > LARGEST_LOSS for value in amounts.values()) and info.context is not None:
             raise ValueError("it must be at most 1e100, as the values themselves must")
@@ -157,7 +157,7 @@ class CompareSettings(RunOptions, ReportOptions, ExplainOptions, TestOptions, Sc
         return sorted({*self.grouping_columns, *filter(None, self.shown_columns)})
 
     def chosen(self) -> dict[str, Any]:
-        """Return those that bear on the result and are away from their defaults, so that a new one changes nothing."""
+        """Return the settings that bear on the result. Defaults are left out, so that a new setting changes nothing."""
         paths = {name for name, field in CompareSettings.model_fields.items() if field.json_schema_extra == PATH}
         unimportant = {*RunOptions.model_fields, *ReportOptions.model_fields, *paths}
         return self.model_dump(mode="json", exclude_defaults=True, exclude=unimportant)

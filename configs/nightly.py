@@ -92,7 +92,7 @@ class SeriesOptions:
     keep_days: int | None
     date_offset: int
     timezone: str | None
-    chosen: Mapping[str, Any]  # `CompareSettings.chosen`, by which a stored night is told to be under the same
+    chosen: Mapping[str, Any]  # `CompareSettings.chosen`, which shows whether a stored night had the same settings
 
     def on(self, date: dt.date) -> Self:
         """Return these options with the baseline of a date. A promotion also begins a new pool."""
@@ -253,7 +253,7 @@ class NightlySettings(CompareSettings):
         return self.beside(values)
 
     def beside(self, values: dict[str, Any]) -> CompareSettings:
-        """Return settings that find a user's own metric beside this file, as these do."""
+        """Return a comparison's settings that remember this file, since a user's own metric may lie beside it."""
         return CompareSettings.model_validate(values, context={"config_file": self.config_file})
 
     @property

@@ -1,4 +1,4 @@
-"""A suite's benchmarks: who ran each, and so which gaps are gaps, and which models have an overall rank."""
+"""A suite's benchmarks: which models ran each, which samples they then lack, and which have an overall rank."""
 
 import re
 import shlex
@@ -67,7 +67,7 @@ def with_own_direction(options: ScoringOptions, read: ReadTables, scores: OwnSco
 
 
 def find_benchmarks(aligned: AlignedModels) -> AlignedModels:
-    """Add who ran each benchmark: the models with a result for any sample of it. Their gaps in the others are none."""
+    """Add who ran each benchmark: the models with any result on it. One that a model skipped counts as no gap."""
     if (column := aligned.benchmark_column) is None:
         return aligned
     by_span, names = column.read(aligned.index)

@@ -57,7 +57,7 @@ def _best_places(parts: Stream[ClassMembers], size: int) -> Ints:
 
 
 def _fits_better(parts: Stream[ClassMembers], other: Ints, z: float) -> bool:
-    """Test by signs whether the truth scores higher at its `other` place."""
+    """Tell by a sign test whether the true class scores higher at its place in the `other` order."""
     gained = lost = 0
     for values, samples, places in parts:
         change = values[samples, other[places]] - values[samples, places]

@@ -42,7 +42,7 @@ class Backend(Protocol):
         """Make a night disappear at once. Of its files, only `names` are removed."""
 
     def sweep(self, pattern: str) -> None:
-        """Remove the files of killed runs whose paths from the series match, so that only the nights hold any."""
+        """Remove the files that killed runs left behind, if their paths within the series match `pattern`."""
 
     def files(self, folder: str) -> dict[str, str]:
         """Return the names in a folder, each with a version."""

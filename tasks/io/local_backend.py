@@ -142,9 +142,7 @@ class LocalBackend:
                 replaced.rename(place)
 
     def _write_draft(self, files: Mapping[str, bytes | Path], destination: Path) -> None:
-        """Write files, and name them only when all are on the disk, so that not even a search by name finds half of
-        one.
-        """
+        """Write files under numbers, and rename them once all are on the disk, so that no reader finds half of one."""
         self._draft.mkdir(exist_ok=True)
         for number, content in enumerate(files.values()):
             with (self._draft / str(number)).open("wb") as file:
@@ -176,7 +174,7 @@ def _stamp(path: str) -> str:
 
 
 def _copy_others(night: Path, draft: Path, written: Collection[str]) -> None:
-    """Copy what somebody has put into a night's folder, so that it stays when the night is replaced."""
+    """Copy the files that a user has put into a night's folder, so that they stay when the night is replaced."""
 
     def ours(folder: str, names: list[str]) -> list[str]:
         return [name for name in names if Path(folder, name).relative_to(night).as_posix() in written]

@@ -1,4 +1,4 @@
-"""Refusals of settings that can't apply to the input. Ignored, one would enter the signature as if it had applied."""
+"""Refusals of settings that can't apply to the input. If ignored, they would be reported as if they had applied."""
 
 from collections.abc import Iterable, Sequence
 

@@ -72,7 +72,7 @@ def read_model_source(
 ) -> LoadedSource | None:
     """Read one source. Return None for an excluded file that can't be read, and for a file of only the labels."""
     is_labels = isinstance(source, Source) and isinstance(labels, Source) and source.is_within(labels)
-    if is_labels:  # that it has its own columns says nothing about tags
+    if is_labels:  # it has the labels' columns because it is the labels, and not because they are tags
         request = replace(request, truth_or_tags=())
     try:
         loaded = read_source(cache, request, source)

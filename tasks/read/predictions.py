@@ -94,7 +94,7 @@ def _resolve_layout(table: Table, shown: str, request: PredictionsRequest) -> La
 
 
 def _usual_truth(header: Header, table: Table, request: PredictionsRequest) -> int | None:
-    """Return the place of the column with a usual name of the truth. Tags of such names are no rivals for it."""
+    """Return the place of the column with a usual name of the truth. A tag with such a name doesn't count."""
     first, *others = USUAL_NAMES["label_column"]
     tags = {key for place, key in enumerate(header.keys) if key in others and _is_a_tag(header, table, place, request)}
     return header.usual("label_column", [first, *(name for name in others if name not in tags)])
@@ -110,7 +110,7 @@ def _truth_or_tags(layout: Layout, header: Header, table: Table) -> list[str]:
 
 
 def _ask_truth_or_tags(header: Header, request: PredictionsRequest) -> None:
-    """Refuse to guess a model's answers where it has the labels' columns of 0 and 1, and none that is plainly them."""
+    """Refuse a model's table that has the labels' columns of 0 and 1, and no column that plainly holds answers."""
     reading = request.reading
     named = reading.prediction_column or reading.probability_column or reading.score_column or request.columns
     if not request.truth_or_tags or named or header.find_all(reading.model_columns()):

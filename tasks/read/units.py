@@ -36,7 +36,7 @@ def unit_columns(layout: Layout, table: Table, names: Sequence[str]) -> dict[str
     places = {column_key(table.columns[place]): place for place in _free_places(layout, table)}
     if not places:
         return {}
-    return _of_names(table, {ATTRIBUTE + name: places[key] for name in names if (key := column_key(name)) in places})
+    return _only_short(table, {ATTRIBUTE + name: places[key] for name in names if (key := column_key(name)) in places})
 
 
 def spare_roles(layout: Layout, table: Table) -> dict[str, int]:
@@ -45,7 +45,9 @@ def spare_roles(layout: Layout, table: Table) -> dict[str, int]:
     truth = [place for role, place in layout.shared.items() if role.startswith((TRUTH, TAG))]
     names = {place: table.columns[place] for place in sorted({*_free_places(layout, table), *truth} - named)}
     usable = {place: name for place, name in names.items() if table.columns.count(name) == 1}
-    return _of_names(table, {SPARE + name: place for place, name in usable.items() if not PANDAS_INDEX.fullmatch(name)})
+    return _only_short(
+        table, {SPARE + name: place for place, name in usable.items() if not PANDAS_INDEX.fullmatch(name)}
+    )
 
 
 def _free_places(layout: Layout, table: Table) -> list[int]:
@@ -57,13 +59,13 @@ def _free_places(layout: Layout, table: Table) -> list[int]:
     return [place for place in range(len(table.columns)) if place not in taken]
 
 
-def _of_names(table: Table, found: dict[str, int]) -> dict[str, int]:
+def _only_short(table: Table, found: dict[str, int]) -> dict[str, int]:
     starts = first_rows(table, list(found.values()))
     return {role: found[role] for role, start in zip(found, starts, strict=True) if holds_names(start)}
 
 
 def holds_names(cells: pl.Series) -> bool:
-    """Return whether they are short, as ids are. A column `user` or `conversation` may hold what was said."""
+    """Tell whether all cells are short, as ids are. A column `user` or `conversation` may hold what was said."""
     return not (cells.str.len_chars() > LONGEST_NAME).any()
 
 
@@ -87,14 +89,14 @@ def units_among(
     reading: ReadOptions, testing: TestOptions, labels: ModelTable | None, models: Sequence[ModelTable]
 ) -> list[str]:
     """Return those of `unit_names` that the labels have, or every model's table."""
-    held = _held(labels, models)
+    held = _common_roles(labels, models)
     return [name for name in unit_names(reading, testing) if ATTRIBUTE + name in held]
 
 
 def spare_among(labels: ModelTable | None, models: Sequence[ModelTable]) -> list[str]:
     """Return the roles of the spare columns that the labels have, or every model's table."""
-    return sorted(role for role in _held(labels, models) if role.startswith(SPARE))
+    return sorted(role for role in _common_roles(labels, models) if role.startswith(SPARE))
 
 
-def _held(labels: ModelTable | None, models: Sequence[ModelTable]) -> set[str]:
+def _common_roles(labels: ModelTable | None, models: Sequence[ModelTable]) -> set[str]:
     return set.intersection(*(set(table.columns) for table in models)) | set(labels.columns if labels else ())

@@ -26,7 +26,7 @@ _heard, _silenced, _unwound, _ending, _recorded = (threading.Event() for _ in ra
 
 
 def stop_on_signals() -> None:
-    """Handle the signals that end a run, for the rest of the process's life. Only its owner may call this."""
+    """Handle the signals that end a run, for the rest of the process's life. A library must not call this."""
     if os.name != "posix" or threading.current_thread() is not threading.main_thread():
         return
     signals, wakeup = os.pipe()

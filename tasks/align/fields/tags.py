@@ -125,7 +125,7 @@ def _indicator_length(texts: Iterable[str], separator: str | None) -> int:
 
 
 def _lists(sets: TagSets, names: Sequence[str]) -> pl.Series:
-    """Name the tags, but for the mark of a missing answer."""
+    """Return the sets as lists of names, without the tag that marks a missing answer."""
     sets = sets.where(sets.codes < len(names))
     return tag_lists(sets.sizes, pl.Series(names, dtype=pl.String).gather(sets.codes.astype(np.int64)))
 
@@ -212,7 +212,7 @@ def _check_order(rows: ModelRows, sets: Stream[TagSets], names: Sequence[str], u
 
 @dataclass(frozen=True)
 class TagField(Field):
-    """An empty cell is the empty set. A sample that the model lacks has one wrong tag, so that it never matches."""
+    """Predicted tags. An empty cell is the empty set, and a missing sample has one wrong tag, so never matches."""
 
     tag_truth: TagTruth
 

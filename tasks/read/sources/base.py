@@ -58,7 +58,7 @@ class Reader(ABC):
         """Open a source that `detect` found. Its files are local by now."""
 
     def take_inputs(self, inputs: Sequence[str], search: Search) -> list[Source]:
-        """Return a source for each of the user's inputs if they are no paths, as queries aren't."""
+        """Return a source for each of the user's inputs, if they are queries or the like in place of paths."""
         return []
 
     def is_root(self, folder: Location, names: Mapping[str, bool]) -> bool:
@@ -66,7 +66,7 @@ class Reader(ABC):
         return False
 
     def scan(self, source: Source) -> tuple[pl.LazyFrame, list[str]] | None:
-        """Scan a source where it lies, if a condition can be pushed into that. Give its `Table.optional` too."""
+        """Return a scan into which a condition can be pushed, and its optional columns; or None if there is none."""
         return None
 
     def settings_for(self, source: Source) -> Collection[str]:
@@ -86,7 +86,7 @@ def named_apart(candidates: Sequence[Candidate]) -> list[Source]:
 
 
 def shown_files(source: Source) -> dict[Path, str]:
-    """Return how a message calls each of a local source's files."""
+    """Return the name by which a message calls each of a local source's files."""
     paths = [Path(file) for file in source.files]
     if len(paths) <= 1:
         return dict.fromkeys(paths, source.shown)

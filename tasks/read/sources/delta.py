@@ -21,7 +21,7 @@ class DeltaTables(LakeTable):
     title = "a Delta Lake table"
     log = "_delta_log"
 
-    def at_present(self, source: Source) -> Source:
+    def pin_version(self, source: Source) -> Source:
         """Note the last commit. A table that was made anew, or a copy, may have others under the same number."""
         table = _load(source)
         files = sorted(uri.rpartition("/")[2] for uri in table.file_uris())

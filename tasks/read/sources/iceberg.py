@@ -42,7 +42,7 @@ class IcebergTables(LakeTable):
             return file.folder.removesuffix(f"/{self.log}")
         return super().root_named_by(file)
 
-    def at_present(self, source: Source) -> Source:
+    def pin_version(self, source: Source) -> Source:
         """Note the metadata file, and its current snapshot."""
         if not re.fullmatch(_METADATA, source.files[0].rpartition("/")[2]):
             root = Location.of(source.files[0])

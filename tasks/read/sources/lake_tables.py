@@ -43,7 +43,7 @@ class LakeTable(Reader):
         candidates = []
         for file, root in roots.items():
             with self._reading(file.shown):
-                source = self.at_present(Source(root.rpartition("/")[2], file.shown, (file.location,), named=True))
+                source = self.pin_version(Source(root.rpartition("/")[2], file.shown, (file.location,), named=True))
             candidates.append((source, tuple(root.split("/"))))
         return Detected(named_apart(candidates), roots)
 
@@ -51,7 +51,7 @@ class LakeTable(Reader):
         """Return the root of the table that a listed entry stands for, if it does."""
         return file.location if file.is_table and self.log_files(Location.of(file.location)) else None
 
-    def at_present(self, source: Source) -> Source:
+    def pin_version(self, source: Source) -> Source:
         """Return the source with its `version` and `stamp`, so that later commits don't change what is read."""
         raise NotImplementedError
 

@@ -19,7 +19,7 @@ from discordant.tasks.read.model_table import ID_SEPARATOR
 from discordant.tasks.read.sources.base import Reader, Search, local_copy
 from discordant.tasks.read.table import Source, Table, column_key
 
-_FOLDER = re.compile(r"(?<![^/])([^/=]+)=([^/=]*)(?![^/])")  # all that Polars takes for one
+_FOLDER = re.compile(r"(?<![^/])([^/=]+)=([^/=]*)(?![^/])")  # whatever Polars takes for a partition
 _TIME = re.compile(r"(\w+_)?(date|dt|ds|year|month|week|day|hour)", re.IGNORECASE)
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
@@ -35,7 +35,7 @@ def folder_values(files: Sequence[str]) -> dict[str, list[str | None]]:
 
 
 def folder_digests(source: Source) -> list[str]:
-    """Return a digest of what the folders add to a table's rows. Stored nights were digested without those of times."""
+    """Return a digest of the values that folders add to the rows. Times are left out, as in stored nights' digests."""
     added = {key: values for key, values in source.folders.items() if len(set(values)) > 1 and not _TIME.fullmatch(key)}
     return [digest(added)] if added else []
 

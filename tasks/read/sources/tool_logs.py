@@ -1,6 +1,9 @@
 """What the readers of evaluation tools share. Each says which run a file is of, and which samples it holds."""
 
 import math
+import struct
+import zipfile
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -19,6 +22,9 @@ from discordant.tasks.read.formats.text import open_text
 from discordant.tasks.read.sources.base import Detected, Reader, Search
 from discordant.tasks.read.sources.runs import Run, grouped, model_sources, sample_table
 from discordant.tasks.read.table import FormatOptions, KnownColumns, Source, Table, column_key
+
+_WRONG_LAYOUT = (LookupError, TypeError, AttributeError, ValueError, pl.exceptions.PolarsError)
+_DAMAGED_ARCHIVE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError)
 
 
 @dataclass(frozen=True)
@@ -130,15 +136,15 @@ class ToolLogs(Reader):
 
     @contextmanager
     def known_layout(self, shown: str) -> Iterator[None]:
-        """Refuse, by the tool's name, a file that lacks what its reader looks up."""
+        """Refuse, by the tool's name, a file that is damaged or lacks what its reader looks up."""
         try:
             yield
         except InputError:
             raise
-        except (LookupError, TypeError, AttributeError, ValueError, pl.exceptions.PolarsError) as error:
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+        except (*_WRONG_LAYOUT, *_DAMAGED_ARCHIVE) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else clipped(str(error).partition("\n")[0])
             raise InputError(
-                f"{shown} looks like {self.title}, but is damaged or of an unknown layout ({clipped(cause)}).",
+                f"{shown} looks like {self.title}, but is cut short, damaged or of an unknown layout ({cause}).",
                 "Give the file as the tool wrote it, or save its scores as a table with a row for each sample.",
             ) from None
 

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
 
-from discordant.configs.errors import InputError
 from discordant.tasks.io.location import Location
 from discordant.tasks.read.formats.json_values import (
     DOCUMENT_DECODER,
@@ -62,15 +61,14 @@ def open_log(location: str, shown: str) -> Iterator[tuple[JsonObject, Iterator[J
             return
         refuse_pointer_content(file.read(POINTER_BYTES), shown)
         archive = _Archive(file, shown)
-        header = archive.record("header.json" if "header.json" in archive.names else "_journal/start.json")
+        header = archive.document("header.json" if "header.json" in archive.names else "_journal/start.json")
         yield header, archive.samples()
 
 
 class _Archive:
     def __init__(self, file: BinaryIO, shown: str) -> None:
         self.file, self.shown = file, shown
-        with _damage_reported(shown):
-            self.zip = zipfile.ZipFile(file)
+        self.zip = zipfile.ZipFile(file)
         # A sample that was run again has two members of one name, and `getinfo` gives the later.
         self.names = dict.fromkeys(self.zip.namelist())
 
@@ -83,29 +81,23 @@ class _Archive:
             if shell := _SHELL.fullmatch(name):
                 yield self._chunked_sample(shell[1], attachments[shell[1]])
             elif name.startswith("samples/") and name.endswith(".json") and not _CHUNK.fullmatch(name):
-                yield self.record(name)
-
-    def record(self, name: str) -> JsonObject:
-        with _damage_reported(self.shown):
-            return dict(self._document(name))
+                yield self.document(name)
 
     def _chunked_sample(self, folder: str, attachments: dict[int, str]) -> JsonObject:
         """Return a sample from its folder. `attachments` are the members that hold those, by their first number."""
-        sample = self.record(folder + "sample.json")
+        sample: JsonObject = self.document(folder + "sample.json")
         if folder + "metadata.json" in self.names:
-            sample["metadata"] = self.record(folder + "metadata.json")
+            sample["metadata"] = self.document(folder + "metadata.json")
         if "attachment://" in str(sample.get("input")):
             sample["attachments"] = {
                 str(number): content
                 for first, name in attachments.items()
-                for number, content in enumerate(self._document(name), first)
+                for number, content in enumerate(self.document(name), first)
             }
         return sample
 
-    def _document(self, name: str) -> Any:
-        with _damage_reported(self.shown):
-            content = self._content(self.zip.getinfo(name))
-        return parse_document(content, f"{self.shown} ({name})")
+    def document(self, name: str) -> Any:
+        return parse_document(self._content(self.zip.getinfo(name)), f"{self.shown} ({name})")
 
     def _content(self, member: zipfile.ZipInfo) -> bytes:
         if member.compress_type != _ZSTANDARD:
@@ -122,15 +114,3 @@ class _Archive:
         if zlib.crc32(data) != member.CRC:
             raise zipfile.BadZipFile(f"{member.filename} fails its checksum")
         return data
-
-
-@contextmanager
-def _damage_reported(shown: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (zipfile.BadZipFile, zlib.error, struct.error, EOFError, KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{shown} is damaged, cut short or not a log of Inspect ({error}).", "Copy it again, or leave it out."
-        ) from None

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from discordant.configs.errors import InputError
@@ -44,7 +44,14 @@ class InspectLogs(ToolLogs):
     def detect(self, search: Search) -> Detected:
         """Return a source for each model, from the head of each log."""
         files = _without_companions(search.files)
-        runs, warnings = _find_runs(files)
+        specs = {}
+        for file in files:
+            if file.name.lower().endswith((ARCHIVE_EXTENSION, ".json")):
+                with self.known_layout(file.shown):
+                    spec = read_spec(file.location, file.shown)
+                if spec and "model" in spec and "task" in spec:
+                    specs[file] = spec
+        runs, warnings = _find_runs(specs)
         sources, repeats = model_sources(runs)
         folders = {run.files[0].folder for run in runs}
         manifests = [file for file in files if file.name in _MANIFESTS and file.folder in folders]
@@ -75,15 +82,8 @@ def _without_companions(files: Sequence[Found]) -> list[Found]:
     return kept
 
 
-def _find_runs(files: Sequence[Found]) -> tuple[list[Run], list[str]]:
-    """Return the runs among `files`, and warnings."""
-    specs = {}
-    for file in files:
-        could_be_log = file.name.lower().endswith((ARCHIVE_EXTENSION, ".json"))
-        spec = read_spec(file.location, file.shown) if could_be_log else None
-        if spec and "model" in spec and "task" in spec:
-            specs[file] = spec
-
+def _find_runs(specs: Mapping[Found, JsonObject]) -> tuple[list[Run], list[str]]:
+    """Return a run for each log, from its "eval" object, and warnings."""
     runs, warnings = [], []
     one_model = len({spec["model"] for spec in specs.values()}) == 1
     for task, logs in grouped(specs, [spec["task"] for spec in specs.values()]).items():
