@@ -29,7 +29,7 @@ from discordant.tasks.read.load import read_source, where_notes
 from discordant.tasks.read.model_table import ModelTable, select_models
 from discordant.tasks.read.ratings import RatingsRequest
 from discordant.tasks.report.result import Agreement
-from discordant.tasks.results.record import record_header
+from discordant.tasks.results.conclusion import record_header
 
 
 def find_ratings(settings: AgreementSettings) -> Inputs:
@@ -75,7 +75,8 @@ def _measure(settings: AgreementSettings, inputs: Inputs, runner: Runner, cache:
     pairs = [pair for of_rater in by_first for pair in of_rater]
     header = record_header("agreement", settings, {source.shown: source.digest for source in loaded}, inputs.versions)
     notes = [*inputs.notes, *where_notes(loaded, "the ratings")]
-    last = partial(conclude, header, panel, loaded, notes, tallies, chunks, pairs, outliers)
+    notes += dict.fromkeys(note for source in loaded for note in source.notes)
+    last = partial(conclude, header, panel, notes, tallies, chunks, pairs, *outliers)
     result = Agreement(*runner.call("conclude", last))
     if settings.out is not None:
         result.write(settings.out)

@@ -24,8 +24,8 @@ from discordant.tasks.measure.choices import choose_baselines, require_a_candida
 from discordant.tasks.measure.plan import ComparisonPlan
 from discordant.tasks.read.applicable import check_examples, check_test
 from discordant.tasks.report.result import Comparison
-from discordant.tasks.results.conclusion import Conclusion
-from discordant.tasks.results.record import ComparisonRecord, record_header
+from discordant.tasks.results.conclusion import Conclusion, record_header
+from discordant.tasks.results.record import ComparisonRecord
 
 
 @metric_errors_explained()

@@ -11,7 +11,7 @@ from discordant.tasks.read.applicable import check_formats
 from discordant.tasks.read.discover import discover
 from discordant.tasks.read.scores.sheet import read_sheet
 from discordant.tasks.report.result import ScoresResult
-from discordant.tasks.results.record import record_header
+from discordant.tasks.results.conclusion import record_header
 
 
 def run_scores(settings: ScoresSettings) -> ScoresResult:
@@ -28,4 +28,4 @@ def run_scores(settings: ScoresSettings) -> ScoresResult:
     baselines = choose_baselines(settings.baseline, sheet.models)
     compared = [compare_on_score(testing, sheet, design, baselines, name) for name in sheet.scores]
     header = record_header("scores", settings, inputs)
-    return ScoresResult(*conclude(header, sheet, design, baselines, compared, notes))
+    return ScoresResult(*conclude(header, testing, sheet, design, baselines, compared, notes))

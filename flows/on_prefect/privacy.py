@@ -14,9 +14,8 @@ from prefect.states import Failed
 from discordant.configs.errors import shareable
 from discordant.configs.words import counted, verb
 from discordant.stats.gate import Check, Criterion, Decision, Reason
-from discordant.tasks.report.decision import decision_paragraphs
+from discordant.tasks.report.decision import decision_blocks, decision_paragraphs
 from discordant.tasks.report.document import Block, Document, Grid, Paragraph, printable
-from discordant.tasks.report.gate import checks_grid
 from discordant.tasks.report.night import ONE_OF_A_POOL, Night, NightResult
 from discordant.tasks.report.result import Result, document_of
 
@@ -80,15 +79,10 @@ def shareable_summary(result: Result, where: str) -> Document:
     elif decision and isinstance(result, Night) and not run:
         opening = list(night_paragraphs(result))
     elif decision:
-        decision = shareable_decision(decision)
-        opening = list(decision_paragraphs(decision))
-        if decision.checks and not decision.is_withheld:
-            opening.append(checks_grid(decision, "cumulative" if run and run.pool else "gate"))
+        opening = decision_blocks(shareable_decision(decision), "cumulative" if run and run.pool else "gate")
     else:
         opening = [document.opening[0], *(block for block in document.glance[:1] if isinstance(block, Grid))]
-    for night in result.others if isinstance(result, NightResult) else ():
-        verdict = night.record.night.verdict or "stored"
-        opening.append(Paragraph(f" {verdict}.", f"The night of {night.date}, brought up to date:"))
+    opening += [night.revision for night in result.others] if isinstance(result, NightResult) else []
     if warnings := result.warnings:
         text = f" Read {verb(warnings, 'it', 'them')} in {where} before you act on this."
         opening.append(Paragraph(text, f"{counted(len(warnings), 'warning')}."))
@@ -100,9 +94,7 @@ def night_paragraphs(night: Night) -> list[Paragraph]:
     decision = night.own_decision
     if decision is None:
         return [Paragraph(f"The night of {night.date} has no gate.")]
-    if night.own_verdict.startswith(str(ONE_OF_A_POOL)):
-        return [ONE_OF_A_POOL]
-    return decision_paragraphs(shareable_decision(decision))
+    return [ONE_OF_A_POOL] if night.decides_nothing else decision_paragraphs(shareable_decision(decision))
 
 
 def shareable_decision(decision: Decision) -> Decision:

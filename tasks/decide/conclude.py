@@ -14,14 +14,14 @@ from discordant.tasks.decide.explain.base import Explainer, Findings
 from discordant.tasks.decide.gate import ungated_falls, with_notes
 from discordant.tasks.decide.judge import audit_judge
 from discordant.tasks.decide.pairing import Pairing
-from discordant.tasks.decide.preferences import preference_doubts, preference_tables
+from discordant.tasks.decide.preferences import preference_doubts, with_preferences
 from discordant.tasks.decide.suite import BenchmarkTables, benchmark_warnings
 from discordant.tasks.decide.tables import stack_tables
 from discordant.tasks.decide.tests import MetricTables
 from discordant.tasks.decide.warnings import find_warnings
 from discordant.tasks.io.entries import CacheEntry
 from discordant.tasks.measure.plan import ComparisonPlan
-from discordant.tasks.results.conclusion import Conclusion
+from discordant.tasks.results.conclusion import Conclusion, RecordHeader, conclusion
 from discordant.tasks.results.gate_table import gate_table
 from discordant.tasks.results.ranking import ModelRanking
 from discordant.tasks.results.record import (
@@ -30,7 +30,6 @@ from discordant.tasks.results.record import (
     ComparisonRecord,
     ComparisonSummary,
     GateRecord,
-    RecordHeader,
 )
 
 Explained = tuple[Explainer, Sequence[CacheEntry[Any]]]  # with the results of its steps
@@ -48,26 +47,29 @@ def conclude(
     """Gather the tables, the warnings and the record of a comparison."""
     aligned, models = plan.aligned, plan.aligned.models
     overall = stack_tables([compared.tables for compared in tested])
-    judge = audit_judge(plan, overall["leaderboard"])
-    findings = Findings(stack_tables([overall, judge.tables, *(benchmark.tables for benchmark in benchmarks)]))
+    of_judge, gold_samples = audit_judge(plan, overall["leaderboard"])
+    findings = Findings(stack_tables([overall, of_judge, *(benchmark.tables for benchmark in benchmarks)]))
     for explainer, results in explained:
         explainer.add_to(findings, results)
-    tables = findings.tables | preference_tables(aligned)
+    tables = with_preferences(aligned, findings.tables)
     verdict_warnings = [*aligned.verdict_warnings, *preference_doubts(aligned, decision), *findings.verdict_warnings]
     if decision:
         decision = with_notes(decision, tables)
         tables["gate"] = gate_table(decision, seeded=_seeded_metrics(plan))
         verdict_warnings += ungated_falls(plan, decision, tables)
     verdict_warnings += [warning for compared in tested for warning in compared.verdict_warnings]
-    warnings = [*verdict_warnings, *aligned.whole.notes(), *findings.warnings, *filter(None, [findings.misaligned])]
-    warnings += [
-        *find_warnings(plan, pairing, tables),
-        *(warning for compared in tested for warning in compared.warnings),
-    ]
+    warnings = [*aligned.whole.notes(), *findings.warnings, *filter(None, [findings.misaligned])]
+    warnings += find_warnings(plan, pairing, tables)
+    warnings += [warning for compared in tested for warning in compared.warnings]
     records = [benchmark.record for benchmark in benchmarks]
-    record = ComparisonRecord(
-        **header,
-        data=_data(plan, records, judge.gold_samples),
+    warnings += benchmark_warnings(records, [*verdict_warnings, *warnings])
+    _, record = conclusion(
+        ComparisonRecord,
+        header,
+        tables,
+        warnings,
+        verdict_warnings,
+        data=_data(plan, records, gold_samples),
         metrics=[compared.record for compared in tested],
         baselines=dict(plan.baselines),
         focus=[(models[a], models[b]) for a, b in zip(pairing.candidates, pairing.references, strict=True)],
@@ -75,8 +77,6 @@ def conclude(
         summary=ComparisonSummary(
             cochran_q=findings.cochran_q, fleiss_kappa=findings.fleiss_kappa, label_errors=findings.label_errors
         ),
-        warnings=[*warnings, *benchmark_warnings(records, warnings)],
-        verdict_warnings=verdict_warnings,
     )
     summary = record.summary.model_copy(update=_resolution(tables, record))
     return Conclusion(tables, record.model_copy(update={"summary": summary}))

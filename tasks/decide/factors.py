@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -62,10 +63,11 @@ def compare_factors(aggregates: Aggregates, metric: BaseMetric) -> FactorTables:
             warnings=[f"The factors are not compared on {metric.title}, since a mean of quantiles is none."]
         )
     levels = np.array([[own.index(cells[place][factor]) for place in places] for factor, own in enumerate(names)])
-    stats = aggregates.of(metric, plan.subsets[0])
-    tables = {"factors": _levels_table(plan, stats, places, names, level_contrasts(levels))}
+    test = partial(_tested, plan, aggregates.of(metric, plan.subsets[0]), places)
+    contrasts = level_contrasts(levels)
+    tables = {"factors": _levels_table(plan, names, contrasts, *test(contrasts))}
     if (contrasts := interaction_contrasts(levels)).places:
-        tables["interactions"] = _interactions_table(plan, stats, places, names, contrasts)
+        tables["interactions"] = _interactions_table(plan, names, contrasts, test(contrasts)[0])
     return FactorTables(tables)
 
 
@@ -90,13 +92,8 @@ def _tested(
 
 
 def _levels_table(
-    plan: ComparisonPlan,
-    stats: MetricStats,
-    models: Sequence[int],
-    names: Sequence[list[str]],
-    contrasts: GridContrasts,
+    plan: ComparisonPlan, names: list[list[str]], contrasts: GridContrasts, columns: dict[str, Any], method: Jackknife
 ) -> pl.DataFrame:
-    columns, method = _tested(plan, stats, models, contrasts)
     pairs = Pairs(contrasts.a, contrasts.b)
     columns |= {
         "factor": [plan.reading.model_column[factor] for factor, *_ in contrasts.places],
@@ -104,18 +101,14 @@ def _levels_table(
         "estimate_b": method.estimates[pairs.b],
         "standard_error": np.sqrt(method.variance(pairs.a, pairs.b)),
     }
-    winners = decide(pairs, stats.metric.sign * columns["difference"], columns["pvalue_adjusted"], plan.testing.alpha)
+    winners = decide(pairs, method.metric.sign * columns["difference"], columns["pvalue_adjusted"], plan.testing.alpha)
     return pairs_table([name for own in names for name in own], pairs, winners, columns, schemas.FACTORS)
 
 
 def _interactions_table(
-    plan: ComparisonPlan,
-    stats: MetricStats,
-    models: Sequence[int],
-    names: Sequence[list[str]],
-    contrasts: GridContrasts,
+    plan: ComparisonPlan, names: list[list[str]], contrasts: GridContrasts, columns: dict[str, Any]
 ) -> pl.DataFrame:
-    columns, factors = _tested(plan, stats, models, contrasts)[0], plan.reading.model_column
+    factors = plan.reading.model_column
     for name in ("difference", "ci_low", "ci_high", "simultaneous_low", "simultaneous_high"):
         columns[name] = 2 * columns[name]  # the contrasts are halves
     columns |= {

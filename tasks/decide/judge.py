@@ -1,19 +1,17 @@
 """A corrected judge: each model's raw figure beside its corrected one, and its gold samples."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
 from discordant.configs.errors import InputError
 from discordant.configs.words import listed
-from discordant.stats.arrays import floats
 from discordant.stats.metrics.base import Tally, add_up
 from discordant.stats.metrics.judge import FEWEST_GOLD, Audit, CorrectedScore
 from discordant.tasks.align.runs import RunEntry
 from discordant.tasks.measure.plan import ComparisonPlan
-from discordant.tasks.results.schemas import COUNT, NUMBER, TEXT, build_table, columns
+from discordant.tasks.results.schemas import COUNT, NUMBER, TEXT, columns, rows_table
 
 JUDGE = (
     columns(TEXT, "benchmark metric model")
@@ -22,27 +20,23 @@ JUDGE = (
 )
 
 
-@dataclass(frozen=True)
-class JudgeFindings:
-    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
-    gold_samples: int | None = None  # the fewest that any model has
-
-
-@dataclass(frozen=True)
-class _RunAudit:
-    model: str
-    whole: Audit
-
-
-def audit_judge(plan: ComparisonPlan, leaderboard: pl.DataFrame) -> JudgeFindings:
-    """Hold the judge's scores against the trusted ones. Refuse too few of those."""
+def audit_judge(plan: ComparisonPlan, leaderboard: pl.DataFrame) -> tuple[dict[str, pl.DataFrame], int | None]:
+    """Hold a judge's scores against the trusted ones. Return its table, and the fewest gold samples of any model."""
     metric = next((metric for metric in plan.metrics if isinstance(metric, CorrectedScore)), None)
     if metric is None:
-        return JudgeFindings()
-    audits = [_RunAudit(run.model_table.model, _audit(plan, metric, run.entry)) for run in plan.aligned.series]
-    _refuse_too_few(plan, audits)
-    table = _table(plan, leaderboard.filter(metric=metric.name), audits)
-    return JudgeFindings({"judge": table}, min(audit.whole.gold_samples for audit in audits))
+        return {}, None
+    audits = [_audit(plan, metric, run.entry) for run in plan.aligned.series]
+    by_model = {model: [audits[place] for place in places] for model, places in plan.aligned.runs.items()}
+    if lacking := [model for model, runs in by_model.items() if any(run.gold_groups < FEWEST_GOLD for run in runs)]:
+        units = "clusters" if plan.subsets.clusters else "samples"
+        raise InputError(
+            f"fewer than {FEWEST_GOLD} {units} have a gold score{_place(plan)} for {listed(lacking, most=4)}, so "
+            "the judge can't be corrected there.",
+            "Score more samples, chosen at random. Where the scores need no correction, copy them to the gold column.",
+        )
+    rows = leaderboard.filter(metric=metric.name).to_dicts()
+    rows = [row | {"benchmark": plan.subsets[0].name} | _over_runs(by_model[row["model"]]) for row in rows]
+    return {"judge": rows_table(JUDGE, rows)}, min(audit.gold_samples for audit in audits)
 
 
 def _audit(plan: ComparisonPlan, metric: CorrectedScore, run: RunEntry) -> Audit:
@@ -70,31 +64,11 @@ def _place(plan: ComparisonPlan) -> str:
     return f" in {whole.name}" if whole.name else ""
 
 
-def _models(audits: Sequence[_RunAudit]) -> str:
-    return listed(dict.fromkeys(audit.model for audit in audits), most=4)
-
-
-def _units(plan: ComparisonPlan) -> str:
-    return "clusters" if plan.subsets.clusters else "samples"
-
-
-def _refuse_too_few(plan: ComparisonPlan, audits: Sequence[_RunAudit]) -> None:
-    if lacking := [audit for audit in audits if audit.whole.gold_groups < FEWEST_GOLD]:
-        raise InputError(
-            f"fewer than {FEWEST_GOLD} {_units(plan)} have a gold score{_place(plan)} for {_models(lacking)}, so "
-            "the judge can't be corrected there.",
-            "Score more samples, chosen at random. Where the scores need no correction, copy them to the gold column.",
-        )
-
-
-def _table(plan: ComparisonPlan, standings: pl.DataFrame, audits: Sequence[_RunAudit]) -> pl.DataFrame:
-    """Return the table `judge`. A model's figures are means over its runs, and its counts are totals."""
-    by_model = [[audits[place].whole for place in plan.aligned.runs[model]] for model in standings["model"]]
-    values = {name: standings[name] for name in ("metric", "model", "n", "estimate")} | {
-        "benchmark": plan.subsets[0].name,
-        "gold_samples": [sum(run.gold_samples for run in runs) for runs in by_model],
-        "judge_errors": [sum(run.errors for run in runs) for runs in by_model],
-        "raw_estimate": floats([np.mean([run.raw for run in runs]) for runs in by_model]),
-        "gold_estimate": floats([np.mean([run.gold_alone for run in runs]) for runs in by_model]),
+def _over_runs(runs: Sequence[Audit]) -> dict[str, float]:
+    """Return a model's columns. Its figures are means over its runs, and its counts are totals."""
+    return {
+        "gold_samples": sum(run.gold_samples for run in runs),
+        "judge_errors": sum(run.errors for run in runs),
+        "raw_estimate": float(np.mean([run.raw for run in runs])),
+        "gold_estimate": float(np.mean([run.gold_alone for run in runs])),
     }
-    return build_table(JUDGE, values)

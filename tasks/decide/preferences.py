@@ -1,6 +1,6 @@
 """The tables of pairwise preferences: each model's wins, ties and losses, and the judge's bias for a position."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 
 import numpy as np
@@ -10,7 +10,7 @@ from discordant.stats.gate import Decision, Reason
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.measure.plan import ComparisonPlan
 from discordant.tasks.read.preferences import WIN_RATE, WinRates
-from discordant.tasks.results.schemas import POSITION_BIAS, PREFERENCES, build_table
+from discordant.tasks.results.schemas import POSITION_BIAS, PREFERENCES, rows_table
 
 
 def order_reasons(plan: ComparisonPlan) -> Iterator[Reason]:
@@ -29,14 +29,19 @@ def preference_doubts(aligned: AlignedModels, decision: Decision | None) -> list
     return [f"The order of the answers may matter, as {doubt}" for doubt in doubts[:1]]
 
 
-def preference_tables(aligned: AlignedModels) -> dict[str, pl.DataFrame]:
-    """Count the prompts that each model won, tied and lost. Return nothing for input of another kind."""
-    tables, rows = {}, []
+def with_preferences(aligned: AlignedModels, tables: Mapping[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
+    """Add the prompts that each model won, tied and lost, if the input was preferences."""
+    tables, rows = dict(tables), []
     for run in aligned.series:
         if isinstance(table := run.model_table, WinRates) and table.opponent:
             signs = np.sign(np.round(run.entry.array(WIN_RATE) - 0.5, 12))
             counts = {name: int(np.sum(signs == sign)) for name, sign in (("wins", 1), ("ties", 0), ("losses", -1))}
-            rows.append(build_table(PREFERENCES, {"model": [table.model], "opponent": table.opponent, **counts}))
+            rows.append({"model": table.model, "opponent": table.opponent, **counts})
             if table.bias:
-                tables["position_bias"] = build_table(POSITION_BIAS, asdict(table.bias) | {"n": [table.bias.n]})
-    return {"preferences": pl.concat(rows), **tables} if rows else {}
+                tables["position_bias"] = rows_table(POSITION_BIAS, [asdict(table.bias)])
+        elif isinstance(table, WinRates):
+            # The shared opponent stands at 50% by definition, so it has no interval, and no luck.
+            unsure = pl.when(pl.col("model") != table.model).then(pl.col("^ci_.*|estimate_if_picked.*$")).name.keep()
+            for name in tables.keys() & {"leaderboard", "slice_metrics", "benchmarks"}:
+                tables[name] = tables[name].with_columns(unsure)
+    return tables | {"preferences": rows_table(PREFERENCES, rows)} if rows else tables

@@ -56,7 +56,7 @@ def conclude_benchmark(
     """Gather one benchmark's tables and warnings."""
     tables = stack_tables([compared.tables for compared in tested])
     warnings = [warning for compared in tested for warning in (*compared.verdict_warnings, *compared.warnings)]
-    judge = audit_judge(plan, tables["leaderboard"])
+    of_judge, _ = audit_judge(plan, tables["leaderboard"])
     warnings += find_warnings(plan, pairing, tables)
     record = BenchmarkRecord(
         name=benchmark.name,
@@ -68,7 +68,7 @@ def conclude_benchmark(
     )
     name = pl.lit(benchmark.name, pl.String).alias("benchmark")
     named = {new: tables[old].select(name, pl.all()) for old, new in TABLE_NAMES.items()}
-    return BenchmarkTables(named | judge.tables, record)
+    return BenchmarkTables(named | of_judge, record)
 
 
 def benchmark_warnings(records: Sequence[BenchmarkRecord], overall: Sequence[str]) -> Iterator[str]:

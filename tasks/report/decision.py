@@ -11,8 +11,8 @@ from discordant.stats.arrays import floats
 from discordant.stats.gate import SEVERITY, Check, Decision, Verdict, verdicts_by_model
 from discordant.stats.paired.quantile import fewest_samples
 from discordant.stats.unseen import unseen_share
-from discordant.tasks.report.document import Paragraph
-from discordant.tasks.report.gate import CheckWords
+from discordant.tasks.report.document import Block, Paragraph
+from discordant.tasks.report.gate import CheckWords, checks_grid, least_room
 from discordant.tasks.report.reasons import if_gaps_were_wrong, reason_words
 from discordant.tasks.results.gate_table import gate_rows
 
@@ -20,14 +20,11 @@ HOPELESS = 1_000  # times the present samples, beyond which asking for more is n
 TALLIES = {"fail": ("fails", "fail"), "inconclusive": ("is undecided", "are undecided"), "pass": ("passes", "pass")}
 
 
-def decision_paragraphs(decision: Decision) -> list[Paragraph]:
-    """Return a paragraph for each verdict, the worst first. The first words of the first are the decision."""
+def decision_paragraphs(decision: Decision, note: str = "") -> list[Paragraph]:
+    """Return a paragraph for each verdict, the worst first. The first opens with the decision, and ends with `note`."""
     if not decision.candidates:
-        return [
-            Paragraph(
-                " " + sentences(*(reason_words(reason, decision) for reason in decision.reasons)), _lead(decision)
-            )
-        ]
+        reasons = (reason_words(reason, decision) for reason in decision.reasons)
+        return [Paragraph(f" {sentences(*reasons, note)}", _lead(decision))]
     groups = {verdict: _in_order(decision, verdict) for verdict in SEVERITY}
     groups = {verdict: models for verdict, models in groups.items() if models}
     paragraphs: list[Paragraph] = []
@@ -38,8 +35,16 @@ def decision_paragraphs(decision: Decision) -> list[Paragraph]:
         if not paragraphs and len(decision.candidates) > 1:
             tally = [f"{len(models):,} {verb(models, *TALLIES[verdict])}" for verdict, models in groups.items()]
             text.append(f"Of the {len(decision.candidates):,} candidates, {joined(tally)}.")
-        paragraphs.append(Paragraph(f" {sentences(*text)}", _lead(decision, verdict, models)))
+        paragraphs.append(
+            Paragraph(f" {sentences(*text, '' if paragraphs else note)}", _lead(decision, verdict, models))
+        )
     return paragraphs
+
+
+def decision_blocks(decision: Decision, table: str) -> list[Block]:
+    """Return the decision and, unless a reason withholds it, its checks. `table` is the output table that has all."""
+    grid = [checks_grid(decision, table)] if decision.checks and not decision.is_withheld else []
+    return [*decision_paragraphs(decision), *grid]
 
 
 def decision_details(decision: Decision) -> dict[str, Any]:
@@ -83,28 +88,22 @@ def _finding(decision: Decision, model: str) -> str:
     shown = verdicts_by_model(checks).get(model)
     if reasons and shown != "fail":
         return sentences(*reasons)
-    deciding = min((check for check in checks if check.verdict == shown), key=lambda check: CheckWords(check).room)
-    words = CheckWords(deciding)
+    words, count = least_room(checks, shown), sum(check.verdict == shown for check in checks)
     if shown == "pass":
         claim, rest = _pass(words, checks), f"That is the closest of its {len(checks):,} checks."
     elif shown == "fail":
-        claim, rest = _fail(words), f"It fails {_count(checks, shown):,} of its {len(checks):,} checks."
+        claim, rest = _fail(words), f"It fails {count:,} of its {len(checks):,} checks."
     else:
-        count = _count(checks, "inconclusive")
         claim, rest = _open(words, checks), f"Of its {len(checks):,} checks, {count:,} {verb(count, 'is', 'are')} open."
     since = decision.decided_on.get(model)
     return sentences(
         claim,
-        _dropped(decision, deciding),
+        _dropped(decision, words.check),
         words.seen(),
         rest if len(checks) > 1 else "",
         f"It was decided on {since}." if since else "",
         *(_set_aside(check) for check in checks if check.basis.larger_loss and not check.criterion.slice_by),
     )
-
-
-def _count(checks: Sequence[Check], verdict: Verdict) -> int:
-    return sum(check.verdict == verdict for check in checks)
 
 
 def _confidence(check: Check) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from discordant.configs.presenting import ReportOptions
+from discordant.stats.gate import Decision
 from discordant.tasks.io.digests import digest_bytes
 from discordant.tasks.io.faults import reported
 from discordant.tasks.io.output import REPORT_FILE, RUN_FILE
@@ -49,8 +50,7 @@ def render_files(
     # A night of a pool decides nothing, so its series has the file.
     if "junit" in asked.format and run.get("night", {}).get("looks", 1) == 1:
         with reported(f"{JUNIT_FILE} is left out", faults):
-            decision = GateRecord.model_validate(run["gate"]).decision if run["gate"] else None
-            texts[JUNIT_FILE] = junit_xml(document.title, decision)
+            texts[JUNIT_FILE] = junit_xml(document.title, decision_of(run))
     files |= texts
     digests = {name: digest_bytes([content]) for name, content in files.items()}
     warnings = [*run["warnings"], *document.faults, *faults]
@@ -84,6 +84,11 @@ def document_or_outcome(build: Callable[[], Document], outcome: str | None) -> D
         return build()
     opening = [Paragraph(f" {faults[0]}", f"Verdict: {outcome}." if outcome else "No report.")]
     return Document("Discordant", opening, outcome=outcome, faults=faults)
+
+
+def decision_of(run: Mapping[str, Any]) -> Decision | None:
+    """Return the decision of a run's own gate."""
+    return GateRecord.model_validate(run["gate"]).decision if run.get("gate") else None
 
 
 def presenting(run: Mapping[str, Any]) -> ReportOptions:

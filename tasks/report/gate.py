@@ -115,6 +115,11 @@ class CheckWords:
         return f"{text}."
 
 
+def least_room(checks: Sequence[Check], verdict: str | None) -> CheckWords:
+    """Return the check that decides a verdict: of those that have it, the one with the least room."""
+    return min((CheckWords(check) for check in checks if check.verdict == verdict), key=lambda words: words.room)
+
+
 def _telling_first(decision: Decision) -> list[Check]:
     """Return the checks so that a cut table shows every candidate before it shows any of them twice."""
     by_severity = sorted(decision.checks, key=lambda check: (SEVERITY.index(check.verdict), CheckWords(check).room))

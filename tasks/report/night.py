@@ -11,7 +11,8 @@ from discordant.stats.gate import Decision
 from discordant.tasks.report.comparison import comparison_report
 from discordant.tasks.report.decision import decision_details, decision_paragraphs
 from discordant.tasks.report.document import Block, Document, Paragraph
-from discordant.tasks.report.history.run import run_opening
+from discordant.tasks.report.history.pool import run_opening
+from discordant.tasks.report.outline import WHAT_TO_DO, warning_paragraphs
 from discordant.tasks.report.result import Comparison, Result
 from discordant.tasks.results.night import PENDING, Alert, NightRecord, Pending, alert_of
 from discordant.tasks.results.run_summary import RunSummary
@@ -27,15 +28,12 @@ class NightResult(Result):
 
     summary: RunSummary | None = None
     others: Sequence["Night"] = ()  # nights that got their labels, or another baseline, in this run
-    _own_verdict = ""
 
     def conclude(self, summary: RunSummary, others: Sequence["Night"]) -> None:
         """Put the run's decision first in the report."""
         alone, of_run = self._document, run_opening(summary)
-        self.summary, self.others, self._own_verdict = summary, others, alone.verdict
-        opening = list(alone.opening)
-        if of_run:
-            opening = [*of_run, *self._beside_another(opening)]
+        self.summary, self.others = summary, others
+        opening = [*of_run, *self._beside_another()] if of_run else list(alone.opening)
         decision = summary.decision
         if decision and summary.later and isinstance(first := opening[0], Paragraph):
             as_of = f"That is as of {self.run['night']['date']}; the history goes on to {summary.later}."
@@ -48,10 +46,7 @@ class NightResult(Result):
         }
         if decision and of_run:
             details |= decision_details(decision)
-        revised = [
-            Paragraph(f" {night.record.night.verdict or 'stored'}.", f"The night of {night.date}, brought up to date:")
-            for night in others
-        ]
+        revised = [night.revision for night in others]
         self._document = replace(
             alone,
             opening=opening,
@@ -60,13 +55,13 @@ class NightResult(Result):
             details={**alone.details, **details},
         )
 
-    def _beside_another(self, opening: list[Block]) -> list[Block]:
+    def _beside_another(self) -> Sequence[Block]:
         """Return what stays of the opening below a decision that is not the night's own."""
-        return opening
+        return self._document.opening
 
     @property
     def own_decision(self) -> Decision | None:
-        return None
+        return self._gate_decision
 
     @property
     def decision(self) -> Decision | None:
@@ -99,12 +94,14 @@ class Night(NightResult, Comparison):
         return self.record.night.date
 
     @property
-    def own_decision(self) -> Decision | None:
-        return self.record.gate.decision if self.record.gate else None
+    def decides_nothing(self) -> bool:
+        """Whether it is one night of a pool, which alone can only fail."""
+        return self.record.night.looks > 1 and not (self.own_decision and self.own_decision.verdict == "fail")
 
     @property
-    def own_verdict(self) -> str:
-        return self._own_verdict or self.verdict
+    def revision(self) -> Paragraph:
+        """Its verdict, as another night's run tells it."""
+        return Paragraph(f" {self.record.night.verdict or 'stored'}.", f"The night of {self.date}, brought up to date:")
 
     @property
     def alert(self) -> Alert | None:
@@ -115,8 +112,8 @@ class Night(NightResult, Comparison):
         """False if the night that it replaced has raised the same alert."""
         return not self.alert or self.alert != self.earlier_alert
 
-    def _beside_another(self, opening: list[Block]) -> list[Block]:
-        return [Paragraph(f" {warning}", "Warning:") for warning in self.record.verdict_warnings]
+    def _beside_another(self) -> Sequence[Block]:
+        return warning_paragraphs(self.record.verdict_warnings)
 
     def _build_document(self) -> Document:
         record, decision = self.record, self.own_decision
@@ -126,7 +123,7 @@ class Night(NightResult, Comparison):
         if decision:
             told = decision_paragraphs(decision)
             rest = [block for block in opening if block not in told and not _is_advice(block)]
-            if facts.looks > 1 and decision.verdict != "fail":
+            if self.decides_nothing:
                 told = [ONE_OF_A_POOL]
             elif facts.looks > 1:
                 told = told[:1]  # the others would say to ship a candidate that didn't fail
@@ -154,19 +151,15 @@ class Night(NightResult, Comparison):
 
 def _is_advice(block: Block) -> bool:
     """Return whether it is a ranking's, which must not stand beside a gate's decision."""
-    return isinstance(block, Paragraph) and block.lead == "What to do:"
+    return isinstance(block, Paragraph) and block.lead == WHAT_TO_DO
 
 
 class PendingNight(NightResult):
     """A night that waits for its labels. It has no tables."""
 
     def __init__(self, options: SeriesOptions, pending: Pending) -> None:
-        facts = {
-            "name": options.name,
-            "date": str(pending.date),
-            "verdict": PENDING,
-            "label_coverage": pending.coverage,
-        }
+        date, coverage = str(pending.date), pending.coverage
+        facts = {"name": options.name, "date": date, "verdict": PENDING, "label_coverage": coverage}
         super().__init__({}, {"command": "nightly", "inputs": {}, "warnings": [], "gate": None, "night": facts})
         self.options, self.pending, self.date = options, pending, pending.date
 

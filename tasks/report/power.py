@@ -11,7 +11,7 @@ from discordant.tasks.report.document import Document, Paragraph
 from discordant.tasks.report.phrases import Units
 from discordant.tasks.results.power import Assumptions, NoisyPilot, Pilot, SamplePlan
 
-OUT_OF_REACH = "It is too small beside the noise that they don't shrink, such as that between runs."
+OUT_OF_REACH = " It is too small beside the noise that they don't shrink, such as that between runs."
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,26 +24,19 @@ class Power(SamplePlan):
         return f"<Power: {self.verdict}>"
 
 
-@dataclass(frozen=True)
-class Answer:
-    name: str  # of its figure, for programs
-    figure: float | None
-    lead: str
-    text: str
-
-
 def power_report(settings: PowerSettings, plan: SamplePlan) -> Document:
     """Put each answer in a sentence, and then what they assume."""
-    answers, pilot = [], plan.pilot
+    opening, details, pilot = [], dict[str, Any](), plan.pilot
     units = Units(percent=pilot.percent if isinstance(pilot, NoisyPilot) else True)
     if settings.gap:
-        answers.append(_for_gap(units.amount(settings.gap), plan.samples_for_gap, settings))
+        opening.append(_for_gap(units.amount(settings.gap), plan.samples_for_gap, settings))
+        details["samples_for_gap"] = plan.samples_for_gap
     if settings.margin:
-        answers.append(_for_margin(units.amount(settings.margin), plan, settings))
+        opening.append(_for_margin(units.amount(settings.margin), plan, settings))
+        details["samples_for_margin"] = plan.samples_for_margin
     if plan.samples:
-        answers.append(_for_samples(plan.samples, plan, settings, units))
-    opening = [Paragraph(f" {answer.text}", answer.lead) for answer in answers]
-    details: dict[str, Any] = {answer.name: answer.figure for answer in answers}
+        opening.append(_for_samples(plan.samples, plan, settings, units))
+        details["detectable_gap"] = plan.detectable_gap
     if isinstance(pilot, NoisyPilot):
         opening += [*_samples_or_trials(plan, pilot, units), Paragraph(sentences(*_noise_caveats(settings, pilot)))]
         details |= {"metric": pilot.metric, "buys_more": plan.buys_more}
@@ -53,17 +46,17 @@ def power_report(settings: PowerSettings, plan: SamplePlan) -> Document:
     return Document("Size of a test set", opening, details=details | {"power": settings.power, "alpha": settings.alpha})
 
 
-def _for_gap(gap: str, needed: int | None, settings: PowerSettings) -> Answer:
+def _for_gap(gap: str, needed: int | None, settings: PowerSettings) -> Paragraph:
     if needed is None:
-        return Answer("samples_for_gap", None, f"No number of samples detects a gap of {gap}.", OUT_OF_REACH)
+        return Paragraph(OUT_OF_REACH, f"No number of samples detects a gap of {gap}.")
     lead = f"Detecting a gap of {gap} takes about {counted(needed, 'sample')}."
-    return Answer("samples_for_gap", needed, lead, f"With that many, {_chances(settings)}")
+    return Paragraph(f" With that many, {_chances(settings)}", lead)
 
 
-def _for_margin(margin: str, plan: SamplePlan, settings: PowerSettings) -> Answer:
+def _for_margin(margin: str, plan: SamplePlan, settings: PowerSettings) -> Paragraph:
     needed, clusters = plan.samples_for_margin, plan.clusters_for_margin
     if needed is None:
-        return Answer("samples_for_margin", None, f"No number of samples settles a margin of {margin}.", OUT_OF_REACH)
+        return Paragraph(OUT_OF_REACH, f"No number of samples settles a margin of {margin}.")
     lead = f"A gate with a margin of {margin} takes about {counted(needed, 'sample')}."
     text = (
         f"With that many, a model that is exactly as good as the baseline passes {level(settings.power)} of the "
@@ -74,18 +67,18 @@ def _for_margin(margin: str, plan: SamplePlan, settings: PowerSettings) -> Answe
         text += f" That is for {settings.comparisons:,} candidates, which share α."
     if clusters:
         text += f" They must come in {clusters:,} clusters or more, unless --max-loss bounds what one can lose."
-    return Answer("samples_for_margin", needed, lead, text)
+    return Paragraph(f" {text}", lead)
 
 
-def _for_samples(samples: int, plan: SamplePlan, settings: PowerSettings, units: Units) -> Answer:
+def _for_samples(samples: int, plan: SamplePlan, settings: PowerSettings, units: Units) -> Paragraph:
     size, gap = counted(samples, "sample"), plan.detectable_gap
     if gap is None:
         advice = "Ask with --gap how many samples the gap that matters to you would take."
-        return Answer("detectable_gap", None, f"A test set of {size} is too small to detect any gap.", advice)
+        return Paragraph(f" {advice}", f"A test set of {size} is too small to detect any gap.")
     text = f"With them, {_chances(settings)} If a smaller gap matters to you, you need more samples."
     if plan.assumed and gap > plan.assumed.discordance:
         text += " That gap is more than the disagreement below allows, so it is for models that disagree that often."
-    return Answer("detectable_gap", gap, f"The smallest gap that {size} can detect is about {units.rough(gap)}.", text)
+    return Paragraph(f" {text}", f"The smallest gap that {size} can detect is about {units.rough(gap)}.")
 
 
 def _samples_or_trials(plan: SamplePlan, pilot: NoisyPilot, units: Units) -> Iterator[Paragraph]:
@@ -130,15 +123,11 @@ def _chances(settings: PowerSettings) -> str:
     )
 
 
-def _percent(share: float) -> str:
-    return f"{100 * share:.3g}%"
-
-
 def _caveats(settings: PowerSettings, assumed: Assumptions, pilot: Pilot | None) -> Iterator[str]:
     seen = ""
     if pilot:
         seen = f", as for {' and '.join(pilot.models)} on {pilot.metric} ({pilot.disagreements:,} of {pilot.samples:,})"
-    share = _percent(assumed.discordance)
+    share = f"{100 * assumed.discordance:.3g}%"
     yield f"This assumes that exactly one of the two models is right on {share} of samples{seen}."
     if pilot and pilot.disagreements < FEW_DISAGREEMENTS:
         yield "So few disagreements make that share a rough one: try a higher --discordance too."

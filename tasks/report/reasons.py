@@ -4,7 +4,7 @@ import datetime as dt
 
 from discordant.configs.words import counted, joined, listed, verb
 from discordant.stats.gate import Decision, Reason, verdicts_by_model
-from discordant.tasks.report.gate import CheckWords
+from discordant.tasks.report.gate import CheckWords, least_room
 
 
 def reason_words(reason: Reason, decision: Decision) -> str:
@@ -71,6 +71,6 @@ def if_gaps_were_wrong(decision: Decision, model: str) -> str:
     if not checks:
         return ""
     verdict = verdicts_by_model(checks)[model]
-    words = min((CheckWords(check) for check in checks if check.verdict == verdict), key=lambda words: words.room)
+    words = least_room(checks, verdict)
     result = {"pass": "passes", "fail": "fails", "inconclusive": "is undecided"}[verdict]
     return f"With its gaps counted as wrong, it is {words.gap(words.check.gain)} on {words.subject}, and {result}."

@@ -12,7 +12,7 @@ from discordant.stats.gate import Decision
 from discordant.tasks.io.output import write_files
 from discordant.tasks.report.comparison import comparison_report
 from discordant.tasks.report.document import Document
-from discordant.tasks.report.files import document_or_outcome, presenting, render_files
+from discordant.tasks.report.files import decision_of, document_or_outcome, presenting, render_files
 from discordant.tasks.report.markdown import report_markdown
 from discordant.tasks.report.page import notebook_html
 from discordant.tasks.results.record import AgreementRecord, ComparisonRecord, Record, ScoresRecord
@@ -38,10 +38,14 @@ class Result:
         """The report's first lines, as plain text."""
         return self._document.verdict
 
+    @cached_property
+    def _gate_decision(self) -> Decision | None:
+        return decision_of(self.run)
+
     @property
     def decision(self) -> Decision | None:
         """The gate's, if there is one."""
-        return None
+        return self._gate_decision
 
     @property
     def passed(self) -> bool:
@@ -79,10 +83,6 @@ class Comparison(Result):
     @cached_property
     def record(self) -> ComparisonRecord:
         return ComparisonRecord.model_validate(self.run)
-
-    @property
-    def decision(self) -> Decision | None:
-        return self.record.gate.decision if self.record.gate else None
 
     @property
     def leaderboard(self) -> pl.DataFrame:

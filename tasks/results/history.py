@@ -131,9 +131,8 @@ def candidates_seen(nights: Sequence[NightSummary], test_set: str) -> tuple[int,
     An unchanged model is one.
     """
     on_it = [night for night in nights if night.test_set == test_set]
-    return len({digest for night in on_it for model, digest in night.models.items() if model != night.baseline}), len(
-        on_it
-    )
+    seen = {digest for night in on_it for model, digest in night.models.items() if model != night.baseline}
+    return len(seen), len(on_it)
 
 
 @dataclass(frozen=True)

@@ -57,27 +57,11 @@ class MetricRanking:
         self.record = record
         self.standings: list[Row] = leaderboard.filter(metric=record.name).to_dicts()
         self.pairs = pairs.filter(metric=record.name)
-
-    @property
-    def name(self) -> str:
-        return self.record.name
-
-    @property
-    def title(self) -> str:
-        return f"{self.record.title} (corrected)" if self.is_corrected else self.record.title
-
-    @property
-    def sign(self) -> int:
-        return 1 if self.record.higher_is_better else -1
-
-    @cached_property
-    def is_corrected(self) -> bool:
-        """Whether it is a judge's score that trusted ones correct."""
-        return any(row.get("raw_estimate") is not None for row in self.standings)
-
-    @cached_property
-    def by_model(self) -> dict[str, Row]:
-        return {row["model"]: row for row in self.standings}
+        self.by_model = {row["model"]: row for row in self.standings}
+        # Whether it is a judge's score that trusted ones correct.
+        self.is_corrected = any(row.get("raw_estimate") is not None for row in self.standings)
+        self.name, self.sign = record.name, 1 if record.higher_is_better else -1
+        self.title = f"{record.title} (corrected)" if self.is_corrected else record.title
 
     def against(self, reference: str) -> dict[str, Row]:
         """Return every tested model's pair with `reference`, turned so that the model is `a`."""

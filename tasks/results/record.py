@@ -4,23 +4,16 @@ Users' scripts and stored nights rely on its keys: add fields, each with a defau
 It holds no time and no machine, so equal runs write equal files.
 """
 
-import platform
 from collections.abc import Mapping
-from typing import Any, Generic, Literal, NotRequired, Self, TypedDict, TypeVar
+from typing import Any, Generic, Literal, Self, TypeVar
 
-import numpy as np
-import polars as pl
-import scipy
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from discordant.configs.agreement import AgreementSettings
 from discordant.configs.compare import CompareSettings
-from discordant.configs.presenting import ReportOptions
 from discordant.configs.scores import ScoresSettings
-from discordant.configs.settings import PATH, RunOptions, Settings
-from discordant.configs.version import VERSION
+from discordant.configs.settings import Settings
 from discordant.stats.gate import Decision, Verdict
-from discordant.tasks.io.digests import digest
 
 FORMAT_VERSION = 1
 
@@ -58,56 +51,6 @@ class RunRecord(Record, Generic[SettingsT]):
         """Leave out a later release's settings, since unknown ones are refused."""
         known = getattr(cls.model_fields["settings"].annotation, "model_fields", {})
         return {name: values[name] for name in values if name in known} if isinstance(values, Mapping) else values
-
-
-class RecordHeader(TypedDict):
-    """The first fields of a `RunRecord`, as its keywords."""
-
-    format_version: int
-    command: str
-    signature: str
-    versions: dict[str, str]
-    settings: Any
-    inputs: dict[str, str]
-    table_versions: NotRequired[dict[str, str]]
-
-
-def record_header(
-    command: str, settings: Settings, inputs: Mapping[str, str], table_versions: Mapping[str, str] | None = None
-) -> RecordHeader:
-    """Return the fields with which every command's `run.json` begins. `inputs` has each file's digest."""
-    values = settings.model_dump(mode="json", exclude={*RunOptions.model_fields, "out"})
-    inputs_digest = digest(sorted(inputs.values()))[:12]
-    libraries = {module.__name__: module.__version__ for module in (np, pl, scipy)}
-    header = RecordHeader(
-        format_version=FORMAT_VERSION,
-        command=command,
-        signature=" ".join(["discordant", VERSION, command, *_chosen(settings, values), f"inputs={inputs_digest}"]),
-        versions={"discordant": VERSION, "python": platform.python_version()} | libraries,
-        settings=values,
-        inputs=dict(inputs),
-    )
-    if table_versions:
-        header["table_versions"] = dict(table_versions)
-    return header
-
-
-def _chosen(settings: Settings, values: Mapping[str, Any]) -> list[str]:
-    """Return the settings that the signature names: the seed, and those that bear on a number and were changed."""
-    chosen, by_metric = [], ("margin", "at_least", "at_most", "max_loss")
-    for name, value in values.items():
-        field = type(settings).model_fields[name]
-        if name in ("seed", *by_metric, *ReportOptions.model_fields) or field.json_schema_extra == PATH:
-            continue
-        if field.default not in (value, getattr(settings, name)):
-            chosen.append(f"{name}={','.join(map(str, value)) if isinstance(value, list) else value}")
-    for name in by_metric:
-        for metric, size in values.get(name, {}).items():
-            text = size if isinstance(size, str) else f"{size:g}"
-            chosen.append(f"{name}={metric}={text}" if metric else f"{name}={text}")
-    if "seed" in values:
-        chosen.append(f"seed={values['seed']}")
-    return chosen
 
 
 # What `compare` and `scores` share

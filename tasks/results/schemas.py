@@ -1,6 +1,6 @@
 """The columns of the output tables. Users' scripts rely on them: add columns, and never change or remove one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -109,3 +109,8 @@ def _column(name: str, dtype: pl.DataType, value: Any, height: int) -> pl.Series
 def named(names: list[str], codes: Any) -> pl.Series:
     """Return the names of `codes`; null for -1."""
     return pl.Series([*names, None], dtype=pl.String).gather(np.asarray(codes, np.int64))
+
+
+def rows_table(schema: Schema, rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
+    """Return a table in `schema` from rows, which may lack columns or have others."""
+    return pl.DataFrame([_column(name, dtype, [row.get(name) for row in rows], 0) for name, dtype in schema.items()])

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
+from discordant.tasks.report.svg import BLUE
 from discordant.tasks.store.series import Store
 from nights import Project, Traffic, answers, day
 
@@ -128,3 +129,10 @@ def test_top_sets_how_many_nights_models_and_checks_are_shown(tmp_path):
 
     assert [shown(), shown("--top", "all"), shown("--top", 2)] == [(12, 8, True), (14, 13, True), (2, 2, False)]
     assert "the latest 2 of 3 nights" in traffic.history() and "the 2 most recent of 14 models" in traffic.history()
+
+
+def test_a_night_of_a_pool_gets_no_dot_for_passing_alone(tmp_path):
+    traffic = Traffic(tmp_path).add(1, lost=0, won=80)
+    assert traffic.nightly(1).code == 4 and traffic.record(1)["night"]["verdict"] == "pass"
+    figure = (traffic.store / "figures/history-1.svg").read_text()
+    assert BLUE not in figure and "passed" not in figure and "decides nothing alone" in figure

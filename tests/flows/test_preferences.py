@@ -243,3 +243,13 @@ def test_a_night_is_held_against_an_earlier_one_with_the_same_opponent():
     pairs = pl.read_parquet("store/chat/date=2026-03-02/pairs.parquet")
     assert pairs.filter(model_a="new", model_b="new@2026-03-01")["difference"].item() == 0.25
     assert "test set is not the same" in Path("store/chat/date=2026-03-03/report.md").read_text()
+
+
+def test_the_shared_opponent_has_no_interval():
+    table = pl.concat([battles("ABBB" * 10, model, part=[0, 1] * 20) for model in ("new", "other")])
+    result = compare(table, slice="part")
+    for name in "leaderboard", "slice_metrics":
+        unsure = result.tables[name].group_by("model").agg(pl.col("ci_low", "ci_high").is_not_null().any())
+        assert sorted(unsure.rows()) == [("new", True, True), ("old", False, False), ("other", True, True)]
+    assert result.leaderboard["estimate_if_picked"].is_null().all()
+    assert "| **old** | 50.0% | – |" in result._repr_markdown_() and result.verdict.startswith("old leads with")

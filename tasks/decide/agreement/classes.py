@@ -46,7 +46,7 @@ def scale_values(grades: Sequence[str]) -> Floats:
     return np.arange(len(grades), dtype=np.float64)
 
 
-def settle_classes(runs: Sequence[AlignedRun], settings: PanelOptions) -> RatingClasses:
+def rating_classes(runs: Sequence[AlignedRun], settings: PanelOptions) -> RatingClasses:
     """Return the classes that the raters use, and each rater's codes for them."""
     used = [_label_counts(rater) for rater in runs]
     total: Counter[str] = Counter()

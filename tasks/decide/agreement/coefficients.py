@@ -1,8 +1,9 @@
 """The coefficients over all raters, with their bootstrap intervals."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -18,7 +19,7 @@ from discordant.tasks.decide.agreement.classes import scale_values
 from discordant.tasks.decide.agreement.pairs import NO_SPREAD
 from discordant.tasks.decide.agreement.panel import Panel
 from discordant.tasks.results import agreement_schemas as schemas
-from discordant.tasks.results.schemas import build_table
+from discordant.tasks.results.schemas import rows_table
 
 RESAMPLES_AT_ONCE = 50
 WITHOUT_WORD = ("agreement", "candidate_difference")  # they are not on kappa's scale
@@ -56,35 +57,22 @@ def resample_chunk(tallies: Sequence[Coefficients], seed: int, resamples: int, c
     return np.hstack(pieces)
 
 
-@dataclass(frozen=True)
-class CoefficientEstimate:
-    """A coefficient. Where it has no interval, the note says why."""
-
-    name: str
-    value: float
-    ci_low: float | None = None
-    ci_high: float | None = None
-    note: str | None = None
-
-    @property
-    def word(self) -> str | None:
-        return None if self.name in WITHOUT_WORD or np.isnan(self.value) else landis_koch(self.value)
-
-
-def _estimate(name: str, value: float, low: float, high: float) -> CoefficientEstimate:
+def _row(name: str, value: float, low: float, high: float) -> dict[str, Any]:
+    """Return a coefficient's row. Where it has no interval, the note says why."""
+    row = {"coefficient": name, "estimate": value}
     if np.isnan(value):
-        return CoefficientEstimate(
-            name, value, note="undefined, as the ratings that it needs are absent or all of one class"
-        )
+        return row | {"note": "undefined, as the ratings that it needs are absent or all of one class"}
+    if name not in WITHOUT_WORD:
+        row["landis_koch"] = landis_koch(value)
     # Resamples can't show a disagreement that the sample lacks, so their silence is no proof of precision.
     if np.isnan(high - low) or high - low < NO_SPREAD:
-        return CoefficientEstimate(name, value, note="no interval, as the resamples don't vary")
+        return row | {"note": "no interval, as the resamples don't vary"}
     if low > value + NO_SPREAD or high < value - NO_SPREAD:
-        return CoefficientEstimate(name, value, note="no interval, as the bootstrap is biased on so few ratings")
-    return CoefficientEstimate(name, value, low, high)
+        return row | {"note": "no interval, as the bootstrap is biased on so few ratings"}
+    return row | {"ci_low": low, "ci_high": high}
 
 
-def _leaning_interval(tally: Coefficients, confidence_level: float) -> Interval:
+def _skewed_interval(tally: Coefficients, confidence_level: float) -> Interval:
     """Return the interval of the candidate's difference.
 
     One slip of the candidate weighs more than one of any rater, which skews it.
@@ -104,36 +92,15 @@ def coefficient_tables(
     values = np.concatenate([tally.estimates for tally in tallies])
     low, high = percentile_interval(np.hstack(chunks), 1 - panel.settings.alpha)
     if panel.settings.candidate is not None:  # its tally comes last, and its difference last in that
-        least, most = _leaning_interval(tallies[-1], 1 - panel.settings.alpha)
+        least, most = _skewed_interval(tallies[-1], 1 - panel.settings.alpha)
         low[-1], high[-1] = np.minimum(low[-1], least), np.maximum(high[-1], most)
-    estimates = list(map(_estimate, names, values.tolist(), low.tolist(), high.tolist()))
-    of_classes = [coefficient for coefficient in estimates if coefficient.name.startswith("class_")]
-    overall = [coefficient for coefficient in estimates if not coefficient.name.startswith("class_")]
-    return {"coefficients": _overall_table(overall), "class_agreement": _class_table(panel, of_classes)}
-
-
-def _overall_table(estimates: Sequence[CoefficientEstimate]) -> pl.DataFrame:
-    columns = {
-        "coefficient": [coefficient.name for coefficient in estimates],
-        "estimate": [coefficient.value for coefficient in estimates],
-        "ci_low": [coefficient.ci_low for coefficient in estimates],
-        "ci_high": [coefficient.ci_high for coefficient in estimates],
-        "landis_koch": [coefficient.word for coefficient in estimates],
-        "note": [coefficient.note for coefficient in estimates],
+    rows = dict(zip(names, map(_row, names, values.tolist(), low.tolist(), high.tolist()), strict=True))
+    by_rater = [np.bincount(codes[codes >= 0], minlength=len(panel.classes)) for codes in panel.codes]
+    ratings, classes = np.sum(by_rater, axis=0), []
+    for code, (name, count) in enumerate(zip(panel.classes, ratings.tolist(), strict=True)):
+        row = rows.pop(f"class_{code}") | {"class": name, "ratings": count, "share": count / ratings.sum()}
+        classes.append(row | {"agreement": row["estimate"]})
+    return {
+        "coefficients": rows_table(schemas.COEFFICIENTS, list(rows.values())),
+        "class_agreement": rows_table(schemas.CLASS_AGREEMENT, classes),
     }
-    return build_table(schemas.COEFFICIENTS, columns)
-
-
-def _class_table(panel: Panel, estimates: Sequence[CoefficientEstimate]) -> pl.DataFrame:
-    ratings = np.zeros(len(panel.classes), np.int64)
-    for codes in panel.codes:
-        ratings += np.bincount(codes[codes >= 0], minlength=len(panel.classes))
-    columns = {
-        "class": panel.classes,
-        "ratings": ratings,
-        "share": ratings / ratings.sum(),
-        "agreement": [coefficient.value for coefficient in estimates],
-        "ci_low": [coefficient.ci_low for coefficient in estimates],
-        "ci_high": [coefficient.ci_high for coefficient in estimates],
-    }
-    return build_table(schemas.CLASS_AGREEMENT, columns)

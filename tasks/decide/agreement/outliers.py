@@ -1,7 +1,6 @@
 """Who and what stands out: each rater against the others, and the most disputed items."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -12,52 +11,35 @@ from discordant.tasks.align.ids import readable
 from discordant.tasks.decide.agreement.pairs import significance_columns
 from discordant.tasks.decide.agreement.panel import Panel
 from discordant.tasks.results import agreement_schemas as schemas
+from discordant.tasks.results.record import AgreementData
 from discordant.tasks.results.schemas import build_table, named
 
 
-@dataclass(frozen=True)
-class RatingCounts:
-    ratings: int
-    shared_items: int  # those with two ratings or more
-    disputed_items: int
-    units: int  # the shared items, or their clusters
-
-
-@dataclass(frozen=True)
-class Outliers:
-    tables: dict[str, pl.DataFrame]
-    totals: RatingCounts
-
-
-def find_outliers(panel: Panel) -> Outliers:
-    """Return how each rater departs from the others, and the most disputed items."""
+def find_outliers(panel: Panel) -> tuple[dict[str, pl.DataFrame], AgreementData]:
+    """Return the tables of how each rater departs from the others and of the most disputed items, and the counts."""
     votes = Votes(panel.codes.T, len(panel.classes))
     clusters = panel.group if panel.clusters else None
     profiles = [votes.profile(rater, clusters) for rater in range(len(panel.raters))]
+    raters = {"rater": panel.raters, "ratings": np.diag(panel.shared).copy()}
+    raters |= {"n": [profile.items for profile in profiles], "agreement": [profile.agreement for profile in profiles]}
     tables = {
-        "raters": _raters(panel, profiles),
+        "raters": build_table(schemas.RATERS, raters),
         "leanings": _leanings(panel, profiles),
         "disputed": _disputed(panel, votes),
     }
-    shared = votes.given > 1
-    shared_items = int(np.count_nonzero(shared))
-    totals = RatingCounts(
+    shared = np.flatnonzero(votes.given > 1)
+    return tables, AgreementData(
+        items=panel.index.size,
+        raters=len(panel.raters),
+        classes=len(panel.classes),
         ratings=int(votes.given.sum()),
-        shared_items=shared_items,
+        shared_items=len(shared),
         disputed_items=len(votes.disputed),
-        units=shared_items if clusters is None else len(np.unique(clusters[shared])),
+        units=len(shared if clusters is None else np.unique(clusters[shared])),
+        aligned_by=panel.settings.align,
+        clusters=panel.clusters,
+        groups=panel.groups,
     )
-    return Outliers(tables, totals)
-
-
-def _raters(panel: Panel, profiles: Sequence[Profile]) -> pl.DataFrame:
-    columns = {
-        "rater": panel.raters,
-        "ratings": np.diag(panel.shared).copy(),
-        "n": [profile.items for profile in profiles],
-        "agreement": [profile.agreement for profile in profiles],
-    }
-    return build_table(schemas.RATERS, columns)
 
 
 def _leanings(panel: Panel, profiles: Sequence[Profile]) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,10 +12,10 @@ from discordant.stats.agreement.kappa import POWERS, KappaResult, disagreement_w
 from discordant.stats.agreement.marginal import clustered_marginal_shift, marginal_shift
 from discordant.stats.agreement.rater_pairs import partners
 from discordant.stats.arrays import Array, Floats, Ints, sum_by_key
-from discordant.stats.tails import TestResult, normal_quantile, student_quantile
+from discordant.stats.tails import normal_quantile, student_quantile
 from discordant.tasks.decide.agreement.panel import Panel
 from discordant.tasks.results import agreement_schemas as schemas
-from discordant.tasks.results.schemas import build_table, named
+from discordant.tasks.results.schemas import build_table, named, rows_table
 
 NO_SPREAD = 1e-12  # a standard error or a width below this is rounding, and no measure of anything
 
@@ -31,13 +32,8 @@ class PairCells:
 
 @dataclass(frozen=True)
 class Pair:
-    rater_a: str
-    rater_b: str
-    n: int
+    row: dict[str, Any]  # its columns of `rater_pairs` and `rater_shift`
     cells: PairCells
-    plain: KappaResult
-    weighted: KappaResult | None
-    shift: TestResult
 
 
 def measure_pairs(panel: Panel, first: int) -> list[Pair]:
@@ -48,31 +44,28 @@ def measure_pairs(panel: Panel, first: int) -> list[Pair]:
 def _measure(panel: Panel, first: int, second: int, shared: Ints | slice) -> Pair:
     classes, confidence = len(panel.classes), 1 - panel.settings.alpha
     a, b = panel.codes[first][shared], panel.codes[second][shared]
-    cells = _count_cells(a, b, classes)
+    cells = for_kappa = _count_cells(a, b, classes)
     if panel.clusters:
-        for_kappa = _count_cells_by_cluster(a, b, classes, panel.group[shared], panel.groups)
+        for_kappa = _count_cells(a, b, classes, panel.group[shared], panel.groups)
         shift = clustered_marginal_shift(a, b, panel.group[shared], classes)
     else:
-        for_kappa = cells
         shift = marginal_shift(cells.first, cells.second, cells.count, classes)
-
     plain = _kappa(for_kappa, confidence, distances=None)
-    weighted = None
+    row = {"rater_a": panel.raters[first], "rater_b": panel.raters[second], "n": len(a), "note": plain.reason}
+    row |= vars(plain) | vars(shift)
     if panel.weights:
         weighted = _kappa(for_kappa, confidence, disagreement_weights(classes, POWERS[panel.weights]))
-    return Pair(panel.raters[first], panel.raters[second], len(a), cells, plain, weighted, shift)
+        row |= {f"weighted_{name}": value for name, value in vars(weighted).items()}
+        row["note"] = plain.reason or weighted.reason
+    return Pair(row, cells)
 
 
-def _count_cells(a: Ints, b: Ints, classes: int) -> PairCells:
-    cell, (count,) = sum_by_key(a.astype(np.int64) * classes + b, classes**2, None)
-    return PairCells(cell // classes, cell % classes, count)
-
-
-def _count_cells_by_cluster(a: Ints, b: Ints, classes: int, cluster: Ints, clusters: int) -> PairCells:
-    keys = (cluster.astype(np.int64) * classes + a) * classes + b
+def _count_cells(a: Ints, b: Ints, classes: int, cluster: Ints | None = None, clusters: int = 1) -> PairCells:
+    keys = a.astype(np.int64) * classes + b
+    if cluster is not None:
+        keys += cluster.astype(np.int64) * classes**2
     key, (count,) = sum_by_key(keys, clusters * classes**2, None)
-    cell = key % classes**2
-    return PairCells(cell // classes, cell % classes, count, cluster=key // classes**2)
+    return PairCells(key // classes % classes, key % classes, count, None if cluster is None else key // classes**2)
 
 
 def _kappa(cells: PairCells, confidence: float, distances: Floats | None) -> KappaResult:
@@ -93,26 +86,14 @@ def _kappa(cells: PairCells, confidence: float, distances: Floats | None) -> Kap
 
 def pair_tables(panel: Panel, pairs: Sequence[Pair]) -> dict[str, pl.DataFrame]:
     """Return the tables about pairs of raters."""
-    names = {"rater_a": [pair.rater_a for pair in pairs], "rater_b": [pair.rater_b for pair in pairs]}
-    raters = build_table(schemas.RATER_PAIR, names)
+    rows = [pair.row for pair in pairs]
+    kappas, shifts = rows_table(schemas.RATER_PAIRS, rows), rows_table(schemas.RATER_SHIFT, rows)
+    adjusted = significance_columns(adjust_pvalues([row["pvalue"] for row in rows]), panel.settings.alpha)
     return {
-        "rater_pairs": _kappa_table(raters, pairs),
-        **_count_tables(raters, [pair.cells for pair in pairs], panel.classes),
-        "rater_shift": _shift_table(raters, [pair.shift for pair in pairs], panel.settings.alpha),
+        "rater_pairs": kappas,
+        **_count_tables(kappas.select("rater_a", "rater_b"), [pair.cells for pair in pairs], panel.classes),
+        "rater_shift": build_table(schemas.RATER_SHIFT, shifts.to_dict() | adjusted),
     }
-
-
-def _kappa_table(raters: pl.DataFrame, pairs: Sequence[Pair]) -> pl.DataFrame:
-    columns: dict[str, object] = {
-        **raters.to_dict(),
-        "n": [pair.n for pair in pairs],
-        "agreement": [pair.plain.agreement for pair in pairs],
-        "note": [pair.plain.reason or (pair.weighted.reason if pair.weighted else None) for pair in pairs],
-    }
-    for name in ("kappa", "standard_error", "ci_low", "ci_high"):
-        columns[name] = [getattr(pair.plain, name) for pair in pairs]
-        columns[f"weighted_{name}"] = [getattr(pair.weighted, name) if pair.weighted else None for pair in pairs]
-    return build_table(schemas.RATER_PAIRS, columns)
 
 
 def _count_tables(raters: pl.DataFrame, tables: Sequence[PairCells], classes: list[str]) -> dict[str, pl.DataFrame]:
@@ -134,19 +115,6 @@ def _count_tables(raters: pl.DataFrame, tables: Sequence[PairCells], classes: li
         "rater_confusions": build_table(schemas.RATER_CONFUSIONS, raters[pair].to_dict() | confusions),
         "rater_margins": build_table(schemas.RATER_MARGINS, raters[key // len(classes)].to_dict() | margins),
     }
-
-
-def _shift_table(raters: pl.DataFrame, tests: Sequence[TestResult], alpha: float) -> pl.DataFrame:
-    pvalues = [test.pvalue for test in tests]
-    columns = {
-        **raters.to_dict(),
-        "df": [test.df for test in tests],
-        "statistic": [test.statistic for test in tests],
-        "pvalue": pvalues,
-        "log10_pvalue": [test.log10_pvalue for test in tests],
-        **significance_columns(adjust_pvalues(pvalues), alpha),
-    }
-    return build_table(schemas.RATER_SHIFT, columns)
 
 
 def significance_columns(adjusted: Floats, alpha: float) -> dict[str, Array]:

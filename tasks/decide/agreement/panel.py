@@ -16,7 +16,7 @@ from discordant.stats.resampling import CHUNK
 from discordant.tasks.align.index import Index, without_samples
 from discordant.tasks.align.raters import NAME_THE_RATERS, check_candidate
 from discordant.tasks.align.runs import AlignedRun
-from discordant.tasks.decide.agreement.classes import settle_classes
+from discordant.tasks.decide.agreement.classes import rating_classes
 from discordant.tasks.io.cache import Cache
 from discordant.tasks.measure.grouping import build_subsets
 from discordant.tasks.results.record import Clusters
@@ -66,7 +66,7 @@ class Panel:
 
 def build_panel(cache: Cache, settings: PanelOptions, index: Index, runs: Sequence[AlignedRun]) -> Panel:
     """Return all ratings as one matrix of class codes, with the items' resampling groups."""
-    classes = settle_classes(runs, settings)
+    classes = rating_classes(runs, settings)
     codes = np.stack([lookup[rater.codes()] for rater, lookup in zip(runs, classes.lookups, strict=True)])
     names, notes = np.array([rater.model_table.model for rater in runs], object), list(classes.notes)
     # A long table has no trace of a rater or an item without ratings, and every layout must give the same result.

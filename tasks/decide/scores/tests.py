@@ -1,10 +1,9 @@
 """One score's leaderboard and pairs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
 from discordant.configs.scores import ScoreTestOptions
 from discordant.stats.adjust import raise_to_intervals
@@ -16,6 +15,7 @@ from discordant.tasks.decide.family import Family, widen_simultaneous
 from discordant.tasks.decide.pairing import plan_pairs
 from discordant.tasks.decide.scores.design import Design
 from discordant.tasks.decide.tables import decide, leaderboard_table, outdone_models, pairs_table
+from discordant.tasks.decide.tests import MetricTables
 from discordant.tasks.read.scores.sheet import Sheet
 from discordant.tasks.results import schemas
 from discordant.tasks.results.record import Friedman, ImanDavenport, MetricRecord
@@ -24,15 +24,9 @@ from discordant.tasks.results.schemas import build_table
 MEAN_RANKS = schemas.columns(schemas.TEXT, "metric model") | {"mean_rank": schemas.NUMBER}
 
 
-@dataclass(frozen=True)
-class ComparedScore:
-    tables: Mapping[str, pl.DataFrame]
-    record: MetricRecord
-
-
 def compare_on_score(
     settings: ScoreTestOptions, sheet: Sheet, design: Design, baselines: Mapping[str, str], name: str
-) -> ComparedScore:
+) -> MetricTables:
     """Rank the models on one score, and test their pairs."""
     scores, models = sheet.scores[name], sheet.models
     direction = direction_of(name, settings)
@@ -65,21 +59,13 @@ def compare_on_score(
 
     common = {"metric": name, "n": len(sheet.units)}
     low, high = design.mean_limits(scores)
-    standings = {
-        "higher_is_better": sign > 0,
-        "model": models,
-        "estimate": means,
-        "ci_low": low,
-        "ci_high": high,
-    }
+    standings = {"higher_is_better": sign > 0, "model": models, "estimate": means, "ci_low": low, "ci_high": high}
     tested = {
         "difference": found.difference,
         "ci_low": found.limits[0],
         "ci_high": found.limits[1],
         "test": design.test,
-        "statistic": found.tests.statistic,
-        "pvalue": found.tests.pvalue,
-        "log10_pvalue": found.tests.log10_pvalue,
+        **vars(found.tests),
         "pvalue_adjusted": adjusted,
     } | widen_simultaneous(at_level(np.arange(len(pairs)), family.simultaneous_level), found.limits, winners >= 0)
     tables = {
@@ -103,7 +89,7 @@ def compare_on_score(
         mean_ranks = build_table(MEAN_RANKS, {"metric": name, "model": models, "mean_rank": overall.mean_ranks})
         tables["mean_ranks"] = mean_ranks.sort("mean_rank", "model")
         record = record.model_copy(update={"friedman": _friedman_record(overall, guards_pairs=friedman_first)})
-    return ComparedScore(tables, record)
+    return MetricTables(tables, record)
 
 
 def _friedman_record(overall: FriedmanResult, guards_pairs: bool) -> Friedman:

@@ -3,7 +3,6 @@
 import io
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 from discordant.configs.nightly import PREVIOUS
@@ -14,8 +13,7 @@ from discordant.tasks.io.output import CUMULATIVE_FILE, HISTORY_FILE, MARK, REPO
 from discordant.tasks.report.decision import decision_paragraphs
 from discordant.tasks.report.document import Block, Bullets, Document, Paragraph, Top, rows_to_build, section
 from discordant.tasks.report.files import PAGE_FILE, SUMMARY_FILE, document_or_outcome, page_files
-from discordant.tasks.report.history.pool import pool_blocks, pool_extent
-from discordant.tasks.report.history.run import run_opening
+from discordant.tasks.report.history.pool import pool_blocks, pool_extent, run_opening
 from discordant.tasks.report.history.tables import nights_table, over_time, test_set_changes, units_of, values_tables
 from discordant.tasks.report.junit import JUNIT_FILE, junit_xml
 from discordant.tasks.report.markdown import summary_markdown
@@ -52,20 +50,14 @@ def history_files(history: History, asked: ReportOptions) -> dict[str, bytes]:
 
 def history_page(history: History, top: Top) -> Document:
     """Build the history: the latest decision, then the regressions and the nights."""
-    nights, pool, found = history.nights, history.pool, history.regressions
-    metrics = nights[-1].metrics if nights else []
-    opening: list[Block] = [*_decision(history)]
+    nights, pool = history.nights, history.pool
+    opening = [*_decision(history), *(_news(history) if nights else ()), Paragraph(_extent(history))]
     body = section("All nights together", pool_blocks(pool, top) if pool else [])
+    body += section("Regressions", _all_regressions(history.regressions, nights, top))
+    body += section("Over time", over_time(history, top) if nights else [])
+    body += section("Nights", nights_table(history, top))
     if nights:
-        opening += _news(history, found)
-        body += section("Regressions", _all_regressions(found, nights, top))
-        body += section("Over time", over_time(nights, pool is not None, top))
-    opening.append(Paragraph(_extent(history)))
-    body += section(
-        "Nights", nights_table(nights, history.pending, history.damaged, [*history.lost, *history.forgotten], pool, top)
-    )
-    if nights:
-        body += section(f"{capital(metrics[0].title)} by night", values_tables(nights, pool is not None, top))
+        body += section(f"{capital(nights[-1].metrics[0].title)} by night", values_tables(history, top))
     standing = standing_of(history, HISTORY_PAGE)
     return Document(
         f"{history.settings.name}: history",
@@ -91,8 +83,7 @@ def _decision(history: History) -> Sequence[Block]:
     latest, others = history.nights[-1] if history.nights else None, [*history.pending, *history.damaged, *history.lost]
     if not (latest and latest.decision) or any(date > latest.date for date in others):
         return []
-    first, *rest = decision_paragraphs(latest.decision)
-    return [replace(first, text=f"{first.text} That is the latest night, {latest.date}."), *rest]
+    return decision_paragraphs(latest.decision, f"That is the latest night, {latest.date}.")
 
 
 def _warnings(history: History) -> Iterator[str]:
@@ -112,8 +103,8 @@ def _warnings(history: History) -> Iterator[str]:
         )
 
 
-def _news(history: History, found: Sequence[Regression]) -> Iterator[Block]:
-    nights = history.nights
+def _news(history: History) -> Iterator[Block]:
+    nights, found = history.nights, history.regressions
     ongoing = [regression for regression in found if not regression.ended and regression.model in nights[-1].models]
     for regression in ongoing[:3] or found[:1]:
         lead, rest = _regression(regression, nights)
@@ -178,12 +169,8 @@ def _regression(found: Regression, nights: Sequence[NightSummary]) -> tuple[str,
         parts.append(f"It was clear again on {found.ended}.")
     elif found.nights > 1:
         parts.append("No recovery has been shown.")
-    if good:
-        return f"{model} regressed on {began.date}.", f" {sentences(*parts)}"
-    return (
-        f"{model} has been worse than its baseline since {began.date}, with no fall to be seen.",
-        f" {sentences(*parts)}",
-    )
+    news = f"has been worse than its baseline since {began.date}, with no fall to be seen"
+    return f"{model} {f'regressed on {began.date}' if good else news}.", f" {sentences(*parts)}"
 
 
 def _extent(history: History) -> str:

@@ -1,4 +1,4 @@
-"""What the pool says beside its decision: the dates that it lacks, and its figures."""
+"""What several nights decide together: a run's first lines, the dates that a pool lacks, and its figures."""
 
 import datetime as dt
 from collections.abc import Iterator, Sequence
@@ -6,13 +6,25 @@ from dataclasses import replace
 
 from discordant.configs.words import capital, counted, listed, sentences
 from discordant.stats.gate import Check, Decision
+from discordant.tasks.report.decision import decision_blocks, decision_paragraphs
 from discordant.tasks.report.document import Block, Paragraph, Top, rows_to_build
 from discordant.tasks.report.gate import COLOURS, CheckWords, by_limit, checks_grid
 from discordant.tasks.report.history.timeline import CHART_NIGHTS, Closing, Mark, Track
 from discordant.tasks.report.svg import shortened
 from discordant.tasks.results.pool import Pool
+from discordant.tasks.results.run_summary import RunSummary
 
 MOST_PANELS = 8
+
+
+def run_opening(run: RunSummary) -> Sequence[Block]:
+    """Return a nightly run's first lines, or none if its own night's say it all."""
+    if run.decision and run.pool:
+        return [*decision_blocks(run.decision, "cumulative"), *pool_extent(run.pool, run.date)]
+    if run.decision and run.decided_by:
+        note = f"That is the night of {run.decided_by}, whose labels have come."
+        return decision_paragraphs(run.decision, note if run.decided_by != run.date else "")
+    return []
 
 
 def pool_extent(pool: Pool, date: dt.date) -> list[Paragraph]:

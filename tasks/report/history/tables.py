@@ -1,7 +1,7 @@
 """The history's figures and tables of single nights."""
 
 import datetime as dt
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from discordant.configs.words import capital, counted, joined, share
@@ -9,9 +9,8 @@ from discordant.tasks.report.document import Block, Grid, Numeric, Paragraph, To
 from discordant.tasks.report.history.timeline import CHART_NIGHTS, Mark, Timeline, Track
 from discordant.tasks.report.phrases import UNDEFINED, Units
 from discordant.tasks.report.svg import BLUE, GREY, INK, ORANGE, shortened
-from discordant.tasks.results.history import MetricScale, NightSummary
-from discordant.tasks.results.night import PENDING, Pending
-from discordant.tasks.results.pool import Pool
+from discordant.tasks.results.history import History, MetricScale, NightSummary
+from discordant.tasks.results.night import PENDING
 
 TABLE_NIGHTS, MOST_MODELS, MOST_METRICS = 100, 12, 4
 MODELS_PER_TABLE = 4
@@ -52,9 +51,9 @@ def _shown_models(nights: Sequence[NightSummary], top: Top) -> tuple[list[str], 
     return models[:most], [Paragraph(note)]
 
 
-def over_time(nights: Sequence[NightSummary], pooled: bool, top: Top) -> Iterator[Block]:
+def over_time(history: History, top: Top) -> Iterator[Block]:
     """Yield a figure of the models' nights for each metric."""
-    nights = nights[-rows_to_build(top, CHART_NIGHTS) :]
+    nights, pooled = history.nights[-rows_to_build(top, CHART_NIGHTS) :], history.pool is not None
     (models, note), breaks = _shown_models(nights, top), _breaks(nights, pooled)
     colours, legend = COLOURS, LEGEND
     if pooled:  # a night that would pass alone is no pass of the pool
@@ -74,16 +73,10 @@ def over_time(nights: Sequence[NightSummary], pooled: bool, top: Top) -> Iterato
     yield from note
 
 
-def nights_table(
-    nights: Sequence[NightSummary],
-    pending: Mapping[dt.date, Pending],
-    damaged: Sequence[dt.date],
-    lost: Sequence[dt.date],
-    pool: Pool | None,
-    top: Top,
-) -> Iterator[Block]:
+def nights_table(history: History, top: Top) -> Iterator[Block]:
     """Yield a row for every date, so that a night which was cancelled shows."""
-    dates = sorted({*(night.date for night in nights), *pending, *damaged, *lost})
+    nights, pending, pool, lost = history.nights, history.pending, history.pool, [*history.lost, *history.forgotten]
+    dates = sorted({*(night.date for night in nights), *pending, *history.damaged, *lost})
     most = rows_to_build(top, 0) or TABLE_NIGHTS
     shown, breaks = dates[-most:], _breaks(nights, pool is not None)
     recent = nights[-most - 1 :]
@@ -94,11 +87,8 @@ def nights_table(
     for earlier, date in zip([None, *shown], shown, strict=False):
         if earlier:
             rows += _missing(earlier, date)
-        cells = {
-            "Night": str(date),
-            "Verdict": "removed" if date in lost else "damaged",
-            "All nights so far": pooled.get(date, UNDEFINED),
-        }
+        cells = {"Night": str(date), "Verdict": "removed" if date in lost else "damaged"}
+        cells["All nights so far"] = pooled.get(date, UNDEFINED)
         if date in stored:
             before, night = stored[date]
             cells |= {
@@ -153,9 +143,9 @@ def _notes(before: NightSummary | None, night: NightSummary, is_break: bool, poo
     yield from (f"{what}: {joined(models)}" for what, models in groups.items() if models)
 
 
-def values_tables(nights: Sequence[NightSummary], pooled: bool, top: Top) -> Iterator[Block]:
+def values_tables(history: History, top: Top) -> Iterator[Block]:
     """Yield the first metric by night and model, a few models to a table."""
-    nights = nights[-(rows_to_build(top, 0) or TABLE_NIGHTS) :]
+    nights, pooled = history.nights[-(rows_to_build(top, 0) or TABLE_NIGHTS) :], history.pool is not None
     metric, (models, note), breaks = nights[-1].metrics[0], _shown_models(nights, top), _breaks(nights, pooled)
     units = units_of(metric, nights)
 
