@@ -1,4 +1,4 @@
-"""The settings of the calibration study, by the tables of docs/calibration.md."""
+"""The settings of the calibration study, by the topics of calibration.csv."""
 
 from dataclasses import replace
 

@@ -1,4 +1,11 @@
-"""An S3 bucket on loopback, served by moto or by the server that DISCORDANT_TEST_S3_ENDPOINT names."""
+"""An S3 bucket on loopback, served by moto or by the server that DISCORDANT_TEST_S3_ENDPOINT names.
+
+To test your own server, give it the key `not-a-real-key` with the secret `not-a-real-secret-key`, and the right to make
+buckets, of which each test leaves one:
+
+    DISCORDANT_TEST_S3_ENDPOINT=http://127.0.0.1:8333 pytest tests/flows/test_store_on_s3.py \\
+        tests/flows/test_store_in_spans.py tests/tasks/read/test_remote.py
+"""
 
 import os
 import sys

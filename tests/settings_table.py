@@ -10,6 +10,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Literal, Union, get_args, get_origin
 
+from discordant.cli.nightly import FILE_ONLY
 from discordant.configs.agreement import AgreementSettings
 from discordant.configs.compare import CompareSettings
 from discordant.configs.nightly import NightlySettings, Schedule
@@ -20,14 +21,22 @@ from discordant.configs.topics import MAIN, by_topic
 
 ROOT = Path(__file__).resolve().parents[1]
 
-# After those of `compare`: a heading, its settings, and the command whose tables have the rest of them.
-COMMANDS = [
-    ("`nightly`, `schedule` and `backfill`", NightlySettings, CompareSettings),
-    ("Their `[schedule]` table", Schedule, None),
-    ("`agreement`", AgreementSettings, CompareSettings),
-    ("`scores`", ScoresSettings, CompareSettings),
-    ("`power`", PowerSettings, None),
-]
+# The topics of `compare` after the main one, each with the page that explains it.
+PAGES = {
+    "The gate": "gate.md",
+    "Metrics": "metrics.md",
+    "Slices, tasks and clusters": "guide.md",
+    "Tests and intervals": "methods.md",
+    "Reading files": "inputs.md",
+    "Reading predictions": "inputs.md",
+    "The report": "outputs.md",
+    "Running": "performance.md",
+}
+COMMANDS = {
+    "[`agreement`](agreement.md)": AgreementSettings,
+    "[`scores`](scores.md)": ScoresSettings,
+    "[`power`](guide.md#plan-a-test-set)": PowerSettings,
+}
 
 
 def choices(annotation):
@@ -42,21 +51,28 @@ def row(name, field):
     return f"| `{name}` | {default.lower() if field.annotation is bool else default} | {meaning} |"
 
 
-def table(heading, kind, names):
-    rows = [row(name, kind.model_fields[name]) for name in names if name != "schedule"]
+def table(heading, fields):
+    rows = [row(name, field) for name, field in fields.items()]
     return [f"## {heading}", "", "| Key | Default | Meaning |", "|---|---|---|", *rows, ""]
 
 
+def keys(heading, rows):
+    lines = [f"| {title} | {', '.join(f'`{name}`' for name in names)} |" for title, names in rows.items()]
+    return [f"## {heading}", "", "| For | Keys |", "|---|---|", *lines, ""]
+
+
 def settings_tables():
-    lines = [
-        line for topic, names in by_topic(CompareSettings).items() for line in table(topic, CompareSettings, names)
-    ]
-    for heading, kind, above in COMMANDS:
-        rows_above = {row(name, field) for name, field in above.model_fields.items()} if above else set()
-        shared = [name for name, field in kind.model_fields.items() if row(name, field) in rows_above]
-        lines += table(heading, kind, [name for name in kind.model_fields if name not in shared])
-        if shared and not issubclass(kind, CompareSettings):
-            lines += [textwrap.fill(f"It also takes {', '.join(f'`{name}`' for name in shared)}.", 125), ""]
+    topics, of_compare = by_topic(CompareSettings), CompareSettings.model_fields
+    main = {name: of_compare[name] for name in topics.pop(MAIN)}
+    of_series = {name: field for name, field in NightlySettings.model_fields.items() if name not in of_compare}
+    del of_series["schedule"]
+    in_file = {name: of_series.pop(name) for name in FILE_ONLY if name in of_series}
+    in_file |= {f"schedule.{name}": field for name, field in Schedule.model_fields.items()}
+    lines = table(MAIN, main)
+    lines += keys("The rest, by topic", {f"[{topic}]({PAGES[topic]})": names for topic, names in topics.items()})
+    own = {title: [name for name in kind.model_fields if name not in of_compare] for title, kind in COMMANDS.items()}
+    lines += keys("Keys that only other commands have", {"[A series](nightly.md)": of_series} | own)
+    lines += table("Keys of a series that have no flag", in_file)
     return "\n".join(lines)
 
 
