@@ -9,7 +9,7 @@ from discordant.stats.gate import Check, Decision
 from discordant.tasks.report.decision import decision_blocks, decision_paragraphs
 from discordant.tasks.report.document import Block, Paragraph, Top, rows_to_build
 from discordant.tasks.report.gate import COLOURS, CheckWords, by_limit, checks_grid
-from discordant.tasks.report.history.timeline import CHART_NIGHTS, Closing, Mark, Track
+from discordant.tasks.report.history.timeline import CHART_NIGHTS, Closing, DatedPanel, Mark
 from discordant.tasks.report.svg import shortened
 from discordant.tasks.results.pool import Pool
 from discordant.tasks.results.run_summary import RunSummary
@@ -64,7 +64,7 @@ def _figure(number: int, pool: Pool, checks: Sequence[Check], top: Top) -> Closi
         where = shortened(CheckWords(check).subject.removeprefix(check.basis.title))
         name = f"{shortened(asked.model)} − {CheckWords(check).reference}{where}"
         decided = decision.decided_on.get(asked.model)
-        panels.append(Track(name, bands[-most_nights:], -asked.sign * asked.margin, decided))
+        panels.append(DatedPanel(name, bands[-most_nights:], -asked.sign * asked.margin, decided))
     units, side = CheckWords(checks[0]).units, "above" if checks[0].criterion.sign > 0 else "below"
     title = f"{capital(checks[0].basis.title)} on all nights so far{units.in_unit}"
     subtitle = f"The gate passes once the whole band is {side} the limit."

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from discordant.configs.words import capital, counted, joined, share
 from discordant.tasks.report.document import Block, Grid, Numeric, Paragraph, Top, rows_to_build
-from discordant.tasks.report.history.timeline import CHART_NIGHTS, Mark, Timeline, Track
+from discordant.tasks.report.history.timeline import CHART_NIGHTS, DatedPanel, Mark, Timeline
 from discordant.tasks.report.phrases import UNDEFINED, Units
 from discordant.tasks.report.svg import BLUE, GREY, INK, ORANGE, shortened
 from discordant.tasks.results.history import History, MetricScale, NightSummary
@@ -65,7 +65,7 @@ def over_time(history: History, top: Top) -> Iterator[Block]:
                 if point.metric == metric.name and point.model in marks:
                     colour = colours.get(night.verdicts.get(point.model, ""), INK)
                     marks[point.model].append(Mark(night.date, point.estimate, point.low, point.high, colour))
-        if panels := [Track(shortened(model), of_model) for model, of_model in marks.items() if of_model]:
+        if panels := [DatedPanel(shortened(model), of_model) for model, of_model in marks.items() if of_model]:
             title = f"{capital(metric.title)} over time{'' if metric.higher_is_better else ' (lower is better)'}"
             subtitle = f"With each night's interval.{' The test set changed at each dashed line.' if breaks else ''}"
             tick = units_of(metric, nights).tick

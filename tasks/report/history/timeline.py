@@ -24,9 +24,7 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Track:
-    """One panel."""
-
+class DatedPanel:
     name: str
     marks: Sequence[Mark]
     limit: float = 0  # of a check
@@ -34,32 +32,32 @@ class Track:
 
 
 @dataclass(frozen=True)
-class _Panels(Figure[Track]):
+class _Panels(Figure[DatedPanel]):
     tick: Callable[[float], str]
     height: ClassVar[int]  # of a panel
 
-    def _values(self, track: Track) -> list[float]:
+    def _values(self, panel: DatedPanel) -> list[float]:
         """Return the values that a panel's vertical axis must hold."""
         raise NotImplementedError
 
-    def _plot(self, canvas: Canvas, track: Track, x: Axis, y: Axis, days: range, narrow: bool) -> None:
+    def _plot(self, canvas: Canvas, panel: DatedPanel, x: Axis, y: Axis, days: range, narrow: bool) -> None:
         raise NotImplementedError
 
     def draw(self, narrow: bool) -> Canvas:
-        dates = [mark.date.toordinal() for track in self.rows for mark in track.marks]
+        dates = [mark.date.toordinal() for panel in self.rows for mark in panel.marks]
         bottoms = [Canvas.TOP + (self.height + PANEL_GAP) * (number + 1) - 8 for number in range(len(self.rows))]
         axes = [
-            Axis.around(self._values(track), bottom, bottom - self.height)
-            for track, bottom in zip(self.rows, bottoms, strict=True)
+            Axis.around(self._values(panel), bottom, bottom - self.height)
+            for panel, bottom in zip(self.rows, bottoms, strict=True)
         ]
         left = 26 + widest((self.tick(tick) for y in axes for tick in y.ticks()), 11)
         x = Axis(min(dates) - 0.5, max(dates) + 0.5, left, PHONE - 40 if narrow else left + PLOT_WIDTH)
         canvas = Canvas(x.end + 40, bottoms[-1] + 32, self.title, self.subtitle)
         days = _date_ticks(min(dates), max(dates), narrow)
-        for track, y in zip(self.rows, axes, strict=True):
-            canvas.text(left, y.end - 11, track.name, bold=True)
+        for panel, y in zip(self.rows, axes, strict=True):
+            canvas.text(left, y.end - 11, panel.name, bold=True)
             canvas.y_grid(y, x.start, x.end, self.tick)
-            self._plot(canvas, track, x, y, days, narrow)
+            self._plot(canvas, panel, x, y, days, narrow)
         for day in days:
             canvas.text(x(day), bottoms[-1] + 14, str(dt.date.fromordinal(day)), "middle", MUTED, 11)
         return canvas
@@ -72,20 +70,20 @@ class Timeline(_Panels):
     breaks: Sequence[dt.date]  # a dashed line stands before each, and no line joins the marks across it
     height = 110
 
-    def _values(self, track: Track) -> list[float]:
+    def _values(self, panel: DatedPanel) -> list[float]:
         marks = (mark for other in self.rows for mark in other.marks)
         return [value for mark in marks for value in (mark.low, mark.value, mark.high) if value is not None]
 
-    def _plot(self, canvas: Canvas, track: Track, x: Axis, y: Axis, days: range, narrow: bool) -> None:
+    def _plot(self, canvas: Canvas, panel: DatedPanel, x: Axis, y: Axis, days: range, narrow: bool) -> None:
         for day in days:
             canvas.line([(x(day), y.start), (x(day), y.end)], GRID)
         for edge in (date.toordinal() - 0.5 for date in self.breaks):
             if x.low < edge < x.high:
                 canvas.line([(x(edge), y.start), (x(edge), y.end)], INK, dashed=True)
-        for _, joined in groupby(track.marks, key=lambda mark: bisect(self.breaks, mark.date)):
+        for _, joined in groupby(panel.marks, key=lambda mark: bisect(self.breaks, mark.date)):
             canvas.line([(x(mark.date.toordinal()), y(mark.value)) for mark in joined], MUTED, 0.75)
         crowded = x.high - x.low > (31 if narrow else 91)
-        for mark in track.marks:
+        for mark in panel.marks:
             across = x(mark.date.toordinal())
             if mark.low is not None and mark.high is not None:
                 canvas.box(across - 1, y(mark.high), 2, y(mark.low) - y(mark.high), mark.colour, 0.45)
@@ -97,14 +95,14 @@ class Closing(_Panels):
 
     height = 170
 
-    def _values(self, track: Track) -> list[float]:
+    def _values(self, panel: DatedPanel) -> list[float]:
         # The first nights' intervals may run off the axis, or they would flatten all the later ones.
-        intervals = [(mark.low, mark.high) for mark in track.marks[len(track.marks) // 8 :]]
+        intervals = [(mark.low, mark.high) for mark in panel.marks[len(panel.marks) // 8 :]]
         limits = [limit or 0 for interval in intervals if None not in interval for limit in interval]
-        return [0, track.limit, *(mark.value for mark in track.marks), *limits]
+        return [0, panel.limit, *(mark.value for mark in panel.marks), *limits]
 
-    def _plot(self, canvas: Canvas, track: Track, x: Axis, y: Axis, days: range, narrow: bool) -> None:
-        marks, colour = track.marks, track.marks[-1].colour
+    def _plot(self, canvas: Canvas, panel: DatedPanel, x: Axis, y: Axis, days: range, narrow: bool) -> None:
+        marks, colour = panel.marks, panel.marks[-1].colour
         shifts = (-0.1, 0.1) if len(marks) == 1 else (0.0,)
         placed = [(x(mark.date.toordinal() + shift), mark) for mark in marks for shift in shifts]
         upper = [(across, y(y.high if mark.high is None else mark.high)) for across, mark in placed]
@@ -113,10 +111,10 @@ class Closing(_Panels):
         values = [(x(mark.date.toordinal()), y(mark.value)) for mark in marks]
         canvas.line(values, colour, 1.5)
         canvas.dot(*values[-1], colour)
-        canvas.line([(x.start, y(track.limit)), (x.end, y(track.limit))], INK, 1.5)
-        canvas.text(x.end + 6, y(track.limit), "limit", colour=INK, size=11)
-        if track.decided and track.decided >= marks[0].date:
-            across = x(track.decided.toordinal())
+        canvas.line([(x.start, y(panel.limit)), (x.end, y(panel.limit))], INK, 1.5)
+        canvas.text(x.end + 6, y(panel.limit), "limit", colour=INK, size=11)
+        if panel.decided and panel.decided >= marks[0].date:
+            across = x(panel.decided.toordinal())
             canvas.line([(across, y.start), (across, y.end)], INK, dashed=True)
             canvas.text(across - 5, y.end + 10, "decided", "end", size=11)
 
