@@ -75,7 +75,7 @@ def shareable_summary(result: Result, where: str) -> Document:
     decision = result.decision
     opening: list[Block]
     if document.faults:
-        opening = [Paragraph(" The report couldn't be worded.", f"Verdict: {document.outcome or 'none'}.")]
+        opening = [Paragraph("The report couldn't be worded.", f"Verdict: {document.outcome or 'none'}.")]
     elif decision and isinstance(result, Night) and not run:
         opening = list(night_paragraphs(result))
     elif decision:
@@ -84,7 +84,7 @@ def shareable_summary(result: Result, where: str) -> Document:
         opening = [document.opening[0], *(block for block in document.glance[:1] if isinstance(block, Grid))]
     opening += [night.revision for night in result.others] if isinstance(result, NightResult) else []
     if warnings := result.warnings:
-        text = f" Read {verb(warnings, 'it', 'them')} in {where} before you act on this."
+        text = f"Read {verb(warnings, 'it', 'them')} in {where} before you act on this."
         opening.append(Paragraph(text, f"{counted(len(warnings), 'warning')}."))
     return Document(document.title, opening)
 

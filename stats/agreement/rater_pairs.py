@@ -32,7 +32,7 @@ def mean_pairwise_kappa(
     """Return Light's kappa, the mean over pairs whose kappa is defined. With `weights`, codes are places on a scale."""
     metric = _kappa(weights)
     group_sums, means = _means(metric, _measure(metric, ratings, group, groups, classes), groups, kappas=1)
-    return Coefficients(["mean_pairwise_kappa"], group_sums, means)
+    return Coefficients(["mean_pairwise_weighted_kappa" if weights else "mean_pairwise_kappa"], group_sums, means)
 
 
 def candidate_agreement(

@@ -78,7 +78,7 @@ def conclude(
             cochran_q=findings.cochran_q, fleiss_kappa=findings.fleiss_kappa, label_errors=findings.label_errors
         ),
     )
-    summary = record.summary.model_copy(update=_resolution(tables, record))
+    summary = record.summary.model_copy(update=_detectable_gap(tables, record))
     return Conclusion(tables, record.model_copy(update={"summary": summary}))
 
 
@@ -121,7 +121,7 @@ def _positives(plan: ComparisonPlan) -> int | None:
     return int(plan.aligned.index.support()[classes.positive])
 
 
-def _resolution(tables: Mapping[str, pl.DataFrame], record: ComparisonRecord) -> dict[str, float | None]:
+def _detectable_gap(tables: Mapping[str, pl.DataFrame], record: ComparisonRecord) -> dict[str, float | None]:
     """Return the smallest gap that the test set can detect between two models as alike as the verdict's own pair."""
     ranking, alpha = ModelRanking(tables, record), record.settings.alpha
     rows = ranking.focus_pairs

@@ -1,6 +1,6 @@
 """The report of a comparison: its opening, and its sections in order."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -30,8 +30,13 @@ from discordant.tasks.report.views import ComparisonView, RankingView
 from discordant.tasks.results.record import ComparisonRecord
 
 
-def comparison_report(tables: Mapping[str, pl.DataFrame], record: ComparisonRecord) -> Document:
-    """Build the report of a comparison. It opens with the gate's decision, or else the ranking's verdict."""
+def comparison_report(
+    tables: Mapping[str, pl.DataFrame], record: ComparisonRecord, decided: Sequence[Paragraph] = ()
+) -> Document:
+    """Build the report of a comparison. It opens with the gate's decision, or else the ranking's verdict.
+
+    `decided` is a night's wording of its decision, which comes first even if nothing could be compared.
+    """
     view = RankingView(tables, record)
     wording = verdict.Wording(verdict.score_words(view.first, view.models[0]), _measured(view), "test on more samples")
     answer, details = _with_unranked_rivals(view, verdict.ranking_verdict(view, wording)), verdict.details(view)
@@ -43,8 +48,10 @@ def comparison_report(tables: Mapping[str, pl.DataFrame], record: ComparisonReco
         details = decision_details(decision) | {"checks": tables["gate"].to_dicts()} | details
         body = section("The gate", check_figures(decision, essential))
         body += section("Leaderboard", [*answer.paragraphs, explorer(view)])
-        answer, glance = Answer(decision.verdict, decision_paragraphs(decision)), []
+        answer, glance = Answer(decision.verdict, decided or decision_paragraphs(decision)), []
     else:
+        if decided:  # a ranking's advice must not stand beside it
+            answer = Answer(answer.outcome, [*decided, *answer.paragraphs])
         grounds.append(Paragraph(_basis(view)))
         body = section("Leaderboard", [explorer(view)])
         glance = [leaderboard_grid(view, view.first, most=GLANCE_ROWS)]

@@ -24,20 +24,18 @@ def decision_paragraphs(decision: Decision, note: str = "") -> list[Paragraph]:
     """Return a paragraph for each verdict, the worst first. The first opens with the decision, and ends with `note`."""
     if not decision.candidates:
         reasons = (reason_words(reason, decision) for reason in decision.reasons)
-        return [Paragraph(f" {sentences(*reasons, note)}", _lead(decision))]
+        return [Paragraph(sentences(*reasons, note), _lead(decision))]
     groups = {verdict: _in_order(decision, verdict) for verdict in SEVERITY}
     groups = {verdict: models for verdict, models in groups.items() if models}
     paragraphs: list[Paragraph] = []
     for verdict, models in groups.items():
         text = [_finding(decision, models[0])]
         if verdict == "inconclusive":
-            text.append(_by_your_settings(decision))
+            text.append(_on_inconclusive_note(decision))
         if not paragraphs and len(decision.candidates) > 1:
             tally = [f"{len(models):,} {verb(models, *TALLIES[verdict])}" for verdict, models in groups.items()]
             text.append(f"Of the {len(decision.candidates):,} candidates, {joined(tally)}.")
-        paragraphs.append(
-            Paragraph(f" {sentences(*text, '' if paragraphs else note)}", _lead(decision, verdict, models))
-        )
+        paragraphs.append(Paragraph(sentences(*text, "" if paragraphs else note), _lead(decision, verdict, models)))
     return paragraphs
 
 
@@ -75,7 +73,7 @@ def _lead(decision: Decision, verdict: Verdict = "inconclusive", models: Sequenc
     return f"Ship{names} at your own risk." if decision.outcome == "pass" else f"Don't ship{names} yet."
 
 
-def _by_your_settings(decision: Decision) -> str:
+def _on_inconclusive_note(decision: Decision) -> str:
     choice = decision.options.on_inconclusive
     if choice == "pass" and decision.is_withheld:
         return "on_inconclusive doesn't overrule that."
@@ -94,7 +92,10 @@ def _finding(decision: Decision, model: str) -> str:
     elif shown == "fail":
         claim, rest = _fail(words), f"It fails {count:,} of its {len(checks):,} checks."
     else:
-        claim, rest = _open(words, checks), f"Of its {len(checks):,} checks, {count:,} {verb(count, 'is', 'are')} open."
+        claim, rest = (
+            _undecided(words, checks),
+            f"Of its {len(checks):,} checks, {count:,} {verb(count, 'is', 'are')} open.",
+        )
     since = decision.decided_on.get(model)
     return sentences(
         claim,
@@ -158,7 +159,7 @@ def _fail(words: CheckWords) -> str:
     return f"{claim}{_over(check)}, and {words.limit} ({_confidence(check)})."
 
 
-def _open(words: CheckWords, checks: Sequence[Check]) -> str:
+def _undecided(words: CheckWords, checks: Sequence[Check]) -> str:
     check, asked, basis = words.check, words.check.criterion, words.check.basis
     pair = f"{asked.baseline or 'the bar'} on {words.subject}"
     if check.gain is None or (check.low is None and not check.nights):
@@ -175,11 +176,11 @@ def _open(words: CheckWords, checks: Sequence[Check]) -> str:
         return f"{asked.model} can't be checked against {pair}: {cause}. Add such samples, or drop that check."
     if check.low is None:
         few = f"{counted(check.nights, 'night')} {verb(check.nights, 'is', 'are')} too few to show how days differ"
-        return sentences(f"{few}, and so whether {asked.model} is within the limit.", _more(checks))
+        return sentences(f"{few}, and so whether {asked.model} is within the limit.", _what_would_settle(checks))
     reach = "as bad as" if asked.bar is not None else "up to" if check.low < 0 else "as little as"
     worst = f"{reach} {words.standing(check.low)}, and {words.limit}"
     if not check.too_few:
-        return sentences(f"{asked.model} could be {worst}.", _more(checks))
+        return sentences(f"{asked.model} could be {worst}.", _what_would_settle(checks))
     units = counted(basis.clusters, "cluster") if basis.clusters else counted(basis.samples, "sample")
     tighter = ""
     if (basis.clusters or not basis.right_or_wrong) and basis.larger_loss is None and not basis.monitored:
@@ -188,10 +189,10 @@ def _open(words: CheckWords, checks: Sequence[Check]) -> str:
             f"If no {'cluster' if basis.clusters else 'sample'} can lose more than X, say so with --max-loss {flag}."
         )
     text = f"{units} are too few to rule out rare, large losses: {asked.model} could be {worst}."
-    return sentences(text, _more(checks), tighter)
+    return sentences(text, _what_would_settle(checks), tighter)
 
 
-def _more(checks: Sequence[Check]) -> str:
+def _what_would_settle(checks: Sequence[Check]) -> str:
     """Say what would settle a candidate. To pass takes every check, and to fail any one."""
     open_checks = [check for check in checks if check.verdict == "inconclusive"]
     failing = [check for check in open_checks if (check.gain or 0) < -check.criterion.margin]

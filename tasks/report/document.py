@@ -63,8 +63,12 @@ class Paragraph:
     lead: str = ""  # in bold, before the text
     evidence: str = ""  # the part of the text that a page shows before its advice; by default all
 
+    @property
+    def after_lead(self) -> str:
+        return f" {self.text}" if self.lead and self.text else self.text
+
     def __str__(self) -> str:
-        return printable(self.lead + self.text)
+        return printable(self.lead + self.after_lead)
 
 
 @dataclass(frozen=True)

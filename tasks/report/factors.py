@@ -42,7 +42,7 @@ def factors_verdict(view: ComparisonView) -> list[Block]:
     if interactions := _interactions(view):
         row = interactions[0]
         said.append(f"But the effect of {row['factor_a']} depends on {row['factor_b']}, so choose the two together.")
-    return [Paragraph(f" {sentences(*said)}", "Factors:")]
+    return [Paragraph(sentences(*said), "Factors:")]
 
 
 def factors(view: ComparisonView) -> Iterator[Block]:

@@ -37,7 +37,7 @@ def render_files(
     """
     faults: list[str] = []
     files = {f"{name}.parquet": _parquet(table) for name, table in tables.items()}
-    asked = presenting(run)
+    asked = report_options(run)
     texts = page_files(document, asked, REPORT_FILE, PAGE_FILE, faults)
     with reported(f"{SUMMARY_FILE} is left out", faults):
         texts[SUMMARY_FILE] = summary_markdown(document).encode()
@@ -82,7 +82,7 @@ def document_or_outcome(build: Callable[[], Document], outcome: str | None) -> D
     faults: list[str] = []
     with reported("The report couldn't be worded, though its tables are whole", faults):
         return build()
-    opening = [Paragraph(f" {faults[0]}", f"Verdict: {outcome}." if outcome else "No report.")]
+    opening = [Paragraph(faults[0], f"Verdict: {outcome}." if outcome else "No report.")]
     return Document("Discordant", opening, outcome=outcome, faults=faults)
 
 
@@ -91,7 +91,7 @@ def decision_of(run: Mapping[str, Any]) -> Decision | None:
     return GateRecord.model_validate(run["gate"]).decision if run.get("gate") else None
 
 
-def presenting(run: Mapping[str, Any]) -> ReportOptions:
+def report_options(run: Mapping[str, Any]) -> ReportOptions:
     """Return the options of a run's report."""
     return ReportOptions.model_construct(
         **{name: value for name, value in run["settings"].items() if name in ReportOptions.model_fields}

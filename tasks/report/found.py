@@ -53,7 +53,7 @@ def found_verdict(view: ComparisonView) -> list[Block]:
             said.append(sentences(none, _detectable(search, units)))
     if others := len({row["model_a"] for row in rows} - {model}):
         said.append(f"There are findings for {counted(others, 'other model')} below.")
-    return [Paragraph(f" {sentences(*said)}", "Where:")]
+    return [Paragraph(sentences(*said), "Where:")]
 
 
 def _detectable(search: Row, units: Units) -> str:

@@ -9,7 +9,6 @@ from discordant.stats.gate import SEVERITY, Check, Decision
 from discordant.tasks.report.charts import MOST_ROWS, Estimate, Intervals, Rule
 from discordant.tasks.report.document import Grid, Limit, Numeric
 from discordant.tasks.report.phrases import UNDEFINED, Units
-from discordant.tasks.report.relations import SAME
 from discordant.tasks.report.svg import BLUE, GREY, MUTED, ORANGE, shortened
 
 GATE_ROWS = 8
@@ -70,10 +69,10 @@ class CheckWords:
         asked, gain = self.check.criterion, self.check.gain if self.check.verdict == "fail" else self.check.low
         return -math.inf if gain is None else (gain + asked.margin) / abs(asked.margin or asked.bar or 1)
 
-    def size(self, gain: float) -> str:
-        """Write a size, '1.6 points', to the digits that the interval warrants and that tell it from the limit."""
-        units, margin = self.units, self.check.criterion.margin
-        return units.size(gain, units.width, unlike=abs(margin) if gain * margin < 0 else 0) + units.unit
+    def _unlike(self, gain: float) -> float:
+        """Return the limit from which a gain's digits must tell it."""
+        margin = self.check.criterion.margin
+        return abs(margin) if gain * margin < 0 else 0
 
     def bound(self, gain: float, is_lower: bool) -> str:
         """Write a limit of the gain as in 'at most 1 point worse than old on F1' or 'at least 91% on F1'."""
@@ -86,7 +85,8 @@ class CheckWords:
         asked = self.check.criterion
         if asked.bar is not None:
             return f"{self.gap(gain)} on {self.subject}"
-        return f"{self.size(gain)} {'worse' if gain < 0 else 'better'} than {asked.baseline} on {self.subject}"
+        size = self.units.size(gain, self.units.width, self._unlike(gain)) + self.units.unit
+        return f"{size} {'worse' if gain < 0 else 'better'} than {asked.baseline} on {self.subject}"
 
     def gap(self, gain: float | None) -> str:
         """Write a gain as in '1.6 points worse'. Against a bar, write the value itself."""
@@ -96,9 +96,7 @@ class CheckWords:
         if asked.bar is not None:
             value = asked.bar + asked.sign * gain
             return "−" * (value < 0) + units.size(value, units.width, unlike=abs(asked.bar)) + "%" * units.percent
-        if not (size := self.size(gain)).removesuffix(self.units.unit).strip("0."):  # too small for any digit to show
-            return SAME
-        return f"{size} {'better' if gain > 0 else 'worse'}"
+        return units.change(gain, "better" if gain > 0 else "worse", units.width, self._unlike(gain))
 
     def seen(self) -> str:
         """Say what was measured, as one sentence."""
@@ -120,7 +118,7 @@ def least_room(checks: Sequence[Check], verdict: str | None) -> CheckWords:
     return min((CheckWords(check) for check in checks if check.verdict == verdict), key=lambda words: words.room)
 
 
-def _telling_first(decision: Decision) -> list[Check]:
+def _deciding_first(decision: Decision) -> list[Check]:
     """Return the checks so that a cut table shows every candidate before it shows any of them twice."""
     by_severity = sorted(decision.checks, key=lambda check: (SEVERITY.index(check.verdict), CheckWords(check).room))
     deciding: dict[str, Check] = {}
@@ -143,7 +141,7 @@ def checks_grid(decision: Decision, table: str = "gate", essential: Sequence[str
     `table` is the output table that has all rows, and `essential` the candidates that no cut leaves out.
     """
     header = ["Candidate", "Check", *map(Numeric, ("Measured", "At worst", "At best", "Limit")), "Verdict"]
-    checks, rows = _telling_first(decision), []
+    checks, rows = _deciding_first(decision), []
     for check in checks:
         words = CheckWords(check)
         gaps = map(words.gap, (check.gain, check.low, check.high))
@@ -175,7 +173,7 @@ def by_limit(decision: Decision, checks: Sequence[Check]) -> list[list[Check]]:
 
 def check_figures(decision: Decision, essential: Sequence[str]) -> Iterator[Intervals]:
     """Yield one for each margin and bar, since each has its own unit and limit."""
-    for number, checks in enumerate(by_limit(decision, _telling_first(decision)), 1):
+    for number, checks in enumerate(by_limit(decision, _deciding_first(decision)), 1):
         if not checks:
             continue
         asked, title, units = checks[0].criterion, checks[0].basis.title, CheckWords(checks[0]).units

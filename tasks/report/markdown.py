@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from discordant.configs.words import counted
+from discordant.configs.words import counted, sentences
 from discordant.tasks.report.document import (
     Best,
     Block,
@@ -73,8 +73,7 @@ def _block(block: Block) -> str:
         case Paragraph(lead=""):
             return escape(block.text)
         case Paragraph():
-            space = " " if block.text.startswith(" ") else ""
-            return f"**{escape(block.lead)}**{space}{escape(block.text)}"
+            return sentences(f"**{escape(block.lead)}**", escape(block.text))
         case Bullets():
             return "\n".join(f"- {escape(item)}" for item in block.items)
         case Figure():

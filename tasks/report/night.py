@@ -12,13 +12,13 @@ from discordant.tasks.report.comparison import comparison_report
 from discordant.tasks.report.decision import decision_details, decision_paragraphs
 from discordant.tasks.report.document import Block, Document, Paragraph
 from discordant.tasks.report.history.pool import run_opening
-from discordant.tasks.report.outline import WHAT_TO_DO, warning_paragraphs
+from discordant.tasks.report.outline import warning_paragraphs
 from discordant.tasks.report.result import Comparison, Result
 from discordant.tasks.results.night import PENDING, Alert, NightRecord, Pending, alert_of
 from discordant.tasks.results.run_summary import RunSummary
 
 ONE_OF_A_POOL = Paragraph(
-    " The series pools its nights, and its summary.md and history.md have the decision. Below is this night by itself.",
+    "The series pools its nights, and its summary.md and history.md have the decision. Below is this night by itself.",
     "One night decides nothing.",
 )
 
@@ -101,7 +101,7 @@ class Night(NightResult, Comparison):
     @property
     def revision(self) -> Paragraph:
         """Its verdict, as another night's run tells it."""
-        return Paragraph(f" {self.record.night.verdict or 'stored'}.", f"The night of {self.date}, brought up to date:")
+        return Paragraph(f"{self.record.night.verdict or 'stored'}.", f"The night of {self.date}, brought up to date:")
 
     @property
     def alert(self) -> Alert | None:
@@ -118,23 +118,19 @@ class Night(NightResult, Comparison):
     def _build_document(self) -> Document:
         record, decision = self.record, self.own_decision
         facts, compared = record.night, bool(record.baselines)
-        document = comparison_report(self.tables, record if compared else record.model_copy(update={"gate": None}))
+        decided = decision_paragraphs(decision) if decision else []
+        if decision and facts.looks > 1:  # where it fails, the others would say to ship a candidate that didn't
+            decided = [ONE_OF_A_POOL] if self.decides_nothing else decided[:1]
+        shown = record if compared else record.model_copy(update={"gate": None})
+        document = comparison_report(self.tables, shown, decided)
         opening = list(document.opening)
-        if decision:
-            told = decision_paragraphs(decision)
-            rest = [block for block in opening if block not in told and not _is_advice(block)]
-            if self.decides_nothing:
-                told = [ONE_OF_A_POOL]
-            elif facts.looks > 1:
-                told = told[:1]  # the others would say to ship a candidate that didn't fail
-            opening = [*told, *rest]
         by_cause: dict[str, list[str]] = {}
         for model, cause in facts.not_comparable.items():
             if not (decision and decision.reasons_for(model)):
                 by_cause.setdefault(cause, []).append(model)
         if by_cause and not (decision and not decision.candidates):
             notes = " ".join(as_sentence(f"For {joined(models)}, {cause}") for cause, models in by_cause.items())
-            opening.insert(len(opening) if compared or decision else 0, Paragraph(f" {notes}", "Not comparable."))
+            opening.insert(len(opening) if compared or decision else 0, Paragraph(notes, "Not comparable."))
         details = {"date": str(facts.date), "candidates": facts.verdicts, "not_comparable": facts.not_comparable}
         if decision and not compared:
             details = decision_details(decision) | details
@@ -147,11 +143,6 @@ class Night(NightResult, Comparison):
             outcome=facts.verdict or document.outcome,
             details={**document.details, **details},
         )
-
-
-def _is_advice(block: Block) -> bool:
-    """Return whether it is a ranking's, which must not stand beside a gate's decision."""
-    return isinstance(block, Paragraph) and block.lead == WHAT_TO_DO
 
 
 class PendingNight(NightResult):
@@ -167,7 +158,7 @@ class PendingNight(NightResult):
         options, pending = self.options, self.pending
         have = f"{share(pending.coverage)} of its samples have" if pending.coverage else "none of its samples has"
         wanted = share(options.min_label_coverage)
-        text = f" The night of {pending.date} counts at a label coverage of {wanted}, and {have} a label."
+        text = f"The night of {pending.date} counts at a label coverage of {wanted}, and {have} a label."
         if pending.final:
             text += " Its revisit_days are over, so only a backfill will look at it again."
         else:

@@ -11,7 +11,6 @@ from discordant.configs.words import clipped, verb
 from discordant.tasks.report.document import Block, Document, PaperTable, Paragraph, section
 from discordant.tasks.results.record import RunRecord
 
-WHAT_TO_DO = "What to do:"
 VAGUE = {"predictions", "labels", "runs", "results", "outputs", "scores", "ratings", "data", "logs"}
 
 
@@ -42,7 +41,7 @@ def run_report(
         caution = f"Hold off until you have looked into the {verb(grave, 'warning', 'warnings')} above."
         advice = f"{caution} If you can accept {verb(grave, 'it', 'them')}: {advice}"
     if advice:
-        opening.append(Paragraph(f" {advice}", WHAT_TO_DO))
+        opening.append(Paragraph(advice, "What to do:"))
     warnings = [warning for warning in record.warnings if warning not in grave]
     body = [*body, *section("Methods", [Paragraph(methods), Paragraph(f"Signature: {record.signature}")])]
     heading = subject(record.inputs, about)
@@ -51,7 +50,7 @@ def run_report(
 
 def warning_paragraphs(warnings: Iterable[str]) -> list[Paragraph]:
     """Return a paragraph for each warning."""
-    return [Paragraph(f" {warning}", "Warning:") for warning in warnings]
+    return [Paragraph(warning, "Warning:") for warning in warnings]
 
 
 def subject(inputs: Iterable[str], what: str) -> str:

@@ -58,7 +58,7 @@ def _advice_first(opening: Iterable[Block]) -> list[Block]:
     """Keep one sentence of evidence beside the answer, and move the rest below what to do."""
     blocks = list(opening)
     if blocks and isinstance(first := blocks[0], Paragraph) and first.evidence:
-        blocks[0] = replace(first, text=f" {first.evidence}")
+        blocks[0] = replace(first, text=first.evidence)
         if rest := first.text.replace(first.evidence, "", 1).strip():
             last = max(place for place, block in enumerate(blocks) if isinstance(block, Paragraph) and block.lead)
             blocks.insert(last + 1, Paragraph(rest))

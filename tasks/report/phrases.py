@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from discordant.configs.words import LARGE, SMALL, short_number
 
-UNDEFINED = "–"
+UNDEFINED, SAME = "–", "no different"
 MOST_DIGITS = 15  # that a float holds
 
 
@@ -66,6 +66,11 @@ class Units:
         while abs(size - limit) > 1e-6 * limit > 0 and round(size, decimals) == round(limit, decimals):
             decimals += 1
         return _written(size, decimals)
+
+    def change(self, gain: float, word: str, width: float | None, unlike: float = 0) -> str:
+        """Write a gain with its `word`, as in '1.6 points worse', unless it is too small for any digit to show."""
+        size = self.size(gain, width, unlike)
+        return f"{size}{self.unit} {word}" if size.strip("0.") else SAME
 
     def value(self, value: float | None) -> str:
         """Write a metric's value, such as '82.0%'."""

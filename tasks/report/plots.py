@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-from discordant.tasks.report.document import Figure
+from discordant.tasks.report.document import Figure, RowT
 from discordant.tasks.report.svg import (
     FARTHEST,
     GREY,
@@ -40,20 +40,22 @@ class AxisScale:
         return Axis.around(values, start, end)
 
 
-def _frame(
-    figure: Figure[Any], scales: tuple[AxisScale, AxisScale], points: Sequence[Coordinates], narrow: bool
-) -> tuple[Canvas, Axis, Axis]:
-    across, up = scales
-    y = up.axis([point[1] for point in points], Canvas.TOP + 8 + HEIGHT, Canvas.TOP + 8)
-    left = 44 + widest(map(up.tick, y.ticks()), 11)
-    x = across.axis([point[0] for point in points], left, PHONE - 24 if narrow else left + WIDTH)
-    canvas = Canvas(x.end + 24, y.start + 46, figure.title, figure.subtitle)
-    canvas.x_grid(x, y.end, y.start, across.tick)
-    canvas.y_grid(y, x.start, x.end, up.tick)
-    spacing = " (logarithmic)" if isinstance(x, LogAxis) else ""
-    canvas.text((left + x.end) / 2, y.start + 32, shortened(across.title) + spacing, "middle")
-    canvas.text(22, y.end + HEIGHT / 2, shortened(up.title), "middle", angle=-90)
-    return canvas, x, y
+@dataclass(frozen=True)
+class _Plot(Figure[RowT]):
+    scales: tuple[AxisScale, AxisScale]
+
+    def _frame(self, points: Sequence[Coordinates], narrow: bool) -> tuple[Canvas, Axis, Axis]:
+        across, up = self.scales
+        y = up.axis([point[1] for point in points], Canvas.TOP + 8 + HEIGHT, Canvas.TOP + 8)
+        left = 44 + widest(map(up.tick, y.ticks()), 11)
+        x = across.axis([point[0] for point in points], left, PHONE - 24 if narrow else left + WIDTH)
+        canvas = Canvas(x.end + 24, y.start + 46, self.title, self.subtitle)
+        canvas.x_grid(x, y.end, y.start, across.tick)
+        canvas.y_grid(y, x.start, x.end, up.tick)
+        spacing = " (logarithmic)" if isinstance(x, LogAxis) else ""
+        canvas.text((left + x.end) / 2, y.start + 32, shortened(across.title) + spacing, "middle")
+        canvas.text(22, y.end + HEIGHT / 2, shortened(up.title), "middle", angle=-90)
+        return canvas, x, y
 
 
 @dataclass(frozen=True)
@@ -64,14 +66,13 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Curves(Figure[Curve]):
-    scales: tuple[AxisScale, AxisScale]
+class Curves(_Plot[Curve]):
     guide: Sequence[Coordinates] = ()  # a dashed line, such as that of chance
     dotted: bool = False
 
     def draw(self, narrow: bool) -> Canvas:
         points = [*self.guide, *(point for curve in self.rows for point in curve.points)]
-        canvas, x, y = _frame(self, self.scales, points, narrow)
+        canvas, x, y = self._frame(points, narrow)
         if self.guide:
             canvas.line([(x(across), y(up)) for across, up in self.guide], MUTED, dashed=True)
         for curve in reversed(self.rows):  # the first on top
@@ -91,14 +92,11 @@ class Spot:
     colour: str
 
 
-@dataclass(frozen=True)
-class Scatter(Figure[Spot]):
+class Scatter(_Plot[Spot]):
     """The spots of the front are joined. Those and the coloured ones are named, in order, where there is room."""
 
-    scales: tuple[AxisScale, AxisScale]
-
     def draw(self, narrow: bool) -> Canvas:
-        canvas, x, y = _frame(self, self.scales, [spot.point for spot in self.rows], narrow)
+        canvas, x, y = self._frame([spot.point for spot in self.rows], narrow)
         placed = [(spot, x(spot.point[0]), y(spot.point[1])) for spot in self.rows]
         canvas.line(sorted((across, up) for spot, across, up in placed if spot.on_front), MUTED, dashed=True)
         for spot, across, up in reversed(placed):

@@ -11,7 +11,7 @@ from discordant.tasks.report.document import Document, Paragraph
 from discordant.tasks.report.phrases import Units
 from discordant.tasks.results.power import Assumptions, NoisyPilot, Pilot, SamplePlan
 
-OUT_OF_REACH = " It is too small beside the noise that they don't shrink, such as that between runs."
+OUT_OF_REACH = "It is too small beside the noise that they don't shrink, such as that between runs."
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,7 +50,7 @@ def _for_gap(gap: str, needed: int | None, settings: PowerSettings) -> Paragraph
     if needed is None:
         return Paragraph(OUT_OF_REACH, f"No number of samples detects a gap of {gap}.")
     lead = f"Detecting a gap of {gap} takes about {counted(needed, 'sample')}."
-    return Paragraph(f" With that many, {_chances(settings)}", lead)
+    return Paragraph(f"With that many, {_chances(settings)}", lead)
 
 
 def _for_margin(margin: str, plan: SamplePlan, settings: PowerSettings) -> Paragraph:
@@ -67,18 +67,18 @@ def _for_margin(margin: str, plan: SamplePlan, settings: PowerSettings) -> Parag
         text += f" That is for {settings.comparisons:,} candidates, which share α."
     if clusters:
         text += f" They must come in {clusters:,} clusters or more, unless --max-loss bounds what one can lose."
-    return Paragraph(f" {text}", lead)
+    return Paragraph(text, lead)
 
 
 def _for_samples(samples: int, plan: SamplePlan, settings: PowerSettings, units: Units) -> Paragraph:
     size, gap = counted(samples, "sample"), plan.detectable_gap
     if gap is None:
         advice = "Ask with --gap how many samples the gap that matters to you would take."
-        return Paragraph(f" {advice}", f"A test set of {size} is too small to detect any gap.")
+        return Paragraph(advice, f"A test set of {size} is too small to detect any gap.")
     text = f"With them, {_chances(settings)} If a smaller gap matters to you, you need more samples."
     if plan.assumed and gap > plan.assumed.discordance:
         text += " That gap is more than the disagreement below allows, so it is for models that disagree that often."
-    return Paragraph(f" {text}", f"The smallest gap that {size} can detect is about {units.rough(gap)}.")
+    return Paragraph(text, f"The smallest gap that {size} can detect is about {units.rough(gap)}.")
 
 
 def _samples_or_trials(plan: SamplePlan, pilot: NoisyPilot, units: Units) -> Iterator[Paragraph]:
@@ -94,7 +94,7 @@ def _samples_or_trials(plan: SamplePlan, pilot: NoisyPilot, units: Units) -> Ite
     lead = f"More {better} buy {'about as much as' if plan.buys_more == 'either' else 'more than'} more {worse}."
     now, by_samples, by_trials = map(units.rough, plan.gaps_if_doubled)
     text = (
-        f" The pilot's {pilot.samples:,} {samples} and {pilot.trials:.3g} {trials} detect a gap of {now}. Twice the "
+        f"The pilot's {pilot.samples:,} {samples} and {pilot.trials:.3g} {trials} detect a gap of {now}. Twice the "
         f"{samples} would detect {by_samples}, and twice the {trials} {by_trials}. The other figures keep its {trials}."
     )
     yield Paragraph(text, lead)

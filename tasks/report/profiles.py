@@ -69,7 +69,7 @@ def _curves(view: ComparisonView) -> Iterator[Block]:
     table = view.tables.get("curves")
     if table is None or (table := table.drop_nulls(["false_positive_rate", "recall"])).is_empty():
         return
-    name, several = _telling_class(view, table), table["class"].n_unique() > 1
+    name, several = _most_different_class(view, table), table["class"].n_unique() > 1
     table = table.filter(pl.col("class") == name)
     yield Paragraph(
         sentences(
@@ -92,7 +92,7 @@ def _curves(view: ComparisonView) -> Iterator[Block]:
     yield _figure(view, "precision_recall", titles, steps, scales, [(0.0, base_rate), (1.0, base_rate)])
 
 
-def _telling_class(view: ComparisonView, table: pl.DataFrame) -> str:
+def _most_different_class(view: ComparisonView, table: pl.DataFrame) -> str:
     """Return the class on which the areas under the verdict's pair's curves lie furthest apart."""
 
     def area(model: str, name: str) -> float:

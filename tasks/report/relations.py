@@ -3,12 +3,10 @@
 from enum import Enum
 
 from discordant.configs.words import counted, joined
-from discordant.tasks.report.phrases import UNDEFINED
+from discordant.tasks.report.phrases import SAME
 from discordant.tasks.report.svg import BLUE, GREY, ORANGE
 from discordant.tasks.report.views import MetricView
 from discordant.tasks.results.ranking import Row
-
-SAME = "no different"
 
 
 class Relation(Enum):
@@ -93,21 +91,18 @@ def gain_limits(metric: MetricView, row: Row, kind: str = "ci") -> tuple[float, 
     return (low, high) if metric.sign > 0 else (-high, -low)
 
 
+def _width(row: Row) -> float | None:
+    return None if row["ci_low"] is None else row["ci_high"] - row["ci_low"]
+
+
 def amount(metric: MetricView, gain: float, row: Row) -> str:
-    """Write a size, '1.6 points', to the digits that the row's interval warrants and that tell it from a limit."""
-    width = None if row["ci_low"] is None else row["ci_high"] - row["ci_low"]
-    limit = row.get("margin", 0) if gain < 0 else 0
-    return metric.units.size(gain, width, unlike=limit) + metric.units.unit
+    """Write a size, '1.6 points', to the digits that the row's interval warrants."""
+    return metric.units.size(gain, _width(row)) + metric.units.unit
 
 
-def better_or_worse(metric: MetricView, gain: float | None, row: Row) -> str:
+def better_or_worse(metric: MetricView, gain: float, row: Row) -> str:
     """Write a gain as in '1.6 points worse'."""
-    if gain is None:
-        return UNDEFINED
-    size = amount(metric, gain, row)
-    if not size.removesuffix(metric.units.unit).strip("0."):  # too small for any digit to show
-        return SAME
-    return f"{size} {metric.words.better if gain > 0 else metric.words.worse}"
+    return metric.units.change(gain, metric.words.better if gain > 0 else metric.words.worse, _width(row))
 
 
 def span(metric: MetricView, limits: tuple[float, float], row: Row) -> str:
@@ -116,7 +111,7 @@ def span(metric: MetricView, limits: tuple[float, float], row: Row) -> str:
     if worst * best <= 0:
         return f"from {better_or_worse(metric, worst, row)} to {better_or_worse(metric, best, row)}"
     near, far = sorted(limits, key=abs)
-    return f"{amount(metric, near, row).removesuffix(metric.units.unit)} to {better_or_worse(metric, far, row)}"
+    return f"{metric.units.size(near, _width(row))} to {better_or_worse(metric, far, row)}"
 
 
 def direction(*metrics: MetricView) -> str:

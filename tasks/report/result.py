@@ -12,7 +12,7 @@ from discordant.stats.gate import Decision
 from discordant.tasks.io.output import write_files
 from discordant.tasks.report.comparison import comparison_report
 from discordant.tasks.report.document import Document
-from discordant.tasks.report.files import decision_of, document_or_outcome, presenting, render_files
+from discordant.tasks.report.files import decision_of, document_or_outcome, render_files, report_options
 from discordant.tasks.report.markdown import report_markdown
 from discordant.tasks.report.page import notebook_html
 from discordant.tasks.results.record import AgreementRecord, ComparisonRecord, Record, ScoresRecord
@@ -68,10 +68,10 @@ class Result:
         return write_files(folder, render_files(self.tables, self.run, self._document))
 
     def _repr_markdown_(self) -> str:
-        return report_markdown(self._document, presenting(self.run).top, figures=False)
+        return report_markdown(self._document, report_options(self.run).top, figures=False)
 
     def _repr_html_(self) -> str:
-        return notebook_html(self._document, presenting(self.run).top)
+        return notebook_html(self._document, report_options(self.run).top)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.verdict}>"

@@ -63,7 +63,7 @@ def _differences(view: ComparisonView, rows: list[Row], count: int, tests: int) 
             f"but the {metric.words.better} in {len(reversals):,} of {among_all} against {reversals[0]['model_b']}."
         )
     if real:
-        yield Paragraph(f" {sentences(*said, 'In the rest, a gap could be noise.' if len(real) < count else '')}", lead)
+        yield Paragraph(sentences(*said, "In the rest, a gap could be noise." if len(real) < count else ""), lead)
     else:
         yield Paragraph(f"In no slice do {model} and {reference} differ by more than noise on {metric.title}.")
     if others:

@@ -58,7 +58,7 @@ def unranked(view: ComparisonView, metric: MetricView) -> Iterator[Block]:
     """Yield a note and a table of the models that have no overall rank."""
     if models := unranked_models(view, metric):
         yield Paragraph(
-            f" {counted(len(models), 'model')} didn't run every benchmark, and {verb(models, 'has', 'have')} no mean.",
+            f"{counted(len(models), 'model')} didn't run every benchmark, and {verb(models, 'has', 'have')} no mean.",
             "Not ranked overall.",
         )
         boards = _on_benchmarks(view, metric)

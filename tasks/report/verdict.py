@@ -29,7 +29,7 @@ class Wording:
 
 
 def _answer(outcome: str, lead: str, text: str, advice: str = "", evidence: str = "") -> Answer:
-    return Answer(outcome, [Paragraph(f" {text}", lead, evidence)], advice)
+    return Answer(outcome, [Paragraph(text, lead, evidence)], advice)
 
 
 def amended(answer: Answer, advice: str, *further: str) -> Answer:

@@ -2,12 +2,12 @@
 
 import datetime as dt
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from discordant.tasks.results.record import Record
 
 State = Literal["failing", "damaged", "stale", "withheld", "undecided", "pending", "ok"]
-STATES: tuple[State, ...] = ("failing", "damaged", "stale", "withheld", "undecided", "pending", "ok")  # the worst first
+STATES: tuple[State, ...] = get_args(State)  # the worst first
 
 
 class Standing(Record):

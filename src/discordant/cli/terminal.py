@@ -41,7 +41,8 @@ def show_blocks(blocks: Iterable[Block]) -> None:
     for block in cut(blocks):
         if isinstance(block, Paragraph):
             out.print(
-                Text.assemble((printable(block.lead), "bold"), printable(block.text)), soft_wrap=not out.is_terminal
+                Text.assemble((printable(block.lead), "bold"), printable(block.after_lead)),
+                soft_wrap=not out.is_terminal,
             )
         elif isinstance(block, Bullets):
             out.print("\n".join(f"- {printable(item)}" for item in block.items), soft_wrap=True)
@@ -66,7 +67,7 @@ def show_report(document: Document, path: Path | str | None, as_json: bool = Fal
         answer = {"verdict": document.outcome, "text": document.verdict, "report": path and str(path)}
         print(json.dumps(answer | {"warnings": list(document.warnings), **document.details}, indent=2))
         return
-    warnings = [Paragraph(f" {warning}", "Warning:") for warning in document.warnings]
+    warnings = [Paragraph(warning, "Warning:") for warning in document.warnings]
     show_blocks([*document.opening, *warnings, *document.glance])
     if path is not None:
         console().print(f"Report: {printable(str(path))}", soft_wrap=True)

@@ -69,7 +69,7 @@ def rating_classes(runs: Sequence[AlignedRun], settings: PanelOptions) -> Rating
             for label in counts.keys() & codes.keys():
                 merged[names[codes[label]]] += counts[label]
         notes += _check_shared_labels(runs, by_class, settings.trust_labels)
-        _check_single_classes(names, settings.trust_labels)
+        _refuse_other_than_classes(names, settings.trust_labels)
     lookups = [
         np.array([-1, *(codes.get(label, -1) for label in rater.labels.unknown_labels)], code_type(len(names)))
         for rater in runs
@@ -108,11 +108,11 @@ def _check_scale(runs: Sequence[AlignedRun], outside: Sequence[set[str]], grades
                 f"{rater.model_table.shown} has labels that are not on the scale: "
                 f"{listed(sorted(labels, key=natural_order))}. The scale is {listed(grades, most=20)}.",
                 "Add them to --scale, or say what they mean with --label-map FROM=TO; an empty TO is no rating."
-                + _if_no_rater(rater),
+                + _spare_column_hint(rater),
             )
 
 
-def _if_no_rater(rater: AlignedRun) -> str:
+def _spare_column_hint(rater: AlignedRun) -> str:
     """Return a further way out, for a spare column that was only taken for a rater's."""
     if not rater.model_table.guessed:
         return ""
@@ -135,7 +135,7 @@ def _check_shared_labels(runs: Sequence[AlignedRun], used: Sequence[Counter[str]
                 f"{model_table.shown} has labels that no other rater uses: {listed(private[rater], most=4)}, against "
                 f"{listed(others, most=4)}.",
                 "Say what they mean with --label-map RATER:FROM=TO, or use --trust-labels if they really are other "
-                f"classes.{_if_no_rater(runs[rater])}",
+                f"classes.{_spare_column_hint(runs[rater])}",
             )
     lone = [f'"{label}" ({runs[rater].model_table.model})' for rater in order for label in private[rater][:4]]
     warning = (
@@ -145,7 +145,7 @@ def _check_shared_labels(runs: Sequence[AlignedRun], used: Sequence[Counter[str]
     return [warning] if lone else []
 
 
-def _check_single_classes(names: Sequence[str], trusted: bool) -> None:
+def _refuse_other_than_classes(names: Sequence[str], trusted: bool) -> None:
     if not trusted and len(names) > 50 and mostly(FRACTION, names):
         raise InputError(
             f"the ratings are measurements ({listed(names, most=3)}), not classes.",

@@ -1,7 +1,6 @@
 """The coefficients over all raters, with their bootstrap intervals."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -34,16 +33,11 @@ def plan_tallies(panel: Panel) -> dict[str, Callable[[], Coefficients]]:
     if panel.by_pairs:
         tallies["pairs"] = partial(mean_pairwise_kappa, ratings, group, groups, classes)
     if panel.by_pairs and panel.weights:
-        tallies["weighted pairs"] = partial(_mean_weighted_kappa, panel)
+        tallies["weighted pairs"] = partial(mean_pairwise_kappa, ratings, group, groups, classes, panel.weights)
     if panel.settings.candidate is not None:
         candidate = panel.raters.index(panel.settings.candidate)
         tallies["candidate"] = partial(candidate_agreement, ratings, candidate, group, groups, classes, panel.weights)
     return tallies
-
-
-def _mean_weighted_kappa(panel: Panel) -> Coefficients:
-    tally = mean_pairwise_kappa(panel.codes.T, panel.group, panel.groups, len(panel.classes), panel.weights)
-    return replace(tally, names=["mean_pairwise_weighted_kappa"])
 
 
 def resample_chunk(tallies: Sequence[Coefficients], seed: int, resamples: int, chunk: int) -> Floats:

@@ -34,7 +34,7 @@ def conclude(
     warnings = [*notes, *(_too_few_datasets(settings, units, pairs) if settings.design == "datasets" else ())]
     for score in compared:
         metric = MetricRanking(score.record, tables["leaderboard"], tables["pairs"])
-        texts = [*_no_spread(settings, units, metric), *_upsets(metric), *_unsteady(metric, settings.alpha)]
+        texts = [*_no_spread(settings, units, metric), *_upsets(metric), *_repeats_disagree(metric, settings.alpha)]
         warnings += [f"On {metric.title}: {text}" if len(compared) > 1 else text for text in texts]
     warnings += adjustment_warning(settings.adjust, pairs)
     data = ScoresData(
@@ -97,7 +97,7 @@ def _upsets(metric: MetricRanking) -> Iterator[str]:
         yield f"The test favours {joined(upsets)}, against the order of the leaderboard. {why}"
 
 
-def _unsteady(metric: MetricRanking, alpha: float) -> Iterator[str]:
+def _repeats_disagree(metric: MetricRanking, alpha: float) -> Iterator[str]:
     if metric.record.test != "alpaydin-f":
         return
     withheld = metric.pairs.filter(pl.col("pvalue") <= alpha, pl.col("ci_low") <= 0, pl.col("ci_high") >= 0)

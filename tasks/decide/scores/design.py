@@ -30,7 +30,7 @@ class PairFindings:
     difference: Floats
     limits: Interval
     tests: Tests
-    lean: Floats  # positive where the test's evidence is that `a` scores higher
+    direction: Floats  # positive where the test's evidence is that `a` scores higher
 
 
 @dataclass(frozen=True)

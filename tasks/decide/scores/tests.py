@@ -51,11 +51,11 @@ def compare_on_score(
     friedman_first = len(models) > 2 and settings.adjust != "none"
     if overall is not None and friedman_first:
         adjusted = np.maximum(adjusted, overall.chi_square.pvalue)
-    winners = decide(pairs, sign * found.lean, adjusted, settings.alpha)
+    winners = decide(pairs, sign * found.direction, adjusted, settings.alpha)
     # Friedman's test guards this too, where it guards the pairs.
     guard = overall.chi_square.pvalue if overall is not None and friedman_first else 0
     pvalue = np.where(guard > settings.alpha, 1, found.tests.pvalue)
-    outdone = outdone_models(len(models), pairs, sign * found.lean, pvalue, settings.alpha)
+    outdone = outdone_models(len(models), pairs, sign * found.direction, pvalue, settings.alpha)
 
     common = {"metric": name, "n": len(sheet.units)}
     low, high = design.mean_limits(scores)

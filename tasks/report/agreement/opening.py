@@ -35,13 +35,13 @@ def _overall(view: AgreementView) -> Paragraph:
     row, title = view.coefficients[name], view.title(name)
     if row["estimate"] is None:
         return Paragraph(
-            f" With no variety, nothing tells agreement from chance, so {title} is undefined.",
+            f"With no variety, nothing tells agreement from chance, so {title} is undefined.",
             "The raters give every shared item one and the same label.",
         )
     if not data.disputed_items:
         most = 1 - (view.settings.alpha / 2) ** (1 / data.units)  # Clopper-Pearson, at a count of zero
         return Paragraph(
-            f" {capital(title)} is {estimate(row)}, but that doesn't show that they always agree: they could differ on "
+            f"{capital(title)} is {estimate(row)}, but that doesn't show that they always agree: they could differ on "
             f"up to {Units(True, most).value(most)} of such {'clusters' if data.clusters else 'items'} "
             f"({view.confidence} confidence).",
             f"The raters never disagree on {counted(data.units, 'cluster' if data.clusters else 'shared item')}.",
@@ -55,7 +55,7 @@ def _overall(view: AgreementView) -> Paragraph:
         doubt = f"; with {view.confidence} confidence, it is really {limits(row['ci_low'], row['ci_high'])}"
         doubt += f", which is {lowest} to {highest}" if lowest != highest else ""
     return Paragraph(
-        f" Two ratings of an item are the same {share(view.coefficients['agreement']['estimate'])} of the time. "
+        f"Two ratings of an item are the same {share(view.coefficients['agreement']['estimate'])} of the time. "
         f"On a scale where 0 is chance and 1 is perfect, {title} is {estimate(row)}{doubt}.",
         f"Agreement {'between' if len(view.raters) == 2 else 'among'} {who} is {row['landis_koch']}.",
     )
@@ -100,7 +100,7 @@ def _candidate(view: AgreementView, name: str) -> Answer:
         )
         doubt = f"; with {view.confidence} confidence, it is really {limits(low, high)}"
         text = (
-            f" On a scale where 0 is chance and 1 is perfect (mean {view.kappa}), it reaches {candidates} with "
+            f"On a scale where 0 is chance and 1 is perfect (mean {view.kappa}), it reaches {candidates} with "
             "them, and they "
             f"reach {theirs} with each other. The difference is {estimate(gap)}"
             + (f" ({gap['note']})." if low is None else f"{doubt}.")

@@ -106,14 +106,12 @@ def _warnings(history: History) -> Iterator[str]:
 def _news(history: History) -> Iterator[Block]:
     nights, found = history.nights, history.regressions
     ongoing = [regression for regression in found if not regression.ended and regression.model in nights[-1].models]
-    for regression in ongoing[:3] or found[:1]:
-        lead, rest = _regression(regression, nights)
-        yield Paragraph(rest, lead)
+    yield from (_regression(regression, nights) for regression in ongoing[:3] or found[:1])
     if found or (history.pool and history.pool.latest.verdict != "pass"):
         return
     if not any(night.checks for night in nights):
         undirected = any({"higher", "lower"} & set(night.verdicts.values()) for night in nights)
-        hint = " To find regressions, set higher_is_better or lower_is_better."
+        hint = "To find regressions, set higher_is_better or lower_is_better."
         yield Paragraph(hint, "Nothing says which way is better.") if undirected else Paragraph("", NO_BASELINE_YET)
         return
     failed = [night for night in nights if {"fail", "behind"} & set(night.verdicts.values())]
@@ -126,19 +124,19 @@ def _news(history: History) -> Iterator[Block]:
         else "",
     )
     worse = history.pool and any(check.high is not None and check.high < 0 for check in history.pool.latest.checks)
-    yield Paragraph(f" {text}" if text else "", f"No regression {'beyond the limit ' if worse else ''}has been shown.")
+    yield Paragraph(text, f"No regression {'beyond the limit ' if worse else ''}has been shown.")
 
 
 def _all_regressions(found: Sequence[Regression], nights: Sequence[NightSummary], top: Top) -> Iterator[Block]:
     most = rows_to_build(top, 0) or MOST_REGRESSIONS
     if len(found) > 1:
-        yield Bullets(["".join(_regression(regression, nights)) for regression in found[:most]])
+        yield Bullets([str(_regression(regression, nights)) for regression in found[:most]])
     if len(found) > most:
         yield Paragraph(f"These are the latest {most:,} of {len(found):,}.")
 
 
-def _regression(found: Regression, nights: Sequence[NightSummary]) -> tuple[str, str]:
-    """Describe a regression, as a bold start and the rest."""
+def _regression(found: Regression, nights: Sequence[NightSummary]) -> Paragraph:
+    """Say when a regression began, how large it is, and whether it has ended."""
     model, began, check = found.model, found.began, found.check
     metric = next(metric for metric in began.metrics if metric.name == check.metric)
     units, interval = units_of(metric, nights), (check.low, check.high)
@@ -148,9 +146,10 @@ def _regression(found: Regression, nights: Sequence[NightSummary]) -> tuple[str,
         f"That night its {metric.title}{where} differed from that of {check.baseline} by "
         f"{units.gap(check.difference, *interval)}{units.unit} (interval {units.gap_range(*interval)}{margin})."
     ]
+    lead = f"{model} regressed on {began.date}."
     if began.baseline == PREVIOUS:
         parts.append("Later nights are held against their own previous run, so a pass doesn't show a recovery.")
-        return f"{model} regressed on {began.date}.", f" {sentences(*parts)}"
+        return Paragraph(sentences(*parts), lead)
 
     if found.nights > 1:
         mean = units.gap(found.mean_difference, *interval) + units.unit
@@ -161,6 +160,8 @@ def _regression(found: Regression, nights: Sequence[NightSummary]) -> tuple[str,
         if before and after and not check.slice_by and good.test_set == began.test_set:
             step = f", from which it went from {units.value(before.estimate)} to {units.value(after.estimate)}"
         parts.append(f"Its last good night was {good.date}{step}.")
+    else:
+        lead = f"{model} has been worse than its baseline since {began.date}, with no fall to be seen."
     if found.doubt:
         parts.append(f"It may have begun on any night from {found.doubt[0]} to {found.doubt[1]}.")
     if found.found > began.date:
@@ -169,8 +170,7 @@ def _regression(found: Regression, nights: Sequence[NightSummary]) -> tuple[str,
         parts.append(f"It was clear again on {found.ended}.")
     elif found.nights > 1:
         parts.append("No recovery has been shown.")
-    news = f"has been worse than its baseline since {began.date}, with no fall to be seen"
-    return f"{model} {f'regressed on {began.date}' if good else news}.", f" {sentences(*parts)}"
+    return Paragraph(sentences(*parts), lead)
 
 
 def _extent(history: History) -> str:

@@ -36,8 +36,8 @@ def units_of(metric: MetricScale, nights: Sequence[NightSummary]) -> Units:
     return Units.fitting(metric.percent, ((point.low, point.high) for point in points))
 
 
-def _breaks(nights: Sequence[NightSummary], pooled: bool) -> list[dt.date]:
-    return [] if pooled else test_set_changes(nights) or []
+def _breaks(history: History, nights: Sequence[NightSummary]) -> list[dt.date]:
+    return [] if history.pool else test_set_changes(nights) or []
 
 
 def _shown_models(nights: Sequence[NightSummary], top: Top) -> tuple[list[str], list[Block]]:
@@ -53,10 +53,10 @@ def _shown_models(nights: Sequence[NightSummary], top: Top) -> tuple[list[str], 
 
 def over_time(history: History, top: Top) -> Iterator[Block]:
     """Yield a figure of the models' nights for each metric."""
-    nights, pooled = history.nights[-rows_to_build(top, CHART_NIGHTS) :], history.pool is not None
-    (models, note), breaks = _shown_models(nights, top), _breaks(nights, pooled)
+    nights = history.nights[-rows_to_build(top, CHART_NIGHTS) :]
+    (models, note), breaks = _shown_models(nights, top), _breaks(history, nights)
     colours, legend = COLOURS, LEGEND
-    if pooled:  # a night that would pass alone is no pass of the pool
+    if history.pool:  # a night that would pass alone is no pass of the pool
         colours, legend = COLOURS | {"pass": GREY}, [LEGEND[1], (GREY, "decides nothing alone")]
     for number, metric in enumerate(nights[-1].metrics[: rows_to_build(top, MOST_METRICS)], 1):
         marks: dict[str, list[Mark]] = {model: [] for model in models}
@@ -78,7 +78,7 @@ def nights_table(history: History, top: Top) -> Iterator[Block]:
     nights, pending, pool, lost = history.nights, history.pending, history.pool, [*history.lost, *history.forgotten]
     dates = sorted({*(night.date for night in nights), *pending, *history.damaged, *lost})
     most = rows_to_build(top, 0) or TABLE_NIGHTS
-    shown, breaks = dates[-most:], _breaks(nights, pool is not None)
+    shown, breaks = dates[-most:], _breaks(history, nights)
     recent = nights[-most - 1 :]
     stored = {night.date: (before, night) for before, night in zip([None, *recent], recent, strict=False)}
     pooled = {date: decision.verdict for date, decision in pool.decisions.items()} if pool else {}
@@ -145,8 +145,8 @@ def _notes(before: NightSummary | None, night: NightSummary, is_break: bool, poo
 
 def values_tables(history: History, top: Top) -> Iterator[Block]:
     """Yield the first metric by night and model, a few models to a table."""
-    nights, pooled = history.nights[-(rows_to_build(top, 0) or TABLE_NIGHTS) :], history.pool is not None
-    metric, (models, note), breaks = nights[-1].metrics[0], _shown_models(nights, top), _breaks(nights, pooled)
+    nights = history.nights[-(rows_to_build(top, 0) or TABLE_NIGHTS) :]
+    metric, (models, note), breaks = nights[-1].metrics[0], _shown_models(nights, top), _breaks(history, nights)
     units = units_of(metric, nights)
 
     def cell(night: NightSummary, model: str) -> str:
