@@ -4,6 +4,7 @@ A relative gain has the influences of a ratio, and a bar is a baseline without n
 """
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,9 +16,9 @@ from discordant.stats.metrics.base import BaseMetric
 from discordant.stats.metrics.columns import ScoreRange
 from discordant.stats.metrics.sums import MeanMetric
 from discordant.stats.paired.base import PairedMethod
-from discordant.stats.paired.inputs import Influences, MethodInputs
+from discordant.stats.paired.inputs import MethodInputs
 from discordant.stats.paired.jackknife import Jackknife
-from discordant.stats.paired.observed import observe_influences, weigh
+from discordant.stats.paired.observed import Observed, observe_influences, weigh
 from discordant.stats.paired.quantile import OrderStatistics
 from discordant.stats.paired.runs import RepeatedRuns
 from discordant.stats.tails import student_quantile
@@ -40,28 +41,42 @@ def against_baseline(
     measured = weigh(criterion, basis, method.observe(*pair), method.metric, widest, max_loss)
     if not criterion.relative:
         return measured
-    return measured._replace(evidence=_relative(measured.evidence, criterion, inputs.influences, method, pair))
+    influences = inputs.influences
+    on_candidate, on_baseline = influences.influence[list(pair)]
+
+    def total(ratio: float, power: int, baseline_power: int) -> float:
+        return float((on_candidate - ratio * on_baseline) ** power @ on_baseline**baseline_power)
+
+    absolute = measured.evidence._replace(df=min(measured.evidence.df, influences.df))
+    estimates, runs = influences.estimates[list(pair)].tolist(), [_run_variance(method, model) for model in pair]
+    return measured._replace(evidence=relative(absolute, criterion, method.metric, estimates, total, runs))
 
 
-def _relative(
-    absolute: Evidence[float], criterion: Criterion, influences: Influences, method: PairedMethod, pair: tuple[int, int]
+def relative(
+    absolute: Evidence[float],
+    criterion: Criterion,
+    metric: BaseMetric,
+    estimates: Sequence[float],
+    total: Callable[[float, int, int], float],
+    run_variances: Sequence[float] = (0, 0),
 ) -> Evidence[float]:
-    """Return the evidence on the gain as a share of the baseline's figure."""
-    candidate, baseline = influences.estimates[list(pair)].tolist()
+    """Return the evidence on the gain as a share of the baseline's figure.
+
+    `total(R, i, j)` is Σ(u_candidate − R·u_baseline)^i · u_baseline^j over the units' influences u.
+    """
+    candidate, baseline = estimates
     if not abs(baseline) > 0:
         return Evidence(math.nan, math.nan)
     sign, size, ratio = criterion.sign, abs(baseline), candidate / baseline
-    on_candidate, on_baseline = influences.influence[list(pair)]
-    on_gain, on_size = sign * (on_candidate - ratio * on_baseline) / size, on_baseline / baseline
-    runs_of_candidate, runs_of_baseline = (_run_variance(method, model) / size**2 for model in pair)
+    runs_of_candidate, runs_of_baseline = (variance / size**2 for variance in run_variances)
     run_variance = runs_of_candidate + ratio**2 * runs_of_baseline
-    never_negative = method.metric.bounds[0] >= 0
+    never_negative = metric.bounds[0] >= 0
     return Evidence(
         gain=absolute.gain / size,
-        variance=float(on_gain @ on_gain) + run_variance,
+        variance=total(ratio, 2, 0) / size**2 + run_variance,
         run_variance=run_variance,
-        df=min(absolute.df, influences.df),
-        cubes=float(on_gain**2 @ on_gain),
+        df=absolute.df,
+        cubes=sign * total(ratio, 3, 0) / size**3,
         heavy_units=absolute.heavy_units,
         heavy_share=absolute.heavy_share,
         # Where a gain is demanded, the baseline's part of a loss counts for that much more.
@@ -69,8 +84,8 @@ def _relative(
         max_gain=absolute.max_gain / size,
         lowest=-1 if never_negative and sign > 0 else -math.inf,
         highest=1 if never_negative and sign < 0 else math.inf,
-        baseline_variance=float(on_size @ on_size) + runs_of_baseline,
-        baseline_covariance=float(on_gain @ on_size) - sign * candidate / size * runs_of_baseline,
+        baseline_variance=total(ratio, 0, 2) / size**2 + runs_of_baseline,
+        baseline_covariance=sign * (total(ratio, 1, 1) / baseline - candidate * runs_of_baseline) / size,
     )
 
 
@@ -95,6 +110,14 @@ def against_bar(
             reach = max(abs(limit[model] - estimate) for limit in method.model_interval(BAR_LEVEL))
             variance = max(variance, float(reach / student_quantile(BAR_LEVEL, df)) ** 2)
     observed = replace(observed, variance=variance, run_variance=run_variance, df=df)
+    return weigh_against_bar(criterion, basis, observed, metric, max_loss)
+
+
+def weigh_against_bar(
+    criterion: Criterion, basis: Basis, observed: Observed, metric: BaseMetric, max_loss: float | None
+) -> Measured:
+    """Return the evidence as `weigh` does, where the metric's bounds say by how much a unit can miss the bar."""
+    bar = criterion.bar or 0
     lowest, highest = sorted(criterion.sign * (bound - bar) for bound in _known_bounds(metric, bar))
     measured = weigh(criterion, basis, observed, metric, -lowest, max_loss)
     max_gain = highest if math.isfinite(highest) else max(observed.best_unit, 0)

@@ -12,6 +12,7 @@ from discordant.stats.gate import Measured
 from discordant.stats.metrics.base import BaseMetric
 from discordant.stats.metrics.samples import Classes, Samples
 from discordant.stats.pair_sums import AnswerCounts, ScoreSums
+from discordant.stats.paired.criteria import relative, weigh_against_bar
 from discordant.stats.paired.observed import Observed, observe_counts, weigh
 from discordant.stats.paired.rare_classes import FEW_SAMPLES
 from discordant.stats.unseen import SELECTION_LEVEL, unseen_share
@@ -26,28 +27,36 @@ class _CountedSamples(Samples):
 
 def from_sums(check: Measured, metric: BaseMetric, classes: Classes, max_loss: float | None) -> Measured | None:
     """Return the check as its sums give it, or None if it takes the samples themselves."""
-    if isinstance(sums := check.sums, ScoreSums):
+    sums, asked = check.sums, check.criterion
+    if isinstance(sums, ScoreSums):
         samples, metric = sums.samples, replace(metric, largest_value=sums.largest_value)
-        found = _observe_scores(sums, metric) if samples > 1 else None
+        found = _observe_scores(sums, metric, asked.bar) if samples > 1 else None
     elif sums:
         samples, found = sum(sums.counts), _observe_answers(sums, metric, classes)
     if not sums or not found:
         return None
     estimates, observed = found
     basis = replace(check.basis, samples=samples, estimates=estimates, assumed_loss=None, larger_loss=None)
-    return weigh(check.criterion, basis, observed, metric, metric.widest_gap(classes), max_loss)._replace(sums=sums)
+    if asked.bar is not None:
+        return weigh_against_bar(asked, basis, observed, metric, max_loss)._replace(sums=sums)
+    _, basis, evidence, *_ = weigh(asked, basis, observed, metric, metric.widest_gap(classes), max_loss)
+    if asked.relative:
+        assert isinstance(sums, ScoreSums)
+        evidence = relative(evidence._replace(df=samples - 1), asked, metric, estimates, sums.influence_total)
+    return Measured(asked, basis, evidence, sums=sums)
 
 
-def _observe_scores(sums: ScoreSums, metric: BaseMetric) -> tuple[tuple[float, float], Observed]:
-    n, net = sums.samples, metric.sign * sums.totals[2]
+def _observe_scores(sums: ScoreSums, metric: BaseMetric, bar: float | None) -> tuple[tuple[float, float], Observed]:
+    n, net, squares = sums.samples, metric.sign * sums.totals[2], sums.moment(2, 0)
     means = floats(sums.totals[:2]) / n
-    estimates = float(means[0]), float(means[1])
-    if metric.binary:
-        differing = sums.squares + net**2 / n
+    estimates = float(means[0]), float(means[1]) if bar is None else bar
+    if metric.binary and bar is None:
+        differing = squares + net**2 / n
         return estimates, observe_counts(round((differing + net) / 2), round((differing - net) / 2), n)
     worst, best = sorted(metric.sign * extreme[2] for extreme in (sums.lowest, sums.highest))
     deviation = float(np.abs([sums.lowest[:2], sums.highest[:2]] - means).max()) * n / (n - 1)
-    variance, cubes = sums.squares / (n * (n - 1)), metric.sign * sums.cubes / (n - 1) ** 3
+    # A pair has the paired t's variance, and a bar the jackknife's.
+    variance, cubes = squares / ((n if bar is None else n - 1) * (n - 1)), metric.sign * sums.influence_total(1, 3, 0)
     return estimates, Observed(net / n, variance, n - 1, cubes, n, 1, worst, best, -worst, deviation)
 
 

@@ -1,7 +1,7 @@
 """A pool's looks: which there are, and how one follows from the one before without reading the pool again.
 
-A margin on a mean or on a metric of labels rests on small sums, so a night's are added to the pool's. Any other check
-rests on ranks, clusters, bins or extremes that span the nights, and is measured on all samples.
+A check on a mean, or a plain margin on a metric of labels, rests on small sums, so a night's are added to the pool's.
+Any other check, as on ranks or on clusters that span the nights, is measured on all samples.
 """
 
 import datetime as dt
@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from discordant.stats.gate import Measured, Measurements
 from discordant.stats.metrics.base import BaseMetric, Kind, Needs
@@ -86,12 +88,13 @@ def measure_with_sums(aggregates: Aggregates) -> list[Measured]:
             metric, rows = metrics[asked.metric], within[numbers[asked.slice_by, asked.slice]]
             if isinstance(rows, slice) and rows.stop == 0:
                 continue
-            pair = loaded[asked.model], loaded[str(asked.baseline)]
+            candidate, baseline = loaded[asked.model], loaded[asked.baseline or asked.model]
             if isinstance(metric, MeanMetric):
-                candidate, baseline = (metric.sample_values(samples)[rows] for samples in pair)
-                checks[place] = _plus(check, ScoreSums.of(candidate, baseline, metric.largest_value))
+                values = metric.sample_values(candidate)[rows]
+                others = metric.sample_values(baseline)[rows] if asked.baseline else np.full(len(values), asked.bar)
+                checks[place] = _plus(check, ScoreSums.of(values, others, metric.largest_value))
             else:
-                labels = pair[0].true_label[rows], pair[0].label[rows], pair[1].label[rows]
+                labels = candidate.true_label[rows], candidate.label[rows], baseline.label[rows]
                 checks[place] = _plus(check, AnswerCounts.of(*labels, plan.reader.classes.count + 1))
     return [_from_sums(check, plan) or check for check in checks]
 
@@ -99,15 +102,16 @@ def measure_with_sums(aggregates: Aggregates) -> list[Measured]:
 def _adds_up(plan: ComparisonPlan) -> bool:
     def has_sums(metric: BaseMetric) -> bool:
         of_labels = isinstance(metric, SumMetric | ClassMetric) and replace(metric.needs, setting=None) == OF_LABELS
-        return isinstance(metric, MeanMetric) or (of_labels and plan.reader.classes.count <= MOST_CLASSES)
+        asked = [asked for asked in plan.requirements if asked.metric == metric.name]
+        is_plain = not any(required.relative or required.bar is not None for required in asked)
+        return isinstance(metric, MeanMetric) or (of_labels and is_plain and plan.reader.classes.count <= MOST_CLASSES)
 
     aligned, names = plan.aligned, [subset.name or "" for subset in plan.subsets]
     numbers = [name for name in names if NUMBER.fullmatch(name.partition(" to ")[0])]
     may_be_bins = any(" to " in name for name in numbers) or len(numbers) > MOST_UNBINNED
     # A column such as `user_id` may turn out to be a cluster only as the nights add up.
     unequal = aligned.units or plan.subsets.clusters or aligned.strata or aligned.repeated or plan.reader.weighted
-    margins = not any(asked.relative or asked.bar is not None for asked in plan.requirements)
-    return margins and all(map(has_sums, plan.gated_metrics)) and not (may_be_bins or unequal)
+    return all(map(has_sums, plan.gated_metrics)) and not (may_be_bins or unequal)
 
 
 def as_look(measured: Measurements, plan: ComparisonPlan, outcomes: Outcomes) -> Look:

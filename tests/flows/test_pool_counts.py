@@ -58,11 +58,12 @@ def figures(look):
         ),
         (
             {"metric": ["latency", "stars"], "score_column": ["latency", "stars"], "higher_is_better": ["stars"]}
-            | {"margin": ["latency=0.2", "stars=0.2"], "max_loss": ["latency=5"]},
+            | {"margin": ["latency=10%", "stars=0.2"], "at_most": ["latency=3"], "max_loss": ["latency=5"]},
             [{}, {}, {}],
             [1, 1, 1],
         ),
-        ({"margin": "2%rel"}, [{}, {}], [1, 2]),
+        ({"margin": "2%rel", "at_least": ["accuracy=0.8"]}, [{}, {}], [1, 1]),
+        ({"metric": "macro_f1", "margin": "2%rel"}, [{}, {}], [1, 2]),
         ({"gate_slice": ["age"]}, [{"age": np.arange}] * 2, [1, 2]),
         ({}, [{"user_id": lambda size: np.arange(size) // 2}] * 2, [1, 2]),
     ],
