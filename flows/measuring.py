@@ -55,7 +55,5 @@ def _summarise(plan: ComparisonPlan, runner: Runner, cache: Cache) -> list[Summa
     runs = plan.aligned.series
     # Span by span, since the runs share what is counted of the truth.
     tallies = runner.map_across("tally spans", cache.run, [steps_ahead(cache, plan, run) for run in runs])
-    items = list(zip(runs, tallies, strict=True))
-    return runner.map(
-        "summarise", lambda item: cache.run(summary_step(plan, *item)), items, lambda item: item[0].model_table.model
-    )
+    steps = [(run.model_table.model, summary_step(plan, run, spans)) for run, spans in zip(runs, tallies, strict=True)]
+    return runner.map("summarise", lambda named: cache.run(named[1]), steps, lambda named: named[0])

@@ -29,10 +29,14 @@ class Progress:
 progress: ContextVar[Progress] = ContextVar("progress", default=Progress())  # noqa: B039, it has no state
 
 
+def cores() -> int:
+    """Return the number of processors that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def worker_count(running: RunOptions) -> int:
     """Return the number of tasks to run at a time."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return running.workers or min(cores, MOST_DEFAULT_WORKERS)
+    return running.workers or min(cores(), MOST_DEFAULT_WORKERS)
 
 
 @functools.cache  # a second block would come from the heap, and have to be zeroed

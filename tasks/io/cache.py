@@ -115,7 +115,8 @@ class WorkFolder(Cache):
             if error.errno not in (errno.EEXIST, errno.ENOTEMPTY):  # else another worker was first, with the same
                 raise self._explained(error) from None
         finally:
-            shutil.rmtree(draft, ignore_errors=True)
+            if draft.exists():
+                shutil.rmtree(draft, ignore_errors=True)
         self._sound.add(step.key)
         return StoredEntry(self.folder / step.key, step.facts_type)
 
@@ -176,7 +177,7 @@ class WorkFolder(Cache):
         if not (entries := self.entries()):
             return 0
         left, to_remove = sum(size for _, size, _ in entries), []
-        with self._claims.turn():
+        with self._claims.pruning():
             needed = in_use(filter(_is_ours, self.folder.glob("run-*")))
             for used, size, entry in reversed(entries):
                 if entry.name in needed:

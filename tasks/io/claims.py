@@ -1,19 +1,21 @@
 """What the runs that are under way need of a work folder, which pruning must leave.
 
-Each has a folder of its own there, with its drafts and an empty file for each entry that it uses. It holds a lock in
-that folder, which the system frees however the run ends.
+Each has a folder of its own there, with its drafts and lists of the entries that it uses. It holds a lock in that
+folder, which the system frees however the run ends.
 """
 
+import os
+import platform
 import shutil
 import threading
 import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-LOCK, TURNS = "lock", ".discordant.lock"
+LOCK, TURNS, PRUNING = "lock", ".discordant.lock", ".discordant.pruning"
 
 _threads_turn = threading.Lock()  # so that threads wait for each other without polling the file
 
@@ -52,19 +54,32 @@ class Claims:
         with _threads_turn, FileLock(self.folder.parent / TURNS, poll_interval=0.002):
             yield
 
+    @contextmanager
+    def pruning(self) -> Iterator[None]:
+        """Take a turn, and say so to those who claim. They need the lock only while that sign is up."""
+        with self.turn():
+            (self.folder.parent / PRUNING).touch()
+            try:
+                yield
+            finally:
+                (self.folder.parent / PRUNING).unlink(missing_ok=True)
+
     def add(self, entry: str) -> None:
         """Protect an entry from pruning."""
         self.begin()
-        if not (mark := self.folder / entry).exists():
+        # A list for each process, since appending isn't atomic across machines.
+        with (self.folder / f"{platform.node()}-{os.getpid()}.claims").open("ab", buffering=0) as claims:
+            claims.write(f"{entry}\n".encode())
+        if (self.folder.parent / PRUNING).exists():  # that pruner may have read the list already, so let it finish
             with self.turn():
-                mark.touch()
+                pass
 
-    def release(self) -> list[str]:
+    def release(self) -> set[str]:
         """Give up the entries, and return their names. Drafts stay until their makers remove them."""
-        marks = [mark for mark in self.folder.glob("*-*") if mark.is_file()]
-        for mark in marks:
-            mark.unlink(missing_ok=True)
-        return [mark.name for mark in marks]
+        names = _claimed(self.folder)
+        for claims in self.folder.glob("*.claims"):
+            claims.unlink(missing_ok=True)
+        return names
 
 
 def in_use(runs: Iterable[Path]) -> set[str]:
@@ -75,9 +90,17 @@ def in_use(runs: Iterable[Path]) -> set[str]:
             with FileLock(run / LOCK, timeout=0):
                 continue
         except Timeout:
-            names |= {run.name, *(mark.name for mark in run.glob("*-*"))}
+            names |= {run.name, *_claimed(run)}
         except FileNotFoundError:  # it has just ended
             continue
+    return names
+
+
+def _claimed(run: Path) -> set[str]:
+    names = set()
+    for claims in run.glob("*.claims"):
+        with suppress(FileNotFoundError):  # if the run has just given them up
+            names.update(claims.read_text().split())
     return names
 
 

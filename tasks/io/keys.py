@@ -17,6 +17,7 @@ from pydantic import BaseModel
 from discordant.tasks.io.digests import digest, digest_bytes
 
 PACKAGE = Path(__file__).resolve().parents[2]
+_PLAIN = (str, int, float, type(None))
 
 
 @functools.cache
@@ -33,14 +34,14 @@ def key_of(*things: object) -> str:
 
 def _describe(thing: object) -> object:
     """Return all that a step can learn from `thing`, as JSON. A `cache_key` must stand for its whole object."""
-    if thing is None or isinstance(thing, (str, int, float)):
+    if isinstance(thing, _PLAIN):
         return thing
     if isinstance(thing, (list, tuple)):
-        return [_describe(item) for item in thing]
+        return [item if isinstance(item, _PLAIN) else _describe(item) for item in thing]
     if hasattr(thing, "cache_key"):
         return [type(thing).__name__, _describe(thing.cache_key)]
     if dataclasses.is_dataclass(thing):
-        return [type(thing).__name__, *[_describe(getattr(thing, field.name)) for field in dataclasses.fields(thing)]]
+        return [type(thing).__name__, _describe([getattr(thing, name) for name in thing.__dataclass_fields__])]
     if isinstance(thing, FunctionType) and str(thing.__module__).startswith("discordant."):
         closure = [cell.cell_contents for cell in thing.__closure__ or ()]
         return [thing.__module__, thing.__qualname__, thing.__code__.co_firstlineno, _describe(closure)]
