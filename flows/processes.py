@@ -115,7 +115,7 @@ def serve() -> None:
     """Run a worker: answer each call that comes on standard input, and end as soon as that closes."""
     import gc
 
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     calls: SimpleQueue[Any] = SimpleQueue()
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a user's metric may print

@@ -48,7 +48,9 @@ def adjust_pvalues(pvalues: ArrayLike, method: Adjustment = "holm") -> Floats:
     return adjusted
 
 
-def romano_wolf(observed: Floats, resampled: Callable[[int, int], Floats], bounds: Floats) -> tuple[Floats, Floats]:
+def romano_wolf(
+    observed: Floats, resampled: Callable[[int, int], Floats], bounds: Floats, wants_raw: bool = True
+) -> tuple[Floats, Floats]:
     """Return raw and Romano-Wolf step-down p-values.
 
     `resampled(i, k)` gives hypothesis i's statistics under the null, in the first k resamples. `bounds` descends, and
@@ -67,9 +69,13 @@ def romano_wolf(observed: Floats, resampled: Callable[[int, int], Floats], bound
             break
         null, largest = resampled(hypothesis, count), largest[:count]
         np.maximum(largest, null, out=largest)
-        own[place], of_any[place] = np.count_nonzero(null >= bar), np.count_nonzero(largest >= bar)
+        if wants_raw:
+            own[place] = np.count_nonzero(null >= bar)
+        if place % 256 == 0:
+            floor = largest.min()
+        of_any[place] = count if floor >= bar else np.count_nonzero(largest >= bar)
     raw, adjusted = np.full((2, len(observed)), np.nan)
-    raw[order] = (1 + own) / (len(bounds) + 1)
+    raw[order] = (1 + own) / (len(bounds) + 1) if wants_raw else np.nan
     adjusted[order[::-1]] = np.maximum.accumulate((1 + of_any[::-1]) / (len(bounds) + 1))
     return raw, adjusted
 

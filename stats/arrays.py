@@ -27,7 +27,8 @@ def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = np.nan) -> Float
     """Return `top / bottom`, and `otherwise` where `bottom` is zero."""
     with np.errstate(divide="ignore", invalid="ignore"):
         quotient = floats(floats(top) / floats(bottom))
-    np.copyto(quotient, otherwise, where=np.asarray(bottom) == 0)
+    if (empty := np.equal(bottom, 0)).any():
+        np.copyto(quotient, otherwise, where=empty)
     return quotient
 
 

@@ -46,15 +46,14 @@ def variants_used(disagreements: Array, variant: Variant) -> Array:
 def mcnemar(only_a: Array, only_b: Array, variant: Variant) -> Tests:
     """Run McNemar's test for many pairs. The statistic is χ², or the smaller count for the binomial variants."""
     only_a, only_b = floats(only_a), floats(only_b)
-    used = variants_used(only_a + only_b, variant)
-    results = np.empty((3, len(only_a)))
+    if variant in ("exact", "mid-p"):
+        return sign_test(only_a, only_b, mid=variant == "mid-p")
+    if variant != "auto":
+        gap = np.maximum(np.abs(only_a - only_b) - (variant == "corrected"), 0)
+        return chi_square(ratio(gap**2, only_a + only_b, otherwise=0), 1)
+    used, results = variants_used(only_a + only_b, variant), np.empty((3, len(only_a)))
     for name in np.unique(used):
-        b, c = only_a[used == name], only_b[used == name]
-        if name in ("exact", "mid-p"):
-            tests = sign_test(b, c, mid=name == "mid-p")
-        else:
-            gap = np.maximum(np.abs(b - c) - (name == "corrected"), 0)
-            tests = chi_square(ratio(gap**2, b + c, otherwise=0), 1)
+        tests = mcnemar(only_a[used == name], only_b[used == name], name)
         results[:, used == name] = tests.statistic, tests.pvalue, tests.log10_pvalue
     return Tests(*results)
 

@@ -4,6 +4,8 @@ import numpy as np
 
 from discordant.stats.arrays import Array, Floats, Ints
 
+COLUMNS_AT_ONCE = 2_048  # so that their powers stay in the processor's cache
+
 
 def pack(flags: Array) -> Array:
     """Return one bit per sample, in 64-bit words; the last word is padded with zeros."""
@@ -54,8 +56,12 @@ def higher_powers(values: Floats, a: Ints, b: Ints, distances: Floats) -> tuple[
     cubes, fourths = np.zeros((2, len(a)))
     one_by_one = distances > 0
     if len(a) > 2 * len(values):  # then matrix products are quicker
-        squares = values * values
-        two_one, three_one, two_two = squares @ values.T, (squares * values) @ values.T, squares @ squares.T
+        products = np.zeros((3, len(values), len(values)), values.dtype)
+        for start in range(0, values.shape[1], COLUMNS_AT_ONCE):
+            some = np.ascontiguousarray(values[:, start : start + COLUMNS_AT_ONCE])
+            squares = some * some
+            products += squares @ some.T, (squares * some) @ some.T, squares @ squares.T
+        two_one, three_one, two_two = products
         cubes = two_one[a, a] - two_one[b, b] - 3 * (two_one[a, b] - two_one[b, a])
         fourths = two_two[a, a] + two_two[b, b] - 4 * (three_one[a, b] + three_one[b, a]) + 6 * two_two[a, b]
         cubes[~one_by_one] = fourths[~one_by_one] = 0

@@ -52,10 +52,12 @@ def sign_flips(seed: int, chunk: int, resamples: int, groups: int, first: int = 
 
 def correlated_normals(covariance: Floats, seed: int, resamples: int) -> Floats:
     """Return normal draws with this covariance, as rows × resamples."""
-    uniform = ((_stream(seed, 3, 0).random_raw((len(covariance), resamples)) >> np.uint64(12)) + 0.5) * 2.0**-52
     variances, axes = np.linalg.eigh(covariance)
     root = (axes * np.sqrt(np.maximum(variances, 0))) @ axes.T  # unlike the axes themselves, it is unique
-    return floats(root @ special.ndtri(uniform))
+    stream, normals = _stream(seed, 3, 0), np.empty((len(covariance), resamples))
+    for row in normals:
+        special.ndtri(((stream.random_raw(resamples) >> np.uint64(12)) + 0.5) * 2.0**-52, out=row)
+    return floats(root @ normals)
 
 
 def snap(values: Floats, bound: float | None = None) -> Floats:

@@ -34,25 +34,28 @@ class WildNull:
 
 
 def normal_null(values: Floats, a: Ints, b: Ints, seed: int, resamples: int) -> WildNull | None:
-    """Draw normal sums of the models × groups `values`, or return None if some pair rests on too few groups."""
-    centred = values - values.mean(axis=0)  # which changes no difference
+    """Draw normal sums of the models × groups `values`, or return None if some pair rests on too few groups.
+
+    The values are used up.
+    """
+    centred = np.subtract(values, values.mean(axis=0), out=values)  # which changes no difference
     gram = centred @ centred.T
     distances = squared_distances(centred, gram)[a, b]
     differ, unit = distances > 0, float(np.sqrt(gram.diagonal().max()))
     if not (0 < unit < np.inf) or np.any(distances[differ] < (NEAR_TWINS * unit) ** 2):
         return None
-    scaled = np.divide(centred, unit, out=np.empty(centred.shape, np.float32), casting="same_kind")  # three digits do
-    if not _has_many_units(scaled, a[differ], b[differ], distances[differ] / unit**2):
+    if not _has_many_units(centred, unit, a[differ], b[differ], distances[differ] / unit**2):
         return None
     sums = correlated_normals(gram / unit**2, seed, resamples)
     return WildNull(sums.astype(np.float32), np.sqrt(distances), unit, is_normal=True)
 
 
-def _has_many_units(values: Floats, a: Ints, b: Ints, distances: Floats) -> bool:
-    """Tell whether every pair's (Σd²)² / Σd⁴ reaches `MANY_UNITS`."""
-    norms = fourth_norms(values)
+def _has_many_units(values: Floats, unit: float, a: Ints, b: Ints, distances: Floats) -> bool:
+    """Tell whether every pair's (Σd²)² / Σd⁴ reaches `MANY_UNITS`. The `distances` are of the values over `unit`."""
+    scaled = np.divide(values, unit, out=np.empty(values.shape, np.float32), casting="same_kind")  # three digits do
+    norms = fourth_norms(scaled)
     unsure = distances**2 < MANY_UNITS * (norms[a] + norms[b]) ** 4
-    _, fourths = higher_powers(values, a[unsure], b[unsure], distances[unsure])
+    _, fourths = higher_powers(scaled, a[unsure], b[unsure], distances[unsure])
     return bool(np.all(distances[unsure] ** 2 >= MANY_UNITS * fourths))
 
 
@@ -73,7 +76,7 @@ def wild_pvalues(observed: Floats, nulls: Sequence[WildNull], a: Ints, b: Ints) 
         gaps *= shrinks[hypothesis]
         return gaps
 
-    raw, adjusted = romano_wolf(observed, resampled, bounds[order])
+    raw, adjusted = romano_wolf(observed, resampled, bounds[order], wants_raw=not nulls[0].is_normal)
     if nulls[0].is_normal:  # so the tail is known, but it is trusted no further out than resamples would reach
         raw = floats(np.maximum(2 * special.ndtr(-observed), 1 / (len(bounds) + 1)))
     return raw, adjusted

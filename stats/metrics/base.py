@@ -71,18 +71,37 @@ class MetricError(ValueError):
 
 @dataclass(frozen=True)
 class Cells:
-    """The non-zero entries of a groups × columns table."""
+    """The entries of a groups × columns table: those that aren't zero, or all of them as columns × groups."""
 
     group: Ints
     column: Ints
     count: Floats
     shape: tuple[int, int]
 
+    @property
+    def is_full(self) -> bool:
+        """True if it has every entry. `group` and `column` then broadcast against `count`."""
+        return self.count.ndim == 2
+
     def dense(self) -> Floats:
         """Return the whole table, with its zeros."""
         table = np.zeros(self.shape)
         table[self.group, self.column] = self.count
         return table
+
+    def by_group(self, values: Floats) -> Floats:
+        """Return each group's sum of some values of the entries."""
+        return floats(values.sum(axis=0) if self.is_full else np.bincount(self.group, values, self.shape[0]))
+
+    def group_totals(self, weights: Floats) -> Floats:
+        """Return each group's sum of its counts, with a weight for each column."""
+        if self.is_full:
+            return floats(np.einsum("k,kg->g", weights, self.count))
+        return self.by_group(self.count * weights.take(self.column))
+
+    def column_totals(self) -> Floats:
+        """Return each column's sum of its counts."""
+        return floats(self.count.sum(axis=1) if self.is_full else np.bincount(self.column, self.count, self.shape[1]))
 
 
 GroupSums: TypeAlias = Floats | Cells  # groups × columns
@@ -133,7 +152,8 @@ class Measurement:
     ) -> Self:
         """Build a measurement from the estimates with each group `left_out` in turn."""
         # A group without which the metric is undefined says nothing about its spread.
-        shift = np.nan_to_num(left_out - estimate)
+        shift = left_out - estimate
+        shift = shift if np.isfinite(shift).all() else np.nan_to_num(shift)
         drift = float(shift.mean())
         return cls(
             float(estimate), drift - shift, outcome_hashes, group_sums, rarest_class or RarestClass(), drift, leverage

@@ -8,7 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discordant.stats.arrays import Array, Floats, Ints, floats, merge_by_key, number_runs, ratio, sum_by_key
+from discordant.stats.arrays import (
+    Array,
+    Floats,
+    Ints,
+    count_keys,
+    floats,
+    merge_by_key,
+    number_runs,
+    ratio,
+    sum_by_key,
+)
 from discordant.stats.metrics.base import Cells, Tally
 from discordant.stats.metrics.samples import Samples
 
@@ -41,23 +51,32 @@ def f1(counts: ClassCounts) -> Floats:
 def class_tally(samples: Samples, cells: Callable[[Samples], tuple[Cells, Cells, Cells]]) -> Tally:
     """Return the tally of the counts that `cells` finds in the samples."""
     counts = hits, _, _ = samples.shared(cells)
-    exact = np.float32 if samples.weights is None and len(samples.group) < 2**24 else np.float64
+    most = int(max(table.count.max(initial=0) for table in counts))
+    exact = np.min_scalar_type(most) if samples.weights is None else np.float64
     return {
-        "cells": hits.group * hits.shape[1] + hits.column,
-        "counts": np.stack([table.count for table in counts], dtype=exact),
+        "cells": np.zeros(0, np.int64) if hits.is_full else hits.column * hits.shape[0] + hits.group,
+        "counts": np.stack([table.count for table in counts], dtype=exact, casting="unsafe"),
         "shape": np.array(hits.shape),
-        "weights": _class_weights(samples),
+        "weights": class_weights(samples),
     }
 
 
 def merged_cells(tallies: Sequence[Tally]) -> tuple[Cells, Cells, Cells]:
     """Return the hits, predictions and true members of all the tallies together."""
     groups, width = tallies[0]["shape"].tolist()
-    keys, counts = merge_by_key(((tally["cells"], list(tally["counts"])) for tally in tallies), groups * width)
-    return _cells((groups, width), keys, *counts)
+    if all(tally["counts"].ndim == 2 for tally in tallies):
+        keys, counts = merge_by_key(((tally["cells"], list(tally["counts"])) for tally in tallies), groups * width)
+        return _cells((groups, width), keys, *counts)
+    total = np.zeros((3, width, groups))
+    for tally in tallies:
+        if tally["counts"].ndim == 3:
+            total += tally["counts"]
+        else:
+            total.reshape(3, -1)[:, tally["cells"]] += tally["counts"]
+    return _full_cells(total)
 
 
-def _class_weights(samples: Samples) -> Floats:
+def class_weights(samples: Samples) -> Floats:
     """Return, for each class or tag, the `moments` of its samples' weights."""
     width = samples.classes.count + 1
     if samples.weights is None:
@@ -72,37 +91,42 @@ def label_cells(samples: Samples) -> tuple[Cells, Cells, Cells]:
         every = np.arange(len(truth))
         return event_cells(samples, (every[correct], truth[correct]), (every, predicted), (every, truth))
     shape = groups, width = len(samples.sizes), samples.classes.count + 1
-    row = samples.group.take(samples.wrong).astype(np.int64) * width
-    missed, answered = row + truth.take(samples.wrong), row + predicted.take(samples.wrong)
+    group, wrong = samples.wrong_groups, samples.wrong
+    answered = predicted.take(wrong).astype(np.int64) * groups + group
     if groups * width <= len(truth):
         support = samples.of_test_set(_dense_support)
-        misses, strays = (np.bincount(keys, minlength=groups * width) for keys in (missed, answered))
-        used, hits = np.flatnonzero(support + strays), support - misses
-        return _cells(shape, used, hits[used], (hits + strays)[used], support[used])
+        missed = truth.take(wrong).astype(np.int64) * groups + group
+        hits = support - np.bincount(missed, minlength=support.size).reshape(support.shape)
+        return _full_cells([hits, hits + np.bincount(answered, minlength=support.size).reshape(support.shape), support])
     # Most cells are empty. The truth's come first, and then those that only a wrong answer fills.
-    keys, place, support = samples.of_test_set(_sparse_support)
+    keys, place, support, true_cells = samples.of_test_set(_sparse_support)
     answered.sort()
     found = np.searchsorted(keys, answered)
     known = keys.take(found, mode="clip") == answered
     others, other_place = number_runs(answered[~known])
     counts = np.zeros((3, len(keys) + len(others)))
     counts[2, : len(keys)] = support
-    counts[0] = counts[2] - np.bincount(place.take(samples.wrong), minlength=counts.shape[1])
-    counts[1] = counts[0] + np.bincount(np.append(found[known], len(keys) + other_place), minlength=counts.shape[1])
-    return _cells(shape, np.append(keys, others), *counts)
+    np.subtract(counts[2], np.bincount(place.take(wrong), minlength=counts.shape[1]), out=counts[0])
+    strays = np.bincount(np.append(found[known], len(keys) + other_place), minlength=counts.shape[1])
+    np.add(counts[0], strays, out=counts[1])
+    column, group = map(np.append, true_cells, np.divmod(others, groups))
+    hits, predicted, support = (Cells(group, column, count, shape) for count in counts)
+    return hits, predicted, support
 
 
 def _true_cells(samples: Samples) -> Ints:
-    return samples.group.astype(np.int64) * (samples.classes.count + 1) + samples.true_label
+    return samples.true_label.astype(np.int64) * len(samples.sizes) + samples.group
 
 
-def _dense_support(samples: Samples) -> Ints:
-    return np.bincount(_true_cells(samples), minlength=len(samples.sizes) * (samples.classes.count + 1))
+def _dense_support(samples: Samples) -> Floats:
+    groups, width = len(samples.sizes), samples.classes.count + 1
+    return floats(count_keys(_true_cells(samples), groups * width)).reshape(width, groups)
 
 
-def _sparse_support(samples: Samples) -> tuple[Ints, Ints, Ints]:
-    """Return the cells that have true members, each sample's place among those, and their members."""
-    return np.unique(_true_cells(samples), return_inverse=True, return_counts=True)
+def _sparse_support(samples: Samples) -> tuple[Ints, Ints, Ints, tuple[Ints, Ints]]:
+    """Return the cells that have true members, each sample's place among those, their members, and their places."""
+    keys, place, support = np.unique(_true_cells(samples), return_inverse=True, return_counts=True)
+    return keys, place, support, np.divmod(keys, len(samples.sizes))
 
 
 def event_cells(samples: Samples, *events: tuple[Ints, Ints]) -> tuple[Cells, Cells, Cells]:
@@ -111,13 +135,20 @@ def event_cells(samples: Samples, *events: tuple[Ints, Ints]) -> tuple[Cells, Ce
     kind = np.repeat(np.arange(3, dtype=np.int8), [len(event_rows) for event_rows, _ in events])
     weight = 1.0 if samples.weights is None else samples.weights[rows]
     width = samples.classes.count + 1
-    keys = samples.group[rows].astype(np.int64) * width + codes
+    keys = codes.astype(np.int64) * len(samples.sizes) + samples.group[rows]
     used, counts = sum_by_key(keys, len(samples.sizes) * width, *(weight * (kind == number) for number in range(3)))
     return _cells((len(samples.sizes), width), used, *counts)
 
 
 def _cells(shape: tuple[int, int], keys: Ints, *counts: Array) -> tuple[Cells, Cells, Cells]:
-    group = keys // shape[1]
-    column = keys - group * shape[1]  # several times as fast as divmod
+    column = keys // shape[0]
+    group = keys - column * shape[0]  # several times as fast as divmod
     hits, predicted, support = (Cells(group, column, floats(count), shape) for count in counts)
+    return hits, predicted, support
+
+
+def _full_cells(counts: Floats | Sequence[Floats]) -> tuple[Cells, Cells, Cells]:
+    width, groups = counts[0].shape
+    group, column = np.arange(groups), np.arange(width)[:, None]
+    hits, predicted, support = (Cells(group, column, count, (groups, width)) for count in counts)
     return hits, predicted, support

@@ -80,7 +80,7 @@ class Samples:
     def sum_by_group(self, values: Array) -> Floats:
         """Return each group's sum of `values`, weighted if the samples are."""
         if values is self.__dict__.get("correct") and self.weights is None:
-            return self.sizes - count_keys(self.group.take(self.wrong), len(self.sizes))
+            return self.sizes - count_keys(self.wrong_groups, len(self.sizes))
         weighted = values if self.weights is None else values * self.weights
         return floats(count_keys(self.group, len(self.sizes), weighted))
 
@@ -103,6 +103,11 @@ class Samples:
     def wrong(self) -> Ints:
         """The samples that aren't `correct`. Counts go by these, since they are the fewer."""
         return np.flatnonzero(~self.correct)
+
+    @cached_property
+    def wrong_groups(self) -> Ints:
+        """The group of each sample that is `wrong`."""
+        return self.group.take(self.wrong).astype(np.intp)
 
     def of_test_set(self, make: Callable[[Self], Shared]) -> Shared:
         """Return `make(self)`, computed once for all models. It must read nothing that a model said."""

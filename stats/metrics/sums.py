@@ -12,7 +12,7 @@ import numpy as np
 
 from discordant.stats.arrays import Array, Floats, batches, floats, ratio
 from discordant.stats.metrics.base import BaseMetric, Cells, Kind, Measurement, RarestClass, Tally, add_up, hash_codes
-from discordant.stats.metrics.class_counts import ClassCounts, class_tally, label_cells, merged_cells
+from discordant.stats.metrics.class_counts import ClassCounts, class_tally, class_weights, label_cells, merged_cells
 from discordant.stats.metrics.samples import Classes, Samples, size_biased_mean
 from discordant.stats.resampling import snap
 
@@ -120,18 +120,27 @@ class ClassMetric(BaseMetric):
         return samples.shared(class_tally, self.cells)
 
     def from_tallies(self, tallies: Sequence[Tally], classes: Classes) -> Measurement:
-        cells = hits, predicted, _ = merged_cells(tallies)
-        group, code, (groups, width) = hits.group, hits.column, hits.shape
-        totals = [floats(np.bincount(code, part.count, minlength=width)) for part in cells]
+        return self._from_cells(merged_cells(tallies), np.sum([part["weights"] for part in tallies], axis=0))
+
+    def measure(self, samples: Samples) -> Measurement:
+        return self._from_cells(samples.shared(self.cells), class_weights(samples))
+
+    def _from_cells(self, cells: tuple[Cells, Cells, Cells], weights: Floats) -> Measurement:
+        hits, predicted, _ = cells
+        code, width = hits.column, hits.shape[1]
+        totals = [part.column_totals() for part in cells]
         whole = [floats(term) for term in self.terms(ClassCounts(np.arange(width), *totals))]
-        rest = self.terms(ClassCounts(code, *(total[code] - c.count for total, c in zip(totals, cells, strict=True))))
+        rest = self.terms(
+            ClassCounts(code, *(total.take(code) - part.count for total, part in zip(totals, cells, strict=True)))
+        )
         left_out = [
-            term.sum() + np.bincount(group, changed - term[code], minlength=groups)
-            for term, changed in zip(whole, rest, strict=True)
+            term.sum() + hits.by_group(changed - term.take(code)) for term, changed in zip(whole, rest, strict=True)
         ]
-        seen = hits.count + 2 * predicted.count if self.sees_wrong_answers else hits.count
-        outcome_hashes = floats(np.bincount(group, seen * hash_codes(np.arange(width))[code], minlength=groups))
-        unit_weight = size_biased_mean(np.sum([part["weights"] for part in tallies], axis=0))  # by class
+        hashes = hash_codes(np.arange(width))
+        outcome_hashes = hits.group_totals(hashes)
+        if self.sees_wrong_answers:
+            outcome_hashes += predicted.group_totals(2 * hashes)
+        unit_weight = size_biased_mean(weights)  # by class
         steps = self._steps(unit_weight, whole, *totals)
         rarest_class, leverage = (
             _rarest_class(steps, unit_weight, totals),
@@ -156,16 +165,12 @@ class ClassMetric(BaseMetric):
     def _leverage(self, cells: tuple[Cells, Cells, Cells], totals: list[Floats], per_weight: Floats) -> Floats:
         """Return the share of the metric's range that each group decides."""
         (hits, _, members), (_, predicted, support) = cells, totals
-
-        def by_group(counts: Cells, per_count: Floats) -> Floats:
-            return floats(np.bincount(counts.group, counts.count * per_count[counts.column], counts.shape[0]))
-
         if not self.divides_by_class:
-            return by_group(members, per_weight / (self.bounds[1] - self.bounds[0]))
+            return members.group_totals(per_weight / (self.bounds[1] - self.bounds[0]))
         classes = np.count_nonzero(support)
-        leverage = by_group(members, ratio(1, classes * support, otherwise=0))
+        leverage = members.group_totals(ratio(1, classes * support, otherwise=0))
         if self.sees_wrong_answers:  # precision rests on the few hits of a class that is seldom predicted
-            return np.maximum(leverage, by_group(hits, ratio(1, classes * predicted, otherwise=0)))
+            return np.maximum(leverage, hits.group_totals(ratio(1, classes * predicted, otherwise=0)))
         return leverage
 
     def value(self, *totals: Floats) -> Floats:

@@ -83,7 +83,10 @@ def encode(
     dtype = code_type(classes + 1 + len(unknown_labels))
 
     def coded(part: Factor) -> Ints:
-        return take(np.array([codes[meant[label]] for label in part.labels], dtype), part.codes)
+        lookup = [codes[meant[label]] for label in part.labels]
+        if lookup == list(range(len(lookup))):  # as where the labels are the classes' numbers
+            return part.codes.astype(dtype, copy=False)
+        return take(np.array(lookup, dtype), part.codes)
 
     return Encoded(column.map(coded), unknown_labels, sorted(recased))
 

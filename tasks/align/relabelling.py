@@ -9,9 +9,9 @@ import numpy as np
 
 from discordant.configs.fields import parse_label_maps
 from discordant.configs.words import listed
-from discordant.stats.arrays import Floats, Ints
+from discordant.stats.arrays import Floats, Ints, floats
 from discordant.tasks.align.index import Index
-from discordant.tasks.align.runs import LABEL, AlignedRun
+from discordant.tasks.align.runs import LABEL, AlignedRun, confusions
 
 MOST_FLAGS = 30
 SURE_Z = 4.0  # high, since the map is the best of many
@@ -48,11 +48,12 @@ def find_permutation(run: AlignedRun, classes: Sequence[str]) -> Relabelling | N
     """Find a swap of valid answers under which the model is far better, as if it numbered its classes otherwise."""
     if run.labels.mapped:  # a second map would replace the user's, and not follow it
         return None
-    cells, members = run.confusions()
+    right, given = floats(run.hits()), floats(run.answer_counts()[: len(classes)])
+    if not (mostly_wrong := 2 * right < given).any():
+        return None
+    cells, members = confusions(run.entry)
     truth, answer = np.divmod(cells, len(classes) + 1)
-    right = np.bincount(answer[truth == answer], members[truth == answer], len(classes) + 1)
-    given = np.bincount(answer, members, len(classes) + 1)
-    suspect = (answer < len(classes)) & (2 * right < given)[answer]
+    suspect = np.append(mostly_wrong, False)[answer]
     support = np.bincount(truth, members, len(classes))
     meanings = _likeliest(truth[suspect], answer[suspect], members[suspect] / support[truth[suspect]])
     meanings = {code: meaning for code, meaning in meanings.items() if code != meaning}

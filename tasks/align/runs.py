@@ -97,6 +97,11 @@ class AlignedRun:
         """Return the number of samples with each code."""
         return self.entry.array(f"{LABEL}/counts")
 
-    def confusions(self) -> tuple[Ints, Ints]:
-        """Return its confusion table's cells, as truth × (classes + 1) + prediction, and the samples in each."""
-        return self.entry.array(f"{LABEL}/cells"), self.entry.array(f"{LABEL}/members")
+    def hits(self) -> Ints:
+        """Return the number of samples of each class that it gets right."""
+        return self.entry.array(f"{LABEL}/hits")
+
+
+def confusions(run: RunEntry) -> tuple[Ints, Ints]:
+    """Return a run's confusion table's cells, as truth × (classes + 1) + prediction, and the samples in each."""
+    return run.array(f"{LABEL}/cells"), run.array(f"{LABEL}/members")

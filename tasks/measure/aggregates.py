@@ -179,7 +179,10 @@ class MetricStats:
     @property
     def wild_values(self) -> Floats:
         """Models × groups: the values that the wild bootstrap weights. Each model must have a single run."""
-        return wild_values(self.run_estimates[:, None], self._of_models("influence"), self.subset.shares)
+        values, shares = self._of_models("influence"), self.subset.shares
+        for row, estimate in zip(values, self.run_estimates, strict=True):
+            row[:] = wild_values(estimate, row, shares)
+        return values
 
     def wild_null(self, a: Ints, b: Ints) -> WildNull:
         """Return the wild bootstrap of the tested pairs or, in a slice, of the focus pairs."""

@@ -49,7 +49,7 @@ class SumsWriter:
 
 def _laid_out(sums: GroupSums) -> tuple[SumsShape, dict[str, Array]]:
     used: list[int] | None = None
-    if isinstance(sums, Cells) and sums.shape[1] > DENSE_COLUMNS:
+    if isinstance(sums, Cells) and not sums.is_full and sums.shape[1] > DENSE_COLUMNS:
         filled = sums.count != 0
         dtype = _exact_type(sums.count, np.bincount(sums.column, sums.count), sums.shape[0])
         arrays = {

@@ -162,7 +162,7 @@ def _read(request: Request, opened: _Opened) -> Payload[ReadFacts]:
         copied=None if stays else sorted(needed),
     )
     if stays:
-        return Payload(replace(facts, rows=opened.files.table().select(pl.len()).collect().item()))
+        return Payload(replace(facts, rows=table.rows))
     batches = _copy(table, layout, facts, source.shown, opened.files, request.noun)
     return Payload(facts, {}, batches, 16_384 if is_long else 131_072, has_statistics=is_long)
 

@@ -123,6 +123,7 @@ class Table:
     gap_notes: Sequence[str] = ()  # on empty scores, which a suite whose tasks have scores of their own rightly has
     header_is_data: bool = False  # whether the row that was taken for the header looks like those below it
     optional: Sequence[str] = ()  # columns, such as a folder's, that count only where they are asked for
+    rows: int = 0  # their number, if it has a `schema`
 
 
 def column_key(name: str) -> str:

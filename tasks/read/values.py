@@ -153,12 +153,12 @@ def factor(column: pl.Series, spell: Callable[[str], str] = label_of) -> Factor:
     if column.dtype.is_integer() and len(column) and not column.has_nulls():
         low, high = cast(int, column.min()), cast(int, column.max())
         if low > -4096 and high < 4096:
-            codes = column.cast(pl.Int16, wrap_numerical=True).to_numpy() - low
+            codes = column.cast(pl.Int8 if low > -64 and high < 64 else pl.Int16, wrap_numerical=True).to_numpy() - low
             seen = count_keys(codes[:FIRST_ROWS], high - low + 1) > 0  # the first rows usually have them all
             if len(codes) > FIRST_ROWS and not seen.all():
                 seen = count_keys(codes, high - low + 1) > 0
             codes = codes if seen.all() else take(np.cumsum(seen, dtype=np.int16) - 1, codes)
-            return Factor(codes, [str(low + i) for i in np.flatnonzero(seen)])
+            return Factor(codes, list(map(str, (low + np.flatnonzero(seen)).tolist())))
     if not isinstance(column.dtype, pl.Categorical):
         text = as_text(pl.first(), column.dtype).cast(pl.Categorical(pl.Categories.random()))
         column = column.to_frame().select(text).to_series()

@@ -16,7 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         stop_on_signals()
         set_defaults(ONE_BLAS_THREAD)
-        gc.set_threshold(100_000)  # the imports alone would set off hundreds of collections that find nothing
+        gc.set_threshold(500_000)  # the imports alone would set off hundreds of collections that find nothing
         atexit.register(gc.freeze)  # with those at exit, they would add a third to a small comparison's time
     from discordant.cli.app import run_command  # only now, so that Ctrl-C during the imports is handled too
 

@@ -224,8 +224,8 @@ class LabelField(Field):
         into[self.name] = np.minimum(values, classes.count) if values.max(initial=0) > classes.count else values
 
     def show(self, run: RunEntry, index: Index, rows: Ints) -> pl.Series:
-        names = pl.Series([name or None for name in self._names(run, index)], dtype=pl.String)
-        return names.gather(run.array(self.name, rows))
+        names = self._names(run, index)
+        return pl.Series([names[code] or None for code in run.array(self.name, rows).tolist()], dtype=pl.String)
 
     def store(self, run: RunEntry, index: Index, rows: slice) -> dict[str, pl.Series]:
         return {PREDICTION: _named(run.array(self.name, rows), self._names(run, index))}
@@ -259,7 +259,7 @@ def _confusions(rows: ModelRows, codes: Stream[Ints], width: int) -> tuple[dict[
     samples = np.append(answered, absent[lacking])
     cells, (members,) = sum_by_key(truth * (size + 1) + np.minimum(answer, size), (size + 1) ** 2, samples)
     tables = {"counts": np.bincount(answer, samples, width), "cells": cells, "members": members}
-    tables |= {"answers": answers, "answered": answered}
+    tables |= {"answers": answers, "answered": answered, "hits": np.bincount(truth, samples * (truth == answer), size)}
     return {name: table.astype(np.int64) for name, table in tables.items()}, given
 
 

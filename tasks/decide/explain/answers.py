@@ -102,8 +102,7 @@ class AnswerExplainer(Explainer):
     def _misaligned(self, kappa: Floats, shares: Floats) -> str | None:
         """Return a warning of models whose answers go with nobody else's, where others do go with the truth."""
         n, classes = self.index.size, self.index.classes
-        confusions = [run.confusions() for run in self.runs]
-        right = floats([members[cells % (len(classes) + 2) == 0].sum() for cells, members in confusions]) / n
+        right = floats([run.hits().sum() for run in self.runs]) / n
         chance = shares @ (np.pad(self.index.support(), (0, shares.shape[1] - len(classes))) / n)
         with_truth = kappa_z(ratio(right - chance, 1 - chance), chance, n)
         varied = shares.max(axis=1) < 0.99  # always answering one class is a baseline, and no accident

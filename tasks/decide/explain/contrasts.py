@@ -1,4 +1,4 @@
-"""Where each focus pair's predicted labels part: a test for each class, the shift in labels, and kappa."""
+"""Where each focus pair's predicted labels part: each class's test, the confusions, the shift, and kappa."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from discordant.stats.metrics.class_counts import f1
 from discordant.stats.tails import TestResult
 from discordant.tasks.align.index import Index
 from discordant.tasks.align.labels import code_type
+from discordant.tasks.align.runs import RunEntry, confusions
 from discordant.tasks.decide.explain.answers import SharedCodes, share_codes
 from discordant.tasks.decide.explain.base import Explainer, Findings
 from discordant.tasks.decide.explain.classes import class_counts
@@ -27,6 +28,7 @@ from discordant.tasks.measure.subsets import Subsets
 from discordant.tasks.results import schemas
 from discordant.tasks.results.schemas import build_table, named
 
+CONFUSIONS_KEPT = 25  # that grew, and that shrank, per pair
 CLUSTERED_SHIFT_CLASSES = 2_000  # the clustered test needs a dense classes × classes matrix
 
 
@@ -46,13 +48,14 @@ class Contrasts(Explainer):
         codes, focus = share_codes(self.runs, len(self.index.classes)), self.pairing.focus
         clusters, level = self.plan.subsets if self.plan.subsets.clusters else None, 1 - self.plan.testing.alpha
         return [
-            Step(_contrast, self.index, codes[a], codes[b], clusters, level)
-            for a, b in zip(focus.a, focus.b, strict=True)
+            Step(_contrast, self.index, codes[a], codes[b], bool(a == candidate), clusters, level)
+            for a, b, candidate in zip(focus.a, focus.b, self.pairing.candidates, strict=True)
         ]
 
     def add_to(self, findings: Findings, results: Sequence[Contrast]) -> None:
         if not results:
             return
+        findings.tables["confusions"] = self._confusions(results)
         findings.tables["class_pairs"] = self._class_pairs(results)
         focus, tested = self.pairing.focus, self.pairing.tested
         shifts = [vars(entry.facts.shift) if entry.facts.shift else {} for entry in results]
@@ -71,6 +74,20 @@ class Contrasts(Explainer):
         chosen = self.plan.testing.adjust
         return adjust_pvalues(pvalues, "holm" if chosen is None or chosen == "romano-wolf" else chosen)
 
+    def _confusions(self, results: Sequence[Contrast]) -> pl.DataFrame:
+        classes, rows = self.index.classes, [entry.array("confusions") for entry in results]
+        truth, predicted, count, before = np.concatenate(rows).T
+        columns = {
+            "model": named(self.models, np.repeat(self.pairing.candidates, list(map(len, rows)))),
+            "baseline": named(self.models, np.repeat(self.pairing.references, list(map(len, rows)))),
+            "label": named(classes, truth),
+            "prediction": named(classes, predicted),  # the code after the classes is no valid answer, and so null
+            "count": count,
+            "baseline_count": before,
+            "change": count - before,
+        }
+        return build_table(schemas.CONFUSIONS, columns)
+
     def _class_pairs(self, results: Sequence[Contrast]) -> pl.DataFrame:
         plan, classes, focus = self.plan, self.index.classes, self.pairing.focus
         only_a, only_b = (np.concatenate([entry.array(name) for entry in results]) for name in ("only_a", "only_b"))
@@ -80,7 +97,7 @@ class Contrasts(Explainer):
             squares = np.concatenate([entry.array("squares") for entry in results])
             tests = obuchowski(only_a - only_b, squares, plan.subsets.groups)
         pairs = Pairs(np.repeat(focus.a, len(classes)), np.repeat(focus.b, len(classes)))
-        adjusted, scores = self._adjusted(tests.pvalue), f1(class_counts(self.runs, len(classes)))
+        adjusted, scores = self._adjusted(tests.pvalue), f1(class_counts(self.runs, self.index.support()))
         columns = {
             "class": named(classes, np.tile(np.arange(len(classes)), len(focus))),
             "only_a_correct": only_a,
@@ -94,13 +111,19 @@ class Contrasts(Explainer):
 
 
 def _contrast(
-    index: Index, model_a: SharedCodes, model_b: SharedCodes, clusters: Subsets | None, level: float
+    index: Index,
+    model_a: SharedCodes,
+    model_b: SharedCodes,
+    a_is_candidate: bool,
+    clusters: Subsets | None,
+    level: float,
 ) -> Payload[ContrastFacts]:
     classes, width = len(index.classes), model_a.width
     keys, (count, a_right, b_right) = merge_by_key(
         (_apart(index, model_a, model_b, rows) for rows in index.spans()), width**2
     )
     first, second = np.divmod(keys, width)
+    candidate, reference = (model_a, model_b) if a_is_candidate else (model_b, model_a)
 
     # On "is it class k?", the two differ just where one of them says k, and that one is right if k is the truth.
     def per_class(says_a: Floats, says_b: Floats) -> Floats:
@@ -109,6 +132,7 @@ def _contrast(
     arrays: dict[str, Array] = {
         "only_a": per_class(a_right, count - b_right),
         "only_b": per_class(count - a_right, b_right),
+        "confusions": _changed_confusions(candidate.run, reference.run, classes),
     }
     if clusters is None:
         agreed, same = model_a.counts() - np.bincount(first, count, width), np.arange(width)
@@ -117,6 +141,18 @@ def _contrast(
         return Payload(ContrastFacts(kappa, shift), arrays)
     facts, arrays["squares"] = _by_cluster(index, model_a, model_b, clusters, level)
     return Payload(facts, arrays)
+
+
+def _changed_confusions(candidate: RunEntry, reference: RunEntry, classes: int) -> Ints:
+    """Return the mistakes that grew and shrank most, as rows of a truth, an answer, and the two models' counts."""
+    (own_cells, counts), (other_cells, other) = confusions(candidate), confusions(reference)
+    weights = np.concatenate([counts, 0 * other]), np.concatenate([0 * counts, other])
+    cells, (count, before) = sum_by_key(np.concatenate([own_cells, other_cells]), (classes + 1) ** 2, *weights)
+    change = np.where(cells % (classes + 2) == 0, 0, count - before).astype(np.int32)  # none on the diagonal
+    order = np.argsort(-change.astype(code_type(int(np.abs(change).max()))), kind="stable")  # a radix sort
+    grew, shrank = order[:CONFUSIONS_KEPT], order[-CONFUSIONS_KEPT:]
+    kept = np.concatenate([grew[change[grew] > 0], shrank[change[shrank] < 0]])
+    return np.column_stack([*np.divmod(cells[kept], classes + 1), count[kept], before[kept]]).astype(np.int64)
 
 
 def _apart(index: Index, model_a: SharedCodes, model_b: SharedCodes, rows: slice) -> tuple[Ints, list[Floats]]:

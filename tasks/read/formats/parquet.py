@@ -24,10 +24,10 @@ class Parquet(FileFormat):
         with damage_reported(shown):
             frame = self.scan([str(path)])
             table = lazy_table(frame, shown)
-            names, rows = frame.collect_schema().names(), frame.select(pl.len()).collect().item()
+            schema, rows = frame.collect_schema(), frame.select(pl.len()).collect(engine="in-memory").item()
         # Without rows, or with a name that Polars takes for a pattern, the file must go through `batches`.
-        usable = rows and names == list(table.columns) and not any(name == "*" or name[:1] == "^" for name in names)
-        return replace(table, schema=frame.collect_schema()) if usable else table
+        usable = rows and list(schema) == table.columns and not any(name == "*" or name[:1] == "^" for name in schema)
+        return replace(table, schema=schema, rows=rows) if usable else table
 
     def scan(self, paths: Sequence[str]) -> pl.LazyFrame:
         """Scan the files as one table."""

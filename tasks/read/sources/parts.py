@@ -47,7 +47,8 @@ def joined_parts(parts: dict[str, Table]) -> Table:
 
     notes = [note for part in parts.values() for note in part.notes]
     alike = all(part.columns == first.columns and part.schema == first.schema for _, part in others)
-    return replace(first, batches=batches, schema=first.schema if alike else None, notes=notes)
+    rows = sum(part.rows for part in parts.values())
+    return replace(first, batches=batches, schema=first.schema if alike else None, notes=notes, rows=rows)
 
 
 def _same_kind(first: pl.DataType, second: pl.DataType) -> bool:
