@@ -23,6 +23,7 @@ from discordant.tasks.align.weights import Weighting, parse_weights
 from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.digests import digest, digest_bytes
 from discordant.tasks.io.entries import CacheEntry, Payload
+from discordant.tasks.io.keys import key_of
 from discordant.tasks.read.columns import ATTRIBUTE, FINGERPRINT, TRUTH
 from discordant.tasks.read.model_table import ModelTable
 
@@ -123,10 +124,10 @@ class Index(SampleTable):
         self.named_tags = entry.facts.named_tags
         self.has_tags = any(truth.has_sets for truth in spec.truths)
 
-    @property
+    @cached_property
     def cache_key(self) -> object:
         """Its content, so that a test set is the same whichever file it came from, in however many shards."""
-        return self.entry.facts.digest, self.notes, self.spec, self.named_tags
+        return key_of(self.entry.facts.digest, self.notes, self.spec, self.named_tags)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
