@@ -18,16 +18,15 @@ from discordant.tasks.align.index import Index, IndexSpec, merge_kept, merge_sha
 from discordant.tasks.align.merge import Bundle, align_bundle, in_order_of
 from discordant.tasks.align.partition import (
     Partition,
-    PartitionFacts,
     bundles_with,
     check_disk,
     hashes_may_do,
     sharing_rows,
 )
+from discordant.tasks.align.pieces import Pieces
 from discordant.tasks.align.runs import AlignedRun
 from discordant.tasks.align.shards import IndexSources, Shard
 from discordant.tasks.io.cache import Cache
-from discordant.tasks.io.entries import CacheEntry
 from discordant.tasks.read.model_table import ModelTable
 
 
@@ -123,5 +122,5 @@ def _partition(partitions: Sequence[Partition], runner: Runner, cache: Cache) ->
     return [partition.shards(entries) for partition, entries in zip(partitions, written, strict=True)]
 
 
-def _write(partitions: Sequence[Partition], runner: Runner, cache: Cache) -> list[list[CacheEntry[PartitionFacts]]]:
+def _write(partitions: Sequence[Partition], runner: Runner, cache: Cache) -> list[list[Pieces]]:
     return runner.map_lists("partition", cache.run, [partition.steps() for partition in partitions])

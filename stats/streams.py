@@ -1,7 +1,9 @@
 """Data that is too long to hold, and so is gone through in parts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import islice
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -41,6 +43,16 @@ class Stream(Generic[Part]):
     def kept(self) -> "Stream[Part]":
         """Return a stream for several passes. A single part is made only once, so it must not be changed in place."""
         return Stream(1, cache(self._make)) if self._count == 1 else self
+
+
+def one_ahead(parts: Iterable[Other]) -> Iterator[Other]:
+    """Yield the parts, and meanwhile make the next on another thread. That gives a lone task a second core."""
+    remaining = iter(parts)
+    with ThreadPoolExecutor(1) as aside:
+        coming = aside.submit(list, islice(remaining, 1))
+        while made := coming.result():
+            coming = aside.submit(list, islice(remaining, 1))
+            yield made.pop()
 
 
 def joined(parts: Stream[Array]) -> Array:

@@ -12,7 +12,7 @@ import polars as pl
 from discordant.configs.errors import InputError
 from discordant.configs.words import counted
 from discordant.stats.arrays import Array, Floats, Ints, count_keys, spans
-from discordant.stats.streams import Stream
+from discordant.stats.streams import Stream, one_ahead
 from discordant.tasks.align.cuts import Cuts
 from discordant.tasks.align.ids import EXAMPLES, refuse_faults, refuse_summary_row, show_ids
 from discordant.tasks.align.labels import Vocabulary
@@ -255,7 +255,7 @@ def _survey(field: TruthField[Any], truth: Truth[Any], samples: SampleTable, pla
                 support += count_keys(field.members(part)[1], len(support))
             yield from field.digested(part, truth)
 
-    of_values = digest_bytes(values())
+    of_values = digest_bytes(one_ahead(values()))
     if lacking:
         raise InputError(
             f"{place} has no truth for {counted(lacking, 'sample')} "
@@ -272,4 +272,4 @@ def _digest_text(column: Stream[pl.Series]) -> str:
                 yield part.slice(start, BATCH).fill_null("").str.join("\0").cast(pl.Binary).item()
                 yield b"\0"
 
-    return digest_bytes(texts())
+    return digest_bytes(one_ahead(texts()))

@@ -23,7 +23,7 @@ from discordant.tasks.align.ids import (
     show_ids,
 )
 from discordant.tasks.align.index import Index
-from discordant.tasks.align.partition import stored_hashes
+from discordant.tasks.align.pieces import stored_hashes
 from discordant.tasks.align.runs import MatchFacts
 from discordant.tasks.align.shards import Shard, sorted_hashes
 from discordant.tasks.io.entries import CacheEntry, Payload

@@ -4,7 +4,6 @@ A model's ids are written as their hashes, which is all that matching needs. Onl
 full, and those of a model whose rows turn out to need a message.
 """
 
-import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -12,13 +11,14 @@ from itertools import groupby
 import numpy as np
 import polars as pl
 
-from discordant.stats.arrays import Array, count_keys
+from discordant.stats.arrays import Array
 from discordant.tasks.align.cuts import CROWDED, Cuts, leading_rows, value_roles
 from discordant.tasks.align.ids import refuse_empty_ids
 from discordant.tasks.align.order import Ranges
+from discordant.tasks.align.pieces import HASH, PIECES, BatchPlaces, Pieces, ShardRows, write_pieces
 from discordant.tasks.io.cache import Cache, Step, WorkFolder
 from discordant.tasks.io.digests import digest
-from discordant.tasks.io.entries import CacheEntry, Payload
+from discordant.tasks.io.entries import Payload
 from discordant.tasks.read.columns import ID
 from discordant.tasks.read.id_keys import id_key
 from discordant.tasks.read.model_table import RAW_ID, ModelTable, Part
@@ -28,55 +28,7 @@ FEWEST_BATCH_ROWS, BATCHES_PER_TASK = 250_000, 2
 BATCH_SHARDS = 2  # the rows of so many shards make a batch, if they are a hash and one value; fewer if they are wider
 DISK_PER_SAMPLE = 14  # bytes, for its id and its place in the index, and its group
 DISK_PER_ROW = 7  # for its match, and its share of the tallies
-HASH, SHARD = "hash", "shard"
-
-
-@dataclass(frozen=True)
-class PartitionFacts:
-    """The rows and the bytes that each batch gave each shard. Both lists run over batches, and over shards in those."""
-
-    rows: list[int]
-    sizes: list[int]
-
-
-@dataclass(frozen=True)
-class Piece:
-    """The rows that one batch gave one shard: any hashes, and then the other columns in Arrow's stream format."""
-
-    entry: CacheEntry[PartitionFacts]
-    start: int
-    hashes_stop: int
-    stop: int
-
-    def hashes(self) -> Array:
-        """Read the hashes of the ids."""
-        return self.entry.array("pieces", slice(self.start, self.hashes_stop)).view(np.uint64)
-
-    def columns(self) -> pl.DataFrame:
-        """Read the other columns."""
-        return pl.read_ipc_stream(self.entry.array("pieces", slice(self.hashes_stop, self.stop)).tobytes())
-
-
-@dataclass(frozen=True)
-class ShardRows:
-    """The rows of one shard of a table."""
-
-    pieces: Sequence[Piece]
-    rows: int
-    schema: pl.Schema
-
-    def table(self) -> pl.LazyFrame:
-        """Read the rows."""
-        parts = [piece.columns() for piece in self.pieces] or [self.schema.to_frame()]
-        return pl.concat(parts, how="vertical_relaxed", rechunk=True).lazy().cast(self.schema)
-
-
-def stored_hashes(shard: ModelTable) -> Array | None:
-    """Return the hashes of a shard's ids as they were written, if it has those in place of the ids."""
-    rows = shard.parts[0].data
-    if not isinstance(rows, ShardRows) or "id" in rows.schema:
-        return None
-    return np.concatenate([np.zeros(0, np.uint64), *(piece.hashes() for piece in rows.pieces)])
+SHARD = "shard"
 
 
 def sharing_rows(tables: Sequence[ModelTable]) -> list[list[ModelTable]]:
@@ -108,7 +60,7 @@ class Partition:
     cuts: Cuts
     hashed: bool = False  # whether hashes of the ids as written stand in for them
 
-    def steps(self) -> list[Step[PartitionFacts]]:
+    def steps(self) -> list[Step[list[BatchPlaces]]]:
         """Return the steps that write the shards. A single shard needs none."""
         if not self.cuts.keys:
             return []
@@ -122,34 +74,25 @@ class Partition:
         starts = range(0, rows, per_task)
         return [Step(_partition, table, names, self.cuts, self.hashed, start, per_task, batch) for start in starts]
 
-    def is_crowded(self, written: Sequence[CacheEntry[PartitionFacts]]) -> bool:
+    def is_crowded(self, written: Sequence[Pieces]) -> bool:
         """Tell from the results of `steps` whether some shard has far more rows than it should."""
         if not written:
             return False
-        rows = np.concatenate([entry.facts.rows for entry in written]).reshape(-1, len(self.cuts.keys) + 1)
-        return bool(rows.sum(axis=0).max() > CROWDED * self.cuts.rows)
+        ends = np.sum([places.rows for entry in written for places in entry.facts], axis=0)
+        return bool(np.diff(ends).max() > CROWDED * self.cuts.rows)
 
-    def shards(self, written: Sequence[CacheEntry[PartitionFacts]]) -> list[list[ModelTable]]:
+    def shards(self, written: Sequence[Pieces]) -> list[list[ModelTable]]:
         """Return each table's shards, from the results of `steps`."""
         if not written:
             return [[table] for table in self.tables]
         count, columns = len(self.cuts.keys) + 1, self._columns
-        pieces: list[list[Piece]] = [[] for _ in range(count)]
-        rows = [0] * count
-        for entry in written:
-            start = 0
-            for number, (length, size) in enumerate(zip(entry.facts.rows, entry.facts.sizes, strict=True)):
-                if length:
-                    pieces[number % count].append(Piece(entry, start, start + 8 * length * self.hashed, start + size))
-                    rows[number % count] += length
-                start += size
         content = digest([entry.cache_key for entry in written])
         schema = _plain(self._together.scan(*self._names, *([] if self.hashed else ["id"]))).collect_schema()
 
         def shard(table: ModelTable, number: int) -> ModelTable:
             places = {role: columns.index(_places(table, role)) for role in value_roles(table)}
             places |= {} if self.hashed else {ID + "0": len(columns)}
-            data = ShardRows(pieces[number], rows[number], schema)
+            data = ShardRows(written, number, schema)
             part = Part(table.parts[0].shown, f"{content}/{number}", data, places, (), has_tidy_ids=True)
             return replace(table, parts=(part,))
 
@@ -157,9 +100,10 @@ class Partition:
 
     def disk_bytes(self, is_indexed: bool) -> tuple[float, float]:
         """Estimate the disk that the shards will take, and the disk that the steps after will."""
-        first, rows = _narrowed(_plain(leading_rows(self._together).lazy()).collect()), self.tables[0].length
-        kept = first.with_columns(pl.col("id").hash()) if self.hashed else first
-        packed = (len(_packed(kept)) - len(_packed(kept.head(1)))) / max(first.height - 1, 1)
+        first, rows = _plain(leading_rows(self._together).lazy()).collect(), self.tables[0].length
+        kept = first.select(pl.exclude("id"), pl.col("id").hash().alias(HASH)) if self.hashed else first
+        _, parts = write_pieces(kept, np.zeros(len(kept), np.uint8), 1, 0)
+        packed = sum(map(len, parts)) / max(len(kept), 1)
         values = sum(8 if column.dtype.is_float() else 1 for column in first.drop("id"))
         return rows * packed, rows * (DISK_PER_ROW + values + is_indexed * DISK_PER_SAMPLE)
 
@@ -203,8 +147,8 @@ def check_disk(cache: Cache, partitions: Sequence[Partition]) -> None:
 
 def _partition(
     table: ModelTable, names: Sequence[str], cuts: Cuts, hashed: bool, start: int, rows: int, batch_rows: int
-) -> Payload[PartitionFacts]:
-    facts = PartitionFacts([], [])
+) -> Payload[list[BatchPlaces]]:
+    facts: list[BatchPlaces] = []
     frame = _plain(table.scan(RAW_ID if hashed else "id", *names).slice(start, rows))
     keys, kept = (pl.col(RAW_ID), pl.col(RAW_ID).hash(0).alias(HASH)) if hashed else (id_key(cuts.dashed), pl.col("id"))
     shard_of = keys.map_batches(Ranges(cuts.keys).of, pl.UInt16, is_elementwise=True)
@@ -212,30 +156,13 @@ def _partition(
 
     def pieces() -> Iterator[Array]:
         for batch in table.batches(frame, batch_rows):
-            shards = batch.drop_in_place(SHARD).to_numpy()
-            order, sizes = np.argsort(shards, kind="stable").astype(np.uint32), count_keys(shards, len(cuts.keys) + 1)
-            hashes = batch.drop_in_place(HASH).to_numpy() if hashed else None
-            batch = _narrowed(batch).rechunk()
-            for in_shard in np.split(order, np.cumsum(sizes[:-1])):
-                parts = [] if hashes is None else [hashes.take(in_shard).view(np.uint8)]
-                parts += [np.frombuffer(_packed(batch[pl.Series(in_shard)]), np.uint8)] if len(in_shard) else []
-                facts.rows.append(len(in_shard))
-                facts.sizes.append(sum(map(len, parts)))
-                yield from parts
+            shards, start = batch.drop_in_place(SHARD).to_numpy(), facts[-1].others[-1] if facts else 0
+            places, parts = write_pieces(batch, shards, len(cuts.keys) + 1, start)
+            facts.append(places)
+            yield from parts
 
-    return Payload(facts, {"pieces": pieces()})
+    return Payload(facts, {PIECES: pieces()})
 
 
 def _plain(frame: pl.LazyFrame) -> pl.LazyFrame:
     return frame.cast({pl.selectors.categorical() | pl.selectors.enum(): pl.String})
-
-
-def _narrowed(rows: pl.DataFrame) -> pl.DataFrame:
-    """Give integers the smallest type that holds them, which for most labels is an eighth of their own."""
-    return rows.with_columns(column.shrink_dtype() for column in rows if column.dtype.is_integer())
-
-
-def _packed(rows: pl.DataFrame) -> memoryview:
-    content = io.BytesIO()
-    rows.write_ipc_stream(content, compat_level=pl.CompatLevel.oldest())  # in which texts lie end to end
-    return content.getbuffer()

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from discordant.stats.arrays import Array, Ints, batches, sort_order, take, tied_places
+from discordant.stats.streams import one_ahead
 from discordant.tasks.align.ids import IdFaults, checksum, refuse_mass_repeats, repeated_ids, summary_words
 from discordant.tasks.align.order import id_order
 from discordant.tasks.io.cache import Step
@@ -111,7 +112,7 @@ def shard_of(table: pl.DataFrame, order: Ints | None = None) -> Payload[ShardFac
             facts.summary_words.extend(summary_words(batch["id"]))
             yield batch
 
-    return Payload(facts, {"places": take(places, order)}, sorted_batches(), ROW_GROUP)
+    return Payload(facts, {"places": take(places, order)}, one_ahead(sorted_batches()), ROW_GROUP)
 
 
 def sorted_hashes(shard: Shard) -> Array:
