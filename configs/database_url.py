@@ -5,6 +5,7 @@ import re
 from discordant.configs.errors import InputError
 
 HIDDEN = "***"
+DATE_IN_QUERY = re.compile(r"(?<![:\w]):date\b")
 # After a colon comes a port or, before an "@", a password.
 _URL = re.compile(r"\w+(\+\w+)?://(?![^:/?\[]*:(?!\d+([/?]|$)|.*@)).*", re.DOTALL)
 _PASSWORD = re.compile(r"^([\w+]+://[^:/?]*:)(.*)(?=@)", re.DOTALL)

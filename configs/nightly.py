@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from discordant.configs.compare import CompareSettings
+from discordant.configs.database_url import DATE_IN_QUERY
 from discordant.configs.fields import Text, Texts
 from discordant.configs.settings import PATH, Settings
 from discordant.configs.words import nearest
@@ -17,7 +18,6 @@ from discordant.configs.words import nearest
 PREVIOUS = "@previous"
 NIGHTS_IN_A_MONTH = 31
 DATE_IN_PATH = re.compile(r"\{date(?::([^}]+))?\}")
-DATE_IN_QUERY = re.compile(r"(?<![:\w]):date\b")
 UNDATED = 'Put {date} in the path, as in predictions = "runs/{date}", or :date in the query, or name a time_column.'
 _PINNED = re.compile(r"(.+)@(\d{4}-\d\d?-\d\d?)", re.DOTALL)
 

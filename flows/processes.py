@@ -53,6 +53,12 @@ class ProcessRunner(Runner):
         self._started: list[Worker] = []
         self._idle: SimpleQueue[Worker] = SimpleQueue()
 
+    def expect(self, items: int) -> None:
+        """Start the processes, if a step of so many items would use them. None is waited for."""
+        while items >= MANY_ITEMS and len(self._started) < self.workers - 1:
+            self._started.append(Worker(max(1, cores() // self.workers)))
+            Thread(target=self._when_ready, args=[self._started[-1]], daemon=True).start()
+
     def close(self) -> None:
         """End the processes."""
         for worker in self._started:
@@ -64,9 +70,7 @@ class ProcessRunner(Runner):
         if len(items) < MANY_ITEMS:
             yield from super()._batches(name, step, items, label)
             return
-        while len(self._started) < self.workers - 1:
-            self._started.append(Worker(max(1, cores() // self.workers)))
-            Thread(target=self._when_ready, args=[self._started[-1]], daemon=True).start()
+        self.expect(len(items))
         batches = [partial(_run_each, step, batch) for batch in _shrinking(items, self.workers)]
         for (outputs,) in super()._batches(name, self._anywhere, batches, str):
             yield outputs

@@ -167,7 +167,7 @@ class Measurement:
         return float(np.einsum("g,g", total - group_weights, self.drift - self.influence) / total)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class BaseMetric:
     """A metric's definition. Its subclass says how it is computed."""
 
@@ -187,6 +187,13 @@ class BaseMetric:
     counts_missing: bool = True  # whether it takes no answer, or a score of 0, as wrong
     undefined_when: str = ""  # completes "it is undefined, because", where `why_undefined` would guess wrong
     note: Callable[[Classes], str | None] = lambda _: None  # a sentence on its definition, for the report
+
+    def __eq__(self, other: object) -> bool:
+        """Go by the name and the needs. Another process has its own copies of the functions, which equal no others."""
+        return isinstance(other, BaseMetric) and (self.name, self.needs) == (other.name, other.needs)
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     @property
     def sign(self) -> int:

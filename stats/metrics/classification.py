@@ -85,7 +85,7 @@ def _range_of_costs(classes: Classes) -> float:
     return float(np.max(np.nanmax(classes.costs, axis=1) - np.nanmin(classes.costs, axis=1)))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class WeightedKappa(BaseMetric):
     """Kappa against the truth, in which an error costs its distance on the scale, to some `power`."""
 

@@ -23,7 +23,7 @@ from discordant.stats.metrics.sums import MeanMetric, SumMetric
 ATTEMPTS, PASSES = " attempts", " passes"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ScoreRange(BaseMetric):
     """A metric of the user's scores, whose range is judged by the values that they take."""
 
@@ -42,7 +42,7 @@ class ScoreRange(BaseMetric):
         return replace(self, bounds=(0, np.inf), percent=False, largest_value=values.high * self.higher_is_better)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Score(ScoreRange, MeanMetric):
     """The mean of a score. Where less is better, a 0/1 score marks an error, so it is the zeros that are right."""
 
@@ -73,7 +73,7 @@ def ratio_metric(name: str, top: str, bottom: str) -> BaseMetric:
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class PassAtK(MeanMetric):
     """The mean chance that `k` of a sample's attempts hold a pass or, for pass^k, that all of them pass."""
 

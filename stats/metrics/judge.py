@@ -31,7 +31,7 @@ FEWEST_GOLD = 3  # groups: a line through two leaves no residual
 GOLD_HASH = 1000 * np.pi  # so that a group's outcome hash is 0 only if it has no gold sample
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class CorrectedScore(ScoreRange):
     """The mean of a judge's score, corrected by the gold scores."""
 

@@ -32,7 +32,7 @@ def kept_ranks(samples: int, share: float) -> Ints:
     return np.unique(np.clip([centre - distances, centre + distances], 0, samples - 1))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Quantile(ScoreRange):
     """The value below which a `share` of a column lies."""
 

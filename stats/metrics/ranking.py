@@ -58,7 +58,7 @@ def _against_the_rest(classes: Classes) -> str | None:
     return "Metrics of ranking hold a class against the rest, and average over the classes that have a column."
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class RankMetric(BaseMetric):
     """The mean, over the ranked classes, of a metric of one class's ranking."""
 

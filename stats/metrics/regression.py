@@ -41,7 +41,7 @@ def _r2_terms(samples: Samples) -> tuple[Array | int, ...]:
     return errors(samples) ** 2, centred, centred**2, 1
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class RSquared(SumMetric):
     """R², whose sums are taken about each span's own centre, and moved to a common one when they merge."""
 

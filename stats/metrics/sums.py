@@ -25,7 +25,7 @@ def _shares(values: Floats) -> Floats:
     return ratio(values, values.sum(), otherwise=0)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class MeanMetric(BaseMetric):
     """The mean of one number per sample. A group's outcome hash is its sum."""
 
@@ -58,7 +58,7 @@ class MeanMetric(BaseMetric):
         return self.per_sample(samples)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class SumMetric(BaseMetric):
     """`combine` of the sums of some `terms`. A term is a number for each sample, or 1 to count the samples."""
 
@@ -104,7 +104,7 @@ class SumMetric(BaseMetric):
         return self.combine(*map(floats, np.broadcast_arrays(*self.terms(samples))))
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ClassMetric(BaseMetric):
     """`combine` of some `terms` of a class's counts, each summed over the classes.
 

@@ -69,7 +69,7 @@ class _Words:
             self._starts = np.cumsum(self.lengths) - self.lengths
 
     def at(self, place: int, most: int = 8) -> Array:
-        """Return up to `most` bytes of each id from a `place` on, first byte lowest. A short id is padded with zeros."""
+        """Return up to `most` bytes of each id from a `place` on, the first lowest. A short id gets zeros."""
         from_each_byte = np.ndarray(len(self._text) - place - 7, "<u8", self._text, place, strides=(1,))
         words: Array = from_each_byte[self._starts] & _FIRST_BYTES[: most + 1].take(self.lengths - place, mode="clip")
         return words

@@ -83,7 +83,7 @@ class ShardRows:
         if len(columns) < len(self.schema):
             ends = ((entry, places.others[self.number : self.number + 2]) for entry, places, _, _ in self._pieces())
             parts = [pl.read_ipc_stream(entry.array(PIECES, slice(*at)).tobytes()) for entry, at in ends]
-            columns += pl.concat(parts, how="vertical_relaxed", rechunk=True)
+            columns += pl.concat(parts, how="vertical_relaxed", rechunk=True).get_columns()
         return pl.LazyFrame(columns).select(pl.col(name).cast(dtype) for name, dtype in self.schema.items())
 
     def numbers(self, name: str) -> Array:

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from discordant.cli.flags import required_out, with_flags
+from discordant.cli.launch import launch, own_runner
 from discordant.cli.terminal import JsonFlag, show_report
 from discordant.configs.agreement import AgreementSettings
 from discordant.configs.load import load_settings
@@ -20,12 +21,12 @@ def agreement(*ratings: str, config: str | None = None, json: JsonFlag = False, 
     config
         A TOML file of settings, which flags override.
     """
-    from discordant.cli.launch import launch
     from discordant.flows.agreement import find_ratings, run_agreement
     from discordant.tasks.io.output import report_location
     from discordant.tasks.report.result import document_of
 
     settings = load_settings(AgreementSettings, flags | {"ratings": ratings or None}, config)
     out = required_out(settings.out)
-    result = launch(settings, partial(run_agreement, settings, find_ratings(settings)), "agreement_flow")
+    with own_runner(settings, settings.ratings) as runner:
+        result = launch(settings, runner, partial(run_agreement, settings, find_ratings(settings)), "agreement_flow")
     show_report(document_of(result), report_location(out), json)

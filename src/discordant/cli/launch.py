@@ -1,24 +1,41 @@
 """How `compare` and `agreement` are run: directly, or as a flow."""
 
-from collections.abc import Callable
-from contextlib import closing
-from typing import TypeVar, cast
+import glob
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from discordant import flows
 from discordant.cli.prefect_session import start_prefect
 from discordant.configs.settings import RunOptions
 from discordant.flows.processes import ProcessRunner
 from discordant.flows.runner import Runner, direct_runner
-from discordant.tasks.io.cache import Cache, WorkFolder
+
+if TYPE_CHECKING:
+    from discordant.tasks.io.cache import Cache
 
 AnyResult = TypeVar("AnyResult")
 
 
-def launch(settings: RunOptions, pipeline: Callable[[Runner, Cache], AnyResult], flow: str) -> AnyResult:
-    """Run `pipeline` directly, or else the `flow` that does the same on Prefect."""
-    if settings.direct:
-        with closing(ProcessRunner(direct_runner(settings).workers)) as runner:
-            return pipeline(runner, WorkFolder(settings.work_dir))
+@contextmanager
+def own_runner(settings: RunOptions, paths: Sequence[str]) -> Iterator[Runner | None]:
+    """Give the runner for `--direct`. For many files its processes start now, and import while this one does."""
+    if not settings.direct:
+        yield None
+        return
+    with closing(ProcessRunner(direct_runner(settings).workers)) as runner:
+        runner.expect(sum(len(glob.glob(f"{path}/*") or glob.glob(path)) for path in paths))  # noqa: PTH207
+        yield runner
+
+
+def launch(
+    settings: RunOptions, runner: Runner | None, pipeline: "Callable[[Runner, Cache], AnyResult]", flow: str
+) -> AnyResult:
+    """Run `pipeline` on the runner, or without one the `flow` that does the same on Prefect."""
+    from discordant.tasks.io.cache import WorkFolder
+
+    if runner:
+        return pipeline(runner, WorkFolder(settings.work_dir))
     start_prefect()
     # The file goes along, since a metric's module may lie beside it.
     given = settings.model_dump(mode="json", exclude_unset=True)

@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from discordant.configs.database_url import HIDDEN, with_secrets
+from discordant.configs.database_url import DATE_IN_QUERY, HIDDEN, with_secrets
 from discordant.configs.errors import InputError
-from discordant.configs.nightly import DATE_IN_QUERY
 from discordant.configs.words import clipped
 from discordant.tasks.io.digests import digest
 from discordant.tasks.read.formats.columnar import flattened
