@@ -87,7 +87,8 @@ class WorkFolder(Cache):
         self.folder = Path(chosen).expanduser().absolute()
         self._claims = Claims(self.folder / _signed_name("run", uuid.uuid4().hex))
         self._room = 0.0  # in bytes, below the limit, as far as this run knows
-        self._sound: set[str] = set()  # the entries that it has written or checked
+        self._writer = uuid.uuid4().hex  # in each entry that it or its workers write, which needs no check
+        self._checked: set[str] = set()
 
     def find(self, step: Step[Facts]) -> CacheEntry[Facts] | None:
         """Return a step's entry if it is there and intact. A damaged one is discarded."""
@@ -95,11 +96,11 @@ class WorkFolder(Cache):
         entry = StoredEntry[Facts](self.folder / step.key, step.facts_type)
         if not entry.folder.exists():
             return None
-        if step.key not in self._sound and not entry.is_intact():
+        if step.key not in self._checked and not entry.is_intact(self._writer):
             self.discard(entry.folder)
             return None
         os.utime(entry.folder)
-        self._sound.add(step.key)
+        self._checked.add(step.key)
         _count("reused")
         return entry
 
@@ -109,7 +110,7 @@ class WorkFolder(Cache):
         self._claim(step)
         draft = self.scratch()
         try:
-            write_entry(step.key, payload, draft)
+            write_entry(step.key, payload, draft, self._writer)
             draft.rename(self.folder / step.key)
         except OSError as error:
             if error.errno not in (errno.EEXIST, errno.ENOTEMPTY):  # else another worker was first, with the same
@@ -117,7 +118,6 @@ class WorkFolder(Cache):
         finally:
             if draft.exists():
                 shutil.rmtree(draft, ignore_errors=True)
-        self._sound.add(step.key)
         return StoredEntry(self.folder / step.key, step.facts_type)
 
     def has(self, step: Step[Facts]) -> bool:
@@ -157,7 +157,7 @@ class WorkFolder(Cache):
         """Give up this run's entries, and bring the folder within its limit. A fault is only reported."""
         with reported(NOT_PRUNED):
             self._claims.release()
-            self._sound.clear()
+            self._writer, self._checked = uuid.uuid4().hex, set()
             self._remove_beyond(limit_gb * 1e9)
 
     @contextmanager
