@@ -10,6 +10,9 @@ PRIVATE = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
 # The workers keep the cores busy already; BLAS's own threads would only make them wait for each other.
 ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 
+# New objects between collections. The imports alone would set off hundreds that find nothing.
+RARE_COLLECTIONS = 500_000
+
 # For the command line, which owns its process and the embedded server that it may start.
 COMMAND_LINE = {
     "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",

@@ -1,9 +1,10 @@
-"""A runner that gives some of a step's items to other processes. It is the command line's, with `--direct`.
+"""A runner that gives some of a step's items to other processes. The command line uses it for many files.
 
-Many small items are mostly Python, and threads then wait for the GIL: on 300 models, two were slower than one.
-A process only ever helps. Whatever it fails at, this one does itself, so every error is raised here.
+Work on many small models is mostly Python, for which threads must take turns. A process only ever helps: whatever it
+fails at, this one does itself, so every error is raised here.
 """
 
+import gc
 import math
 import os
 import pickle
@@ -12,15 +13,18 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import IO, Any
+from typing import IO
 
+import cloudpickle  # type: ignore[import-untyped]
+
+from discordant.flows.environment import RARE_COLLECTIONS
 from discordant.flows.runner import Item, Output, Runner, cores, keep_freed_memory
 
-MANY_ITEMS = 32  # with fewer, a process isn't worth its memory and its imports
+MANY_ITEMS = 32  # with fewer, a process isn't worth its memory, its imports and the copying
 BATCHES_PER_WORKER = 3  # of the items that are left, so that batches shrink and the workers end together
-SERVE = "from discordant.flows.processes import serve; serve()"
 
 
 class Worker:
@@ -29,7 +33,7 @@ class Worker:
     def __init__(self, threads: int) -> None:
         environment = {"POLARS_MAX_THREADS": str(threads), **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", SERVE],
+            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -38,8 +42,7 @@ class Worker:
 
     def call(self, work: Callable[[], Output]) -> Output:
         """Return `work()`. If that raises, the process ends, and this raises too."""
-        assert self.process.stdin
-        assert self.process.stdout
+        assert self.process.stdin and self.process.stdout
         _send(work, self.process.stdin)
         output: Output = pickle.loads(pickle.load(self.process.stdout))
         return output
@@ -50,19 +53,16 @@ class ProcessRunner(Runner):
 
     def __init__(self, workers: int) -> None:
         super().__init__(workers)
-        self._started: list[Worker] = []
-        self._idle: SimpleQueue[Worker] = SimpleQueue()
-
-    def expect(self, items: int) -> None:
-        """Start the processes, if a step of so many items would use them. None is waited for."""
-        while items >= MANY_ITEMS and len(self._started) < self.workers - 1:
-            self._started.append(Worker(max(1, cores() // self.workers)))
-            Thread(target=self._when_ready, args=[self._started[-1]], daemon=True).start()
+        self.started = [Worker(max(1, cores() // workers)) for _ in range(workers - 1)]
+        self.idle: SimpleQueue[Worker] = SimpleQueue()
+        for worker in self.started:  # none is waited for
+            Thread(target=self._try_on, args=[worker, _prepare], daemon=True).start()
 
     def close(self) -> None:
         """End the processes."""
-        for worker in self._started:
+        for worker in self.started:
             worker.process.kill()
+            worker.process.wait()
 
     def _batches(
         self, name: str, step: Callable[[Item], Output], items: Sequence[Item], label: Callable[[Item], str]
@@ -70,26 +70,26 @@ class ProcessRunner(Runner):
         if len(items) < MANY_ITEMS:
             yield from super()._batches(name, step, items, label)
             return
-        self.expect(len(items))
         batches = [partial(_run_each, step, batch) for batch in _shrinking(items, self.workers)]
         for (outputs,) in super()._batches(name, self._anywhere, batches, str):
             yield outputs
 
-    def _when_ready(self, worker: Worker) -> None:
-        with suppress(Exception):
-            worker.call(_prepare)
-            self._idle.put(worker)
-
-    def _anywhere(self, work: Callable[[], Output]) -> Output:
+    def _anywhere(self, work: Callable[[], list[Output]]) -> list[Output]:
         """Return `work()`, from an idle process if there is one."""
         with suppress(Empty):
-            worker = self._idle.get_nowait()
-            with suppress(Exception):
-                output = worker.call(work)
-                self._idle.put(worker)
-                return output
-            worker.process.kill()
+            if outputs := self._try_on(self.idle.get_nowait(), work):
+                return outputs
         return work()
+
+    def _try_on(self, worker: Worker, work: Callable[[], Output]) -> Output | None:
+        """Return `work()` from a worker, which is then idle again; or None if it fails, and is used no more."""
+        try:
+            output = worker.call(work)
+        except Exception:
+            worker.process.kill()
+            return None
+        self.idle.put(worker)
+        return output
 
 
 def _shrinking(items: Sequence[Item], workers: int) -> Iterator[Sequence[Item]]:
@@ -104,31 +104,29 @@ def _run_each(step: Callable[[Item], Output], items: Sequence[Item]) -> list[Out
 
 
 def _prepare() -> None:
+    gc.set_threshold(RARE_COLLECTIONS)
     keep_freed_memory()
-    import discordant.flows.loading  # noqa: F401
+    for steps in ("loading", "measuring"):
+        import_module(f"discordant.flows.{steps}")
 
 
 def _send(thing: object, pipe: IO[bytes]) -> None:
-    import cloudpickle  # type: ignore[import-untyped]
-
-    pickle.dump(cloudpickle.dumps(thing), pipe)  # whole, so that a failure to pickle leaves nothing in the pipe
+    pickle.dump(cloudpickle.dumps(thing), pipe)  # as bytes, so that listening needs none of its imports
     pipe.flush()
 
 
 def serve() -> None:
-    """Run a worker: answer each call that comes on standard input, and end as soon as that closes."""
-    import gc
-
-    gc.set_threshold(500_000)
-    calls: SimpleQueue[Any] = SimpleQueue()
+    """Be a worker: answer each call that comes on standard input, and end as soon as that closes."""
+    calls: SimpleQueue[bytes] = SimpleQueue()
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a user's metric may print
 
     def listen() -> None:
-        with suppress(EOFError, pickle.UnpicklingError):
+        try:
             while True:
                 calls.put(pickle.load(sys.stdin.buffer))
-        os._exit(0)
+        finally:
+            os._exit(0)
 
     Thread(target=listen, daemon=True).start()
     try:

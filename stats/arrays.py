@@ -72,11 +72,15 @@ def sort_order(keys: Array, bits: int = 64, overwrite: bool = False) -> Ints:
     lost, row_mask = max(bits + row_bits - 64, 0), (1 << row_bits) - 1
     packed, order = keys.astype(np.uint64, copy=not overwrite), np.empty(len(keys), np.int32)
     for batch in batches(len(keys)):
+        some = packed[batch]
         if lost:  # until the end, `order` holds the bits that make room for the row
-            np.bitwise_and(packed[batch], (1 << lost) - 1, out=order[batch], casting="unsafe")
-            packed[batch] >>= lost
-        packed[batch] <<= row_bits
-        packed[batch] |= np.arange(batch.start, batch.stop, dtype=np.uint64)
+            np.copyto(order[batch], some, casting="unsafe")
+            order[batch] &= (1 << lost) - 1
+        if lost < row_bits:
+            some <<= row_bits - lost
+        if lost:
+            some &= ~np.uint64(row_mask)
+        some |= np.arange(batch.start, batch.stop, dtype=np.uint64)
     packed.sort()
     if lost:  # keys that differ only in those bits are still to be put in order
         tied = tied_places(packed)

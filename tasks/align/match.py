@@ -75,8 +75,9 @@ def match_shard(table: ModelTable, shard: Shard) -> Payload[ShardMatch]:
 def _hashes_as_written(table: ModelTable, seed: int) -> Array:
     hashes, filled = np.empty(table.length, np.uint64), 0
     for batch in table.batches(table.scan(RAW_ID).select(pl.first().hash(seed)), HASHES_AT_ONCE):
-        hashes[filled : filled + len(batch)] = batch.to_series().to_numpy()
-        filled += len(batch)
+        for chunk in batch.to_series().get_chunks():  # each of which NumPy can see without a copy
+            hashes[filled : filled + len(chunk)] = chunk.to_numpy()
+            filled += len(chunk)
     return hashes
 
 

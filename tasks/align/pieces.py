@@ -58,7 +58,8 @@ def _as_arrays(batch: pl.DataFrame) -> Iterator[tuple[str, Array]]:
 def _packed(rows: pl.DataFrame) -> Array:
     content = io.BytesIO()
     if len(rows):
-        rows.write_ipc_stream(content, compat_level=pl.CompatLevel.oldest())  # in which texts lie end to end
+        # In the oldest layout, texts lie end to end.
+        rows.write_ipc_stream(content, compression="lz4", compat_level=pl.CompatLevel.oldest())
     return np.frombuffer(content.getbuffer(), np.uint8)
 
 

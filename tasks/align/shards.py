@@ -4,6 +4,7 @@ A shard only notes what is wrong with its ids, so that the message can be about 
 """
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -77,28 +78,20 @@ def index_shard(
     table = tables[0].collect(frame)
     if table["id"].has_nulls():
         return Payload(ShardFacts(faults=IdFaults(empty=True)))
-    if table.is_empty():
-        return shard_of(table)
-    return shard_of(table, id_order(table["id"]))
+    return shard_of(table, is_sorted=table.is_empty())
 
 
-def shard_of(table: pl.DataFrame, order: Ints | None = None) -> Payload[ShardFacts]:
-    """Return the shard of some rows, which it uses up. `order` sorts them by id, unless they are sorted already."""
-    ids, order = table["id"], np.arange(len(table), dtype=np.int32) if order is None else order
-    dashed = has_dashes(ids.gather(order[:1]))
-    keys = id_keys(ids, dashed)
-    for seed in count():  # the first fails once in 400,000 tries at 10M ids
-        hashes = _hashed(keys, seed)
-        sums, by_hash = checksum(hashes), sort_order(hashes, overwrite=True)
-        tied = keys.gather(by_hash[tied_places(hashes)])
-        if tied.hash(seed).n_unique() == len(tied):
-            break
-        if (faults := repeated_ids(ids)).repeated:
-            return Payload(ShardFacts(faults=faults))
-    places = np.empty_like(by_hash)
-    places[by_hash] = np.arange(len(by_hash), dtype=by_hash.dtype)
-    ends = ids.gather(np.append(order[:1], order[-1:])).to_list()
-    facts = ShardFacts(len(ids), ends, seed, dashed, sums)
+def shard_of(table: pl.DataFrame, is_sorted: bool = True) -> Payload[ShardFacts]:
+    """Return the shard of some rows, which it uses up."""
+    ids = table["id"]
+    with ThreadPoolExecutor(1) as aside:  # a job of one shard has nothing else for a second core to do
+        ordering = aside.submit(lambda: np.arange(len(ids), dtype=np.int32) if is_sorted else id_order(ids))
+        hashed = _hash_places(ids)
+        order = ordering.result()
+    if isinstance(hashed, IdFaults):
+        return Payload(ShardFacts(faults=hashed))
+    facts, places = hashed
+    facts.ends.extend(ids.gather(np.append(order[:1], order[-1:])))
 
     def sorted_batches() -> Iterator[pl.DataFrame]:
         # Rows are gathered ten times as fast from one chunk. A column at a time, so that the table isn't held twice.
@@ -113,6 +106,25 @@ def shard_of(table: pl.DataFrame, order: Ints | None = None) -> Payload[ShardFac
             yield batch
 
     return Payload(facts, {"places": take(places, order)}, one_ahead(sorted_batches()), ROW_GROUP)
+
+
+def _hash_places(ids: pl.Series) -> tuple[ShardFacts, Ints] | IdFaults:
+    """Return each id's place in the order of hashes that are all distinct, or else the ids that repeat."""
+    dashed = has_dashes(ids)
+    keys = id_keys(ids, dashed)
+    for seed in count():  # the first fails once in 400,000 tries at 10M ids
+        hashes = _hashed(keys, seed)
+        sums, by_hash = checksum(hashes), sort_order(hashes, overwrite=True)
+        tied = keys.gather(by_hash[tied_places(hashes)])
+        del hashes
+        if tied.hash(seed).n_unique() == len(tied):
+            break
+        if (faults := repeated_ids(ids)).repeated:
+            return faults
+    places = np.empty_like(by_hash)
+    for batch in batches(len(ids)):
+        places[by_hash[batch]] = np.arange(batch.start, batch.stop, dtype=places.dtype)
+    return ShardFacts(len(ids), [], seed, dashed, sums), places
 
 
 def sorted_hashes(shard: Shard) -> Array:

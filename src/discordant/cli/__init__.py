@@ -8,7 +8,7 @@ import gc
 from collections.abc import Sequence
 
 from discordant.cli.stopping import stop_on_signals
-from discordant.flows.environment import ONE_BLAS_THREAD, set_defaults
+from discordant.flows.environment import ONE_BLAS_THREAD, RARE_COLLECTIONS, set_defaults
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -16,8 +16,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         stop_on_signals()
         set_defaults(ONE_BLAS_THREAD)
-        gc.set_threshold(500_000)  # the imports alone would set off hundreds of collections that find nothing
-        atexit.register(gc.freeze)  # with those at exit, they would add a third to a small comparison's time
+        gc.set_threshold(RARE_COLLECTIONS)
+        atexit.register(gc.freeze)  # collections at exit would add a third to a small comparison's time
     from discordant.cli.app import run_command  # only now, so that Ctrl-C during the imports is handled too
 
     return run_command(arguments)

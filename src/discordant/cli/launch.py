@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from discordant import flows
 from discordant.cli.prefect_session import start_prefect
 from discordant.configs.settings import RunOptions
-from discordant.flows.processes import ProcessRunner
+from discordant.flows.processes import MANY_ITEMS, ProcessRunner
 from discordant.flows.runner import Runner, direct_runner
 
 if TYPE_CHECKING:
@@ -19,12 +19,12 @@ AnyResult = TypeVar("AnyResult")
 
 @contextmanager
 def own_runner(settings: RunOptions, paths: Sequence[str]) -> Iterator[Runner | None]:
-    """Give the runner for `--direct`. For many files its processes start now, and import while this one does."""
-    if not settings.direct:
-        yield None
-        return
-    with closing(ProcessRunner(direct_runner(settings).workers)) as runner:
-        runner.expect(sum(len(glob.glob(f"{path}/*") or glob.glob(path)) for path in paths))  # noqa: PTH207
+    """Give the runner for `--direct`. For many files it has processes, which import while this one does."""
+    runner = direct_runner(settings) if settings.direct else None
+    if runner and sum(len(glob.glob(f"{path}/*") or glob.glob(path)) for path in paths) >= MANY_ITEMS:  # noqa: PTH207
+        with closing(ProcessRunner(runner.workers)) as with_processes:
+            yield with_processes
+    else:
         yield runner
 
 
