@@ -3,7 +3,7 @@
 Most metrics of labels and tags need no more. A zero denominator gives 0, as scikit-learn's `zero_division=0` does.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -99,19 +99,18 @@ def label_cells(samples: Samples) -> tuple[Cells, Cells, Cells]:
         hits = support - np.bincount(missed, minlength=support.size).reshape(support.shape)
         return _full_cells([hits, hits + np.bincount(answered, minlength=support.size).reshape(support.shape), support])
     # Most cells are empty. The truth's come first, and then those that only a wrong answer fills.
-    keys, place, support, true_cells = samples.of_test_set(_sparse_support)
+    keys, place, members, true_cells = samples.of_test_set(_sparse_support)
     answered.sort()
     found = np.searchsorted(keys, answered)
     known = keys.take(found, mode="clip") == answered
     others, other_place = number_runs(answered[~known])
     counts = np.zeros((3, len(keys) + len(others)))
-    counts[2, : len(keys)] = support
+    counts[2, : len(keys)] = members
     np.subtract(counts[2], np.bincount(place.take(wrong), minlength=counts.shape[1]), out=counts[0])
     strays = np.bincount(np.append(found[known], len(keys) + other_place), minlength=counts.shape[1])
     np.add(counts[0], strays, out=counts[1])
     column, group = map(np.append, true_cells, np.divmod(others, groups))
-    hits, predicted, support = (Cells(group, column, count, shape) for count in counts)
-    return hits, predicted, support
+    return _three(group, column, counts, shape)
 
 
 def _true_cells(samples: Samples) -> Ints:
@@ -143,12 +142,14 @@ def event_cells(samples: Samples, *events: tuple[Ints, Ints]) -> tuple[Cells, Ce
 def _cells(shape: tuple[int, int], keys: Ints, *counts: Array) -> tuple[Cells, Cells, Cells]:
     column = keys // shape[0]
     group = keys - column * shape[0]  # several times as fast as divmod
-    hits, predicted, support = (Cells(group, column, floats(count), shape) for count in counts)
-    return hits, predicted, support
+    return _three(group, column, counts, shape)
 
 
 def _full_cells(counts: Floats | Sequence[Floats]) -> tuple[Cells, Cells, Cells]:
     width, groups = counts[0].shape
-    group, column = np.arange(groups), np.arange(width)[:, None]
-    hits, predicted, support = (Cells(group, column, count, (groups, width)) for count in counts)
+    return _three(np.arange(groups), np.arange(width)[:, None], counts, (groups, width))
+
+
+def _three(group: Ints, column: Ints, counts: Iterable[Array], shape: tuple[int, int]) -> tuple[Cells, Cells, Cells]:
+    hits, predicted, support = (Cells(group, column, floats(count), shape) for count in counts)
     return hits, predicted, support

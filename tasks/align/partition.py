@@ -87,7 +87,8 @@ class Partition:
             return [[table] for table in self.tables]
         count, columns = len(self.cuts.keys) + 1, self._columns
         content = digest([entry.cache_key for entry in written])
-        schema = _plain(self._together.scan(*self._names, *([] if self.hashed else ["id"]))).collect_schema()
+        names = [*self._names, *([] if self.hashed else ["id"])]
+        schema = _plain(self._together.scan(*names).select(names)).collect_schema()
 
         def shard(table: ModelTable, number: int) -> ModelTable:
             places = {role: columns.index(_places(table, role)) for role in value_roles(table)}

@@ -122,8 +122,11 @@ def test_a_models_ids_are_written_only_if_some_row_needs_them(tmp_path):
     stray = pl.when(id="sample-0007").then(pl.lit("sample-0007x")).otherwise("id")
     save(tmp_path, tables | {"b": tables["b"][9:], "c": tables["c"].with_columns(id=stray)}, labels)
     assert_same_in_shards(tmp_path, missing="wrong", metric="accuracy")
-    written = b"".join(file.read_bytes() for file in (tmp_path / "sharded").glob("partition-*/arrays.bin"))
-    assert written.count(b"sample-") == 2 * ROWS  # those of the labels, and of c
+    written = [
+        json.loads(file.read_bytes().partition(b"\n")[2]) for file in tmp_path.glob("sharded/partition-*/*.json")
+    ]
+    with_text = [batch for entry in written for batch in entry["facts"] if len(batch["others"]) > 1]
+    assert sum(batch["rows"][-1] for batch in with_text) == 2 * ROWS  # those of the labels, and of c
 
 
 def test_ids_that_lie_elsewhere_get_shards_of_their_own(tmp_path, monkeypatch):

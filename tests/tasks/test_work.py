@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,7 @@ from command import run
 from contest import Contest, assert_same_tables
 from discordant.flows import backfill, measuring
 from discordant.tasks.io import cache, keys
+from discordant.tasks.io.claims import Claims, in_use
 from nights import Project
 
 CONTEST = Contest.simulate({"a": 0.8, "b": 0.78, "c": 0.7, "d": 0.75})
@@ -306,3 +308,15 @@ def test_any_sequence_of_runs_through_one_folder_gives_the_tables_of_cold_runs(s
         )
         assert_same_tables(warm.tables, cold.tables)
         assert warm.run == cold.run
+
+
+def test_a_claim_made_during_pruning_waits_for_its_end(tmp_path):
+    pruner, user = Claims(tmp_path / "run-a"), Claims(tmp_path / "run-b")
+    user.add("early")
+    with ThreadPoolExecutor(1) as aside:
+        with pruner.pruning():
+            assert "early" in in_use([user.folder])
+            claiming = aside.submit(user.add, "late")
+            assert not wait([claiming], timeout=0.2).done
+        claiming.result(timeout=30)
+    assert user.release() == {"early", "late"} and in_use([user.folder]) == {"run-b"}

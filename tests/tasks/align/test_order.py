@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 from discordant.tasks.align.order import Ranges, id_order
+from discordant.tasks.read import id_keys
 
 
 def some_ids(prefix, rows):
@@ -26,3 +27,12 @@ def test_the_ranges_are_those_of_a_plain_search(prefix, every):
     borders = sorted(some_ids(prefix, 500))[100::every]
     expected = [sum(border <= name for border in borders) for name in ids]
     assert Ranges(borders).of(pl.Series([*ids, None])).to_list() == [*expected, 0]
+
+
+@pytest.mark.parametrize("prefix", ["", "a-long-shared-prefix/"])
+def test_many_ids_are_read_another_way_to_the_same_effect(prefix, monkeypatch):
+    monkeypatch.setattr(id_keys, "MANY_IDS", 1)
+    ids = pl.concat([some_ids(prefix, 500).tail(-3), pl.Series(["", "zzz"])], rechunk=False).unique().tail(-1)
+    borders = sorted(ids)[100::90]
+    assert ids.gather(id_order(ids)).to_list() == sorted(ids)
+    assert Ranges(borders).of(ids).to_list() == [sum(border <= name for border in borders) for name in ids]
