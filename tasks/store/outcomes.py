@@ -209,15 +209,12 @@ def restore_tables(cache: Cache, outcomes: Outcomes, night: StoredNight | None) 
 
 def _with_opponents(tables: list[ModelTable], night: StoredNight) -> list[ModelTable]:
     """Give win rates their opponent, and the judge's bias as it was measured: the single judgements aren't stored."""
-    opponents, bias = {}, None
-    if "preferences.parquet" in night.record.files:
-        opponents = dict(night.table("preferences").select("model", "opponent").rows())
+    if "preferences.parquet" not in night.record.files:
+        return tables
+    opponents, bias = dict(night.table("preferences").select("model", "opponent").rows()), None
     if "position_bias.parquet" in night.record.files:
         bias = PositionBias(**night.table("position_bias").row(0, named=True))
-    return [
-        WinRates(**vars(table), opponent=opponents[table.model], bias=bias) if table.model in opponents else table
-        for table in tables
-    ]
+    return [WinRates(**vars(table), opponent=opponents.get(table.model), bias=bias) for table in tables]
 
 
 def _model_tables(

@@ -117,7 +117,9 @@ def judged_again(tables, settings):
     path = Path(f"s/n/date={file.stem}/run.json")
     before = json.loads(path.read_text())
     counted = pl.read_parquet(path.with_name("preferences.parquet"))
+    without_interval = pl.read_parquet(board := path.with_name("leaderboard.parquet"))["ci_low"].null_count()
     run("forget", "n.toml", "--id", "0")
+    assert pl.read_parquet(board)["ci_low"].null_count() == without_interval  # the opponent has none
     assert json.loads(path.read_text())["files"].keys() == before["files"].keys()
     is_new = pl.col("model") == "new"  # which won the first prompt
     left = counted.with_columns(pl.col("wins") - is_new.cast(int), pl.col("losses") - (~is_new).cast(int))
