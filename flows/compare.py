@@ -8,7 +8,7 @@ from discordant.configs.compare import CompareSettings, Gating, ScoringOptions
 from discordant.configs.settings import refuse_if_set
 from discordant.flows.inputs import Inputs
 from discordant.flows.loading import apply_missing, load_models
-from discordant.flows.measuring import explain, measure
+from discordant.flows.measuring import aggregate, compare_pairs, explain, pair_up
 from discordant.flows.planning import make_plan, measure_gate
 from discordant.flows.runner import Runner, WithinStep
 from discordant.stats.gate import GateOptions, gate
@@ -65,8 +65,11 @@ def analyse(
 ) -> Conclusion[ComparisonRecord]:
     """Plan, measure, explain and gate the aligned models, and return the tables and the record."""
     plan = make_plan(settings, inputs, aligned, baselines, runner, cache)
-    aggregates, pairing, tested = measure(plan, runner, cache)
-    explained = explain(aggregates, pairing, runner, cache)
+    aggregates = aggregate(plan, runner, cache)
+    pairing = pair_up(aggregates)
+    tested, explained = runner.both(
+        partial(compare_pairs, aggregates, pairing, cache), partial(explain, aggregates, pairing, cache)
+    )
     decision = None
     if plan.gated_metrics:
         options = GateOptions(settings.alpha, settings.on_inconclusive, chances_to_fail)
@@ -99,5 +102,7 @@ def _compare_benchmark(
     cache: Cache, overall: ComparisonPlan, classes: Classes, baselines: Mapping[str, str], benchmark: Benchmark
 ) -> BenchmarkTables:
     plan = plan_benchmark(cache, overall, classes, baselines, benchmark)
-    _, pairing, tested = measure(plan, WithinStep(), cache)
+    aggregates = aggregate(plan, WithinStep(), cache)
+    pairing = pair_up(aggregates)
+    tested = compare_pairs(aggregates, pairing, cache, WithinStep())
     return conclude_benchmark(plan, pairing, tested, benchmark)

@@ -27,21 +27,25 @@ def aggregate(plan: ComparisonPlan, runner: Runner, cache: Cache) -> Aggregates:
     return Aggregates(plan, summaries, add_counts(counts))
 
 
-def measure(plan: ComparisonPlan, runner: Runner, cache: Cache) -> tuple[Aggregates, Pairing, list[MetricTables]]:
-    """Aggregate, resample, and test the pairs on each metric."""
-    aggregates = aggregate(plan, runner, cache)
-    pairing = plan_pairs(plan.aligned.models, aggregates.ranking_values, plan.baselines, plan.testing.pairs == "all")
+def pair_up(aggregates: Aggregates) -> Pairing:
+    """Return the pairs to test, and those to look into."""
+    plan = aggregates.plan
+    return plan_pairs(plan.aligned.models, aggregates.ranking_values, plan.baselines, plan.testing.pairs == "all")
+
+
+def compare_pairs(aggregates: Aggregates, pairing: Pairing, cache: Cache, runner: Runner) -> list[MetricTables]:
+    """Resample, and test the pairs on each metric."""
+    plan = aggregates.plan
     draw = partial(aggregates.normal_null, pairing.tested.a, pairing.tested.b)
     (drawn_at_once,) = runner.map_lists("draw normals", draw, [aggregates.may_be_normal], lambda metric: metric.name)
     normal = {metric.name: null for metric, null in zip(aggregates.may_be_normal, drawn_at_once, strict=True) if null}
     resampling = Resampling(cache, plan, aggregates.summaries, normal)
     drawn = runner.map_lists("resample", partial(resample, cache, plan), resampling.jobs, str)
     aggregates = replace(aggregates, draws=resampling.draws(drawn), normal_nulls=normal)
-    tested = runner.map("test", partial(compare_on_metric, aggregates, pairing), plan.metrics, lambda m: m.name)
-    return aggregates, pairing, tested
+    return runner.map("test", partial(compare_on_metric, aggregates, pairing), plan.metrics, lambda m: m.name)
 
 
-def explain(aggregates: Aggregates, pairing: Pairing, runner: Runner, cache: Cache) -> list[Explained]:
+def explain(aggregates: Aggregates, pairing: Pairing, cache: Cache, runner: Runner) -> list[Explained]:
     """Run the steps of each explainer that applies."""
     explainers = choose_explainers(aggregates, pairing)
     if aggregates.plan.explaining.finds_slices:

@@ -271,4 +271,4 @@ def _store(
 def _files(night: Night, outcomes: Path | None) -> dict[str, bytes | Path]:
     samples = {OUTCOMES_FILE: outcomes} if outcomes else {}
     digests = {name: digest_file(path) for name, path in samples.items()}
-    return {**render_files(night.tables, night.run, document_of(night), digests), **samples}
+    return {**render_files(night.tables, night.run, lambda: document_of(night), digests), **samples}

@@ -11,17 +11,18 @@ import pickle
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from queue import Empty, SimpleQueue
-from threading import Thread
+from threading import Event, Thread
 from typing import IO
 
 import cloudpickle  # type: ignore[import-untyped]
 
 from discordant.flows.environment import RARE_COLLECTIONS
-from discordant.flows.runner import Item, Output, Runner, cores, keep_freed_memory
+from discordant.flows.runner import Item, Other, Output, Runner, cores, keep_freed_memory
 
 MANY_ITEMS = 32  # with fewer, a process isn't worth its memory, its imports and the copying
 BATCHES_PER_WORKER = 3  # of the items that are left, so that batches shrink and the workers end together
@@ -55,6 +56,8 @@ class ProcessRunner(Runner):
         super().__init__(workers)
         self.started = [Worker(max(1, cores() // workers)) for _ in range(workers - 1)]
         self.idle: SimpleQueue[Worker] = SimpleQueue()
+        self._has_time = Event()
+        self._has_time.set()
         for worker in self.started:  # none is waited for
             Thread(target=self._try_on, args=[worker, _prepare], daemon=True).start()
 
@@ -62,7 +65,18 @@ class ProcessRunner(Runner):
         """End the processes."""
         for worker in self.started:
             worker.process.kill()
-            worker.process.wait()
+            Thread(target=worker.process.wait, daemon=True).start()
+
+    def both(self, few: Callable[[Runner], Output], many: Callable[[Runner], Other]) -> tuple[Output, Other]:
+        """Run the few tasks here, while the other processes make a start on the many."""
+        with ThreadPoolExecutor(1) as aside:
+            self._has_time.clear()
+            try:
+                other = aside.submit(many, self)
+                output = few(Runner(self.workers))
+            finally:
+                self._has_time.set()
+            return output, other.result()
 
     def _batches(
         self, name: str, step: Callable[[Item], Output], items: Sequence[Item], label: Callable[[Item], str]
@@ -79,6 +93,7 @@ class ProcessRunner(Runner):
         with suppress(Empty):
             if outputs := self._try_on(self.idle.get_nowait(), work):
                 return outputs
+        self._has_time.wait()
         return work()
 
     def _try_on(self, worker: Worker, work: Callable[[], Output]) -> Output | None:

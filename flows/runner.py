@@ -13,6 +13,7 @@ from discordant.configs.settings import RunOptions
 
 Item = TypeVar("Item")
 Output = TypeVar("Output")
+Other = TypeVar("Other")
 
 MOST_DEFAULT_WORKERS = 8  # each holds a model's rows in memory
 
@@ -89,6 +90,10 @@ class Runner:
     def call(self, name: str, step: Callable[[], Output]) -> Output:
         """Run a step that has a single task."""
         return self.map(name, lambda _: step(), [""])[0]
+
+    def both(self, few: Callable[["Runner"], Output], many: Callable[["Runner"], Other]) -> tuple[Output, Other]:
+        """Run two series of steps, of which neither needs the other: one of a few long tasks, and one of many."""
+        return few(self), many(self)
 
     def _batches(
         self,

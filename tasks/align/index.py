@@ -134,6 +134,11 @@ class Index(SampleTable):
         """The truth's classes, and how labels are matched with them."""
         return Vocabulary(self.classes, self.spec.exact_labels)
 
+    @cached_property
+    def class_names(self) -> pl.Series:
+        """The `classes`, as a column."""
+        return pl.Series(self.classes, dtype=pl.String)
+
     def truth(self, rows: Ints | slice) -> Ints:
         """Return the codes of some samples' true labels."""
         return self.entry.array("true_label", rows)

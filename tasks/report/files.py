@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -27,7 +28,7 @@ SUMMARY_FILE, PAGE_FILE = "summary.md", "report.html"
 def render_files(
     tables: Mapping[str, pl.DataFrame],
     run: Mapping[str, Any],
-    document: Document,
+    report: Callable[[], Document],
     written: Mapping[str, str] | None = None,
 ) -> dict[str, bytes]:
     """Return each file's path and content. `run.json` comes first, and lists the others with their digests.
@@ -36,7 +37,9 @@ def render_files(
     other: it is left out, and named among the record's warnings.
     """
     faults: list[str] = []
-    files = {f"{name}.parquet": _parquet(table) for name, table in tables.items()}
+    with ThreadPoolExecutor(1) as aside:  # Polars needs no GIL, and the wording nothing else
+        contents, document = aside.map(_parquet, tables.values()), report()
+    files = {f"{name}.parquet": content for name, content in zip(tables, contents, strict=True)}
     asked = report_options(run)
     texts = page_files(document, asked, REPORT_FILE, PAGE_FILE, faults)
     with reported(f"{SUMMARY_FILE} is left out", faults):

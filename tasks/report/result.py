@@ -65,7 +65,7 @@ class Result:
     def write(self, folder: str) -> Path | str: ...
     def write(self, folder: str | PathLike[str]) -> Path | str:
         """Write the tables, `run.json`, the report and its figures. Return the report's path, or its URI on S3."""
-        return write_files(folder, render_files(self.tables, self.run, self._document))
+        return write_files(folder, render_files(self.tables, self.run, lambda: self._document))
 
     def _repr_markdown_(self) -> str:
         return report_markdown(self._document, report_options(self.run).top, figures=False)

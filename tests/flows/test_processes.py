@@ -85,7 +85,7 @@ def test_the_command_uses_processes_for_many_files_and_leaves_none(tmp_path, mon
     flags = ["--direct", "--workers", 2, "--resamples", 499, "--out", tmp_path / "out"]
     assert run("compare", *contest.save(tmp_path), *flags).code == 0
     assert_same_tables(read_tables(tmp_path / "out"), contest.compare().tables)
-    assert runners[0].idle.qsize() == 1 and runners[0].started[0].process.poll() is not None
+    assert runners[0].idle.qsize() == 1 and runners[0].started[0].process.wait(10)
 
 
 def test_a_busy_process_ends_when_the_run_is_killed():

@@ -224,8 +224,8 @@ class LabelField(Field):
         into[self.name] = np.minimum(values, classes.count) if values.max(initial=0) > classes.count else values
 
     def show(self, run: RunEntry, index: Index, rows: Ints) -> pl.Series:
-        names = self._names(run, index)
-        return pl.Series([names[code] or None for code in run.array(self.name, rows).tolist()], dtype=pl.String)
+        others = pl.Series([None, *run.facts.fields[self.name].unknown_labels], dtype=pl.String)
+        return pl.concat([index.class_names, others]).gather(run.array(self.name, rows))
 
     def store(self, run: RunEntry, index: Index, rows: slice) -> dict[str, pl.Series]:
         return {PREDICTION: _named(run.array(self.name, rows), self._names(run, index))}

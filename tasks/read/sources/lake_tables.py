@@ -86,8 +86,12 @@ class LakeTable(Reader):
 
     def _refuse_within(self, files: list[Found]) -> None:
         seen: set[Location] = set()
-        for file in filter(lambda file: _OF_A_TABLE.fullmatch(file.location), files):
-            for folder in Location.of(Location.of(file.location).resolved()).parents():
+        of_tables = [file for file in files if _OF_A_TABLE.fullmatch(file.location)]
+        by_folder = {
+            (real := Location.of(file.location).resolved()).rpartition("/")[0]: (real, file) for file in of_tables
+        }
+        for real, file in by_folder.values():
+            for folder in Location.of(real).parents():
                 if folder in seen:
                     break
                 seen.add(folder)
