@@ -32,6 +32,15 @@ def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = np.nan) -> Float
     return quotient
 
 
+def narrowed(values: Array) -> Array:
+    """Return whole numbers in the smallest type that holds them, for a work file. Any others stay as they are."""
+    low, high = values.min(initial=0), values.max(initial=0)
+    if not 0 <= low <= high < 2**32:
+        return values
+    narrow = values.astype(np.min_scalar_type(int(high)))
+    return narrow if values.dtype.kind != "f" or np.array_equal(narrow, values) else values
+
+
 def square_table(table: ArrayLike, size: int | None = None) -> Floats:
     """Return a caller's table of counts as floats, or raise ValueError if it is none."""
     counts = floats(table)
@@ -95,7 +104,7 @@ def tied_places(packed: Array) -> Ints:
     alike = np.concatenate(
         [np.zeros(0, int), *(np.flatnonzero(ahead[at] ^ behind[at] < rows) + at.start for at in batches(len(ahead)))]
     )
-    return union(alike, alike + 1)
+    return union(alike, alike + 1) if len(alike) else alike
 
 
 def count_keys(keys: Array, size: int, weights: Array | None = None) -> Array:

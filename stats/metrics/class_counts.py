@@ -15,6 +15,7 @@ from discordant.stats.arrays import (
     count_keys,
     floats,
     merge_by_key,
+    narrowed,
     number_runs,
     ratio,
     sum_by_key,
@@ -51,11 +52,9 @@ def f1(counts: ClassCounts) -> Floats:
 def class_tally(samples: Samples, cells: Callable[[Samples], tuple[Cells, Cells, Cells]]) -> Tally:
     """Return the tally of the counts that `cells` finds in the samples."""
     counts = hits, _, _ = samples.shared(cells)
-    most = int(max(table.count.max(initial=0) for table in counts))
-    exact = np.min_scalar_type(most) if samples.weights is None else np.float64
     return {
         "cells": np.zeros(0, np.int64) if hits.is_full else hits.column * hits.shape[0] + hits.group,
-        "counts": np.stack([table.count for table in counts], dtype=exact, casting="unsafe"),
+        "counts": narrowed(np.stack([table.count for table in counts])),
         "shape": np.array(hits.shape),
         "weights": class_weights(samples),
     }

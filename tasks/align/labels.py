@@ -28,13 +28,13 @@ class Vocabulary:
     def __init__(self, classes: Sequence[str], exact: bool = False) -> None:
         self.classes = list(classes)
         self.spell: Callable[[str], str] = as_written if exact else label_of
-        self._exact = {name: code for code, name in enumerate(classes)}
+        self.codes = {name: code for code, name in enumerate(classes)}
         spellings = Counter(folded(name) for name in classes)
-        self._folded = {folded(name): code for name, code in self._exact.items() if spellings[folded(name)] == 1}
+        self._folded = {folded(name): code for name, code in self.codes.items() if spellings[folded(name)] == 1}
 
     def code(self, label: str) -> int | None:
         """Return a label's code, or None if it is no class."""
-        return self._exact[label] if label in self._exact else self._folded.get(folded(label))
+        return self.codes[label] if label in self.codes else self._folded.get(folded(label))
 
     def require(self, label: str, setting: str) -> int:
         """Return the code of a label that a `setting` names, and refuse one that is no class."""
@@ -72,18 +72,21 @@ def encode(
     """Return the codes of a column that has these `labels`, after the user's label map `meanings`."""
     meanings = {vocabulary.spell(answer): vocabulary.spell(meaning) for answer, meaning in meanings.items()}
     any_case = {answer.casefold(): meaning for answer, meaning in meanings.items()}
-    meant = {label: meanings.get(label, any_case.get(label.casefold(), label)) for label in labels}
     classes = len(vocabulary.classes)
+    # Without a map, a label that is spelled as its class needs no look. That is most of them.
+    others = labels if meanings else set(labels).difference(vocabulary.codes)
+    meant = {label: meanings.get(label, any_case.get(label.casefold(), label)) for label in others}
     known = {label: vocabulary.code(label) if label else classes for label in meant.values()}
     unknown_labels = sorted((label for label, code in known.items() if code is None), key=natural_order)
-    codes = known | {label: classes + 1 + place for place, label in enumerate(unknown_labels)}
     recased = [
         name for name, code in known.items() if code not in (None, classes) and name != vocabulary.classes[code or 0]
     ]
+    known |= {label: classes + 1 + place for place, label in enumerate(unknown_labels)}
+    codes = vocabulary.codes | {label: known[meaning] for label, meaning in meant.items()}
     dtype = code_type(classes + 1 + len(unknown_labels))
 
     def coded(part: Factor) -> Ints:
-        lookup = [codes[meant[label]] for label in part.labels]
+        lookup = [codes[label] for label in part.labels]
         if lookup == list(range(len(lookup))):  # as where the labels are the classes' numbers
             return part.codes.astype(dtype, copy=False)
         return take(np.array(lookup, dtype), part.codes)

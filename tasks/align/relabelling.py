@@ -82,7 +82,7 @@ def find_translation(run: AlignedRun, index: Index) -> Relabelling | None:
     if run.labels.mapped or len(classes) < 2:
         return None
     names = [*classes, "", *run.labels.unknown_labels]
-    cells, members = (run.entry.array(f"{LABEL}/{name}") for name in ("answers", "answered"))
+    cells, members = (run.entry.array(f"{LABEL}/{name}").astype(np.int64) for name in ("answers", "answered"))
     answered = cells % len(names) != len(classes)
     (truth, answer), members = np.divmod(cells[answered], len(names)), members[answered]
     support, given = np.bincount(truth, members, len(classes)), np.bincount(answer, members, len(names))

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from discordant.stats.arrays import Ints
 from discordant.stats.metrics.base import ColumnRange
 from discordant.tasks.align.ids import Lookalikes
@@ -104,4 +106,4 @@ class AlignedRun:
 
 def confusions(run: RunEntry) -> tuple[Ints, Ints]:
     """Return a run's confusion table's cells, as truth × (classes + 1) + prediction, and the samples in each."""
-    return run.array(f"{LABEL}/cells"), run.array(f"{LABEL}/members")
+    return run.array(f"{LABEL}/cells").astype(np.int64), run.array(f"{LABEL}/members").astype(np.int64)

@@ -6,7 +6,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from discordant.stats.arrays import Array
+from discordant.stats.arrays import Array, narrowed
 from discordant.stats.metrics.base import BaseMetric, Measurement
 from discordant.tasks.align.reader import SampleReader
 from discordant.tasks.align.runs import AlignedRun, RunEntry
@@ -127,7 +127,7 @@ def _summary(
         estimates[subset.number] /= weights.sum()
         for number in range(len(metrics)):
             arrays[f"{subset.number}/{number}/influence"] = influence[number]
-            arrays[f"{subset.number}/{number}/outcome_hashes"] = outcome_hashes[number]
+            arrays[f"{subset.number}/{number}/outcome_hashes"] = narrowed(outcome_hashes[number])
     return Payload(SummaryFacts(tables, writer.shapes), arrays | writer.arrays)
 
 

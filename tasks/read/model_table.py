@@ -186,7 +186,7 @@ class ModelTable:
     def batches(self, frame: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
         """Run a query made from `scan`, and yield so many rows at a time."""
         with self._reading():
-            yield from frame.collect_batches(chunk_size=rows)
+            yield from frame.collect_batches(chunk_size=rows) if self.length > rows else [frame.collect()]
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -12,7 +12,7 @@ from discordant.configs import limits
 from discordant.configs.errors import InputError
 from discordant.configs.reading import ReadOptions
 from discordant.configs.words import counted, listed
-from discordant.stats.arrays import Array, Bools, Floats, Ints, count_keys, merge_by_key, sum_by_key
+from discordant.stats.arrays import Array, Bools, Floats, Ints, count_keys, merge_by_key, narrowed, sum_by_key
 from discordant.stats.metrics.base import Kind
 from discordant.stats.metrics.classification import ACCURACY
 from discordant.stats.metrics.samples import Classes
@@ -256,11 +256,13 @@ def _confusions(rows: ModelRows, codes: Stream[Ints], width: int) -> tuple[dict[
     absent = rows.index.support() - np.bincount(given.truth, answered, size)  # of each class; they have no answer
     lacking = np.flatnonzero(absent)
     truth, answer = np.append(given.truth, lacking), np.append(given.answer, np.full(len(lacking), size))
-    samples = np.append(answered, absent[lacking])
-    cells, (members,) = sum_by_key(truth * (size + 1) + np.minimum(answer, size), (size + 1) ** 2, samples)
-    tables = {"counts": np.bincount(answer, samples, width), "cells": cells, "members": members}
-    tables |= {"answers": answers, "answered": answered, "hits": np.bincount(truth, samples * (truth == answer), size)}
-    return {name: table.astype(np.int64) for name, table in tables.items()}, given
+    samples, cells, members = np.append(answered, absent[lacking]), answers, answered
+    if len(lacking) or width > size + 1:
+        cells, (members,) = sum_by_key(truth * (size + 1) + np.minimum(answer, size), (size + 1) ** 2, samples)
+    counts, hits = np.bincount(answer, samples, width), np.bincount(truth, samples * (truth == answer), size)
+    by_cell = {"cells": cells, "members": members, "answers": answers, "answered": answered}
+    tables = {"counts": counts.astype(np.int64), "hits": hits.astype(np.int64)}
+    return tables | {name: narrowed(table) for name, table in by_cell.items()}, given
 
 
 def _odd_classes(runs: Sequence[AlignedRun], index: Index) -> Iterator[str]:
