@@ -82,16 +82,32 @@ def write_log(path, model, grades, question="q", **spec):
 
 def test_an_errored_epoch_is_wrong_only_if_missing_says_so():
     logs = FAULTS / "inspect-errored-epoch"
-    left_out = discordant.compare(logs)
-    assert estimates(left_out)["A"] == 1 and any("--missing wrong" in warning for warning in left_out.warnings)
+    with pytest.raises(discordant.InputError, match="has no score for 4 of the 4 samples"):
+        discordant.compare(logs)
     assert estimates(discordant.compare(logs, missing="wrong"))["A"] == 0.5
     assert estimates(discordant.compare(logs, missing="wrong", run_column="epoch"))["A"] == 0.5
-    assert estimates(discordant.compare(logs, missing="drop"))["A"] == 1
+
+
+@pytest.mark.parametrize("reading", [{}, {"attempt_column": "epoch"}, {"run_column": "epoch"}])
+def test_a_candidate_whose_failing_epochs_error_out_doesnt_pass(tmp_path, reading):
+    for model, errors in (("old", 0), ("new", 20)):
+        samples = [
+            {"id": number, "epoch": epoch, "scores": {} if epoch == 2 and number < errors else {"s": {"value": "C"}}}
+            for number in range(60)
+            for epoch in (1, 2)
+        ]
+        log = {"version": 2, "status": "success", "eval": {"task": "toy", "model": model}, "samples": samples}
+        (tmp_path / f"{model}.json").write_text(json.dumps(log))
+    gate = {"baseline": "old", "margin": 0.1, **reading}
+    assert [reason.kind for reason in discordant.compare(tmp_path, missing="drop", **gate).decision.reasons] == ["gaps"]
+    assert discordant.compare(tmp_path, missing="drop", trust_gaps=True, **gate).passed
+    with pytest.raises(discordant.InputError, match="has no score for 20 of the 60 samples"):
+        discordant.compare(tmp_path, **gate)
 
 
 def test_an_errored_epoch_or_attempt_is_no_zero_where_less_is_better():
     logs = FAULTS / "inspect-errored-epoch"
-    [score] = discordant.compare(logs).leaderboard["metric"].unique()
+    [score] = discordant.compare(logs, missing="wrong").leaderboard["metric"].unique()
     for settings in ({}, {"attempt_column": "epoch"}):
         with pytest.raises(discordant.InputError, match=r"epoch as wrong, but .* has no value"):
             discordant.compare(logs, missing="wrong", lower_is_better=score, **settings)

@@ -52,5 +52,10 @@ class OpenAiEvalsLogs(ToolLogs):
         recorded = [event for of_sample in events.values() for event in of_sample]
         names = dict.fromkeys(name for event in recorded for name in event)
         scores = [name for name in names if mean_of(recorded, name) is not None]
-        rows = [row | {name: mean_of(events[sample], name) for name in scores} for sample, row in texts.items()]
+        rows = [row | {name: _whole_mean(events[sample], name) for name in scores} for sample, row in texts.items()]
         return LogRows(rows, scores, reported=report)
+
+
+def _whole_mean(events: list[JsonObject], name: str) -> float | None:
+    """Return the mean of a sample's scores, which is a gap if its grader failed on any of them."""
+    return None if any(event.get(name, 0) is None for event in events) else mean_of(events, name)

@@ -106,16 +106,15 @@ class ToolLogs(Reader):
                     what = "scores that are numbers" if log.rows else "samples"
                     raise InputError(f"{shown} is {self.title} that holds no {what}.", "Leave it out.")
                 of_log = [{"task": task} | row for row in log.rows]
-                means, gaps = self._averaged(of_log, log.scores, as_zero)
+                means, gaps = self._averaged(of_log, log, as_zero)
                 notes += [*log.notes, *_mismatch_warning(means, log, shown)]
             logs.append(log)
             rows += of_log if self.keeps_repeats(reading) else means
             if gaps and not self.keeps_repeats(reading):
                 counted_as_zero |= as_zero
-                left_out = "Each is left out of its sample's mean; with --missing wrong it counts as 0."
                 notes.append(
                     f"{shown} has {counted(gaps, self.repeat)} without a score, of samples that have one in another "
-                    f"{self.repeat}. {'Each counts as 0.' if as_zero else left_out}"
+                    f"{self.repeat}. {'Each counts as 0.' if as_zero else 'Such a sample then lacks that score.'}"
                 )
         scores = tuple(dict.fromkeys(name for log in logs for name in log.scores))
         directions = {
@@ -148,22 +147,24 @@ class ToolLogs(Reader):
                 "Give the file as the tool wrote it, or save its scores as a table with a row for each sample.",
             ) from None
 
-    def _averaged(self, rows: list[JsonObject], scores: Sequence[str], as_zero: bool) -> tuple[list[JsonObject], int]:
+    def _averaged(self, rows: list[JsonObject], log: LogRows, as_zero: bool) -> tuple[list[JsonObject], int]:
         """Return a row for each sample, and the number of unscored repeats of samples that have a score.
 
-        A sample that no repeat scored stays unscored, for `--missing` to settle. Text is that of the first repeat.
+        A number that some repeat lacks is a gap, as the repeats that ended in an error may be the worst. `as_zero`
+        fills in the scores instead. Text is that of the first repeat.
         """
         if self.repeat not in rows[0]:
             return rows, 0
         samples, gaps = [], 0
-        keys = [*self.id, *filter(None, [self.model])]
+        keys, scores = [*self.id, *filter(None, [self.model])], log.scores
+        zeroed = {*scores, *(name for name, higher in log.directions.items() if higher)} if as_zero else set()
         for repeats in grouped(rows, [tuple(row[key] for key in keys) for row in rows]).values():
             sample = {name: value for row in reversed(repeats) for name, value in row.items() if value is not None}
             for name in sample.keys() - keys:
                 values = [row[name] for row in repeats if row.get(name) is not None]
-                varies = len(values) > 1 and all(isinstance(value, float) for value in values)
-                if name in scores or varies:
-                    sample[name] = math.fsum(values) / len(repeats if as_zero and name in scores else values)
+                if name in scores or all(isinstance(value, float) for value in values):
+                    is_whole = len(values) == len(repeats) or name in zeroed
+                    sample[name] = math.fsum(values) / len(repeats) if is_whole else None
             gaps += sum(any(row.get(name) is None and name in sample for name in scores) for row in repeats)
             samples.append({name: sample.get(name) for name in {**repeats[0], **sample} if name != self.repeat})
         return samples, gaps

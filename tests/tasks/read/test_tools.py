@@ -117,6 +117,23 @@ def test_lm_eval_and_inspect_give_what_was_said_and_what_it_took():
     assert estimates("inspect", score_column="output_tokens")["old", "output_tokens"] == pytest.approx(tokens)
 
 
+def test_a_repeat_that_lacks_a_named_score_or_a_cost_leaves_a_gap():
+    first = load("promptfoo/results.json")["results"]["results"][0] | {"cost": 2, "namedScores": {"tone": 1}}
+    write(Path("errors.jsonl"), first, first | {"testIdx": 1, "failureReason": 2, "namedScores": {}})
+    assert read("errors.jsonl")[0]["errors"].select("namedScores.tone", "cost").rows() == [(None, None)]
+    assert read("errors.jsonl", missing="wrong")[0]["errors"].select("namedScores.tone", "cost").rows() == [
+        ("0.5", None)
+    ]
+
+
+def test_a_score_that_openai_evals_grader_failed_on_leaves_a_gap():
+    spec = {"spec": {"eval_name": "toy", "completion_fns": ["new"]}}
+    scores = [("a", 1), ("a", None), ("b", 1), ("b", 0)]
+    events = [{"sample_id": name, "type": "metrics", "data": {"score": score}} for name, score in scores]
+    write(Path("graded.jsonl"), spec, *events, {"final_report": {}})
+    assert read("graded.jsonl")[0]["new"]["score"].to_list() == [None, 0.5]
+
+
 def test_promptfoos_repeats_are_one_sample_in_either_format():
     results = load("promptfoo/results.json")["results"]["results"]
     repeats = [result | {"testIdx": result["testIdx"] + 60, "success": False} for result in results]
