@@ -165,7 +165,9 @@ def _add_checks(before: Sequence[Measured], more: Sequence[Measured], plan: Comp
         if not (earlier and (added := _from_sums(_plus(earlier, check.sums), plan))):
             return None
         checks[check.criterion] = added
-    return list(checks.values())
+    # A new highest score raises the most that a sample can lose, also on the slices that its night lacks.
+    largest = {(asked.metric, sums.largest_value) for asked, *_, sums in checks.values() if isinstance(sums, ScoreSums)}
+    return list(checks.values()) if len(largest) == len(dict(largest)) else None
 
 
 def _plus(check: Measured, sums: Any) -> Measured:

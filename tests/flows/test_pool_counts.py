@@ -15,7 +15,7 @@ from discordant.tasks.store.series import Store
 from nights import Traffic, day
 
 
-def add_night(traffic, number, rng, parts="ab", gaps=0, **columns):
+def add_night(traffic, number, rng, parts="ab", gaps=0, stars=5, **columns):
     size = int(rng.integers(150, 250))
     ids, truth = [f"{number}-{row}" for row in range(size)], rng.integers(3, size=size)
     shared = {"id": ids, "part": rng.choice(list(parts), size)} | {name: make(size) for name, make in columns.items()}
@@ -23,7 +23,7 @@ def add_night(traffic, number, rng, parts="ab", gaps=0, **columns):
     (folder := traffic.folder / f"runs/{day(number)}").mkdir(parents=True)
     for model, errs in {"production": 0.1, "a": 0.1, "b": 0.3}.items():
         table = pl.DataFrame({"id": ids, "prediction": (truth + (rng.random(size) < errs)) % 3})
-        table = table.with_columns(latency=rng.lognormal(errs, 1, size), stars=1.0 + rng.integers(5, size=size))
+        table = table.with_columns(latency=rng.lognormal(errs, 1, size), stars=1.0 + rng.integers(stars, size=size))
         table.slice(gaps if model == "a" else 0).write_parquet(folder / f"{model}.parquet")
 
 
@@ -61,6 +61,12 @@ def figures(look):
             | {"margin": ["latency=10%", "stars=0.2"], "at_most": ["latency=3"], "max_loss": ["latency=5"]},
             [{}, {}, {}],
             [1, 1, 1],
+        ),
+        # The highest score, which bounds the loss on every slice, comes on a night that lacks one.
+        (
+            {"metric": "stars", "score_column": ["stars"], "higher_is_better": ["stars"], "gate_slice": ["part"]},
+            [{"stars": 3}, {"stars": 20, "parts": "a"}],
+            [1, 1, 2],
         ),
         ({"margin": "2%rel", "at_least": ["accuracy=0.8"]}, [{}, {}], [1, 1]),
         ({"metric": "macro_f1", "margin": "2%rel"}, [{}, {}], [1, 2]),
