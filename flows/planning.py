@@ -63,7 +63,7 @@ def measure_gate(
         return measured
     has_bars = bool(settings.at_least or settings.at_most)
     lacking, others = own_gaps(with_gaps, dict.fromkeys(plan.candidates) if has_bars else plan.baselines)
-    if lacking and all(metric.counts_missing for metric in plan.gated_metrics):
+    if lacking and all(metric.counts_missing and not metric.hides_false_alarms for metric in plan.gated_metrics):
         aligned = leave_out(others, with_gaps, plan.reading, runner, cache)
         if_wrong = aggregate(make_plan(settings, inputs, aligned, plan.baselines, runner, cache), runner, cache)
         measured = replace(measured, if_gaps_wrong=runner.call("gate", partial(measure, if_wrong)))

@@ -185,6 +185,7 @@ class BaseMetric:
     largest_value: float = 0  # of a score that is never negative, and so can lose that much by falling to 0
     sample_range: Callable[[Classes], float] | None = None  # where the classes say more of it than `bounds` do
     counts_missing: bool = True  # whether it takes no answer, or a score of 0, as wrong
+    hides_false_alarms: bool = False  # whether no answer costs it nothing where a wrong one would
     undefined_when: str = ""  # completes "it is undefined, because", where `why_undefined` would guess wrong
     note: Callable[[Classes], str | None] = lambda _: None  # a sentence on its definition, for the report
 

@@ -31,6 +31,7 @@ def macro(name: str, title: str, per_class: Callable[[ClassCounts], Floats]) -> 
         divides_by_class=True,
         note=lambda classes: f"Macro averages run over the truth's classes, of which there are {classes.count:,}.",
         sees_wrong_answers=per_class is not recall,
+        hides_false_alarms=per_class is precision,
     )
 
 
@@ -57,6 +58,7 @@ def positive_class_metric(
         terms=terms,
         combine=lambda hits, misses: ratio(hit_counts * hits, hit_counts * hits + misses, otherwise=if_empty),
         divides_by_class=True,
+        hides_false_alarms=name in ("precision", "f1"),
     )
 
 

@@ -53,10 +53,11 @@ def reason_words(reason: Reason, decision: Decision) -> str:
         case "not comparable":
             return f"{models} can't be held against the baseline, as {reason.detail}"
         case "gaps":
-            lacks = f"{models} lacks {counted(decision.own_gaps[models], 'sample')}, which --missing drop left out."
+            (model,) = reason.models
+            lacks = f"{models} lacks {counted(decision.own_gaps[model], 'sample')}, which --missing drop left out."
             unknown = "Those may be its worst, and no value stands for the worst on what the gate checks."
             mend = "Fill them in or, if they are missing by design and not as failures, use --trust-gaps."
-            return f"{lacks} {if_gaps_were_wrong(decision, models) or unknown} {mend}"
+            return f"{lacks} {if_gaps_were_wrong(decision, model) or unknown} {mend}"
         case "order" if dates:
             return f"The order may matter on the {nights}, as {reason.detail} Then backfill {them}, or {anew}."
         case "order":

@@ -229,6 +229,14 @@ def test_any_own_gap_withholds_a_pass_where_no_value_is_the_worst(scoring):
     assert reasons(with_gaps("latency", times, {"new": slowest}, **bar)) == ["gaps"]
 
 
+@pytest.mark.parametrize("metric", ["precision", "f1", "macro_precision"])
+def test_gaps_that_may_hide_false_alarms_withhold_a_pass(metric):
+    truth, new = dict(enumerate(np.arange(2_000) % 2)), "a name that a sentence must cut " * 4 + "short"
+    models = {"old": truth, new: {row: label for row, label in truth.items() if label or row >= 100}}
+    result = discordant.compare(models, truth, metric=metric, baseline="old", margin=0.02, missing="drop", **QUICK)
+    assert not result.passed and reasons(result) == ["gaps"] and "lacks 50 samples" in result.verdict
+
+
 def test_an_interval_of_attempts_stays_within_its_range():
     task, trial = np.divmod(np.arange(180), 3)
     table = long_table({"a": task >= 4, "b": (task >= 8) | (np.arange(180) == 21)}, "correct", id=task, trial=trial)
