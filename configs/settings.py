@@ -54,7 +54,7 @@ class RunOptions(Settings):
     """Where and how the work is done. None of these changes a number."""
 
     direct: bool = False
-    """Run on threads, without Prefect, which saves its start-up."""
+    """Run without Prefect, which saves its start-up."""
     dask: Text | None = None
     """Run the tasks on Dask: `local`, or a scheduler's address. The workers must share the work folder."""
     workers: int | None = Field(None, ge=1, le=1024)

@@ -40,7 +40,7 @@ class CommonKeywords(TypedDict, total=False):
     top: int | Literal["all"] | None
     """Rows in each table and figure of the report: a number, or `all`. Default: 5 to 50, by table."""
     direct: bool | None
-    """Run on threads, without Prefect, which saves its start-up."""
+    """Run without Prefect, which saves its start-up."""
     dask: hints.Name | None
     """Run the tasks on Dask: `local`, or a scheduler's address. The workers must share the work folder."""
     workers: int | None
