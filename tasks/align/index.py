@@ -1,6 +1,7 @@
 """The index step: the test set's ids in order, with their truth, weights and attributes. It merges the shards."""
 
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import accumulate
@@ -220,6 +221,10 @@ def _index_of_kept(shards: Sequence[Shard], spec: IndexSpec, notes: list[str], t
 
 def _index(shards: Sequence[Shard], spec: IndexSpec, place: str) -> Payload[IndexFacts]:
     samples, truths = SampleTable(shards), list[Truth[Any]]()
+    names = [name for name in samples.schema if name != TRUTH]
+    aside = ThreadPoolExecutor(1)  # no other step runs beside this one
+    digests = aside.map(partial(_digest_text, samples), names)
+    aside.shutdown(wait=False)
     for field in spec.truths:
         read = field.column(TRUTH, samples.schema[TRUTH])
         truths.append(field.parse(Stream.of(samples.spans()).map(partial(samples.read, read)), place))
@@ -232,7 +237,7 @@ def _index(shards: Sequence[Shard], spec: IndexSpec, place: str) -> Payload[Inde
         column = samples.column(ATTRIBUTE + spec.weight)
         arrays["weights"], weighting = parse_weights(column, spec.weight, samples.show_ids)
     classes, truth_digests = list(truths[0].classes) if truths else [], [of_truth for of_truth, _ in surveys]
-    texts = {name: _digest_text(samples.column(name)) for name in samples.schema if name != TRUTH}
+    texts = dict(zip(names, digests, strict=True))
     test_set = digest(texts["id"], texts.get(FINGERPRINT), classes, truth_digests[0] if truths else None)
     facts = IndexFacts(
         classes=classes,
@@ -260,7 +265,7 @@ def _survey(field: TruthField[Any], truth: Truth[Any], samples: SampleTable, pla
                 support += count_keys(field.members(part)[1], len(support))
             yield from field.digested(part, truth)
 
-    of_values = digest_bytes(one_ahead(values()))
+    of_values = digest_bytes(values())
     if lacking:
         raise InputError(
             f"{place} has no truth for {counted(lacking, 'sample')} "
@@ -270,11 +275,7 @@ def _survey(field: TruthField[Any], truth: Truth[Any], samples: SampleTable, pla
     return of_values, support
 
 
-def _digest_text(column: Stream[pl.Series]) -> str:
-    def texts() -> Iterable[bytes]:
-        for part in column:
-            for start in range(0, len(part), BATCH):
-                yield part.slice(start, BATCH).fill_null("").str.join("\0").cast(pl.Binary).item()
-                yield b"\0"
-
-    return digest_bytes(one_ahead(texts()))
+def _digest_text(samples: SampleTable, name: str) -> str:
+    joined = (pl.col(name).fill_null("").str.join("\0") + "\0").cast(pl.Binary)
+    batches = (slice(start, min(start + BATCH, samples.size)) for start in range(0, samples.size, BATCH))
+    return digest_bytes(one_ahead(samples.read(joined, rows).item() for rows in batches))

@@ -23,7 +23,7 @@ from discordant.tasks.align.ids import (
     show_ids,
 )
 from discordant.tasks.align.index import Index
-from discordant.tasks.align.pieces import stored_hashes
+from discordant.tasks.align.pieces import HASH, PIECES, BatchPlaces, hashed_rows, write_in_order
 from discordant.tasks.align.runs import MatchFacts
 from discordant.tasks.align.shards import Shard, sorted_hashes
 from discordant.tasks.io.entries import CacheEntry, Payload
@@ -45,22 +45,28 @@ class ShardMatch:
     outside_sum: int = 0  # of their ids' hashes
     faults: IdFaults = field(default_factory=IdFaults)
     needs_ids: bool = False  # whether hashes, given in their place, left some row unexplained
+    reordered: BatchPlaces | None = None  # where its columns were written again, in the samples' order
 
 
 # Its arrays are "rows", the table's row or -1 for each of the index's hashes in order; and the "absent" samples and the
-# "outside" rows.
+# "outside" rows. A shard that was `reordered` has `PIECES` in place of "rows".
 Match = CacheEntry[ShardMatch]
 
 
 def match_shard(table: ModelTable, shard: Shard) -> Payload[ShardMatch]:
     """Find each sample's row in one shard of a table, by the hashes of the ids."""
-    facts, count, row_hashes = shard.facts, table.length, stored_hashes(table)
-    has_ids = row_hashes is None
+    facts, count, stored = shard.facts, table.length, hashed_rows(table)
+    row_hashes, has_ids = stored.numbers(HASH) if stored else None, not stored
     if has_ids and count == facts.size and not table.by_position:
         # Most tables hold just the index's keys. Finding that out takes half the time of making keys.
         row_hashes = _hashes_as_written(table, facts.seed)
     if row_hashes is not None and checksum(row_hashes) == facts.checksum:
         rows = sort_order(row_hashes, overwrite=True)
+        if stored and 0 < stored.row_bytes <= rows.itemsize:  # as with labels. Later passes then have nothing to do
+            places, parts = write_in_order(stored.table().collect(), take(rows, shard.array("places")), [0, count])
+            return Payload(
+                ShardMatch(count, reordered=places), {PIECES: parts, "absent": rows[:0], "outside": rows[:0]}
+            )
         return Payload(ShardMatch(count), {"rows": rows, "absent": rows[:0], "outside": rows[:0]})
     if has_ids or row_hashes is None:
         if count > facts.size:
@@ -70,6 +76,14 @@ def match_shard(table: ModelTable, shard: Shard) -> Payload[ShardMatch]:
             return Payload(ShardMatch(count, faults=IdFaults(empty=True)))
         row_hashes = hashes.to_numpy()
     return _match_any(table, shard, row_hashes, has_ids)
+
+
+def as_matched(table: ModelTable, match: Match) -> ModelTable:
+    """Return a shard of a table with its rows as the match refers to them."""
+    if not (match.facts.reordered and (stored := hashed_rows(table))):
+        return table
+    data = replace(stored, batches=[(match, match.facts.reordered)], number=0)
+    return replace(table, parts=(replace(table.parts[0], data=data),))
 
 
 def _hashes_as_written(table: ModelTable, seed: int) -> Array:
@@ -159,6 +173,8 @@ class MatchedRows:
 
         def of(number: int) -> Array:
             values, match, shard = column[number], self.matches[number], self.index.shards[number]
+            if match.facts.reordered:
+                return values
             if not len(values):
                 return np.full((shard.facts.size, *values.shape[1:]), filler, values.dtype)
             if values.ndim == 1:  # small codes stay in the processor's cache, as the rows' numbers wouldn't
@@ -172,6 +188,8 @@ class MatchedRows:
 
     def source(self, number: int) -> Ints:
         """Return the row in a shard of the table of each of that shard's samples, or -1."""
+        if self.matches[number].facts.reordered:
+            return np.arange(self.matches[number].facts.rows)
         return take(self.matches[number].array("rows"), self.index.shards[number].array("places"))
 
     def sets_in_order(self, column: Stream[TagSets]) -> Stream[TagSets]:

@@ -16,7 +16,7 @@ from discordant.stats.streams import Stream
 from discordant.tasks.align.fields.base import Field, ModelRows, ModelSettings
 from discordant.tasks.align.ids import EXAMPLES
 from discordant.tasks.align.index import Index
-from discordant.tasks.align.match import Match, MatchedRows, ShardMatch, match_shard
+from discordant.tasks.align.match import Match, MatchedRows, ShardMatch, as_matched, match_shard
 from discordant.tasks.align.runs import AlignedRun, Difference, MatchFacts, RunFacts
 from discordant.tasks.align.shards import BATCH, ROW_GROUP
 from discordant.tasks.align.values import set_arrays
@@ -69,10 +69,14 @@ class Bundle:
         """The match of each shard."""
         return self.matched or [CacheEntry("", step.compute()) for step in self._match_steps()]
 
+    def shards_of(self, table: ModelTable) -> list[ModelTable]:
+        """Return the shards of one of the tables, with their rows as the `matches` refer to them."""
+        return list(map(as_matched, self.shards[self.tables.index(table)], self.matches))
+
     @cached_property
     def facts(self) -> MatchFacts:
         """How the rows match the index, and where their truth and attributes say otherwise."""
-        return _match_facts(MatchedRows(self.tables[0], self.index, self.shards[0], self.matches))
+        return _match_facts(MatchedRows(self.tables[0], self.index, self.shards_of(self.tables[0]), self.matches))
 
 
 def align_bundle(cache: Cache, bundle: Bundle) -> list[AlignedRun]:
@@ -91,7 +95,7 @@ def _aligned(
     table: ModelTable, index: Index, fields: Sequence[Field], settings: ModelSettings, bundle: Bundle
 ) -> Payload[RunFacts]:
     match = bundle.facts
-    rows = ModelRows(table, index, bundle.shards[bundle.tables.index(table)], bundle.matches, settings)
+    rows = ModelRows(table, index, bundle.shards_of(table), bundle.matches, settings)
     parsed = {field.name: field.parse(rows) for field in fields}
     gaps = reduce(union, (found.gaps for found in parsed.values()))
     arrays: dict[str, Array | Iterable[Array]] = {"gaps": gaps}

@@ -86,6 +86,7 @@ class Partition:
         if not written:
             return [[table] for table in self.tables]
         count, columns = len(self.cuts.keys) + 1, self._columns
+        batches = [(entry, places) for entry in written for places in entry.facts]
         content = digest([entry.cache_key for entry in written])
         names = [*self._names, *([] if self.hashed else ["id"])]
         schema = _plain(self._together.scan(*names).select(names)).collect_schema()
@@ -93,7 +94,7 @@ class Partition:
         def shard(table: ModelTable, number: int) -> ModelTable:
             places = {role: columns.index(_places(table, role)) for role in value_roles(table)}
             places |= {} if self.hashed else {ID + "0": len(columns)}
-            data = ShardRows(written, number, schema)
+            data = ShardRows(batches, number, schema)
             part = Part(table.parts[0].shown, f"{content}/{number}", data, places, (), has_tidy_ids=True)
             return replace(table, parts=(part,))
 

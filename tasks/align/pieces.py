@@ -7,11 +7,12 @@ import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from discordant.stats.arrays import Array, count_keys
+from discordant.stats.arrays import Array, Ints, count_keys, take
 from discordant.tasks.io.entries import CacheEntry
 from discordant.tasks.read.model_table import ModelTable
 
@@ -36,10 +37,17 @@ Pieces = CacheEntry[list[BatchPlaces]]
 def write_pieces(batch: pl.DataFrame, shards: Array, count: int, start: int) -> tuple[BatchPlaces, list[Array]]:
     """Return a batch's places and its bytes, which are to begin at `start`. Each row is in one of `count` `shards`."""
     order, rows = np.argsort(shards, kind="stable"), [0, *accumulate(count_keys(shards, count).tolist())]
+    return write_in_order(batch, order, rows, start)
+
+
+def write_in_order(
+    batch: pl.DataFrame, order: Ints, rows: list[int], start: int = 0
+) -> tuple[BatchPlaces, list[Array]]:
+    """As `write_pieces`, given the `order` of the batch's rows, and the `rows` of it at which the shards begin."""
     numbers, parts = {}, []
     for name, values in _as_arrays(batch):
         numbers[name] = start, values.dtype.str
-        parts.append(values.take(order).view(np.uint8))
+        parts.append(take(values, order).view(np.uint8))
         start += values.nbytes
     others = batch.drop(pl.selectors.by_dtype(_RAW)).rechunk()
     packed = [_packed(others[order[low:high]]) for low, high in pairwise(rows)] if others.width else []
@@ -67,7 +75,7 @@ def _packed(rows: pl.DataFrame) -> Array:
 class ShardRows:
     """The rows of one shard of a table."""
 
-    written: Sequence[Pieces]
+    batches: Sequence[tuple[CacheEntry[Any], BatchPlaces]]
     number: int
     schema: pl.Schema
 
@@ -75,6 +83,18 @@ class ShardRows:
     def rows(self) -> int:
         """Their number."""
         return sum(high - low for _, _, low, high in self._pieces())
+
+    @property
+    def row_bytes(self) -> float:
+        """The bytes that a row takes apart from its hash, in the batch where they are most."""
+        return max(
+            (
+                sum(np.dtype(dtype).itemsize for name, (_, dtype) in places.numbers.items() if name != HASH)
+                + (places.others[-1] - places.others[0]) / places.rows[-1]
+                for _, places, _, _ in self._pieces()
+            ),
+            default=0,
+        )
 
     def table(self) -> pl.LazyFrame:
         """Read all columns but the hashes."""
@@ -89,7 +109,7 @@ class ShardRows:
 
     def numbers(self, name: str) -> Array:
         """Read a column of numbers, or the flags of its nulls."""
-        parts = []
+        parts: list[Array] = []
         for entry, places, low, high in self._pieces():
             if name not in places.numbers:  # a batch without nulls has no flags
                 parts.append(np.zeros(high - low, bool))
@@ -97,7 +117,7 @@ class ShardRows:
             start, dtype = places.numbers[name]
             size = np.dtype(dtype).itemsize
             parts.append(entry.array(PIECES, slice(start + low * size, start + high * size)).view(dtype))
-        return np.concatenate(parts)
+        return np.concatenate(parts) if parts else np.zeros(0, np.uint64)
 
     def _column(self, name: str) -> pl.Series:
         column = pl.Series(name, self.numbers(name))
@@ -105,18 +125,15 @@ class ShardRows:
             return column.set(pl.Series(self.numbers(name + GAPS)), None)
         return column
 
-    def _pieces(self) -> Iterator[tuple[Pieces, BatchPlaces, int, int]]:
+    def _pieces(self) -> Iterator[tuple[CacheEntry[Any], BatchPlaces, int, int]]:
         """Yield each batch that has rows of this shard, with the first and the end of those."""
-        for entry in self.written:
-            for places in entry.facts:
-                low, high = places.rows[self.number : self.number + 2]
-                if low < high:
-                    yield entry, places, low, high
+        for entry, places in self.batches:
+            low, high = places.rows[self.number : self.number + 2]
+            if low < high:
+                yield entry, places, low, high
 
 
-def stored_hashes(shard: ModelTable) -> Array | None:
-    """Return the hashes of a shard's ids as they were written, if it has those in place of the ids."""
+def hashed_rows(shard: ModelTable) -> ShardRows | None:
+    """Return a shard's rows, if they have the hashes of their ids as written in place of the ids."""
     rows = shard.parts[0].data
-    if not isinstance(rows, ShardRows) or "id" in rows.schema:
-        return None
-    return rows.numbers(HASH) if rows.rows else np.zeros(0, np.uint64)
+    return rows if isinstance(rows, ShardRows) and "id" not in rows.schema else None

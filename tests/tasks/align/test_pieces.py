@@ -24,6 +24,7 @@ def test_a_shard_reads_back_its_rows_whatever_each_batch_holds(rng):
     for start in (0, 20, 40):
         at, more = write_pieces(table[start : start + 20], shards[start : start + 20], 4, sum(map(len, parts)))
         places, parts = [*places, at], parts + more
-    written = [CacheEntry("", Payload(places, {PIECES: np.concatenate(parts)}))]
+    entry = CacheEntry("", Payload(None, {PIECES: np.concatenate(parts)}))
+    written = [(entry, at) for at in places]
     for shard in range(4):
         assert_frame_equal(ShardRows(written, shard, table.schema).table().collect(), table.filter(shards == shard))
