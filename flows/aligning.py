@@ -42,6 +42,8 @@ def plan_cuts(
     """Return where to cut the ids so that every table's shards fit the memory budget."""
     bundles = bundles_with(reference, models)
     rows = shard_rows(cache, bundles, running.memory_gb, runner.workers)
+    if rows:
+        runner.expect_much()
 
     def cuts_for(tables: Sequence[ModelTable]) -> Cuts:
         (samples,) = runner.map_lists("sample ids", cache.run, [sample_steps(tables, rows, ids_repeat)])

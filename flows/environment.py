@@ -1,6 +1,9 @@
 """What a run changes in its process: environment variables, of which a user's own always win, and BLAS's threads."""
 
+import ctypes
+import gc
 import os
+import platform
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,8 +13,8 @@ PRIVATE = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
 # The workers keep the cores busy already; BLAS's own threads would only make them wait for each other.
 ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 
-# New objects between collections. The imports alone would set off hundreds that find nothing.
-RARE_COLLECTIONS = 500_000
+# Of glibc's mallopt(3): one heap for all threads, for blocks up to 32 MiB, of which 128 MiB may lie free.
+MALLOPT = {-8: 1, -3: 2**25, -1: 2**27}
 
 # For the command line, which owns its process and the embedded server that it may start.
 COMMAND_LINE = {
@@ -32,6 +35,17 @@ COMMAND_LINE = {
 def set_defaults(variables: dict[str, str]) -> None:
     for name, value in variables.items():
         os.environ.setdefault(name, value)
+
+
+def tune_own_process() -> None:
+    """Set up a process that runs nothing but Discordant, before its imports."""
+    set_defaults(ONE_BLAS_THREAD)
+    gc.set_threshold(500_000)  # the imports alone would set off hundreds of collections that find nothing
+    # Else NumPy's temporary arrays are faulted in anew, and each thread keeps its own: a tenth slower, and half as
+    # much memory again.
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in MALLOPT.items():
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 @contextmanager

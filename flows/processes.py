@@ -1,10 +1,9 @@
-"""A runner that gives some of a step's items to other processes. The command line uses it for many files.
+"""A runner that gives some of a step's items to other processes. It is the command line's, with `--direct`.
 
-Work on many small models is mostly Python, for which threads must take turns. A process only ever helps: whatever it
-fails at, this one does itself, so every error is raised here.
+Work on many models or shards is in good part Python, for which threads must take turns. A process only ever helps:
+whatever it fails at, this one does itself, so every error is raised here.
 """
 
-import gc
 import math
 import os
 import pickle
@@ -21,8 +20,8 @@ from typing import IO
 
 import cloudpickle  # type: ignore[import-untyped]
 
-from discordant.flows.environment import RARE_COLLECTIONS
-from discordant.flows.runner import Item, Other, Output, Runner, cores, keep_freed_memory
+from discordant.flows.environment import tune_own_process
+from discordant.flows.runner import Item, Other, Output, Runner, cores
 
 MANY_ITEMS = 32  # with fewer, a process isn't worth its memory, its imports and the copying
 BATCHES_PER_WORKER = 3  # of the items that are left, so that batches shrink and the workers end together
@@ -54,12 +53,16 @@ class ProcessRunner(Runner):
 
     def __init__(self, workers: int) -> None:
         super().__init__(workers)
-        self.started = [Worker(max(1, cores() // workers)) for _ in range(workers - 1)]
+        self.started: list[Worker] = []
         self.idle: SimpleQueue[Worker] = SimpleQueue()
         self._has_time = Event()
         self._has_time.set()
-        for worker in self.started:  # none is waited for
-            Thread(target=self._try_on, args=[worker, _prepare], daemon=True).start()
+
+    def expect_much(self) -> None:
+        """Start the processes. None is waited for."""
+        while len(self.started) < self.workers - 1:
+            self.started.append(Worker(max(1, cores() // self.workers)))
+            Thread(target=self._try_on, args=[self.started[-1], _prepare], daemon=True).start()
 
     def close(self) -> None:
         """End the processes."""
@@ -69,6 +72,8 @@ class ProcessRunner(Runner):
 
     def both(self, few: Callable[[Runner], Output], many: Callable[[Runner], Other]) -> tuple[Output, Other]:
         """Run the few tasks here, while the other processes make a start on the many."""
+        if not self.started:
+            return super().both(few, many)
         with ThreadPoolExecutor(1) as aside:
             self._has_time.clear()
             try:
@@ -81,7 +86,7 @@ class ProcessRunner(Runner):
     def _batches(
         self, name: str, step: Callable[[Item], Output], items: Sequence[Item], label: Callable[[Item], str]
     ) -> Iterator[list[Output]]:
-        if len(items) < MANY_ITEMS:
+        if len(items) < MANY_ITEMS or not self.started:
             yield from super()._batches(name, step, items, label)
             return
         batches = [partial(_run_each, step, batch) for batch in _shrinking(items, self.workers)]
@@ -119,8 +124,7 @@ def _run_each(step: Callable[[Item], Output], items: Sequence[Item]) -> list[Out
 
 
 def _prepare() -> None:
-    gc.set_threshold(RARE_COLLECTIONS)
-    keep_freed_memory()
+    tune_own_process()
     for steps in ("loading", "measuring"):
         import_module(f"discordant.flows.{steps}")
 

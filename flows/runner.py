@@ -91,6 +91,9 @@ class Runner:
         """Run a step that has a single task."""
         return self.map(name, lambda _: step(), [""])[0]
 
+    def expect_much(self) -> None:
+        """Hear that steps of many items are coming, in time to start whatever helps with those."""
+
     def both(self, few: Callable[["Runner"], Output], many: Callable[["Runner"], Other]) -> tuple[Output, Other]:
         """Run two series of steps, of which neither needs the other: one of a few long tasks, and one of many."""
         return few(self), many(self)

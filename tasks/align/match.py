@@ -23,7 +23,7 @@ from discordant.tasks.align.ids import (
     show_ids,
 )
 from discordant.tasks.align.index import Index
-from discordant.tasks.align.pieces import HASH, PIECES, BatchPlaces, hashed_rows, write_in_order
+from discordant.tasks.align.pieces import PIECES, BatchPlaces, Block, hashed_rows, write_pieces
 from discordant.tasks.align.runs import MatchFacts
 from discordant.tasks.align.shards import Shard, sorted_hashes
 from discordant.tasks.io.entries import CacheEntry, Payload
@@ -56,14 +56,16 @@ Match = CacheEntry[ShardMatch]
 def match_shard(table: ModelTable, shard: Shard) -> Payload[ShardMatch]:
     """Find each sample's row in one shard of a table, by the hashes of the ids."""
     facts, count, stored = shard.facts, table.length, hashed_rows(table)
-    row_hashes, has_ids = stored.numbers(HASH) if stored else None, not stored
+    row_hashes, has_ids = stored.hashes() if stored else None, not stored
     if has_ids and count == facts.size and not table.by_position:
         # Most tables hold just the index's keys. Finding that out takes half the time of making keys.
         row_hashes = _hashes_as_written(table, facts.seed)
     if row_hashes is not None and checksum(row_hashes) == facts.checksum:
         rows = sort_order(row_hashes, overwrite=True)
-        if stored and 0 < stored.row_bytes <= rows.itemsize:  # as with labels. Later passes then have nothing to do
-            places, parts = write_in_order(stored.table().collect(), take(rows, shard.array("places")), [0, count])
+        if stored and 0 < stored.value_bytes <= rows.nbytes:  # as with labels. Later passes then have nothing to do
+            places, parts = write_pieces(
+                [Block(stored.table().collect(), take(rows, shard.array("places")), np.array([count]))]
+            )
             return Payload(
                 ShardMatch(count, reordered=places), {PIECES: parts, "absent": rows[:0], "outside": rows[:0]}
             )

@@ -6,7 +6,7 @@ full, and those of a model whose rows turn out to need a message.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import chain, groupby, islice
 
 import numpy as np
 import polars as pl
@@ -15,12 +15,12 @@ from discordant.stats.arrays import Array
 from discordant.tasks.align.cuts import CROWDED, Cuts, leading_rows, value_roles
 from discordant.tasks.align.ids import refuse_empty_ids
 from discordant.tasks.align.order import Ranges
-from discordant.tasks.align.pieces import HASH, PIECES, BatchPlaces, Pieces, ShardRows, write_pieces
+from discordant.tasks.align.pieces import HASH, PIECES, BatchPlaces, Block, Pieces, ShardRows, in_shards, write_pieces
 from discordant.tasks.io.cache import Cache, Step, WorkFolder
 from discordant.tasks.io.digests import digest
 from discordant.tasks.io.entries import Payload
 from discordant.tasks.read.columns import ID
-from discordant.tasks.read.id_keys import id_key
+from discordant.tasks.read.id_keys import id_keys
 from discordant.tasks.read.model_table import RAW_ID, ModelTable, Part
 
 MODELS_PER_TASK = 16  # of one wide table, whose ids are matched once a task
@@ -28,7 +28,7 @@ FEWEST_BATCH_ROWS, BATCHES_PER_TASK = 250_000, 2
 BATCH_SHARDS = 2  # the rows of so many shards make a batch, if they are a hash and one value; fewer if they are wider
 DISK_PER_SAMPLE = 14  # bytes, for its id and its place in the index, and its group
 DISK_PER_ROW = 7  # for its match, and its share of the tallies
-SHARD = "shard"
+BLOCK_ROWS = 125_000
 
 
 def sharing_rows(tables: Sequence[ModelTable]) -> list[list[ModelTable]]:
@@ -78,8 +78,8 @@ class Partition:
         """Tell from the results of `steps` whether some shard has far more rows than it should."""
         if not written:
             return False
-        ends = np.sum([places.rows for entry in written for places in entry.facts], axis=0)
-        return bool(np.diff(ends).max() > CROWDED * self.cuts.rows)
+        rows = np.sum([places.rows for entry in written for places in entry.facts], axis=0)
+        return bool(rows.max() > CROWDED * self.cuts.rows)
 
     def shards(self, written: Sequence[Pieces]) -> list[list[ModelTable]]:
         """Return each table's shards, from the results of `steps`."""
@@ -104,7 +104,7 @@ class Partition:
         """Estimate the disk that the shards will take, and the disk that the steps after will."""
         first, rows = _plain(leading_rows(self._together).lazy()).collect(), self.tables[0].length
         kept = first.select(pl.exclude("id"), pl.col("id").hash().alias(HASH)) if self.hashed else first
-        _, parts = write_pieces(kept, np.zeros(len(kept), np.uint8), 1, 0)
+        _, parts = write_pieces([in_shards(kept, np.zeros(len(kept), np.uint8), 1)])
         packed = sum(map(len, parts)) / max(len(kept), 1)
         values = sum(8 if column.dtype.is_float() else 1 for column in first.drop("id"))
         return rows * packed, rows * (DISK_PER_ROW + values + is_indexed * DISK_PER_SAMPLE)
@@ -152,14 +152,18 @@ def _partition(
 ) -> Payload[list[BatchPlaces]]:
     facts: list[BatchPlaces] = []
     frame = _plain(table.scan(RAW_ID if hashed else "id", *names).slice(start, rows))
-    keys, kept = (pl.col(RAW_ID), pl.col(RAW_ID).hash(0).alias(HASH)) if hashed else (id_key(cuts.dashed), pl.col("id"))
-    shard_of = keys.map_batches(Ranges(cuts.keys).of, pl.UInt16, is_elementwise=True)
-    frame = frame.select(*names, kept, shard_of.alias(SHARD))
+    frame = frame.with_columns(pl.col(RAW_ID).hash(0).alias(HASH)) if hashed else frame
+    ranges, block_rows = Ranges(cuts.keys), min(batch_rows, BLOCK_ROWS)
+
+    def as_block(rows: pl.DataFrame) -> Block:
+        keys = rows.drop_in_place(RAW_ID) if hashed else id_keys(rows["id"], cuts.dashed)
+        return in_shards(rows, ranges.of(keys), len(cuts.keys) + 1)
 
     def pieces() -> Iterator[Array]:
-        for batch in table.batches(frame, batch_rows):
-            shards, start = batch.drop_in_place(SHARD).to_numpy(), facts[-1].others[-1] if facts else 0
-            places, parts = write_pieces(batch, shards, len(cuts.keys) + 1, start)
+        blocks = map(as_block, table.batches(frame, block_rows))
+        for first in blocks:
+            batch = chain([first], islice(blocks, (batch_rows - 1) // block_rows))
+            places, parts = write_pieces(batch, facts[-1].stop if facts else 0)
             facts.append(places)
             yield from parts
 

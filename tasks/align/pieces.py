@@ -1,74 +1,94 @@
 """Pieces: a batch of a table's rows, written out in the order of their shards, and a shard's share read back.
 
-Columns of numbers are written as they are in memory, and any others in Arrow's stream format.
+A column of numbers is written as it is in memory. Any other is written as text: its bytes, and each text's length.
 """
 
-import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from discordant.stats.arrays import Array, Ints, count_keys, take
+from discordant.stats.arrays import Array, Ints, count_keys
+from discordant.tasks.align.texts import Texts
 from discordant.tasks.io.entries import CacheEntry
 from discordant.tasks.read.model_table import ModelTable
 
-HASH, PIECES, GAPS = "hash", "pieces", "/gaps"
-_RAW = (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64, pl.Float32, pl.Float64)
+HASH, PIECES = "hash", "pieces"
+GAPS, BYTES = "/gaps", "/bytes"  # after a column's name, its further arrays
+_NUMBERS = (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64, pl.Float32, pl.Float64)
 
 
 @dataclass(frozen=True)
 class BatchPlaces:
     """Where one batch lies among the bytes of `PIECES`."""
 
-    rows: list[int]  # at which each shard begins, and the last one ends
-    numbers: dict[
-        str, tuple[int, str]
-    ]  # each such column's first byte and type; with `GAPS`, of the flags of its nulls
-    others: list[int]  # the byte at which each shard's other columns begin, and the last one's end
+    rows: list[int]  # of each shard
+    arrays: dict[str, tuple[str, list[int]]]  # each one's type, and the bytes at which its shards begin and end
+    stop: int
 
 
 Pieces = CacheEntry[list[BatchPlaces]]
 
 
-def write_pieces(batch: pl.DataFrame, shards: Array, count: int, start: int) -> tuple[BatchPlaces, list[Array]]:
-    """Return a batch's places and its bytes, which are to begin at `start`. Each row is in one of `count` `shards`."""
-    order, rows = np.argsort(shards, kind="stable"), [0, *accumulate(count_keys(shards, count).tolist())]
-    return write_in_order(batch, order, rows, start)
+class Block(NamedTuple):
+    """Rows few enough to stay in the processor's cache, with their order by shard and the number in each shard."""
+
+    rows: pl.DataFrame
+    order: Ints
+    sizes: Ints
 
 
-def write_in_order(
-    batch: pl.DataFrame, order: Ints, rows: list[int], start: int = 0
-) -> tuple[BatchPlaces, list[Array]]:
-    """As `write_pieces`, given the `order` of the batch's rows, and the `rows` of it at which the shards begin."""
-    numbers, parts = {}, []
-    for name, values in _as_arrays(batch):
-        numbers[name] = start, values.dtype.str
-        parts.append(take(values, order).view(np.uint8))
-        start += values.nbytes
-    others = batch.drop(pl.selectors.by_dtype(_RAW)).rechunk()
-    packed = [_packed(others[order[low:high]]) for low, high in pairwise(rows)] if others.width else []
-    return BatchPlaces(rows, numbers, list(accumulate(map(len, packed), initial=start))), parts + packed
+def in_shards(rows: pl.DataFrame, shards: Ints, count: int) -> Block:
+    """Return some rows as a block, given the one of `count` shards that each is in."""
+    return Block(rows, np.argsort(shards, kind="stable"), count_keys(shards, count))
 
 
-def _as_arrays(batch: pl.DataFrame) -> Iterator[tuple[str, Array]]:
-    for column in batch.select(pl.selectors.by_dtype(_RAW)):
-        if column.has_nulls():
-            yield column.name + GAPS, column.is_null().to_numpy()
-        # Most labels fit an eighth of their type.
-        narrow = column.shrink_dtype() if column.dtype.is_integer() and column.name != HASH else column
-        yield column.name, narrow.fill_null(0).to_numpy()
+def write_pieces(blocks: Iterable[Block], start: int = 0) -> tuple[BatchPlaces, list[Array]]:
+    """Return the places and the bytes of a batch that comes in `blocks`. The bytes are to begin at `start`."""
+    by_shard: dict[str, list[list[Array]]] = {}
+    rows, gaps = [], set()
+    for block, order, sizes in blocks:
+        rows.append(sizes)
+        for column in block:
+            gaps |= {column.name + GAPS} if column.has_nulls() else set()
+            for name, values, ends in _arrays(column, order, np.append(0, sizes.cumsum())):
+                for parts, (low, high) in zip(
+                    by_shard.setdefault(name, [[] for _ in sizes]), pairwise(ends.tolist()), strict=True
+                ):
+                    parts.append(values[low:high])
+    arrays, content = {}, []
+    for name, of_shards in by_shard.items():
+        if name.endswith(GAPS) and name not in gaps:
+            continue
+        whole = np.concatenate([part for parts in of_shards for part in parts])
+        ends = list(accumulate((whole.itemsize * sum(map(len, parts)) for parts in of_shards), initial=start))
+        arrays[name], start = (whole.dtype.str, ends), ends[-1]
+        content.append(whole.view(np.uint8))
+    return BatchPlaces(np.sum(rows, axis=0).tolist(), arrays, start), content
 
 
-def _packed(rows: pl.DataFrame) -> Array:
-    content = io.BytesIO()
-    if len(rows):
-        # In the oldest layout, texts lie end to end.
-        rows.write_ipc_stream(content, compression="lz4", compat_level=pl.CompatLevel.oldest())
-    return np.frombuffer(content.getbuffer(), np.uint8)
+def _arrays(column: pl.Series, order: Ints, ends: Ints) -> Iterator[tuple[str, Array, Ints]]:
+    """Yield each array that holds a column in this `order`, with its name and the places of these rows' `ends`."""
+    yield (
+        column.name + GAPS,
+        column.is_null().to_numpy().take(order) if column.has_nulls() else np.zeros(len(order), bool),
+        ends,
+    )
+    if column.dtype == pl.Boolean:
+        column = column.cast(pl.UInt8)
+    elif column.dtype.is_signed_integer():
+        column = (
+            column.shrink_dtype() if column.dtype in _NUMBERS else column
+        )  # most labels fit an eighth of their type
+    if column.dtype in _NUMBERS:
+        yield column.name, column.fill_null(0).to_numpy().take(order), ends
+        return
+    texts = Texts.of(column.cast(pl.String)).take(order)
+    yield column.name, texts.lengths, ends
+    yield column.name + BYTES, texts.content, texts.starts.take(ends)
 
 
 @dataclass(frozen=True)
@@ -82,55 +102,40 @@ class ShardRows:
     @property
     def rows(self) -> int:
         """Their number."""
-        return sum(high - low for _, _, low, high in self._pieces())
+        return sum(places.rows[self.number] for _, places in self.batches)
 
     @property
-    def row_bytes(self) -> float:
-        """The bytes that a row takes apart from its hash, in the batch where they are most."""
-        return max(
-            (
-                sum(np.dtype(dtype).itemsize for name, (_, dtype) in places.numbers.items() if name != HASH)
-                + (places.others[-1] - places.others[0]) / places.rows[-1]
-                for _, places, _, _ in self._pieces()
-            ),
-            default=0,
-        )
+    def value_bytes(self) -> int:
+        """The bytes that they take apart from their hashes."""
+        ends = (ends for _, places in self.batches for name, (_, ends) in places.arrays.items() if name != HASH)
+        return sum(of_array[self.number + 1] - of_array[self.number] for of_array in ends)
 
     def table(self) -> pl.LazyFrame:
         """Read all columns but the hashes."""
         if not self.rows:
             return self.schema.to_frame().lazy()
-        columns = [self._column(name) for name, dtype in self.schema.items() if dtype in _RAW]
-        if len(columns) < len(self.schema):
-            ends = ((entry, places.others[self.number : self.number + 2]) for entry, places, _, _ in self._pieces())
-            parts = [pl.read_ipc_stream(entry.array(PIECES, slice(*at)).tobytes()) for entry, at in ends]
-            columns += pl.concat(parts, how="vertical_relaxed", rechunk=True).get_columns()
-        return pl.LazyFrame(columns).select(pl.col(name).cast(dtype) for name, dtype in self.schema.items())
+        return pl.LazyFrame([self._column(name) for name in self.schema]).cast(self.schema)
 
-    def numbers(self, name: str) -> Array:
-        """Read a column of numbers, or the flags of its nulls."""
-        parts: list[Array] = []
-        for entry, places, low, high in self._pieces():
-            if name not in places.numbers:  # a batch without nulls has no flags
-                parts.append(np.zeros(high - low, bool))
-                continue
-            start, dtype = places.numbers[name]
-            size = np.dtype(dtype).itemsize
-            parts.append(entry.array(PIECES, slice(start + low * size, start + high * size)).view(dtype))
-        return np.concatenate(parts) if parts else np.zeros(0, np.uint64)
+    def hashes(self) -> Array:
+        """Read the hashes of the ids."""
+        return self._array(HASH) if self.rows else np.zeros(0, np.uint64)
+
+    def _array(self, name: str) -> Array:
+        parts = []
+        for entry, places in self.batches:
+            if name not in places.arrays:  # a batch without nulls has no flags
+                parts.append(np.zeros(places.rows[self.number], bool))
+            elif places.rows[self.number]:
+                dtype, ends = places.arrays[name]
+                parts.append(entry.array(PIECES, slice(*ends[self.number : self.number + 2])).view(dtype))
+        return np.concatenate(parts)
 
     def _column(self, name: str) -> pl.Series:
-        column = pl.Series(name, self.numbers(name))
-        if any(name + GAPS in places.numbers for _, places, _, _ in self._pieces()):
-            return column.set(pl.Series(self.numbers(name + GAPS)), None)
-        return column
-
-    def _pieces(self) -> Iterator[tuple[CacheEntry[Any], BatchPlaces, int, int]]:
-        """Yield each batch that has rows of this shard, with the first and the end of those."""
-        for entry, places in self.batches:
-            low, high = places.rows[self.number : self.number + 2]
-            if low < high:
-                yield entry, places, low, high
+        names, values = {name for _, places in self.batches for name in places.arrays}, self._array(name)
+        column = (
+            Texts(self._array(name + BYTES), values).column(name) if name + BYTES in names else pl.Series(name, values)
+        )
+        return column.set(pl.Series(self._array(name + GAPS)), None) if name + GAPS in names else column
 
 
 def hashed_rows(shard: ModelTable) -> ShardRows | None:

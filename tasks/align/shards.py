@@ -15,10 +15,11 @@ from discordant.stats.arrays import Array, Ints, batches, sort_order, take, tied
 from discordant.stats.streams import one_ahead
 from discordant.tasks.align.ids import IdFaults, checksum, refuse_mass_repeats, repeated_ids, summary_words
 from discordant.tasks.align.order import id_order
+from discordant.tasks.align.texts import Texts
 from discordant.tasks.io.cache import Step
 from discordant.tasks.io.entries import CacheEntry, Payload
 from discordant.tasks.read.columns import TRUTH
-from discordant.tasks.read.id_keys import has_dashes, id_key, id_keys
+from discordant.tasks.read.id_keys import MANY_IDS, has_dashes, id_key, id_keys
 from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.values import as_text
 
@@ -94,14 +95,14 @@ def shard_of(table: pl.DataFrame, is_sorted: bool = True) -> Payload[ShardFacts]
     facts.ends.extend(ids.gather(np.append(order[:1], order[-1:])))
 
     def sorted_batches() -> Iterator[pl.DataFrame]:
+        texts = Texts.of(table.drop_in_place("id")) if len(order) > MANY_IDS else None
         # Rows are gathered ten times as fast from one chunk. A column at a time, so that the table isn't held twice.
-        whole = pl.DataFrame([table.drop_in_place(name).rechunk() for name in table.columns])
-        rows = max(2 * ROW_GROUP, 2 * BATCH // max(whole.width, 2))
+        columns = [table.drop_in_place(name).rechunk() for name in table.columns]
+        rows = max(2 * ROW_GROUP, 2 * BATCH // (len(columns) + 1))
         for start in range(0, len(order), rows):
-            batch = whole[order[start : start + rows]]
-            if len(batch) > ROW_GROUP:
-                # A gather moves only what points to the texts. Laid end to end, they are far quicker to write.
-                batch = batch.with_columns(pl.Series("id", batch["id"].to_arrow(compat_level=pl.CompatLevel.oldest())))
+            some = order[start : start + rows]
+            own_ids = [texts.take(some).column("id")] if texts else []
+            batch = pl.DataFrame([*own_ids, *(column.gather(some) for column in columns)])
             facts.summary_words.extend(summary_words(batch["id"]))
             yield batch
 

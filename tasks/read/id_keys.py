@@ -3,7 +3,7 @@
 A key leaves out what depends on how a file stores an id. Ids themselves are kept as written, for reports and digests.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import cast
 
@@ -12,7 +12,7 @@ import polars as pl
 from discordant.tasks.read.model_table import ID_SEPARATOR
 
 KEY = "key"
-IDS_AT_ONCE = 131_072
+IDS_AT_ONCE = 65_536
 MANY_IDS = 60_000
 _DASHED_UUID, _BARE_UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", "[0-9a-f]{32}"
 _CAPITAL_DIGIT = f"[A-F][0-9a-fA-F-]*(?:{ID_SEPARATOR}|$)"
@@ -43,8 +43,7 @@ def id_keys(ids: pl.Series, dashed: bool = True) -> pl.Series:
 def _look_over(ids: pl.Series) -> tuple[bool, bool, bool]:
     """Tell whether the ids are ASCII, and have a point or a colon. One long text is far quicker to search than many."""
     is_ascii, has_point, has_colon = True, False, False
-    for start in range(0, len(ids), IDS_AT_ONCE):
-        text = end_to_end(ids.slice(start, IDS_AT_ONCE))
+    for text in end_to_end(ids):
         is_ascii, has_point, has_colon = (
             is_ascii and text.isascii(),
             has_point or b"." in text,
@@ -53,11 +52,14 @@ def _look_over(ids: pl.Series) -> tuple[bool, bool, bool]:
     return is_ascii, has_point, has_colon
 
 
-def end_to_end(ids: pl.Series) -> bytes:
-    """Return the bytes of all the ids, with nothing between them."""
-    if len(ids) < MANY_IDS or ids.has_nulls():  # PyArrow is three times as quick, but slow to import
-        return bytes(ids.str.join().cast(pl.Binary).item())
-    return bytes(ids.to_arrow(compat_level=pl.CompatLevel.oldest()).buffers()[2] or b"")
+def end_to_end(ids: pl.Series) -> Iterator[bytes]:
+    """Yield the bytes of all the ids, with nothing between them."""
+    for start in range(0, len(ids), IDS_AT_ONCE):
+        some = ids.slice(start, IDS_AT_ONCE)
+        if len(ids) < MANY_IDS or some.has_nulls():  # PyArrow is three times as quick, but slow to import
+            yield some.str.join().cast(pl.Binary).item()
+        else:
+            yield bytes(some.to_arrow(compat_level=pl.CompatLevel.oldest()).buffers()[2] or b"")
 
 
 def has_dashes(ids: pl.Series) -> bool:

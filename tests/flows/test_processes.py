@@ -21,6 +21,7 @@ from every_metric import ORACLES, simulate
 
 
 def ready(runner):
+    runner.expect_much()
     runner.idle.put(runner.idle.get(timeout=120))
     return runner
 

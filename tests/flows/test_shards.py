@@ -125,8 +125,8 @@ def test_a_models_ids_are_written_only_if_some_row_needs_them(tmp_path):
     written = [
         json.loads(file.read_bytes().partition(b"\n")[2]) for file in tmp_path.glob("sharded/partition-*/*.json")
     ]
-    with_text = [batch for entry in written for batch in entry["facts"] if len(batch["others"]) > 1]
-    assert sum(batch["rows"][-1] for batch in with_text) == 2 * ROWS  # those of the labels, and of c
+    with_ids = [batch for entry in written for batch in entry["facts"] if "id" in batch["arrays"]]
+    assert sum(sum(batch["rows"]) for batch in with_ids) == 2 * ROWS  # those of the labels, and of c
 
 
 def test_ids_that_lie_elsewhere_get_shards_of_their_own(tmp_path, monkeypatch):

@@ -8,15 +8,14 @@ import gc
 from collections.abc import Sequence
 
 from discordant.cli.stopping import stop_on_signals
-from discordant.flows.environment import ONE_BLAS_THREAD, RARE_COLLECTIONS, set_defaults
+from discordant.flows.environment import tune_own_process
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code. Without `arguments`, take those of the process, and its signals."""
     if arguments is None:
         stop_on_signals()
-        set_defaults(ONE_BLAS_THREAD)
-        gc.set_threshold(RARE_COLLECTIONS)
+        tune_own_process()
         atexit.register(gc.freeze)  # collections at exit would add a third to a small comparison's time
     from discordant.cli.app import run_command  # only now, so that Ctrl-C during the imports is handled too
 

@@ -19,12 +19,13 @@ AnyResult = TypeVar("AnyResult")
 
 @contextmanager
 def own_runner(settings: RunOptions, paths: Sequence[str]) -> Iterator[Runner | None]:
-    """Give the runner for `--direct`. For many files it has processes, which import while this one does."""
-    runner = direct_runner(settings) if settings.direct else None
-    if runner and sum(len(glob.glob(f"{path}/*") or glob.glob(path)) for path in paths) >= MANY_ITEMS:  # noqa: PTH207
-        with closing(ProcessRunner(runner.workers)) as with_processes:
-            yield with_processes
-    else:
+    """Give the runner for `--direct`. For many files its processes start now, and import while this one does."""
+    if not settings.direct:
+        yield None
+        return
+    with closing(ProcessRunner(direct_runner(settings).workers)) as runner:
+        if sum(len(glob.glob(f"{path}/*") or glob.glob(path)) for path in paths) >= MANY_ITEMS:  # noqa: PTH207
+            runner.expect_much()
         yield runner
 
 

@@ -26,7 +26,7 @@ def test_the_ranges_are_those_of_a_plain_search(prefix, every):
     ids = [*some_ids(prefix, 500), "", "a", "a-long", "zzz", "龍"]
     borders = sorted(some_ids(prefix, 500))[100::every]
     expected = [sum(border <= name for border in borders) for name in ids]
-    assert Ranges(borders).of(pl.Series([*ids, None])).to_list() == [*expected, 0]
+    assert Ranges(borders).of(pl.Series([*ids, None])).tolist() == [*expected, 0]
 
 
 @pytest.mark.parametrize("prefix", ["", "a-long-shared-prefix/"])
@@ -35,4 +35,9 @@ def test_many_ids_are_read_another_way_to_the_same_effect(prefix, monkeypatch):
     ids = pl.concat([some_ids(prefix, 500).tail(-3), pl.Series(["", "zzz"])], rechunk=False).unique().tail(-1)
     borders = sorted(ids)[100::90]
     assert ids.gather(id_order(ids)).to_list() == sorted(ids)
-    assert Ranges(borders).of(ids).to_list() == [sum(border <= name for border in borders) for name in ids]
+    assert Ranges(borders).of(ids).tolist() == [sum(border <= name for border in borders) for name in ids]
+
+
+def test_an_id_that_the_sample_misses_may_share_less():
+    ids = pl.Series([f"sample-{row % 4999:04}" for row in range(0, 9998, 2)]).scatter([1, 2], ["t", "s"])
+    assert ids.gather(id_order(ids)).to_list() == sorted(ids)

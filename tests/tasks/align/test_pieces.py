@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from polars.testing import assert_frame_equal
 
-from discordant.tasks.align.pieces import PIECES, ShardRows, write_pieces
+from discordant.tasks.align.pieces import PIECES, ShardRows, in_shards, write_pieces
 from discordant.tasks.io.entries import CacheEntry, Payload
 
 
@@ -16,13 +16,19 @@ def test_a_shard_reads_back_its_rows_whatever_each_batch_holds(rng):
             "gaps": [3] * 20 + [None, 0] * 10 + [None] * 20,
             "unsigned": pl.Series([0] * 40 + [2**64 - 1] * 20, dtype=pl.UInt64),
             "floats": [0.5, None, float("nan")] * 20,
+            "even": ["ab", "cd", "ef"] * 20,
+            "empty": [""] * 60,
+            "nothing": [None] * 60,
+            "huge": pl.Series([2**100, None] * 30, dtype=pl.Int128),
+            "half": pl.Series([0.1, -3.0] * 30, dtype=pl.Float16),
             "flag": [True, None] * 30,
             "decimal": [Decimal("1.50")] * 60,
         }
     )
     shards, places, parts = rng.choice([0, 1, 3], 60), [], []
     for start in (0, 20, 40):
-        at, more = write_pieces(table[start : start + 20], shards[start : start + 20], 4, sum(map(len, parts)))
+        blocks = [in_shards(table[at : at + 5], shards[at : at + 5], 4) for at in range(start, start + 20, 5)]
+        at, more = write_pieces(blocks, sum(map(len, parts)))
         places, parts = [*places, at], parts + more
     entry = CacheEntry("", Payload(None, {PIECES: np.concatenate(parts)}))
     written = [(entry, at) for at in places]
