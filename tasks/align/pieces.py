@@ -70,6 +70,11 @@ def write_pieces(blocks: Iterable[Block], start: int = 0) -> tuple[BatchPlaces, 
     return BatchPlaces(np.sum(rows, axis=0).tolist(), arrays, start), content
 
 
+def narrow(column: pl.Series) -> pl.Series:
+    """Return integers in the smallest type that holds them, which for most labels is an eighth of their own."""
+    return column.shrink_dtype() if column.dtype in (pl.Int16, pl.Int32, pl.Int64) else column
+
+
 def _arrays(column: pl.Series, order: Ints, ends: Ints) -> Iterator[tuple[str, Array, Ints]]:
     """Yield each array that holds a column in this `order`, with its name and the places of these rows' `ends`."""
     yield (
@@ -77,12 +82,7 @@ def _arrays(column: pl.Series, order: Ints, ends: Ints) -> Iterator[tuple[str, A
         column.is_null().to_numpy().take(order) if column.has_nulls() else np.zeros(len(order), bool),
         ends,
     )
-    if column.dtype == pl.Boolean:
-        column = column.cast(pl.UInt8)
-    elif column.dtype.is_signed_integer():
-        column = (
-            column.shrink_dtype() if column.dtype in _NUMBERS else column
-        )  # most labels fit an eighth of their type
+    column = column.cast(pl.UInt8) if column.dtype == pl.Boolean else narrow(column)
     if column.dtype in _NUMBERS:
         yield column.name, column.fill_null(0).to_numpy().take(order), ends
         return

@@ -15,6 +15,7 @@ from discordant.stats.arrays import Array, Ints, batches, sort_order, take, tied
 from discordant.stats.streams import one_ahead
 from discordant.tasks.align.ids import IdFaults, checksum, refuse_mass_repeats, repeated_ids, summary_words
 from discordant.tasks.align.order import id_order
+from discordant.tasks.align.pieces import narrow
 from discordant.tasks.align.texts import Texts
 from discordant.tasks.io.cache import Step
 from discordant.tasks.io.entries import CacheEntry, Payload
@@ -23,7 +24,7 @@ from discordant.tasks.read.id_keys import MANY_IDS, has_dashes, id_key, id_keys
 from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.values import as_text
 
-BATCH, ROW_GROUP = 500_000, 65_536
+BATCH, ROW_GROUP = 262_144, 65_536
 
 
 @dataclass(frozen=True)
@@ -95,14 +96,15 @@ def shard_of(table: pl.DataFrame, is_sorted: bool = True) -> Payload[ShardFacts]
     facts.ends.extend(ids.gather(np.append(order[:1], order[-1:])))
 
     def sorted_batches() -> Iterator[pl.DataFrame]:
+        schema = table.schema
         texts = Texts.of(table.drop_in_place("id")) if len(order) > MANY_IDS else None
         # Rows are gathered ten times as fast from one chunk. A column at a time, so that the table isn't held twice.
-        columns = [table.drop_in_place(name).rechunk() for name in table.columns]
+        columns = [narrow(table.drop_in_place(name)).rechunk() for name in table.columns]
         rows = max(2 * ROW_GROUP, 2 * BATCH // (len(columns) + 1))
         for start in range(0, len(order), rows):
             some = order[start : start + rows]
             own_ids = [texts.take(some).column("id")] if texts else []
-            batch = pl.DataFrame([*own_ids, *(column.gather(some) for column in columns)])
+            batch = pl.DataFrame([*own_ids, *(column.gather(some) for column in columns)]).cast(schema)
             facts.summary_words.extend(summary_words(batch["id"]))
             yield batch
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from discordant.stats.arrays import Array, Bools, Ints, narrowed
+from discordant.stats.arrays import Array, Bools, Ints
 from discordant.tasks.read.id_keys import end_to_end
 
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)  # masks that keep so many
@@ -23,7 +23,7 @@ class Texts:
     @classmethod
     def of(cls, column: pl.Series, padding: int = 0) -> Self:
         """Copy a column, with some zeros after its end."""
-        lengths = narrowed(column.str.len_bytes().fill_null(0).to_numpy())
+        lengths = column.str.len_bytes().fill_null(0).shrink_dtype().to_numpy()
         content, filled = np.empty(int(lengths.sum()) + padding, np.uint8), 0
         for text in end_to_end(column):
             content[filled : filled + len(text)] = np.frombuffer(text, np.uint8)
