@@ -10,6 +10,7 @@ Each figure is the median of the repeats.
 
 import argparse
 import compileall
+import itertools
 import os
 import shutil
 import statistics
@@ -17,12 +18,17 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
+
+import psutil
 
 HERE = Path(__file__).resolve().parent
 RESAMPLES, PEER_RESAMPLES = 10_000, 500
@@ -50,6 +56,20 @@ class Cost:
 Row = tuple[str, Cost, str]
 
 
+def peak_of_all(pid: int, ended: threading.Event) -> int:
+    """The most bytes that a process and those it started were seen to hold at once. Shared libraries count once."""
+    peak, others = 0, []
+    for look in itertools.count():
+        if ended.wait(0.05):
+            break
+        with suppress(psutil.Error):
+            first = psutil.Process(pid)
+            others = others if look % 10 else first.children(recursive=True)  # which is slow
+            held = [process.memory_info() for process in others if process.is_running()]
+            peak = max(peak, first.memory_info().rss + sum(each.rss - getattr(each, "shared", 0) for each in held))
+    return peak
+
+
 class Bench:
     def __init__(self, folder: Path, scratch: Path, repeats: int, released: Path | None = None) -> None:
         self.folder, self.repeats, self.released = folder, repeats, released
@@ -69,12 +89,17 @@ class Bench:
             started = time.perf_counter()
             command = [str(program), *map(str, arguments)]
             child = subprocess.Popen(command, stdout=printed, stderr=printed, env=environment)
-            _, status, usage = os.wait4(child.pid, 0)
+            ended = threading.Event()
+            with ThreadPoolExecutor(1) as aside:
+                together = aside.submit(peak_of_all, child.pid, ended)
+                _, status, usage = os.wait4(child.pid, 0)
+                ended.set()
             seconds, child.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
             printed.seek(0)
             if child.returncode:
                 sys.exit(printed.read())
-            return Cost(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9, printed.read())
+            alone = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+            return Cost(seconds, max(alone, together.result()) / 1e9, printed.read())
 
     def median(self, measure: Callable[[], Cost]) -> Cost:
         costs = [measure() for _ in range(self.repeats)]
@@ -142,7 +167,6 @@ def _work_files(bench: Bench) -> str:
 
 
 def dask(bench: Bench) -> Iterator[Row]:
-    """The peak memory is that of the largest process."""
     with patch.dict(os.environ, POLARS_MAX_THREADS="1"):
         on_dask = ["compare", *bench.inputs("deep"), "--dask", "local", "--workers"]
         one, two = (bench.median(partial(bench.discordant, *on_dask, workers)) for workers in (1, 2))

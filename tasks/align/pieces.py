@@ -64,8 +64,8 @@ def write_pieces(blocks: Iterable[Block], start: int = 0) -> tuple[BatchPlaces, 
         if name.endswith(GAPS) and name not in gaps:
             continue
         whole = np.concatenate([part for parts in of_shards for part in parts])
-        ends = list(accumulate((whole.itemsize * sum(map(len, parts)) for parts in of_shards), initial=start))
-        arrays[name], start = (whole.dtype.str, ends), ends[-1]
+        places = list(accumulate((whole.itemsize * sum(map(len, parts)) for parts in of_shards), initial=start))
+        arrays[name], start = (whole.dtype.str, places), places[-1]
         content.append(whole.view(np.uint8))
     return BatchPlaces(np.sum(rows, axis=0).tolist(), arrays, start), content
 

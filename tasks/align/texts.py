@@ -59,10 +59,10 @@ class Texts:
         """Read up to `most` bytes of each text as a number, the first lowest. This needs `place + 8` of padding."""
         from_each_byte = np.ndarray(len(self.content) - place - 7, "<u8", self.content, place, strides=(1,))
         masks = _FIRST_BYTES[: most + 1]
-        if self.width:
-            words = from_each_byte[: len(self.lengths) * self.width : self.width]
-            return words & masks.take(self.width - place, mode="clip")
-        return from_each_byte[self.starts[:-1]] & masks.take(self.lengths.astype(np.int64) - place, mode="clip")
+        starts = slice(0, len(self.lengths) * self.width, self.width) if self.width else self.starts[:-1]
+        lengths = self.width or self.lengths.astype(np.int64)
+        words: Array = from_each_byte[starts] & masks.take(lengths - place, mode="clip")
+        return words
 
     def begin_with(self, prefix: bytes) -> Bools:
         """Flag the texts that begin so. This needs as much padding as `words`."""
