@@ -38,7 +38,7 @@ def test_only_what_the_user_changed_is_redone(project, tmp_path, monkeypatch):
     project.backfill(1, 3)
     before = project.contents()
     moved = Project(shutil.move(project.folder, tmp_path / "moved"), alpha=0.05)
-    monkeypatch.setattr("discordant.tasks.results.record.VERSION", "9.0.0")
+    monkeypatch.setattr("discordant.tasks.results.conclusion.VERSION", "9.0.0")
     monkeypatch.setattr("discordant.tasks.io.keys.code_version", lambda: "another")
     assert statuses(moved.backfill(1, 3, "--workers", 3, "--work-dir", tmp_path / "work")) == UNCHANGED
     assert moved.contents() == before

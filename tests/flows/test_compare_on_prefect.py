@@ -57,8 +57,8 @@ def test_the_flow_equals_a_direct_run_and_shows_its_tasks_log_and_summary(tmp_pa
     assert_same_tables(read_tables(tmp_path / "out"), expected.tables)
 
     artifact = latest_artifact(prefect_server, "discordant-comparison")
-    title, answer, *_, leaderboard = (tmp_path / "out/summary.md").read_text().split("\n\n")
-    assert artifact["data"] == "\n\n".join([title, answer, leaderboard])
+    _, answer, *_, leaderboard = (tmp_path / "out/summary.md").read_text().split("\n\n")
+    assert artifact["data"] == "\n\n".join(["### Model comparison", answer, leaderboard])  # it names no folder
     tasks, _ = graph_of(prefect_server, artifact["flow_run_id"])
     keys = {task["name"]: task["task_key"] for task in tasks}
     assert keys["read a"] == keys["read {b}"] == "discordant-read" and keys["conclude"] == "discordant-conclude"
