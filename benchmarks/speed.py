@@ -60,7 +60,7 @@ def peak_of_all(pid: int, ended: threading.Event) -> int:
     """The most bytes that a process and those it started were seen to hold at once. Shared libraries count once."""
     peak, others = 0, []
     for look in itertools.count():
-        if ended.wait(0.05):
+        if ended.wait(0.1):
             break
         with suppress(psutil.Error):
             first = psutil.Process(pid)

@@ -9,7 +9,7 @@ from discordant.tasks.decide.explain.found import FoundSlices, features_step
 from discordant.tasks.decide.explain.registry import choose_explainers
 from discordant.tasks.decide.pairing import Pairing, plan_pairs
 from discordant.tasks.decide.tests import MetricTables, compare_on_metric
-from discordant.tasks.io.cache import Cache
+from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.measure.aggregates import Aggregates, model_estimates
 from discordant.tasks.measure.count import add_counts, count_span, count_spans
 from discordant.tasks.measure.plan import ComparisonPlan
@@ -51,8 +51,12 @@ def explain(aggregates: Aggregates, pairing: Pairing, cache: Cache, runner: Runn
     if aggregates.plan.explaining.finds_slices:
         features = runner.call("list slices", partial(cache.run, features_step(aggregates.plan)))
         explainers.append(FoundSlices(aggregates, pairing, features))
-    steps = [explainer.steps() for explainer in explainers]
-    return list(zip(explainers, runner.map_lists("explain", cache.run, steps, lambda step: step.kind), strict=True))
+    jobs = [
+        [(step, cache.run if explainer.is_worth_keeping else Step.unkept) for step in explainer.steps()]
+        for explainer in explainers
+    ]
+    results = runner.map_lists("explain", lambda job: job[1](job[0]), jobs, lambda job: job[0].kind)
+    return list(zip(explainers, results, strict=True))
 
 
 def _summarise(plan: ComparisonPlan, runner: Runner, cache: Cache) -> list[Summary]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from discordant.stats.arrays import Array, Floats, Ints
 
+WORDS_AT_ONCE = 12_000  # of each binary digit, so that all of them stay in the processor's cache
 COLUMNS_AT_ONCE = 2_048  # so that their powers stay in the processor's cache
 
 
@@ -31,11 +32,16 @@ def count_both(words: Array) -> Ints:
 def count_unequal(planes: Array) -> Ints:
     """Count, for each two models of `planes` (models × bits × words), the samples at which their codes differ."""
     counts = np.zeros((len(planes), len(planes)), np.int64)
-    for row in range(len(planes) - 1):
-        differ = planes[row, 0] ^ planes[row + 1 :, 0]
-        for bit in range(1, planes.shape[1]):
-            differ |= planes[row, bit] ^ planes[row + 1 :, bit]
-        counts[row, row + 1 :] = counts[row + 1 :, row] = np.bitwise_count(differ).sum(axis=1)
+    by_bit = np.ascontiguousarray(planes.swapaxes(0, 1))
+    together = max(1, WORDS_AT_ONCE // planes.shape[2])
+    for start in range(1, len(planes), together):
+        others = by_bit[:, start : start + together]
+        stop = start + others.shape[1]
+        for row in range(stop - 1):
+            differ = by_bit[0, row] ^ others[0]
+            for bit in range(1, len(by_bit)):
+                differ |= by_bit[bit, row] ^ others[bit]
+            counts[row, start:stop] = counts[start:stop, row] = np.bitwise_count(differ).sum(axis=1, dtype=np.int32)
     return counts
 
 

@@ -98,7 +98,7 @@ def label_cells(samples: Samples) -> tuple[Cells, Cells, Cells]:
         hits = support - np.bincount(missed, minlength=support.size).reshape(support.shape)
         return _full_cells([hits, hits + np.bincount(answered, minlength=support.size).reshape(support.shape), support])
     # Most cells are empty. The truth's come first, and then those that only a wrong answer fills.
-    keys, place, members, true_cells = samples.of_test_set(_sparse_support)
+    keys, cell_of_key, place, members, true_cells = samples.of_test_set(_sparse_support)
     answered.sort()
     found = np.searchsorted(keys, answered)
     known = keys.take(found, mode="clip") == answered
@@ -106,7 +106,7 @@ def label_cells(samples: Samples) -> tuple[Cells, Cells, Cells]:
     counts = np.zeros((3, len(keys) + len(others)))
     counts[2, : len(keys)] = members
     np.subtract(counts[2], np.bincount(place.take(wrong), minlength=counts.shape[1]), out=counts[0])
-    strays = np.bincount(np.append(found[known], len(keys) + other_place), minlength=counts.shape[1])
+    strays = np.bincount(np.append(cell_of_key.take(found[known]), len(keys) + other_place), minlength=counts.shape[1])
     np.add(counts[0], strays, out=counts[1])
     column, group = map(np.append, true_cells, np.divmod(others, groups))
     return _three(group, column, counts, shape)
@@ -121,10 +121,16 @@ def _dense_support(samples: Samples) -> Floats:
     return floats(count_keys(_true_cells(samples), groups * width)).reshape(width, groups)
 
 
-def _sparse_support(samples: Samples) -> tuple[Ints, Ints, Ints, tuple[Ints, Ints]]:
-    """Return the cells that have true members, each sample's place among those, their members, and their places."""
+def _sparse_support(samples: Samples) -> tuple[Ints, Ints, Ints, Ints, tuple[Ints, Ints]]:
+    """Return the sorted keys of the cells with true members; each key's and each sample's cell; and the cells.
+
+    The cells go by group, as `np.bincount` is slow on long runs of one class.
+    """
     keys, place, support = np.unique(_true_cells(samples), return_inverse=True, return_counts=True)
-    return keys, place, support, np.divmod(keys, len(samples.sizes))
+    order = np.argsort(keys % len(samples.sizes), kind="stable")
+    cell_of_key = np.empty_like(order)
+    cell_of_key[order] = np.arange(len(order))
+    return keys, cell_of_key, cell_of_key[place], support[order], np.divmod(keys[order], len(samples.sizes))
 
 
 def event_cells(samples: Samples, *events: tuple[Ints, Ints]) -> tuple[Cells, Cells, Cells]:

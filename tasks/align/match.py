@@ -31,7 +31,7 @@ from discordant.tasks.read.id_keys import id_key
 from discordant.tasks.read.model_table import RAW_ID, ModelTable
 from discordant.tasks.read.values import as_text, numbers_in
 
-HASHES_AT_ONCE = 250_000
+HASHES_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from discordant.tasks.align.runs import AlignedRun, Difference, MatchFacts, RunF
 from discordant.tasks.align.shards import BATCH, ROW_GROUP
 from discordant.tasks.align.values import set_arrays
 from discordant.tasks.io.cache import Cache, Step
-from discordant.tasks.io.entries import CacheEntry, Payload
+from discordant.tasks.io.entries import Payload
 from discordant.tasks.read.columns import TRUTH
 from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.values import as_text
@@ -67,7 +67,7 @@ class Bundle:
     @cached_property
     def matches(self) -> Sequence[Match]:
         """The match of each shard."""
-        return self.matched or [CacheEntry("", step.compute()) for step in self._match_steps()]
+        return self.matched or [step.unkept() for step in self._match_steps()]
 
     def shards_of(self, table: ModelTable) -> list[ModelTable]:
         """Return the shards of one of the tables, with their rows as the `matches` refer to them."""

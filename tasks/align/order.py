@@ -12,6 +12,7 @@ from discordant.stats.arrays import Array, Bools, Ints, batches, sort_order, tie
 from discordant.tasks.align.texts import Texts
 
 IDS_SAMPLED = 1_000
+CELL_BITS, _MARKED = 20, 2**16 - 1
 
 
 def id_order(ids: pl.Series) -> Ints:
@@ -34,12 +35,23 @@ class Ranges:
         self._borders = pl.Series(borders, dtype=pl.String)
         self._shared = _shared_bytes(self._borders)
         self._marks, _ = _after(self._shared, self._borders)
+        # Most numbers are placed by their leading bits alone, in a cell that no mark is in.
+        self._shift = max(int(self._marks[-1] - self._marks[0]).bit_length() - CELL_BITS, 0)
+        cells = (self._marks - self._marks[0] >> self._shift).astype(np.intp)
+        self._by_cell = np.bincount(cells).cumsum().astype(np.uint16)
+        self._by_cell[cells] = _MARKED
 
     def of(self, ids: pl.Series) -> Ints:
         """Return for each id how many borders it has reached. A null has reached none."""
-        numbers, sure = _after(self._shared, ids)
-        reached = pl.Series(self._marks).search_sorted(pl.Series(numbers), side="right").to_numpy().astype(np.uint16)
-        unsure = np.flatnonzero(~sure | (np.append(self._marks[:1], self._marks).take(reached) == numbers))
+        numbers, have_prefix = _after(self._shared, ids)
+        cells = np.clip(numbers, self._marks[0], self._marks[-1])
+        cells -= self._marks[0]
+        cells >>= self._shift
+        reached: Ints = self._by_cell.take(cells.view(np.intp))
+        near = np.flatnonzero(reached == _MARKED)
+        reached[near] = pl.Series(self._marks).search_sorted(pl.Series(numbers[near]), side="right")
+        tied = near[self._marks[reached[near].astype(np.intp) - 1] == numbers[near]]
+        unsure = np.append(tied, np.flatnonzero(~have_prefix))
         if len(unsure):
             reached[unsure] = self._borders.search_sorted(ids.gather(unsure).fill_null(""), side="right")
         return reached

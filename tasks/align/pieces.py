@@ -114,7 +114,10 @@ class ShardRows:
         """Read all columns but the hashes."""
         if not self.rows:
             return self.schema.to_frame().lazy()
-        return pl.LazyFrame([self._column(name) for name in self.schema]).cast(self.schema)
+        # Only the test set's shards are joined later, and so must all have one type of integer.
+        stays = (pl.Int16, pl.Int32, pl.Int64) if "id" not in self.schema else ()
+        types = {name: dtype for name, dtype in self.schema.items() if dtype not in stays}
+        return pl.LazyFrame([self._column(name) for name in self.schema]).cast(pl.Schema(types))
 
     def hashes(self) -> Array:
         """Read the hashes of the ids."""

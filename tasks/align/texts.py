@@ -66,7 +66,7 @@ class Texts:
 
     def begin_with(self, prefix: bytes) -> Bools:
         """Flag the texts that begin so. This needs as much padding as `words`."""
-        flags = self.lengths.astype(np.int64) >= len(prefix)
+        flags = self.lengths >= len(prefix)
         for start in range(0, len(prefix), 8):
             expected = prefix[start : start + 8]
             flags &= self.words(start, len(expected)) == int.from_bytes(expected, "little")

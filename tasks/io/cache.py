@@ -50,6 +50,10 @@ class Step(Generic[Facts]):
         self.kind = function.__name__.strip("_")
         self.facts_type = _facts_type(function)
 
+    def unkept(self) -> CacheEntry[Facts]:
+        """Compute its result, in memory and without a name."""
+        return CacheEntry("", self.compute())
+
     @functools.cached_property
     def key(self) -> str:
         """The name of its entry, which follows from the function and its arguments."""

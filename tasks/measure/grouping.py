@@ -145,7 +145,7 @@ def _describe(
 ) -> Payload[SubsetsFacts]:
     """Return what each subset holds. `codes` give each sample's subsets, by their places in `titles`."""
     arrays: dict[str, Array | Iterable[Array]] = {"group": assigned.group}
-    arrays |= {f"subsets/{number}": by_span for number, by_span in enumerate(codes)}
+    arrays |= {f"subsets/{number}": by_span for number, by_span in enumerate(codes) if number or titles[0][0]}
     if strata.codes is not None:
         arrays["strata"] = strata.codes
     subsets, tasks = [], list[str]()

@@ -158,7 +158,8 @@ class Subsets(Sequence[Subset]):
         return self.entry.array("group", rows)
 
     def _subset_codes(self, rows: slice) -> list[Ints]:
-        return [self.entry.array(name, rows) for name in self.entry.names if name.startswith("subsets/")]
+        whole = [] if "subsets/0" in self.entry.names else [np.zeros(rows.stop - rows.start, np.int8)]  # never stored
+        return whole + [self.entry.array(name, rows) for name in self.entry.names if name.startswith("subsets/")]
 
     def rows_within(self, rows: slice) -> list[Ints | slice]:
         """Return each subset's samples among `rows`, counted from the first of those."""

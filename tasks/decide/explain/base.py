@@ -16,6 +16,8 @@ from discordant.tasks.measure.aggregates import Aggregates
 from discordant.tasks.read.columns import ATTRIBUTE
 from discordant.tasks.results.record import CochranQ
 
+FEW_SAMPLES = 100_000
+
 
 @dataclass
 class Findings:
@@ -33,6 +35,7 @@ class Findings:
 class Explainer(ABC):
     reads: ClassVar[tuple[Kind, ...]] = ()  # any one of these; with none, it always applies
     optional: ClassVar[bool] = True  # whether `--no-explain` leaves it out
+    is_quick: ClassVar[bool] = False  # whether each of its steps is a single pass over one pair's samples
 
     def __init__(self, aggregates: Aggregates, pairing: Pairing) -> None:
         self.aggregates, self.plan, self.pairing = aggregates, aggregates.plan, pairing
@@ -49,6 +52,11 @@ class Explainer(ABC):
         """The carried columns that are the same for all models."""
         differing = differing_columns(self.plan.aligned.whole.series)
         return [name for name in self.plan.explaining.shown_columns if ATTRIBUTE + name not in differing]
+
+    @property
+    def is_worth_keeping(self) -> bool:
+        """False if its steps take less time than their work files would."""
+        return not self.is_quick or self.index.size > FEW_SAMPLES
 
     def steps(self) -> Sequence[Step[Any]]:
         """Return its passes over the samples."""

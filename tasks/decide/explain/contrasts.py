@@ -43,6 +43,7 @@ Contrast = CacheEntry[ContrastFacts]
 
 class Contrasts(Explainer):
     reads = (Kind.LABEL,)
+    is_quick = True
 
     def steps(self) -> Sequence[Step[ContrastFacts]]:
         codes, focus = share_codes(self.runs, len(self.index.classes)), self.pairing.focus

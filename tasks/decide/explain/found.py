@@ -88,6 +88,8 @@ def _grouping(plan: ComparisonPlan) -> Grouping:
 class FoundSlices(ChangedSamples):
     """Searches each focus pair. All of them together have the chance α of a false finding."""
 
+    is_quick = False
+
     def __init__(self, aggregates: Aggregates, pairing: Pairing, features: Features) -> None:
         super().__init__(aggregates, pairing)
         self.features = features

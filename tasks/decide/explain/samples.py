@@ -23,6 +23,8 @@ from discordant.tasks.results.schemas import Schema, build_table, named
 
 
 class ChangedSamples(Explainer):
+    is_quick = True
+
     def steps(self) -> Sequence[Step[Any]]:
         plan, most = self.plan, self.plan.explaining.max_examples
         pairs = [[self.runs[model].entry for model in pair] for pair in self.focus]

@@ -11,7 +11,7 @@ from discordant.tasks.io.entries import CacheEntry, Payload
 def test_a_shard_reads_back_its_rows_whatever_each_batch_holds(rng):
     table = pl.DataFrame(
         {
-            "text": ["a", None, "", "é"] * 15,
+            "id": ["a", None, "", "é"] * 15,
             "growing": [1] * 20 + [-300] * 20 + [2**62] * 20,
             "gaps": [3] * 20 + [None, 0] * 10 + [None] * 20,
             "unsigned": pl.Series([0] * 40 + [2**64 - 1] * 20, dtype=pl.UInt64),
