@@ -23,7 +23,7 @@ from discordant.tasks.align.ids import (
     show_ids,
 )
 from discordant.tasks.align.index import Index
-from discordant.tasks.align.pieces import PIECES, BatchPlaces, Block, hashed_rows, write_pieces
+from discordant.tasks.align.pieces import PIECES, BatchPlaces, RowsByShard, hashed_rows, write_pieces
 from discordant.tasks.align.runs import MatchFacts
 from discordant.tasks.align.shards import Shard, sorted_hashes
 from discordant.tasks.io.entries import CacheEntry, Payload
@@ -64,7 +64,7 @@ def match_shard(table: ModelTable, shard: Shard) -> Payload[ShardMatch]:
         rows = sort_order(row_hashes, overwrite=True)
         if stored and 0 < stored.value_bytes <= rows.nbytes:  # as with labels. Later passes then have nothing to do
             places, parts = write_pieces(
-                [Block(stored.table().collect(), take(rows, shard.array("places")), np.array([count]))]
+                [RowsByShard(stored.table().collect(), take(rows, shard.array("places")), np.array([count]))]
             )
             return Payload(
                 ShardMatch(count, reordered=places), {PIECES: parts, "absent": rows[:0], "outside": rows[:0]}

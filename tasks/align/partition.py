@@ -15,7 +15,16 @@ from discordant.stats.arrays import Array
 from discordant.tasks.align.cuts import CROWDED, Cuts, leading_rows, value_roles
 from discordant.tasks.align.ids import refuse_empty_ids
 from discordant.tasks.align.order import Ranges
-from discordant.tasks.align.pieces import HASH, PIECES, BatchPlaces, Block, Pieces, ShardRows, in_shards, write_pieces
+from discordant.tasks.align.pieces import (
+    HASH,
+    PIECES,
+    BatchPlaces,
+    Pieces,
+    RowsByShard,
+    ShardRows,
+    in_shards,
+    write_pieces,
+)
 from discordant.tasks.io.cache import Cache, Step, WorkFolder
 from discordant.tasks.io.digests import digest
 from discordant.tasks.io.entries import Payload
@@ -28,7 +37,7 @@ FEWEST_BATCH_ROWS, BATCHES_PER_TASK = 250_000, 2
 BATCH_SHARDS = 2  # the rows of so many shards make a batch, if they are a hash and one value; fewer if they are wider
 DISK_PER_SAMPLE = 14  # bytes, for its id and its place in the index, and its group
 DISK_PER_ROW = 7  # for its match, and its share of the tallies
-BLOCK_ROWS = 125_000
+ROWS_AT_ONCE = 125_000  # which stay in the processor's cache while they are put in order
 
 
 def sharing_rows(tables: Sequence[ModelTable]) -> list[list[ModelTable]]:
@@ -153,16 +162,16 @@ def _partition(
     facts: list[BatchPlaces] = []
     frame = _plain(table.scan(RAW_ID if hashed else "id", *names).slice(start, rows))
     frame = frame.with_columns(pl.col(RAW_ID).hash(0).alias(HASH)) if hashed else frame
-    ranges, block_rows = Ranges(cuts.keys), min(batch_rows, BLOCK_ROWS)
+    ranges, at_once = Ranges(cuts.keys), min(batch_rows, ROWS_AT_ONCE)
 
-    def as_block(rows: pl.DataFrame) -> Block:
+    def by_shard(rows: pl.DataFrame) -> RowsByShard:
         keys = rows.drop_in_place(RAW_ID) if hashed else id_keys(rows["id"], cuts.dashed)
         return in_shards(rows, ranges.of(keys), len(cuts.keys) + 1)
 
     def pieces() -> Iterator[Array]:
-        blocks = map(as_block, table.batches(frame, block_rows))
-        for first in blocks:
-            batch = chain([first], islice(blocks, (batch_rows - 1) // block_rows))
+        ordered = map(by_shard, table.batches(frame, at_once))
+        for first in ordered:
+            batch = chain([first], islice(ordered, (batch_rows - 1) // at_once))
             places, parts = write_pieces(batch, facts[-1].stop if facts else 0)
             facts.append(places)
             yield from parts

@@ -33,31 +33,30 @@ class BatchPlaces:
 Pieces = CacheEntry[list[BatchPlaces]]
 
 
-class Block(NamedTuple):
-    """Rows few enough to stay in the processor's cache, with their order by shard and the number in each shard."""
+class RowsByShard(NamedTuple):
+    """Some rows, with their order by shard and the number in each shard."""
 
     rows: pl.DataFrame
     order: Ints
     sizes: Ints
 
 
-def in_shards(rows: pl.DataFrame, shards: Ints, count: int) -> Block:
-    """Return some rows as a block, given the one of `count` shards that each is in."""
-    return Block(rows, np.argsort(shards, kind="stable"), count_keys(shards, count))
+def in_shards(rows: pl.DataFrame, shards: Ints, count: int) -> RowsByShard:
+    """Order some rows by the one of `count` shards that each is in."""
+    return RowsByShard(rows, np.argsort(shards, kind="stable"), count_keys(shards, count))
 
 
-def write_pieces(blocks: Iterable[Block], start: int = 0) -> tuple[BatchPlaces, list[Array]]:
-    """Return the places and the bytes of a batch that comes in `blocks`. The bytes are to begin at `start`."""
+def write_pieces(batch: Iterable[RowsByShard], start: int = 0) -> tuple[BatchPlaces, list[Array]]:
+    """Return the places and the bytes of a batch, which comes some rows at a time. The bytes begin at `start`."""
     by_shard: dict[str, list[list[Array]]] = {}
     rows, gaps = [], set()
-    for block, order, sizes in blocks:
+    for some, order, sizes in batch:
         rows.append(sizes)
-        for column in block:
-            gaps |= {column.name + GAPS} if column.has_nulls() else set()
+        gaps |= {column.name + GAPS for column in some if column.has_nulls()}
+        for column in some:
             for name, values, ends in _arrays(column, order, np.append(0, sizes.cumsum())):
-                for parts, (low, high) in zip(
-                    by_shard.setdefault(name, [[] for _ in sizes]), pairwise(ends.tolist()), strict=True
-                ):
+                of_shards = by_shard.get(name) or by_shard.setdefault(name, [[] for _ in sizes])
+                for parts, (low, high) in zip(of_shards, pairwise(ends.tolist()), strict=True):
                     parts.append(values[low:high])
     arrays, content = {}, []
     for name, of_shards in by_shard.items():
@@ -77,11 +76,8 @@ def narrow(column: pl.Series) -> pl.Series:
 
 def _arrays(column: pl.Series, order: Ints, ends: Ints) -> Iterator[tuple[str, Array, Ints]]:
     """Yield each array that holds a column in this `order`, with its name and the places of these rows' `ends`."""
-    yield (
-        column.name + GAPS,
-        column.is_null().to_numpy().take(order) if column.has_nulls() else np.zeros(len(order), bool),
-        ends,
-    )
+    gaps = column.is_null().to_numpy().take(order) if column.has_nulls() else np.zeros(len(order), bool)
+    yield column.name + GAPS, gaps, ends
     column = column.cast(pl.UInt8) if column.dtype == pl.Boolean else narrow(column)
     if column.dtype in _NUMBERS:
         yield column.name, column.fill_null(0).to_numpy().take(order), ends
@@ -135,9 +131,10 @@ class ShardRows:
 
     def _column(self, name: str) -> pl.Series:
         names, values = {name for _, places in self.batches for name in places.arrays}, self._array(name)
-        column = (
-            Texts(self._array(name + BYTES), values).column(name) if name + BYTES in names else pl.Series(name, values)
-        )
+        if name + BYTES in names:
+            column = Texts(self._array(name + BYTES), lengths=values).column(name)
+        else:
+            column = pl.Series(name, values)
         return column.set(pl.Series(self._array(name + GAPS)), None) if name + GAPS in names else column
 
 

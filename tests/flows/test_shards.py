@@ -326,3 +326,17 @@ def test_groups_are_even_past_one_deal(monkeypatch):
     )
     assert np.array_equal(dealt[:64], groups.assign_random_groups(64, 0, 8)) and np.ptp(np.bincount(dealt)) == 1
     assert np.array_equal(dealt, groups.assign_groups_in_parts(210, 0, 8, [slice(0, 210)])[0])
+
+
+@pytest.mark.parametrize("form", ["s{:04}", "é{}"], ids=["of one length", "of several"])
+def test_many_ids_are_moved_as_bytes_to_the_same_effect(tmp_path, monkeypatch, form):
+    _, tables, labels = contest(numbered(form))
+    save(tmp_path, tables, labels.sample(fraction=1, shuffle=True, seed=0))
+    few = compare(tmp_path, "few")
+    for module in ("read.id_keys", "align.shards"):
+        monkeypatch.setattr(f"discordant.tasks.{module}.MANY_IDS", 1)
+    monkeypatch.setattr("discordant.tasks.align.partition.ROWS_AT_ONCE", 70)
+    monkeypatch.setattr("discordant.tasks.align.index.BATCH", 70)
+    many = assert_same_in_shards(tmp_path)
+    assert_same_tables(few.tables, many.tables)
+    assert few.run["data"] == many.run["data"]

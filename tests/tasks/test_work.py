@@ -320,3 +320,11 @@ def test_a_claim_made_during_pruning_waits_for_its_end(tmp_path):
             assert not wait([claiming], timeout=0.2).done
         claiming.result(timeout=30)
     assert user.release() == {"early", "late"} and in_use([user.folder]) == {"run-b"}
+
+
+def test_passes_over_many_samples_are_kept_and_give_what_those_over_few_do(compare, made, monkeypatch):
+    few = compare()
+    assert not made["contrast"] and not made["changes"]
+    monkeypatch.setattr("discordant.tasks.decide.explain.base.FEW_SAMPLES", 10)
+    assert_same_tables(few, compare())
+    assert made["contrast"] == made["changes"] == len(CONTEST.models) - 1

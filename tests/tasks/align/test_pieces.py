@@ -27,8 +27,8 @@ def test_a_shard_reads_back_its_rows_whatever_each_batch_holds(rng):
     )
     shards, places, parts = rng.choice([0, 1, 3], 60), [], []
     for start in (0, 20, 40):
-        blocks = [in_shards(table[at : at + 5], shards[at : at + 5], 4) for at in range(start, start + 20, 5)]
-        at, more = write_pieces(blocks, sum(map(len, parts)))
+        batch = [in_shards(table[at : at + 5], shards[at : at + 5], 4) for at in range(start, start + 20, 5)]
+        at, more = write_pieces(batch, sum(map(len, parts)))
         places, parts = [*places, at], parts + more
     entry = CacheEntry("", Payload(None, {PIECES: np.concatenate(parts)}))
     written = [(entry, at) for at in places]
