@@ -3,8 +3,8 @@
     python benchmarks/speed.py DATA_FOLDER [CASE ...] [--repeats N] [--released PYTHON]
 
 PYTHON is that of an environment with an earlier Discordant, which then takes turns with this one. The data is written
-on first use, and takes about 5 GB; Deep's work files take 9 more. `billion` runs only if it is named, and fills up to
-100 GB of the disk.
+on first use, and takes about 5 GB; Deep's work files take 7 more. `billion` runs only if it is named, and fills up to
+90 GB of the disk.
 Each figure is the median of the repeats.
 """
 
