@@ -4,15 +4,17 @@ Source: Pébay (2008), "Formulas for robust, one-pass parallel computation of co
 statistical moments".
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from math import comb
+from math import comb, prod
 from typing import Self
 
 import numpy as np
 
-from discordant.stats.arrays import Array, Floats, Ints, floats, sum_by_key
+from discordant.stats.arrays import Array, Floats, floats, sum_by_key
 
 ORDERS = [(i, j) for i in range(4) for j in range(4 - i)]  # of the moments
+MOST_VALUES = 1024  # of a column that is counted. All columns' may combine in its square of ways, as 100 classes do
 
 
 @dataclass(frozen=True)
@@ -69,21 +71,28 @@ class ScoreSums:
 
 @dataclass(frozen=True)
 class AnswerCounts:
-    """The samples of each combination of a true class, the candidate's answer and the baseline's."""
+    """The samples of each combination of task, weight, true class and each run's answer, the candidate's first."""
 
-    width: int  # the classes, and one more for no valid answer
-    cells: list[int]  # those combinations that occur, as places in a cube of that width
+    values: list[list[float]]  # that each of those columns takes
+    cells: list[int]  # the combinations that occur, as places in the table of all
     counts: list[int]
+    largest_value: float  # as in `ScoreSums`
 
     @classmethod
-    def of(cls, truth: Ints, candidate: Ints, baseline: Ints, width: int) -> Self:
-        """Count the two models' answers."""
-        return cls._summed(width, np.ravel_multi_index((truth, candidate, baseline), (width,) * 3), None)
+    def of(cls, columns: Sequence[Array], largest_value: float, counts: Floats | None = None) -> Self | None:
+        """Count the rows of the columns, or return None if their values are too many for that to save much."""
+        values = [np.unique(column) for column in columns]
+        shape = [len(taken) for taken in values]
+        if max(shape) > MOST_VALUES or prod(shape) > MOST_VALUES**2:
+            return None
+        cells = np.ravel_multi_index(tuple(map(np.searchsorted, values, columns)), shape)
+        used, (totals,) = sum_by_key(cells, prod(shape), counts)
+        return cls([floats(v).tolist() for v in values], used.tolist(), totals.astype(np.int64).tolist(), largest_value)
 
-    def __add__(self, other: Self) -> Self:
-        return self._summed(self.width, np.array(self.cells + other.cells), floats(self.counts + other.counts))
+    def __add__(self, other: Self) -> Self | None:
+        columns = list(map(np.append, self.columns(), other.columns()))
+        return self.of(columns, max(self.largest_value, other.largest_value), floats(self.counts + other.counts))
 
-    @classmethod
-    def _summed(cls, width: int, cells: Ints, counts: Array | None) -> Self:
-        used, (totals,) = sum_by_key(cells, width**3, counts)
-        return cls(width, used.tolist(), totals.astype(np.int64).tolist())
+    def columns(self) -> list[Floats]:
+        """Return the columns, with a row for each combination that occurs."""
+        return list(map(np.take, self.values, np.unravel_index(self.cells, list(map(len, self.values)))))

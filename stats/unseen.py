@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from discordant.stats.arrays import Floats, Ints, floats, ratio
+from discordant.stats.arrays import Floats, floats, ratio
+from discordant.stats.groups import MAX_GROUPS
 
 SELECTION_LEVEL = 0.05  # at which the heavy units are chosen, so that one choice serves every level
 LEAST_SKEW = 1e-3  # Pearson's distribution has no form at zero, and at this it is normal to three decimals
@@ -23,8 +24,9 @@ LEAST_SKEW = 1e-3  # Pearson's distribution has no form at zero, and at this it 
 class HeavyUnits(NamedTuple):
     """The units that decide most of a metric."""
 
-    places: Ints
+    units: float
     share: float  # of the metric, which they decide together
+    part: Floats  # of each unit: 1 or 0, or a fraction for equal ones of which only some are needed
 
 
 def unseen_share(units: Floats, alpha: Floats | float) -> Floats:
@@ -36,16 +38,20 @@ def unseen_share(units: Floats, alpha: Floats | float) -> Floats:
     return floats(-np.expm1(np.log(alpha) / units))
 
 
-def heavy_units(leverage: Floats) -> HeavyUnits:
+def heavy_units(leverage: Floats, repeats: Floats | float = 1.0) -> HeavyUnits:
     """Return the heaviest units, as many as make an unseen failure among them cost most.
 
-    `leverage` is the share of the metric that each unit decides. Equal units are all heavy. Of 30 positives and 970
-    negatives in balanced accuracy, the positives are.
+    `leverage` is the share of the metric that each unit decides, and `repeats` says how often each occurs. Equal units
+    are all heavy. Of 30 positives and 970 negatives in balanced accuracy, the positives are.
     """
-    order = np.argsort(-leverage, kind="stable")
-    shares = np.cumsum(leverage[order])
-    last = int(np.argmax(shares * unseen_share(np.arange(1.0, len(order) + 1), SELECTION_LEVEL)))
-    return HeavyUnits(order[: last + 1], float(shares[last]))
+    levels, level = np.unique(-leverage, return_inverse=True)
+    sizes = np.bincount(level, np.broadcast_to(repeats, level.shape))
+    ends, shares = np.cumsum(np.pad([sizes, -levels * sizes], [(0, 0), (1, 0)]), axis=1)
+    # Past `MAX_GROUPS`, only the last of equal units is tried: none before it costs notably more.
+    tried = np.append(np.arange(1, min(ends[-1], MAX_GROUPS)), ends[1:])
+    decided = np.interp(tried, ends, shares)
+    best = np.argmax(decided * unseen_share(tried, SELECTION_LEVEL))
+    return HeavyUnits(float(tried[best]), float(decided[best]), np.clip((tried[best] - ends[:-1]) / sizes, 0, 1)[level])
 
 
 def worst_shortfall(variance: Floats, cubes: Floats, units: Floats, pull: Floats, alpha: Floats) -> Floats:

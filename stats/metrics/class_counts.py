@@ -80,7 +80,8 @@ def class_weights(samples: Samples) -> Floats:
     width = samples.classes.count + 1
     if samples.weights is None:
         return np.ones((2, width))
-    return floats([np.append(samples.class_sums(samples.weights**power), 0) for power in (1, 2)])
+    powers = samples.weights, samples.weights**2 / samples.repeats
+    return floats([np.append(samples.class_sums(power), 0) for power in powers])
 
 
 def label_cells(samples: Samples) -> tuple[Cells, Cells, Cells]:

@@ -54,6 +54,7 @@ class Samples:
     tags: TagSets = field(default_factory=TagSets)
     columns: Mapping[str, Array] = field(default_factory=dict)
     common: dict[Hashable, Any] = field(default_factory=dict)  # see `of_test_set`
+    repeats: Floats | float = 1.0  # of each row, in a pool's counts. Its weight is then that of them all
 
     def within(self, rows: Ints | slice, group: Ints, sizes: Floats, common: dict[Hashable, Any] | None = None) -> Self:
         """Return some of the samples, with these groups."""
@@ -89,7 +90,7 @@ class Samples:
         if self.weights is None and (values is None or values.dtype == bool):
             return np.full(2, self.sizes.sum() if values is None else np.count_nonzero(values), np.float64)
         weighted = np.abs(floats((1 if values is None else values) * (1 if self.weights is None else self.weights)))
-        return floats([weighted.sum(), np.einsum("n,n", weighted, weighted)])
+        return floats([weighted.sum(), np.einsum("n,n", weighted, weighted / self.repeats)])
 
     @cached_property
     def group_weights(self) -> Floats:

@@ -45,7 +45,7 @@ def against_baseline(
     on_candidate, on_baseline = influences.influence[list(pair)]
 
     def total(ratio: float, power: int, baseline_power: int) -> float:
-        return float((on_candidate - ratio * on_baseline) ** power @ on_baseline**baseline_power)
+        return float((on_candidate - ratio * on_baseline) ** power @ (influences.repeats * on_baseline**baseline_power))
 
     absolute = measured.evidence._replace(df=min(measured.evidence.df, influences.df))
     estimates, runs = influences.estimates[list(pair)].tolist(), [_run_variance(method, model) for model in pair]

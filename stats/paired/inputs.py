@@ -79,10 +79,15 @@ class Influences:
     rarest_hits: Floats | float = 0.0
     biases: Floats | float = 0.0
     unseen_variances: Floats | float = 0.0
+    repeats: Floats | float = 1.0  # groups: how many equal ones each stands for. Only a gate's figures heed it
 
     @property
     def groups(self) -> int:
-        return len(self.shares)
+        return int(np.sum(self.repeats)) if np.ndim(self.repeats) else len(self.shares)
+
+    def for_power(self, power: int) -> Floats:
+        """Return the influences, scaled so that a sum of this power of them counts all their `repeats`."""
+        return self.influence * self.repeats ** (1 / power) if np.ndim(self.repeats) else self.influence
 
     def difference(self, a: Ints, b: Ints) -> Floats:
         """Return A − B, or 0 where that is only rounding."""
@@ -107,7 +112,7 @@ class Influences:
         leverage = self.shares if self.leverage is None else floats(self.leverage[models].max(axis=0))
         if self.groups < self.units:  # then a group is its heaviest unit and some typical ones
             leverage = leverage - np.median(leverage) * (1 - self.groups / self.units)
-        return heavy_units(leverage)
+        return heavy_units(leverage, self.repeats)
 
     def of_models(self, values: Floats | float) -> Floats:
         """Return the values with an entry for each model."""
@@ -125,12 +130,12 @@ class Influences:
     @cached_property
     def variances(self) -> Floats:
         """Σu² for each model."""
-        return floats(np.einsum("mg,mg->m", self.influence, self.influence))
+        return floats(np.einsum("mg,mg->m", *[self.for_power(2)] * 2))
 
     @cached_property
     def distances(self) -> Floats:
         """Σ(u_A − u_B)² for each two models."""
-        return squared_distances(self.influence)
+        return squared_distances(self.for_power(2))
 
     @cached_property
     def wild_scales(self) -> Floats:

@@ -61,10 +61,9 @@ class Jackknife(PairedMethod):
         step = np.maximum(
             influences.steps, np.where(influences.variances < 1e-28, one_unit(self.metric, influences), 0)
         )
-        cubes = np.einsum("mg,mg,mg->m", *[influences.influence] * 3)
-        slope = variance_slope(
-            np.where(influences.variances < 1e-28, 0, cubes), variance, notable_skew(influences.shares)
-        )
+        cubes = np.einsum("mg,mg,mg->m", *[influences.for_power(3)] * 3)
+        notable = notable_skew(influences.shares, influences.repeats)
+        slope = variance_slope(np.where(influences.variances < 1e-28, 0, cubes), variance, notable)
         return Spread(variance, self.model_df(), step, slope)
 
     def model_biases(self) -> Floats:

@@ -60,8 +60,8 @@ def observe_influences(metric: BaseMetric, influences: Influences, candidate: in
     pair = np.array([candidate, baseline])
     gain = metric.sign * influences.difference(pair[:1], pair[1:]).item()
     gaps = metric.sign * (influences.influence[candidate] - influences.influence[baseline])
-    places, share = influences.heavy_units(pair)
-    per_unit = len(places) / share if share else 0.0
+    units, share, _ = influences.heavy_units(pair)
+    per_unit = units / share if share else 0.0
     worst_unit = gain + float(gaps.min()) * (per_unit - 1)
     # A group's influence is that of several units together.
     certain_loss = -worst_unit if influences.groups == influences.units else 0.0
@@ -70,10 +70,10 @@ def observe_influences(metric: BaseMetric, influences: Influences, candidate: in
         certain_loss = -float(np.min(gain + gaps[counted] * (1 / influences.shares[counted] - 1)))
     return Observed(
         gain=gain,
-        variance=float(gaps @ gaps),
+        variance=float(gaps @ (influences.repeats * gaps)),
         df=influences.df,
-        cubes=float(gaps**2 @ gaps),
-        heavy_units=len(places),
+        cubes=float(gaps**2 @ (influences.repeats * gaps)),
+        heavy_units=units,
         heavy_share=share,
         worst_unit=worst_unit,
         best_unit=gain + float(gaps.max()) * (per_unit - 1),

@@ -43,21 +43,25 @@ class RareClasses:
 
     share: float  # of the average
     others: Floats  # models: what the other classes add to the average
-    influence: Floats  # models × the other groups
+    influence: Floats  # models × groups, and 0 on those of the rare classes
+
+    @staticmethod
+    def may_apply(metric: BaseMetric, influences: Influences) -> bool:
+        """Return whether the metric is a macro average, and some class has few samples."""
+        is_macro = isinstance(metric, ClassMetric) and metric.divides_by_class
+        return is_macro and bool(np.min(influences.rarest_size) <= FEW_SAMPLES)
 
     @classmethod
     def of(cls, metric: BaseMetric, influences: Influences) -> Self | None:
         """Return None unless the metric is a macro average of which a few samples decide a part."""
-        if not (isinstance(metric, ClassMetric) and metric.divides_by_class):
+        if influences.leverage is None or not cls.may_apply(metric, influences):
             return None
-        if influences.leverage is None or np.min(influences.rarest_size) > FEW_SAMPLES:
-            return None
-        places, share = influences.heavy_units(np.arange(len(influences.estimates)))
-        if len(places) > FEW_SAMPLES or share > 0.99:
+        units, share, heavy = influences.heavy_units(np.arange(len(influences.estimates)))
+        if units > FEW_SAMPLES or share > 0.99:
             return None
         # An influence is what its group adds, against the average without that group.
-        added = np.sum(influences.influence[:, places] * (1 - influences.leverage[:, places]), axis=1)
-        return cls(share, (1 - share) * influences.estimates - added, np.delete(influences.influence, places, axis=1))
+        added = np.sum(heavy * influences.for_power(1) * (1 - influences.leverage), axis=1)
+        return cls(share, (1 - share) * influences.estimates - added, np.sqrt(1 - heavy) * influences.for_power(2))
 
     def of_models(self) -> Reach:
         """Return the reach of each model's estimate."""

@@ -58,9 +58,10 @@ class Spread:
         return np.where(np.isnan(estimate), np.nan, ratio(estimate, np.sqrt(self.variance_at(-estimate)), otherwise=0))
 
 
-def notable_skew(shares: Floats) -> float:
+def notable_skew(shares: Floats, repeats: Floats | float = 1.0) -> float:
     """Return the least Σu³ / (Σu²)^1.5 that matters, and is three standard errors beyond that of normal data."""
-    return max(SLIGHT_SKEW, 3 * float(np.sqrt(6 * ratio(np.sum(shares**6), np.sum(shares**2) ** 3, otherwise=0))))
+    sixths, squares = (np.sum(repeats * shares**power) for power in (6, 2))
+    return max(SLIGHT_SKEW, 3 * float(np.sqrt(6 * ratio(sixths, squares**3, otherwise=0))))
 
 
 def variance_slope(cubes: Floats, variance: Floats, notable: float) -> Floats:

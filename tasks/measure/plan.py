@@ -1,7 +1,7 @@
 """The plan: the aligned models and every choice about them, which is all that the steps after alignment need."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from discordant.configs import limits
 from discordant.configs.compare import ExplainOptions, TestOptions
@@ -83,15 +83,14 @@ class ComparisonPlan:
         size, samples = min(size, self.reader.spans()[0].stop), self.aligned.index.size
         return [slice(start, min(start + size, samples)) for start in range(0, samples, size)]
 
+    @property
+    def design(self) -> SamplingDesign:
+        """How the samples came about, but for their strata, which go by the subset."""
+        return SamplingDesign(self.subsets.clusters is not None, self.reader.weighted, repeated=self.aligned.repeated)
+
     def method(self, metric: BaseMetric, family: Sequence[Subset]) -> type[PairedMethod]:
         """Return the one method of a family of tests, which is on the whole test set or on all slices."""
-        design = SamplingDesign(
-            clustered=self.subsets.clusters is not None,
-            weighted=self.reader.weighted,
-            averaged=any(subset.strata > 1 for subset in family),
-            repeated=self.aligned.repeated,
-        )
-        return choose_method(metric, design)
+        return choose_method(metric, replace(self.design, averaged=any(subset.strata > 1 for subset in family)))
 
     def needs_wild_bootstrap(self, metric: BaseMetric) -> bool:
         """Return whether a metric's p-values, or their adjustment, come from the wild bootstrap."""

@@ -1,7 +1,7 @@
 """A pool's looks: which there are, and how one follows from the one before without reading the pool again.
 
-A check on a mean, or a plain margin on a metric of labels, rests on small sums, so a night's are added to the pool's.
-Any other check, as on ranks or on clusters that span the nights, is measured on all samples.
+A plain mean rests on a few sums, and other means and the metrics of labels on counts of samples that are alike. So a
+night's are added to the pool's. Any other check, as on ranks or on clusters, is measured on all samples.
 """
 
 import datetime as dt
@@ -12,9 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from discordant.stats.arrays import Ints
 from discordant.stats.gate import Measured, Measurements
 from discordant.stats.metrics.base import BaseMetric, Kind, Needs
-from discordant.stats.metrics.sums import ClassMetric, MeanMetric, SumMetric
+from discordant.stats.metrics.samples import Samples
+from discordant.stats.metrics.sums import MeanMetric
 from discordant.stats.pair_sums import AnswerCounts, ScoreSums
 from discordant.stats.paired.from_sums import from_sums
 from discordant.tasks.align.attributes import MOST_UNBINNED
@@ -30,7 +32,6 @@ from discordant.tasks.results.pool import Look
 from discordant.tasks.store.copies import Outcomes
 from discordant.tasks.store.pool_nights import PoolNights
 
-MOST_CLASSES = 100  # whose answers are counted; with more, the counts are nearly as many as the samples
 OF_LABELS = Needs(Kind.LABEL, Kind.LABEL)
 
 
@@ -75,42 +76,57 @@ def plan_looks(nights: PoolNights, definitions: Mapping[str, str]) -> Iterator[P
 
 def measure_with_sums(aggregates: Aggregates) -> list[Measured]:
     """Measure the checks, and give them their sums if all can have some."""
-    plan, checks = aggregates.plan, measure_checks(aggregates)
+    plan, measured = aggregates.plan, measure_checks(aggregates)
     if not _adds_up(plan):
-        return checks
-    metrics, runs = {metric.name: metric for metric in plan.metrics}, plan.aligned.first_runs
-    numbers = {(subset.by, subset.name): subset.number for subset in plan.subsets}
+        return measured
+    metrics, aligned = {metric.name: metric for metric in plan.metrics}, plan.aligned
+    numbers, checks = {(subset.by, subset.name): subset.number for subset in plan.subsets}, list(measured)
+    # A task's code changes from night to night, and a hash of its name doesn't.
+    hashes = [int(digest(name)[:12], 16) for column in aligned.strata for name in column.read(aligned.index)[1]]
+    plain = not (aligned.strata or aligned.repeated or plan.reader.weighted)
     for span in plan.spans:
-        loaded = dict(zip(plan.aligned.models, plan.reader.load_each([run.entry for run in runs], span), strict=True))
+        loaded = list(plan.reader.load_each([run.entry for run in aligned.series], span))
         within = plan.subsets.rows_within(span)
+        tasks = np.take(hashes, plan.subsets.entry.array("strata", span)) if hashes else None
         for place, check in enumerate(checks):
             asked = check.criterion
             metric, rows = metrics[asked.metric], within[numbers[asked.slice_by, asked.slice]]
             if isinstance(rows, slice) and rows.stop == 0:
                 continue
-            candidate, baseline = loaded[asked.model], loaded[asked.baseline or asked.model]
-            if isinstance(metric, MeanMetric):
-                values = metric.sample_values(candidate)[rows]
-                others = metric.sample_values(baseline)[rows] if asked.baseline else np.full(len(values), asked.bar)
-                checks[place] = _plus(check, ScoreSums.of(values, others, metric.largest_value))
-            else:
-                labels = candidate.true_label[rows], candidate.label[rows], baseline.label[rows]
-                checks[place] = _plus(check, AnswerCounts.of(*labels, plan.reader.classes.count + 1))
+            runs = [loaded[run] for model in (asked.model, plan.baselines[asked.model]) for run in aligned.runs[model]]
+            checks[place] = _plus(check, _sum_up(metric, runs, rows, tasks, asked.bar, plain))
+            if not checks[place].sums:
+                return measured
     return [_from_sums(check, plan) or check for check in checks]
+
+
+def _sum_up(
+    metric: BaseMetric,
+    runs: Sequence[Samples],
+    rows: Ints | slice,
+    tasks: Ints | None,
+    bar: float | None,
+    plain: bool,
+) -> ScoreSums | AnswerCounts | None:
+    is_mean, weights = isinstance(metric, MeanMetric), runs[0].weights
+    answers = [(metric.sample_values(run) if is_mean else run.label)[rows] for run in runs]
+    ones = np.ones(len(answers[0]), np.int8)
+    if is_mean and plain:
+        return ScoreSums.of(answers[0], answers[1] if bar is None else float(bar) * ones, metric.largest_value)
+    shared = tasks, weights, None if is_mean else runs[0].true_label
+    return AnswerCounts.of([ones if it is None else it[rows] for it in shared] + answers, metric.largest_value)
 
 
 def _adds_up(plan: ComparisonPlan) -> bool:
     def has_sums(metric: BaseMetric) -> bool:
-        of_labels = isinstance(metric, SumMetric | ClassMetric) and replace(metric.needs, setting=None) == OF_LABELS
-        asked = [asked for asked in plan.requirements if asked.metric == metric.name]
-        is_plain = not any(required.relative or required.bar is not None for required in asked)
-        return isinstance(metric, MeanMetric) or (of_labels and is_plain and plan.reader.classes.count <= MOST_CLASSES)
+        of_labels = replace(metric.needs, setting=None) == OF_LABELS
+        return isinstance(metric, MeanMetric) or (of_labels and not plan.aligned.strata)
 
     aligned, names = plan.aligned, [subset.name or "" for subset in plan.subsets]
     numbers = [name for name in names if NUMBER.fullmatch(name.partition(" to ")[0])]
     may_be_bins = any(" to " in name for name in numbers) or len(numbers) > MOST_UNBINNED
     # A column such as `user_id` may turn out to be a cluster only as the nights add up.
-    unequal = aligned.units or plan.subsets.clusters or aligned.strata or aligned.repeated or plan.reader.weighted
+    unequal = aligned.units or plan.subsets.clusters or aligned.benchmark_column
     return all(map(has_sums, plan.gated_metrics)) and not (may_be_bins or unequal)
 
 
@@ -126,10 +142,10 @@ def as_look(measured: Measurements, plan: ComparisonPlan, outcomes: Outcomes) ->
 
 
 def _scoring(aligned: AlignedModels, gated: Container[str]) -> str:
-    """Return a digest of what the metrics take from the samples: a score's range, and the classes."""
+    """Return a digest of what the metrics take from the samples: a score's range, the runs and the classes."""
     metrics = [metric for metric in fit_metrics(aligned) if metric.name in gated]
     ranges = [(metric.binary, metric.sign, metric.percent, str(metric.bounds)) for metric in metrics]
-    return digest(ranges, [] if all(metric.binary for metric in metrics) else list(aligned.index.classes))
+    return digest(ranges, aligned.runs, [] if all(metric.binary for metric in metrics) else list(aligned.index.classes))
 
 
 def add_night(pool: Look, night: Look, plan: ComparisonPlan) -> Look | None:
@@ -166,14 +182,15 @@ def _add_checks(before: Sequence[Measured], more: Sequence[Measured], plan: Comp
             return None
         checks[check.criterion] = added
     # A new highest score raises the most that a sample can lose, also on the slices that its night lacks.
-    largest = {(asked.metric, sums.largest_value) for asked, *_, sums in checks.values() if isinstance(sums, ScoreSums)}
+    largest = {(asked.metric, sums.largest_value) for asked, *_, sums in checks.values() if sums}
     return list(checks.values()) if len(largest) == len(dict(largest)) else None
 
 
 def _plus(check: Measured, sums: Any) -> Measured:
-    return check._replace(sums=check.sums + sums if check.sums else sums)
+    return check._replace(sums=check.sums + sums if check.sums and sums else sums)
 
 
 def _from_sums(check: Measured, plan: ComparisonPlan) -> Measured | None:
     metric = next(metric for metric in plan.metrics if metric.name == check.criterion.metric)
-    return from_sums(check, metric, plan.reader.classes, plan.max_losses.get(metric.name))
+    max_loss = plan.max_losses.get(metric.name)
+    return from_sums(check, metric, plan.reader.classes, max_loss, plan.design, len(plan.aligned.models))

@@ -20,10 +20,19 @@ def test_the_moments_give_the_quantile_of_random_weights(units, shape, rng):
 
 
 def test_the_heavy_units_are_those_whose_unseen_failure_costs_most():
-    places, share = heavy_units(np.full(50, 0.02))
-    assert (len(places), share) == (50, approx(1))
-    places, share = heavy_units(np.repeat([0.5 / 970, 0.5 / 30], [970, 30]))
-    assert (sorted(places), share) == (list(range(970, 1000)), approx(0.5))
+    assert heavy_units(np.full(50, 0.02))[:2] == (50, approx(1))
+    units, share, part = heavy_units(np.repeat([0.5 / 970, 0.5 / 30], [970, 30]))
+    assert (units, share, list(part)) == (30, approx(0.5), [0] * 970 + [1] * 30)
+
+
+def test_repeats_give_the_heavy_units_of_trying_every_number(rng):
+    for _ in range(200):
+        leverage, repeats = rng.lognormal(0, 0.4, 4), rng.choice([1, 2, 5, 300], 4)
+        shares = np.cumsum(np.sort(np.repeat(leverage, repeats))[::-1])
+        best = np.argmax(shares * (1 - 0.05 ** (1 / np.arange(1, len(shares) + 1))))
+        units, share, part = heavy_units(leverage, repeats)
+        assert (units, share) == (best + 1, approx(shares[best]))
+        assert (units, share) == approx((part @ repeats, part @ (repeats * leverage)))
 
 
 @pytest.mark.parametrize("sizes", [(600, 200, 80, 40, 20, 20, 10, 10), (400, *(1,) * 60), (3, 3)])
