@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from importlib.metadata import version
 from multiprocessing import resource_tracker
@@ -40,6 +40,9 @@ LOCAL_CLUSTER = {
     # These feed a dashboard, which a local cluster doesn't have.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
+    # Else a killed worker that takes 15 s to restart is given up, and a run with none left waits for ever.
+    "distributed.deploy.lost-worker-timeout": "1h",
+    "distributed.scheduler.no-workers-timeout": "1h",
 }
 
 
@@ -71,7 +74,7 @@ def dask_tasks(running: RunOptions) -> Iterator[tuple[TaskRunner[Any], int]]:
 
 
 class _Imports(WorkerPlugin):
-    """Else a new worker imports in two threads at once, one running a task and one unpacking the next."""
+    """Else a new worker imports Prefect before Discordant has turned its telemetry off."""
 
     def setup(self, worker: object) -> None:
         for module in ("prefect.task_engine", "prefect_dask.client"):
@@ -84,11 +87,13 @@ class _Imports(WorkerPlugin):
 def _imports_first(client: Client) -> Iterator[None]:
     """Make any worker that starts, or starts again, during the run import Discordant first."""
     name = f"discordant-{uuid4()}"
-    client.register_plugin(_Imports(), name)
+    with suppress(OSError):  # from a worker that dies just then
+        client.register_plugin(_Imports(), name)
     try:
         yield
     finally:
-        client.unregister_worker_plugin(name)  # type: ignore[no-untyped-call]
+        with suppress(OSError):
+            client.unregister_worker_plugin(name)  # type: ignore[no-untyped-call]
 
 
 def _local_workers(count: int) -> LocalCluster:
