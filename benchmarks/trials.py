@@ -5,7 +5,6 @@ import io
 import json
 import tempfile
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from unittest import mock
 
@@ -15,6 +14,7 @@ import polars as pl
 import discordant
 from discordant.cli import main
 from discordant.flows import compare as pipeline
+from discordant.stats.caching import cached_property
 from discordant.stats.gate import Check, Measurements, gate
 from worlds import World, names
 

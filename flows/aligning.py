@@ -30,35 +30,30 @@ from discordant.tasks.io.cache import Cache
 from discordant.tasks.read.model_table import ModelTable
 
 
-def plan_cuts(
-    running: RunOptions,
-    reference: ModelTable,
+def index_for(
     models: Sequence[ModelTable],
+    sources: IndexSources,
+    spec: IndexSpec,
+    running: RunOptions,
     runner: Runner,
     cache: Cache,
-    *,
-    ids_repeat: bool = False,
-) -> Cuts:
-    """Return where to cut the ids so that every table's shards fit the memory budget."""
+) -> Index:
+    """Return the test set, cut so that its shards and those of the `models` fit the memory budget."""
+    reference = sources.tables[0]
     bundles = bundles_with(reference, models)
     rows = shard_rows(cache, bundles, running.memory_gb, runner.workers)
-    if rows:
-        runner.expect_much()
-
-    def cuts_for(tables: Sequence[ModelTable]) -> Cuts:
-        (samples,) = runner.map_lists("sample ids", cache.run, [sample_steps(tables, rows, ids_repeat)])
-        return choose_cuts(samples, rows)
-
     # A model that may have just the test set's ids isn't sampled, unless its shards show that they lie elsewhere.
-    alike = [bundle for bundle in bundles[1:] if rows and not ids_repeat and hashes_may_do(bundle, reference.length)]
+    alike = [bundle for bundle in bundles[1:] if rows and hashes_may_do(bundle, reference.length)]
     sampled = [bundle[0] for bundle in bundles if bundle not in alike]
-    cuts = cuts_for(sampled)
-    partitions = [Partition(bundle, cuts, hashed=bundle in alike) for bundle in bundles]
-    check_disk(cache, partitions)
-    hashed = [partition for partition in partitions if partition.hashed]
+    cuts = _cuts_for(sampled, rows, runner, cache)
+    check_disk(cache, [Partition(bundle, cuts, hashed=bundle in alike) for bundle in bundles])
+    index = build_index(sources, spec, cuts, runner, cache)
+    # Only now, so that their pieces are still in the system's cache when they are matched.
+    hashed = [Partition(bundle, index.cuts, hashed=True) for bundle in alike]
     written = _write(hashed, runner, cache)
-    crowded = [each.tables[0] for each, entries in zip(hashed, written, strict=True) if each.is_crowded(entries)]
-    return cuts_for([*sampled, *crowded]) if crowded else cuts
+    if crowded := [each.tables[0] for each, entries in zip(hashed, written, strict=True) if each.is_crowded(entries)]:
+        return build_index(sources, spec, _cuts_for([*sampled, *crowded], rows, runner, cache), runner, cache)
+    return index
 
 
 def build_index(sources: IndexSources, spec: IndexSpec, cuts: Cuts, runner: Runner, cache: Cache) -> Index:
@@ -103,10 +98,21 @@ def merge_attempts(
     running: RunOptions, missing: str, count_passes: bool, tables: Sequence[ModelTable], runner: Runner, cache: Cache
 ) -> list[tuple[ModelTable, int]]:
     """Return each table with one row per sample, and its count of unscored attempts."""
-    cuts = plan_cuts(running, tables[0], tables, runner, cache, ids_repeat=True)
+    bundles = bundles_with(tables[0], tables)
+    rows = shard_rows(cache, bundles, running.memory_gb, runner.workers)
+    cuts = _cuts_for([bundle[0] for bundle in bundles], rows, runner, cache, ids_repeat=True)
+    check_disk(cache, [Partition(bundle, cuts) for bundle in bundles])
     items = list(zip(tables, _shards_of(tables, cuts, runner, cache), strict=True))
     gather = partial(gather_attempts, cache, missing, count_passes)
     return runner.map("gather attempts", lambda item: gather(*item), items, lambda item: item[0].model)
+
+
+def _cuts_for(tables: Sequence[ModelTable], rows: int, runner: Runner, cache: Cache, ids_repeat: bool = False) -> Cuts:
+    """Return where to cut the ids so that a shard of each table has about so many `rows`. With 0, nowhere."""
+    if rows:
+        runner.expect_much()
+    (samples,) = runner.map_lists("sample ids", cache.run, [sample_steps(tables, rows, ids_repeat)])
+    return choose_cuts(samples, rows)
 
 
 def _index_shards(sources: IndexSources, cuts: Cuts, runner: Runner, cache: Cache) -> list[Shard]:

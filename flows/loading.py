@@ -7,7 +7,7 @@ from functools import partial
 from discordant.configs.compare import CompareSettings, ScoringOptions, TestOptions
 from discordant.configs.reading import ReadOptions
 from discordant.configs.settings import RunOptions
-from discordant.flows.aligning import align, build_index, drop_samples, merge_attempts, plan_cuts
+from discordant.flows.aligning import align, build_index, drop_samples, index_for, merge_attempts
 from discordant.flows.inputs import Inputs, read_models
 from discordant.flows.runner import Runner
 from discordant.stats.arrays import Ints
@@ -104,12 +104,11 @@ def align_models(
     reference, has_labels = sources.tables[0], read.labels is not None
     notes = [*read.notes, *validate.check_id_columns(read.models, reference, reading)]
 
-    cuts = plan_cuts(settings.view(RunOptions), reference, read.models, runner, cache)
-    index = build_index(sources, spec, cuts, runner, cache)
+    index = index_for(read.models, sources, spec, settings.view(RunOptions), runner, cache)
     runs = align(index, fields, reading, read.models, runner, cache)
     validate.check_ids_correspond(runs, index, reference, reading)
     if wider := widen_sources(sources, runs, has_labels):
-        index = build_index(wider, spec, cuts, runner, cache)
+        index = build_index(wider, spec, index.cuts, runner, cache)
         runs = align(index, fields, reading, read.models, runner, cache)
     notes += validate.check_same_samples(runs, reference, has_labels, ignored=sources.unasked)
     aligned = AlignedModels(

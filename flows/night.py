@@ -4,7 +4,7 @@ import datetime as dt
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 from discordant.configs.compare import CompareSettings, ScoringOptions
@@ -15,6 +15,7 @@ from discordant.flows.compare import analyse
 from discordant.flows.inputs import Inputs, find_inputs, find_one, read_models
 from discordant.flows.loading import align_models, apply_missing, predictions_request, read_tables
 from discordant.flows.runner import Runner
+from discordant.stats.caching import cached_property
 from discordant.tasks.align.metrics import MetricChoice, metric_errors_explained
 from discordant.tasks.align.models import AlignedModels
 from discordant.tasks.align.tables import ReadTables

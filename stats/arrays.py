@@ -98,6 +98,22 @@ def sort_order(keys: Array, bits: int = 64, overwrite: bool = False) -> Ints:
     return order
 
 
+def sorted_by(keys: Array, codes: Ints, bits: int) -> Ints:
+    """Return `codes`, which lie below 2**bits, in the order of `keys`. Those must differ above so many bits.
+
+    The codes ride in the low bits of the keys, which must be uint64 and are overwritten.
+    """
+    mask = np.uint64((1 << bits) - 1)
+    for batch in batches(len(keys)):
+        some = keys[batch]
+        some &= ~mask
+        np.bitwise_or(some, codes[batch], out=some, dtype=np.uint64, casting="unsafe")
+    keys.sort()
+    ordered = keys.astype(np.min_scalar_type(mask))
+    ordered &= int(mask)
+    return ordered
+
+
 def tied_places(packed: Array) -> Ints:
     """Return the places that tie with a neighbour, among the keys that `sort_order` has overwritten."""
     ahead, behind, rows = packed[1:], packed[:-1], 1 << len(packed).bit_length()

@@ -11,13 +11,13 @@ import datetime as dt
 import math
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from scipy import special
 
 from discordant.stats.arrays import Floats, Interval, floats
+from discordant.stats.caching import cached_property
 from discordant.stats.evidence import Evidence, growth_to_settle, limits, stack, unseen_loss
 from discordant.stats.pair_sums import AnswerCounts, ScoreSums
 

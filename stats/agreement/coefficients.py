@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from discordant.stats.arrays import Floats, floats
+from discordant.stats.caching import cached_property
 from discordant.stats.metrics.base import Cells, GroupSums
 
 

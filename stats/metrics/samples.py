@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from discordant.stats.arrays import Array, Bools, Floats, Ints, count_keys, floats, ratio
+from discordant.stats.caching import cached_property
 from discordant.stats.metrics.tag_sets import TagSets
 
 Shared = TypeVar("Shared")

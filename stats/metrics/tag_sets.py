@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from discordant.stats.arrays import Bools, Ints, spans
+from discordant.stats.caching import cached_property
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """What the paired methods are computed from. Each holds every model's figures on one metric and one set of samples."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from discordant.stats.arrays import Floats, Ints, floats, ratio
+from discordant.stats.caching import cached_property
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS, Variant
 from discordant.stats.metrics.base import BaseMetric
 from discordant.stats.pair_counts import count_differing, higher_powers, squared_distances

@@ -7,13 +7,13 @@ Source: Efron and Tibshirani (1993), "An introduction to the bootstrap".
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 from scipy import special
 
 from discordant.stats.arrays import Bools, Floats, Interval, Ints, floats, ratio
+from discordant.stats.caching import cached_property
 from discordant.stats.mcnemar import FEW_DISAGREEMENTS, sign_test
 from discordant.stats.metrics.ranking import RankMetric
 from discordant.stats.paired.base import PairedMethod, ThinTest

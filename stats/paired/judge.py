@@ -4,11 +4,11 @@
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from discordant.stats.arrays import Bools, Floats, Ints, floats, ratio
+from discordant.stats.caching import cached_property
 from discordant.stats.paired.observed import Observed
 from discordant.stats.paired.runs import RepeatedRuns
 

@@ -11,13 +11,14 @@ unseen clusters are our own.
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Self
 
 import numpy as np
 from scipy import special
 
 from discordant.stats.arrays import Bools, Floats, Interval, Ints, floats, ratio
+from discordant.stats.caching import cached_property
 from discordant.stats.evidence import Evidence
 from discordant.stats.gate import Basis, Criterion, Measured
 from discordant.stats.metrics.quantiles import Quantile, kept_ranks

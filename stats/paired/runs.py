@@ -7,12 +7,12 @@ Source: Satterthwaite (1946), "An approximate distribution of estimates of varia
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from discordant.stats.arrays import Floats, Ints, floats, ratio
+from discordant.stats.caching import cached_property
 from discordant.stats.paired.inputs import MethodInputs, RunSpread
 from discordant.stats.paired.jackknife import Jackknife
 

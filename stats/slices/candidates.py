@@ -7,12 +7,12 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
 from discordant.stats.arrays import Floats, Ints, floats
+from discordant.stats.caching import cached_property
 
 FEWEST_SAMPLES = 20  # of a slice
 MOST_CROSSED = 3

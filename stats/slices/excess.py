@@ -9,12 +9,12 @@ sample mean".
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from discordant.stats.arrays import Floats, Ints, floats, ratio
+from discordant.stats.caching import cached_property
 
 POWER_Z = 0.8416  # for a power of 80%
 LONG_TAIL = -0.5  # a skewness below which a slice may look high just for lack of the rare low values

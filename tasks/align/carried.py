@@ -17,10 +17,10 @@ def differing_columns(runs: Sequence[AlignedRun]) -> set[str]:
 def own_values(run: AlignedRun, index: Index, role: str, rows: Ints | slice) -> pl.Series:
     """Read a run's own text for some samples. It is null if the run's table has no such column."""
 
-    def scan(batch: slice) -> pl.LazyFrame:
+    def read(batch: slice) -> pl.DataFrame:
         if role in run.entry.facts.carried:
-            return run.entry.table().slice(batch.start, batch.stop - batch.start)
-        return index.scan(batch)
+            return run.entry.table().slice(batch.start, batch.stop - batch.start).select(role).collect()
+        return index.frame(batch, [role])
 
-    values = scan(rows).select(role).collect()[role] if isinstance(rows, slice) else pick_rows(scan, rows, [role])[role]
+    values = (read(rows) if isinstance(rows, slice) else pick_rows(read, rows))[role]
     return values if role in run.model_table.columns else values.clear(len(values))

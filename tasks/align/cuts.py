@@ -17,7 +17,7 @@ from discordant.tasks.io.cache import Cache, Step, WorkFolder
 from discordant.tasks.io.entries import CacheEntry, Payload
 from discordant.tasks.read.columns import ATTRIBUTE, ID, SPARE
 from discordant.tasks.read.id_keys import has_dashes, id_keys
-from discordant.tasks.read.model_table import RAW_ID, ModelTable
+from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.values import as_text
 
 GB_PER_WORKER = 1.0
@@ -80,9 +80,8 @@ def sample_steps(tables: Sequence[ModelTable], rows: int, ids_repeat: bool) -> l
 
 
 def _sampled_ids(table: ModelTable, every: int, ids_repeat: bool) -> Payload[int]:
-    name = "id" if table.by_position else RAW_ID
     # Each is copied, or it would keep in memory all the ids that were read with it.
-    sampled = table.scan(name).gather_every(every).select(id=as_text(pl.col(name), pl.String()) + "")
+    sampled = table.scan_raw().gather_every(every).select(as_text(pl.col("id"), pl.String()) + "")
     ids = table.collect(sampled)["id"].drop_nulls()
     if ids.is_empty():
         refuse_empty_ids(table)

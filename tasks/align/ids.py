@@ -5,6 +5,7 @@ A hash only ever finds a row. The order of rows, and so every result, comes from
 
 import math
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -12,9 +13,10 @@ import polars as pl
 
 from discordant.configs.errors import InputError
 from discordant.configs.words import counted, listed
-from discordant.stats.arrays import Array
+from discordant.stats.arrays import Array, Ints
 from discordant.tasks.read.id_keys import has_dashes, id_keys
 from discordant.tasks.read.model_table import ID_SEPARATOR, ModelTable
+from discordant.tasks.read.texts import Texts
 
 EXAMPLES, IDS_KEPT = 3, 100  # to show, and to judge by
 MOST_LOOKED_OVER = 2_000_000  # of the ids that match nothing
@@ -128,12 +130,15 @@ def _is_rounded(text: str) -> bool:
     return not text[15:].strip("0") or 2**53 < int(text) == float(text)
 
 
-def summary_words(ids: pl.Series) -> list[str]:
-    """Return those of the sorted `ids` that could name a spreadsheet's row of totals."""
-    if ids.is_empty():
-        return []
-    words = pl.Series([spell(word) for word in _SUMMARIES for spell in (str.lower, str.title, str.upper)])
-    return words.filter(ids.gather(ids.search_sorted(words).clip(upper_bound=len(ids) - 1)) == words).to_list()
+def summary_words(ids: Texts, order: Ints) -> list[str]:
+    """Return those of the `ids` that could name a spreadsheet's row of totals, given their `order`."""
+
+    def text(place: int) -> bytes:
+        return ids.text(int(order[place]))
+
+    words = [spell(word).encode() for word in _SUMMARIES for spell in (str.lower, str.title, str.upper)]
+    within = [word for word in words if text(0) <= word <= text(-1)]
+    return [word.decode() for word in within if text(bisect_left(range(len(order)), word, key=text)) == word]
 
 
 def refuse_summary_row(model_table: ModelTable, words: Sequence[str], ids: Iterable[pl.Series]) -> None:

@@ -1,9 +1,9 @@
 """The index step: the test set's ids in order, with their truth, weights and attributes. It merges the shards."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -12,12 +12,14 @@ import polars as pl
 
 from discordant.configs.errors import InputError
 from discordant.configs.words import counted
-from discordant.stats.arrays import Array, Floats, Ints, count_keys, spans
+from discordant.stats.arrays import Array, Floats, Ints, batches, count_keys, spans
+from discordant.stats.caching import cached_property
 from discordant.stats.streams import Stream, one_ahead
 from discordant.tasks.align.cuts import Cuts
 from discordant.tasks.align.ids import EXAMPLES, refuse_faults, refuse_summary_row, show_ids
 from discordant.tasks.align.labels import Vocabulary
-from discordant.tasks.align.shards import BATCH, ROW_GROUP, Shard, ShardFacts, shard_of
+from discordant.tasks.align.shards import ROW_GROUP, Shard, ShardFacts, shard_of
+from discordant.tasks.align.stored_ids import read_ids
 from discordant.tasks.align.truth import Truth, TruthField
 from discordant.tasks.align.values import read_values, set_arrays
 from discordant.tasks.align.weights import Weighting, parse_weights
@@ -53,13 +55,15 @@ class IndexFacts:
     named_tags: list[str]  # as a `Truth` has them
 
 
-def pick_rows(scan: Callable[[slice], pl.LazyFrame], rows: Ints, names: Sequence[str]) -> pl.DataFrame:
+def pick_rows(read: Callable[[slice], pl.DataFrame], rows: Ints) -> pl.DataFrame:
     """Read columns of text for some `rows`, in the order given. Only the batches that have any are read."""
     rows, places = np.unique(rows, return_inverse=True)
-    picked = [scan(slice(0, 1)).select(names).clear().collect()]
-    for wanted in np.split(rows, np.flatnonzero(np.diff(rows // (8 * ROW_GROUP))) + 1) if len(rows) else []:
-        batch = scan(slice(int(wanted[0]), int(wanted[-1]) + 1)).select(names)
-        picked.append(batch.collect()[wanted - wanted[0]].select(pl.all() + ""))  # a copy lets the rest go
+    if not len(rows):
+        return read(slice(0, 1)).clear()
+    picked: list[pl.DataFrame] = []
+    for wanted in np.split(rows, np.flatnonzero(np.diff(rows // (8 * ROW_GROUP))) + 1):
+        batch = read(slice(int(wanted[0]), int(wanted[-1]) + 1))
+        picked.append(batch[wanted - wanted[0]].select(pl.all() + ""))  # a copy lets the rest go
     return pl.concat(picked)[places]
 
 
@@ -77,18 +81,29 @@ class SampleTable:
         return spans(self.size)
 
     def scan(self, rows: slice) -> pl.LazyFrame:
-        """Scan a run of samples, whichever shards they are in."""
-        frames = []
+        """Scan a run of samples, with all columns but the id."""
+        return pl.concat(shard.table().slice(own.start, own.stop - own.start) for shard, own in self._within(rows))
+
+    def frame(self, rows: slice, names: Sequence[str]) -> pl.DataFrame:
+        """Read some columns for a run of samples. If the id is among them, it must be the first."""
+        others = [name for name in names if name != "id"]
+        columns = self.scan(rows).select(others).collect().get_columns() if others else []
+        if "id" in names:
+            columns.insert(0, pl.concat(read_ids(shard, own).column("id") for shard, own in self._within(rows)))
+        return pl.DataFrame(columns)
+
+    def _within(self, rows: slice) -> Iterator[tuple[Shard, slice]]:
+        """Yield each shard that has some of a run of samples, and which of its own those are."""
         for shard, held in zip(self.shards, self.shard_rows, strict=True):
             start, stop = max(rows.start, held.start), min(rows.stop, held.stop)
             if start < stop:
-                frames.append(shard.table().slice(start - held.start, stop - start))
-        return pl.concat(frames)
+                yield shard, slice(start - held.start, stop - held.start)
 
     @cached_property
     def schema(self) -> pl.Schema:
-        """The names and types of the columns."""
-        return self.scan(slice(0, 1)).collect_schema()
+        """The names and types of the columns, apart from the id."""
+        has_columns = any(shard.facts.columns for shard in self.shards)
+        return self.scan(slice(0, 1)).collect_schema() if has_columns else pl.Schema()
 
     def read(self, column: pl.Expr, rows: slice) -> pl.Series:
         """Read one expression for a run of samples."""
@@ -96,15 +111,15 @@ class SampleTable:
 
     def column(self, name: str) -> Stream[pl.Series]:
         """Read a column, a span at a time."""
-        return Stream.of(self.spans()).map(lambda rows: self.read(pl.col(name), rows))
+        return Stream.of(self.spans()).map(lambda rows: self.frame(rows, [name]).to_series())
 
     def pick(self, rows: Ints, names: Sequence[str]) -> pl.DataFrame:
-        """Read some samples, in the index's order."""
-        return pick_rows(self.scan, np.sort(rows), names)
+        """Read some samples, in the order given."""
+        return pick_rows(partial(self.frame, names=names), rows)
 
     def ids(self, rows: Ints) -> pl.Series:
         """Read some samples' ids, in the index's order."""
-        return self.pick(rows, ["id"])["id"]
+        return self.pick(np.sort(rows), ["id"])["id"]
 
     def show_ids(self, rows: Ints, total: int | None = None) -> str:
         """Return the first few of some samples' ids, for a message."""
@@ -173,7 +188,7 @@ class Index(SampleTable):
 
     def table(self, rows: slice) -> pl.DataFrame:
         """Read the ids, and then the `columns`."""
-        return self.scan(rows).drop(TRUTH, strict=False).collect()
+        return self.frame(rows, ["id", *self.columns])
 
 
 def merge_shards(
@@ -207,11 +222,11 @@ def merge_kept(cache: Cache, index: Index, shards: Sequence[Shard]) -> Index:
 
 def _shard_without(index: Index, rows: slice, dropped: Ints) -> Payload[ShardFacts]:
     if rows.start == rows.stop:
-        return shard_of(pl.DataFrame(schema={"id": pl.String}))
+        return shard_of([])
     table = index.table(rows)
     if index.spec.truths:
         table = table.with_columns(index.restore_truth(rows).alias(TRUTH)).cast({pl.selectors.enum(): pl.String})
-    return shard_of(table[np.delete(np.arange(len(table)), dropped)])
+    return shard_of([table[np.delete(np.arange(len(table)), dropped)]], is_sorted=True)
 
 
 def _index_of_kept(shards: Sequence[Shard], spec: IndexSpec, notes: list[str], tags: list[str]) -> Payload[IndexFacts]:
@@ -221,7 +236,7 @@ def _index_of_kept(shards: Sequence[Shard], spec: IndexSpec, notes: list[str], t
 
 def _index(shards: Sequence[Shard], spec: IndexSpec, place: str) -> Payload[IndexFacts]:
     samples, truths = SampleTable(shards), list[Truth[Any]]()
-    names = [name for name in samples.schema if name != TRUTH]
+    names = ["id", *(name for name in samples.schema if name != TRUTH)]
     aside = ThreadPoolExecutor(1)  # no other step runs beside this one
     digests = aside.map(partial(_digest_text, samples), names)
     aside.shutdown(wait=False)
@@ -276,6 +291,9 @@ def _survey(field: TruthField[Any], truth: Truth[Any], samples: SampleTable, pla
 
 
 def _digest_text(samples: SampleTable, name: str) -> str:
+    """Return the digest of a column's texts, with a zero byte after each."""
+    if name == "id":
+        runs = ((shard, rows) for shard in samples.shards for rows in batches(shard.facts.size))
+        return digest_bytes(read_ids(shard, rows, b"\0").content for shard, rows in runs)
     joined = (pl.col(name).fill_null("").str.join("\0") + "\0").cast(pl.Binary)
-    batches = (slice(start, min(start + BATCH, samples.size)) for start in range(0, samples.size, BATCH))
-    return digest_bytes(one_ahead(samples.read(joined, rows).item() for rows in batches))
+    return digest_bytes(one_ahead(samples.read(joined, rows).item() for rows in batches(samples.size)))

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from discordant.stats.arrays import Array, Floats, Ints, sort_order, take
+from discordant.stats.arrays import Array, Floats, Ints, sort_order, sorted_by, take
+from discordant.stats.caching import cached_property
 from discordant.stats.metrics.tag_sets import TagSets
 from discordant.stats.streams import Stream
 from discordant.tasks.align.ids import (
@@ -23,15 +23,17 @@ from discordant.tasks.align.ids import (
     show_ids,
 )
 from discordant.tasks.align.index import Index
-from discordant.tasks.align.pieces import PIECES, BatchPlaces, RowsByShard, hashed_rows, write_pieces
+from discordant.tasks.align.pieces import hashed_rows, joined_columns, narrow
 from discordant.tasks.align.runs import MatchFacts
 from discordant.tasks.align.shards import Shard, sorted_hashes
 from discordant.tasks.io.entries import CacheEntry, Payload
+from discordant.tasks.read.columns import PREDICTION
 from discordant.tasks.read.id_keys import id_key
 from discordant.tasks.read.model_table import RAW_ID, ModelTable
-from discordant.tasks.read.values import as_text, numbers_in
+from discordant.tasks.read.values import Factor, as_text, as_written, compact, factor, numbers_in
 
 HASHES_AT_ONCE = 2**20
+MOST_CODE_BITS = 16  # more labels than that are likely free text, which is refused later
 
 
 @dataclass(frozen=True)
@@ -45,31 +47,32 @@ class ShardMatch:
     outside_sum: int = 0  # of their ids' hashes
     faults: IdFaults = field(default_factory=IdFaults)
     needs_ids: bool = False  # whether hashes, given in their place, left some row unexplained
-    reordered: BatchPlaces | None = None  # where its columns were written again, in the samples' order
+    labels: list[str] | None = None  # as they are written, if the match has put them in the samples' order
 
 
 # Its arrays are "rows", the table's row or -1 for each of the index's hashes in order; and the "absent" samples and the
-# "outside" rows. A shard that was `reordered` has `PIECES` in place of "rows".
+# "outside" rows. A match with `labels` has each sample's "codes" of those in place of "rows".
 Match = CacheEntry[ShardMatch]
+_ALL_MATCHED = dict.fromkeys(("absent", "outside"), np.zeros(0, np.int32))
 
 
-def match_shard(table: ModelTable, shard: Shard) -> Payload[ShardMatch]:
-    """Find each sample's row in one shard of a table, by the hashes of the ids."""
+def match_shard(table: ModelTable, shard: Shard, only_labels: bool) -> Payload[ShardMatch]:
+    """Find each sample's row in one shard of a table, by the hashes of the ids.
+
+    If `only_labels` will be read from these rows, the same sort puts those in order, and the rows aren't needed.
+    """
     facts, count, stored = shard.facts, table.length, hashed_rows(table)
-    row_hashes, has_ids = stored.hashes() if stored else None, not stored
+    row_hashes, labels, has_ids = stored.hashes() if stored else None, None, not stored
     if has_ids and count == facts.size and not table.by_position:
         # Most tables hold just the index's keys. Finding that out takes half the time of making keys.
-        row_hashes = _hashes_as_written(table, facts.seed)
+        row_hashes, labels = _as_written(table, facts.seed, only_labels)
     if row_hashes is not None and checksum(row_hashes) == facts.checksum:
-        rows = sort_order(row_hashes, overwrite=True)
-        if stored and 0 < stored.value_bytes <= rows.nbytes:  # as with labels. Later passes then have nothing to do
-            places, parts = write_pieces(
-                [RowsByShard(stored.table().collect(), take(rows, shard.array("places")), np.array([count]))]
-            )
-            return Payload(
-                ShardMatch(count, reordered=places), {PIECES: parts, "absent": rows[:0], "outside": rows[:0]}
-            )
-        return Payload(ShardMatch(count), {"rows": rows, "absent": rows[:0], "outside": rows[:0]})
+        if only_labels and count:
+            answers = factor(_column(table, PREDICTION, compact) if labels is None else labels, as_written)
+            if (bits := (len(answers.labels) - 1).bit_length()) <= min(facts.spare_bits, MOST_CODE_BITS):
+                codes = take(sorted_by(row_hashes, answers.codes, bits), shard.mapped("places"))
+                return Payload(ShardMatch(count, labels=answers.labels), {"codes": codes, **_ALL_MATCHED})
+        return Payload(ShardMatch(count), {"rows": sort_order(row_hashes, overwrite=True), **_ALL_MATCHED})
     if has_ids or row_hashes is None:
         if count > facts.size:
             refuse_mass_repeats(table)
@@ -80,28 +83,32 @@ def match_shard(table: ModelTable, shard: Shard) -> Payload[ShardMatch]:
     return _match_any(table, shard, row_hashes, has_ids)
 
 
-def as_matched(table: ModelTable, match: Match) -> ModelTable:
-    """Return a shard of a table with its rows as the match refers to them."""
-    if not (match.facts.reordered and (stored := hashed_rows(table))):
-        return table
-    data = replace(stored, batches=[(match, match.facts.reordered)], number=0)
-    return replace(table, parts=(replace(table.parts[0], data=data),))
-
-
-def _hashes_as_written(table: ModelTable, seed: int) -> Array:
-    hashes, filled = np.empty(table.length, np.uint64), 0
-    for batch in table.batches(table.scan(RAW_ID).select(pl.first().hash(seed)), HASHES_AT_ONCE):
-        for chunk in batch.to_series().get_chunks():  # each of which NumPy can see without a copy
+def _as_written(table: ModelTable, seed: int, with_labels: bool) -> tuple[Array, pl.Series | None]:
+    """Read the hashes of the ids as they are written, and perhaps the labels, in one pass."""
+    frame = table.scan(RAW_ID, *[PREDICTION] * with_labels)
+    wanted = [compact(PREDICTION, frame.collect_schema()[PREDICTION])] if with_labels else []
+    hashes, labels, filled = np.empty(table.length, np.uint64), [], 0
+    for batch in table.batches(frame.select(pl.col(RAW_ID).hash(seed), *wanted), HASHES_AT_ONCE):
+        for chunk in batch[RAW_ID].get_chunks():  # each of which NumPy can see without a copy
             hashes[filled : filled + len(chunk)] = chunk.to_numpy()
             filled += len(chunk)
-    return hashes
+        if with_labels:
+            labels.append(narrow(batch[PREDICTION]))
+    return hashes, joined_columns(labels) if labels else None
+
+
+def _column(shard: ModelTable, role: str, read: Callable[[str, pl.DataType], pl.Expr] | None) -> pl.Series:
+    frame = shard.scan(role)
+    if read:
+        frame = frame.select(read(role, frame.collect_schema()[role]))
+    return shard.collect(frame).to_series()
 
 
 def _match_any(table: ModelTable, shard: Shard, row_hashes: Array, has_ids: bool) -> Payload[ShardMatch]:
     """Match a table that may lack samples, or have repeated or further ids."""
     count, rows = len(row_hashes), sort_order(row_hashes)
     if checksum(row_hashes) == shard.facts.checksum:
-        return Payload(ShardMatch(count), {"rows": rows, "absent": rows[:0], "outside": rows[:0]})
+        return Payload(ShardMatch(count), {"rows": rows, **_ALL_MATCHED})
     row_hashes, known = take(row_hashes, rows), sorted_hashes(shard)
     repeats = np.any(row_hashes[1:] == row_hashes[:-1])
     if repeats and has_ids and (faults := repeated_ids(_ids(table))).repeated:
@@ -161,21 +168,25 @@ class MatchedRows:
 
     def column(self, role: str, read: Callable[[str, pl.DataType], pl.Expr] | None = None) -> Stream[pl.Series]:
         """Read a column in the table's own order, perhaps through the expression that `read` makes."""
+        return Stream.of(self.shards).map(lambda shard: _column(shard, role, read))
 
-        def of(shard: ModelTable) -> pl.Series:
-            frame = shard.scan(role)
-            if read:
-                frame = frame.select(read(role, frame.collect_schema()[role]))
-            return shard.collect(frame).to_series()
+    def labels(self, spell: Callable[[str], str]) -> Stream[Factor]:
+        """Read the predictions as labels, for `in_order`."""
 
-        return Stream.of(self.shards).map(of)
+        def of(number: int) -> Factor:
+            match = self.matches[number]
+            if match.facts.labels is None:
+                return factor(_column(self.shards[number], PREDICTION, compact), spell)
+            return Factor(match.mapped("codes"), list(map(spell, match.facts.labels)))
+
+        return Stream(len(self.shards), of)
 
     def in_order(self, column: Stream[Array], filler: float) -> Stream[Array]:
         """Put a column in the index's order, with `filler` for each absent sample."""
 
         def of(number: int) -> Array:
             values, match, shard = column[number], self.matches[number], self.index.shards[number]
-            if match.facts.reordered:
+            if match.facts.labels is not None:
                 return values
             if not len(values):
                 return np.full((shard.facts.size, *values.shape[1:]), filler, values.dtype)
@@ -190,8 +201,6 @@ class MatchedRows:
 
     def source(self, number: int) -> Ints:
         """Return the row in a shard of the table of each of that shard's samples, or -1."""
-        if self.matches[number].facts.reordered:
-            return np.arange(self.matches[number].facts.rows)
         return take(self.matches[number].array("rows"), self.index.shards[number].array("places"))
 
     def sets_in_order(self, column: Stream[TagSets]) -> Stream[TagSets]:

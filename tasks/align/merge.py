@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,18 +11,20 @@ import polars as pl
 from discordant.configs.fields import EVERY_MODEL
 from discordant.configs.reading import ReadOptions
 from discordant.stats.arrays import Array, Bools, Ints, union
+from discordant.stats.caching import cached_property
 from discordant.stats.metrics.base import Kind
 from discordant.stats.streams import Stream
+from discordant.tasks.align.cuts import value_roles
 from discordant.tasks.align.fields.base import Field, ModelRows, ModelSettings
 from discordant.tasks.align.ids import EXAMPLES
 from discordant.tasks.align.index import Index
-from discordant.tasks.align.match import Match, MatchedRows, ShardMatch, as_matched, match_shard
+from discordant.tasks.align.match import Match, MatchedRows, ShardMatch, match_shard
 from discordant.tasks.align.runs import AlignedRun, Difference, MatchFacts, RunFacts
 from discordant.tasks.align.shards import BATCH, ROW_GROUP
 from discordant.tasks.align.values import set_arrays
 from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.entries import Payload
-from discordant.tasks.read.columns import TRUTH
+from discordant.tasks.read.columns import PREDICTION, TRUTH
 from discordant.tasks.read.model_table import ModelTable
 from discordant.tasks.read.values import as_text
 
@@ -62,21 +64,20 @@ class Bundle:
         return Step(_aligned, table, self.index, self.fields, settings, self)
 
     def _match_steps(self) -> list[Step[ShardMatch]]:
-        return [Step(match_shard, *pair) for pair in zip(self.shards[0], self.index.shards, strict=True)]
+        roles, kinds = [value_roles(table) for table in self.tables], [field.kind for field in self.fields]
+        only_labels = roles == [[PREDICTION]] and kinds == [Kind.LABEL]
+        pairs = zip(self.shards[0], self.index.shards, strict=True)
+        return [Step(match_shard, table, shard, only_labels) for table, shard in pairs]
 
     @cached_property
     def matches(self) -> Sequence[Match]:
         """The match of each shard."""
         return self.matched or [step.unkept() for step in self._match_steps()]
 
-    def shards_of(self, table: ModelTable) -> list[ModelTable]:
-        """Return the shards of one of the tables, with their rows as the `matches` refer to them."""
-        return list(map(as_matched, self.shards[self.tables.index(table)], self.matches))
-
     @cached_property
     def facts(self) -> MatchFacts:
         """How the rows match the index, and where their truth and attributes say otherwise."""
-        return _match_facts(MatchedRows(self.tables[0], self.index, self.shards_of(self.tables[0]), self.matches))
+        return _match_facts(MatchedRows(self.tables[0], self.index, self.shards[0], self.matches))
 
 
 def align_bundle(cache: Cache, bundle: Bundle) -> list[AlignedRun]:
@@ -95,7 +96,7 @@ def _aligned(
     table: ModelTable, index: Index, fields: Sequence[Field], settings: ModelSettings, bundle: Bundle
 ) -> Payload[RunFacts]:
     match = bundle.facts
-    rows = ModelRows(table, index, bundle.shards_of(table), bundle.matches, settings)
+    rows = ModelRows(table, index, bundle.shards[bundle.tables.index(table)], bundle.matches, settings)
     parsed = {field.name: field.parse(rows) for field in fields}
     gaps = reduce(union, (found.gaps for found in parsed.values()))
     arrays: dict[str, Array | Iterable[Array]] = {"gaps": gaps}

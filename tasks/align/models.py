@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 from discordant.configs.words import counted, listed
 from discordant.stats.arrays import Ints
+from discordant.stats.caching import cached_property
 from discordant.stats.metrics.base import BaseMetric
 from discordant.tasks.align.fields.base import Field
 from discordant.tasks.align.index import Index

@@ -8,23 +8,25 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from discordant.stats.arrays import Array, Bools, Ints, batches, sort_order, tied_places
-from discordant.tasks.align.texts import Texts
+from discordant.stats.arrays import Array, Ints, batches, sort_order, tied_places
+from discordant.tasks.read.texts import Texts, shared_bytes
 
 IDS_SAMPLED = 1_000
-CELL_BITS, _MARKED = 20, 2**16 - 1
+CELL_BITS = 20
+_NEVER = np.uint64(2**64 - 1)  # no text has these bytes
 
 
-def id_order(ids: pl.Series) -> Ints:
+def id_order(ids: Texts) -> Ints:
     """Return the rows in the order of their `ids`."""
-    numbers = _leading_numbers(ids, _shared_bytes(ids.gather_every(1 + len(ids) // IDS_SAMPLED)))
+    few = ids.take(np.arange(0, len(ids), 1 + len(ids) // IDS_SAMPLED))
+    numbers = _leading_numbers(ids, _prefix(few))
     if numbers is None:  # the few that were looked at share more than all do
-        numbers = _leading_numbers(ids, _shared_bytes(ids))
+        numbers = _leading_numbers(ids, _prefix(ids))
         assert numbers is not None
     order = sort_order(numbers, _keep_varying_bits(numbers), overwrite=True)
     if len(tied := tied_places(numbers)):
-        by_text = pl.DataFrame({"number": numbers[tied] >> len(ids).bit_length(), "id": ids.gather(order[tied])})
-        order[tied] = by_text.with_columns(row=order[tied]).sort("number", "id")["row"]
+        by_text = {"number": numbers[tied] >> len(ids).bit_length(), "id": ids.take(order[tied]).column("id")}
+        order[tied] = pl.DataFrame(by_text).with_columns(row=order[tied]).sort("number", "id")["row"]
     return order
 
 
@@ -33,49 +35,51 @@ class Ranges:
 
     def __init__(self, borders: Sequence[str]) -> None:
         self._borders = pl.Series(borders, dtype=pl.String)
-        self._shared = _shared_bytes(self._borders)
-        self._marks, _ = _after(self._shared, self._borders)
-        # Most numbers are placed by their leading bits alone, in a cell that no mark is in.
-        self._shift = max(int(self._marks[-1] - self._marks[0]).bit_length() - CELL_BITS, 0)
-        cells = (self._marks - self._marks[0] >> self._shift).astype(np.intp)
-        self._by_cell = np.bincount(cells).cumsum().astype(np.uint16)
-        self._by_cell[cells] = _MARKED
+        texts = Texts.of(self._borders)
+        self._shared = _prefix(texts)
+        marks = _number_after(self._shared, texts)
+        self._marks, self._ends = np.append(marks, _NEVER), (marks[0], marks[-1])
+        # Most numbers are placed by their leading bits alone: the table has the marks before each such cell.
+        self._shift = max(int(marks[-1] - marks[0]).bit_length() - CELL_BITS, 0)
+        in_cell = np.bincount((marks - marks[0] >> self._shift).astype(np.intp))
+        self._by_cell = (in_cell.cumsum() - in_cell).astype(np.uint16)
 
-    def of(self, ids: pl.Series) -> Ints:
-        """Return for each id how many borders it has reached. A null has reached none."""
-        numbers, have_prefix = _after(self._shared, ids)
-        cells = np.clip(numbers, self._marks[0], self._marks[-1])
-        cells -= self._marks[0]
+    def of(self, ids: Texts) -> Ints:
+        """Return for each id how many borders it has reached."""
+        numbers = _number_after(self._shared, ids)
+        cells = np.clip(numbers, *self._ends)
+        cells -= self._ends[0]
         cells >>= self._shift
         reached: Ints = self._by_cell.take(cells.view(np.intp))
-        near = np.flatnonzero(reached == _MARKED)
-        reached[near] = pl.Series(self._marks).search_sorted(pl.Series(numbers[near]), side="right")
-        tied = near[self._marks[reached[near].astype(np.intp) - 1] == numbers[near]]
-        unsure = np.append(tied, np.flatnonzero(~have_prefix))
-        if len(unsure):
-            reached[unsure] = self._borders.search_sorted(ids.gather(unsure).fill_null(""), side="right")
+        past = np.flatnonzero(numbers >= self._marks.take(reached))
+        reached[past] += 1
+        further = past[numbers[past] >= self._marks.take(reached[past])]
+        reached[further] = np.searchsorted(self._marks, numbers[further], side="right")
+        tied = past[self._marks.take(reached[past] - 1) == numbers[past]]
+        if len(unsure := np.append(tied, np.flatnonzero(~ids.begin_with(self._shared)))):
+            reached[unsure] = self._borders.search_sorted(ids.take(unsure).column("id"), side="right")
         return reached
 
 
-def _shared_bytes(ids: pl.Series) -> bytes:
+def _prefix(ids: Texts) -> bytes:
     """Return the bytes with which all the ids begin."""
-    first, last = str(ids.min()).encode(), str(ids.max()).encode()
-    return first[: next((place for place, byte in enumerate(first) if byte != last[place]), len(first))]
+    column = ids.column("id")
+    return shared_bytes(str(column.min()).encode(), str(column.max()).encode())
 
 
-def _after(prefix: bytes, ids: pl.Series) -> tuple[Array, Bools]:
-    """Read the eight bytes of each id that would follow a `prefix` as a number, and flag the ids that have it."""
-    texts = Texts.of(ids, padding=len(prefix) + 8)
-    return texts.words(len(prefix)).byteswap(inplace=True), texts.begin_with(prefix)
+def _number_after(prefix: bytes, ids: Texts) -> Array:
+    """Read the eight bytes of each id that would follow a `prefix` as a number."""
+    return ids.words(len(prefix)).byteswap(inplace=True)
 
 
-def _leading_numbers(ids: pl.Series, prefix: bytes) -> Array | None:
+def _leading_numbers(ids: Texts, prefix: bytes) -> Array | None:
     """Return the number after a `prefix` in each id, or None if some id lacks it."""
     numbers = np.empty(len(ids), np.uint64)
     for batch in batches(len(ids)):
-        numbers[batch], have_it = _after(prefix, ids[batch])
-        if not have_it.all():
+        some = ids[batch]
+        if not some.begin_with(prefix).all():
             return None
+        numbers[batch] = _number_after(prefix, some)
     return numbers
 
 

@@ -25,17 +25,19 @@ from discordant.tasks.align.pieces import (
     in_shards,
     write_pieces,
 )
+from discordant.tasks.align.stored_ids import id_bytes
 from discordant.tasks.io.cache import Cache, Step, WorkFolder
 from discordant.tasks.io.digests import digest
 from discordant.tasks.io.entries import Payload
 from discordant.tasks.read.columns import ID
-from discordant.tasks.read.id_keys import id_keys
-from discordant.tasks.read.model_table import RAW_ID, ModelTable, Part
+from discordant.tasks.read.id_keys import id_keys, tidied
+from discordant.tasks.read.model_table import ModelTable, Part
+from discordant.tasks.read.texts import Texts
 
 MODELS_PER_TASK = 16  # of one wide table, whose ids are matched once a task
 FEWEST_BATCH_ROWS, BATCHES_PER_TASK = 250_000, 2
 BATCH_SHARDS = 2  # the rows of so many shards make a batch, if they are a hash and one value; fewer if they are wider
-DISK_PER_SAMPLE = 14  # bytes, for its id and its place in the index, and its group
+DISK_PER_SAMPLE = 8  # bytes, for its place in the index and its group
 DISK_PER_ROW = 7  # for its match, and its share of the tallies
 ROWS_AT_ONCE = 125_000  # which stay in the processor's cache while they are put in order
 
@@ -116,7 +118,8 @@ class Partition:
         _, parts = write_pieces([in_shards(kept, np.zeros(len(kept), np.uint8), 1)])
         packed = sum(map(len, parts)) / max(len(kept), 1)
         values = sum(8 if column.dtype.is_float() else 1 for column in first.drop("id"))
-        return rows * packed, rows * (DISK_PER_ROW + values + is_indexed * DISK_PER_SAMPLE)
+        indexed = DISK_PER_SAMPLE + id_bytes(Texts.of(first["id"])) if is_indexed else 0
+        return rows * packed, rows * (DISK_PER_ROW + values + indexed)
 
     @property
     def _names(self) -> list[str]:
@@ -160,13 +163,18 @@ def _partition(
     table: ModelTable, names: Sequence[str], cuts: Cuts, hashed: bool, start: int, rows: int, batch_rows: int
 ) -> Payload[list[BatchPlaces]]:
     facts: list[BatchPlaces] = []
-    frame = _plain(table.scan(RAW_ID if hashed else "id", *names).slice(start, rows))
-    frame = frame.with_columns(pl.col(RAW_ID).hash(0).alias(HASH)) if hashed else frame
+    frame = _plain(table.scan_raw(*names).slice(start, rows))
+    frame = frame.with_columns(pl.col("id").hash(0).alias(HASH)) if hashed else frame
     ranges, at_once = Ranges(cuts.keys), min(batch_rows, ROWS_AT_ONCE)
 
     def by_shard(rows: pl.DataFrame) -> RowsByShard:
-        keys = rows.drop_in_place(RAW_ID) if hashed else id_keys(rows["id"], cuts.dashed)
-        return in_shards(rows, ranges.of(keys), len(cuts.keys) + 1)
+        if hashed:
+            texts = Texts.of(rows.drop_in_place("id"))
+        else:
+            ids, texts = tidied(rows["id"])
+            rows, keys = rows.with_columns(ids), id_keys(ids, cuts.dashed, texts)
+            texts = texts if keys is ids else Texts.of(keys)
+        return in_shards(rows, ranges.of(texts), len(cuts.keys) + 1)
 
     def pieces() -> Iterator[Array]:
         ordered = map(by_shard, table.batches(frame, at_once))

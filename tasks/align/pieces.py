@@ -6,19 +6,20 @@ A column of numbers is written as it is in memory. Any other is written as text:
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
 
 from discordant.stats.arrays import Array, Ints, count_keys
-from discordant.tasks.align.texts import Texts
 from discordant.tasks.io.entries import CacheEntry
 from discordant.tasks.read.model_table import ModelTable
+from discordant.tasks.read.texts import Texts
 
 HASH, PIECES = "hash", "pieces"
 GAPS, BYTES = "/gaps", "/bytes"  # after a column's name, its further arrays
-_NUMBERS = (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64, pl.Float32, pl.Float64)
+_SIGNED = {pl.Int8: 7, pl.Int16: 15, pl.Int32: 31, pl.Int64: 63}
+_NUMBERS = (*_SIGNED, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64, pl.Float32, pl.Float64)
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,16 @@ def write_pieces(batch: Iterable[RowsByShard], start: int = 0) -> tuple[BatchPla
 
 def narrow(column: pl.Series) -> pl.Series:
     """Return integers in the smallest type that holds them, which for most labels is an eighth of their own."""
-    return column.shrink_dtype() if column.dtype in (pl.Int16, pl.Int32, pl.Int64) else column
+    if column.dtype not in (pl.Int16, pl.Int32, pl.Int64):
+        return column
+    largest = max(cast(int, column.max() or 0), -1 - cast(int, column.min() or 0))
+    dtype = next(dtype for dtype, bits in _SIGNED.items() if largest < 2**bits)
+    return column.cast(dtype, wrap_numerical=True)  # a third of the time of `shrink_dtype`, which checks each value
+
+
+def joined_columns(parts: Sequence[pl.Series]) -> pl.Series:
+    """Return the parts of a column as one, though each was made as `narrow` as its own values allow."""
+    return pl.concat([part.to_frame() for part in parts], how="vertical_relaxed").to_series()
 
 
 def _arrays(column: pl.Series, order: Ints, ends: Ints) -> Iterator[tuple[str, Array, Ints]]:
@@ -84,7 +94,7 @@ def _arrays(column: pl.Series, order: Ints, ends: Ints) -> Iterator[tuple[str, A
         return
     texts = Texts.of(column.cast(pl.String)).take(order)
     yield column.name, texts.lengths, ends
-    yield column.name + BYTES, texts.content, texts.starts.take(ends)
+    yield column.name + BYTES, texts.content, texts.start_of(ends)
 
 
 @dataclass(frozen=True)
@@ -99,12 +109,6 @@ class ShardRows:
     def rows(self) -> int:
         """Their number."""
         return sum(places.rows[self.number] for _, places in self.batches)
-
-    @property
-    def value_bytes(self) -> int:
-        """The bytes that they take apart from their hashes."""
-        ends = (ends for _, places in self.batches for name, (_, ends) in places.arrays.items() if name != HASH)
-        return sum(of_array[self.number + 1] - of_array[self.number] for of_array in ends)
 
     def table(self) -> pl.LazyFrame:
         """Read all columns but the hashes."""

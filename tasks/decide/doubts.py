@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from discordant.configs.words import capital, counted, joined
+from discordant.stats.caching import cached_property
 from discordant.stats.paired.base import PairedMethod
 from discordant.stats.paired.jackknife import SLIGHT_BIAS, Jackknife
 from discordant.stats.paired.quantile import OrderStatistics, fewest_samples

@@ -22,6 +22,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, get_args, get_type_hints
 import platformdirs
 
 from discordant.configs.errors import InputError
+from discordant.stats.caching import cached_property
 from discordant.tasks.io.claims import Claims, in_use
 from discordant.tasks.io.entries import CacheEntry, Payload, StoredEntry, write_entry
 from discordant.tasks.io.faults import reported
@@ -54,7 +55,7 @@ class Step(Generic[Facts]):
         """Compute its result, in memory and without a name."""
         return CacheEntry("", self.compute())
 
-    @functools.cached_property
+    @cached_property
     def key(self) -> str:
         """The name of its entry, which follows from the function and its arguments."""
         return _signed_name(self.kind, key_of(self.compute))

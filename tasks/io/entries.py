@@ -10,7 +10,6 @@ import math
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -19,6 +18,7 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from discordant.stats.arrays import Array, Ints
+from discordant.stats.caching import cached_property
 
 Facts = TypeVar("Facts", covariant=True)
 

@@ -14,6 +14,7 @@ from itertools import accumulate, takewhile
 from pathlib import Path
 
 from discordant.configs.errors import InputError
+from discordant.stats.caching import cached_property
 from discordant.tasks.io.location import Location
 from discordant.tasks.io.output import REPORT_FILE, RUN_FILE
 
@@ -50,7 +51,7 @@ class Found:
         """Its folder, as the user would type it."""
         return self.shown.removesuffix(self.name).rstrip("/" + os.sep) or "."
 
-    @functools.cached_property
+    @cached_property
     def head(self) -> str:
         """The start of its text, by which a reader may know it. Empty if it can't be read, as opening it will say."""
         with suppress(InputError, zlib.error), Location.of(self.location).open() as file:

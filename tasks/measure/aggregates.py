@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
 from discordant.stats.arrays import Array, Floats, Ints
+from discordant.stats.caching import cached_property
 from discordant.stats.mcnemar import Variant
 from discordant.stats.metrics.base import BaseMetric
 from discordant.stats.paired.freedom import bell_mccaffrey

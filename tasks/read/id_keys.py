@@ -3,17 +3,18 @@
 A key leaves out what depends on how a file stores an id. Ids themselves are kept as written, for reports and digests.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import cast
 
 import polars as pl
 
+from discordant.stats.arrays import batches
 from discordant.tasks.read.model_table import ID_SEPARATOR
+from discordant.tasks.read.texts import Texts
+from discordant.tasks.read.values import as_text
 
 KEY = "key"
-IDS_AT_ONCE = 65_536
-MANY_IDS = 60_000
 _DASHED_UUID, _BARE_UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", "[0-9a-f]{32}"
 _CAPITAL_DIGIT = f"[A-F][0-9a-fA-F-]*(?:{ID_SEPARATOR}|$)"
 _TIME = r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)"
@@ -23,12 +24,23 @@ _ZONED_TIME = (
 )
 
 
-def id_keys(ids: pl.Series, dashed: bool = True) -> pl.Series:
+def tidied(ids: pl.Series) -> tuple[pl.Series, Texts]:
+    """Return raw ids as `as_text` spells them, and as bytes. Few need any change, which their bytes show far sooner."""
+    texts = Texts.of(ids)
+    if texts.lengths.all() and ord(" ") < texts.content.min(initial=127) <= texts.content.max(initial=0) < 128:
+        return ids, texts
+    ids = ids.to_frame().select(as_text(pl.first(), pl.String())).to_series()
+    return ids, Texts.of(ids)
+
+
+def id_keys(ids: pl.Series, dashed: bool = True, texts: Texts | None = None) -> pl.Series:
     """Return the ids' keys. Ordinary ids are their own keys, and come back as the same object.
 
-    UUIDs get the form that `dashed` says, so that those which have it already cost nothing.
+    UUIDs get the form that `dashed` says, so that those which have it already cost nothing. A caller that has the
+    ids as `texts` spares their copying.
     """
-    longest, (is_ascii, has_point, has_colon) = cast(int, ids.str.len_bytes().max() or 0), _look_over(ids)
+    parts = [texts] if texts else (Texts.of(ids[batch]) for batch in batches(len(ids)))
+    longest, is_ascii, has_point, has_colon = _look_over(parts)
     if not is_ascii:
         ids = ids.str.normalize("NFC")
     if has_point and ids.str.contains(".0", literal=True).any():
@@ -40,26 +52,21 @@ def id_keys(ids: pl.Series, dashed: bool = True) -> pl.Series:
     return ids
 
 
-def _look_over(ids: pl.Series) -> tuple[bool, bool, bool]:
-    """Tell whether the ids are ASCII, and have a point or a colon. One long text is far quicker to search than many."""
-    is_ascii, has_point, has_colon = True, False, False
-    for text in end_to_end(ids):
+def _look_over(parts: Iterable[Texts]) -> tuple[int, bool, bool, bool]:
+    """Return the ids' greatest length, and tell whether they are ASCII, and have a point or a colon.
+
+    One long text is far quicker to search than many.
+    """
+    longest, is_ascii, has_point, has_colon = 0, True, False, False
+    for texts in parts:
+        text = texts.content.tobytes()
+        longest = max(longest, int(texts.lengths.max()))
         is_ascii, has_point, has_colon = (
             is_ascii and text.isascii(),
             has_point or b"." in text,
             has_colon or b":" in text,
         )
-    return is_ascii, has_point, has_colon
-
-
-def end_to_end(ids: pl.Series) -> Iterator[bytes]:
-    """Yield the bytes of all the ids, with nothing between them."""
-    for start in range(0, len(ids), IDS_AT_ONCE):
-        some = ids.slice(start, IDS_AT_ONCE)
-        if len(ids) < MANY_IDS or some.has_nulls():  # PyArrow is three times as quick, but slow to import
-            yield some.str.join().cast(pl.Binary).item()
-        else:
-            yield bytes(some.to_arrow(compat_level=pl.CompatLevel.oldest()).buffers()[2] or b"")
+    return longest, is_ascii, has_point, has_colon
 
 
 def has_dashes(ids: pl.Series) -> bool:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -15,6 +14,7 @@ from discordant.configs import limits
 from discordant.configs.errors import InputError, SetupError
 from discordant.configs.reading import ReadOptions
 from discordant.configs.words import listed, nearest
+from discordant.stats.caching import cached_property
 from discordant.tasks.read.columns import ID, PREDICTION, PROBABILITY, SCORE
 from discordant.tasks.read.table import FormatOptions, Source
 from discordant.tasks.read.values import as_text, is_plain, natural_order
@@ -170,6 +170,10 @@ class ModelTable:
         if numbered:
             frame = frame.with_row_index("id", offset=1).with_columns(pl.col("id").cast(pl.String))
         return frame
+
+    def scan_raw(self, *names: str) -> pl.LazyFrame:
+        """Scan the id and the named columns. The id may have spaces around it, or be empty, until it is `tidied`."""
+        return self.scan("id", *names) if self.by_position else self.scan(RAW_ID, *names).rename({RAW_ID: "id"})
 
     @cached_property
     def length(self) -> int:

@@ -3,10 +3,10 @@
 import datetime as dt
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from discordant.configs.nightly import SeriesOptions
 from discordant.configs.words import as_sentence, joined, share
+from discordant.stats.caching import cached_property
 from discordant.stats.gate import Decision
 from discordant.tasks.report.comparison import comparison_report
 from discordant.tasks.report.decision import decision_details, decision_paragraphs

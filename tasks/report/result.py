@@ -1,13 +1,13 @@
 """What a command returns: tables, the record of the run, and the report that is built from those two alone."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, NoReturn, overload
 
 import polars as pl
 
+from discordant.stats.caching import cached_property
 from discordant.stats.gate import Decision
 from discordant.tasks.io.output import write_files
 from discordant.tasks.report.comparison import comparison_report

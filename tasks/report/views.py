@@ -2,10 +2,10 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeAlias
 
 from discordant.configs.words import capital, level
+from discordant.stats.caching import cached_property
 from discordant.tasks.report.document import Limit, Numeric, places_of
 from discordant.tasks.report.phrases import Units
 from discordant.tasks.results.ranking import MetricRanking, ModelRanking, RecordT, Row

@@ -3,13 +3,13 @@
 import datetime as dt
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from math import ceil
 from typing import NamedTuple
 
 import polars as pl
 
 from discordant.configs.errors import InputError
+from discordant.stats.caching import cached_property
 from discordant.stats.gate import Decision, Measurements, Verdict
 from discordant.tasks.results import schemas
 from discordant.tasks.results.gate_table import check_row

@@ -1,11 +1,11 @@
 """A leaderboard and its pairs, by metric, with the pairs that the verdict is about."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import polars as pl
 
+from discordant.stats.caching import cached_property
 from discordant.stats.gate import SEVERITY
 from discordant.tasks.results.record import ComparisonRecord, MetricRecord, ScoresRecord
 

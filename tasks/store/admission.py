@@ -93,7 +93,7 @@ def check_fresh(
     others = list(filter(is_pooled_with, pool.stored))
 
     def ids() -> Iterator[pl.DataFrame]:
-        return (tonight.index.table(rows).select("id") for rows in tonight.index.spans())
+        return (tonight.index.frame(rows, ["id"]) for rows in tonight.index.spans())
 
     outcomes.refuse_repeats(date, ids, hash_ids(ids), others)
 

@@ -3,9 +3,9 @@
 import datetime as dt
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 from discordant.configs.nightly import SeriesOptions
+from discordant.stats.caching import cached_property
 from discordant.stats.gate import Reason
 from discordant.tasks.results.history import NightSummary, Regression
 from discordant.tasks.results.night import Pending

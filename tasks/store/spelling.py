@@ -31,7 +31,7 @@ def has_same_samples(outcomes: Outcomes, index: Index, store: Store) -> bool:
 
     def tonight() -> Iterator[pl.DataFrame]:
         for rows in index.spans():
-            ids = index.read(pl.col("id"), rows).to_frame()
+            ids = index.frame(rows, ["id"])
             yield ids.with_columns(label=index.restore_truth(rows)) if index.spec.truths else ids
 
     return _are_one(_of_stored(outcomes), _checksums(tonight()), bool(store.forgotten().ids))

@@ -134,7 +134,7 @@ def test_ids_that_lie_elsewhere_get_shards_of_their_own(tmp_path, monkeypatch):
     moved = pl.when(pl.col("id") < "s0010").then("id").otherwise("z" + pl.col("id"))
     save(tmp_path, tables | {"c": tables["c"].with_columns(id=moved)}, labels)
     longest = []
-    monkeypatch.setattr(match, "sort_order", lambda keys, **_: longest.append(len(keys)) or arrays.sort_order(keys))
+    monkeypatch.setattr(match, "checksum", lambda keys: longest.append(len(keys)) or id_rules.checksum(keys))
     compare(tmp_path, "work", **SMALL, missing="wrong", metric="accuracy")
     assert max(longest) < ROWS / 2
 
@@ -253,13 +253,13 @@ def test_an_interrupted_run_resumes_by_shard(tmp_path, monkeypatch):
     save(tmp_path, *contest(numbered())[1:])
     matched = []
 
-    def sort_order(keys, **_):
+    def sorted_by(keys, *codes):
         matched.append(len(keys))
         if len(matched) == 5:
             raise KeyboardInterrupt
-        return arrays.sort_order(keys)
+        return arrays.sorted_by(keys, *codes)
 
-    monkeypatch.setattr(match, "sort_order", sort_order)
+    monkeypatch.setattr(match, "sorted_by", sorted_by)
     with pytest.raises(KeyboardInterrupt):
         compare(tmp_path, "work", **SMALL)
     resumed = compare(tmp_path, "work", **SMALL)
@@ -329,14 +329,13 @@ def test_groups_are_even_past_one_deal(monkeypatch):
 
 
 @pytest.mark.parametrize("form", ["s{:04}", "é{}"], ids=["of one length", "of several"])
-def test_many_ids_are_moved_as_bytes_to_the_same_effect(tmp_path, monkeypatch, form):
+def test_ids_in_many_batches_give_the_same(tmp_path, monkeypatch, form):
     _, tables, labels = contest(numbered(form))
     save(tmp_path, tables, labels.sample(fraction=1, shuffle=True, seed=0))
     few = compare(tmp_path, "few")
-    for module in ("read.id_keys", "align.shards"):
-        monkeypatch.setattr(f"discordant.tasks.{module}.MANY_IDS", 1)
     monkeypatch.setattr("discordant.tasks.align.partition.ROWS_AT_ONCE", 70)
-    monkeypatch.setattr("discordant.tasks.align.index.BATCH", 70)
+    monkeypatch.setattr("discordant.tasks.align.shards.BATCH", 70)
+    monkeypatch.setattr("discordant.stats.arrays.BATCH", 70)
     many = assert_same_in_shards(tmp_path)
     assert_same_tables(few.tables, many.tables)
     assert few.run["data"] == many.run["data"]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from discordant.stats.arrays import BATCH, count_keys, sort_order, sum_by_key, take
+from discordant.stats.arrays import BATCH, count_keys, sort_order, sorted_by, sum_by_key, take
 
 LENGTHS = [0, 1, 2, 1_000, BATCH + 1, 4 * BATCH + 3]
 
@@ -14,6 +14,15 @@ def test_sort_order_is_a_stable_argsort(rng, length, bits):
     keys = rng.integers(2**bits, size=length, dtype=np.uint64)
     keys[::3] = keys[:1] ^ rng.integers(8, size=len(keys[::3]), dtype=np.uint64)  # apart only in their lowest bits
     assert np.array_equal(sort_order(keys, bits), np.argsort(keys, kind="stable"))
+
+
+@pytest.mark.parametrize("length", LENGTHS)
+@pytest.mark.parametrize(("bits", "dtype"), [(0, np.int8), (4, np.int8), (8, np.int16), (9, np.int16), (16, np.uint32)])
+def test_codes_are_sorted_by_their_keys(rng, length, bits, dtype):
+    keys = rng.permutation(length).astype(np.uint64) << bits | rng.integers(2**bits, size=length, dtype=np.uint64)
+    keys[::2] |= np.uint64(2**63)
+    codes = rng.integers(2**bits, size=length, dtype=dtype)
+    assert np.array_equal(codes[np.argsort(keys)], sorted_by(keys, codes, bits))
 
 
 @pytest.mark.parametrize("length", LENGTHS)

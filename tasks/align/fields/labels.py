@@ -182,7 +182,7 @@ class LabelField(Field):
         """Encode the answers, in the index's order. An empty probability is no answer."""
         table, vocabulary, meanings = rows.table, rows.index.vocabulary, rows.settings.label_map
         if PREDICTION in table.columns:
-            column = rows.column(PREDICTION, compact).map(lambda part: factor(part, vocabulary.spell)).kept()
+            column = rows.labels(vocabulary.spell).kept()
             answers = encode(column, labels_of(column, table.shown), vocabulary, meanings)
             return replace(answers, codes=rows.in_order(answers.codes, len(vocabulary.classes))), {}
         scores, remarks = read_scores(rows), Remarks()

@@ -10,7 +10,7 @@ from discordant.stats.arrays import Array, Ints, floats
 from discordant.stats.metrics.base import BaseMetric
 from discordant.tasks.align.carried import own_values
 from discordant.tasks.align.ids import readable
-from discordant.tasks.align.index import Index, pick_rows
+from discordant.tasks.align.index import Index
 from discordant.tasks.align.reader import SampleReader
 from discordant.tasks.align.runs import AlignedRun, RunEntry
 from discordant.tasks.decide.explain.base import Explainer, Findings
@@ -112,7 +112,7 @@ def largest(sizes: Array, most: int) -> Ints:
 
 def with_ids(index: Index, carry: Sequence[str], schema: Schema, values: dict[str, Any], rows: Ints) -> pl.DataFrame:
     """Add the ids of `rows`, and the columns that the user asked to carry along."""
-    ids, *carried = pick_rows(index.scan, rows, ["id", *(ATTRIBUTE + name for name in carry)]).get_columns()
+    ids, *carried = index.pick(rows, ["id", *(ATTRIBUTE + name for name in carry)]).get_columns()
     table = build_table(schema, values | {"id": readable(ids)})
     return table.hstack(
         [
