@@ -76,7 +76,7 @@ def test_labels_ride_on_the_hashes_only_where_there_is_room(rng, monkeypatch, la
     assert ("codes" in match.names) == (spare_bits == 9)
 
     matched = MatchedRows(table, SampleTable([entry]), [table], [match])
-    answers = matched.labels(str.strip)
+    answers = matched.labels(str.strip).kept()  # each reading numbers the labels anew
     (codes,) = matched.in_order(answers.map(lambda part: part.codes), 0)
     expected = ["" if given[name] is None else str(given[name]).strip().lower() for name in sorted(given)]
     assert [answers[0].labels[code] for code in codes] == expected
