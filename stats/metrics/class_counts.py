@@ -125,10 +125,12 @@ def _dense_support(samples: Samples) -> Floats:
 def _sparse_support(samples: Samples) -> tuple[Ints, Ints, Ints, Ints, tuple[Ints, Ints]]:
     """Return the sorted keys of the cells with true members; each key's and each sample's cell; and the cells.
 
-    The cells go by group, as `np.bincount` is slow on long runs of one class.
+    Each group's first cell comes first, then its second, as `np.bincount` is slow on runs of one class or group.
     """
     keys, place, support = np.unique(_true_cells(samples), return_inverse=True, return_counts=True)
-    order = np.argsort(keys % len(samples.sizes), kind="stable")
+    group = keys % len(samples.sizes)
+    order, sizes = np.argsort(group, kind="stable"), np.bincount(group)
+    order = order[np.argsort(np.arange(len(keys)) - np.repeat(sizes.cumsum() - sizes, sizes), kind="stable")]
     cell_of_key = np.empty_like(order)
     cell_of_key[order] = np.arange(len(order))
     return keys, cell_of_key, cell_of_key[place], support[order], np.divmod(keys[order], len(samples.sizes))

@@ -25,7 +25,7 @@ class Claims:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._begun, self._beginning = False, threading.Lock()
+        self._begun, self._beginning, self._latest = False, threading.Lock(), ""
 
     def __getstate__(self) -> Path:
         self.begin()
@@ -33,7 +33,7 @@ class Claims:
 
     def __setstate__(self, folder: Path) -> None:
         self.folder = folder
-        self._begun, self._beginning = True, threading.Lock()
+        self._begun, self._beginning, self._latest = True, threading.Lock(), ""
 
     def begin(self) -> None:
         """Make this run's folder and take its lock, unless that is done."""
@@ -66,6 +66,8 @@ class Claims:
 
     def add(self, entry: str) -> None:
         """Protect an entry from pruning."""
+        if entry == self._latest:  # as when it was looked for, and is now kept
+            return
         self.begin()
         # A list for each process, since appending isn't atomic across machines.
         with (self.folder / f"{platform.node()}-{os.getpid()}.claims").open("ab", buffering=0) as claims:
@@ -73,10 +75,11 @@ class Claims:
         if (self.folder.parent / PRUNING).exists():  # that pruner may have read the list already, so let it finish
             with self.turn():
                 pass
+        self._latest = entry
 
     def release(self) -> set[str]:
         """Give up the entries, and return their names. Drafts stay until their makers remove them."""
-        names = _claimed(self.folder)
+        names, self._latest = _claimed(self.folder), ""
         for claims in self.folder.glob("*.claims"):
             claims.unlink(missing_ok=True)
         return names

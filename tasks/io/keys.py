@@ -46,7 +46,7 @@ def _describe(thing: object) -> object:
         closure = [cell.cell_contents for cell in thing.__closure__ or ()]
         return [thing.__module__, thing.__qualname__, thing.__code__.co_firstlineno, _describe(closure)]
     if isinstance(thing, Mapping):
-        return {"items": _describe(list(thing.items()))}
+        return {"keys": _describe(list(thing)), "values": _describe(list(thing.values()))}
     if isinstance(thing, Set):
         return sorted(json.dumps(_describe(item)) for item in thing)
     if isinstance(thing, np.ndarray | np.generic):
@@ -54,7 +54,7 @@ def _describe(thing: object) -> object:
     if isinstance(thing, Enum | range | slice):
         return repr(thing)
     if isinstance(thing, BaseModel):
-        return [type(thing).__name__, _describe(dict(thing))]
+        return [type(thing).__name__, _describe(vars(thing))]
     if isinstance(thing, functools.partial):
         return _describe([thing.func, thing.args, thing.keywords])
     if callable(thing):  # a user's function can read anything, so what rests on it is never found again

@@ -210,9 +210,10 @@ class MetricStats:
 
     def _of_models(self, part: str) -> Floats:
         """Return models × groups of one array, as the mean over each model's runs."""
-        table = np.empty((len(self._runs), len(self.subset.groups)))
-        for model, by_run in enumerate(self._by_model(part)):
-            table[model] = by_run[0] if len(by_run) == 1 else by_run.mean(axis=0)
+        table, summaries = np.empty((len(self._runs), len(self.subset.groups))), self.aggregates.summaries
+        for model, places in enumerate(self._runs):
+            by_run = [summaries[run].array(f"{self._name}/{part}") for run in places]
+            table[model] = by_run[0] if len(by_run) == 1 else np.mean(by_run, axis=0)
         return table
 
     def _by_model(self, part: str) -> Iterator[Floats]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache, lru_cache
+from itertools import compress
 from typing import cast
 
 import numpy as np
@@ -158,13 +159,18 @@ def factor(column: pl.Series, spell: Callable[[str], str] = label_of) -> Factor:
             if len(codes) > FIRST_ROWS and not seen.all():
                 seen = count_keys(codes, high - low + 1) > 0
             codes = codes if seen.all() else take(np.cumsum(seen, dtype=np.int16) - 1, codes)
-            return Factor(codes, list(map(str, (low + np.flatnonzero(seen)).tolist())))
+            return Factor(codes, list(compress(_numerals(low, high), seen.tolist())))
     if not isinstance(column.dtype, pl.Categorical):
         text = as_text(pl.first(), column.dtype).cast(pl.Categorical(pl.Categories.random()))
         column = column.to_frame().select(text).to_series()
     assert isinstance(column.dtype, pl.Categorical)
     labels = [spell(text) for text in column.dtype.categories.to_series().fill_null("")]
     return Factor(column.cat.physical().fill_null(len(labels)).to_numpy(), [*labels, ""])
+
+
+@lru_cache(maxsize=4)  # every model brings the same labels
+def _numerals(low: int, high: int) -> tuple[str, ...]:
+    return tuple(map(str, range(low, high + 1)))
 
 
 def distinct(parts: Iterable[Iterable[str]], place: str) -> set[str]:

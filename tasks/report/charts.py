@@ -1,6 +1,6 @@
 """The figures with a row for each model, slice or class: intervals, opposed bars and a matrix."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from discordant.tasks.report.document import Figure
@@ -147,17 +147,18 @@ class Cell:
 class Matrix(Figure[str]):
     """A square of names against names. Cells show their text while there is room for it."""
 
-    cells: Mapping[tuple[str, str], Cell]
+    cell: Callable[[str, str], Cell | None]  # of a row and a column. Of many names, few are drawn
     scale: Sequence[Cell] = ()  # the steps of a colour scale
+
+    @property
+    def cells(self) -> dict[tuple[str, str], Cell]:
+        """The cells that aren't empty."""
+        return {(a, b): cell for a in self.rows for b in self.rows if (cell := self.cell(a, b))}
 
     def draw(self, narrow: bool) -> Canvas:
         labels, roomy = [shortened(name) for name in self.rows], len(self.rows) <= ROOMY_MATRIX
-        cells = {
-            (row, column): self.cells[a, b]
-            for row, a in enumerate(self.rows)
-            for column, b in enumerate(self.rows)
-            if (a, b) in self.cells
-        }
+        places = {name: place for place, name in enumerate(self.rows)}
+        cells = {(places[a], places[b]): cell for (a, b), cell in self.cells.items()}
         width = max(34, 6 + widest((cell.text for cell in cells.values()), 10)) if roomy else 14
         height, size = (24, 12) if roomy else (14, 10)
         left, top = 26 + widest(labels, size), Canvas.TOP + 10 + 0.85 * widest(labels, size)

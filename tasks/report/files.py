@@ -37,11 +37,11 @@ def render_files(
     other: it is left out, and named among the record's warnings.
     """
     faults: list[str] = []
+    asked = report_options(run)
     with ThreadPoolExecutor(1) as aside:  # Polars needs no GIL, and the wording nothing else
         contents, document = aside.map(_parquet, tables.values()), report()
+        texts = page_files(document, asked, REPORT_FILE, PAGE_FILE, faults)
     files = {f"{name}.parquet": content for name, content in zip(tables, contents, strict=True)}
-    asked = report_options(run)
-    texts = page_files(document, asked, REPORT_FILE, PAGE_FILE, faults)
     with reported(f"{SUMMARY_FILE} is left out", faults):
         texts[SUMMARY_FILE] = summary_markdown(document).encode()
     for paper in document.paper_tables if "latex" in asked.format else ():
@@ -103,5 +103,5 @@ def report_options(run: Mapping[str, Any]) -> ReportOptions:
 
 def _parquet(table: pl.DataFrame) -> bytes:
     buffer = io.BytesIO()
-    table.write_parquet(buffer)
+    table.write_parquet(buffer, compression_level=1)  # a quarter quicker than the default, and hardly larger
     return buffer.getvalue()

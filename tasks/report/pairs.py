@@ -187,16 +187,22 @@ def all_pairs(view: AnyRanking, overall_test: str = "") -> Iterator[Block]:
 
     names, limit = matrix_models(view, "pairs")
     columns = ("model_a", "model_b", "difference", "ci_low", "ci_high", "winner")
-    colours, cells = {Relation.AHEAD: BLUE, Relation.BEHIND: ORANGE}, {}
-    for pair in among(metric.pairs, names).select(columns).iter_rows(named=True):
-        for row in (pair, swapped(pair)):
-            cells[row["model_a"], row["model_b"]] = Cell(colours.get(relation(row), PALE), text=metric.gap(row))
+    colours, rows = (
+        {Relation.AHEAD: BLUE, Relation.BEHIND: ORANGE},
+        among(metric.pairs, names).select(columns).to_dicts(),
+    )
+    pairs = {(row["model_a"], row["model_b"]): row for row in rows}
+
+    def cell(a: str, b: str) -> Cell | None:
+        row = swapped(pairs[b, a]) if (b, a) in pairs else pairs.get((a, b))
+        return Cell(colours.get(relation(row), PALE), text=metric.gap(row)) if row else None
+
     yield Matrix(
         "pair_matrix",
         f"Every pair on {metric.title}",
         f"{capital(words.best)} first. Any numbers are row minus column{metric.units.in_unit}.",
         names,
-        cells,
+        cell,
         legend=[(BLUE, f"row is {words.ahead}"), (PALE, "can't be told apart"), (ORANGE, f"row is {words.behind}")],
         limit=limit,
     )

@@ -59,14 +59,15 @@ def kappa_matrix(
     title: str, names: Sequence[str], kappas: Iterable[tuple[str, str, float | None]], limit: Limit
 ) -> Matrix:
     """Draw a matrix of kappas. `kappas` has two names and their kappa for each pair."""
-    cells = {}
-    for a, b, kappa in kappas:
-        if kappa is not None:
-            cells[a, b] = cells[b, a] = _kappa_cell(kappa)
-    lowest = -5 if any(cell.colour == GOLD for cell in cells.values()) else 0
+    known = {frozenset((a, b)): kappa for a, b, kappa in kappas if kappa is not None}
+
+    def cell(*pair: str) -> Cell | None:
+        return _kappa_cell(known[key]) if (key := frozenset(pair)) in known else None
+
+    lowest = -5 if any(kappa < 0 for kappa in known.values()) else 0
     scale = [_kappa_cell(step / 5) for step in range(lowest, 6)]
     subtitle = "A stronger colour is more alike: 1 is identical, and 0 is chance."
-    return Matrix("kappa_matrix", title, subtitle, names, cells, scale, limit=limit)
+    return Matrix("kappa_matrix", title, subtitle, names, cell, scale, limit=limit)
 
 
 def _kappa_cell(kappa: float) -> Cell:

@@ -62,12 +62,15 @@ class MetricRanking:
         self.is_corrected = any(row.get("raw_estimate") is not None for row in self.standings)
         self.name, self.sign = record.name, 1 if record.higher_is_better else -1
         self.title = f"{record.title} (corrected)" if self.is_corrected else record.title
+        self._against: dict[str, dict[str, Row]] = {}
 
-    def against(self, reference: str) -> dict[str, Row]:
+    def against(self, reference: str) -> Mapping[str, Row]:
         """Return every tested model's pair with `reference`, turned so that the model is `a`."""
-        rows = self.pairs.filter((pl.col("model_a") == reference) | (pl.col("model_b") == reference)).to_dicts()
-        turned = [row if row["model_b"] == reference else swapped(row) for row in rows]
-        return {row["model_a"]: row for row in turned}
+        if reference not in self._against:
+            rows = self.pairs.filter((pl.col("model_a") == reference) | (pl.col("model_b") == reference)).to_dicts()
+            turned = [row if row["model_b"] == reference else swapped(row) for row in rows]
+            self._against[reference] = {row["model_a"]: row for row in turned}
+        return self._against[reference]
 
 
 class ModelRanking(Generic[RecordT]):

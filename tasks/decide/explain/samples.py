@@ -1,6 +1,7 @@
 """The samples that a model fixed or broke, or on which its score moved most."""
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,11 @@ class ChangedSamples(Explainer):
             if field is None or not self.metric.binary:
                 columns[f"{prefix}score"] = values[:, side]
             if field is not None:
-                shown = pl.concat(field.show(run.entry, self.index, own) for run, own in zip(runs, rows, strict=True))
+                # Most pairs have one baseline, which is then read once.
+                by_run = groupby(zip(runs, rows, strict=True), key=lambda both: both[0].entry)
+                shown = pl.concat(
+                    field.show(entry, self.index, np.concatenate([own for _, own in same])) for entry, same in by_run
+                )
                 columns[prefix + ("score" if shown.dtype.is_float() else "prediction")] = shown
         table = with_ids(self.index, self.shared_carry, schemas.SAMPLES, columns, all_rows)
         for name in self.plan.explaining.shown_columns:
