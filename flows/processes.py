@@ -24,7 +24,7 @@ from discordant.flows.environment import tune_own_process
 from discordant.flows.runner import Item, Other, Output, Runner, cores
 
 MANY_ITEMS = 32  # with fewer, a process isn't worth its memory, its imports and the copying
-BATCHES_PER_WORKER = 3  # of the items that are left, so that batches shrink and the workers end together
+BATCHES_PER_WORKER = 2  # of the items that are left, so that batches shrink and the workers end together
 
 
 class Worker:

@@ -6,7 +6,7 @@ works out are our own, and serve `paired/spread.py` and `unseen.py`.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -136,10 +136,8 @@ class ClassMetric(BaseMetric):
         left_out = [
             term.sum() + hits.by_group(changed - term.take(code)) for term, changed in zip(whole, rest, strict=True)
         ]
-        hashes = hash_codes(np.arange(width))
-        outcome_hashes = hits.group_totals(hashes)
-        if self.sees_wrong_answers:
-            outcome_hashes += predicted.group_totals(2 * hashes)
+        outcomes = hits.count + 2 * predicted.count if self.sees_wrong_answers else hits.count
+        outcome_hashes = replace(hits, count=outcomes).group_totals(hash_codes(np.arange(width)))
         unit_weight = size_biased_mean(weights)  # by class
         steps = self._steps(unit_weight, whole, *totals)
         rarest_class, leverage = (

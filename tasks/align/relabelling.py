@@ -11,7 +11,7 @@ from discordant.configs.fields import parse_label_maps
 from discordant.configs.words import listed
 from discordant.stats.arrays import Floats, Ints, floats
 from discordant.tasks.align.index import Index
-from discordant.tasks.align.runs import LABEL, AlignedRun, confusions
+from discordant.tasks.align.runs import AlignedRun, confusions
 
 MOST_FLAGS = 30
 SURE_Z = 4.0  # high, since the map is the best of many
@@ -82,7 +82,7 @@ def find_translation(run: AlignedRun, index: Index) -> Relabelling | None:
     if run.labels.mapped or len(classes) < 2:
         return None
     names = [*classes, "", *run.labels.unknown_labels]
-    cells, members = (run.entry.array(f"{LABEL}/{name}").astype(np.int64) for name in ("answers", "answered"))
+    cells, members = confusions(run.entry, every_answer=True)
     answered = cells % len(names) != len(classes)
     (truth, answer), members = np.divmod(cells[answered], len(names)), members[answered]
     support, given = np.bincount(truth, members, len(classes)), np.bincount(answer, members, len(names))

@@ -104,6 +104,11 @@ class AlignedRun:
         return self.entry.array(f"{LABEL}/hits")
 
 
-def confusions(run: RunEntry) -> tuple[Ints, Ints]:
-    """Return a run's confusion table's cells, as truth × (classes + 1) + prediction, and the samples in each."""
-    return run.array(f"{LABEL}/cells").astype(np.int64), run.array(f"{LABEL}/members").astype(np.int64)
+def confusions(run: RunEntry, every_answer: bool = False) -> tuple[Ints, Ints]:
+    """Return a run's confusion table's cells, as truth × (classes + 1) + prediction, and the samples in each.
+
+    With `every_answer`, each answer outside the classes has a column of its own, and absent samples are left out.
+    """
+    differs = every_answer and f"{LABEL}/answers" in run.names
+    cells, members = ("answers", "answered") if differs else ("cells", "members")
+    return run.array(f"{LABEL}/{cells}").astype(np.int64), run.array(f"{LABEL}/{members}").astype(np.int64)

@@ -77,7 +77,7 @@ class StoredEntry(CacheEntry[Facts]):
         self.cache_key = folder.name
         self.folder = folder
         self._facts_type = facts_type
-        self._arrays = folder / ARRAYS
+        self._arrays = f"{folder}/{ARRAYS}"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return StoredEntry, (self.folder, self._facts_type)
@@ -106,7 +106,7 @@ class StoredEntry(CacheEntry[Facts]):
         offset, dtype, shape = self._manifest["arrays"][name]
         if not all(shape):
             return self.array(name)
-        return np.asarray(np.memmap(str(self._arrays), dtype, "r", offset, tuple(shape)))
+        return np.asarray(np.memmap(self._arrays, dtype, "r", offset, tuple(shape)))
 
     def array(self, name: str, rows: Ints | slice = slice(None)) -> Array:
         """Read some rows of an array."""
@@ -119,10 +119,13 @@ class StoredEntry(CacheEntry[Facts]):
             return np.concatenate([self.mapped(name)[batch] for batch in batches])
         start, stop, _ = rows.indices(length)
         array = np.empty((max(stop - start, 0), *shape), dtype)
-        with self._arrays.open("rb") as file:
+        unread = array.reshape(-1).view(np.uint8).data
+        with io.FileIO(self._arrays) as file:  # most arrays are small, and a buffer would cost as much as they do
             file.seek(offset + start * array[:1].nbytes)
-            if file.readinto(array.reshape(-1).view(np.uint8).data) < array.nbytes:
-                raise OSError(f"{self._arrays} was cut short while it was in use")
+            while unread and (count := file.readinto(unread)):
+                unread = unread[count:]
+        if unread:
+            raise OSError(f"{self._arrays} was cut short while it was in use")
         return array
 
     def table(self) -> pl.LazyFrame:

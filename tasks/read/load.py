@@ -15,6 +15,7 @@ from discordant.tasks.io.cache import Cache, Step
 from discordant.tasks.io.digests import digest, digest_file
 from discordant.tasks.io.entries import CacheEntry, Payload
 from discordant.tasks.read.columns import USUAL_NAMES, Layout, Request
+from discordant.tasks.read.formats.parquet import Parquet
 from discordant.tasks.read.formats.pointers import refuse_pointer
 from discordant.tasks.read.model_table import SERIES, FileInPlace, ModelTable, Part, Rows
 from discordant.tasks.read.selection import Selection, is_selected, select_rows, selected_table
@@ -97,7 +98,7 @@ def read_source(cache: Cache, request: Request, source: Source | FrameSource) ->
         way_out = "Its columns must all be in the predictions, or all in the labels. Text goes in 'single quotes'."
         raise InputError(selected.facts.lacking, way_out)
     with _opened(cache, source, selected) as opened:
-        entry = cache.run(Step(_read, request, opened))
+        entry = _run_read(cache, request, opened)
     tables, facts = _model_tables(entry, opened, request.read_options()), entry.facts
     return LoadedSource(
         source.shown,
@@ -138,6 +139,17 @@ def _opened(
                 refuse_pointer(Path(error.filename), source.shown)
             raise InputError(f"can't read {source.shown}: {error.strerror}.") from None
         yield _Opened(local, digests[0] if len(digests) == 1 else digest(digests), files, may_stay=local == source)
+
+
+def _run_read(cache: Cache, request: Request, opened: _Opened) -> CacheEntry[ReadFacts]:
+    """Run the read step. A lone Parquet file that needs no copy is opened sooner than a work file is written."""
+    step, files = Step(_read, request, opened), list(opened.files.stamps)
+    if opened.may_stay and len(files) == 1 and files[0].endswith(Parquet.suffixes):
+        payload = step.compute()
+        return (
+            CacheEntry("", payload) if payload.facts.copied is None else cache.find(step) or cache.keep(step, payload)
+        )
+    return cache.run(step)
 
 
 def _read(request: Request, opened: _Opened) -> Payload[ReadFacts]:

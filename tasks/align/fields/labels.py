@@ -256,11 +256,11 @@ def _confusions(rows: ModelRows, codes: Stream[Ints], width: int) -> tuple[dict[
     absent = rows.index.support() - np.bincount(given.truth, answered, size)  # of each class; they have no answer
     lacking = np.flatnonzero(absent)
     truth, answer = np.append(given.truth, lacking), np.append(given.answer, np.full(len(lacking), size))
-    samples, cells, members = np.append(answered, absent[lacking]), answers, answered
+    samples, by_cell = np.append(answered, absent[lacking]), {"cells": answers, "members": answered}
     if len(lacking) or width > size + 1:
         cells, (members,) = sum_by_key(truth * (size + 1) + np.minimum(answer, size), (size + 1) ** 2, samples)
+        by_cell = {"cells": cells, "members": members, "answers": answers, "answered": answered}
     counts, hits = np.bincount(answer, samples, width), np.bincount(truth, samples * (truth == answer), size)
-    by_cell = {"cells": cells, "members": members, "answers": answers, "answered": answered}
     tables = {"counts": counts.astype(np.int64), "hits": hits.astype(np.int64)}
     return tables | {name: narrowed(table) for name, table in by_cell.items()}, given
 
