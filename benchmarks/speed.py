@@ -167,11 +167,19 @@ def _work_files(bench: Bench) -> str:
 
 
 def dask(bench: Bench) -> Iterator[Row]:
+    """A lone worker's threads and Prefect's server take any idle core. On a cluster, it would have none."""
     with patch.dict(os.environ, POLARS_MAX_THREADS="1"):
         on_dask = ["compare", *bench.inputs("deep"), "--dask", "local", "--workers"]
         one, two = (bench.median(partial(bench.discordant, *on_dask, workers)) for workers in (1, 2))
-    yield "deep on one Dask worker", one, ""
-    yield "deep on two", two, f"{one.seconds / two.seconds:.2f}× as fast"
+        cores = psutil.Process().cpu_affinity()
+        psutil.Process().cpu_affinity(cores[:1])
+        try:
+            confined = bench.median(partial(bench.discordant, *on_dask, 1))
+        finally:
+            psutil.Process().cpu_affinity(cores)
+    yield "deep on two Dask workers", two, ""
+    yield "deep on one", one, f"two are {one.seconds / two.seconds:.2f}× as fast"
+    yield "deep on one, with one core", confined, f"two are {confined.seconds / two.seconds:.2f}× as fast"
 
 
 def wide(bench: Bench) -> Iterator[Row]:

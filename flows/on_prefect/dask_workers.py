@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from importlib import import_module
 from importlib.metadata import version
 from multiprocessing import resource_tracker
@@ -23,6 +24,7 @@ from discordant import flows
 from discordant.configs.errors import SetupError
 from discordant.configs.settings import RunOptions
 from discordant.configs.version import VERSION
+from discordant.flows.environment import tune_own_process
 from discordant.flows.runner import progress, worker_count
 from discordant.tasks.io.cache import WorkFolder
 
@@ -35,8 +37,6 @@ except ImportError:
 
 CONNECT_SECONDS = 15
 LOCAL_CLUSTER = {
-    # By default Dask has glibc give back all freed memory at once, which makes NumPy's steps several times slower.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
     # These feed a dashboard, which a local cluster doesn't have.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",
@@ -55,7 +55,7 @@ def dask_tasks(running: RunOptions) -> Iterator[tuple[TaskRunner[Any], int]]:
             dask.config.set(LOCAL_CLUSTER),
             _local_workers(workers) as local,
             Client(local, set_as_default=False) as client,  # type: ignore[no-untyped-call]
-            _imports_first(client),
+            _prepared(client, are_ours=True),
             DaskTaskRunner(address=local.scheduler_address) as tasks,
         ):
             yield tasks, workers
@@ -69,14 +69,19 @@ def dask_tasks(running: RunOptions) -> Iterator[tuple[TaskRunner[Any], int]]:
     with client:
         _check_workers(client, WorkFolder(running.work_dir))
         threads = sum(client.nthreads().values())  # type: ignore[no-untyped-call]
-        with _imports_first(client), DaskTaskRunner(address=running.dask) as tasks:
+        with _prepared(client, are_ours=False), DaskTaskRunner(address=running.dask) as tasks:
             yield tasks, max(threads, workers)
 
 
-class _Imports(WorkerPlugin):
-    """Else a new worker imports Prefect before Discordant has turned its telemetry off."""
+@dataclass
+class _Preparation(WorkerPlugin):
+    """Without it, a new worker imports Prefect before Discordant has turned its telemetry off."""
+
+    is_ours: bool  # whether the worker runs nothing else
 
     def setup(self, worker: object) -> None:
+        if self.is_ours:  # by default Dask has glibc give back all freed memory at once, which slows NumPy's steps
+            tune_own_process()
         for module in ("prefect.task_engine", "prefect_dask.client"):
             import_module(module)
         for flow in flows.__all__:
@@ -84,11 +89,11 @@ class _Imports(WorkerPlugin):
 
 
 @contextmanager
-def _imports_first(client: Client) -> Iterator[None]:
+def _prepared(client: Client, are_ours: bool) -> Iterator[None]:
     """Make any worker that starts, or starts again, during the run import Discordant first."""
     name = f"discordant-{uuid4()}"
     with suppress(OSError):  # from a worker that dies just then
-        client.register_plugin(_Imports(), name)
+        client.register_plugin(_Preparation(are_ours), name)
     try:
         yield
     finally:
