@@ -28,7 +28,7 @@ class Workload:
 
 PART_ROWS = 2_500_000
 STRIDES = (618_033_989, 414_213_563, 732_050_807)  # without a factor below 20, so that each reaches every id
-DISK_PER_SAMPLE = 90  # bytes, of three tables and their work files
+DISK_PER_SAMPLE = 82  # bytes, of three tables and their work files
 WRITERS = {"parquet": pl.DataFrame.write_parquet, "csv": pl.DataFrame.write_csv, "jsonl": pl.DataFrame.write_ndjson}
 WORKLOADS = {
     "large": Workload(50, 1_000_000, 10),

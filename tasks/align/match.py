@@ -1,5 +1,6 @@
 """The align step's share of one shard: which of a table's rows is each sample. `MatchedRows` joins the shards."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -47,11 +48,10 @@ class ShardMatch:
     outside_sum: int = 0  # of their ids' hashes
     faults: IdFaults = field(default_factory=IdFaults)
     needs_ids: bool = False  # whether hashes, given in their place, left some row unexplained
-    labels: list[str] | None = None  # as they are written, if the match has put them in the samples' order
 
 
 # Its arrays are "rows", the table's row or -1 for each of the index's hashes in order; and the "absent" samples and the
-# "outside" rows. A match with `labels` has each sample's "codes" of those in place of "rows".
+# "outside" rows. In place of "rows" it may have the "labels" as written, in JSON, and each sample's "codes" of those.
 Match = CacheEntry[ShardMatch]
 _ALL_MATCHED = dict.fromkeys(("absent", "outside"), np.zeros(0, np.int32))
 
@@ -71,7 +71,9 @@ def match_shard(table: ModelTable, shard: Shard, only_labels: bool) -> Payload[S
             answers = factor(_column(table, PREDICTION, compact) if labels is None else labels, as_written)
             if (bits := (len(answers.labels) - 1).bit_length()) <= min(facts.spare_bits, MOST_CODE_BITS):
                 codes = take(sorted_by(row_hashes, answers.codes, bits), shard.mapped("places"))
-                return Payload(ShardMatch(count, labels=answers.labels), {"codes": codes, **_ALL_MATCHED})
+                # Not among the facts, which are held for every model and shard at once.
+                written = np.frombuffer(json.dumps(answers.labels).encode(), np.uint8)
+                return Payload(ShardMatch(count), {"labels": written, "codes": codes, **_ALL_MATCHED})
         return Payload(ShardMatch(count), {"rows": sort_order(row_hashes, overwrite=True), **_ALL_MATCHED})
     if has_ids or row_hashes is None:
         if count > facts.size:
@@ -175,9 +177,9 @@ class MatchedRows:
 
         def of(number: int) -> Factor:
             match = self.matches[number]
-            if match.facts.labels is None:
+            if "codes" not in match.names:
                 return factor(_column(self.shards[number], PREDICTION, compact), spell)
-            return Factor(match.mapped("codes"), list(map(spell, match.facts.labels)))
+            return Factor(match.mapped("codes"), list(map(spell, json.loads(match.array("labels").tobytes()))))
 
         return Stream(len(self.shards), of)
 
@@ -186,7 +188,7 @@ class MatchedRows:
 
         def of(number: int) -> Array:
             values, match, shard = column[number], self.matches[number], self.index.shards[number]
-            if match.facts.labels is not None:
+            if "codes" in match.names:
                 return values
             if not len(values):
                 return np.full((shard.facts.size, *values.shape[1:]), filler, values.dtype)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from discordant.stats.arrays import Array, Ints, batches, sort_order, tied_places
-from discordant.tasks.read.texts import Texts, shared_bytes
+from discordant.tasks.read.texts import Texts
 
 IDS_SAMPLED = 1_000
 CELL_BITS = 20
@@ -19,9 +19,9 @@ _NEVER = np.uint64(2**64 - 1)  # no text has these bytes
 def id_order(ids: Texts) -> Ints:
     """Return the rows in the order of their `ids`."""
     few = ids.take(np.arange(0, len(ids), 1 + len(ids) // IDS_SAMPLED))
-    numbers = _leading_numbers(ids, _prefix(few))
+    numbers = _leading_numbers(ids, few.prefix())
     if numbers is None:  # the few that were looked at share more than all do
-        numbers = _leading_numbers(ids, _prefix(ids))
+        numbers = _leading_numbers(ids, ids.prefix())
         assert numbers is not None
     order = sort_order(numbers, _keep_varying_bits(numbers), overwrite=True)
     if len(tied := tied_places(numbers)):
@@ -36,7 +36,7 @@ class Ranges:
     def __init__(self, borders: Sequence[str]) -> None:
         self._borders = pl.Series(borders, dtype=pl.String)
         texts = Texts.of(self._borders)
-        self._shared = _prefix(texts)
+        self._shared = texts.prefix()
         marks = _number_after(self._shared, texts)
         self._marks, self._ends = np.append(marks, _NEVER), (marks[0], marks[-1])
         # Most numbers are placed by their leading bits alone: the table has the marks before each such cell.
@@ -59,12 +59,6 @@ class Ranges:
         if len(unsure := np.append(tied, np.flatnonzero(~ids.begin_with(self._shared)))):
             reached[unsure] = self._borders.search_sorted(ids.take(unsure).column("id"), side="right")
         return reached
-
-
-def _prefix(ids: Texts) -> bytes:
-    """Return the bytes with which all the ids begin."""
-    column = ids.column("id")
-    return shared_bytes(str(column.min()).encode(), str(column.max()).encode())
 
 
 def _number_after(prefix: bytes, ids: Texts) -> Array:

@@ -37,8 +37,8 @@ from discordant.tasks.read.texts import Texts
 MODELS_PER_TASK = 16  # of one wide table, whose ids are matched once a task
 FEWEST_BATCH_ROWS, BATCHES_PER_TASK = 250_000, 2
 BATCH_SHARDS = 2  # the rows of so many shards make a batch, if they are a hash and one value; fewer if they are wider
-DISK_PER_SAMPLE = 8  # bytes, for its place in the index and its group
-DISK_PER_ROW = 7  # for its match, and its share of the tallies
+DISK_PER_ROW = 5  # bytes, for its match or its place in the index, and its share of the tallies
+DISK_PER_SAMPLE = 2  # for its group
 ROWS_AT_ONCE = 125_000  # which stay in the processor's cache while they are put in order
 
 

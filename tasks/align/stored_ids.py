@@ -11,14 +11,14 @@ import numpy as np
 from discordant.stats.arrays import Array, Ints, batches, narrowed, take
 from discordant.stats.streams import one_ahead
 from discordant.tasks.io.entries import CacheEntry
-from discordant.tasks.read.texts import Texts, shared_bytes
+from discordant.tasks.read.texts import Texts
 
 BYTES, PREFIX, WIDTH, STARTS = "ids", "ids/prefix", "ids/width", "ids/starts"
 
 
 def id_arrays(ids: Texts, order: Ints) -> dict[str, Array | Iterable[Array]]:
     """Return the arrays that hold some ids, given their `order`."""
-    prefix = shared_bytes(ids.text(int(order[0])), ids.text(int(order[-1])))[: max(ids.width - 1, 0)]
+    prefix = ids.take(order[[0, -1]]).prefix()[: max(ids.width - 1, 0)]
     content = one_ahead(ids.take(order[batch]).past(len(prefix)).content for batch in batches(len(order)))
     if not ids.width:
         return {BYTES: content, STARTS: narrowed(Texts(ids.content, take(ids.lengths, order)).starts)}
@@ -26,8 +26,8 @@ def id_arrays(ids: Texts, order: Ints) -> dict[str, Array | Iterable[Array]]:
 
 
 def id_bytes(ids: Texts) -> float:
-    """Return the most that an id like these takes."""
-    return ids.width or 4 + len(ids.content) / max(len(ids), 1)
+    """Return about how much an id like these takes."""
+    return ids.width - len(ids.prefix()) if ids.width else 4 + len(ids.content) / max(len(ids), 1)
 
 
 def read_ids(shard: CacheEntry[Any], rows: slice, ending: bytes = b"") -> Texts:

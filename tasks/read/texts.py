@@ -73,6 +73,12 @@ class Texts:
         """Return one of the texts."""
         return self[row : row + 1].content.tobytes()
 
+    def prefix(self) -> bytes:
+        """Return the bytes with which all the texts begin."""
+        column = self.column("")
+        first, last = str(column.min()).encode(), str(column.max()).encode()
+        return first[: next((place for place, byte in enumerate(first) if byte != last[place]), len(first))]
+
     def take(self, rows: Ints) -> "Texts":
         """Return some of the texts."""
         if self.width:
@@ -130,11 +136,6 @@ class Texts:
 
     def _in_arrow(self) -> Any:
         return _arrow("large_string", len(self), self.starts, self.content)
-
-
-def shared_bytes(first: bytes, last: bytes) -> bytes:
-    """Return the bytes with which two texts begin, and so all that sort between them."""
-    return first[: next((place for place, byte in enumerate(first) if byte != last[place]), len(first))]
 
 
 def _arrow(kind: str, length: int, *buffers: Array) -> Any:

@@ -64,7 +64,7 @@ def test_the_flow_equals_a_direct_run_and_shows_its_tasks_log_and_summary(tmp_pa
     assert keys["read a"] == keys["read {b}"] == "discordant-read" and keys["conclude"] == "discordant-conclude"
 
     log = log_of(prefect_server, artifact["flow_run_id"])
-    assert answer.replace("**", "") in log and 'Step "read": 0 of 3 results came from the cache.' in log
+    assert answer.replace("**", "") in log and 'Step "align": 0 of 3 results came from the cache.' in log
     assert sum(line.startswith(f"Read {tmp_path}") for line in log) == 4
 
 
