@@ -35,7 +35,7 @@ from discordant.tasks.read.model_table import ModelTable, Part
 from discordant.tasks.read.texts import Texts
 
 MODELS_PER_TASK = 16  # of one wide table, whose ids are matched once a task
-FEWEST_BATCH_ROWS, BATCHES_PER_TASK = 250_000, 2
+FEWEST_BATCH_ROWS = 250_000
 BATCH_SHARDS = 2  # the rows of so many shards make a batch, if they are a hash and one value; fewer if they are wider
 DISK_PER_ROW = 5  # bytes, for its match or its place in the index, and its share of the tallies
 DISK_PER_SAMPLE = 2  # for its group
@@ -80,8 +80,9 @@ class Partition:
             refuse_empty_ids(table)
         words = len(names) + (1 if self.hashed else 5)
         batch = max(1, 2 * BATCH_SHARDS * max(self.cuts.rows, FEWEST_BATCH_ROWS) // words)
-        # Where a model's rows in a long table begin is found only by reading up to there.
-        per_task = rows if any(part.series is not None for part in table.parts) else batch * BATCHES_PER_TASK
+        # A task has one batch, as Polars would read further ones ahead. But where a model's rows in a long table
+        # begin is found only by reading up to there.
+        per_task = rows if any(part.series is not None for part in table.parts) else batch
         starts = range(0, rows, per_task)
         return [Step(_partition, table, names, self.cuts, self.hashed, start, per_task, batch) for start in starts]
 
