@@ -87,7 +87,7 @@ def match_shard(table: ModelTable, shard: Shard, only_labels: bool) -> Payload[S
 
 def _as_written(table: ModelTable, seed: int, with_labels: bool) -> tuple[Array, pl.Series | None]:
     """Read the hashes of the ids as they are written, and perhaps the labels, in one pass."""
-    frame = table.scan(RAW_ID, *[PREDICTION] * with_labels)
+    frame = table.scan(RAW_ID, PREDICTION) if with_labels else table.scan(RAW_ID)
     wanted = [compact(PREDICTION, frame.collect_schema()[PREDICTION])] if with_labels else []
     hashes, labels, filled = np.empty(table.length, np.uint64), [], 0
     for batch in table.batches(frame.select(pl.col(RAW_ID).hash(seed), *wanted), HASHES_AT_ONCE):
