@@ -1,6 +1,7 @@
 """The Python API: its keywords, arrays in place of columns, and what it leaves of the caller's process."""
 
 import os
+import pickle
 import subprocess
 import sys
 
@@ -269,3 +270,10 @@ def test_blas_has_one_thread_only_while_some_run_lasts(monkeypatch):
         assert blas_threads() == {1}
         second.__exit__(None, None, None)
         assert blas_threads() == {2}
+
+
+def test_a_result_can_be_pickled_after_its_report_was_read():
+    result = Contest.simulate({"a": 0.8, "b": 0.7, "c": 0.6}).compare()
+    verdict = result.verdict
+    copied = pickle.loads(pickle.dumps(result))
+    assert copied.verdict == verdict and copied.leaderboard.equals(result.leaderboard)

@@ -31,9 +31,15 @@ class NightResult(Result):
 
     def conclude(self, summary: RunSummary, others: Sequence["Night"]) -> None:
         """Put the run's decision first in the report."""
-        alone, of_run = self._document, run_opening(summary)
+        alone = self._document
         self.summary, self.others = summary, others
-        opening = [*of_run, *self._beside_another()] if of_run else list(alone.opening)
+        self._document = self._in_its_run(alone)
+
+    def _in_its_run(self, alone: Document) -> Document:
+        if (summary := self.summary) is None:
+            return alone
+        of_run, others = run_opening(summary), self.others
+        opening = [*of_run, *self._beside_another(alone)] if of_run else list(alone.opening)
         decision = summary.decision
         if decision and summary.later and isinstance(first := opening[0], Paragraph):
             as_of = f"That is as of {self.run['night']['date']}; the history goes on to {summary.later}."
@@ -47,7 +53,7 @@ class NightResult(Result):
         if decision and of_run:
             details |= decision_details(decision)
         revised = [night.revision for night in others]
-        self._document = replace(
+        return replace(
             alone,
             opening=opening,
             glance=revised if of_run else [*alone.glance, *revised],
@@ -55,9 +61,9 @@ class NightResult(Result):
             details={**alone.details, **details},
         )
 
-    def _beside_another(self) -> Sequence[Block]:
+    def _beside_another(self, alone: Document) -> Sequence[Block]:
         """Return what stays of the opening below a decision that is not the night's own."""
-        return self._document.opening
+        return alone.opening
 
     @property
     def own_decision(self) -> Decision | None:
@@ -112,7 +118,7 @@ class Night(NightResult, Comparison):
         """False if the night that it replaced has raised the same alert."""
         return not self.alert or self.alert != self.earlier_alert
 
-    def _beside_another(self) -> Sequence[Block]:
+    def _beside_another(self, alone: Document) -> Sequence[Block]:
         return warning_paragraphs(self.record.verdict_warnings)
 
     def _build_document(self) -> Document:

@@ -25,13 +25,21 @@ class Result:
         self.tables = dict(tables)
         self.run = run.as_dict() if isinstance(run, Record) else dict(run)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the report, whose parts are worded on demand and can't be pickled. It is built again."""
+        return {name: value for name, value in vars(self).items() if name != "_document"}
+
     def _build_document(self) -> Document:
         raise NotImplementedError
 
     @cached_property
     def _document(self) -> Document:
         judged = self.run.get("night") or self.run.get("gate") or {}
-        return document_or_outcome(self._build_document, judged.get("verdict"))
+        return self._in_its_run(document_or_outcome(self._build_document, judged.get("verdict")))
+
+    def _in_its_run(self, alone: Document) -> Document:
+        """Return the report with whatever else its run has decided."""
+        return alone
 
     @property
     def verdict(self) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import re
 import shutil
 from pathlib import Path
@@ -13,6 +14,7 @@ from statsmodels.tsa.stattools import acf
 
 from command import run
 from compat.pools import write_night
+from discordant.tasks.report.night import NightResult
 from nights import SAMPLES, Project, Traffic, day
 
 WEEK = 1, 3, 5, 7  # the fewest nights on which a pool can pass
@@ -386,3 +388,11 @@ def test_a_gated_slice_that_gets_no_samples_for_a_week_withholds_the_pass(scored
     scored.backfill(1, 7)
     assert passes(scored, 13)
     assert f"where lang is de after {day(7)}" in withheld(scored, 14, "absent")
+
+
+def test_a_pickled_night_still_gives_the_pools_decision(passed, monkeypatch):
+    nights, conclude = [], NightResult.conclude
+    monkeypatch.setattr(NightResult, "conclude", lambda night, *run: nights.append(night) or conclude(night, *run))
+    passed.nightly(7)
+    copied = pickle.loads(pickle.dumps(nights[-1]))
+    assert copied.verdict == nights[-1].verdict and copied.verdict.startswith("Ship it. ") and copied.passed
